@@ -1,0 +1,1 @@
+"""What the user orders: re-run, cancel, approve, download."""

@@ -1,0 +1,1 @@
+"""A simulated GitHub and its scenes."""

@@ -1,0 +1,1 @@
+"""Slower look-ups that add detail to a snapshot."""

@@ -1,0 +1,1 @@
+"""A log on disk: index, steps, search and the excerpt."""

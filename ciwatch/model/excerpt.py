@@ -1,0 +1,26 @@
+"""The lines of a log that explain a failure."""
+
+from dataclasses import dataclass
+
+MAX_LINES = 12
+MAX_LINE_LENGTH = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """A place in a source file, as the tool printed it: the path may be absolute or partial."""
+
+    path: str
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    headline: str
+    lines: tuple[str, ...]
+    # Zero-based positions in the log: one for each of `lines`, and the headline's.
+    line_numbers: tuple[int, ...]
+    headline_number: int
+    # Equal for the same failure in another job. None when the text is too generic to compare.
+    signature: str | None
+    locations: tuple[Location, ...] = ()

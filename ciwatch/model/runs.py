@@ -1,0 +1,115 @@
+"""What GitHub reports about a commit: runs, jobs, steps, annotations and artifacts."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ciwatch.model.state import ENDED, State
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    number: int
+    name: str
+    state: State
+    started_at: float | None = None
+    completed_at: float | None = None
+
+
+class Origin(StrEnum):
+    """What stands behind a cell. Only an Actions job has steps, a log and run time."""
+
+    JOB = "job"
+    CHECK = "check"
+    STATUS = "status"
+    PLACEHOLDER = "placeholder"
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """An Actions job, or another check or commit status in the same shape."""
+
+    id: int
+    name: str
+    state: State
+    origin: Origin = Origin.JOB
+    url: str = ""
+    conclusion: str = ""
+    attempt: int = 1
+    created_at: float | None = None
+    started_at: float | None = None
+    completed_at: float | None = None
+    steps: tuple[Step, ...] = ()
+    # Check runs carry no steps, so a state learnt from one leaves the steps behind.
+    steps_outdated: bool = False
+    labels: tuple[str, ...] = ()
+    runner: str = ""
+    annotation_count: int | None = None
+    suite_id: int | None = None
+    app: str = ""
+    app_id: int | None = None
+    title: str = ""
+    summary: str = ""
+
+    @property
+    def ended(self) -> bool:
+        return self.state in ENDED
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    """A deployment that a run waits at."""
+
+    environment: str
+    reviewers: tuple[str, ...]
+    can_approve: bool
+    wait_minutes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    id: int
+    workflow: str
+    workflow_id: int
+    number: int
+    event: str
+    state: State
+    completed: bool
+    sha: str
+    branch: str = ""
+    head_repository: str = ""
+    conclusion: str = ""
+    attempt: int = 1
+    title: str = ""
+    path: str = ""
+    url: str = ""
+    suite_id: int | None = None
+    created_at: float | None = None
+    started_at: float | None = None
+    updated_at: float | None = None
+    jobs: tuple[Job, ...] = ()
+    jobs_loaded: bool = False
+    gates: tuple[Gate, ...] = ()
+
+    @property
+    def awaits_approval(self) -> bool:
+        return self.conclusion == "action_required"
+
+
+@dataclass(frozen=True, slots=True)
+class Annotation:
+    level: str
+    message: str
+    title: str = ""
+    path: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Artifact:
+    id: int
+    run_id: int
+    name: str
+    size: int
+    digest: str | None
+    expired: bool
+    expires_at: float | None

@@ -1,0 +1,32 @@
+"""Makes untrusted text safe to show."""
+
+import re
+
+# String sequences end at a line break even when unterminated, so that one cannot hide a whole message.
+_ESCAPE_SEQUENCE = re.compile(
+    r"\x1b\[[0-?]{0,64}[ -/]{0,4}[@-~]"
+    r"|\x1b[\]PX^_][^\x07\x1b\x9c\n]*(?:\x07|\x9c|\x1b\\)?"
+    r"|\x1b[ -/]{0,4}[0-~]"
+)
+# C0 and C1 controls, bidirectional overrides, Unicode line breaks, the BOM and lone surrogates.
+_CONTROL = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]"
+)
+
+
+def clean_block(text: str) -> str:
+    """Text whose only control character is the line feed."""
+    if text.isascii() and text.isprintable():
+        return text
+    text = _ESCAPE_SEQUENCE.sub("", text.replace("\r\n", "\n"))
+    return _CONTROL.sub("", text).expandtabs(4)
+
+
+def clean(text: str) -> str:
+    """One line of text with no control characters."""
+    return clean_block(text.replace("\t", " ")).replace("\n", " ")
+
+
+def shorten(text: str, limit: int) -> str:
+    """At most `limit` characters, with an ellipsis where some were cut."""
+    return text if len(text) <= limit else text[: max(limit - 1, 0)] + "…"

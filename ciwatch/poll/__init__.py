@@ -1,0 +1,1 @@
+"""The polling service: what to ask next, and when."""

@@ -1,0 +1,1 @@
+"""Reports for scripts and for pasting: plain, Markdown and JSON."""

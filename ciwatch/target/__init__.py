@@ -1,0 +1,1 @@
+"""What to watch: arguments, URLs and the local git checkout."""

@@ -1,0 +1,104 @@
+"""Turns the roles that text can have into styles of the current theme."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.app import App
+from textual.color import Color
+from textual.strip import Strip
+
+# Terminals disagree on the width of an emoji followed by this selector, which would shift a whole row.
+_EMOJI_SELECTOR = "\ufe0f"
+
+
+class Look:
+    """Styles by role. Roles combine with spaces, as in "failed strong cursor"."""
+
+    def __init__(self, roles: dict[str, Style]) -> None:
+        self._roles = roles
+
+    def style(self, role: str) -> Style:
+        if role not in self._roles:
+            self._roles[role] = Style.combine(self._roles[part] for part in ["", *role.split()])
+        return self._roles[role]
+
+    def strip(self, spans: Iterable[tuple[str, str]], width: int, fill: str = "") -> Strip:
+        """Spans of (text, role) as one line of exactly `width` cells, on the `fill` role."""
+        segments = [
+            Segment(text.replace(_EMOJI_SELECTOR, ""), self.style(f"{fill} {role}" if fill else role))
+            for text, role in spans
+        ]
+        strip = Strip(segments)
+        if strip.cell_length > width > 0:
+            return Strip([*strip.crop(0, width - 1), Segment("…", self.style(f"{fill} muted"))], width)
+        return strip.adjust_cell_length(width, self.style(fill))
+
+
+def look_of(app: App[Any]) -> Look:
+    variables = app.theme_variables
+    names = (
+        "background",
+        "foreground",
+        "primary",
+        "text-primary",
+        "text-success",
+        "text-error",
+        "text-warning",
+    )
+    plain = app.no_color or app.current_theme.ansi
+    return _plain_look() if plain else _themed_look(*(variables[name] for name in names))
+
+
+@lru_cache(maxsize=4)
+def _themed_look(*colors: str) -> Look:
+    background, foreground, primary, accent, success, error, warning = map(Color.parse, colors)
+
+    def ink(color: Color, strength: float = 1.0) -> Style:
+        return Style(color=background.blend(color, strength, alpha=1).rich_color)
+
+    def wash(color: Color, strength: float) -> Style:
+        return Style(bgcolor=background.blend(color, strength, alpha=1).rich_color)
+
+    return Look(
+        {
+            "": ink(foreground) + wash(background, 1),
+            "strong": Style(bold=True),
+            "muted": ink(foreground, 0.68),
+            "faint": ink(foreground, 0.3),
+            "accent": ink(accent),
+            "passed": ink(success, 0.85),
+            "failed": ink(error),
+            "running": ink(warning),
+            "warning": ink(warning),
+            "cursor": wash(primary, 0.32) + Style(bold=True),
+            "marked": wash(error, 0.18),
+            "bar": wash(foreground, 0.07),
+            "match": ink(background) + wash(warning, 1),
+            "underline": Style(underline=True),
+        }
+    )
+
+
+@lru_cache(maxsize=1)
+def _plain_look() -> Look:
+    """The terminal's own colours, for ANSI themes and for NO_COLOR, where Textual then drops them."""
+    roles = {
+        "": "default on default",
+        "strong": "bold",
+        "muted": "none",
+        "faint": "dim",
+        "accent": "blue",
+        "passed": "green",
+        "failed": "red bold",
+        "running": "yellow",
+        "warning": "yellow",
+        "cursor": "reverse bold",
+        "marked": "underline",
+        "bar": "none",
+        "match": "reverse",
+        "underline": "underline",
+    }
+    return Look({role: Style.parse(definition) for role, definition in roles.items()})
