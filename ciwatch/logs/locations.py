@@ -1,0 +1,51 @@
+"""Finds the places in source files that a tool's output names."""
+
+import re
+
+from ciwatch.model.excerpt import Location
+
+_MAX_LINE_LENGTH = 1000
+# The look-behind lets a path start only at the start of a word, which keeps the search linear.
+_PATH = (
+    r"(?<![\w./\\@+~-])(?P<path>(?:[A-Za-z]:[\\/])?[\w./\\@+~-]{0,260}"
+    r"(?:\.[A-Za-z][A-Za-z0-9+]{0,9}|Dockerfile|Makefile))"
+)
+_PLACE = re.compile(
+    _PATH + r"(?:"
+    r":(?:line | ?\[| \()?"  # a.c:3, a.cs:line 3, A.java:[3,5], A.kt: (3, 5)
+    r"|\((?=\d+[,)])"  # a.ts(3,5)
+    r"|\", line |:? (?:on |at )?line "  # "a.py", line 3; a.php on line 3; a.sh: line 3
+    r")(?P<line>\d{1,7})(?!\d|\.\d)"
+)
+_ESLINT_FILE = re.compile(_PATH)
+_ESLINT_ROW = re.compile(r"(\d{1,7}):\d+ +(?:error|warning) ")
+_HOST = re.compile(r"^//[^/]|\.(?:com|org|net|io|dev|local|internal)$")
+_LIBRARY = re.compile(
+    r"site-packages|dist-packages|node_modules|hostedtoolcache|[/\\]lib[/\\](?:python|ruby)|[/\\]gems[/\\]"
+    r"|\.cargo[/\\]|^/rustc/|[/\\]pkg[/\\]mod[/\\]|(?:^|[/\\])vendor[/\\]|^/usr/(?:lib|include|local|share)"
+    r"|\.julia[/\\]|[/\\]stdlib[/\\]|[/\\]_temp[/\\]|[/\\]src[/\\](?:runtime|testing)[/\\]|node:internal"
+    r"|\bat (?:java|javax|jdk|sun|kotlin|scala|org\.(?:junit|gradle|testng|apache\.maven))\."
+)
+
+
+def locations_in(text: str) -> tuple[Location, ...]:
+    """Each place once, in the order printed, with the project's files before library frames."""
+    in_library: dict[Location, bool] = {}
+    heading = None
+    for line in text.splitlines():
+        line = line[:_MAX_LINE_LENGTH].strip().replace("file://", "")
+        # ESLint and its kin print the file once, above its rows.
+        if _ESLINT_FILE.fullmatch(line):
+            heading = line
+        elif heading and (row := _ESLINT_ROW.match(line)):
+            in_library.setdefault(Location(heading, int(row[1])), False)
+        for found in _PLACE.finditer(line):
+            path, number = found["path"], int(found["line"])
+            if number and not _HOST.search(path):
+                in_library.setdefault(Location(path, number), is_library(path) or is_library(line))
+    return tuple(sorted(in_library, key=in_library.__getitem__))
+
+
+def is_library(text: str) -> bool:
+    """Whether a path or a stack frame is in code that the project only uses."""
+    return _LIBRARY.search(text) is not None
