@@ -1,0 +1,127 @@
+"""Draws the text of a log's rows in the theme's styles and the log's own colours."""
+
+from functools import lru_cache
+from itertools import groupby
+
+from rich.cells import cell_len, chop_cells
+from rich.color import Color as RichColor
+from rich.segment import Segment
+from rich.style import Style
+from textual.color import Color
+from textual.strip import Strip
+
+from ciwatch.logs.line import CLIP_MARK, Colour, Line, Marker, Paint
+from ciwatch.logs.outline import Group, Section
+from ciwatch.logs.search import occurrences
+from ciwatch.model.state import State
+from ciwatch.ui.look import Look
+
+_MARKERS = {
+    Marker.ERROR: ("Error: ", "failed"),
+    Marker.WARNING: ("Warning: ", "warning"),
+    Marker.NOTICE: ("Notice: ", "accent"),
+    Marker.DEBUG: ("Debug: ", "muted"),
+    Marker.COMMAND: ("$ ", "accent"),
+    Marker.START_ACTION: ("» ", "strong"),
+}
+_STATES = {
+    State.PASSED: ("✓ ", "passed"),
+    State.FAILED: ("✗ ", "failed"),
+    State.CANCELLED: ("⊘ ", "muted"),
+    State.RUNNING: ("● ", "running"),
+}
+# Red to cyan, at a brightness that `_readable` can move either way.
+_HUES = ("#e5534b", "#57ab5a", "#c69026", "#539bf5", "#b083f0", "#39c5cf")
+_GREYS = {0: "#000000", 7: "#c0c0c0", 8: "#808080", 15: "#ffffff"}
+_MIN_BRIGHTNESS_GAP = 0.45
+# Terminals disagree on the width of an emoji followed by this selector.
+_EMOJI_SELECTOR = "\ufe0f"
+
+
+def heading_strip(look: Look, section: Section, state: State | None, is_open: bool, fill: str) -> Strip:
+    spans = [
+        (_fold_sign(is_open), "muted"),
+        _STATES[state] if state in _STATES else ("  ", ""),
+        (section.name, "strong"),
+        (_count(section.stop - section.start), "muted"),
+    ]
+    return look.strip(spans, sum(cell_len(text) for text, _ in spans), fill)
+
+
+def line_strip(look: Look, line: Line, titled: Group | None, is_open: bool, needle: str, fill: str) -> Strip:
+    """`titled` is the group whose title this line is."""
+    label, role = _MARKERS.get(line.marker, ("", ""))
+    base = look.style(f"{fill} {role}")
+    styles = [base] * len(line.text)
+    for start, end, paint in line.spans:
+        styles[start:end] = [_painted(base, paint)] * (end - start)
+    if line.clipped:
+        styles[-len(CLIP_MARK) :] = [look.style(f"{fill} warning")] * len(CLIP_MARK)
+    text = label + line.text
+    styles[:0] = [look.style(f"{fill} {role} strong")] * len(label)
+    for start, end in occurrences(text, needle):
+        styles[start:end] = [look.style("match")] * (end - start)
+
+    muted = look.style(f"{fill} muted")
+    segments = [Segment(_fold_sign(is_open), muted)] if titled else []
+    start = 0
+    for _, run in groupby(styles, key=id):
+        end = start + len(list(run))
+        segments.append(Segment(text[start:end].replace(_EMOJI_SELECTOR, ""), styles[start]))
+        start = end
+    if titled and not is_open:
+        segments.append(Segment(_count(titled.stop - titled.start - 1 - titled.closed), muted))
+    return Strip(segments)
+
+
+def wrapped(strip: Strip, width: int) -> list[Strip]:
+    if strip.cell_length <= width:
+        return [strip]
+    cuts = [0]
+    for piece in chop_cells(strip.text, width):
+        cuts.append(cuts[-1] + cell_len(piece))
+    return [Strip(segments) for segments in Segment.divide(strip, cuts[1:])]
+
+
+def _fold_sign(is_open: bool) -> str:
+    return "− " if is_open else "+ "
+
+
+def _count(lines: int) -> str:
+    return f"  {lines:,} line{'' if lines == 1 else 's'}"
+
+
+@lru_cache(maxsize=1024)
+def _painted(base: Style, paint: Paint) -> Style:
+    style = base + Style(
+        bold=paint.bold or None, italic=paint.italic or None, underline=paint.underline or None
+    )
+    if base.color is None or base.bgcolor is None or base.bgcolor.is_default:
+        # The terminal's own palette is in use, and its owner has made that readable.
+        ink, paper = (None if colour is None else _rich(colour) for colour in paint[:2])
+        return style + Style(color=ink, bgcolor=paper, dim=paint.dim or None)
+    background = Color.from_rich_color(base.bgcolor) if paint.background is None else _rgb(paint.background)
+    foreground = Color.from_rich_color(base.color) if paint.foreground is None else _rgb(paint.foreground)
+    if paint.dim:
+        foreground = foreground.blend(background, 0.3)
+    return style + Style(color=_readable(foreground, background).rich_color, bgcolor=background.rich_color)
+
+
+def _rich(colour: Colour) -> RichColor:
+    return RichColor.from_ansi(colour) if isinstance(colour, int) else RichColor.from_rgb(*colour)
+
+
+def _rgb(colour: Colour) -> Color:
+    if isinstance(colour, int) and colour < 16:
+        return Color.parse(_GREYS.get(colour) or _HUES[colour % 8 - 1])
+    return Color(*_rich(colour).get_truecolor())
+
+
+def _readable(foreground: Color, background: Color) -> Color:
+    """Tools choose colours for a dark screen, so white or yellow would vanish on a light one."""
+    opposite = Color(0, 0, 0) if background.brightness > 0.5 else Color(255, 255, 255)
+    for tenths in range(10):
+        moved = foreground.blend(opposite, tenths / 10)
+        if abs(moved.brightness - background.brightness) >= _MIN_BRIGHTNESS_GAP:
+            return moved
+    return opposite

@@ -1,0 +1,381 @@
+"""The log viewer: a cursor, folds and search over a file of any size. Its screen owns the keys."""
+
+import asyncio
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from textual import events
+from textual.cache import LRUCache
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+from textual.worker import get_current_worker
+
+from ciwatch.logs.file import LogFile
+from ciwatch.logs.outline import Outline, outline_of
+from ciwatch.logs.search import occurrences, search
+from ciwatch.model.runs import Step
+from ciwatch.model.state import State
+from ciwatch.ui.look import look_of
+from ciwatch.ui.widgets.log_folds import Folds, Place
+from ciwatch.ui.widgets.log_paint import heading_strip, line_strip, wrapped
+
+_STAMP_WIDTH = len("18:37:31.272 ")
+_MIN_TEXT_WIDTH = 4
+
+
+@dataclass(frozen=True, slots=True)
+class LogStatus:
+    """`line` and `match_index` count from 1, and are 0 when there is none. A match is a line."""
+
+    line: int = 0
+    total_lines: int = 0
+    step_name: str = ""
+    needle: str = ""
+    match_index: int = 0
+    match_count: int = 0
+    searching: bool = False
+
+
+class LogView(ScrollView, inherit_bindings=False, can_focus=True):
+    """Scrolls by rows of `Folds`, not by screen lines, so only the rows in view are ever wrapped."""
+
+    DEFAULT_CSS = """
+    LogView {
+        overflow-x: hidden;
+        overflow-y: scroll;
+        scrollbar-size-vertical: 1;
+        background: $background;
+    }
+    """
+
+    class Moved(Message):
+        """The status has changed."""
+
+        def __init__(self, status: LogStatus) -> None:
+            super().__init__()
+            self.status = status
+
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self.wrap = False
+        self.timestamps = False
+        self._file: LogFile | None = None
+        self._loads = 0
+        self._folds = Folds(Outline(), 0)
+        self._cursor = Place(0)
+        self._highlight: frozenset[int] = frozenset()
+        self._needle = ""
+        self._matches: Sequence[int] = ()
+        self._searching = False
+        self._search_start = self._cursor
+        self._column = 0
+        # Screen lines of the cursor's row that are scrolled off the top, when it is taller than the view.
+        self._skipped = 0
+        self._wants_centring = False
+        self._announced = LogStatus()
+        self._bodies: LRUCache[object, list[Strip]] = LRUCache(512)
+        self._screenful: list[tuple[Place, int]] = []
+
+    async def load(
+        self,
+        log: LogFile,
+        steps: Sequence[Step] = (),
+        line: int | None = None,
+        highlight: Sequence[int] = (),
+        plain: bool = False,
+    ) -> None:
+        """Opens at the zero-based `line`, else at the first error or the top. The caller closes `log`."""
+        self._loads += 1
+        this_load = self._loads
+        outline = Outline() if plain else await asyncio.to_thread(outline_of, log, steps)
+        if this_load != self._loads:
+            return
+        self.workers.cancel_group(self, "search")
+        self._file, self._folds = log, Folds(outline, len(log))
+        self._highlight = frozenset(highlight)
+        self._needle, self._matches, self._searching, self._column = "", (), False, 0
+        self._bodies.clear()
+        if line is None and outline.errors:
+            line = outline.errors[0]
+        if line is None or not len(log):
+            self._cursor = Place(0, is_line=not outline.sections)
+        else:
+            self._cursor = Place(max(min(line, len(log) - 1), 0))
+            self._folds.reveal(self._cursor.line, *highlight)
+        self._wants_centring = True
+        self._rearrange(0)
+
+    @property
+    def status(self) -> LogStatus:
+        if not self._file:
+            return LogStatus()
+        section = self._folds.outline.section_at(self._cursor.line)
+        return LogStatus(
+            line=self._cursor.line + 1,
+            total_lines=len(self._file),
+            step_name=section.name if section else "",
+            needle=self._needle,
+            match_index=bisect_right(self._matches, self._cursor.line),
+            match_count=len(self._matches),
+            searching=self._searching,
+        )
+
+    def current_text(self) -> str:
+        if not self._file:
+            return ""
+        return self._file.line(self._cursor.line).text if self._cursor.is_line else self.status.step_name
+
+    def move(self, rows: int) -> None:
+        if abs(rows) != 1 or not self._scroll_within_row(rows):
+            self._go_to_row(self._cursor_row + rows)
+
+    def page(self, direction: int) -> None:
+        if self._scroll_within_row(direction * self._height):
+            return
+        top = self._top_row
+        if direction > 0:
+            distance = max(len({place for place, _ in self._layout_from(top)}) - 1, 1)
+        else:
+            distance = min(self._top_for(top, self._height - 1) - top, -1) if top else -self._height
+        self._scroll_to_row(top + distance)
+        self._go_to_row(self._cursor_row + distance)
+
+    def top(self) -> None:
+        self._go_to_row(0)
+
+    def bottom(self) -> None:
+        self._go_to_row(len(self._folds) - 1)
+
+    def pan(self, direction: int) -> None:
+        widths = [self._body(place)[0].cell_length for place, _ in self._layout_from(self._top_row)]
+        limit = max(widths, default=0) - self._text_width
+        self._column = max(min(self._column + direction * max(self._text_width // 2, 1), limit), 0)
+        self.refresh()
+
+    def toggle_fold(self) -> None:
+        above = self._cursor_row - self._top_row
+        self._folds.toggle(self._cursor)
+        self._rearrange(above)
+
+    def toggle_all_folds(self) -> None:
+        above = self._cursor_row - self._top_row
+        self._folds.toggle_all()
+        self._rearrange(above)
+
+    def toggle_timestamps(self) -> None:
+        self.timestamps = not self.timestamps
+        self._rearrange(self._cursor_row - self._top_row)
+
+    def toggle_wrap(self) -> None:
+        self.wrap, self._column = not self.wrap, 0
+        self._rearrange(self._cursor_row - self._top_row)
+
+    def search(self, needle: str) -> None:
+        """Replaces the search, and goes to the first match from the cursor. An empty needle clears it."""
+        self.workers.cancel_group(self, "search")
+        self._needle, self._matches, self._searching = needle, (), bool(needle and self._file)
+        self._search_start = self._cursor
+        if self._searching:
+            # A worker that is cancelled before it starts would leave a coroutine unawaited.
+            self.run_worker(self._find_matches, group="search")  # type: ignore[arg-type]
+        self._changed()
+
+    def step(self, direction: int) -> bool:
+        """Goes to the next or previous match, or error when there is no search, around the ends."""
+        targets = self._matches if self._needle else self._failures()
+        if not targets:
+            return False
+        if direction < 0:
+            index = bisect_left(targets, self._cursor.line) - 1
+        else:
+            index = bisect_left(targets, self._cursor.line + self._cursor.is_line)
+        self._jump_to(targets[index % len(targets)])
+        return True
+
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.refresh())
+
+    def on_resize(self) -> None:
+        self._rearrange(self._cursor_row - self._top_row)
+
+    def on_click(self, event: events.Click) -> None:
+        offset, layout = event.get_content_offset(self), self._layout_from(self._top_row)
+        if offset is None or offset.y >= len(layout):
+            return
+        place = layout[offset.y][0]
+        self._go_to_row(self._folds.row_of(place))
+        group = self._folds.outline.group_at(place.line)
+        if not place.is_line or (group and group.start == place.line):
+            self.toggle_fold()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._screenful = self._layout_from(self._top_row)
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        look, width = look_of(self.app), self.scrollable_content_region.width
+        if y >= len(self._screenful):
+            return look.strip([], width)
+        place, part = self._screenful[y]
+        fill = self._fill(place)
+        body = self._body(place)[part]
+        room = self._text_width
+        column = self._column if place.is_line else 0
+        if body.cell_length > column + room:
+            body = body.crop(column, column + room - 1) + look.strip([("…", "muted")], 1, fill)
+        else:
+            body = body.crop(column, column + room)
+        gutter = look.strip(self._gutter(place, first=part == 0 or y == 0), self._gutter_width, fill)
+        return (gutter + body).adjust_cell_length(width, look.style(fill))
+
+    async def _find_matches(self) -> None:
+        assert self._file
+        worker = get_current_worker()
+        self._matches = await asyncio.to_thread(search, self._file, self._needle, lambda: worker.is_cancelled)
+        self._searching = False
+        # Someone who has moved on while the search ran is left where they are.
+        if self._matches and self._cursor == self._search_start:
+            self._jump_to(self._matches[bisect_left(self._matches, self._cursor.line) % len(self._matches)])
+        self._changed()
+
+    def _failures(self) -> Sequence[int]:
+        """The runner's error lines, and the start of each highlighted passage, which it seldom marks."""
+        starts = [line for line in self._highlight if line - 1 not in self._highlight]
+        return sorted({*starts, *self._folds.outline.errors}) if starts else self._folds.outline.errors
+
+    @property
+    def _cursor_row(self) -> int:
+        return self._folds.row_of(self._cursor)
+
+    @property
+    def _top_row(self) -> int:
+        return self.scroll_offset.y
+
+    @property
+    def _height(self) -> int:
+        return max(self.size.height, 1)
+
+    @property
+    def _number_width(self) -> int:
+        return len(str(len(self._file or ())))
+
+    @property
+    def _gutter_width(self) -> int:
+        return self._number_width + 3 + _STAMP_WIDTH * self.timestamps
+
+    @property
+    def _text_width(self) -> int:
+        return max(self.scrollable_content_region.width - self._gutter_width, _MIN_TEXT_WIDTH)
+
+    def _fill(self, place: Place) -> str:
+        if place == self._cursor:
+            return "cursor"
+        if not place.is_line:
+            return "bar"
+        return "marked" if place.line in self._highlight else ""
+
+    def _gutter(self, place: Place, first: bool) -> list[tuple[str, str]]:
+        numbered = first and place.is_line
+        spans = [
+            ("▸" if first and place == self._cursor else " ", "accent"),
+            (str(place.line + 1 if numbered else "").rjust(self._number_width), "muted"),
+            ("┃ " if place.is_line and place.line in self._highlight else "  ", "failed"),
+        ]
+        if self.timestamps and numbered and self._file:
+            spans.append((self._file.line(place.line, colours=False).stamp[11:23], "muted"))
+        return spans
+
+    def _body(self, place: Place) -> list[Strip]:
+        """The screen lines of one row, without the gutter."""
+        assert self._file
+        look, outline, fill = look_of(self.app), self._folds.outline, self._fill(place)
+        section = None if place.is_line else outline.section_at(place.line)
+        group = outline.group_at(place.line)
+        titled = group if group and group.start == place.line else None
+        is_open = (fold := section or titled) is not None and self._folds.is_open(fold)
+        key = (place, look, fill, is_open, self._needle, self.wrap and self._text_width)
+        if (body := self._bodies.get(key)) is None:
+            if section:
+                has_errors = outline.errors_in(section.start, section.stop)
+                state = section.state or (State.FAILED if has_errors else None)
+                body = [heading_strip(look, section, state, is_open, fill)]
+            else:
+                strip = line_strip(look, self._file.line(place.line), titled, is_open, self._needle, fill)
+                body = wrapped(strip, self._text_width) if self.wrap else [strip]
+            self._bodies[key] = body
+        return body
+
+    def _height_of(self, row: int) -> int:
+        return len(self._body(self._folds.place_at(row))) if self.wrap and row < len(self._folds) else 1
+
+    def _layout_from(self, top: int) -> list[tuple[Place, int]]:
+        """For each screen line, its place and which of that row's screen lines it is."""
+        layout: list[tuple[Place, int]] = []
+        for row in range(top, len(self._folds)):
+            height = self._height_of(row)
+            first = min(self._skipped, height - 1) if row == top == self._cursor_row else 0
+            layout += [(self._folds.place_at(row), part) for part in range(first, height)]
+            if len(layout) >= self._height:
+                break
+        return layout[: self._height]
+
+    def _top_for(self, row: int, room: int) -> int:
+        """The earliest row from which those before `row` fit in `room` screen lines."""
+        while row > 0 and (room := room - self._height_of(row - 1)) >= 0:
+            row -= 1
+        return row
+
+    def _top_ending_at(self, row: int) -> int:
+        return self._top_for(row, self._height - self._height_of(row))
+
+    def _scroll_to_row(self, row: int) -> None:
+        self.scroll_target_y = self.scroll_y = max(min(row, self.max_scroll_y), 0)
+
+    def _scroll_within_row(self, lines: int) -> bool:
+        skipped = max(min(self._skipped + lines, self._height_of(self._cursor_row) - self._height), 0)
+        if skipped == self._skipped:
+            return False
+        self._skipped = skipped
+        self._scroll_to_row(self._cursor_row)
+        self.refresh()
+        return True
+
+    def _go_to_row(self, row: int) -> None:
+        if self._folds:
+            row = max(min(row, len(self._folds) - 1), 0)
+            if (place := self._folds.place_at(row)) != self._cursor:
+                self._cursor, self._skipped = place, 0
+            self._scroll_to_row(max(min(self._top_row, row), self._top_ending_at(row)))
+        self._changed()
+
+    def _jump_to(self, line: int) -> None:
+        top = self._folds.place_at(min(self._top_row, len(self._folds) - 1))
+        self._folds.reveal(line)
+        self._cursor = Place(line)
+        row, top_row = self._cursor_row, self._folds.row_of(top)
+        self._wants_centring = not self._top_ending_at(row) <= top_row <= row
+        self._rearrange(row - top_row)
+        if not self.wrap:
+            start, end = next(occurrences(self._body(self._cursor)[0].text, self._needle), (0, 0))
+            self._column = 0 if end < self._text_width else max(start - self._text_width // 3, 0)
+
+    def _rearrange(self, rows_above_cursor: int) -> None:
+        """After the rows or their heights have changed, puts the cursor back where it was on screen."""
+        self._skipped = 0
+        last_top = self._top_ending_at(len(self._folds) - 1) if self._folds else 0
+        self.virtual_size = Size(0, last_top + self._height)
+        row = self._cursor_row
+        if self._wants_centring and self.size.height:
+            self._wants_centring = False
+            rows_above_cursor = row - self._top_for(row, self._height // 3)
+        self._scroll_to_row(row - rows_above_cursor)
+        self._go_to_row(row)
+
+    def _changed(self) -> None:
+        self.refresh()
+        if (status := self.status) != self._announced:
+            self._announced = status
+            self.post_message(self.Moved(status))
