@@ -1,0 +1,99 @@
+"""Builds each group of names into a family with a title and axes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from ciwatch.insight.matrix.alignment import align
+from ciwatch.insight.matrix.family import Axis, Family, Inference, Member
+from ciwatch.insight.matrix.fields import BEFORE, INSIDE, Place, split_fields
+from ciwatch.insight.matrix.grouping import group_names
+from ciwatch.insight.matrix.phrases import Column, split_phrases
+from ciwatch.insight.matrix.words import natural_key
+
+
+@lru_cache(maxsize=128)
+def infer(names: tuple[str, ...]) -> Inference:
+    """The families among the job names of one run. Input order only tells equal names apart."""
+    indices: defaultdict[str, list[int]] = defaultdict(list)
+    for index, name in enumerate(names):
+        indices[name].append(index)
+    groups = [sorted(group) for group in group_names(Counter(names))]
+    families = [_build_family(group, indices) for group in groups]
+    families.sort(key=lambda family: (natural_key(family.title), names[family.members[0].index]))
+    grouped = {name for group in groups for name in group}
+    singles = sorted(indices.keys() - grouped, key=natural_key)
+    return Inference(tuple(families), tuple(indices[name][0] for name in singles))
+
+
+def _build_family(names: list[str], indices: Mapping[str, list[int]]) -> Family:
+    title, columns = _find_columns(names) if len(names) > 1 else (names[0], [])
+    columns = _merge_covarying(columns)
+    axis_names = [column.name for column in columns]
+    jobs = [
+        (index, tuple(column.values[row] for column in columns))
+        for row, name in enumerate(names)
+        for index in indices[name]
+    ]
+    if len({values for _, values in jobs}) < len(jobs):
+        seen: Counter[tuple[str, ...]] = Counter()
+        for position, (index, values) in enumerate(jobs):
+            seen[values] += 1
+            jobs[position] = (index, (*values, f"#{seen[values]}"))
+        axis_names.append(None)
+    axes = tuple(
+        Axis(name, tuple(sorted({values[position] for _, values in jobs}, key=natural_key)))
+        for position, name in enumerate(axis_names)
+    )
+    ranks = [{value: rank for rank, value in enumerate(axis.values)} for axis in axes]
+    jobs.sort(key=lambda job: list(map(dict.__getitem__, ranks, job[1])))
+    return Family(title, axes, tuple(Member(*job) for job in jobs))
+
+
+def _find_columns(names: Sequence[str]) -> tuple[str, list[Column]]:
+    fields = [_without_echoes(split_fields(name)) for name in names]
+    title: list[str] = []
+    columns: list[Column] = []
+    for place in sorted({place for own in fields for place in own}):
+        joiner = ", " if place.side == INSIDE else " "
+        for position, texts in enumerate(align([own.get(place, ()) for own in fields], joiner)):
+            constant, varying = split_phrases(texts, delimited=place.side != BEFORE or position > 0)
+            columns += varying
+            if constant and constant not in title:
+                title.append(constant)
+    return " · ".join(title), columns
+
+
+def _without_echoes(fields: dict[Place, tuple[str, ...]]) -> dict[Place, tuple[str, ...]]:
+    """A called job often repeats its caller's values: "test (arm, fast) / unit arm fast"."""
+    passed = fields.get(Place(0, INSIDE))
+    if passed:
+        for place, own in fields.items():
+            if place.part:
+                kept = (" ".join(word for word in field.split() if word not in passed) for field in own)
+                fields[place] = tuple(field for field in kept if field)
+    return fields
+
+
+def _merge_covarying(columns: list[Column]) -> list[Column]:
+    """Columns that divide the jobs in the same way are one axis."""
+    together: defaultdict[tuple[int, ...], list[Column]] = defaultdict(list)
+    for column in columns:
+        numbers = {value: number for number, value in enumerate(dict.fromkeys(column.values))}
+        if len(numbers) > 1:
+            together[tuple(map(numbers.__getitem__, column.values))].append(column)
+    return [same[0] if len(same) == 1 else _merged(same) for same in together.values()]
+
+
+def _merged(columns: list[Column]) -> Column:
+    kept: list[Column] = []
+    for column in sorted(columns, key=lambda column: -sum(map(len, column.values))):
+        if not any(all(map(str.__contains__, longer.values, column.values)) for longer in kept):
+            kept.append(column)
+    kept.sort(key=columns.index)
+    names = [column.name for column in kept if column.name]
+    rows = zip(*(column.values for column in kept), strict=True)
+    return Column(
+        ", ".join(names) if len(names) == len(kept) else None,
+        tuple(" ".join(filter(None, row)) for row in rows),
+    )

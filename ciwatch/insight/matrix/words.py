@@ -1,0 +1,69 @@
+"""The small vocabulary: which words look like matrix values, and which say what a job does."""
+
+import re
+from typing import NamedTuple
+
+PLAIN = "plain"
+CONNECTORS = frozenset({"on", "for", "with", "in", "using", "against", "and"})
+_TASK = re.compile(
+    r"build|compile|test|lint|check|format|fmt|clippy|doc|deploy|publish|upload|package|bench(?:mark)?"
+    r"|setup|prepare|verify|validate|install|push|scan|analy[sz]e|typecheck|mypy|merge|sign"
+)
+
+_VERSION = r"\d+(?:\.(?:\d+|x|\*))*(?:[-.]?(?:alpha|beta|rc|dev|pre|nightly|ea)(?:\.?\d+)?|[ab]\d+|[a-z+])?"
+_SHAPES = {
+    "setting": r"[a-z][\w.-]*=(?!=)[^\s,]*",
+    "shard": r"\d+(?:/| of |-of-)\d+",
+    "arch": r"x86[-_]64|x86|x64|amd64|i[3-6]86|aarch64|arm(?:64|32|v\d\w?|hf|el)?|ppc64(?:le)?|s390x"
+    r"|riscv(?:64)?|wasm(?:32)?|universal2?|intel|(?:32|64)[- ]?bit",
+    "system": r"ubuntu \d\d\.\d\d|windows 20\d\d|macos [12]\d"
+    r"|(?:ubuntu|windows|win|mac[- ]?os|osx|mac|darwin|(?:many|musl|alma|rocky|amazon|arch)?linux|debian"
+    r"|fedora|centos|rhel|alpine|opensuse|(?:free|open|net)bsd|android|ios|tvos|watchos|wasi)"
+    r"(?:[-:]?(?:latest|slim|\d\d\.?\d\d|\d\d(?!\.?\d)))?(?:(?<=[\dt])-(?:arm|intel|x?large))?",
+    "compiler": r"(?:gcc|g\+\+|clang(?:\+\+|-cl)?|msvc|mingw|icc)(?:-?\d+(?:\.\d+)*)?",
+    "profile": r"debug|release|relwithdebinfo|minsizerel|[atm]san|ubsan",
+    "browser": r"chrom(?:e|ium)|firefox|webkit|safari",
+    "database": r"(?:postgres(?:ql)?|mysql|mariadb|sqlite|mssql)(?:[-:]?\d+(?:\.\d+)*)?",
+    "flag": r"true|false",
+    "version": rf"(?:(?:pypy|graalpy|jruby|truffleruby)-?|py|cp|pp|v|[=<>~^]+)?{_VERSION}"
+    r"|pypy|jruby|truffleruby|nightly|stable|beta|latest|lts|msrv|oldstable",
+}
+_VALUE = "|".join(f"(?P<{kind}>{shape})" for kind, shape in _SHAPES.items())
+_TOKEN = re.compile(
+    rf"(?:{_VALUE})(?![^\W_])|(?P<numbered>[a-z][a-z+]*\d+(?:\.\d+)*)(?![^\W_])|(?P<{PLAIN}>[^\W_]+[+#]*)",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"(\d{1,18})")
+
+
+class Token(NamedTuple):
+    kind: str
+    text: str
+    start: int
+    end: int
+
+
+def tokenise(text: str) -> list[Token]:
+    """Words and values. Punctuation and emoji only separate them."""
+    return [Token(found.lastgroup or PLAIN, found[0], *found.span()) for found in _TOKEN.finditer(text)]
+
+
+def kind_of(text: str) -> str:
+    """What sort of value a text starts with. Settings are of one sort when they have one key."""
+    found = _TOKEN.search(text)
+    if found is None:
+        return PLAIN
+    return found[0].partition("=")[0] + "=" if found.lastgroup == "setting" else found.lastgroup or PLAIN
+
+
+def task_of(word: str) -> str:
+    """The task that a word names, such as "build" or "test", or nothing."""
+    stem = word.lower().removesuffix("s")
+    return stem if _TASK.fullmatch(stem) else ""
+
+
+def natural_key(text: str) -> tuple[list[str | int], str]:
+    """Sorts 3.9 before 3.10, whatever the case."""
+    parts: list[str | int] = list(_NUMBER.split(text.casefold()))
+    parts[1::2] = map(int, parts[1::2])
+    return parts, text
