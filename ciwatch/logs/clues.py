@@ -1,0 +1,118 @@
+"""Ranks the lines of a failed step by what they say and by where they stand."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from dataclasses import dataclass
+
+from ciwatch.logs.line import Marker
+from ciwatch.logs.locations import is_library
+from ciwatch.logs.rules import Kind, Rule
+from ciwatch.logs.scorer import Reading, Scorer
+from ciwatch.logs.window import EXIT_LINE, Row
+
+STRONG = 7.0
+_END_BONUS = 2.5
+_END_HALF_DISTANCE = 25
+# Lines of one rule with gaps no longer than this are one report, in which the first matters most.
+_REPORT_GAP = 60
+_TEST_REACH = 40
+_DETAIL_REACH = 12
+_DIGITS = re.compile(r"\d+")
+_WARNINGS_ARE_FATAL = re.compile(
+    r"(?i)warnings? (?:being )?treated as errors?|warnings found and -Werror|too many warnings"
+)
+# Killed, aborted or a segmentation fault: the one case in which the exit code is the news.
+_SIGNAL_EXITS = frozenset({"124", "132", "134", "137", "139", "143"})
+EXPLAINING = frozenset({Kind.MESSAGE, Kind.DIAGNOSTIC, Kind.ROOT})
+
+
+@dataclass(slots=True)
+class Clue:
+    """One row with its score. A step's clues are kept in order, and `index` is the position there."""
+
+    index: int
+    row: Row
+    text: str
+    rule: Rule
+    name: str
+    score: float
+    # The text without its numbers: rows of one shape say the same thing.
+    shape: str
+
+    @property
+    def kind(self) -> Kind:
+        return self.rule.kind
+
+
+def clues_of(rows: list[Row], scorer: Scorer) -> list[Clue]:
+    readings: dict[str, Reading] = {}
+    clues = []
+    warnings_count = any(_WARNINGS_ARE_FATAL.search(row.text) for row in rows if "arning" in row.text)
+    for index, row in enumerate(rows):
+        if row.text not in readings:
+            readings[row.text] = scorer.read(row.text)
+        text, rule, name, is_warning = readings[row.text]
+        if (exit_line := EXIT_LINE.match(text)) and exit_line[1] in _SIGNAL_EXITS:
+            rule = Rule(Kind.SUMMARY, 4, "")
+        score = rule.weight
+        if rule.kind is Kind.NOISE or row.marker is Marker.COMMAND:
+            score = 0
+        elif row.marker is Marker.ERROR:
+            score = max(score, 4) + 1
+        elif is_warning or row.marker in (Marker.WARNING, Marker.NOTICE):
+            score = max(score, 7 * is_warning) if warnings_count else score * 0.4
+        elif rule.kind is Kind.DETAIL and is_library(text):
+            score = 0
+        clues.append(Clue(index, row, text, rule, name, score, _DIGITS.sub("", text) if score else text))
+    scored = [clue for clue in clues if clue.score]
+    _discount_chatter(scored)
+    _favour_failing_tests(scored)
+    _favour_the_end(scored, len(clues))
+    return clues
+
+
+def _discount_chatter(clues: list[Clue]) -> None:
+    """A complaint that a job repeats many times did not stop it."""
+    counts = Counter(clue.shape for clue in clues)
+    for clue in clues:
+        if not clue.rule.pattern and counts[clue.shape] > 4:
+            clue.score *= 0.7
+
+
+def _favour_failing_tests(clues: list[Clue]) -> None:
+    """Passing tests log exceptions too, so where tests failed, a message counts for being near one."""
+    tests = [clue.index for clue in clues if clue.kind is Kind.TEST]
+    if not tests:
+        return
+    for clue in clues:
+        if clue.kind in (Kind.MESSAGE, Kind.ROOT) and clue.rule.weight < 9:
+            position = bisect_right(tests, clue.index)
+            behind = clue.index - tests[position - 1] if position else _TEST_REACH + 1
+            ahead = tests[position] - clue.index if position < len(tests) else _TEST_REACH
+            if behind <= 3:
+                clue.score += 2
+            elif behind <= _TEST_REACH or ahead <= 3:
+                clue.score += 1
+            else:
+                clue.score *= 0.75
+
+
+def _favour_the_end(clues: list[Clue], length: int) -> None:
+    """A tool stops soon after its cause. A report is as near the end as its last line."""
+    reports: dict[Rule, tuple[int, int]] = {}
+    for clue in reversed(clues):
+        last = clue.index
+        if clue.rule.pattern:
+            following, end = reports.get(clue.rule, (last, last))
+            last = end if following - clue.index <= _REPORT_GAP else last
+            reports[clue.rule] = (clue.index, last)
+        nearness = _END_HALF_DISTANCE / (_END_HALF_DISTANCE + length - 1 - last)
+        clue.score += _END_BONUS * nearness * min(clue.score / 3, 1)
+
+
+def details_near(clues: list[Clue], clue: Clue) -> list[Clue]:
+    """The places and values that go with a clue, the most telling first."""
+    around = clues[max(clue.index - _DETAIL_REACH // 2, 0) : clue.index + _DETAIL_REACH + 1]
+    details = [other for other in around if other.kind is Kind.DETAIL and other.score]
+    return sorted(details, key=lambda other: abs(other.index - clue.index) / 4 - other.rule.weight)

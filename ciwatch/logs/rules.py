@@ -1,0 +1,229 @@
+"""What the lines of known tools mean. docs/causes.md says how to add a rule."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class Kind(Enum):
+    TEST = auto()  # names a test, hook or target that failed
+    MESSAGE = auto()  # says what went wrong: an assertion, an exception, a tool's complaint
+    DIAGNOSTIC = auto()  # a compiler's or linter's finding, which is never a passing test's chatter
+    ROOT = auto()  # what lies under other errors: the machine, the network, a chained exception
+    DETAIL = auto()  # means something only beside another clue: a place, an expected value
+    SUMMARY = auto()  # says which part gave up, and not why
+    NOISE = auto()  # never shown
+
+
+class Rule(NamedTuple):
+    """`pattern` is matched at the start of a line, after its indent and any wrapper's prefix.
+
+    One that begins with "…" may match anywhere. A group called `name` is the failing test's name.
+    The weight runs from 1 to 10. `before` and `after` count the lines that belong with this one.
+    """
+
+    kind: Kind
+    weight: float
+    pattern: str
+    after: int = 0
+    before: int = 0
+
+
+TEST, MESSAGE, DIAGNOSTIC, ROOT, DETAIL, SUMMARY, NOISE = Kind
+ANYWHERE = "…"
+_FILE = r"(?:[A-Za-z]:)?[^\s:(]+"
+
+
+def _noise(*patterns: str) -> list[Rule]:
+    return [Rule(NOISE, 0, pattern) for pattern in patterns]
+
+
+# The first rule that matches decides, so particular tools come before the forms that many share.
+RULES: dict[str, list[Rule]] = {
+    "passing tests and progress": _noise(
+        r"[✓✔√○↓] |ok\b|PASS(?:ED)?\b|SKIP(?:PED)?\b|XFAIL\b|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT|NAME)\b",
+        r"\[ *(?:OK|RUN|PASSED|SKIPPED|-+|=+) *\]|Passed |Skipped |\[gw\d+\] .{0,10}(?:PASSED|SKIPPED|XFAIL)",
+        r"\S+(?: \S+){0,8} (?:PASSED|SKIPPED|XFAIL|XPASS|STARTED)\b",
+        r".*(?:\.\.\. ?(?:ok|skipped|ignored|expected failure)|\.{3} *(?:Passed|Skipped))\b",
+        r"Tests run: \d+, Failures: 0, Errors: 0|test result: ok|0 (?:errors?|fail)|Running \S+$",
+        r"(?:Download(?:ing|ed)|Compiling|Checking|Collecting|Installing|Unpacking|Fetching) (?!.*(?i:fail))",
+        r"Requirement already|Using cached|Setting up |Get:\d|go: downloading|Progress \(|-- (?:Performing|Looking)",
+        r"\[ *\d+(?:%|/\d+)\] (?:Building|Linking|Built|Generating)|> Task \S+(?: [A-EG-Z][A-Z-]+)?$",
+    ),
+    "boilerplate": _noise(
+        r"Process completed with exit code|Post job cleanup|Cleaning up orphan|Terminate orphan",
+        r"To see the full stack trace|Re-run Maven|For more information|\[Help \d\]|-> \[Help|After correcting",
+        r"mvn <args>|Please refer to |See \S+ for |See dump files|\* (?:Try|Get more help|Exception is)",
+        r"> (?:Run with|Get more help)|Run with --|FAILURE: Build|BUILD FAIL|Deprecated Gradle|\d+ actionable",
+        r"A complete log of this run|This is probably not a problem|(?:code )?ELIFECYCLE|errno \d|Failed at the ",
+        r"info Visit |note: run with `RUST_BACKTRACE|note: This error originates|Some errors have detailed",
+        r"Traceback \(most recent|During handling of the above|The above exception was|Stack ?[Tt]race:|Node\.js v",
+        r"\.\.\. \d+ (?:more|common frames)|-- Docs: |[=_-]+ (?:FAILURES|ERRORS|short test summary|Captured )",
+        r"(?:npm|yarn) (?:WARN|warn|notice)|\S+ \d+: \w*DeprecationWarning|\(node:\d+\) ",
+    ),
+    "pytest": [
+        Rule(TEST, 9, r"(?:FAILED|ERROR) [^\s:]+\.\w+::(?P<name>\S+)"),
+        Rule(TEST, 8, r"ERROR (?P<name>\S+\.py)(?: - |$)"),
+        Rule(TEST, 7, r"_+ (?:ERROR (?:at \w+ of|collecting) )?(?P<name>[^\s_].*) _+$"),
+        Rule(TEST, 6, r"(?:\[gw\d+\] .{0,7} (?:FAILED|ERROR) \S+|\S+\.py::\S+ (?:FAILED|ERROR))"),
+        Rule(MESSAGE, 9, r"E {2,}(?:assert |[\w.]*(?:Error|Exception|Failed|Warning)\b|[\w.]+: |fixture )", 2),
+        Rule(DETAIL, 5, r"E {2,}\S"),
+        Rule(DETAIL, 6, r"\S+\.py:\d+: [A-Z]\w+$|> {3,}\S"),
+        Rule(MESSAGE, 8, r"(?:FAIL|ERROR:?) (?:Required test coverage|Coverage failure)|Coverage failure"),
+    ],
+    "unittest": [
+        Rule(TEST, 9, r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (?P<name>\w+) \([\w.]+\)"),
+        Rule(TEST, 6, r"(?P<name>\w+) \([\w.]+\) \.\.\. (?:FAIL|ERROR)"),
+        Rule(DETAIL, 4, r'File "[^"]+", line \d+', 1),
+    ],
+    "jest, vitest, mocha and other JavaScript runners": [
+        *_noise(r"● Console"),
+        Rule(TEST, 9, r"● (?P<name>.+)", 1),
+        Rule(TEST, 9, r"FAIL +(?:\S+ +){1,2}> (?P<name>.+)", 1),
+        Rule(TEST, 7, r"FAIL +(?:\S+ )?(?P<name>\S+\.[cm]?[jt]sx?)"),
+        Rule(SUMMARY, 3, r"✖ \d+ problems?|\d+ failing$"),
+        Rule(TEST, 7, r"(?:[✕×✗✘✖]|not ok \d+(?: -)?) +(?!.*# TODO)(?P<name>.+)", 1),
+        Rule(TEST, 8, r"(?:Chrome|Firefox|HeadlessChrome|Safari|Edge)[^)]{0,80}\) (?P<name>.+) FAILED$", 1),
+        Rule(MESSAGE, 8, r"(?:Error: )?expect\(.*\)\.|thrown: ", 2),
+        Rule(MESSAGE, 8, r"Jest: .*threshold|ERROR: Coverage for "),
+        Rule(DETAIL, 5, r"> \d+ \| |❯ \S+:\d+"),
+    ],
+    "tsc, eslint and bundlers": [
+        Rule(DIAGNOSTIC, 10, r"…\berror TS\d+: "),
+        Rule(DIAGNOSTIC, 9, r"\d+:\d+ +(?:error|✖|Error:) "),
+        Rule(DIAGNOSTIC, 4, r"\d+:\d+ +(?:warning|Warning:) "),
+        Rule(DIAGNOSTIC, 9, r"Module not found: |Type error: |\[!\] |\[vite\S*\]:? .*(?:fail|rror)", 0, 1),
+        Rule(DIAGNOSTIC, 8, r"ERROR in |error during build", 2),
+    ],
+    "go": [
+        Rule(TEST, 9, r"--- FAIL: (?P<name>\S+)", 2),
+        Rule(MESSAGE, 9, r"panic: |fatal error: |WARNING: DATA RACE"),
+        Rule(DIAGNOSTIC, 9, _FILE + r"\.go:\d+:\d+: "),
+        Rule(MESSAGE, 4, r"\w+_test\.go:\d+: \S"),
+        Rule(DETAIL, 6, r"Error Trace:|Messages: "),
+        Rule(SUMMARY, 5, r"FAIL\s+\S+\s+(?:[\d.]+s|\[\w+ failed\])"),
+        Rule(TEST, 8, r"\[(?:FAIL|Fail)\] (?P<name>.+)|=== FAIL: ", 1),
+        Rule(MESSAGE, 7, r"go: .*(?:requires|invalid|unknown|missing|cannot|needed|error)", 1),
+    ],
+    "cargo": [
+        Rule(SUMMARY, 3, r"error: (?:could not compile|aborting due|test (?:run )?failed|\d+ targets? failed)"),
+        Rule(DIAGNOSTIC, 10, r"error\[\w+\]: ", 1),
+        Rule(DETAIL, 5, r"--> \S+:\d+"),
+        Rule(TEST, 8, r"test (?P<name>.+) \.\.\. FAILED"),
+        Rule(TEST, 7, r"---- (?P<name>.+) stdout ----"),
+        Rule(TEST, 8, r"(?:TRY \d+ )?(?:FAIL|SIG[A-Z]+|TIMEOUT) \[ *[\d.]+s\] (?:\S+ )*(?P<name>\S+)"),
+        Rule(MESSAGE, 9, r"thread '.*panicked at", 3),
+        Rule(DIAGNOSTIC, 9, r"Diff in \S+", 2),
+    ],
+    "gcc, clang, MSVC and linkers": [
+        Rule(SUMMARY, 4, r"(?:collect2|clang\S*|[gc]\+\+|g?cc)(?:\.exe)?: error: (?:ld returned|linker command)"),
+        Rule(DIAGNOSTIC, 10, _FILE + r":\d+(?::\d+)?:? (?:- )?(?:fatal |Fatal )?(?:error|ERROR|Error)\b", 1),
+        Rule(DIAGNOSTIC, 10, r"…: (?:fatal )?error [A-Z]{1,6}\d{3,5}(?<!MSB3073)(?<!MSB8066) ?:"),
+        Rule(DIAGNOSTIC, 10, r"…undefined reference to|multiple definition of|undefined symbol:|cannot find -l"),
+        Rule(DIAGNOSTIC, 10, r"Undefined symbols for architecture|ld: library .*not found|duplicate symbol", 2),
+        Rule(MESSAGE, 9, r"(?:==\d+== ?ERROR|SUMMARY): \w+Sanitizer|\S+ runtime error: "),
+        Rule(MESSAGE, 8, r"…Assertion [`'].*failed|terminate called after", 1),
+    ],
+    "cmake, ninja and make": [
+        Rule(DIAGNOSTIC, 9, r"CMake Error", 3),
+        Rule(DIAGNOSTIC, 9, r"configure: error|ninja: error|\S+ \*\*\* (?:No rule|No targets|missing sep)"),
+        Rule(SUMMARY, 4, r"FAILED: \S|\S*make\S*: \*\*\* |ninja: build stopped"),
+        Rule(TEST, 7, r"\d+ - (?P<name>.+) \((?:Failed|SEGFAULT|Timeout|Not Run|Subprocess \w+|ILLEGAL)\)"),
+        Rule(TEST, 6, r"\d+/\d+ Test +#\d+: (?P<name>\S+) .*\*\*\*"),
+    ],
+    "gtest and Catch2": [
+        Rule(TEST, 8, r"\[  FAILED  \] (?P<name>[A-Za-z_][^\s,]*)"),
+        Rule(MESSAGE, 9, _FILE + r":\d+: (?:Failure|FAILED:)$", 4),
+    ],
+    "maven, gradle, ant and JUnit": [
+        Rule(SUMMARY, 4, r"Tests run:.*Fail|\d+ tests completed, |> There were failing|> Task \S+ FAILED"),
+        Rule(SUMMARY, 4, r"Failed to execute goal .*(?:test failures|Compilation failure)|COMPILATION ERROR"),
+        Rule(MESSAGE, 8, r"Failed to execute goal ", 2),
+        Rule(TEST, 8, r"(?P<name>[\w.$]+)\S*(?: \S+){0,6} +(?:-- )?Time elapsed.*<<< (?:FAILURE|ERROR)", 1),
+        Rule(TEST, 9, r"(?:Run \d+: )?(?P<name>[A-Z][\w$]*\.[\w$]+)(?::\d+\S* | » |>\S+ )"),
+        Rule(SUMMARY, 6, r"(?:Failed tests|Tests in error):", 2),
+        Rule(DIAGNOSTIC, 10, _FILE + r"\.\w+:\[\d+(?:,\d+)?\] |e: \S+", 2),
+        Rule(DIAGNOSTIC, 8, _FILE + r"\.(?:java|scala):\d+(?::\d+)?: (?!warning)"),
+        Rule(TEST, 9, r"(?P<name>[\w.$]+(?: [^>]+)? > .+) FAILED$", 2),
+        Rule(MESSAGE, 7, r"\* What went wrong:", 3),
+        Rule(SUMMARY, 6, r"Execution failed for task ", 2),
+        Rule(TEST, 8, r"Testcase: (?P<name>\w+).*(?:FAILED|Caused an ERROR)", 1),
+        Rule(TEST, 7, r"(?:Test|TEST) (?P<name>\S+) FAILED|- .* \*\*\* FAILED \*\*\*"),
+        Rule(ROOT, 7, r"Caused by: \S"),
+        Rule(ROOT, 7, r"Caused by:$", 2),
+    ],
+    "dotnet": [
+        Rule(TEST, 9, r"(?:Failed|failed|X) (?P<name>\S.*) [\[(][<\d][\w .]*s[\])]$"),
+        Rule(TEST, 7, r"\[xUnit\.net [\d:.]+\] +(?P<name>.+) \[FAIL\]"),
+        Rule(MESSAGE, 8, r"Assert\.\w+(?:\(\) Failure| failed)", 2),
+        Rule(DETAIL, 5, r"Error Message:", 2),
+    ],
+    "rspec and minitest": [
+        Rule(TEST, 8, r"rspec \S+ # (?P<name>.+)"),
+        Rule(MESSAGE, 8, r"Failure/Error:", 3),
+        Rule(TEST, 9, r"(?P<name>[A-Z][\w:]*#test_.*?)(?: \[\S+\])?:$", 2),
+        Rule(DETAIL, 5, r"# \./\S+:\d+"),
+        Rule(MESSAGE, 8, r"\S+:\d+:in [`'].*\([A-Z][\w:]+\)$|An error occurred while (?:loading|installing)"),
+    ],
+    "phpunit": [
+        Rule(MESSAGE, 9, r"Failed asserting that |(?:PHP )?(?:Fatal|Parse) error: ", 1),
+    ],
+    "numbered failures of phpunit, rspec, mocha, JUnit and ExUnit": [
+        Rule(SUMMARY, 2, r"\d+\) (?:Failure|Error|Skipped):$"),
+        Rule(TEST, 8, r"\d+\) (?P<name>\S.*)", 2),
+    ],
+    "Julia": [
+        Rule(MESSAGE, 9, r"(?:.{1,100}: )?(?:Test Failed|Error During Test|Unexpected Pass) at \S", 3),
+        Rule(SUMMARY, 4, r"ERROR: (?:LoadError: )?(?:Some tests did not pass|Package \S+ errored during)"),
+        Rule(MESSAGE, 8, r"ERROR: (?:LoadError: |Unsatisfiable requirements)", 1),
+        Rule(DETAIL, 4, r"in expression starting at |@ \S+ \S+\.jl:\d+"),
+    ],
+    "docker": [
+        Rule(SUMMARY, 6, r"(?:ERROR: )?(?:failed to \w+: )*process \".*did not complete|buildx failed with"),
+        Rule(MESSAGE, 8, r"(?:ERROR: )?failed to (?:solve|build)|(?:docker: )?Error response from daemon"),
+        Rule(DETAIL, 5, r"\d+ \| >>> |Dockerfile:\d+"),
+    ],
+    "pre-commit, formatters and linters": [
+        Rule(TEST, 8, r"(?P<name>[^.].{0,80}?)\.{3,}Failed$", 2),
+        Rule(DIAGNOSTIC, 8, r"[Ww]ould reformat:? |reformatted \S|Fixing \S+$|\[warn\] \S+\.\w+$"),
+        Rule(DIAGNOSTIC, 7, r"…Code style issues|files were modified by this hook|would be reformatted"),
+        Rule(DIAGNOSTIC, 9, r"…Imports are incorrectly sorted|had format violations|should be clang-formatted"),
+        Rule(DIAGNOSTIC, 9, _FILE + r":\d+(?::\d+)?:? (?:[A-Z]{1,4}\d{3,4}\b|[CWEF]: )"),
+        Rule(DIAGNOSTIC, 8, r"[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`]|In \S+ line \d+:", 2),
+        Rule(DIAGNOSTIC, 6, r"diff --git |modified: +\S|--- \S+\.\w+\s.*\d\d:\d\d"),
+    ],
+    "package installers": [
+        Rule(DIAGNOSTIC, 9, r"ERROR: (?:Could not find a version|No matching distribution|Cannot install)"),
+        Rule(DIAGNOSTIC, 8, r"The conflict is caused by|× No solution found|Your requirements could not be", 3),
+        Rule(DIAGNOSTIC, 9, r"…ERR_PNPM_(?!RECURSIVE)|ERESOLVE \w|No matching version found|lockfile needs to be"),
+        Rule(DIAGNOSTIC, 9, r"…can only install packages when|version solving failed|lockfile would have been"),
+        Rule(DIAGNOSTIC, 9, r"E: [A-Z]"),
+        Rule(DIAGNOSTIC, 9, r"…Could not (?:resolve dependenc|resolve all|find artifact|find gem)", 1),
+        Rule(SUMMARY, 3, r"error Command failed|error: subprocess-exited-with-error|(?:command|path|code) \S"),
+    ],
+    "the shell": [
+        Rule(ROOT, 8, r"…: command not found|: not found$|is not recognized as |: unbound variable"),
+        Rule(ROOT, 8, r"…syntax error near unexpected|: bad substitution|Segmentation fault|\(core dumped\)"),
+        Rule(MESSAGE, 6, r"…No such file or directory|Permission denied"),
+    ],
+    "the network": [
+        Rule(ROOT, 6, r"…Could not resolve host|failure in name resolution|Name or service not known"),
+        Rule(ROOT, 6, r"…ECONN(?:RESET|REFUSED)|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|TLS handshake timeout"),
+        Rule(ROOT, 6, r"…Connection (?:refused|reset|timed out)|certificate verify failed|rate limit exceeded"),
+        Rule(ROOT, 6, r"…Service Unavailable|Bad Gateway|Too Many Requests|toomanyrequests|403:? Forbidden"),
+        Rule(ROOT, 7, r"curl: \(\d+\)"),
+    ],
+    "memory, disk and time": [
+        Rule(ROOT, 10, r"…No space left on device|ENOSPC|not enough space on the disk|heap out of memory"),
+        Rule(ROOT, 9, r"…OutOfMemoryError|Cannot allocate memory|OOMKilled|Killed signal|signal: (?:killed|9)"),
+        Rule(ROOT, 9, r"Killed(?:$|: 9)|.{0,200}\d Killed\b|(?:fatal error: .*)?[Oo]ut of memory"),
+        Rule(ROOT, 10, r"…exceeded the maximum execution time|has timed out after|received a shutdown signal"),
+    ],
+    "forms that many tools share": [
+        Rule(MESSAGE, 7.5, r"(?:Uncaught |Exception in thread \S+ )?[\w.$:\\]*(?:Error|Exception|Failure)"
+             r"(?<=\w{6})(?: \[\w+\])?(?::(?!:)| at |$)", 1),
+        Rule(MESSAGE, 7, r"(?:[\w./-]+: )?(?i:error|fatal(?: error)?)(?:\[\S+\])?: +\S", 1),
+        Rule(DIAGNOSTIC, 6, _FILE + r"\.\w+:\d+:\d+:? (?!(?i:warning|note|info))\S"),
+        Rule(DETAIL, 6, r"(?:[-+] )?(?i:expected|received|actual|got|want|left|right|but was)\b[\w ]{0,12}: "),
+        Rule(DETAIL, 3.5, r"at \S.*:(?:line )?\d+"),
+    ],
+}  # fmt: skip
