@@ -1,0 +1,1 @@
+"""The endpoints of the simulated GitHub, and the bodies that they serve."""
