@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from ciwatch.model.state import ENDED, State
 
+ACTIONS_APP = "GitHub Actions"
+
 
 @dataclass(frozen=True, slots=True)
 class Step:
@@ -34,6 +36,7 @@ class Job:
     origin: Origin = Origin.JOB
     url: str = ""
     conclusion: str = ""
+    run_id: int | None = None
     attempt: int = 1
     created_at: float | None = None
     started_at: float | None = None
@@ -77,6 +80,8 @@ class Run:
     sha: str
     branch: str = ""
     head_repository: str = ""
+    repository: str = ""
+    pull_numbers: tuple[int, ...] = ()
     conclusion: str = ""
     attempt: int = 1
     title: str = ""

@@ -1,0 +1,74 @@
+"""Which hosts are GitHub, which of them may be sent a token, and where their APIs are."""
+
+import ipaddress
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ciwatch.model.errors import UsageError
+from ciwatch.model.subject import DEFAULT_HOST
+
+
+def normal_host(host: str) -> str:
+    host = re.sub(r"^\w+://", "", host.strip().lower()).rstrip("/.")
+    if host.endswith("." + DEFAULT_HOST):
+        return DEFAULT_HOST
+    if host.endswith(".ghe.com"):
+        return ".".join(host.split(".")[-3:])
+    return host
+
+
+def is_cloud(host: str) -> bool:
+    return host == DEFAULT_HOST or host.endswith(".ghe.com")
+
+
+def configured_hosts(env: Mapping[str, str]) -> list[str]:
+    """The hosts that gh is logged in to: the top-level keys of its hosts.yml."""
+    if env.get("GH_CONFIG_DIR"):
+        folder = Path(env["GH_CONFIG_DIR"])
+    elif env.get("XDG_CONFIG_HOME"):
+        folder = Path(env["XDG_CONFIG_HOME"], "gh")
+    elif env.get("APPDATA"):
+        folder = Path(env["APPDATA"], "GitHub CLI")
+    else:
+        folder = Path(env.get("HOME", "~"), ".config", "gh")
+    try:
+        text = (folder / "hosts.yml").read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return []
+    return [normal_host(host) for host in re.findall(r"^([\w.:-]+):\s*$", text, re.MULTILINE)]
+
+
+def default_host(env: Mapping[str, str]) -> str:
+    if env.get("GH_HOST", "").strip():
+        return normal_host(env["GH_HOST"])
+    hosts = configured_hosts(env)
+    return hosts[0] if len(hosts) == 1 else DEFAULT_HOST
+
+
+def is_known(host: str, env: Mapping[str, str]) -> bool:
+    return is_cloud(host) or host == default_host(env) or host in configured_hosts(env)
+
+
+def api_url(host: str, env: Mapping[str, str]) -> str:
+    if host != DEFAULT_HOST:
+        return f"https://api.{host}" if is_cloud(host) else f"https://{host}/api/v3"
+    override = env.get("GITHUB_API_URL", "").strip().rstrip("/")
+    if override and not _is_safe_for_a_token(override):
+        raise UsageError(
+            "GITHUB_API_URL must be an https URL (plain http only for loopback); correct it or unset it."
+        )
+    return override or "https://api.github.com"
+
+
+def _is_safe_for_a_token(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        if not parts.hostname or parts.username or parts.port == 0:
+            return False
+        if parts.scheme == "http":
+            return parts.hostname == "localhost" or ipaddress.ip_address(parts.hostname).is_loopback
+    except ValueError:
+        return False
+    return parts.scheme == "https"

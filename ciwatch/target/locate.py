@@ -1,0 +1,94 @@
+"""Joins the arguments, the environment and the checkout into one target."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ciwatch.model.errors import UsageError
+from ciwatch.model.subject import Repository
+from ciwatch.target.git import Checkout
+from ciwatch.target.hosts import default_host, is_known
+from ciwatch.target.parse import Target, parse_repository, parse_target
+
+_REMOTE_RANK = {"upstream": 0, "github": 1, "origin": 2}
+
+
+def locate(
+    checkout: Checkout,
+    env: Mapping[str, str],
+    text: str | None = None,
+    repo: str | None = None,
+    run: int | None = None,
+    branch: str | None = None,
+) -> Target:
+    """A target that has its repository."""
+    host = default_host(env)
+    named = bool(text and text.strip())
+    if sum((named, run is not None, branch is not None)) > 1:
+        raise UsageError("TARGET, --run and --branch each say what to watch; give only one of them.")
+    target = parse_target(text, host) if text and named else Target(run=run, branch=branch)
+    repo = repo or env.get("GH_REPO", "").strip()
+    trusted = False
+    if target.repository:
+        repository = target.repository
+    elif repo:
+        repository = parse_repository(repo, host)
+        trusted = "://" not in repo
+    else:
+        repository = _repository_of(checkout, env)
+    if target == Target() and (not repo or checkout.is_clone_of(repository.full_name)):
+        target = _current_work(checkout, repository)
+    return replace(target, repository=repository, trusted=trusted or is_known(repository.host, env))
+
+
+def _repository_of(checkout: Checkout, env: Mapping[str, str]) -> Repository:
+    if checkout.root is None:
+        raise UsageError(
+            "This folder is not in a git repository; give a pull request's URL or -R OWNER/REPO, "
+            "or try ciwatch --demo."
+        )
+    remotes = {name: remote for name, remote in checkout.remotes.items() if is_known(remote.host, env)}
+    if not checkout.remotes:
+        raise UsageError("This git repository has no GitHub remote; add one, or give a URL or -R OWNER/REPO.")
+    if not remotes:
+        host = next(iter(checkout.remotes.values())).host
+        raise UsageError(
+            f"The remote is on {host}, which is not a known GitHub host; "
+            f"set GH_HOST={host} if it is one, or give -R OWNER/REPO."
+        )
+    names = sorted(remotes, key=lambda name: _REMOTE_RANK.get(name, len(_REMOTE_RANK)))
+    for name in names:
+        if choice := checkout.config.get(f"remote.{name}.gh-resolved"):
+            return remotes[name] if choice == "base" else parse_repository(choice, remotes[name].host)
+    if env.get("GH_HOST"):
+        names.sort(key=lambda name: remotes[name].host != default_host(env))
+    return remotes[names[0]]
+
+
+def _current_work(checkout: Checkout, repository: Repository) -> Target:
+    branch, sha = checkout.branch(), checkout.head()
+    if branch is None:
+        return Target(ref=sha, local_sha=sha)
+    config = checkout.config
+    merge = config.get(f"branch.{branch}.merge", "")
+    if match := re.fullmatch(r"refs/pull/(\d+)/head", merge):
+        return Target(pull=int(match[1]), local_sha=sha)
+
+    def owner_of(remote: str | None) -> str | None:
+        # `gh pr checkout` puts a fork's URL where a remote's name usually is.
+        place = (checkout.remotes.get(remote) or checkout.repository_at(remote)) if remote else None
+        return place.owner if place else None
+
+    upstream = merge.removeprefix("refs/heads/")
+    tracked = owner_of(config.get(f"branch.{branch}.remote"))
+    pushed = owner_of(config.get(f"branch.{branch}.pushremote") or config.get("remote.pushdefault"))
+    heads = [
+        (pushed, branch),
+        (tracked, branch),
+        (owner_of("origin"), branch),
+        (tracked, upstream),
+        *((remote.owner, branch) for remote in list(checkout.remotes.values())[:4]),
+        (repository.owner, branch),
+    ]
+    unique = dict.fromkeys((owner, name) for owner, name in heads if owner and name)
+    return Target(heads=tuple(unique), local_sha=sha)

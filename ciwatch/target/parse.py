@@ -1,0 +1,130 @@
+"""Reads what a person types or pastes as a target."""
+
+import re
+from dataclasses import dataclass, replace
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from ciwatch.model.errors import UsageError
+from ciwatch.model.subject import Repository
+from ciwatch.model.text import clean, shorten
+from ciwatch.target.hosts import normal_host
+
+_NAME = r"(?!\.\.?(?:/|$))[\w.-]+"
+_HOST = r"[\w-]+(?:\.[\w-]+)*(?::\d{1,5})?"
+_NUMBER = r"(\d{1,18})"
+_PAGES = "pulls?|actions|runs|commits?|tree|releases"
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """What was asked for, before GitHub has been asked about it."""
+
+    repository: Repository | None = None
+    pull: int | None = None
+    run: int | None = None
+    attempt: int | None = None
+    job: int | None = None
+    branch: str | None = None
+    # A branch, tag or SHA. From a URL, it may be followed by a path inside the tree.
+    ref: str | None = None
+    ref_has_tail: bool = False
+    # Where the current branch may be the head of a pull request, as (owner, branch), likeliest first.
+    heads: tuple[tuple[str, str], ...] = ()
+    local_sha: str | None = None
+    # The user named this host as GitHub, so it may have the enterprise token.
+    trusted: bool = False
+
+
+def parse_repository(text: str, default_host: str) -> Repository:
+    """[HOST/]OWNER/REPO, or a URL of the repository."""
+    text = text.strip().rstrip("/")
+    short = re.fullmatch(rf"(?:({_HOST})/)?({_NAME})/({_NAME})", text, re.ASCII)
+    if short:
+        return Repository(normal_host(short[1] or default_host), short[2], short[3].removesuffix(".git"))
+    repository = parse_remote_url(text)
+    if repository is None:
+        raise UsageError(f"{_quoted(text)} is not a repository; write it as [HOST/]OWNER/REPO.")
+    return replace(repository, host=normal_host(repository.host))
+
+
+def parse_remote_url(url: str) -> Repository | None:
+    """A git URL in any of its spellings. The host is as written, since it may be an SSH alias."""
+    scheme, separator, rest = url.partition("://")
+    if separator:
+        # An SSH or git port says nothing of where the API is.
+        port = "" if "http" in scheme.lower() else r"(?::\d+)?"
+        host = _HOST if "http" in scheme.lower() else r"\w[\w.-]*"
+        match = re.fullmatch(rf"(?:[^/]*@)?({host}){port}/+({_NAME})/({_NAME})/*", rest, re.ASCII)
+    else:
+        match = re.fullmatch(rf"(?:[^/@]*@)?(\w[\w.-]*):/?({_NAME})/({_NAME})/*", url, re.ASCII)
+    return Repository(match[1], match[2], match[3].removesuffix(".git")) if match else None
+
+
+def parse_target(text: str, default_host: str) -> Target:
+    text = text.strip().strip("<>\"'").strip()
+    if match := re.fullmatch(rf"(#\s*)?{_NUMBER}", text, re.ASCII):
+        # A short SHA can be all digits.
+        return Target(pull=int(match[2]), ref=None if match[1] or len(text) < 7 else text)
+    if match := re.fullmatch(rf"((?:{_HOST}/)?{_NAME}/{_NAME})\s*#\s*{_NUMBER}", text, re.ASCII):
+        return Target(parse_repository(match[1], default_host), pull=int(match[2]))
+    if _is_url(text, default_host):
+        return _parse_url(text)
+    if not text or re.search(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|^[/.]|/$", text):
+        raise UsageError(
+            f"{_quoted(text)} is not a pull request number, URL, branch, tag or SHA; see ciwatch --help."
+        )
+    return Target(ref=text)
+
+
+def _is_url(text: str, default_host: str) -> bool:
+    if "://" in text:
+        return True
+    host, _, path = text.partition("/")
+    if normal_host(host) in ("github.com", default_host) or host.lower().endswith(".ghe.com"):
+        return bool(path)
+    # A branch may have dots and slashes too, as in "release-1.2/fix/crash".
+    return "." in host and bool(re.match(rf"[^/]+/[^/]+/(?:{_PAGES})/", path, re.IGNORECASE))
+
+
+def _parse_url(text: str) -> Target:
+    unknown = UsageError(
+        f"{_quoted(re.sub(r'//[^/]*@', '//', text.split('?')[0]))} is not the URL of a pull request, run, "
+        "job, commit or branch; copy the address of one of those pages."
+    )
+    try:
+        url = urlsplit(text if "://" in text else f"https://{text}")
+    except ValueError:
+        raise unknown from None
+    host = url.netloc.rpartition("@")[2]
+    prefix = r"(?:/api/v3)?/repos" if host.lower().startswith("api.") or url.path.startswith("/api/") else ""
+    match = re.fullmatch(rf"{prefix}/+({_NAME})/({_NAME})(?:/+(.*?))?/*", url.path, re.ASCII)
+    if not match or url.scheme not in ("http", "https") or not re.fullmatch(_HOST + r"\.?", host, re.ASCII):
+        raise unknown
+    target = _parse_page(unquote(match[3] or ""), parse_qs(url.query))
+    if target is None:
+        raise unknown
+    return replace(target, repository=Repository(normal_host(host), match[1], match[2].removesuffix(".git")))
+
+
+def _parse_page(page: str, query: dict[str, list[str]]) -> Target | None:
+    def starts(pattern: str) -> re.Match[str] | None:
+        return re.match(pattern + r"(?:/|[.,;)]*$)", page, re.IGNORECASE | re.ASCII)
+
+    if match := starts(rf"pulls?/{_NUMBER}(?:\.diff|\.patch)?"):
+        check = re.fullmatch(_NUMBER, query.get("check_run_id", [""])[0], re.ASCII)
+        return Target(pull=int(match[1]), job=int(check[1]) if check else None)
+    # The older /jobs/N form does not hold a job's id, so it opens the run.
+    if match := starts(rf"actions/runs/{_NUMBER}(?:/attempts/{_NUMBER})?(?:/job/{_NUMBER})?"):
+        run, attempt, job = (int(number) if number else None for number in match.groups())
+        return Target(run=run, attempt=attempt, job=job)
+    if match := starts(rf"runs/{_NUMBER}"):
+        return Target(job=int(match[1]))
+    if match := starts(r"commit/([0-9a-f]{4,40})(?:\.diff|\.patch)?"):
+        return Target(ref=match[1].lower())
+    if match := starts(r"(?:tree|commits?|releases/tag)/(.+)"):
+        return Target(ref=match[1], ref_has_tail=True)
+    return Target() if page.lower() in ("", "actions", "commits") else None
+
+
+def _quoted(text: str) -> str:
+    return f'"{shorten(clean(text), 100)}"'
