@@ -1,0 +1,221 @@
+"""The endpoints that ciwatch uses, for one repository, in terms of the model."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from operator import attrgetter
+from typing import TypeVar
+from urllib.parse import quote
+
+from ciwatch.github import parsing
+from ciwatch.github.client import Blob, Client, Query, Reply
+from ciwatch.github.fields import Fields
+from ciwatch.github.paging import Listing, Pager
+from ciwatch.model.errors import NotFoundError, RefusedError
+from ciwatch.model.runs import Annotation, Artifact, Gate, Job, Run
+from ciwatch.model.subject import PullRequest, Requirement
+
+T = TypeVar("T")
+
+# GitHub stops a filtered list of runs here.
+MAX_RUNS = 1000
+_MAX_FILE_BYTES = 2 * 1024 * 1024
+_BY_ID = attrgetter("id")
+
+
+def _segment(value: str) -> str:
+    return quote(value, safe="")
+
+
+def _sha_of(reply: Reply) -> str:
+    text = reply.body.decode().strip()
+    return parsing.parse_sha(Fields.decode(reply.body).text("sha") if text.startswith("{") else text)
+
+
+class Api:
+    def __init__(self, client: Client, full_name: str) -> None:
+        self.client = client
+        self._pager = Pager(client)
+        self._home = f"/repos/{full_name}"
+
+    async def _object(
+        self, path: str, parse: Callable[[Fields], T], query: Query | None = None, *, polled: bool = False
+    ) -> T:
+        return await self.client.get(
+            path, lambda reply: parse(Fields.decode(reply.body)), query, polled=polled
+        )
+
+    async def login(self) -> str:
+        return await self._object("/user", lambda user: user.text("login"), polled=True)
+
+    async def repository(self) -> tuple[str, str]:
+        """Its present full name, and its default branch."""
+        return await self._object(
+            self._home, lambda repo: (repo.text("full_name"), repo.text("default_branch"))
+        )
+
+    async def parent(self) -> str:
+        """The repository that this one is a fork of, or nothing."""
+        return await self._object(self._home, lambda repo: repo.child("parent").text("full_name"))
+
+    async def pull(self, number: int) -> PullRequest:
+        return await self._object(f"{self._home}/pulls/{number}", parsing.parse_pull, polled=True)
+
+    async def pulls(self, query: Query, limit: int) -> tuple[PullRequest, ...]:
+        path, by_number = f"{self._home}/pulls", attrgetter("number")
+        listing = await self._pager.read(
+            path, parsing.parse_pull, query=query, polled=True, limit=limit, identify=by_number
+        )
+        return listing.items
+
+    async def changed_files(self, number: int, limit: int) -> frozenset[str]:
+        path = f"{self._home}/pulls/{number}/files"
+        return frozenset(
+            (await self._pager.read(path, lambda file: file.text("filename"), limit=limit)).items
+        )
+
+    async def commit_sha(self, ref: str) -> str:
+        path = f"{self._home}/commits/{_segment(ref)}"
+        try:
+            return await self.client.get(path, _sha_of, accept="application/vnd.github.sha", polled=True)
+        except RefusedError as error:
+            # An unknown ref is 422, and an empty repository 409.
+            raise NotFoundError(str(error)) from None
+
+    async def branch_sha(self, branch: str) -> str:
+        path = f"{self._home}/git/ref/heads/{quote(branch)}"
+        return await self._object(path, lambda ref: parsing.parse_sha(ref.child("object").text("sha")))
+
+    async def merge_base(self, base: str, head: str) -> str:
+        path = f"{self._home}/compare/{_segment(base)}...{head}"
+        # Only page 1 carries the patches, and every page names the merge base.
+        return await self._object(
+            path,
+            lambda compared: parsing.parse_sha(compared.child("merge_base_commit").text("sha")),
+            {"per_page": 1, "page": 2},
+        )
+
+    async def commits(self, start: str, limit: int) -> tuple[str, ...]:
+        listing = await self._pager.read(
+            f"{self._home}/commits",
+            lambda commit: parsing.parse_sha(commit.text("sha")),
+            query={"sha": start},
+            limit=limit,
+        )
+        return listing.items
+
+    async def file(self, path: str, sha: str, max_bytes: int = _MAX_FILE_BYTES) -> bytes:
+        if {"", ".", ".."} & set(path.split("/")):
+            raise NotFoundError("The path leaves the repository.")
+        return await self.client.get(
+            f"{self._home}/contents/{quote(path)}",
+            lambda reply: reply.body,
+            {"ref": sha},
+            accept="application/vnd.github.raw+json",
+            max_bytes=max_bytes,
+        )
+
+    async def runs(self, sha: str, *, polled: bool = True) -> Listing[Run]:
+        return await self._runs("/actions/runs", {"head_sha": parsing.parse_sha(sha)}, MAX_RUNS, polled)
+
+    async def workflow_runs(self, workflow_id: int, query: Query, limit: int) -> tuple[Run, ...]:
+        return (await self._runs(f"/actions/workflows/{workflow_id}/runs", query, limit, False)).items
+
+    async def _runs(self, path: str, query: Query, limit: int, polled: bool) -> Listing[Run]:
+        return await self._pager.read(
+            self._home + path,
+            parsing.parse_run,
+            wrapper="workflow_runs",
+            query=query,
+            polled=polled,
+            limit=limit,
+            identify=_BY_ID,
+        )
+
+    async def run(self, run_id: int, attempt: int | None = None) -> Run:
+        tail = f"/attempts/{attempt}" if attempt else ""
+        return await self._object(f"{self._home}/actions/runs/{run_id}{tail}", parsing.parse_run, polled=True)
+
+    async def jobs(self, run_id: int, attempt: int, *, polled: bool = False) -> Listing[Job]:
+        async def read(tail: str, query: Query) -> Listing[Job]:
+            path = f"{self._home}/actions/runs/{run_id}{tail}"
+            return await self._pager.read(
+                path, parsing.parse_job, wrapper="jobs", query=query, polled=polled, identify=_BY_ID
+            )
+
+        try:
+            # By attempt, so that a re-run cannot swap the list between two pages.
+            return await read(f"/attempts/{attempt}/jobs", {})
+        except NotFoundError:
+            listing = await read("/jobs", {"filter": "all"})
+            return Listing(tuple(job for job in listing.items if job.attempt == attempt), listing.flaw)
+
+    async def job(self, job_id: int) -> Job:
+        return await self._object(f"{self._home}/actions/jobs/{job_id}", parsing.parse_job, polled=True)
+
+    async def check_sha(self, check_id: int) -> str:
+        path = f"{self._home}/check-runs/{check_id}"
+        return await self._object(path, lambda check: parsing.parse_sha(check.text("head_sha")))
+
+    async def checks(self, sha: str, *, polled: bool = True) -> Listing[Job]:
+        path = f"{self._home}/commits/{sha}/check-runs"
+        # The default filter keeps one check run per name in a suite, and job names are not unique.
+        return await self._pager.read(
+            path,
+            parsing.parse_check,
+            wrapper="check_runs",
+            query={"filter": "all"},
+            polled=polled,
+            identify=_BY_ID,
+        )
+
+    async def statuses(self, sha: str, *, polled: bool = True) -> Listing[Job]:
+        path = f"{self._home}/commits/{sha}/status"
+        return await self._pager.read(
+            path, parsing.parse_status, wrapper="statuses", polled=polled, identify=_BY_ID
+        )
+
+    async def ruleset_requirements(self, branch: str) -> tuple[Requirement, ...]:
+        path = f"{self._home}/rules/branches/{_segment(branch)}"
+        rules = await self._pager.read(path, parsing.parse_rule, polled=True)
+        return tuple(requirement for rule in rules.items for requirement in rule)
+
+    async def protection_requirements(self, branch: str) -> tuple[Requirement, ...]:
+        path = f"{self._home}/branches/{_segment(branch)}"
+        return await self._object(path, parsing.parse_protection, polled=True)
+
+    async def gates(self, run_id: int) -> tuple[Gate, ...]:
+        path = f"{self._home}/actions/runs/{run_id}/pending_deployments"
+        return (await self._pager.read(path, parsing.parse_gate, polled=True)).items
+
+    async def annotations(self, job_id: int) -> tuple[Annotation, ...]:
+        path = f"{self._home}/check-runs/{job_id}/annotations"
+        try:
+            return (await self._pager.read(path, parsing.parse_annotation, limit=300)).items
+        except NotFoundError:
+            return ()
+
+    async def artifacts(self, run_id: int) -> Listing[Artifact]:
+        return await self._pager.read(
+            f"{self._home}/actions/runs/{run_id}/artifacts",
+            lambda fields: parsing.parse_artifact(fields, run_id),
+            wrapper="artifacts",
+            polled=True,
+            identify=_BY_ID,
+        )
+
+    def log(self, job_id: int) -> AbstractAsyncContextManager[Blob]:
+        return self.client.download(f"{self._home}/actions/jobs/{job_id}/logs")
+
+    def artifact(self, artifact_id: int) -> AbstractAsyncContextManager[Blob]:
+        return self.client.download(f"{self._home}/actions/artifacts/{artifact_id}/zip")
+
+    async def order_run(self, run_id: int, verb: str, *, debug: bool = False) -> None:
+        await self._order(f"runs/{run_id}/{verb}", debug)
+
+    async def rerun_job(self, job_id: int, *, debug: bool = False) -> None:
+        await self._order(f"jobs/{job_id}/rerun", debug)
+
+    async def _order(self, tail: str, debug: bool) -> None:
+        await self.client.post(
+            f"{self._home}/actions/{tail}", {"enable_debug_logging": True} if debug else None
+        )

@@ -1,0 +1,129 @@
+"""Reads every page of a list, and says when the pages did not add up."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from ciwatch.github.client import Client, Query, Reply
+from ciwatch.github.fields import Fields
+from ciwatch.github.refusals import ServerError
+from ciwatch.model.errors import CiwatchError, TooLargeError, TransientError
+
+T = TypeVar("T")
+
+MAX_ITEMS = 10_000
+_LARGE_PAGE = 100
+_SMALL_PAGE = 30
+_SMALL_PAGES_FOR = 600.0
+
+
+@dataclass(frozen=True)
+class Listing(Generic[T]):
+    items: tuple[T, ...]
+    # Why something may be missing. What was read is good all the same.
+    flaw: CiwatchError | None = None
+
+
+@dataclass(frozen=True)
+class _Page(Generic[T]):
+    items: tuple[T, ...]
+    entries: int
+    total: int
+    has_next: bool
+
+
+async def gather(awaitables: Iterable[Awaitable[T]]) -> list[T]:
+    """Like asyncio.gather, but a failure leaves no request running behind it."""
+    results = await asyncio.gather(*awaitables, return_exceptions=True)
+    values = []
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+        values.append(result)
+    return values
+
+
+class Pager:
+    """Pages are asked for by number, so they can go out together and no `Link` is ever followed."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._small_until: dict[str, float] = {}
+
+    async def read(
+        self,
+        path: str,
+        parse: Callable[[Fields], T],
+        *,
+        wrapper: str | None = None,
+        query: Query | None = None,
+        polled: bool = False,
+        limit: int = MAX_ITEMS,
+        identify: Callable[[T], Hashable] | None = None,
+    ) -> Listing[T]:
+        async def read_page(number: int, size: int) -> _Page[T]:
+            paging = {"per_page": size, **({"page": number} if number > 1 else {})}
+            return await self._client.get(
+                path,
+                lambda reply: _parse_page(reply, wrapper, parse),
+                {**(query or {}), **paging},
+                polled=polled,
+            )
+
+        now = self._client.quota.now()
+        if self._small_until.get(path, 0) > now:
+            return await _read_all(read_page, min(_SMALL_PAGE, limit), limit, identify)
+        try:
+            return await _read_all(read_page, min(_LARGE_PAGE, limit), limit, identify)
+        except ServerError as error:
+            if error.status not in (502, 504) or limit <= _SMALL_PAGE:
+                raise
+        # GitHub can time out on every large page of a big run, and serve small ones.
+        listing = await _read_all(read_page, _SMALL_PAGE, limit, identify)
+        self._small_until[path] = now + _SMALL_PAGES_FOR
+        return listing
+
+
+async def _read_all(
+    read_page: Callable[[int, int], Awaitable[_Page[T]]],
+    size: int,
+    limit: int,
+    identify: Callable[[T], Hashable] | None,
+) -> Listing[T]:
+    most = -(-limit // size)
+    pages = [await read_page(1, size)]
+    while pages[-1].has_next and pages[-1].entries and len(pages) < most:
+        if len(pages) > 1 and pages[-1].items == pages[-2].items:
+            break
+        last = min(most, max(len(pages) + 1, -(-pages[-1].total // size)))
+        pages += await gather(read_page(number, size) for number in range(len(pages) + 1, last + 1))
+    items = [item for page in pages for item in page.items]
+    unreadable = sum(page.entries for page in pages) - len(items)
+    if identify:
+        items = list({identify(item): item for item in items}.values())
+    total = max(page.total for page in pages)
+    flaw: CiwatchError | None = None
+    if total > limit or (len(pages) == most and pages[-1].has_next and not total):
+        flaw = TooLargeError(f"There are more than {limit:,} entries, which is all that ciwatch reads.")
+    elif unreadable:
+        flaw = TransientError("GitHub sent an entry that cannot be read; check the rest in the browser.")
+    elif len(pages) > 1 and len(items) < total:
+        flaw = TransientError("A list changed while it was being read; try again.")
+    return Listing(tuple(items), flaw)
+
+
+def _parse_page(reply: Reply, wrapper: str | None, parse: Callable[[Fields], T]) -> _Page[T]:
+    body = json.loads(reply.body)
+    entries = Fields(body).raw(wrapper) if wrapper else body
+    if not isinstance(entries, list):
+        raise ValueError("not a list")
+    items = []
+    for entry in entries:
+        try:
+            items.append(parse(Fields(entry)))
+        except ValueError:
+            continue
+    has_next = 'rel="next"' in reply.headers.get("link", "")
+    return _Page(tuple(items), len(entries), Fields(body).number("total_count") or 0, has_next)

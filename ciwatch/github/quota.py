@@ -1,0 +1,90 @@
+"""Accounts for the request quota, which the user's other tools share."""
+
+from collections.abc import Mapping
+
+from ciwatch.model.clock import Clock
+
+_HOUR = 3600.0
+_SECONDARY_PAUSE = 60.0
+_LONGEST_SECONDARY_PAUSE = 900.0
+# Never spent by polling, however many copies run.
+_RESERVE_SHARE = 0.1
+
+
+def _number(headers: Mapping[str, str], name: str) -> int | None:
+    text = headers.get(name, "").strip()
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 12 else None
+
+
+class Quota:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self.remaining: int | None = None
+        self.limit: int | None = None
+        self.sent = 0
+        self.charged = 0
+        self.poll_interval = 0
+        self._reset = 0.0
+        self._remaining_at_start = 0
+        self._charged_at_start = 0
+        self._paused_until = 0.0
+        self._strikes = 0
+        # GitHub's clock minus ours.
+        self.skew = 0.0
+
+    def now(self) -> float:
+        """GitHub's time."""
+        return self._clock.now() + self.skew
+
+    def record(self, headers: Mapping[str, str], *, charged: bool, succeeded: bool) -> None:
+        self.sent += 1
+        self.charged += charged
+        if succeeded and not self.pause():
+            self._strikes = 0
+        self.poll_interval = _number(headers, "x-poll-interval") or self.poll_interval
+        remaining, reset = _number(headers, "x-ratelimit-remaining"), _number(headers, "x-ratelimit-reset")
+        if remaining is None or reset is None:
+            return
+        self.limit = _number(headers, "x-ratelimit-limit")
+        if self.remaining is None or self.now() >= self._reset:
+            self._remaining_at_start = remaining + charged
+            self._charged_at_start = self.charged - charged
+            self.remaining = remaining
+        # Answers overtake each other, so inside one window the lowest count is the latest.
+        self.remaining = min(self.remaining, remaining) if reset == self._reset else remaining
+        self._reset = reset
+        if remaining == 0:
+            self._pause_for(reset - self.now() + 1)
+
+    def record_limit(self, headers: Mapping[str, str]) -> None:
+        """GitHub answered that a limit was passed."""
+        if (seconds := _number(headers, "retry-after")) is not None:
+            self._pause_for(seconds)
+        elif not self.pause():
+            self._pause_for(min(_SECONDARY_PAUSE * 2**self._strikes, _LONGEST_SECONDARY_PAUSE))
+            self._strikes += 1
+
+    def _pause_for(self, seconds: float) -> None:
+        self._paused_until = max(self._paused_until, self.now() + min(seconds, _HOUR))
+
+    def pause(self) -> float:
+        """Seconds until GitHub will take a request again."""
+        return min(max(0.0, self._paused_until - self.now()), _HOUR)
+
+    def spendable(self) -> float:
+        """Charged requests left to us before the reset: half of what there was, less as others spend."""
+        if self.remaining is None:
+            return float("inf")
+        if self.now() >= self._reset:
+            return (self.limit or self._remaining_at_start) / 2
+        ours = self._remaining_at_start / 2 - (self.charged - self._charged_at_start)
+        shared = (self.remaining - self._remaining_at_start * _RESERVE_SHARE) / 2
+        return max(0.0, min(ours, shared))
+
+    def seconds_to_afford(self, cost: float) -> float:
+        """The pause between polls of this cost that makes what is spendable last until the reset."""
+        until_reset = min(max(0.0, self._reset - self.now()), _HOUR)
+        spendable = self.spendable()
+        if spendable < max(cost, 1):
+            return max(self.pause(), until_reset + 1)
+        return max(self.pause(), until_reset * cost / spendable)
