@@ -17,14 +17,12 @@ _END_HALF_DISTANCE = 25
 # Lines of one rule with gaps no longer than this are one report, in which the first matters most.
 _REPORT_GAP = 60
 _TEST_REACH = 40
-_DETAIL_REACH = 12
-_DIGITS = re.compile(r"\d+")
+_UNSHAPELY = re.compile(r"[\d ]+")
 _WARNINGS_ARE_FATAL = re.compile(
     r"(?i)warnings? (?:being )?treated as errors?|warnings found and -Werror|too many warnings"
 )
 # Killed, aborted or a segmentation fault: the one case in which the exit code is the news.
 _SIGNAL_EXITS = frozenset({"124", "132", "134", "137", "139", "143"})
-EXPLAINING = frozenset({Kind.MESSAGE, Kind.DIAGNOSTIC, Kind.ROOT})
 
 
 @dataclass(slots=True)
@@ -60,11 +58,13 @@ def clues_of(rows: list[Row], scorer: Scorer) -> list[Clue]:
             score = 0
         elif row.marker is Marker.ERROR:
             score = max(score, 4) + 1
+            rule = rule if rule.pattern else rule._replace(after=2)
         elif is_warning or row.marker in (Marker.WARNING, Marker.NOTICE):
             score = max(score, 7 * is_warning) if warnings_count else score * 0.4
         elif rule.kind is Kind.DETAIL and is_library(text):
             score = 0
-        clues.append(Clue(index, row, text, rule, name, score, _DIGITS.sub("", text) if score else text))
+        shape = _UNSHAPELY.sub("", text) if score else text
+        clues.append(Clue(index, row, text, rule, name, score, shape))
     scored = [clue for clue in clues if clue.score]
     _discount_chatter(scored)
     _favour_failing_tests(scored)
@@ -76,7 +76,7 @@ def _discount_chatter(clues: list[Clue]) -> None:
     """A complaint that a job repeats many times did not stop it."""
     counts = Counter(clue.shape for clue in clues)
     for clue in clues:
-        if not clue.rule.pattern and counts[clue.shape] > 4:
+        if clue.kind is Kind.MESSAGE and clue.rule.weight <= STRONG and counts[clue.shape] > 4:
             clue.score *= 0.7
 
 
@@ -90,7 +90,7 @@ def _favour_failing_tests(clues: list[Clue]) -> None:
             position = bisect_right(tests, clue.index)
             behind = clue.index - tests[position - 1] if position else _TEST_REACH + 1
             ahead = tests[position] - clue.index if position < len(tests) else _TEST_REACH
-            if behind <= 3:
+            if behind <= 3 or ahead == 1:
                 clue.score += 2
             elif behind <= _TEST_REACH or ahead <= 3:
                 clue.score += 1
@@ -109,10 +109,3 @@ def _favour_the_end(clues: list[Clue], length: int) -> None:
             reports[clue.rule] = (clue.index, last)
         nearness = _END_HALF_DISTANCE / (_END_HALF_DISTANCE + length - 1 - last)
         clue.score += _END_BONUS * nearness * min(clue.score / 3, 1)
-
-
-def details_near(clues: list[Clue], clue: Clue) -> list[Clue]:
-    """The places and values that go with a clue, the most telling first."""
-    around = clues[max(clue.index - _DETAIL_REACH // 2, 0) : clue.index + _DETAIL_REACH + 1]
-    details = [other for other in around if other.kind is Kind.DETAIL and other.score]
-    return sorted(details, key=lambda other: abs(other.index - clue.index) / 4 - other.rule.weight)

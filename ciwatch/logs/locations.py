@@ -13,7 +13,7 @@ _PATH = (
 _PLACE = re.compile(
     _PATH + r"(?:"
     r":(?:line | ?\[| \()?"  # a.c:3, a.cs:line 3, A.java:[3,5], A.kt: (3, 5)
-    r"|\((?=\d+[,)])"  # a.ts(3,5)
+    r"|\((?=\d+(?:,\d+\)|\)) ?:)"  # a.ts(3,5)
     r"|\", line |:? (?:on |at )?line "  # "a.py", line 3; a.php on line 3; a.sh: line 3
     r")(?P<line>\d{1,7})(?!\d|\.\d)"
 )
@@ -22,9 +22,10 @@ _ESLINT_ROW = re.compile(r"(\d{1,7}):\d+ +(?:error|warning) ")
 _HOST = re.compile(r"^//[^/]|\.(?:com|org|net|io|dev|local|internal)$")
 _LIBRARY = re.compile(
     r"site-packages|dist-packages|node_modules|hostedtoolcache|[/\\]lib[/\\](?:python|ruby)|[/\\]gems[/\\]"
-    r"|\.cargo[/\\]|^/rustc/|[/\\]pkg[/\\]mod[/\\]|(?:^|[/\\])vendor[/\\]|^/usr/(?:lib|include|local|share)"
+    r"|\.cargo[/\\]|(?:^|\s)/rustc/|[/\\]pkg[/\\]mod[/\\]|(?:^|[/\\])vendor[/\\]|^/usr/(?:lib|include|local|share)"
     r"|\.julia[/\\]|[/\\]stdlib[/\\]|[/\\]_temp[/\\]|[/\\]src[/\\](?:runtime|testing)[/\\]|node:internal"
-    r"|\bat (?:java|javax|jdk|sun|kotlin|scala|org\.(?:junit|gradle|testng|apache\.maven))\."
+    r"|\bat (?:\S{0,40}/)?(?:java|javax|jdk|sun|kotlin|scala|junit|worker\.org|System|Xunit|NUnit)\."
+    r"|\bat (?:\S{0,40}/)?org\.(?:junit|gradle|testng|assertj|hamcrest|mockito|apache\.maven)\.|<frozen |\.venv"
 )
 
 

@@ -31,6 +31,7 @@ class Rule(NamedTuple):
 TEST, MESSAGE, DIAGNOSTIC, ROOT, DETAIL, SUMMARY, NOISE = Kind
 ANYWHERE = "…"
 _FILE = r"(?:[A-Za-z]:)?[^\s:(]+"
+_EXCEPTION = r"(?:[\w.$:\\]+Error|[\w.$:\\]*Exception|[\w.]+Failure)(?: \[\w+\])?(?::(?!:)| at |$)"
 
 
 def _noise(*patterns: str) -> list[Rule]:
@@ -58,10 +59,12 @@ RULES: dict[str, list[Rule]] = {
         r"info Visit |note: run with `RUST_BACKTRACE|note: This error originates|Some errors have detailed",
         r"Traceback \(most recent|During handling of the above|The above exception was|Stack ?[Tt]race:|Node\.js v",
         r"\.\.\. \d+ (?:more|common frames)|-- Docs: |[=_-]+ (?:FAILURES|ERRORS|short test summary|Captured )",
+        r"rake aborted|Tasks: TOP|\(See full trace|stack backtrace:|- (?:duration|exit code): |(?:Error|Failure):$",
+        r"Ran \d+ tests? in |Publishing [Bb]uild [Ss]can|Configuration cache entry|\+ expected - actual",
         r"(?:npm|yarn) (?:WARN|warn|notice)|\S+ \d+: \w*DeprecationWarning|\(node:\d+\) ",
     ),
     "pytest": [
-        Rule(TEST, 9, r"(?:FAILED|ERROR) [^\s:]+\.\w+::(?P<name>\S+)"),
+        Rule(TEST, 9, r"(?:FAILED|ERROR) (?:[^\s:]*[/\\])?(?P<name>[\w.-]+::\S+)"),
         Rule(TEST, 8, r"ERROR (?P<name>\S+\.py)(?: - |$)"),
         Rule(TEST, 7, r"_+ (?:ERROR (?:at \w+ of|collecting) )?(?P<name>[^\s_].*) _+$"),
         Rule(TEST, 6, r"(?:\[gw\d+\] .{0,7} (?:FAILED|ERROR) \S+|\S+\.py::\S+ (?:FAILED|ERROR))"),
@@ -73,6 +76,7 @@ RULES: dict[str, list[Rule]] = {
     "unittest": [
         Rule(TEST, 9, r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (?P<name>\w+) \([\w.]+\)"),
         Rule(TEST, 6, r"(?P<name>\w+) \([\w.]+\) \.\.\. (?:FAIL|ERROR)"),
+        Rule(ROOT, 9, r"…Fatal Python error: ", 3),
         Rule(DETAIL, 4, r'File "[^"]+", line \d+', 1),
     ],
     "jest, vitest, mocha and other JavaScript runners": [
@@ -98,7 +102,8 @@ RULES: dict[str, list[Rule]] = {
         Rule(TEST, 9, r"--- FAIL: (?P<name>\S+)", 2),
         Rule(MESSAGE, 9, r"panic: |fatal error: |WARNING: DATA RACE"),
         Rule(DIAGNOSTIC, 9, _FILE + r"\.go:\d+:\d+: "),
-        Rule(MESSAGE, 4, r"\w+_test\.go:\d+: \S"),
+        Rule(MESSAGE, 6, r"\w+_test\.go:\d+: (?!Skip)\S", 2),
+        Rule(MESSAGE, 8, r"\[(?:FAILED|PANICKED)\] \S", 2),
         Rule(DETAIL, 6, r"Error Trace:|Messages: "),
         Rule(SUMMARY, 5, r"FAIL\s+\S+\s+(?:[\d.]+s|\[\w+ failed\])"),
         Rule(TEST, 8, r"\[(?:FAIL|Fail)\] (?P<name>.+)|=== FAIL: ", 1),
@@ -135,17 +140,16 @@ RULES: dict[str, list[Rule]] = {
         Rule(MESSAGE, 9, _FILE + r":\d+: (?:Failure|FAILED:)$", 4),
     ],
     "maven, gradle, ant and JUnit": [
-        Rule(SUMMARY, 4, r"Tests run:.*Fail|\d+ tests completed, |> There were failing|> Task \S+ FAILED"),
+        Rule(SUMMARY, 4, r"Tests run:.*Fail|\d+ tests completed, |> (?:There were|Compilation) fail|> Task \S+ FAILED"),
         Rule(SUMMARY, 4, r"Failed to execute goal .*(?:test failures|Compilation failure)|COMPILATION ERROR"),
         Rule(MESSAGE, 8, r"Failed to execute goal ", 2),
         Rule(TEST, 8, r"(?P<name>[\w.$]+)\S*(?: \S+){0,6} +(?:-- )?Time elapsed.*<<< (?:FAILURE|ERROR)", 1),
         Rule(TEST, 9, r"(?:Run \d+: )?(?P<name>[A-Z][\w$]*\.[\w$]+)(?::\d+\S* | » |>\S+ )"),
         Rule(SUMMARY, 6, r"(?:Failed tests|Tests in error):", 2),
         Rule(DIAGNOSTIC, 10, _FILE + r"\.\w+:\[\d+(?:,\d+)?\] |e: \S+", 2),
-        Rule(DIAGNOSTIC, 8, _FILE + r"\.(?:java|scala):\d+(?::\d+)?: (?!warning)"),
+        Rule(DIAGNOSTIC, 5, _FILE + r"\.(?:java|scala):\d+(?::\d+)?: (?!warning)"),
         Rule(TEST, 9, r"(?P<name>[\w.$]+(?: [^>]+)? > .+) FAILED$", 2),
-        Rule(MESSAGE, 7, r"\* What went wrong:", 3),
-        Rule(SUMMARY, 6, r"Execution failed for task ", 2),
+        Rule(MESSAGE, 6, r"\* What went wrong:", 4),
         Rule(TEST, 8, r"Testcase: (?P<name>\w+).*(?:FAILED|Caused an ERROR)", 1),
         Rule(TEST, 7, r"(?:Test|TEST) (?P<name>\S+) FAILED|- .* \*\*\* FAILED \*\*\*"),
         Rule(ROOT, 7, r"Caused by: \S"),
@@ -159,7 +163,7 @@ RULES: dict[str, list[Rule]] = {
     ],
     "rspec and minitest": [
         Rule(TEST, 8, r"rspec \S+ # (?P<name>.+)"),
-        Rule(MESSAGE, 8, r"Failure/Error:", 3),
+        Rule(MESSAGE, 8, r"(?:[\d.]+\) )?Failure/Error:", 3),
         Rule(TEST, 9, r"(?P<name>[A-Z][\w:]*#test_.*?)(?: \[\S+\])?:$", 2),
         Rule(DETAIL, 5, r"# \./\S+:\d+"),
         Rule(MESSAGE, 8, r"\S+:\d+:in [`'].*\([A-Z][\w:]+\)$|An error occurred while (?:loading|installing)"),
@@ -179,17 +183,17 @@ RULES: dict[str, list[Rule]] = {
     ],
     "docker": [
         Rule(SUMMARY, 6, r"(?:ERROR: )?(?:failed to \w+: )*process \".*did not complete|buildx failed with"),
-        Rule(MESSAGE, 8, r"(?:ERROR: )?failed to (?:solve|build)|(?:docker: )?Error response from daemon"),
+        Rule(MESSAGE, 8, r"(?:ERROR: )?failed to (?:solve|build)|docker: Error response from daemon"),
         Rule(DETAIL, 5, r"\d+ \| >>> |Dockerfile:\d+"),
     ],
     "pre-commit, formatters and linters": [
         Rule(TEST, 8, r"(?P<name>[^.].{0,80}?)\.{3,}Failed$", 2),
         Rule(DIAGNOSTIC, 8, r"[Ww]ould reformat:? |reformatted \S|Fixing \S+$|\[warn\] \S+\.\w+$"),
-        Rule(DIAGNOSTIC, 7, r"…Code style issues|files were modified by this hook|would be reformatted"),
+        Rule(SUMMARY, 6, r"…Code style issues|files were modified by this hook|would be reformatted"),
         Rule(DIAGNOSTIC, 9, r"…Imports are incorrectly sorted|had format violations|should be clang-formatted"),
         Rule(DIAGNOSTIC, 9, _FILE + r":\d+(?::\d+)?:? (?:[A-Z]{1,4}\d{3,4}\b|[CWEF]: )"),
         Rule(DIAGNOSTIC, 8, r"[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`]|In \S+ line \d+:", 2),
-        Rule(DIAGNOSTIC, 6, r"diff --git |modified: +\S|--- \S+\.\w+\s.*\d\d:\d\d"),
+        Rule(DIAGNOSTIC, 6, r"diff --git |modified: +\S|\+\+\+ \S+\.\w+(?:\s|$)"),
     ],
     "package installers": [
         Rule(DIAGNOSTIC, 9, r"ERROR: (?:Could not find a version|No matching distribution|Cannot install)"),
@@ -198,7 +202,7 @@ RULES: dict[str, list[Rule]] = {
         Rule(DIAGNOSTIC, 9, r"…can only install packages when|version solving failed|lockfile would have been"),
         Rule(DIAGNOSTIC, 9, r"E: [A-Z]"),
         Rule(DIAGNOSTIC, 9, r"…Could not (?:resolve dependenc|resolve all|find artifact|find gem)", 1),
-        Rule(SUMMARY, 3, r"error Command failed|error: subprocess-exited-with-error|(?:command|path|code) \S"),
+        Rule(SUMMARY, 3, r"error: subprocess-exited-with-error|(?:command|path|code) \S"),
     ],
     "the shell": [
         Rule(ROOT, 8, r"…: command not found|: not found$|is not recognized as |: unbound variable"),
@@ -219,11 +223,15 @@ RULES: dict[str, list[Rule]] = {
         Rule(ROOT, 10, r"…exceeded the maximum execution time|has timed out after|received a shutdown signal"),
     ],
     "forms that many tools share": [
-        Rule(MESSAGE, 7.5, r"(?:Uncaught |Exception in thread \S+ )?[\w.$:\\]*(?:Error|Exception|Failure)"
-             r"(?<=\w{6})(?: \[\w+\])?(?::(?!:)| at |$)", 1),
-        Rule(MESSAGE, 7, r"(?:[\w./-]+: )?(?i:error|fatal(?: error)?)(?:\[\S+\])?: +\S", 1),
+        Rule(SUMMARY, 4, r"(?:\w*Error: |error:? )?(?:Command failed|Process exited|The process .* failed)"),
+        Rule(SUMMARY, 4, r"subprocess\.CalledProcessError|error: Recipe .* failed"),
+        Rule(MESSAGE, 7.5, r"(?:Uncaught |Unhandled exception\. |Exception in thread \S+ )?" + _EXCEPTION, 1),
+        Rule(MESSAGE, 7.5, r"[A-Z]\w+(?:::[A-Z]\w+)+:(?: |$)"),
+        Rule(TEST, 6, r"(?:Test )?(?P<name>\S+) (?:\.\.\. )?FAIL(?:ED)?\b"),
+        Rule(MESSAGE, 7, r"(?:[\w./-]+: |│ )?(?i:error|fatal(?: error)?)(?:\[\S+\])?: +\S", 1),
         Rule(DIAGNOSTIC, 6, _FILE + r"\.\w+:\d+:\d+:? (?!(?i:warning|note|info))\S"),
-        Rule(DETAIL, 6, r"(?:[-+] )?(?i:expected|received|actual|got|want|left|right|but was)\b[\w ]{0,12}: "),
+        Rule(DETAIL, 6, r"(?i:expected|received|actual|got|want|left|right|but was)\b[\w ]{0,12}: "),
+        Rule(DETAIL, 4.5, r"[-+](?![-+]) *(?!Expected$|Received$)\S"),
         Rule(DETAIL, 3.5, r"at \S.*:(?:line )?\d+"),
     ],
 }  # fmt: skip

@@ -33,7 +33,7 @@ _VOCABULARY = {
 }
 _HARMLESS = re.compile(
     r"\b(?:0|no|without) (?:errors?|fail\w+|problems|issues)|(?:errors?|fail\w+)\W{1,3}0\b|\bretrying\b"
-    r"|\bignor(?:ed|ing)\b|deprecat|\bsuccessfully\b|^\W*(?:\S+ ){0,2}\[?(?:debug|info|trace)\b"
+    r"|\bignor(?:ed|ing)\b|deprecat|\bsuccessfully\b|\bpassed$|^\W*(?:\S+ ){0,2}\[?(?:debug|info|trace)\b"
 )
 _WARNING = re.compile(r"(?:^|[\s\[:])(?:warn|warning|note)[:\] ]|[a-z]warning: ")
 _PLACE = re.compile(r"\w\.[A-Za-z]{1,5}[:(]\d")
@@ -66,10 +66,14 @@ class Scorer:
         is_warning = bool(wrapper["warning"]) or (
             bool(_WARNING.search(lower)) and "error" not in lower and not (rule and rule.weight >= 8)
         )
-        if not rule:
+        if not rule or (rule.kind is Kind.DETAIL and text.startswith("- ")):
             weight = _general_weight(text, lower) + 2 * bool(wrapper["loud"])
             weight = min(weight, _MAX_GENERAL_WEIGHT) * (0.5 if wrapper["quiet"] else 1)
-            return Reading(text, Rule(Kind.MESSAGE, weight, "", after=1), is_warning=is_warning)
+            # A dash starts an item of a list of complaints as often as a line of a diff.
+            if not rule or weight >= 3:
+                return Reading(text, Rule(Kind.MESSAGE, weight, "", after=1), is_warning=is_warning)
+        if rule.kind is Kind.MESSAGE and rule.weight <= _MAX_GENERAL_WEIGHT and _HARMLESS.search(lower):
+            rule = rule._replace(weight=1)
         named = re.match(rule.pattern, text) if rule.kind is Kind.TEST else None
         return Reading(text, rule, (named and named.groupdict().get("name")) or "", is_warning)
 
@@ -99,9 +103,9 @@ def default_scorer() -> Scorer:
 
 
 def _general_weight(text: str, lower: str) -> float:
-    words = [word for word in _WORD.findall(text) if word.lower() in _VOCABULARY]
-    if words:
-        words = [word for word in _WORD.findall(_NAME.sub("", text)) if word.lower() in _VOCABULARY]
+    if _VOCABULARY.keys().isdisjoint(map(str.lower, _WORD.findall(text))):
+        return 0
+    words = [word for word in _WORD.findall(_NAME.sub("", text)) if word.lower() in _VOCABULARY]
     if not words:
         return 0
     strongest, *others = sorted((_VOCABULARY[word] for word in {w.lower() for w in words}), reverse=True)

@@ -8,29 +8,34 @@ _MAX_LINES = 12
 _MAX_LINE_LENGTH = 400
 
 # Applied in order, to lower-case text with forward slashes.
+_PATH = r"(?<![\w./@+~-])(?:[a-z]:)?[\w./@+~-]*"
 _VOLATILE = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         (r"[‘’“”`\"]", "'"),
-        (r"\b\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d[\d:.,]*z?)?|\b\d\d:\d\d:\d\d[\d.,]*", " "),
+        (r"\b\d{4}[-/]\d\d[-/]\d\d(?:[t ]\d\d:\d\d[\d:.,]*z?)?|\b\d\d:\d\d:\d\d[\d.,]*", " "),
         (r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-f]{5,}|@[0-9a-f]{5,8}\b", "#"),
         (r"\b(?=[a-f]{0,64}\d)[0-9a-f]{7,64}\b|\b\d{5,}\b|\btmp[\w.-]{6,}", "#"),
-        (r"[(\[]?\b\d+(?:[.,]\d+)? ?(?:[nµum]?s|secs?|seconds?|m|mins?|minutes?|[kmg]i?b)\b[)\]]?", " "),
-        (
-            r"\[ *\d+%\]|\[gw\d+\]|\[(?:win)?err(?:no|or) -?\d+\]|\(os error \d+\)|\b(?:pid|line|port)[ =:]*\d+",
-            " ",
-        ),
+        (r"[(\[]?\b\d+(?:[.,]\d+)? ?(?:[nµum]?s|sec(?:ond)?s?|m|min(?:ute)?s?|[kmg]i?b)\b[)\]]?", " "),
+        (r"\[ *\d+%\]|\[gw\d+\]|\[(?:win)?err(?:no|or) -?\d+\]|\(os error \d+\)|==\d+==", " "),
+        # Shells and linkers begin with their own name and position.
+        (r"^\S+: (?:line )?\d+: |^.*(?=undefined reference to)|^\d+:\d+ ", ""),
+        (r"\b(?:pid|line|port)[ =:]*\d+|(?<=localhost):\d+", " "),
+        (r"\bthread '[^']*'(?: \(\S+\))? panicked at", "panicked"),
         (r"\bhttps?://([\w.-]+)\S*", r"\1"),
-        # A place in a source file goes whole. Of any other path the last name stays, as it may be the news.
-        (r"(?<![\w./@+~-])(?:[a-z]:)?[\w./@+~-]+\.[a-z]\w{0,9}(?::\[?\d[\d:,]*\]?|\(\d[\d,]*\)):?", " "),
-        (r"(?<![\w./@+~-])(?:[a-z]:)?[\w./@+~-]*/", ""),
-        (r"(?<![\d.])v?\d+\.\d+\.\d[\w.+-]*(?::\d+)?|(?<=python)[ \d.]+|\.exe\b", ""),
-        (r"^\W*(?:\d+\) |e {2,}|(?:fatal )?error\W+)+", ""),
+        # A place in a source file goes whole. Of any other path the last name stays: it may be the news.
+        (_PATH + r"\.[a-z]\w{0,9}(?::\[?\d[\d:,]*\]?|\(\d[\d,]*\)):?", " "),
+        (_PATH + "/", ""),
+        (r"(?<![\d.])v?\d+\.\d+\.\d[\w.+-]*(?::\d+)?|(?<=python) ?\d[\d.]*|\.exe\b", ""),
+        (r"^[ :>-]*(?:\d+\) |e {2,}|(?:fatal )?error:? )+", ""),
+        # pytest names the exception only when the explanation has several lines.
+        (r"^assertionerror: (?=assert )", ""),
     ]
 ]
 _EXIT = re.compile(
     r"\b(?:exit(?:ed|ing)?|return(?:ed)?)(?: with)?(?: non-?zero)?(?: exit)? ?(?:code|status|value)"
 )
+_COMPARISON = re.compile(r"\S (?:[=!]==?|[<>]=?) \S")
 _TOOL_GAVE_UP = re.compile(
     r"^\W*(?:g?make|mingw32-make)(?:\[\d+\])?: \*\*\* .*error \d+|^\W*ninja: build stopped|elifecycle"
     r"|^\W*the (?:process|command) .* failed|^\W*(?:error: )?command (?:failed|exited)"
@@ -39,16 +44,16 @@ _WORD = re.compile(r"[^\W\d_]{2,}")
 # Text made only of these says that something failed, and not what.
 _EMPTY_WORDS = frozenset(
     """
-    a abort aborted aborting above action add all an and are assert assertion assertionerror at be because been
-    below build builds by canceled cancelled check checks ci code command compilation complete completed
-    deselected detail details did due during encountered ended err error errored errors example examples
-    exception execution exit exited exiting fail failed failing failure failures false fatal file files finished
-    following for found from generated had has have in info information is issue issues job jobs log logs
-    more ms no non not occurred of on one operation or out output passed passing pending please previous
-    problem problems process result results returned run running runs script see skipped some something
-    status step steps succeed successful suite suites summary task tasks test testing tests the there this to
-    total true unexpected unknown unsuccessful value warning warnings was went were with workflow wrong
-    xfailed xpassed zero
+    a abort aborted aborting above action add all an and are assert assertion assertionerror at be
+    because been below build builds by canceled cancelled check checks ci code command compilation
+    complete completed deselected detail details did due during encountered ended err error errored
+    errors example examples exception execution exit exited exiting fail failed failing failure failures
+    false fatal file files finished following for found from generated had has have in info information
+    is issue issues job jobs log logs more ms no non not occurred of on one operation or out output
+    passed passing pending please previous problem problems process result results returned run running
+    runs script see skipped some something status step steps succeed successful suite suites summary
+    task tasks test testing tests the there this to total true unexpected unknown unsuccessful value
+    warning warnings was went were what with workflow wrong xfailed xpassed zero
     """.split()  # noqa: SIM905
 )
 _GATE = re.compile(
@@ -57,7 +62,8 @@ _GATE = re.compile(
     r"|at least one|not all)\b[\w ,-]{0,30}\b(?:jobs?|needs)\b.{0,60}"
     r"(?:fail|cancel|not succe|unsuccessful|not pass|succeeded|passed)"
     r"|^\W*(?:error\W+)?(?:job )?[\w.-]+ (?:→ \W*|job (?:result|status)\W+|result\W+)(?:failure|cancelled)\b"
-    r"|^\W*(?:error\W+)?(?:job [\w.'\"-]+|[\w.'\"-]+ jobs?) (?:has |was )?(?:failed|cancelled|did not succeed)\W*$"
+    r"|^\W*(?:error\W+)?(?:job [\w.'\"-]+|[\w.'\"-]+ jobs?) (?:has |was )?"
+    r"(?:failed|cancelled|did not succeed)\W*$"
     r"|\"result\": \"(?:failure|cancelled)\""
     r"|[\"' ](?:failure|cancelled)[\"']? +[!=]?= +[\"']?(?:success|failure)\b"
 )
@@ -89,6 +95,12 @@ def stable_form(text: str) -> str:
     return " ".join(_normalised(line) for line in _lines(text))
 
 
+def stable_name(test: str) -> str:
+    """A test's name without its duration, or the directories of its file."""
+    name = re.sub(r" \(?[\d.]+ ?m?s\)?$", "", " ".join(test[:_MAX_LINE_LENGTH].split()))
+    return re.sub(r"(?<!\S)\S*[/\\](?=[\w.-]+\.[a-z])", "", name)
+
+
 def _lines(text: str) -> list[str]:
     lines = (clean(line[:_MAX_LINE_LENGTH]).strip() for line in text.split("\n", _MAX_LINES)[:_MAX_LINES])
     return [line.lower().replace("\\\\", "/").replace("\\", "/") for line in lines if line]
@@ -107,4 +119,4 @@ def _is_generic_line(line: str) -> bool:
     # An exit status often comes with the program's name, which tells no more than the step's does.
     if _EXIT.search(line):
         return len(words) <= 2
-    return not words and "==" not in line
+    return not words and not _COMPARISON.search(line)

@@ -1,0 +1,124 @@
+"""Chooses among a step's clues: the one to lead with, and a few others that each add something."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from ciwatch.logs import context
+from ciwatch.logs.clues import STRONG, Clue
+from ciwatch.logs.rules import Kind, Rule
+from ciwatch.logs.signature import is_generic
+from ciwatch.model.excerpt import MAX_LINES
+
+_CANDIDATES_PER_SORT = 40
+_EXPLAINING = frozenset({Kind.MESSAGE, Kind.DIAGNOSTIC, Kind.ROOT})
+# Each further line of one sort is worth this much of the one before, which spreads the excerpt.
+_REPEAT_FACTOR = 0.82
+# Lines worth less than this share of the best are padding.
+_FLOOR = 0.36
+_MIN_WORTH = 2
+_LAST_WORDS = 4
+
+
+class Ranked(NamedTuple):
+    worth: float
+    clue: Clue
+
+
+class Choice:
+    """The excerpt that one step's clues would give."""
+
+    def __init__(self, clues: list[Clue]) -> None:
+        self.clues = clues
+        self._ranked = _rank(clues)
+        self.worth = self._ranked[0].worth if self._ranked else 0.0
+        self._last_words = [c for c in clues[-20:] if context.is_readable(c) and not is_generic(c.text)]
+        self._chosen: list[Clue] = []
+        self._sorts: Counter[Kind | None] = Counter()
+
+    def lead(self) -> Clue:
+        """What went wrong comes before which test it was, and a tool's first report before its later ones."""
+        telling = [ranked for ranked in self._ranked if not _says_little(ranked.clue, self.clues)]
+        if not telling or telling[0].worth < 1:
+            return (self._last_words or [ranked.clue for ranked in self._ranked[:1]] or self.clues)[-1]
+        close = [clue for worth, clue in telling if worth >= 0.75 * telling[0].worth]
+        best = next((clue for clue in close if clue.kind in _EXPLAINING), close[0])
+        if best.rule.weight < STRONG + 1:
+            return best
+        return min((clue for clue in close if clue.rule == best.rule), key=lambda clue: clue.index)
+
+    def lines(self, lead: Clue, test: Clue | None) -> list[Clue]:
+        """In the order of the log."""
+        self._add(lead, with_company=True)
+        if test:
+            self._add(test, with_company=test.index < lead.index)
+        for detail in context.details_of(lead, self.clues):
+            self._add(detail)
+        # Where no rule is sure, a program's last words are the best guess.
+        if lead.rule.weight <= STRONG and not test:
+            for clue in reversed(self._last_words[-_LAST_WORDS:]):
+                self._add(clue)
+        self._fill()
+        return sorted(self._chosen, key=lambda clue: clue.index)
+
+    def _fill(self) -> None:
+        floor = max(self.worth * _FLOOR, _MIN_WORTH)
+        waiting = list(self._ranked)
+        rules: Counter[Rule] = Counter()
+        while waiting and len(self._chosen) < MAX_LINES:
+            values = [
+                worth * _REPEAT_FACTOR ** (self._sorts[_sort_of(clue)] + rules[clue.rule] / 2)
+                for worth, clue in waiting
+            ]
+            if max(values) < floor:
+                break
+            clue = waiting.pop(values.index(max(values))).clue
+            if self.worth >= STRONG and _says_little(clue, self.clues):
+                continue
+            is_first = not self._sorts[_sort_of(clue)] and clue.rule.weight >= STRONG - 1
+            self._add(clue, with_company=is_first or clue.text.endswith(":"))
+            rules[clue.rule] += 1
+
+    def _add(self, clue: Clue, with_company: bool = False) -> None:
+        if len(self._chosen) >= MAX_LINES or any(_repeats(clue, other) for other in self._chosen):
+            return
+        self._chosen.append(clue)
+        self._sorts[_sort_of(clue)] += bool(clue.score)
+        if place := context.file_heading(clue, self.clues) or context.pointer(clue, self.clues):
+            self._add(place)
+        if with_company:
+            for other in (*context.preceding(clue, self.clues), *context.following(clue, self.clues)):
+                self._add(other)
+
+
+def _rank(clues: list[Clue]) -> list[Ranked]:
+    """The best clues of each sort, best first, and of one shape only one."""
+    taken: Counter[Kind | None] = Counter()
+    shapes: dict[str, Ranked] = {}
+    for clue in sorted((clue for clue in clues if clue.score), key=lambda clue: -clue.score):
+        sort = _sort_of(clue)
+        if clue.shape in shapes:
+            # Failures that differ only in their numbers: the first is the one to show.
+            worth, known = shapes[clue.shape]
+            if clue.index < known.index and clue.score >= 0.75 * known.score and clue.rule.weight > STRONG:
+                shapes[clue.shape] = Ranked(worth, clue)
+        elif sort is not Kind.DETAIL and taken[sort] < _CANDIDATES_PER_SORT:
+            shapes[clue.shape] = Ranked(clue.score * (0.4 if _says_little(clue, clues) else 1), clue)
+            taken[sort] += 1
+    return sorted(shapes.values(), key=lambda ranked: -ranked.worth)
+
+
+def _says_little(clue: Clue, clues: list[Clue]) -> bool:
+    if clue.name or clue.rule.weight > STRONG or not is_generic(clue.text):
+        return False
+    return not clue.text.endswith(":") or is_generic(context.message_of(clue, clues))
+
+
+def _sort_of(clue: Clue) -> Kind | None:
+    """Lines that no rule knows are a sort of their own, so that the best of them gets a place."""
+    return clue.kind if clue.rule.pattern else None
+
+
+def _repeats(clue: Clue, other: Clue) -> bool:
+    """Runners name a failing test again in their summary, often with nothing new but its duration."""
+    same_test = clue.name and clue.name == other.name and clue.rule == other.rule
+    return bool(same_test) or clue.text.split() == other.text.split()
