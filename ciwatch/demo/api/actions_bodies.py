@@ -7,6 +7,10 @@ from ciwatch.demo.api.repository_bodies import minimal_pulls, minimal_repository
 from ciwatch.demo.jobs import TimedStep
 from ciwatch.demo.scene import DAY, NEVER, Artifact, Attempt, Job, Run
 
+_PROGRESS = (
+    "id", "name", "node_id", "head_sha", "html_url", "status", "conclusion", "started_at", "completed_at",
+)  # fmt: skip
+
 
 def attempt(call: Call, attempt: Attempt) -> Json:
     run, moment = attempt.run, call.moment
@@ -77,7 +81,7 @@ def _step(call: Call, timed: TimedStep, over: bool) -> Json:
 def job_progress(call: Call, job: Job) -> Json:
     """The fields that a job shares with its check run."""
     if job.recorded:
-        return {name: job.recorded[name] for name in _PROGRESS}
+        return {name: job.raw.get(name, job.recorded[name]) for name in _PROGRESS}
     moment, run = call.moment, job.attempt.run
     status = job.status_at(moment)
     over = status == "completed"
@@ -96,11 +100,6 @@ def job_progress(call: Call, job: Job) -> Json:
         "completed_at": moment.stamp(job.end if job.end < NEVER else started) if over else None,
     }
     return {name: job.raw.get(name, value) for name, value in progress.items()}
-
-
-_PROGRESS = (
-    "id", "name", "node_id", "head_sha", "html_url", "status", "conclusion", "started_at", "completed_at",
-)  # fmt: skip
 
 
 def job(call: Call, job: Job) -> Json:

@@ -11,7 +11,7 @@ from ciwatch.demo.messages import RefusalError, Response
 _RUN = r"/actions/runs/(\d+)"
 _ATTEMPT = _RUN + r"(?:/attempts/(\d+))?"
 
-_ROUTES: dict[str, dict[str, Callable[..., Response]]] = {
+ROUTES: dict[str, dict[str, Callable[..., Response]]] = {
     "GET": {
         "": repository.repository,
         "/actions/runs": actions.runs,
@@ -58,7 +58,7 @@ _ROUTES: dict[str, dict[str, Callable[..., Response]]] = {
 
 def dispatch(call: Call) -> Response:
     if not call.route.endswith("/"):
-        for pattern, endpoint in _ROUTES.get(call.request.method, {}).items():
+        for pattern, endpoint in ROUTES.get(call.request.method, {}).items():
             if match := re.fullmatch(pattern, call.route):
                 return endpoint(call, *(part and unquote(part) for part in match.groups()))
     raise RefusalError

@@ -56,7 +56,10 @@ PATCHES = {
     for path, source in SOURCES.items()
 }
 FAILING_LINE = _OPS_TEST.splitlines().index("    @test eltype(y) == Int64") + 1
-FAILURE = f"Test Failed at test/ops.jl:{FAILING_LINE}\n  Expression: eltype(y) == Int64\n   Evaluated: Int32 == Int64"
+FAILURE = f"""\
+Test Failed at test/ops.jl:{FAILING_LINE}
+  Expression: eltype(y) == Int64
+   Evaluated: Int32 == Int64"""
 
 _SUITES = {
     "core": {"tracing": 212, "broadcasting": 340, "control flow": 96, "linear algebra": 158},
@@ -102,7 +105,7 @@ Stacktrace:
  [1] download_artifact(name::String)
 {_GREY}   @ Pkg.Artifacts Artifacts.jl:371{_OFF}
 in expression starting at /home/runner/work/reactor/reactor/ci/downstream.jl:9
-"""  # noqa: E501
+"""
 
 
 def plain(coloured: str) -> str:
@@ -136,7 +139,7 @@ def failing_tests(group: str) -> str:
             f"{_GREY}   @ /home/runner/work/reactor/reactor/test/runtests.jl:21{_OFF}",
             f"{_BOLD}Test Summary:  | {_GREEN}Pass  {_RED}Fail  {_CYAN}Total{_OFF}",
             f"hlo_call       | {_GREEN}   2  {_RED}   1  {_CYAN}    3{_OFF}",
-            f"{_RED}{_BOLD}ERROR: {_OFF}LoadError: Some tests did not pass: 2 passed, 1 failed, 0 errored, 0 broken.",
+            f"{_RED}{_BOLD}ERROR: {_OFF}LoadError: Some tests did not pass: 2 passed, 1 failed, 0 errored.",
             f"{_RED}{_BOLD}ERROR: {_OFF}Package Reactor errored during testing",
         ]
     )
@@ -145,7 +148,8 @@ def failing_tests(group: str) -> str:
 def junit(group: str) -> str:
     passed = "".join(f'  <testsuite name="{name}" tests="{n}"/>\n' for name, n in _SUITES[group].items())
     failed = f'    <testcase name="eltype"><failure>{FAILURE}</failure></testcase>\n'
-    return f'<testsuites>\n{passed}  <testsuite name="hlo_call" tests="3">\n{failed}  </testsuite>\n</testsuites>\n'
+    suite = f'  <testsuite name="hlo_call" tests="3">\n{failed}  </testsuite>\n'
+    return f"<testsuites>\n{passed}{suite}</testsuites>\n"
 
 
 WORKFLOWS = {
