@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from ciwatch.logs import context
-from ciwatch.logs.clues import STRONG, Clue
+from ciwatch.logs.clues import KILLED, STRONG, Clue
 from ciwatch.logs.rules import Kind, Rule
 from ciwatch.logs.signature import is_generic
 from ciwatch.model.excerpt import MAX_LINES
@@ -37,6 +37,8 @@ class Choice:
 
     def lead(self) -> Clue:
         """What went wrong comes before which test it was, and a tool's first report before its later ones."""
+        if self.clues[-1].rule is KILLED and self.worth < STRONG:
+            return self.clues[-1]
         telling = [ranked for ranked in self._ranked if not _says_little(ranked.clue, self.clues)]
         if not telling or telling[0].worth < 1:
             return (self._last_words or [ranked.clue for ranked in self._ranked[:1]] or self.clues)[-1]
@@ -57,6 +59,7 @@ class Choice:
         if lead.rule.weight <= STRONG and not test:
             for clue in reversed(self._last_words[-_LAST_WORDS:]):
                 self._add(clue)
+            self._sorts[None] = 0
         self._fill()
         return sorted(self._chosen, key=lambda clue: clue.index)
 

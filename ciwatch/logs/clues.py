@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass
 
+from ciwatch.logs.file import let_others_run
 from ciwatch.logs.line import Marker
 from ciwatch.logs.locations import is_library
 from ciwatch.logs.rules import Kind, Rule
@@ -23,6 +24,8 @@ _WARNINGS_ARE_FATAL = re.compile(
 )
 # Killed, aborted or a segmentation fault: the one case in which the exit code is the news.
 _SIGNAL_EXITS = frozenset({"124", "132", "134", "137", "139", "143"})
+KILLED = Rule(Kind.SUMMARY, 4, EXIT_LINE.pattern)
+_EXITED = Rule(Kind.NOISE, 0, EXIT_LINE.pattern)
 
 
 @dataclass(slots=True)
@@ -48,11 +51,13 @@ def clues_of(rows: list[Row], scorer: Scorer) -> list[Clue]:
     clues = []
     warnings_count = any(_WARNINGS_ARE_FATAL.search(row.text) for row in rows if "arning" in row.text)
     for index, row in enumerate(rows):
+        if index % 32 == 0:
+            let_others_run()
         if row.text not in readings:
             readings[row.text] = scorer.read(row.text)
         text, rule, name, is_warning = readings[row.text]
-        if (exit_line := EXIT_LINE.match(text)) and exit_line[1] in _SIGNAL_EXITS:
-            rule = Rule(Kind.SUMMARY, 4, "")
+        if exit_line := EXIT_LINE.match(text):
+            rule = KILLED if exit_line[1] in _SIGNAL_EXITS else _EXITED
         score = rule.weight
         if rule.kind is Kind.NOISE or row.marker is Marker.COMMAND:
             score = 0

@@ -20,6 +20,7 @@ _HAS_WORD = re.compile(r"\w")
 _FILE_ALONE = re.compile(r"\S+\.\w+")
 _TABLE_ROW = re.compile(r"\d+:\d+ ")
 _UNFINISHED = re.compile(r":$| at \S+:\d+(?: \(\w+\):)?$|Failure/Error: ")
+_GOAL = re.compile(r"^Failed to execute goal .* on project \S+: (?=\S)")
 _PREAMBLE = re.compile(r"\* What went wrong:|Execution failed for task |Error Message:$|Caused by:$")
 
 
@@ -50,7 +51,7 @@ def following(clue: Clue, clues: list[Clue]) -> list[Clue]:
 
 def message_of(lead: Clue, clues: list[Clue]) -> str:
     """The clue's text, completed by the lines after it where it only introduces them."""
-    parts = [lead.text]
+    parts = [_GOAL.sub("", lead.text)]
     for clue in following(lead, clues):
         last = parts[-1]
         if _PREAMBLE.match(last):
@@ -96,10 +97,12 @@ def details_of(lead: Clue, clues: list[Clue]) -> list[Clue]:
     seen: Counter[Rule] = Counter()
     found = []
     for clue in details:
+        if len(found) >= _MAX_DETAILS and clue.rule.weight > _FRAME_WEIGHT:
+            continue
         seen[clue.rule] += 1
         if seen[clue.rule] <= (1 if clue.rule.weight <= _FRAME_WEIGHT else 2):
             found += [clue, *following(clue, clues)]
-    return found[:_MAX_DETAILS]
+    return found
 
 
 def file_heading(clue: Clue, clues: list[Clue]) -> Clue | None:

@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 
 from ciwatch.logs import context
 from ciwatch.logs.choice import Choice
-from ciwatch.logs.clues import STRONG, Clue, clues_of
+from ciwatch.logs.clues import KILLED, STRONG, Clue, clues_of
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.locations import is_library, locations_in
 from ciwatch.logs.outline import COMPLETE, Section, outline_of
@@ -21,6 +21,7 @@ from ciwatch.model.state import State
 from ciwatch.model.text import shorten
 
 _EARLIER_STEPS = 3
+_FEW_WORDS = 3
 # A later step's error is usually a consequence, so it must tell this much more to be preferred.
 _LATER_STEP_MARGIN = 3
 _RULER = re.compile(r"([-_=.─━⎯*])\1{5,}")
@@ -50,16 +51,20 @@ def find_excerpt(log: LogFile, steps: Sequence[Step] = (), scorer: Scorer | None
     for later in map(choice_in, failed[1:]):
         if later.worth > best.worth + _LATER_STEP_MARGIN:
             best = later
-    if best.worth < STRONG / 2:
+    if len(best.clues) <= _FEW_WORDS and best.worth < STRONG / 2 and not _was_killed(best):
         # A step that says next to nothing may only be passing on the outcome of an earlier one.
         earlier = [section for section in outline.sections[1:] if section.start < failed[0].start]
         for before in map(choice_in, reversed(earlier[-_EARLIER_STEPS:])):
-            if before.worth >= STRONG + 2:
+            if before.clues and before.lead().rule.weight > STRONG + 0.5:
                 return _excerpt_of(before)
     if len(best.clues) == 1 and not best.worth and (script := script_of(log, outline, failed[0])):
         rows = [*script[1 - MAX_LINES // 2 :], best.clues[0].row]
         return Excerpt(_fit(rows[-1].text), _shown(rows), _numbers(rows), rows[-1].number, None)
     return _excerpt_of(best)
+
+
+def _was_killed(choice: Choice) -> bool:
+    return any(clue.rule is KILLED for clue in choice.clues)
 
 
 def _excerpt_of(choice: Choice) -> Excerpt | None:

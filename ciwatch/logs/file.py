@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -23,6 +24,11 @@ def too_large(name: str) -> TooLargeError:
         f"{name} is over {MAX_BYTES / 1e9:g} GB, the most that ciwatch reads: "
         "open it in the browser, or pass only its end."
     )
+
+
+def let_others_run() -> None:
+    """Hands the GIL over. A read frees it too briefly for the screen's thread to wake and take it."""
+    time.sleep(0)
 
 
 class LogFile:
@@ -85,6 +91,7 @@ class LogFile:
         while start < stop and self._first_lines[index] < stop:
             yield self._first_lines[index], self._block(index)
             index += 1
+            let_others_run()
 
     def _block(self, index: int) -> bytes:
         offset = self._offsets[index]
@@ -109,6 +116,7 @@ class LogFile:
                 count, offset = 1, self._end_of_line(offset)
             self._offsets.append(offset)
             self._first_lines.append(len(self) + count)
+            let_others_run()
 
     def _end_of_line(self, offset: int) -> int:
         while data := self._read(offset, BLOCK_BYTES):

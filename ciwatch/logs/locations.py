@@ -5,10 +5,11 @@ import re
 from ciwatch.model.excerpt import Location
 
 _MAX_LINE_LENGTH = 1000
+_LONG_EXTENSIONS = "astro|cmake|feature|gradle|graphql|groovy|ipynb|proto|scala|svelte|swift|[a-z]{2,3}proj"
 # The look-behind lets a path start only at the start of a word, which keeps the search linear.
 _PATH = (
     r"(?<![\w./\\@+~-])(?P<path>(?:[A-Za-z]:[\\/])?[\w./\\@+~-]{0,260}"
-    r"(?:\.[A-Za-z][A-Za-z0-9+]{0,9}|Dockerfile|Makefile))"
+    r"(?:\.(?:[A-Za-z][A-Za-z0-9+]{0,3}|" + _LONG_EXTENSIONS + r")|Dockerfile|Makefile))"
 )
 _PLACE = re.compile(
     _PATH + r"(?:"
@@ -25,7 +26,8 @@ _LIBRARY = re.compile(
     r"|\.cargo[/\\]|(?:^|\s)/rustc/|[/\\]pkg[/\\]mod[/\\]|(?:^|[/\\])vendor[/\\]|^/usr/(?:lib|include|local|share)"
     r"|\.julia[/\\]|[/\\]stdlib[/\\]|[/\\]_temp[/\\]|[/\\]src[/\\](?:runtime|testing)[/\\]|node:internal"
     r"|\bat (?:\S{0,40}/)?(?:java|javax|jdk|sun|kotlin|scala|junit|worker\.org|System|Xunit|NUnit)\."
-    r"|\bat (?:\S{0,40}/)?org\.(?:junit|gradle|testng|assertj|hamcrest|mockito|apache\.maven)\.|<frozen |\.venv"
+    r"|\bat (?:\S{0,40}/)?org\.(?:junit|gradle|testng|assertj|hamcrest|mockito|apache\.maven)\."
+    r"|<frozen |\.venv"
 )
 
 

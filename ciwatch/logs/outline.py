@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.line import Line, Marker, parse_line
@@ -17,10 +18,11 @@ POST_STEP = "Post job cleanup."
 COMPLETE = "Complete job"
 _LAST_WORDS = "Cleaning up orphan processes"
 _FIRST_WORDS = "Current runner version: "
-_LANDMARKS = [
-    re.compile(rb"##\[(?:group\]|endgroup\]|error\]|start-action |end-action )"),
-    *(re.compile(re.escape(words.encode())) for words in (POST_STEP, _LAST_WORDS, _FIRST_WORDS)),
-]
+# Each expression is tried only on a block that holds its key, which is much quicker to look for.
+_LANDMARKS = {
+    b"#": re.compile(rb"##\[(?:group\]|endgroup\]|error\]|start-action |end-action )"),
+    **{w.encode(): re.compile(re.escape(w.encode())) for w in (POST_STEP, _LAST_WORDS, _FIRST_WORDS)},
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +74,19 @@ class _Opener(NamedTuple):
     time: float | None
 
 
+_Scan = tuple[list[_Opener], list[Group], Sequence[int]]
+# The excerpt and the viewer both want the outline, and a pass over a large log is worth saving.
+_scans: WeakKeyDictionary[LogFile, _Scan] = WeakKeyDictionary()
+
+
 def outline_of(log: LogFile, steps: Sequence[Step] = ()) -> Outline:
+    if log not in _scans:
+        _scans[log] = _scan(log)
+    openers, groups, errors = _scans[log]
+    return Outline(_sections(openers, steps, len(log)), groups, errors)
+
+
+def _scan(log: LogFile) -> _Scan:
     openers: list[_Opener] = []
     groups: list[Group] = []
     errors = array("I")
@@ -98,14 +112,15 @@ def outline_of(log: LogFile, steps: Sequence[Step] = ()) -> Outline:
             openers.append(_Opener(number, name, line.time))
     if open_group is not None:
         groups.append(Group(open_group, len(log), closed=False))
-    return Outline(_sections(openers, steps, len(log)), groups, errors)
+    return openers, groups, errors
 
 
 def _landmarks(log: LogFile) -> Iterator[tuple[int, Line]]:
     """Parses only the lines that may matter, which is what makes a million lines quick."""
     for number, block in log.blocks():
         position = 0
-        for hit in sorted(found.start() for pattern in _LANDMARKS for found in pattern.finditer(block)):
+        patterns = [pattern for key, pattern in _LANDMARKS.items() if key in block]
+        for hit in sorted(found.start() for pattern in patterns for found in pattern.finditer(block)):
             if hit < position:
                 continue
             start = block.rfind(b"\n", 0, hit) + 1

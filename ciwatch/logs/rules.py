@@ -47,19 +47,26 @@ RULES: dict[str, list[Rule]] = {
         r".*(?:\.\.\. ?(?:ok|skipped|ignored|expected failure)|\.{3} *(?:Passed|Skipped))\b",
         r"Tests run: \d+, Failures: 0, Errors: 0|test result: ok|0 (?:errors?|fail)|Running \S+$",
         r"(?:Download(?:ing|ed)|Compiling|Checking|Collecting|Installing|Unpacking|Fetching) (?!.*(?i:fail))",
-        r"Requirement already|Using cached|Setting up |Get:\d|go: downloading|Progress \(|-- (?:Performing|Looking)",
+        r"Requirement already|Using cached|Setting up |Get:\d",
+        r"go: downloading|Progress \(|-- (?:Performing|Looking)",
         r"\[ *\d+(?:%|/\d+)\] (?:Building|Linking|Built|Generating)|> Task \S+(?: [A-EG-Z][A-Z-]+)?$",
     ),
     "boilerplate": _noise(
-        r"Process completed with exit code|Post job cleanup|Cleaning up orphan|Terminate orphan",
-        r"To see the full stack trace|Re-run Maven|For more information|\[Help \d\]|-> \[Help|After correcting",
+        r"Post job cleanup|Cleaning up orphan|Terminate orphan",
+        r"To see the full stack trace|Re-run Maven",
+        r"For more information|\[Help \d\]|-> \[Help|After correcting",
         r"mvn <args>|Please refer to |See \S+ for |See dump files|\* (?:Try|Get more help|Exception is)",
-        r"> (?:Run with|Get more help)|Run with --|FAILURE: Build|BUILD FAIL|Deprecated Gradle|\d+ actionable",
-        r"A complete log of this run|This is probably not a problem|(?:code )?ELIFECYCLE|errno \d|Failed at the ",
+        r"> (?:Run with|Get more help)|Run with --|FAILURE: Build",
+        r"BUILD FAIL|Deprecated Gradle|\d+ actionable",
+        r"A complete log of this run|This is probably not a problem",
+        r"(?:code )?ELIFECYCLE|errno \d|Failed at the ",
         r"info Visit |note: run with `RUST_BACKTRACE|note: This error originates|Some errors have detailed",
-        r"Traceback \(most recent|During handling of the above|The above exception was|Stack ?[Tt]race:|Node\.js v",
-        r"\.\.\. \d+ (?:more|common frames)|-- Docs: |[=_-]+ (?:FAILURES|ERRORS|short test summary|Captured )",
-        r"rake aborted|Tasks: TOP|\(See full trace|stack backtrace:|- (?:duration|exit code): |(?:Error|Failure):$",
+        r"Traceback \(most recent|During handling of the above",
+        r"The above exception was|Stack ?[Tt]race:|Node\.js v",
+        r"\.\.\. \d+ (?:more|common frames)|-- Docs: ",
+        r"[=_-]+ (?:FAILURES|ERRORS|short test summary|Captured )",
+        r"rake aborted|Tasks: TOP|\(See full trace|stack backtrace:",
+        r"- (?:duration|exit code): |(?:Error|Failure):$",
         r"Ran \d+ tests? in |Publishing [Bb]uild [Ss]can|Configuration cache entry|\+ expected - actual",
         r"(?:npm|yarn) (?:WARN|warn|notice)|\S+ \d+: \w*DeprecationWarning|\(node:\d+\) ",
     ),
@@ -68,7 +75,9 @@ RULES: dict[str, list[Rule]] = {
         Rule(TEST, 8, r"ERROR (?P<name>\S+\.py)(?: - |$)"),
         Rule(TEST, 7, r"_+ (?:ERROR (?:at \w+ of|collecting) )?(?P<name>[^\s_].*) _+$"),
         Rule(TEST, 6, r"(?:\[gw\d+\] .{0,7} (?:FAILED|ERROR) \S+|\S+\.py::\S+ (?:FAILED|ERROR))"),
-        Rule(MESSAGE, 9, r"E {2,}(?:assert |[\w.]*(?:Error|Exception|Failed|Warning)\b|[\w.]+: |fixture )", 2),
+        Rule(
+            MESSAGE, 9, r"E {2,}(?:assert |[\w.]*(?:Error|Exception|Failed|Warning)\b|[\w.]+: |fixture )", 2
+        ),
         Rule(DETAIL, 5, r"E {2,}\S"),
         Rule(DETAIL, 6, r"\S+\.py:\d+: [A-Z]\w+$|> {3,}\S"),
         Rule(MESSAGE, 8, r"(?:FAIL|ERROR:?) (?:Required test coverage|Coverage failure)|Coverage failure"),
@@ -92,7 +101,7 @@ RULES: dict[str, list[Rule]] = {
         Rule(DETAIL, 5, r"> \d+ \| |❯ \S+:\d+"),
     ],
     "tsc, eslint and bundlers": [
-        Rule(DIAGNOSTIC, 10, r"…\berror TS\d+: "),
+        Rule(DIAGNOSTIC, 10, r"…error TS\d+: "),
         Rule(DIAGNOSTIC, 9, r"\d+:\d+ +(?:error|✖|Error:) "),
         Rule(DIAGNOSTIC, 4, r"\d+:\d+ +(?:warning|Warning:) "),
         Rule(DIAGNOSTIC, 9, r"Module not found: |Type error: |\[!\] |\[vite\S*\]:? .*(?:fail|rror)", 0, 1),
@@ -106,11 +115,13 @@ RULES: dict[str, list[Rule]] = {
         Rule(MESSAGE, 8, r"\[(?:FAILED|PANICKED)\] \S", 2),
         Rule(DETAIL, 6, r"Error Trace:|Messages: "),
         Rule(SUMMARY, 5, r"FAIL\s+\S+\s+(?:[\d.]+s|\[\w+ failed\])"),
-        Rule(TEST, 8, r"\[(?:FAIL|Fail)\] (?P<name>.+)|=== FAIL: ", 1),
+        Rule(TEST, 9, r"\[(?:FAIL|Fail)\] (?P<name>.+)|=== FAIL: ", 1),
         Rule(MESSAGE, 7, r"go: .*(?:requires|invalid|unknown|missing|cannot|needed|error)", 1),
     ],
     "cargo": [
-        Rule(SUMMARY, 3, r"error: (?:could not compile|aborting due|test (?:run )?failed|\d+ targets? failed)"),
+        Rule(
+            SUMMARY, 3, r"error: (?:could not compile|aborting due|test (?:run )?failed|\d+ targets? failed)"
+        ),
         Rule(DIAGNOSTIC, 10, r"error\[\w+\]: ", 1),
         Rule(DETAIL, 5, r"--> \S+:\d+"),
         Rule(TEST, 8, r"test (?P<name>.+) \.\.\. FAILED"),
@@ -120,11 +131,19 @@ RULES: dict[str, list[Rule]] = {
         Rule(DIAGNOSTIC, 9, r"Diff in \S+", 2),
     ],
     "gcc, clang, MSVC and linkers": [
-        Rule(SUMMARY, 4, r"(?:collect2|clang\S*|[gc]\+\+|g?cc)(?:\.exe)?: error: (?:ld returned|linker command)"),
+        Rule(
+            SUMMARY,
+            4,
+            r"(?:collect2|clang\S*|[gc]\+\+|g?cc)(?:\.exe)?: error: (?:ld returned|linker command)",
+        ),
         Rule(DIAGNOSTIC, 10, _FILE + r":\d+(?::\d+)?:? (?:- )?(?:fatal |Fatal )?(?:error|ERROR|Error)\b", 1),
         Rule(DIAGNOSTIC, 10, r"…: (?:fatal )?error [A-Z]{1,6}\d{3,5}(?<!MSB3073)(?<!MSB8066) ?:"),
-        Rule(DIAGNOSTIC, 10, r"…undefined reference to|multiple definition of|undefined symbol:|cannot find -l"),
-        Rule(DIAGNOSTIC, 10, r"Undefined symbols for architecture|ld: library .*not found|duplicate symbol", 2),
+        Rule(
+            DIAGNOSTIC, 10, r"…undefined reference to|multiple definition of|undefined symbol:|cannot find -l"
+        ),
+        Rule(
+            DIAGNOSTIC, 10, r"Undefined symbols for architecture|ld: library .*not found|duplicate symbol", 2
+        ),
         Rule(MESSAGE, 9, r"(?:==\d+== ?ERROR|SUMMARY): \w+Sanitizer|\S+ runtime error: "),
         Rule(MESSAGE, 8, r"…Assertion [`'].*failed|terminate called after", 1),
     ],
@@ -140,7 +159,11 @@ RULES: dict[str, list[Rule]] = {
         Rule(MESSAGE, 9, _FILE + r":\d+: (?:Failure|FAILED:)$", 4),
     ],
     "maven, gradle, ant and JUnit": [
-        Rule(SUMMARY, 4, r"Tests run:.*Fail|\d+ tests completed, |> (?:There were|Compilation) fail|> Task \S+ FAILED"),
+        Rule(
+            SUMMARY,
+            4,
+            r"Tests run:.*Fail|\d+ tests completed, |> (?:There were|Compilation) fail|> Task \S+ FAILED",
+        ),
         Rule(SUMMARY, 4, r"Failed to execute goal .*(?:test failures|Compilation failure)|COMPILATION ERROR"),
         Rule(MESSAGE, 8, r"Failed to execute goal ", 2),
         Rule(TEST, 8, r"(?P<name>[\w.$]+)\S*(?: \S+){0,6} +(?:-- )?Time elapsed.*<<< (?:FAILURE|ERROR)", 1),
@@ -190,17 +213,27 @@ RULES: dict[str, list[Rule]] = {
         Rule(TEST, 8, r"(?P<name>[^.].{0,80}?)\.{3,}Failed$", 2),
         Rule(DIAGNOSTIC, 8, r"[Ww]ould reformat:? |reformatted \S|Fixing \S+$|\[warn\] \S+\.\w+$"),
         Rule(SUMMARY, 6, r"…Code style issues|files were modified by this hook|would be reformatted"),
-        Rule(DIAGNOSTIC, 9, r"…Imports are incorrectly sorted|had format violations|should be clang-formatted"),
+        Rule(
+            DIAGNOSTIC, 9, r"…Imports are incorrectly sorted|had format violations|should be clang-formatted"
+        ),
         Rule(DIAGNOSTIC, 9, _FILE + r":\d+(?::\d+)?:? (?:[A-Z]{1,4}\d{3,4}\b|[CWEF]: )"),
         Rule(DIAGNOSTIC, 8, r"[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`]|In \S+ line \d+:", 2),
         Rule(DIAGNOSTIC, 6, r"diff --git |modified: +\S|\+\+\+ \S+\.\w+(?:\s|$)"),
     ],
     "package installers": [
         Rule(DIAGNOSTIC, 9, r"ERROR: (?:Could not find a version|No matching distribution|Cannot install)"),
-        Rule(DIAGNOSTIC, 8, r"The conflict is caused by|× No solution found|Your requirements could not be", 3),
-        Rule(DIAGNOSTIC, 9, r"…ERR_PNPM_(?!RECURSIVE)|ERESOLVE \w|No matching version found|lockfile needs to be"),
-        Rule(DIAGNOSTIC, 9, r"…can only install packages when|version solving failed|lockfile would have been"),
-        Rule(DIAGNOSTIC, 9, r"E: [A-Z]"),
+        Rule(
+            DIAGNOSTIC, 8, r"The conflict is caused by|× No solution found|Your requirements could not be", 3
+        ),
+        Rule(
+            DIAGNOSTIC,
+            9,
+            r"…ERR_PNPM_(?!RECURSIVE)|ERESOLVE \w|No matching version found|lockfile needs to be",
+        ),
+        Rule(
+            DIAGNOSTIC, 9, r"…can only install packages when|version solving failed|lockfile would have been"
+        ),
+        Rule(MESSAGE, 9, r"E: [A-Z]"),
         Rule(DIAGNOSTIC, 9, r"…Could not (?:resolve dependenc|resolve all|find artifact|find gem)", 1),
         Rule(SUMMARY, 3, r"error: subprocess-exited-with-error|(?:command|path|code) \S"),
     ],
@@ -212,15 +245,21 @@ RULES: dict[str, list[Rule]] = {
     "the network": [
         Rule(ROOT, 6, r"…Could not resolve host|failure in name resolution|Name or service not known"),
         Rule(ROOT, 6, r"…ECONN(?:RESET|REFUSED)|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|TLS handshake timeout"),
-        Rule(ROOT, 6, r"…Connection (?:refused|reset|timed out)|certificate verify failed|rate limit exceeded"),
+        Rule(
+            ROOT, 6, r"…Connection (?:refused|reset|timed out)|certificate verify failed|rate limit exceeded"
+        ),
         Rule(ROOT, 6, r"…Service Unavailable|Bad Gateway|Too Many Requests|toomanyrequests|403:? Forbidden"),
         Rule(ROOT, 7, r"curl: \(\d+\)"),
     ],
     "memory, disk and time": [
         Rule(ROOT, 10, r"…No space left on device|ENOSPC|not enough space on the disk|heap out of memory"),
-        Rule(ROOT, 9, r"…OutOfMemoryError|Cannot allocate memory|OOMKilled|Killed signal|signal: (?:killed|9)"),
+        Rule(
+            ROOT, 9, r"…OutOfMemoryError|Cannot allocate memory|OOMKilled|Killed signal|signal: (?:killed|9)"
+        ),
         Rule(ROOT, 9, r"Killed(?:$|: 9)|.{0,200}\d Killed\b|(?:fatal error: .*)?[Oo]ut of memory"),
-        Rule(ROOT, 10, r"…exceeded the maximum execution time|has timed out after|received a shutdown signal"),
+        Rule(
+            ROOT, 10, r"…exceeded the maximum execution time|has timed out after|received a shutdown signal"
+        ),
     ],
     "forms that many tools share": [
         Rule(SUMMARY, 4, r"(?:\w*Error: |error:? )?(?:Command failed|Process exited|The process .* failed)"),
@@ -230,8 +269,8 @@ RULES: dict[str, list[Rule]] = {
         Rule(TEST, 6, r"(?:Test )?(?P<name>\S+) (?:\.\.\. )?FAIL(?:ED)?\b"),
         Rule(MESSAGE, 7, r"(?:[\w./-]+: |│ )?(?i:error|fatal(?: error)?)(?:\[\S+\])?: +\S", 1),
         Rule(DIAGNOSTIC, 6, _FILE + r"\.\w+:\d+:\d+:? (?!(?i:warning|note|info))\S"),
-        Rule(DETAIL, 6, r"(?i:expected|received|actual|got|want|left|right|but was)\b[\w ]{0,12}: "),
+        Rule(DETAIL, 6, r"(?i:expected|received|actual|got|want|left|right|but was|symbol)\b[\w ]{0,12}: "),
         Rule(DETAIL, 4.5, r"[-+](?![-+]) *(?!Expected$|Received$)\S"),
         Rule(DETAIL, 3.5, r"at \S.*:(?:line )?\d+"),
     ],
-}  # fmt: skip
+}

@@ -9,11 +9,12 @@ from ciwatch.logs.rules import ANYWHERE, RULES, Kind, Rule
 
 # What wrappers put before a tool's own line: BuildKit, Compose, task runners, Maven, Ant, npm, clocks.
 _WRAPPER = re.compile(
-    r"\s*(?:#\d+ (?:\d+\.\d+ )?|\d+\.\d{2,3} (?=\D)|[\w.-]+[-_]\d+ +\| |[@\w/.-]+:(?:build|test|lint)[\w:-]*: "
-    r"|\d+>|\d+: (?=\S*[\[/]))?"
-    r"(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*Z?\]? )?"
-    r"\s*(?:(?P<loud>\[(?:ERROR|error|FATAL)\]|npm (?:ERR!|error)|Error: (?= ))|(?P<quiet>\[(?:INFO|info|DEBUG)\])"
-    r"|(?P<warning>\[WARN(?:ING)?\])|\[(?:javac|junit|java|exec|ant:\w+)\])?\s*"
+    r"\s*(?:#\d+ (?:\d+\.\d+ )?|\d+\.\d{2,3} (?=\D)|[\w.-]+[-_]\d+ +\| |\d+>|\d+: (?=\S*[\[/])"
+    r"|[@\w/.-]+:(?:build|test|lint)[\w:-]*: )?"
+    r"(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*Z?\]? )?\s*"
+    r"(?:(?P<loud>\[(?:ERROR|error|FATAL)\]|npm (?:ERR!|error)|Error: (?= ))"
+    r"|(?P<quiet>\[(?:INFO|info|DEBUG)\])|(?P<warning>\[WARN(?:ING)?\])"
+    r"|\[(?:javac|junit|java|exec|ant:\w+)\])?\s*"
 )
 _WORD = re.compile(r"[A-Z]?[a-z']+|[A-Z]+|[✗✘✖❌]")
 # Paths, flags and addresses hold words such as "error" without meaning them.
@@ -54,6 +55,9 @@ class Scorer:
         self._rules = list(rules)
         self._at_start = self._joined(anywhere=False)
         self._anywhere = self._joined(anywhere=True)
+        # Without the groups that tell rules apart, most lines are ruled out several times faster.
+        phrases = [rule.pattern[1:] for rule in self._rules if rule.pattern.startswith(ANYWHERE)]
+        self._any_phrase = re.compile("|".join(phrases) or "(?!)")
 
     def read(self, line: str) -> Reading:
         wrapper = _WRAPPER.match(line)
@@ -64,7 +68,10 @@ class Scorer:
             return Reading(text, rule)
         lower = text.lower()
         is_warning = bool(wrapper["warning"]) or (
-            bool(_WARNING.search(lower)) and "error" not in lower and not (rule and rule.weight >= 8)
+            ("warn" in lower or "note" in lower)
+            and bool(_WARNING.search(lower))
+            and "error" not in lower
+            and not (rule and rule.weight >= 8)
         )
         if not rule or (rule.kind is Kind.DETAIL and text.startswith("- ")):
             weight = _general_weight(text, lower) + 2 * bool(wrapper["loud"])
@@ -81,7 +88,7 @@ class Scorer:
         first = self._rule_of(self._at_start.match(text))
         if first and first.kind in (Kind.NOISE, Kind.TEST):
             return first
-        second = self._rule_of(self._anywhere.search(text))
+        second = self._rule_of(self._any_phrase.search(text) and self._anywhere.search(text))
         return second if second and (not first or second.weight > first.weight) else first
 
     def _rule_of(self, found: re.Match[str] | None) -> Rule | None:

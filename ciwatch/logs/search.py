@@ -7,9 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from ciwatch.logs.file import LogFile
 
 _ESCAPE = re.compile(rb"\x1b\[[0-9;:?]{0,64}[a-z]")
-_PREFIX = re.compile(rb"(?:(?:\xef\xbb\xbf)?\d{4}-\d\d-\d\dt[\d:.]{8,18}z ?){0,2}")
-_PREFIX_BYTES = b"0123456789-:.tz "
-_HIDDEN_MARKERS = re.compile(rb"##\[(?:group\]|endgroup\]|end-action .*|start-action display=)|;id=.*\]")
+_COMMON_ESCAPES = 4
+_PREFIX = re.compile(r"(?:(?:\xef\xbb\xbf)?\d{4}-\d\d-\d\dt[\d:.]{8,18}z ?){0,2}")
+_STAMP_CHARACTERS = "0123456789-:.tz "
+_HIDDEN_MARKERS = re.compile(
+    rb"##\[(?:group\]|endgroup\]|end-action .*|start-action display=)|;id=[\w.-]{1,200}\]"
+)
 _LOWER = bytes(range(256)).lower()
 _ESCAPE_BYTES = b"\x1b^[0123456789;:mMkK"
 
@@ -21,31 +24,44 @@ def search(log: LogFile, needle: str, cancelled: Callable[[], bool] = lambda: Fa
     if not wanted:
         return found
     outline = wanted.translate(None, _ESCAPE_BYTES)
+    hits: list[int] = []
     for first, block in log.blocks():
         if cancelled():
             break
         if not needle.isascii():
             block = block.decode(errors="replace").lower().encode()
         # Deleting every byte that a colour code can hold, on both sides, rules most blocks out in a
-        # fraction of the time that removing the codes takes.
-        if outline in block.translate(_LOWER, _ESCAPE_BYTES):
-            found.extend(_matching_lines(block.lower(), wanted, first))
+        # fraction of the time that removing the codes takes. It is skipped while matches keep coming.
+        if hits or outline in block.translate(_LOWER, _ESCAPE_BYTES):
+            hits = _matching_lines(block.lower(), wanted, first)
+            found.extend(hits)
     return found
 
 
 def _matching_lines(block: bytes, wanted: bytes, first: int) -> list[int]:
-    block = _ESCAPE.sub(b"", block.replace(b"^[[", b"\x1b["))
-    if b"##[" in block:
+    block = _without_escapes(block.replace(b"^[[", b"\x1b[") if b"^" in block else block)
+    if b"#" in block:
         block = _HIDDEN_MARKERS.sub(b"", block)
-    lines = enumerate(block.split(b"\n"), first)
+    # Latin-1 keeps the bytes as they are, and `in` is several times faster on str than on bytes.
+    needle = wanted.decode("latin-1")
+    lines = enumerate(block.decode("latin-1").split("\n"), first)
     # Only a needle that is all stamp up to its first space can match within one.
-    if wanted.split(b" ")[0].strip(_PREFIX_BYTES):
-        return [number for number, line in lines if line.find(wanted) >= 0]
+    if needle.split(" ")[0].strip(_STAMP_CHARACTERS):
+        return [number for number, line in lines if needle in line]
     return [
         number
         for number, line in lines
-        if line.find(wanted) >= 0 and (prefix := _PREFIX.match(line)) and line.find(wanted, prefix.end()) >= 0
+        if needle in line and (prefix := _PREFIX.match(line)) and needle in line[prefix.end() :]
     ]
+
+
+def _without_escapes(block: bytes) -> bytes:
+    """A log has few distinct codes, and replacing each is faster than an expression for all."""
+    for _ in range(_COMMON_ESCAPES):
+        if b"\x1b" not in block or not (found := _ESCAPE.search(block)):
+            return block
+        block = block.replace(found[0], b"")
+    return _ESCAPE.sub(b"", block)
 
 
 def occurrences(text: str, needle: str) -> Iterator[tuple[int, int]]:

@@ -20,7 +20,10 @@ _VOLATILE = [
         (r"\[ *\d+%\]|\[gw\d+\]|\[(?:win)?err(?:no|or) -?\d+\]|\(os error \d+\)|==\d+==", " "),
         # Shells and linkers begin with their own name and position.
         (r"^\S+: (?:line )?\d+: |^.*(?=undefined reference to)|^\d+:\d+ ", ""),
-        (r"\b(?:pid|line|port)[ =:]*\d+|(?<=localhost):\d+", " "),
+        (
+            r"\b(?:pid|line|port)[ =:]*[\d#]+|(?<=localhost):[\d#]+|(?<!\S)[\d#]+ (?=killed|segmentation fault|aborted)",
+            " ",
+        ),
         (r"\bthread '[^']*'(?: \(\S+\))? panicked at", "panicked"),
         (r"\bhttps?://([\w.-]+)\S*", r"\1"),
         # A place in a source file goes whole. Of any other path the last name stays: it may be the news.
@@ -67,7 +70,9 @@ _GATE = re.compile(
     r"|\"result\": \"(?:failure|cancelled)\""
     r"|[\"' ](?:failure|cancelled)[\"']? +[!=]?= +[\"']?(?:success|failure)\b"
 )
-_GATE_DETAIL = re.compile(r"\b(?:success|skipped|succeeded|job statuses|outputs|allowed to)\b")
+_GATE_DETAIL = re.compile(
+    r"\b(?:success|skipped|succeeded|job statuses|outputs|allowed to)\b|^(?:fi|then|else|done)$"
+)
 
 
 def signature_of(text: str) -> str | None:

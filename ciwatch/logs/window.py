@@ -14,7 +14,7 @@ SCORED_CHARACTERS = 400
 # A longer step is read in full only at its end, and before that around words that suggest a failure.
 TAIL_LINES = 10_000
 EARLY_LINES = 4_000
-_EARLY_WORDS = (b"FAIL", b"error:", b"error[", b"panic", b"Error:", b"ERROR")
+_EARLY_WORDS = (b"FAIL", b"rror:", b"error[", b"ERROR")
 _AROUND_EARLY_WORD = range(-2, 10)
 _MAX_FAILED_STEPS = 3
 EXIT_LINE = re.compile(r"Process completed with exit code (-?\d+)")
@@ -30,10 +30,10 @@ class Row(NamedTuple):
 def failed_sections(log: LogFile, outline: Outline) -> list[Section]:
     """The steps that may have failed the job, the likeliest first."""
     for state in (State.FAILED, State.CANCELLED):
-        if known := [section for section in outline.sections if section.state is state]:
-            # Lines are given to steps by a heuristic, and a step that failed always logs an error.
-            if outline.errors_in(known[0].start, known[0].stop) or not outline.errors:
-                return known[:1]
+        known = next((section for section in outline.sections if section.state is state), None)
+        # Lines are given to steps by a heuristic, and a step that failed always logs an error.
+        if known and (outline.errors_in(known.start, known.stop) or not outline.errors):
+            return [known]
     sections = outline.sections or [Section("", 0, len(log))]
     with_errors = [section for section in sections if outline.errors_in(section.start, section.stop)]
     # A step that goes on long after its last error line has survived it.
@@ -86,10 +86,10 @@ def _early_lines(log: LogFile, outline: Outline, start: int, stop: int) -> set[i
     hits: dict[bytes, list[int]] = {word: [] for word in _EARLY_WORDS}
     for first, block in log.blocks(start, stop):
         for word, numbers in hits.items():
+            if len(numbers) >= share:
+                continue
             for number in _lines_with(word, block, first):
-                if len(numbers) >= share:
-                    break
-                if number >= start:
+                if number >= start and len(numbers) < share:
                     numbers.append(number)
     centres = [start, *outline.errors_in(start, stop)[:share], *(n for found in hits.values() for n in found)]
     around = {centre + offset for centre in centres for offset in _AROUND_EARLY_WORD}

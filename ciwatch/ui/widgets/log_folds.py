@@ -20,6 +20,8 @@ class Folds:
         self.outline = outline
         self._length = length
         self._open: set[Section | Group] = set()
+        # Changes with every fold or unfold, for the keys of caches.
+        self.version = 0
         self._lay_out()
 
     def __len__(self) -> int:
@@ -59,6 +61,7 @@ class Folds:
         self._lay_out()
 
     def _lay_out(self) -> None:
+        self.version += 1
         # Runs of adjacent places, and the row at which each starts, then the number of rows.
         self._runs: list[tuple[int, bool]] = []
         self._rows = [0]

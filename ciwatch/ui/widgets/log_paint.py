@@ -10,11 +10,13 @@ from rich.style import Style
 from textual.color import Color
 from textual.strip import Strip
 
+from ciwatch.logs.file import LogFile
 from ciwatch.logs.line import CLIP_MARK, Colour, Line, Marker, Paint
 from ciwatch.logs.outline import Group, Section
 from ciwatch.logs.search import occurrences
 from ciwatch.model.state import State
 from ciwatch.ui.look import Look
+from ciwatch.ui.widgets.log_folds import Folds, Place
 
 _MARKERS = {
     Marker.ERROR: ("Error: ", "failed"),
@@ -24,7 +26,7 @@ _MARKERS = {
     Marker.COMMAND: ("$ ", "accent"),
     Marker.START_ACTION: ("» ", "strong"),
 }
-_STATES = {
+_STATES: dict[State | None, tuple[str, str]] = {
     State.PASSED: ("✓ ", "passed"),
     State.FAILED: ("✗ ", "failed"),
     State.CANCELLED: ("⊘ ", "muted"),
@@ -38,17 +40,28 @@ _MIN_BRIGHTNESS_GAP = 0.45
 _EMOJI_SELECTOR = "\ufe0f"
 
 
-def heading_strip(look: Look, section: Section, state: State | None, is_open: bool, fill: str) -> Strip:
+def row_strip(look: Look, log: LogFile, folds: Folds, place: Place, needle: str, fill: str) -> Strip:
+    outline = folds.outline
+    if not place.is_line and (section := outline.section_at(place.line)):
+        state = section.state or (State.FAILED if outline.errors_in(section.start, section.stop) else None)
+        return _heading_strip(look, section, state, folds.is_open(section), fill)
+    group = outline.group_at(place.line)
+    titled = group if group and group.start == place.line else None
+    is_open = titled is not None and folds.is_open(titled)
+    return _line_strip(look, log.line(place.line), titled, is_open, needle, fill)
+
+
+def _heading_strip(look: Look, section: Section, state: State | None, is_open: bool, fill: str) -> Strip:
     spans = [
         (_fold_sign(is_open), "muted"),
-        _STATES[state] if state in _STATES else ("  ", ""),
+        _STATES.get(state, ("  ", "")),
         (section.name, "strong"),
         (_count(section.stop - section.start), "muted"),
     ]
     return look.strip(spans, sum(cell_len(text) for text, _ in spans), fill)
 
 
-def line_strip(look: Look, line: Line, titled: Group | None, is_open: bool, needle: str, fill: str) -> Strip:
+def _line_strip(look: Look, line: Line, titled: Group | None, is_open: bool, needle: str, fill: str) -> Strip:
     """`titled` is the group whose title this line is."""
     label, role = _MARKERS.get(line.marker, ("", ""))
     base = look.style(f"{fill} {role}")

@@ -17,10 +17,9 @@ from ciwatch.logs.file import LogFile
 from ciwatch.logs.outline import Outline, outline_of
 from ciwatch.logs.search import occurrences, search
 from ciwatch.model.runs import Step
-from ciwatch.model.state import State
 from ciwatch.ui.look import look_of
 from ciwatch.ui.widgets.log_folds import Folds, Place
-from ciwatch.ui.widgets.log_paint import heading_strip, line_strip, wrapped
+from ciwatch.ui.widgets.log_paint import row_strip, wrapped
 
 _STAMP_WIDTH = len("18:37:31.272 ")
 _MIN_TEXT_WIDTH = 4
@@ -77,7 +76,9 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         self._wants_centring = False
         self._announced = LogStatus()
         self._bodies: LRUCache[object, list[Strip]] = LRUCache(512)
-        self._screenful: list[tuple[Place, int]] = []
+        self._heights: LRUCache[Place, int] = LRUCache(512)
+        self._drawn: LRUCache[object, Strip] = LRUCache(512)
+        self._screenful: list[Strip] = []
 
     async def load(
         self,
@@ -98,6 +99,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         self._highlight = frozenset(highlight)
         self._needle, self._matches, self._searching, self._column = "", (), False, 0
         self._bodies.clear()
+        self._drawn.clear()
         if line is None and outline.errors:
             line = outline.errors[0]
         if line is None or not len(log):
@@ -212,23 +214,34 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
             self.toggle_fold()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        self._screenful = self._layout_from(self._top_row)
+        look, width = look_of(self.app), self.scrollable_content_region.width
+        frame = (look, width, self._folds.version, self._needle, self._column, self.wrap, self.timestamps)
+        self._screenful = []
+        for y, (place, part) in enumerate(self._layout_from(self._top_row)):
+            first = part == 0 or y == 0
+            key = (frame, place, part, first, place == self._cursor)
+            if (strip := self._drawn.get(key)) is None:
+                strip = self._drawn[key] = self._draw(place, part, first)
+            self._screenful.append(strip)
+        self._screenful += [look.strip([], width)] * (self._height - len(self._screenful))
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
+        return self._screenful[y] if y < len(self._screenful) else Strip.blank(self.size.width)
+
+    def _draw(self, place: Place, part: int, first: bool) -> Strip:
         look, width = look_of(self.app), self.scrollable_content_region.width
-        if y >= len(self._screenful):
-            return look.strip([], width)
-        place, part = self._screenful[y]
         fill = self._fill(place)
-        body = self._body(place)[part]
+        parts = self._body(place)
+        # A frame can be drawn at a new width before the resize event has measured the rows again.
+        body = parts[min(part, len(parts) - 1)]
         room = self._text_width
         column = self._column if place.is_line else 0
         if body.cell_length > column + room:
             body = body.crop(column, column + room - 1) + look.strip([("…", "muted")], 1, fill)
         else:
             body = body.crop(column, column + room)
-        gutter = look.strip(self._gutter(place, first=part == 0 or y == 0), self._gutter_width, fill)
+        gutter = look.strip(self._gutter(place, first), self._gutter_width, fill)
         return (gutter + body).adjust_cell_length(width, look.style(fill))
 
     async def _find_matches(self) -> None:
@@ -291,36 +304,34 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
     def _body(self, place: Place) -> list[Strip]:
         """The screen lines of one row, without the gutter."""
         assert self._file
-        look, outline, fill = look_of(self.app), self._folds.outline, self._fill(place)
-        section = None if place.is_line else outline.section_at(place.line)
-        group = outline.group_at(place.line)
-        titled = group if group and group.start == place.line else None
-        is_open = (fold := section or titled) is not None and self._folds.is_open(fold)
-        key = (place, look, fill, is_open, self._needle, self.wrap and self._text_width)
+        look, fill = look_of(self.app), self._fill(place)
+        key = (place, look, fill, self._folds.version, self._needle, self.wrap and self._text_width)
         if (body := self._bodies.get(key)) is None:
-            if section:
-                has_errors = outline.errors_in(section.start, section.stop)
-                state = section.state or (State.FAILED if has_errors else None)
-                body = [heading_strip(look, section, state, is_open, fill)]
-            else:
-                strip = line_strip(look, self._file.line(place.line), titled, is_open, self._needle, fill)
-                body = wrapped(strip, self._text_width) if self.wrap else [strip]
+            strip = row_strip(look, self._file, self._folds, place, self._needle, fill)
+            body = wrapped(strip, self._text_width) if self.wrap and place.is_line else [strip]
             self._bodies[key] = body
         return body
 
+    def _screen_lines_of(self, place: Place) -> int:
+        """Asked for every row on every key, so it is kept apart from the costlier look-up of the text."""
+        if (height := self._heights.get(place)) is None:
+            height = self._heights[place] = len(self._body(place))
+        return height
+
     def _height_of(self, row: int) -> int:
-        return len(self._body(self._folds.place_at(row))) if self.wrap and row < len(self._folds) else 1
+        return self._screen_lines_of(self._folds.place_at(row)) if self.wrap and row < len(self._folds) else 1
 
     def _layout_from(self, top: int) -> list[tuple[Place, int]]:
         """For each screen line, its place and which of that row's screen lines it is."""
         layout: list[tuple[Place, int]] = []
+        room = self._height
         for row in range(top, len(self._folds)):
             height = self._height_of(row)
             first = min(self._skipped, height - 1) if row == top == self._cursor_row else 0
             layout += [(self._folds.place_at(row), part) for part in range(first, height)]
-            if len(layout) >= self._height:
+            if len(layout) >= room:
                 break
-        return layout[: self._height]
+        return layout[:room]
 
     def _top_for(self, row: int, room: int) -> int:
         """The earliest row from which those before `row` fit in `room` screen lines."""
@@ -354,6 +365,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
     def _jump_to(self, line: int) -> None:
         top = self._folds.place_at(min(self._top_row, len(self._folds) - 1))
         self._folds.reveal(line)
+        self._heights.clear()
         self._cursor = Place(line)
         row, top_row = self._cursor_row, self._folds.row_of(top)
         self._wants_centring = not self._top_ending_at(row) <= top_row <= row
@@ -365,6 +377,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
     def _rearrange(self, rows_above_cursor: int) -> None:
         """After the rows or their heights have changed, puts the cursor back where it was on screen."""
         self._skipped = 0
+        self._heights.clear()
         last_top = self._top_ending_at(len(self._folds) - 1) if self._folds else 0
         self.virtual_size = Size(0, last_top + self._height)
         row = self._cursor_row
