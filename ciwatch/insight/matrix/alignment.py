@@ -28,15 +28,26 @@ def align(rows: Sequence[Row], joiner: str, by_kind: bool = False) -> list[Row]:
     kinds = [set(map(kind, column)) for column in values]
     placed: dict[Row, Row] = {row: row for row in regular}
     spare: dict[Row, dict[str, str]] = {}
-    for row in shapes.keys() - placed.keys():
-        placed[row], spare[row] = _place(row, list(map(kind, row)), values, kinds, joiner)
+    irregular = shapes.keys() - placed.keys()
+    for row in irregular:
+        placed[row], spare[row] = _place(row, list(map(kind, row)), values, kinds, joiner, set())
     extra_kinds = sorted({extra for own in spare.values() for extra in own})
+    # A sort of value that needs its own column in one row goes there in every row.
+    if reserved := set(extra_kinds).difference(*kinds, [PLAIN]):
+        for row in irregular:
+            placed[row], spare[row] = _place(row, list(map(kind, row)), values, kinds, joiner, reserved)
+        extra_kinds = sorted({extra for own in spare.values() for extra in own})
     extras = [tuple(spare.get(row, {}).get(extra, "") for row in rows) for extra in extra_kinds]
     return [*zip(*(placed[row] for row in rows), strict=True), *extras]
 
 
 def _place(
-    row: Row, row_kinds: list[str], values: list[set[str]], kinds: list[set[str]], joiner: str
+    row: Row,
+    row_kinds: list[str],
+    values: list[set[str]],
+    kinds: list[set[str]],
+    joiner: str,
+    reserved: set[str],
 ) -> tuple[Row, dict[str, str]]:
     """A row's values by column, and those left over by sort."""
     column_of: dict[int, int] = {}
@@ -60,10 +71,15 @@ def _place(
         before = position - 1
         if position in column_of:
             cells[column_of[position]] = value
-        elif free:
+        elif free and kind not in reserved:
             column_of[position] = free.pop(0)
             cells[column_of[position]] = value
-        elif before in column_of and before not in familiar and row_kinds[before] == PLAIN:
+        elif (
+            kind not in reserved
+            and before in column_of
+            and before not in familiar
+            and row_kinds[before] == PLAIN
+        ):
             column_of[position] = column_of[before]
             cells[column_of[position]] += joiner + value
         else:

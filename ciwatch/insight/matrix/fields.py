@@ -8,6 +8,8 @@ BEFORE, INSIDE, AFTER = range(3)
 EXPRESSION = re.compile(r"\$\{\{.*?(?:\}\}|$)")
 OPENER = re.compile(r"[(\[]| (?:[-–—|•·>]|--|->) |::|: ")
 _DELIMITER = re.compile(r"(\$\{\{.*?(?:\}\}|$)|[()\[\]]|\.\.\. / |, | (?:[-–—|•·>/]|--|->) |::|: )")
+# Most names are of GitHub's default form, with nothing in them that needs the slower scan.
+_DEFAULT_FORM = re.compile(r"(\w[\w.-]*(?: \w[\w.-]*)*) \((\w[\w./=+-]*(?:, \w[\w./=+-]*)*)\)")
 
 
 class Place(NamedTuple):
@@ -17,7 +19,12 @@ class Place(NamedTuple):
     side: int
 
 
+_BASE, _VALUES = Place(0, BEFORE), Place(0, INSIDE)
+
+
 def split_fields(name: str) -> dict[Place, tuple[str, ...]]:
+    if usual := _DEFAULT_FORM.fullmatch(name):
+        return {_BASE: (usual[1],), _VALUES: tuple(usual[2].split(", "))}
     found: dict[tuple[int, int], list[str]] = {}
     part, side, depth = 0, BEFORE, 0
     pieces = _DELIMITER.split(name)

@@ -1,5 +1,6 @@
 """Builds each group of names into a family with a title and axes."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -61,7 +62,24 @@ def _find_columns(names: Sequence[str]) -> tuple[str, list[Column]]:
             columns += varying
             if constant and constant not in title:
                 title.append(constant)
-    return " · ".join(title), columns
+    return _keep_versions_apart(" · ".join(title), columns, names[0])
+
+
+def _keep_versions_apart(title: str, columns: list[Column], name: str) -> tuple[str, list[Column]]:
+    """In "Python 3.12, Django 5.0" the second word stays with its versions, or nobody could tell whose."""
+    owners = {}
+    numeric = [at for at, column in enumerate(columns) if column.values[0][:1].isdigit()]
+    for at in numeric if len(numeric) > 1 else ():
+        if not columns[at].name:
+            value = columns[at].values[0]
+            found = re.findall(rf"\b([^\W\d]\w*)[ -]{re.escape(value)}(?![\w.])", name)
+            if len(found) == 1 and title.split().count(found[0]) == 1:
+                owners[at] = found[0]
+    for at, owner in list(owners.items())[1:]:
+        columns[at] = Column(None, tuple(value and f"{owner} {value}" for value in columns[at].values))
+        parts = (" ".join(word for word in part.split() if word != owner) for part in title.split(" · "))
+        title = " · ".join(filter(None, parts))
+    return title, columns
 
 
 def _without_echoes(fields: dict[Place, tuple[str, ...]]) -> dict[Place, tuple[str, ...]]:
@@ -85,10 +103,15 @@ def _merge_covarying(columns: list[Column]) -> list[Column]:
     return [same[0] if len(same) == 1 else _merged(same) for same in together.values()]
 
 
+def _says_as_much(longer: Column, shorter: Column) -> bool:
+    pairs = set(zip(longer.values, shorter.values, strict=True))
+    return all(short.lower() in long.lower() for long, short in pairs)
+
+
 def _merged(columns: list[Column]) -> Column:
     kept: list[Column] = []
     for column in sorted(columns, key=lambda column: -sum(map(len, column.values))):
-        if not any(all(map(str.__contains__, longer.values, column.values)) for longer in kept):
+        if not any(_says_as_much(longer, column) for longer in kept):
             kept.append(column)
     kept.sort(key=columns.index)
     names = [column.name for column in kept if column.name]

@@ -1,17 +1,18 @@
 """Finds the constant words and the axes inside one field, such as "Python 3.12 on macos-14"."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Set
 from math import prod
 from typing import NamedTuple
 
 from ciwatch.insight.matrix.alignment import Row, align
-from ciwatch.insight.matrix.words import CONNECTORS, PLAIN, tokenise
+from ciwatch.insight.matrix.words import CONNECTORS, PLAIN, SPACED_WORD, has_value, tokenise
 
 _SETTING = re.compile(r"([A-Za-z][\w.-]*)(?:=(?!=)|: )([^=]*)")
 _GLUE = " -_,:/."
 # A field is cut only if it has this many more values than its largest piece: the pieces must recombine.
 _GAIN = 1.3
+_FEWEST_TO_CUT = 3
 _FULL_ENOUGH = 0.75
 
 
@@ -46,72 +47,122 @@ def split_phrases(texts: Row, delimited: bool) -> tuple[str, list[Column]]:
 def _split_distinct(texts: Row, delimited: bool) -> tuple[list[str], list[Row]]:
     if _named(texts).name:
         return [], [texts]
-    units = [_units(text) for text in texts]
-    constant: list[str] = []
-    columns: list[Row] = []
-    for column in align([_pieces(text, own) for text, own in zip(texts, units, strict=True)], " ", True):
-        said, varying = _split_words(column)
-        constant += said
-        columns += varying
-    sizes = [len(set(column)) for column in columns]
-    lossless = len(set(zip(*columns, strict=True))) == len(texts)
-    if lossless and len(sizes) > 1 and len(texts) >= _GAIN * max(sizes):
-        is_one_word = delimited and not any(" " in text for text in texts)
-        if not is_one_word or len(texts) / prod(sizes) >= _FULL_ENOUGH:
+    spaced = any(" " in text for text in texts)
+    needed = 0 if not delimited else _FULL_ENOUGH / 2 if spaced else _FULL_ENOUGH
+    for constant, columns in _attempts(texts, delimited, spaced):
+        sizes = [len(set(column)) for column in columns]
+        recombine = len(sizes) > 1 and len(texts) >= max(_GAIN * max(sizes), needed * prod(sizes))
+        if recombine and len(set(zip(*columns, strict=True))) == len(texts):
             return constant, columns
-    constant, rest = ([], texts) if delimited else _trim_ends(texts, units)
+    constant, rest = ([], texts) if delimited else _trim_ends(texts)
     said, rest = _drop_shared_words(rest)
-    return constant + said, [rest]
+    return constant[:1] + said + constant[1:], [rest]
 
 
-class _Unit(NamedTuple):
-    start: int
-    end: int
-    is_value: bool
+def _attempts(texts: Row, delimited: bool, spaced: bool) -> Iterator[tuple[list[str], list[Row]]]:
+    if len(texts) < _FEWEST_TO_CUT:
+        return
+    if spaced:
+        yield _at_spaces(texts, delimited)
+    else:
+        yield _inside_words(texts)
+        yield _split_unknown(texts)
 
 
-def _units(text: str) -> list[_Unit]:
-    return [_Unit(token.start, token.end, token.kind != PLAIN) for token in tokenise(text)]
+def _at_spaces(texts: Row, delimited: bool) -> tuple[list[str], list[Row]]:
+    rows = [_words(text) for text in texts]
+    constant: list[str] = []
+    if len(set(map(len, rows))) == 1:
+        columns = list(zip(*rows, strict=True))
+    else:
+        shared = set(rows[0]).intersection(*rows)
+        constant = [word for word in rows[0] if word in shared]
+        columns = align([_pieces(row, shared) for row in rows], " ", by_kind=True)
+    varying: list[Row] = []
+    for column in columns:
+        distinct = tuple(sorted(set(column)))
+        if len(distinct) == 1:
+            constant.append(distinct[0])
+        elif "" in distinct or distinct == texts:
+            varying.append(column)
+        else:
+            said, parts = _split_distinct(distinct, delimited or any(" " in text for text in distinct))
+            constant += said
+            varying += _spread(parts, distinct, column)
+    return constant, varying
 
 
-def _pieces(text: str, units: list[_Unit]) -> Row:
-    """Each recognised value, and each stretch of other words between them."""
-    pieces = []
+def _spread(columns: list[Row], distinct: Row, texts: Row) -> list[Row]:
+    position = {text: at for at, text in enumerate(distinct)}
+    return [tuple(column[position[text]] for text in texts) for column in columns]
+
+
+def _words(text: str) -> Row:
+    """Split at spaces, except inside a value such as "1 of 4"."""
+    return tuple(word.rstrip(",-") or word for word in SPACED_WORD.findall(text))
+
+
+def _pieces(words: Row, shared: Set[str]) -> Row:
+    """Each word that holds a recognised value, and each stretch of other words between them."""
+    pieces: list[str] = []
+    in_stretch = False
+    for word in words:
+        is_plain = not has_value(word)
+        if word in shared or word.lower() in CONNECTORS:
+            is_plain = False
+        elif is_plain and in_stretch:
+            pieces[-1] += " " + word
+        else:
+            pieces.append(word)
+        in_stretch = is_plain
+    return tuple(pieces)
+
+
+def _inside_words(texts: Row) -> tuple[list[str], list[Row]]:
+    constant: list[str] = []
+    varying: list[Row] = []
+    for column in align([_parts(text) for text in texts], "-", by_kind=True):
+        distinct = tuple(sorted(set(column)))
+        if len(distinct) == 1:
+            constant.append(distinct[0])
+        else:
+            said, parts = _split_unknown(distinct)
+            constant += said
+            varying += _spread(parts, distinct, column)
+    return constant, varying
+
+
+def _parts(word: str) -> Row:
+    """Each recognised value in a word, and what lies between them."""
+    parts = []
     done = 0
-    for start, end, is_value in units:
-        if is_value:
-            pieces += [text[done:start].strip(_GLUE), text[start:end]]
+    for kind, text, start, end in tokenise(word):
+        if kind != PLAIN:
+            parts += [word[done:start].strip(_GLUE), text]
             done = end
-    pieces.append(text[done:].strip(_GLUE))
-    return tuple(piece for piece in pieces if piece and piece.lower() not in CONNECTORS)
+    parts.append(word[done:].strip(_GLUE))
+    return tuple(part for part in parts if part and part.lower() not in CONNECTORS)
 
 
-def _split_words(texts: Row) -> tuple[list[str], list[Row]]:
+def _split_unknown(texts: Row) -> tuple[list[str], list[Row]]:
     """Cuts between unrecognised words, where nearly all their combinations occur."""
-    distinct = set(texts)
-    if len(distinct) == 1:
-        return [texts[0]], []
-    order = tuple(sorted(distinct))
-    constant, rest = _trim_ends(order, [_units(text) for text in order])
-    columns = [rest]
-    for separator in " -_":
+    constant, rest = _trim_ends(texts)
+    for separator in "-_":
         rows = [text.split(separator) for text in rest]
         if len(set(map(len, rows))) == 1:
             words = list(zip(*rows, strict=True))
             varying = [column for column in words if len(set(column)) > 1]
             if len(varying) > 1 and len(rows) / prod(len(set(column)) for column in varying) >= _FULL_ENOUGH:
-                constant += [column[0] for column in words if column not in varying]
-                columns = varying
-                break
-    position = {text: at for at, text in enumerate(order)}
-    return constant, [tuple(column[position[text]] for text in texts) for column in columns]
+                return constant + [column[0] for column in words if column not in varying], varying
+    return constant, [rest]
 
 
-def _trim_ends(texts: Row, units: Sequence[list[_Unit]]) -> tuple[list[str], Row]:
+def _trim_ends(texts: Row) -> tuple[list[str], Row]:
     """Takes off the words that start or end every text, leaving each at least one."""
+    units = [tokenise(text) for text in texts]
 
     def shared(at: int) -> bool:
-        return len({text[own[at].start : own[at].end] for text, own in zip(texts, units, strict=True)}) == 1
+        return len({own[at].text for own in units}) == 1
 
     room = min(map(len, units)) - 1
     head = tail = 0
