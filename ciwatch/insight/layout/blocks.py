@@ -7,8 +7,9 @@ from functools import lru_cache
 from ciwatch.insight.layout.flow import Flow
 from ciwatch.insight.layout.labels import drawable
 from ciwatch.insight.layout.section import Section
+from ciwatch.insight.layout.stacking import stack_alike
 from ciwatch.insight.layout.table import Table
-from ciwatch.insight.matrix import infer, name_axes
+from ciwatch.insight.matrix import Family, infer, name_axes
 
 Block = Table | Flow
 
@@ -24,10 +25,13 @@ def blocks_of(section: Section) -> tuple[Block, ...]:
         _flows(section, [job for job in inference.singles if job in shown])
     )
     matrices = [dict(matrix) for matrix in section.matrices]
+    by_stage: defaultdict[int, list[Family]] = defaultdict(list)
     for family in inference.families:
-        if members := [member for member in family.members if member.index in shown]:
-            stage = _stage(section, (member.index for member in family.members))
-            staged.append((stage, Table(name_axes(family, matrices), members)))
+        by_stage[_stage(section, (member.index for member in family.members))].append(family)
+    for stage, families in by_stage.items():
+        for family in stack_alike([name_axes(family, matrices) for family in families]):
+            if members := [member for member in family.members if member.index in shown]:
+                staged.append((stage, Table(family, members)))
     blocks: list[Block] = []
     for _, block in sorted(staged, key=lambda entry: entry[0]):
         last = blocks[-1] if blocks else None

@@ -5,7 +5,9 @@ from functools import lru_cache
 
 from ciwatch.insight.layout.blocks import Block, blocks_of
 from ciwatch.insight.layout.draft import Draft
-from ciwatch.insight.layout.panel import Panel, draw_panel
+from ciwatch.insight.layout.flow import Flow
+from ciwatch.insight.layout.labels import width_of
+from ciwatch.insight.layout.panel import Panel, align_one_liners, draw_panel
 from ciwatch.insight.layout.section import Density, Section
 from ciwatch.insight.layout.sheet import Line, Sheet, Spot
 
@@ -47,6 +49,7 @@ def _build(sections: tuple[Section, ...], width: int, goal: Density | int, previ
         density, panels = goal, _draw(sections, blocks, width, goal, previous)
     else:
         density, panels = _draw_to_fit(sections, blocks, width, goal, previous)
+    align_one_liners(panels, width)
     lines: list[Line] = []
     for position, (panel, gap) in enumerate(zip(panels, _gaps(panels, density), strict=True)):
         if gap:
@@ -78,18 +81,33 @@ def _draw_to_fit(
     height: int,
     previous: Sheet | None,
 ) -> tuple[Density, list[Panel]]:
-    drawn = {}
-    for density in Density:
-        drawn[density] = panels = _draw(sections, blocks, width, density, previous)
-        if _height(panels, density) <= height:
-            return density, panels
-    if previous:
+    # The two tight densities differ only in their blank lines, so one drawing serves both.
+    glyphs = _draw(sections, blocks, width, Density.GLYPH, previous)
+    least = _height(glyphs, Density.TIGHT)
+    if previous and least > height:
         # Seeing every job matters more than keeping the columns.
-        panels = _draw(sections, blocks, width, Density.TIGHT, None)
-        if _height(panels, Density.TIGHT) <= height:
-            return Density.TIGHT, panels
-    limit = _WORTH_SCROLLING * _height(drawn[Density.TIGHT], Density.TIGHT)
-    return next((density, panels) for density, panels in drawn.items() if _height(panels, density) <= limit)
+        afresh = _draw(sections, blocks, width, Density.GLYPH, None)
+        if _height(afresh, Density.TIGHT) <= height:
+            glyphs, least = afresh, _height(afresh, Density.TIGHT)
+    limit = height if least <= height else _WORTH_SCROLLING * least
+    for density in (Density.FULL, Density.BRIEF):
+        if sum(_fewest_lines(own, width, density) for own in blocks) <= limit:
+            panels = _draw(sections, blocks, width, density, previous)
+            if _height(panels, density) <= limit:
+                return density, panels
+    return Density.GLYPH if _height(glyphs, Density.GLYPH) <= limit else Density.TIGHT, glyphs
+
+
+def _fewest_lines(blocks: Sequence[Block], width: int, density: Density) -> int:
+    """A bound that spares drawing a section at a density that cannot fit."""
+    lines = 1
+    for block in blocks:
+        if isinstance(block, Flow):
+            area = sum(min(width_of(name) + density.cell_width + 1, width) for name in block.names)
+        else:
+            area = len(block.members) * density.cell_width
+        lines += -(-area // width)
+    return lines
 
 
 def _gaps(panels: Sequence[Panel], density: Density) -> list[bool]:
@@ -101,7 +119,7 @@ def _gaps(panels: Sequence[Panel], density: Density) -> list[bool]:
 
 
 def _height(panels: Sequence[Panel], density: Density) -> int:
-    return sum(panel.height for panel in panels) + sum(_gaps(panels, density))
+    return sum(panel.height(density) for panel in panels) + sum(_gaps(panels, density))
 
 
 def _place(panel: Panel, section: int, width: int, density: Density, lines: list[Line]) -> None:
@@ -118,7 +136,9 @@ def _place(panel: Panel, section: int, width: int, density: Density, lines: list
     own = Spot(0, top, panel.title_end, section, None, 1, 0, panel.title_end, 0)
     counts = (0, 0) if panel.counts_x is None else (panel.counts_x, width - panel.counts_x)
     lines.append(Line(section, tuple(panel.heading.labels), (own, *spots(panel.heading)), (), (), *counts))
-    for block in panel.blocks:
+    for block, gap in zip(panel.blocks, panel.gaps, strict=True):
+        if gap and density is not Density.TIGHT:
+            lines.append(Line(section, sticky=(top,)))
         sticky: tuple[int, ...] = (top,)
         in_header = False
         for draft in block:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
 
 from ciwatch.insight.layout.draft import INDENT, Cell, Draft
 from ciwatch.insight.layout.labels import cut, cut_apart, width_of
@@ -13,7 +15,15 @@ _BEFORE_NAME = 3  # the cursor's mark, the glyph and a space
 _SHORTEST_NAME = 8
 _MOST_COLUMNS = 16
 _LONGEST_STRIP = 12
+# Names that span columns look ragged, so they must bring the lines down to this share.
+_WORTH_SPANNING = 0.75
 _COUNT = re.compile(r"#?(\d{1,3})(?:/\d+)?")
+
+
+class _Place(NamedTuple):
+    row: int
+    x: int
+    size: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +49,11 @@ def append_inline(line: Draft, flow: Flow, x: int, width: int, density: Density)
         line.cells += [Cell(x + 2 * at, 2, job, x + 2 * at + 2) for at, job in enumerate(flow.jobs)]
         return x + 2 * len(flow.jobs)
     around = _around_name(density)
-    if x + sum(width_of(name) + around + 1 for name in flow.names) - 1 > width:
+    end = x + len(flow.names) * (around + 1) - 1
+    if end > width or end + sum(map(width_of, flow.names)) > width:
         return None
     for job, name in zip(flow.jobs, flow.names, strict=True):
-        _add(line, job, name, x, width_of(name), density)
+        _add(line, job, name, x, width_of(name) + around, density.duration_width)
         x += width_of(name) + around + 1
     return x - 1
 
@@ -59,7 +70,7 @@ def draw_flow(flow: Flow, width: int, density: Density, title_column: int) -> li
             return [line]
     below = [Draft([title], pinned=True), *_wrap(flow, INDENT + 1, width, density)]
     x = max(title_end, title_column)
-    if x + max(map(width_of, flow.names)) + _around_name(density) <= width:
+    if x + max(_SHORTEST_NAME, *map(width_of, flow.names)) + _around_name(density) <= width:
         beside = _wrap(flow, x, width, density)
         if len(beside) < len(below):
             beside[0].labels.insert(0, title)
@@ -73,10 +84,9 @@ def _around_name(density: Density) -> int:
     return density.cell_width + 1
 
 
-def _add(line: Draft, job: int, name: str, x: int, name_width: int, density: Density) -> None:
+def _add(line: Draft, job: int, name: str, x: int, size: int, duration_width: int) -> None:
     line.labels.append(Label(x + _BEFORE_NAME, name, Role.JOB_NAME))
-    size = name_width + _around_name(density)
-    line.cells.append(Cell(x, size, job, x + size - density.duration_width))
+    line.cells.append(Cell(x, size, job, x + size - duration_width))
 
 
 def _wrap(flow: Flow, left: int, width: int, density: Density) -> list[Draft]:
@@ -86,42 +96,53 @@ def _wrap(flow: Flow, left: int, width: int, density: Density) -> list[Draft]:
     around = _around_name(density)
     if width - left - around < _SHORTEST_NAME:
         left = 0
-    names = cut_apart(flow.names, max(width - left - around, 1))
+    names: Sequence[str] = flow.names
     sizes = [width_of(name) + around + 1 for name in names]
+    if max(sizes) > width - left + 1:
+        names = cut_apart(names, width - left - around)
+        sizes = [width_of(name) + around + 1 for name in names]
     room = width - left + 1
-    columns = _best_column_count(sizes, room)
-    # Columns are no wider than their names need, so that a few short names stay together.
-    pitch = min(room // columns, max(sizes))
-    places = _places(sizes, pitch, columns)
-    widest: dict[tuple[int, int], int] = {}
-    for (_, column, span), size in zip(places, sizes, strict=True):
-        widest[column, span] = max(widest.get((column, span), 0), size)
-    lines = [Draft() for _ in range(places[-1][0] + 1)]
-    for job, name, (row, column, span) in zip(flow.jobs, names, places, strict=True):
-        _add(lines[row], job, name, left + column * pitch, widest[column, span] - around - 1, density)
+    places = _in_even_columns(sizes, room)
+    most_lines = _WORTH_SPANNING * (places[-1].row + 1)
+    if sum(sizes) <= most_lines * room and (spanning := _on_tab_stops(sizes, room))[-1].row < int(most_lines):
+        places = spanning
+    duration_width = density.duration_width
+    lines = [Draft() for _ in range(places[-1].row + 1)]
+    for job, name, (row, x, size) in zip(flow.jobs, names, places, strict=True):
+        _add(lines[row], job, name, left + x, size - 1, duration_width)
     return lines
 
 
-def _best_column_count(sizes: Sequence[int], room: int) -> int:
-    """Few lines, and few names that spill into the next column, since those break the alignment."""
+def _in_even_columns(sizes: Sequence[int], room: int) -> list[_Place]:
+    """As many columns as fit, each as wide as its longest name, and no more than the rows need."""
+    for most in range(min(room * len(sizes) // sum(sizes), len(sizes), _MOST_COLUMNS), 1, -1):
+        rows = -(-len(sizes) // most)
+        for columns in (-(-len(sizes) // rows), most):
+            widest = [max(sizes[column::columns]) for column in range(columns)]
+            starts = [0, *accumulate(widest)]
+            if starts[-1] <= room:
+                return [
+                    _Place(at // columns, starts[at % columns], widest[at % columns])
+                    for at in range(len(sizes))
+                ]
+    longest = max(sizes)
+    return [_Place(row, 0, longest) for row in range(len(sizes))]
 
-    def cost(columns: int) -> float:
-        places = _places(sizes, room // columns, columns)
-        return (places[-1][0] + 1) * (1 + 1.5 * sum(span > 1 for _, _, span in places) / len(sizes))
 
-    typical = sorted(sizes)[len(sizes) // 2]
-    most = max(min(room // typical, _MOST_COLUMNS), 1)
-    return min(range(min(max(room // max(sizes), 1), most), most + 1), key=cost)
-
-
-def _places(sizes: Sequence[int], pitch: int, columns: int) -> list[tuple[int, int, int]]:
-    """Each job's row, column and the number of columns that it covers."""
+def _on_tab_stops(sizes: Sequence[int], room: int) -> list[_Place]:
+    """Columns for the usual name, so that a few long ones do not cost everyone a line."""
+    ordered = sorted(sizes)
+    usual = ordered[len(sizes) * 3 // 4]
+    if 2 * usual > room:
+        usual = max(ordered[len(sizes) // 2], room // 2)
+    columns = max(min(room // usual, _MOST_COLUMNS), 1)
+    pitch = room // columns
     places = []
     row = column = 0
     for size in sizes:
-        span = min(-(-size // max(pitch, 1)), columns)
+        span = min(-(-size // pitch), columns)
         if column + span > columns:
             row, column = row + 1, 0
-        places.append((row, column, span))
+        places.append(_Place(row, column * pitch, max(pitch, size)))
         column += span
     return places

@@ -57,7 +57,7 @@ def _corner(table: Table, plan: Plan, axis: int, innermost: bool) -> list[Label]
     if not text and _needs_name(table, axis):
         text = table.axis_names[axis] + ":"
     if text:
-        x = plan.left - 1 - width_of(text)
+        x = max(plan.left - 1 - width_of(text), INDENT if text == plan.header.legend else 0)
         return [Label(x, text, Role.AXIS_NAME)] if x >= INDENT else []
     labels: list[Label] = []
     if innermost:

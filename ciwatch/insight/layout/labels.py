@@ -1,13 +1,14 @@
 """Measures, abbreviates and cuts labels, without ever making two of them equal."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from os.path import commonprefix
 
 from rich.cells import cell_len
 
 _NUMBERED = re.compile(r"(.*?)(\d+[a-z]?)((?:/| of |-of-)\d+|\.x)?")
+_LONGEST_PARTIAL_PREFIX = 6
 _SHARED_END = re.compile(r"[-_ ][a-z]+$")
 
 
@@ -45,14 +46,22 @@ def cut_apart(texts: Sequence[str], width: int) -> list[str]:
 
 
 def abbreviate(values: Sequence[str]) -> tuple[str, list[str]]:
-    """A legend, and the values without what they share: "3.x" and 10, 11, 12."""
-    numbered = [found for value in values if (found := _NUMBERED.fullmatch(value))]
-    if len(numbered) == len(values) > 1 and len({(found[1], found[3]) for found in numbered}) == 1:
-        prefix, suffix = numbered[0][1], numbered[0][3] or ""
-        if prefix or suffix:
-            legend = f"{prefix}{'n' if suffix else 'x'}{suffix}"
-            return legend, [found[2] for found in numbered]
-    return "", without_filler(values)
+    """A legend, and the values without what most of them share: "3.x" and 10, 11, 12, pypy."""
+    matches = [_NUMBERED.fullmatch(value) for value in values]
+    frames = [(found[1], found[3] or "") if found else ("", "") for found in matches]
+    (prefix, suffix), count = Counter(frames).most_common(1)[0]
+    if not (prefix or suffix) or count < 2 or 3 * count < 2 * len(values):
+        return "", list(values)
+    if count < len(values) and len(prefix) > _LONGEST_PARTIAL_PREFIX:
+        return "", list(values)
+    short = [
+        found[2] if found and frame == (prefix, suffix) else value
+        for value, found, frame in zip(values, matches, frames, strict=True)
+    ]
+    # Among shortened versions, a whole "4" would read as 3.4.
+    if sum(text[0].isdigit() for text in short) > count:
+        return "", list(values)
+    return f"{prefix}{'n' if suffix else 'x'}{suffix}", short
 
 
 def without_filler(values: Sequence[str]) -> list[str]:

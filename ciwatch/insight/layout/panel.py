@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ciwatch.insight.layout.blocks import Block
-from ciwatch.insight.layout.draft import INDENT, Draft
+from ciwatch.insight.layout.draft import INDENT, Cell, Draft
 from ciwatch.insight.layout.flow import Flow, append_inline, draw_flow
 from ciwatch.insight.layout.grid import draw_grid
 from ciwatch.insight.layout.labels import cut, drawable, width_of
@@ -15,23 +15,27 @@ from ciwatch.insight.layout.table import Table
 
 _COUNTS_WIDTH = 22
 _COUNTS_COLUMN = 40
-# A grid with more holes per job than this must also be shorter than a list of its jobs.
+_MOST_SHIFT = 12
+# A grid with more holes per job than this must also be shorter than a list, the more so the emptier.
 _SPARSE = 0.5
 
 
 @dataclass(slots=True)
 class Panel:
-    """`counts_x` is None when the jobs stand on the heading itself."""
+    """`counts_x` is None when the jobs stand on the heading itself.
+
+    `gaps` says which blocks follow a blank line, at the densities that have them.
+    """
 
     heading: Draft
     title_end: int
     counts_x: int | None
     blocks: list[list[Draft]] = field(default_factory=list)
     choices: list[Choice] = field(default_factory=list)
+    gaps: list[bool] = field(default_factory=list)
 
-    @property
-    def height(self) -> int:
-        return 1 + sum(map(len, self.blocks))
+    def height(self, density: Density) -> int:
+        return 1 + sum(map(len, self.blocks)) + (0 if density is Density.TIGHT else sum(self.gaps))
 
 
 def draw_panel(
@@ -70,8 +74,7 @@ def draw_panel(
             panel.blocks.append(draw_grid(table, plan, own_title, width, density))
             first = table.members[0]
             panel.choices.append(Choice(section.names[first.index], first.values, plan.split.column_axes))
-    if density is not Density.TIGHT:
-        _space_grids(panel.blocks, [not isinstance(part, Flow) for part in parts])
+    panel.gaps = _gaps(panel.blocks, [not isinstance(part, Flow) for part in parts])
     return panel
 
 
@@ -85,7 +88,7 @@ def _shape(
         return block.flow
     if plan.split.holes_per_job > _SPARSE:
         grid_lines = (plan.split.row_count + len(plan.split.column_axes)) * len(plan.bands)
-        if len(draw_flow(block.flow, width, density, 0)) <= grid_lines + 1:
+        if len(draw_flow(block.flow, width, density, 0)) < grid_lines * (0.5 + plan.split.holes_per_job) + 1:
             return block.flow
     return block, plan
 
@@ -117,9 +120,22 @@ def _on_one_line(
     return line
 
 
-def _space_grids(blocks: list[list[Draft]], is_grid: list[bool]) -> None:
-    """A blank line ends a grid, and parts a titled list from untitled jobs that would seem to be its own."""
-    for at, block in enumerate(blocks[:-1]):
-        untitled = not any(label.role is Role.FAMILY_TITLE for label in blocks[at + 1][0].labels)
-        if is_grid[at] or (untitled and len(block) > 1):
-            block.append(Draft())
+def align_one_liners(panels: Sequence[Panel], width: int) -> None:
+    """Starts the jobs of one-line sections in one column, where they have the room."""
+    lines = [panel.heading for panel in panels if panel.counts_x is None]
+    starts = [line.cells[0].x for line in lines]
+    column = max((x for x in starts if x <= _COUNTS_COLUMN + _MOST_SHIFT), default=0)
+    for line, start in zip(lines, starts, strict=True):
+        shift = column - start
+        if 0 < shift <= width - line.cells[-1].x - line.cells[-1].width:
+            line.cells = [Cell(x + shift, size, job, end + shift) for x, size, job, end in line.cells]
+            line.labels = [one._replace(x=one.x + shift) if one.x > start else one for one in line.labels]
+
+
+def _gaps(blocks: list[list[Draft]], is_grid: list[bool]) -> list[bool]:
+    """Blank lines set grids apart, and part a list from untitled jobs that would seem to be its own."""
+    gaps = [False] if blocks else []
+    for at in range(1, len(blocks)):
+        untitled = not any(label.role is Role.FAMILY_TITLE for label in blocks[at][0].labels)
+        gaps.append(is_grid[at - 1] or ((untitled or is_grid[at]) and len(blocks[at - 1]) > 1))
+    return gaps

@@ -9,13 +9,17 @@ from ciwatch.insight.layout.labels import width_of
 from ciwatch.insight.layout.section import Density
 from ciwatch.insight.layout.table import UNCUT, Key, Split, Table, Wording
 
-_ROW_LIMITS = (UNCUT, 40, 30, 24, 19, 15, 12, 10, 8, 7)
+_ROW_LIMITS = (UNCUT, 48, 40, 33, 28, 24, 21, 18, 15, 12, 10, 8, 7)
 _HEADER_LIMITS = (UNCUT, 20, 15, 12, 9, 7, 5)
+_LONGEST_NUMBER = 4
 
 # A plan costs its lines, times a factor for each thing that makes it harder to read.
 _HOLE_WEIGHT = 2.0
 _CUT_WEIGHT = 3.0
+_DEEP_CUT_WEIGHT = 8.0  # a header that has lost half its letters says little
 _WRAP_FACTOR = 1.3
+_SPREAD_WEIGHT = 0.03  # for each character by which long headers push the columns apart
+_EASY_PITCH = 12
 _HEADER_LINE_COST = 1.4
 # An earlier choice is kept until it is this much worse than the best.
 _LOYALTY = 1.6
@@ -65,15 +69,19 @@ def _plans(table: Table, split: Split, width: int, density: Density) -> Iterator
         sizes = [sum(size for _, size in run) for run in runs]
         for limit in row_limits:
             rows = [table.wording(axis, limit) for axis in split.row_axes]
-            left = INDENT + max(sum(row.widest + 1 for row in rows), width_of(header.legend) + 1)
+            labels = max(sum(row.widest + 1 for row in rows) - 1, width_of(header.legend))
+            left = INDENT + labels + (density.duration_width > 0)
             # The last column needs no gap after it, if it has one.
             room = width - left + (len(split.column_axes) > 1 or density.duration_width > 0)
             if max(sizes) > room:
                 continue
             bands = _bands(runs, sizes, room)
             loss = header.loss + sum(row.loss for row in rows)
-            cost = _least_cost(split) * len(bands) * (1 + _CUT_WEIGHT * loss)
+            cost = (
+                _least_cost(split) * len(bands) * (1 + _CUT_WEIGHT * loss + _DEEP_CUT_WEIGHT * header.loss**2)
+            )
             cost *= _WRAP_FACTOR if len(bands) > 1 else 1
+            cost *= 1 + _SPREAD_WEIGHT * max(sum(sizes) / len(split.columns) - _EASY_PITCH, 0)
             # Between equals, the narrower grid is the easier to take in.
             yield Plan(cost + (left + sum(sizes)) / 1000, split, rows, header, left, bands)
             if len(bands) == 1:
@@ -85,13 +93,10 @@ def _plans(table: Table, split: Split, width: int, density: Density) -> Iterator
 def _headers(table: Table, axis: int, density: Density) -> Iterator[Wording]:
     """From whole to short."""
     free = max(density.cell_width - 1, 2)
-    shortest = table.wording(axis, free, with_legend=True)
-    if shortest.legend and shortest.loss < 0.02:
-        yield shortest
-        return
+    with_legend = table.wording(axis, UNCUT).widest > free
     last = None
     for limit in _HEADER_LIMITS:
-        wording = table.wording(axis, max(limit, free), with_legend=True)
+        wording = table.wording(axis, max(limit, free), with_legend)
         if wording.texts != last:
             yield wording
         last = wording.texts
@@ -99,8 +104,10 @@ def _headers(table: Table, axis: int, density: Density) -> Iterator[Wording]:
 
 def _runs(table: Table, split: Split, header: Wording, density: Density) -> list[Run]:
     """Columns that stay together when a grid wraps: those under one outermost header."""
-    gap = 1 if density.duration_width or header.widest > 4 else 0
-    sizes = [max(density.cell_width, header.widths[key[-1]] + 1) + gap for key in split.columns]
+    gap = 1 if density.duration_width else 0
+    # Words need more air between them than numbers do.
+    widths: Sequence[int] = [header.widths[key[-1]] for key in split.columns]
+    sizes = [max(density.cell_width, width + 1) + (gap or width > _LONGEST_NUMBER) for width in widths]
     if len(split.column_axes) == 1:
         return [[column] for column in zip(split.columns, sizes, strict=True)]
     for level in reversed(range(len(split.column_axes) - 1)):

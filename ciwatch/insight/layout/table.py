@@ -15,7 +15,7 @@ EMPTY = "-"
 UNCUT = 1000
 _MOST_COLUMN_AXES = 3
 _MOST_CANDIDATE_AXES = 6
-_MOST_HOLES_PER_JOB = 1.0
+_MOST_HOLES_PER_JOB = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,38 +66,48 @@ class Table:
             self._wordings[key] = _word([value or EMPTY for value in self.values[axis]], limit, with_legend)
         return self._wordings[key]
 
+    def _header_width(self, axis: int) -> float:
+        widths = self.wording(axis, UNCUT, with_legend=True).widths
+        return sum(widths) / len(widths)
+
     @cached_property
     def flow(self) -> Flow:
-        names = tuple(drawable(" ".join(filter(None, member.values))) or EMPTY for member in self.members)
-        title = " · ".join(filter(None, [self.title, *self.axis_names[: len(self.values) == 1]]))
+        # What a filter has left constant is said once.
+        varying = [axis for axis, own in enumerate(self.values) if len(own) > 1 or len(self.members) == 1]
+        constant = [own[0] for axis, own in enumerate(self.values) if axis not in varying]
+        rows = ([member.values[axis] for axis in varying] for member in self.members)
+        names = tuple(drawable(" ".join(filter(None, row))) or EMPTY for row in rows)
+        axis_name = self.axis_names[varying[0]] if len(varying) == 1 else ""
+        title = " · ".join(filter(None, [self.title, *constant, axis_name]))
         return Flow(title, tuple(member.index for member in self.members), names)
 
     @cached_property
     def splits(self) -> list[Split]:
-        """Those that leave no more holes than jobs."""
+        """Those that are not mostly holes."""
         axes = range(len(self.values))
-        if len(self.members) < 3:
-            return []
         varying = [axis for axis in axes if len(self.values[axis]) > 1]
+        if len(varying) < 2 or len(self.members) < 3:
+            return []
         candidates = sorted(sorted(varying, key=lambda axis: -len(self.values[axis]))[:_MOST_CANDIDATE_AXES])
         found = []
         for count in range(1, min(_MOST_COLUMN_AXES, len(axes) - 1) + 1):
             for chosen in combinations(candidates, count):
                 # The narrowest values go innermost, where they set the width of every column.
-                inner = min(reversed(chosen), key=lambda axis: self.wording(axis, 1, True).loss)
+                inner = min(reversed(chosen), key=self._header_width)
                 column_axes = (*(axis for axis in chosen if axis != inner), inner)
                 row_axes = tuple(axis for axis in axes if axis not in chosen)
                 columns, row_count = set(self.keys(column_axes)), len(set(self.keys(row_axes)))
                 holes = len(columns) * row_count / len(self.members) - 1
-                if holes <= _MOST_HOLES_PER_JOB:
+                if row_count > 1 and holes <= _MOST_HOLES_PER_JOB:
                     found.append(Split(row_axes, column_axes, row_count, sorted(columns), holes))
         return found
 
 
 def _word(values: list[str], limit: int, with_legend: bool) -> Wording:
-    legend, texts, loss = "", values, 0.0
-    if max(map(width_of, values)) > limit:
-        legend, whole = abbreviate(values) if with_legend else ("", without_filler(values))
+    legend, texts = abbreviate(values) if with_legend else ("", values)
+    loss = 0.0
+    if max(map(width_of, texts)) > limit:
+        whole = without_filler(texts)
         texts = cut_apart(whole, limit)
         loss = 0.01 + sum(max(1 - limit / max(width_of(text), 1), 0) for text in whole) / len(whole)
     widths = [width_of(text) for text in texts]
