@@ -95,7 +95,7 @@ def details_of(lead: Clue, clues: list[Clue]) -> list[Clue]:
     details = [clue for clue in (*below, *above) if clue.kind is Kind.DETAIL and clue.score]
     details.sort(key=lambda clue: abs(clue.index - lead.index) / 4 - clue.rule.weight)
     seen: Counter[Rule] = Counter()
-    found = []
+    found: list[Clue] = []
     for clue in details:
         if len(found) >= _MAX_DETAILS and clue.rule.weight > _FRAME_WEIGHT:
             continue

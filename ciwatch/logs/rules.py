@@ -166,7 +166,9 @@ RULES: dict[str, list[Rule]] = {
         ),
         Rule(SUMMARY, 4, r"Failed to execute goal .*(?:test failures|Compilation failure)|COMPILATION ERROR"),
         Rule(MESSAGE, 8, r"Failed to execute goal ", 2),
-        Rule(TEST, 8, r"(?P<name>[\w.$]+)\S*(?: \S+){0,6} +(?:-- )?Time elapsed.*<<< (?:FAILURE|ERROR)", 1),
+        Rule(
+            TEST, 8, r"(?P<name>[\w.$]++)\S*+(?: \S++){0,6} ++(?:-- )?Time elapsed.*<<< (?:FAILURE|ERROR)", 1
+        ),
         Rule(TEST, 9, r"(?:Run \d+: )?(?P<name>[A-Z][\w$]*\.[\w$]+)(?::\d+\S* | » |>\S+ )"),
         Rule(SUMMARY, 6, r"(?:Failed tests|Tests in error):", 2),
         Rule(DIAGNOSTIC, 10, _FILE + r"\.\w+:\[\d+(?:,\d+)?\] |e: \S+", 2),

@@ -56,11 +56,11 @@ def _matching_lines(block: bytes, wanted: bytes, first: int) -> list[int]:
 
 
 def _without_escapes(block: bytes) -> bytes:
-    """A log has few distinct codes, and replacing each is faster than an expression for all."""
+    """A log has few distinct codes, and cutting out each is faster than an expression for all."""
     for _ in range(_COMMON_ESCAPES):
         if b"\x1b" not in block or not (found := _ESCAPE.search(block)):
             return block
-        block = block.replace(found[0], b"")
+        block = b"".join(block.split(found[0]))
     return _ESCAPE.sub(b"", block)
 
 

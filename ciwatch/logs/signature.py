@@ -20,10 +20,8 @@ _VOLATILE = [
         (r"\[ *\d+%\]|\[gw\d+\]|\[(?:win)?err(?:no|or) -?\d+\]|\(os error \d+\)|==\d+==", " "),
         # Shells and linkers begin with their own name and position.
         (r"^\S+: (?:line )?\d+: |^.*(?=undefined reference to)|^\d+:\d+ ", ""),
-        (
-            r"\b(?:pid|line|port)[ =:]*[\d#]+|(?<=localhost):[\d#]+|(?<!\S)[\d#]+ (?=killed|segmentation fault|aborted)",
-            " ",
-        ),
+        (r"\b(?:pid|line|port)[ =:]*[\d#]+|(?<=localhost):[\d#]+", " "),
+        (r"(?<!\S)[\d#]+ (?=killed|segmentation fault|aborted)", ""),
         (r"\bthread '[^']*'(?: \(\S+\))? panicked at", "panicked"),
         (r"\bhttps?://([\w.-]+)\S*", r"\1"),
         # A place in a source file goes whole. Of any other path the last name stays: it may be the news.

@@ -2,10 +2,13 @@
 
 import asyncio
 import json
+import re
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -14,12 +17,16 @@ from textual.app import App
 
 from ciwatch.logs.excerpt import find_excerpt
 from ciwatch.logs.file import LogFile
+from ciwatch.logs.rules import ANYWHERE, RULES
 from ciwatch.ui.widgets.log_view import LogView
 
 STAMP = "2026-11-04T18:37:31.2728537Z "
 CAUSE = "AssertionError: the total is 4, and should be 3"
 TARGETS = {"open s": 2, "rare search s": 1, "common search s": 1, "key ms": 100, "memory MB": 150}
-KEY_INTERVAL = 0.03
+# A held key repeats at about this interval.
+KEY_INTERVAL = 0.033
+# Between linear, 10, and quadratic, 100.
+MAX_RULE_GROWTH = 30
 
 
 def write_log(path, lines, long_line=False):
@@ -101,6 +108,24 @@ async def measure(path):
     return result | {"key ms": max(view.waits) * 1000, "memory MB": max(memory) / 1e6}
 
 
+def rule_growth():
+    """For each rule, by how much its worst time grows on a line ten times as long. Linear is 10."""
+    starts = ["", "error: ", "FAIL ", "_ ", "Test ", "A.b", "1) ", "E   ", "at ", "Failed ", "go: ", "a.c:1"]
+    units = ["a", " ", "a.", "/a", "1:", "_ ", "Error", "a > ", "a ", ".", "1", "A::", "-", "(", "A#test_"]
+    for rule in (rule for rules in RULES.values() for rule in rules):
+        pattern = re.compile(rule.pattern.removeprefix(ANYWHERE))
+        find = pattern.search if rule.pattern.startswith(ANYWHERE) else pattern.match
+        short, long = (
+            max(
+                min(timeit.repeat(partial(find, start + unit * (size // len(unit))), number=1, repeat=2))
+                for start in starts
+                for unit in units
+            )
+            for size in (200, 2000)
+        )
+        yield long / short, rule.pattern
+
+
 def main():
     if len(sys.argv) > 1:
         print(json.dumps(asyncio.run(measure(Path(sys.argv[1])))))
@@ -117,7 +142,9 @@ def main():
             print(f"{title:12}", *(f"{result[name]:16.2f}" for name in TARGETS))
             met = met and all(result[name] <= limit for name, limit in TARGETS.items())
     print(f"{'target':12}", *(f"{limit:16.2f}" for limit in TARGETS.values()))
-    return 0 if met else 1
+    growth, pattern = max(rule_growth())
+    print(f"On a line 10 times as long, the worst rule takes {growth:.0f} times as long: {pattern}")
+    return 0 if met and growth < MAX_RULE_GROWTH else 1
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@ import pytest
 from ciwatch.logs.locations import locations_in
 from ciwatch.logs.signature import is_gate_text, is_generic, signature_of
 from ciwatch.model.excerpt import Location
-from tests.logs.samples import excerpt_of, fixture, job_log
+from tests.logs.samples import EXIT, excerpt_of, fixture, job_log, step
 
 
 @pytest.mark.parametrize(
@@ -105,3 +105,14 @@ def test_project_files_come_before_library_frames():
 @pytest.mark.parametrize("text", ["https://example.com:443/a", "db.internal:5432", "x.toBe(3)", "1.2.3:80"])
 def test_hosts_and_calls_are_not_places(text):
     assert locations_in(text) == ()
+
+
+@pytest.mark.parametrize(
+    "gate",
+    [
+        step('if [[ "failure" != "success" ]]; then\n  exit 1\nfi', EXIT),
+        step("./gate", "Some required jobs failed or were cancelled", EXIT),
+    ],
+)
+def test_a_gate_jobs_excerpt_reads_as_gate_text(tmp_path, gate):
+    assert is_gate_text("\n".join(excerpt_of(tmp_path, gate).lines))

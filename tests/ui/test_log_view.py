@@ -165,6 +165,7 @@ async def test_white_text_is_readable_on_a_light_theme(tmp_path):
         (style,) = (part.style for strip in strips(view) for part in strip if part.text == "the needle")
         ink, paper = (Color.from_rich_color(color).brightness for color in (style.color, style.bgcolor))
         assert paper - ink > 0.4
+        assert all(part.style.bgcolor for strip in strips(view) for part in strip)
 
 
 async def test_an_empty_log_takes_every_command(tmp_path):

@@ -242,7 +242,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         else:
             body = body.crop(column, column + room)
         gutter = look.strip(self._gutter(place, first), self._gutter_width, fill)
-        return (gutter + body).adjust_cell_length(width, look.style(fill))
+        return (gutter + body).adjust_cell_length(width, look.style(fill)).apply_style(look.style(""))
 
     async def _find_matches(self) -> None:
         assert self._file

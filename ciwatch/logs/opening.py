@@ -1,0 +1,31 @@
+"""Opens a log that the user names, by way of a private copy in the runner's own form."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from ciwatch.logs.file import MAX_BYTES, LogFile, too_large
+from ciwatch.logs.saved import import_saved
+from ciwatch.model.errors import UsageError
+
+
+@contextmanager
+def open_saved(argument: str, name: str) -> Iterator[LogFile]:
+    """`argument` is a path, or "-" for standard input."""
+    if argument == "-" and sys.stdin.isatty():
+        raise UsageError("Nothing is piped to standard input; pipe a log in, or name its file.")
+    with tempfile.TemporaryDirectory(prefix="ciwatch-") as folder:
+        copy = Path(folder, "saved.log")
+        try:
+            if argument != "-" and Path(argument).stat().st_size > MAX_BYTES:
+                raise too_large(name)
+            with nullcontext(sys.stdin.buffer) if argument == "-" else Path(argument).open("rb") as source:
+                import_saved(source, copy, name)
+        except OSError as error:
+            raise UsageError(
+                f"Cannot read {name} ({error.strerror}); give the path of a saved job log."
+            ) from None
+        with LogFile(copy) as log:
+            yield log
