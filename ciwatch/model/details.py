@@ -41,8 +41,6 @@ class JobDefinition:
     name: str
     needs: tuple[str, ...]
     matrix: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    # It runs even when a job that it needs has failed.
-    always: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,11 +39,16 @@ class Push:
 class Allowance:
     """The state of the request quota."""
 
-    anonymous: bool = False
+    # With no token, how to get one in.
+    advice: str = ""
     remaining: int | None = None
     limit: int | None = None
     # Set while the quota, and not the usual pace, decides when the next poll is.
     resumes_at: float | None = None
+
+    @property
+    def anonymous(self) -> bool:
+        return bool(self.advice)
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class PullRequest:
     head_repository: str
     base_branch: str
     base_repository: str
+    base_sha: str = ""
     default_branch: str = ""
     is_open: bool = True
     merged: bool = False

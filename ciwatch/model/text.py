@@ -1,6 +1,7 @@
 """Makes untrusted text safe to show."""
 
 import re
+import unicodedata
 
 # String sequences end at a line break even when unterminated, so that one cannot hide a whole message.
 _ESCAPE_SEQUENCE = re.compile(
@@ -30,3 +31,25 @@ def clean(text: str) -> str:
 def shorten(text: str, limit: int) -> str:
     """At most `limit` characters, with an ellipsis where some were cut."""
     return text if len(text) <= limit else text[: max(limit - 1, 0)] + "…"
+
+
+_ASCII_TWINS = str.maketrans(
+    dict(zip("✓✗●○⊘–◆◇↺◐▲▸▾·•…×━╸─│┃▌█░↑↓←→—‘’“”", "+X*o/-#.r~^>v.*~x==-|||#.^v<>-''\"\"", strict=True))
+)
+
+
+def to_ascii(text: str) -> str:
+    """ASCII of the same width on a terminal, so that columns stay in line."""
+    text = text if text.isascii() else text.translate(_ASCII_TWINS)
+    return text if text.isascii() else "".join(map(_ascii_stand_in, text))
+
+
+def _ascii_stand_in(character: str) -> str:
+    from rich.cells import cell_len
+
+    if "\u2500" <= character <= "\u257f":
+        return "+"
+    if "\u2580" <= character <= "\u259f":
+        return " "
+    letter = unicodedata.normalize("NFD", character)[0]
+    return letter if letter.isascii() else "?" * cell_len(character)

@@ -1,0 +1,58 @@
+"""Merges equal annotations across jobs and orders them for reading."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from ciwatch.insight.board import Board
+from ciwatch.insight.endings import read_ending, says_little
+from ciwatch.insight.groups import Cell
+from ciwatch.model.details import found
+from ciwatch.model.runs import Annotation
+from ciwatch.model.snapshot import Snapshot
+
+_LEVELS = {"failure": 0, "warning": 1}
+_DEPRECATION = re.compile(r"deprecat|will be (?:removed|retired)|end.of.life", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Merged:
+    annotation: Annotation
+    cells: tuple[Cell, ...]
+    count: int
+
+    @property
+    def is_deprecation(self) -> bool:
+        return self.annotation.level != "failure" and bool(_DEPRECATION.search(self.annotation.message))
+
+    @property
+    def is_told_by_a_cause(self) -> bool:
+        return says_little(self.annotation) or read_ending([self.annotation]) is not None
+
+
+def in_changed_file(path: str | None, snapshot: Snapshot) -> bool:
+    return path in (found(snapshot.details.changed_files, snapshot.subject.sha) or ())
+
+
+def reading_order(annotation: Annotation, snapshot: Snapshot) -> tuple[int, bool, bool, bool]:
+    touched = in_changed_file(annotation.path, snapshot)
+    return _LEVELS.get(annotation.level, 2), says_little(annotation), not touched, annotation.path is None
+
+
+def annotations_of(cell: Cell, snapshot: Snapshot) -> list[Annotation]:
+    annotations = found(snapshot.details.annotations, (cell.source or cell.job).id) or ()
+    return sorted(dict.fromkeys(annotations), key=lambda each: reading_order(each, snapshot))
+
+
+def merge_annotations(board: Board) -> list[Merged]:
+    occurrences: dict[tuple[str, str, str | None, int | None], list[tuple[Annotation, Cell]]] = defaultdict(
+        list
+    )
+    for cell in board.cells():
+        for each in found(board.details.annotations, (cell.source or cell.job).id) or ():
+            occurrences[each.level, each.message, each.path, each.line].append((each, cell))
+    merged = [
+        Merged(seen[0][0], tuple({cell.key: cell for _, cell in seen}.values()), len(seen))
+        for seen in occurrences.values()
+    ]
+    return sorted(merged, key=lambda each: (reading_order(each.annotation, board.snapshot), -each.count))

@@ -1,0 +1,73 @@
+"""Is it this pull request's fault? Compares a cause with the same jobs on the base branch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ciwatch.insight.endings import Kind, read_ending
+from ciwatch.insight.findings import Finding, explain_failure
+from ciwatch.insight.groups import Cell
+from ciwatch.model.details import Details, found
+from ciwatch.model.runs import Job
+from ciwatch.model.state import State
+
+# How many of a cause's jobs are followed to their logs on the base branch.
+JOBS_COMPARED = 3
+
+
+class OnBase(StrEnum):
+    SAME_FAILURE = "same_failure"
+    ALSO_FAILS = "also_fails"
+    PASSES = "passes"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class BaseEvidence:
+    result: OnBase = OnBase.UNKNOWN
+    sha: str = ""
+    reason: str = ""
+    loading: bool = False
+
+
+def twin_on_base(cell: Cell, details: Details) -> Job | None:
+    base = found(details.base_runs, cell.run.workflow_id) if cell.run else None
+    if not base or not cell.run:
+        return None
+    # Some workflows put the event into the job's name.
+    for name in dict.fromkeys((cell.job.name, cell.job.name.replace(cell.run.event, base.event))):
+        twins = [job for job in base.jobs if job.name == name]
+        if cell.key.occurrence < len(twins):
+            return twins[cell.key.occurrence]
+    return None
+
+
+def compare_with_base(cells: Sequence[Cell], finding: Finding, details: Details) -> BaseEvidence:
+    ranks = list(OnBase)
+    each = [_compare(cell, finding, details) for cell in cells]
+    return min(each, key=lambda evidence: (ranks.index(evidence.result), not evidence.loading))
+
+
+def _compare(cell: Cell, finding: Finding, details: Details) -> BaseEvidence:
+    if not cell.run:
+        return BaseEvidence(reason="only Actions jobs are compared")
+    lookup = details.base_runs.get(cell.run.workflow_id)
+    if not lookup or not lookup.value:
+        latest = lookup or details.base_commits.get(cell.run.sha)
+        return BaseEvidence(
+            reason=latest.reason if latest else "", loading=bool(latest and not latest.reason)
+        )
+    sha, twin = lookup.value.sha, twin_on_base(cell, details)
+    if twin is None:
+        return BaseEvidence(sha=sha, reason="it has no such job")
+    if twin.state is State.PASSED:
+        return BaseEvidence(OnBase.PASSES, sha)
+    ending = read_ending(found(details.annotations, twin.id) or ())
+    if twin.state is not State.FAILED and not (ending and ending.kind is Kind.TIMEOUT):
+        return BaseEvidence(sha=sha, reason=f"the job is {twin.state} there")
+    theirs = explain_failure(twin, details)
+    # Two timeouts look alike whatever hung, so only an error's own text can match.
+    same = (
+        finding.kind is Kind.ERROR and finding.signature is not None and finding.signature == theirs.signature
+    )
+    return BaseEvidence(OnBase.SAME_FAILURE if same else OnBase.ALSO_FAILS, sha, loading=theirs.loading)

@@ -1,0 +1,67 @@
+"""Why a job ended. GitHub says so only in the wording of annotations."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ciwatch.model.runs import Annotation
+
+
+class Kind(StrEnum):
+    """Most telling first."""
+
+    ERROR = "error"
+    TIMEOUT = "timeout"
+    RUNNER = "runner"
+    SUPERSEDED = "superseded"
+    FAIL_FAST = "fail_fast"
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    kind: Kind
+    headline: str
+    message: str = ""
+
+
+_WORDINGS = [
+    (Kind.TIMEOUT, r"exceeded the maximum execution time of (\w+(?: minutes)?)", "Timed out after {0}"),
+    (Kind.TIMEOUT, r"exceeded the maximum execution time", "Timed out"),
+    (
+        Kind.TIMEOUT,
+        r"^the action '(.{0,200}?)' has timed out after (\d+ minutes?)",
+        'Step "{0}" timed out after {1}',
+    ),
+    (Kind.TIMEOUT, r"^the action has timed out", "A step timed out"),
+    (Kind.RUNNER, r"lost communication with the server", "The runner lost contact with GitHub"),
+    (Kind.RUNNER, r"has received a shutdown signal", "The runner was shut down"),
+    (Kind.RUNNER, r"was not acquired by runner of type", "No runner took the job"),
+    (Kind.RUNNER, r"^the job was not started because (.{0,150})", "Not started: {0}"),
+    (Kind.SUPERSEDED, r"higher priority waiting request for", "Superseded by a newer run"),
+    (
+        Kind.FAIL_FAST,
+        r"(?:job|strategy configuration) was cancell?ed because .{0,300} failed",
+        "Cancelled because another job of the matrix failed",
+    ),
+    (Kind.CANCELLED, r"run was cancell?ed by @?([\w\[\]-]+)", "Cancelled by {0}"),
+]
+_PATTERNS = [(kind, re.compile(pattern, re.IGNORECASE), headline) for kind, pattern, headline in _WORDINGS]
+_SAYS_LITTLE = re.compile(
+    r"the operation was cancell?ed\.?|process completed with exit code -?\d+\.?", re.IGNORECASE
+)
+
+
+def read_ending(annotations: Iterable[Annotation]) -> Ending | None:
+    # One that points into a file came from the user's code, whatever it says.
+    messages = [each.message for each in annotations if each.path is None]
+    for kind, pattern, headline in _PATTERNS:
+        for message in messages:
+            if match := pattern.search(message):
+                return Ending(kind, headline.format(*match.groups()), message)
+    return None
+
+
+def says_little(annotation: Annotation) -> bool:
+    return bool(_SAYS_LITTLE.fullmatch(annotation.message))

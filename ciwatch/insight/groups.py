@@ -1,0 +1,257 @@
+"""A run's jobs as the user sees them: each with a lasting identity and its state as it counts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ciwatch.insight.endings import Ending, Kind, read_ending
+from ciwatch.insight.graph import Graph, build_graph
+from ciwatch.model.details import Details, found
+from ciwatch.model.runs import Job, Origin, Run
+from ciwatch.model.snapshot import JobKey
+from ciwatch.model.state import ACTIVE, ENDED, State
+from ciwatch.model.subject import Requirement
+
+OTHER_CHECKS = "checks"
+Requirements = frozenset[Requirement] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    key: JobKey
+    job: Job
+    state: State
+    run: Run | None = None
+    # The job that holds the log and annotations: itself, or the original of a carried-over copy.
+    # None while that original is not known.
+    source: Job | None = None
+    ending: Ending | None = None
+    required: bool | None = None
+    # False for a failure that was allowed, and for a job that its finished run left behind.
+    counts: bool = True
+    failed_before: Job | None = None
+    note: str = ""
+
+    @property
+    def allowed_to_fail(self) -> bool:
+        return self.state is State.FAILED and not self.counts
+
+    @property
+    def passed_on_retry(self) -> bool:
+        return self.state is State.PASSED and self.failed_before is not None
+
+
+@dataclass(frozen=True)
+class Group:
+    """One run, or all the other checks."""
+
+    key: str
+    title: str
+    cells: tuple[Cell, ...]
+    run: Run | None = None
+    deciding: bool = True
+    older: tuple[Run, ...] = ()
+    graph: Graph | None = None
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(cell.job.name for cell in self.cells)
+
+    @cached_property
+    def stages(self) -> tuple[int, ...]:
+        """Each cell's depth in the `needs` graph, where that is known."""
+        graph = self.graph
+        if graph is None:
+            return ()
+        keys = {graph.label(key): key for key in graph.stages} | dict(graph.keys)
+        return tuple(graph.stages.get(keys.get(name, ""), 0) for name in self.names)
+
+    @cached_property
+    def counts(self) -> Counter[State]:
+        return Counter(cell.state for cell in self.cells if cell.counts)
+
+    @cached_property
+    def troubled(self) -> tuple[Cell, ...]:
+        return tuple(cell for cell in self.cells if cell.state in (State.FAILED, State.CANCELLED))
+
+    @cached_property
+    def positions(self) -> Mapping[JobKey, int]:
+        return {cell.key: index for index, cell in enumerate(self.cells)}
+
+
+def satisfies(job: Job, requirement: Requirement) -> bool:
+    # Statuses and job lists do not name their app, so they have the benefit of the doubt.
+    same_app = requirement.app_id is None or job.app_id is None or job.app_id == requirement.app_id
+    return job.name == requirement.name and same_app
+
+
+def _is_required(job: Job, requirements: Requirements) -> bool | None:
+    return None if requirements is None else any(satisfies(job, each) for each in requirements)
+
+
+def _keyed(group: str, jobs: Iterable[Job]) -> Iterator[tuple[JobKey, Job]]:
+    seen: Counter[str] = Counter()
+    for job in jobs:
+        yield JobKey(group, job.name, seen[job.name]), job
+        seen[job.name] += 1
+
+
+def placeholder(key: JobKey, state: State, note: str, run: Run | None = None, *, counts: bool = True) -> Cell:
+    job = Job(0, key.name, state, Origin.PLACEHOLDER, url=run.url if run else "")
+    return Cell(key, job, state, run, counts=counts, note=note)
+
+
+def execution(job: Job) -> tuple[str, float | None, float | None]:
+    """What a carried-over copy shares with its original."""
+    return job.name, job.started_at, job.completed_at
+
+
+def earlier_attempts(run: Run, details: Details) -> list[tuple[Job, ...]]:
+    """The job lists that have been loaded, oldest first."""
+    return [jobs for attempt in range(1, run.attempt) if (jobs := found(details.attempts, (run.id, attempt)))]
+
+
+def checks_group(checks: Iterable[Job], expected: Iterable[str], requirements: Requirements) -> Group:
+    cells = [
+        Cell(key, check, check.state, source=check, required=_is_required(check, requirements))
+        for key, check in _keyed(OTHER_CHECKS, checks)
+    ]
+    taken = Counter(cell.job.name for cell in cells)
+    for name in expected:
+        cell = placeholder(JobKey(OTHER_CHECKS, name, taken[name]), State.EXPECTED, "Has not reported yet.")
+        cells.append(replace(cell, required=True))
+    return Group(OTHER_CHECKS, "Other checks", tuple(cells))
+
+
+def run_group(key: str, title: str, run: Run, details: Details, requirements: Requirements) -> Group:
+    originals: dict[tuple[str, float | None, float | None], Job] = {}
+    failures: dict[JobKey, Job] = {}
+    for jobs in earlier_attempts(run, details):
+        for job_key, job in _keyed(key, jobs):
+            original = originals.setdefault(execution(job), job)
+            if job.state is State.FAILED:
+                failures[job_key] = original
+    cells = []
+    for job_key, job in _keyed(key, run.jobs):
+        source = _source(job, run, originals, details)
+        cells.append(_cell(job_key, job, run, source, details, _is_required(job, requirements), failures))
+    definitions = found(details.workflows, run.path)
+    graph = build_graph(definitions, tuple(job.name for job in run.jobs)) if definitions else None
+    if graph:
+        cells = _with_needs(cells, graph, key, run, requirements)
+    if stand_in := _stand_in(key, run, cells):
+        cells.append(stand_in)
+    return Group(key, title, tuple(cells), run, graph=graph)
+
+
+def _source(
+    job: Job, run: Run, originals: Mapping[tuple[str, float | None, float | None], Job], details: Details
+) -> Job | None:
+    if run.attempt == 1 or not job.ended or (job.started_at or 0) >= (run.started_at or 0):
+        return job
+    lookups = (details.attempts.get((run.id, attempt)) for attempt in range(1, run.attempt))
+    if any(lookup is None or lookup.loading for lookup in lookups):
+        return None
+    return originals.get(execution(job), job)
+
+
+def _cell(
+    key: JobKey,
+    job: Job,
+    run: Run,
+    source: Job | None,
+    details: Details,
+    required: bool | None,
+    failures: Mapping[JobKey, Job],
+) -> Cell:
+    state, counts, note, ending = job.state, True, "", None
+    if state in (State.FAILED, State.CANCELLED):
+        ending = read_ending(found(details.annotations, (source or job).id) or ())
+        if job.conclusion == "timed_out" and not ending:
+            ending = Ending(Kind.TIMEOUT, "Timed out")
+        if ending and ending.kind is Kind.TIMEOUT:
+            state = State.FAILED
+        # A check that a script posted does not fail its run, so a green run says nothing of it.
+        if state is State.FAILED and run.state is State.PASSED and job.origin is Origin.JOB:
+            counts = bool(required)
+            note = "Allowed to fail, but required." if required else "Allowed to fail."
+    elif state in ACTIVE and run.state in ENDED and job.origin is Origin.JOB:
+        never_started = state is State.QUEUED
+        state, counts = (State.SKIPPED if never_started else State.UNKNOWN), bool(required)
+        note = "Never started." if never_started else "Its run ended before GitHub reported its result."
+        state = State.UNKNOWN if required else state
+    elif state is State.BLOCKED and waits_for_timer(run):
+        state, note = State.QUEUED, "Waits for a deployment's timer."
+    elif state is State.UNKNOWN:
+        note = f'GitHub reports "{job.conclusion or "no state"}", which ciwatch does not count as a result.'
+    return Cell(key, job, state, run, source, ending, required, counts, failures.get(key), note)
+
+
+def waits_for_timer(run: Run) -> bool:
+    return bool(run.gates) and all(gate.wait_minutes and not gate.reviewers for gate in run.gates)
+
+
+def run_state(run: Run) -> State:
+    return State.QUEUED if run.state is State.BLOCKED and waits_for_timer(run) else run.state
+
+
+def _stand_in(key: str, run: Run, cells: list[Cell]) -> Cell | None:
+    """A cell for the run itself, where its jobs do not show what state it is in."""
+    state = run_state(run)
+    if not run.jobs_loaded:
+        return None
+    if cells and (state not in (State.FAILED, State.UNKNOWN) or any(cell.state is state for cell in cells)):
+        return None
+    if cells and state is State.FAILED and any(cell.state is State.CANCELLED for cell in cells):
+        return None
+    notes = {
+        State.FAILED: "The run failed outside any job, most often over an invalid workflow file. "
+        "GitHub gives the reason only on the run's page.",
+        State.BLOCKED: "A maintainer must approve this run."
+        if run.awaits_approval
+        else "Waits for approval.",
+        State.UNKNOWN: f'GitHub reports "{run.conclusion}", which ciwatch does not count as a result.',
+        State.QUEUED: "Queued, with no jobs yet.",
+        State.RUNNING: "Started, with no jobs yet.",
+    }
+    name = {State.FAILED: "workflow error", State.BLOCKED: "awaiting approval"}.get(state, "no jobs")
+    note = notes.get(state, "It ended before any job was listed.")
+    return placeholder(JobKey(key, f"({name})", 0), state, note, run)
+
+
+def _with_needs(
+    cells: list[Cell], graph: Graph, group: str, run: Run, requirements: Requirements
+) -> list[Cell]:
+    """Says what skipped and waiting jobs depend on, and adds those that GitHub does not list yet."""
+    states: dict[str | None, set[State]] = defaultdict(set)
+    for cell in cells:
+        states[graph.keys.get(cell.job.name)].add(cell.state)
+    blame: dict[str, str] = {}
+    waits: dict[str, str] = {}
+    for key in sorted(graph.stages, key=graph.stages.__getitem__):
+        needs = graph.needs(key)
+        for need in needs:
+            if State.FAILED in states[need]:
+                blame[key] = f"{graph.label(need)} failed"
+            elif State.CANCELLED in states[need]:
+                blame.setdefault(key, f"{graph.label(need)} was cancelled")
+            elif need in blame and states[need] <= {State.SKIPPED}:
+                blame.setdefault(key, blame[need])
+        unfinished = [need for need in needs if states[need] - ENDED or (not states[need] and need in waits)]
+        if unfinished and not run.completed:
+            waits[key] = f"Waits for {', '.join(map(graph.label, unfinished))}."
+    noted = []
+    for cell in cells:
+        key = graph.keys.get(cell.job.name, "")
+        if cell.state is State.SKIPPED and key in blame:
+            cell = replace(cell, note=f"Skipped because {blame[key]}.")
+        elif cell.state is State.QUEUED and key in waits:
+            cell = replace(cell, note=waits[key])
+        noted.append(cell)
+    for key, note in waits.items():
+        if graph.complete and not states[key]:
+            cell = placeholder(JobKey(group, graph.label(key), 0), State.EXPECTED, note, run, counts=False)
+            if all(other.key != cell.key for other in noted):
+                noted.append(replace(cell, required=_is_required(cell.job, requirements)))
+    return noted

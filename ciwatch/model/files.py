@@ -1,0 +1,29 @@
+"""Names for saved files: made from untrusted text, and never those of files that exist."""
+
+import itertools
+import re
+from pathlib import Path
+
+_WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
+_LONGEST_NAME_BYTES = 200
+
+
+def safe_name(name: str) -> str:
+    """One visible file in one folder. A dotfile dropped into a checkout could be run by some tool."""
+    name = re.sub(r'[\x00-\x1f<>:"/\\|?*]|^[.-]', "_", name.strip())
+    name = name.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore").rstrip(". ")
+    return f"_{name}" if not name or _WINDOWS_DEVICE.match(name) else name
+
+
+def claim_name(folder: Path, name: str) -> Path:
+    """Creates an empty file under the name, or under a numbered one if that is taken."""
+    suffix = re.search(r"(?:\.tar)?\.\w+$|$", name)
+    assert suffix
+    path = folder / name
+    for number in itertools.count(2):
+        try:
+            path.touch(exist_ok=False)
+            break
+        except FileExistsError:
+            path = folder / f"{name[: suffix.start()]}-{number}{suffix[0]}"
+    return path
