@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from operator import attrgetter
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 from ciwatch.github import parsing
@@ -31,6 +31,13 @@ def _sha_of(reply: Reply) -> str:
     return parsing.parse_sha(Fields.decode(reply.body).text("sha") if text.startswith("{") else text)
 
 
+class RepositoryFacts(NamedTuple):
+    full_name: str
+    default_branch: str
+    # The repository that it is a fork of, or nothing.
+    parent: str
+
+
 class Api:
     def __init__(self, client: Client, full_name: str) -> None:
         self.client = client
@@ -47,15 +54,12 @@ class Api:
     async def login(self) -> str:
         return await self._object("/user", lambda user: user.text("login"), polled=True)
 
-    async def repository(self) -> tuple[str, str]:
-        """Its present full name, and its default branch."""
-        return await self._object(
-            self._home, lambda repo: (repo.text("full_name"), repo.text("default_branch"))
-        )
+    async def repository(self) -> RepositoryFacts:
+        def parse(repo: Fields) -> RepositoryFacts:
+            parent = repo.child("parent").text("full_name")
+            return RepositoryFacts(repo.text("full_name"), repo.text("default_branch"), parent)
 
-    async def parent(self) -> str:
-        """The repository that this one is a fork of, or nothing."""
-        return await self._object(self._home, lambda repo: repo.child("parent").text("full_name"))
+        return await self._object(self._home, parse)
 
     async def pull(self, number: int) -> PullRequest:
         return await self._object(f"{self._home}/pulls/{number}", parsing.parse_pull, polled=True)
@@ -83,7 +87,9 @@ class Api:
 
     async def branch_sha(self, branch: str) -> str:
         path = f"{self._home}/git/ref/heads/{quote(branch)}"
-        return await self._object(path, lambda ref: parsing.parse_sha(ref.child("object").text("sha")))
+        return await self._object(
+            path, lambda ref: parsing.parse_sha(ref.child("object").text("sha")), polled=True
+        )
 
     async def merge_base(self, base: str, head: str) -> str:
         path = f"{self._home}/compare/{_segment(base)}...{head}"
@@ -114,8 +120,8 @@ class Api:
             max_bytes=max_bytes,
         )
 
-    async def runs(self, sha: str, *, polled: bool = True) -> Listing[Run]:
-        return await self._runs("/actions/runs", {"head_sha": parsing.parse_sha(sha)}, MAX_RUNS, polled)
+    async def runs(self, sha: str) -> Listing[Run]:
+        return await self._runs("/actions/runs", {"head_sha": parsing.parse_sha(sha)}, MAX_RUNS, True)
 
     async def workflow_runs(self, workflow_id: int, query: Query, limit: int) -> tuple[Run, ...]:
         return (await self._runs(f"/actions/workflows/{workflow_id}/runs", query, limit, False)).items
@@ -156,7 +162,7 @@ class Api:
         path = f"{self._home}/check-runs/{check_id}"
         return await self._object(path, lambda check: parsing.parse_sha(check.text("head_sha")))
 
-    async def checks(self, sha: str, *, polled: bool = True) -> Listing[Job]:
+    async def checks(self, sha: str) -> Listing[Job]:
         path = f"{self._home}/commits/{sha}/check-runs"
         # The default filter keeps one check run per name in a suite, and job names are not unique.
         return await self._pager.read(
@@ -164,14 +170,14 @@ class Api:
             parsing.parse_check,
             wrapper="check_runs",
             query={"filter": "all"},
-            polled=polled,
+            polled=True,
             identify=_BY_ID,
         )
 
-    async def statuses(self, sha: str, *, polled: bool = True) -> Listing[Job]:
+    async def statuses(self, sha: str) -> Listing[Job]:
         path = f"{self._home}/commits/{sha}/status"
         return await self._pager.read(
-            path, parsing.parse_status, wrapper="statuses", polled=polled, identify=_BY_ID
+            path, parsing.parse_status, wrapper="statuses", polled=True, identify=_BY_ID
         )
 
     async def ruleset_requirements(self, branch: str) -> tuple[Requirement, ...]:
@@ -194,14 +200,17 @@ class Api:
         except NotFoundError:
             return ()
 
-    async def artifacts(self, run_id: int) -> Listing[Artifact]:
-        return await self._pager.read(
+    async def artifacts(self, run_id: int) -> tuple[Artifact, ...]:
+        listing = await self._pager.read(
             f"{self._home}/actions/runs/{run_id}/artifacts",
             lambda fields: parsing.parse_artifact(fields, run_id),
             wrapper="artifacts",
             polled=True,
             identify=_BY_ID,
         )
+        if listing.flaw:
+            raise listing.flaw
+        return listing.items
 
     def log(self, job_id: int) -> AbstractAsyncContextManager[Blob]:
         return self.client.download(f"{self._home}/actions/jobs/{job_id}/logs")

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
 
 import httpx
 
@@ -46,6 +46,7 @@ class Blob:
 
     size: int | None
     chunks: AsyncIterator[bytes]
+    disposition: str = ""
 
 
 class Client:
@@ -142,7 +143,8 @@ class Client:
                     )
                 length = response.headers.get("content-length", "")
                 exact = length.isdecimal() and "content-encoding" not in response.headers
-                yield Blob(int(length) if exact else None, response.aiter_bytes())
+                disposition = unquote(response.headers.get("content-disposition", ""))
+                yield Blob(int(length) if exact else None, response.aiter_bytes(), disposition)
         except _NETWORK_ERRORS as error:
             raise network_failure(error, "GitHub's storage") from None
 

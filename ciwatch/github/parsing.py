@@ -200,6 +200,7 @@ def parse_pull(fields: Fields) -> PullRequest:
         branch=head.text("ref"),
         head_repository=head.child("repo").text("full_name"),
         base_branch=base.text("ref"),
+        base_sha=base.text("sha"),
         base_repository=base.child("repo").text("full_name"),
         default_branch=base.child("repo").text("default_branch"),
         is_open=fields.text("state") != "closed",

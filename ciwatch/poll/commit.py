@@ -1,0 +1,241 @@
+"""One poll of one commit. Check runs are the change feed, and job lists the fallback."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from ciwatch.github.api import Api
+from ciwatch.github.paging import gather
+from ciwatch.model.clock import Clock
+from ciwatch.model.errors import CiwatchError, ForbiddenError, NotFoundError, TransientError
+from ciwatch.model.runs import Origin
+from ciwatch.model.snapshot import CHECKS, JOBS, RUNS, STATUSES
+from ciwatch.model.state import ENDED, State
+from ciwatch.model.subject import Subject
+from ciwatch.poll.ledger import Ledger, TrackedRun
+from ciwatch.poll.sources import Sources
+
+_RELIST_PAUSE = 20.0
+_FEW_RUNS = 4
+# Without a token, listing the jobs of more runs than this would use up too much of the hour.
+_RUNS_LISTED_ANONYMOUSLY = 6
+# Past this many failed jobs with unknown steps, the run's job list is the cheaper way to get them.
+_JOBS_FETCHED_SINGLY = 3
+
+_Flaws = dict[int, CiwatchError]
+
+
+class CommitReader:
+    def __init__(
+        self,
+        api: Api,
+        subject: Subject,
+        clock: Clock,
+        progressed: Callable[[], None],
+        *,
+        glance: bool = False,
+    ) -> None:
+        """`glance` does without job lists and confirmations wherever check runs can stand in."""
+        self._api = api
+        self._clock = clock
+        self._progressed = progressed
+        self._glance = glance
+        self._pinned, self._pinned_attempt = subject.run_id, subject.attempt
+        self._listed_runs: set[int] = set()
+        self.ledger = Ledger(subject.sha)
+        self.sources = Sources([RUNS, JOBS] if self._pinned else [RUNS, JOBS, CHECKS, STATUSES])
+
+    @property
+    def _thrifty(self) -> bool:
+        return self._glance or self._api.client.anonymous
+
+    async def poll(self) -> None:
+        began = self._clock.monotonic()
+        flaws: _Flaws = {}
+
+        async def runs_then_jobs() -> None:
+            await self.sources.read(RUNS, self._read_runs())
+            # The first job lists need not wait for the check runs.
+            await self._follow_up(
+                began, flaws, lambda each: each.listed_at is None and not self._feed_will_do(each)
+            )
+
+        reads = [runs_then_jobs()]
+        if CHECKS not in self.sources.unreadable:
+            reads.append(self.sources.read(CHECKS, self._read_feed(), optional=True))
+        if STATUSES not in self.sources.unreadable and not self._pinned:
+            reads.append(self.sources.read(STATUSES, self._read_statuses(), optional=True))
+        await gather(reads)
+        self.ledger.apply_feed()
+        await self._discover_runs(flaws)
+        await self._follow_up(began, flaws, lambda each: each.run.id not in flaws)
+        self.ledger.apply_feed()
+        self.sources.record(JOBS, next(iter(flaws.values()), None))
+
+    def is_catching_up(self) -> bool:
+        """Something is known to be missing, so what is here must not pass for the whole."""
+        unlisted = bool(self.ledger.unlisted_runs) and not self._pinned
+        return unlisted or any(
+            each.listed_at is None or (each.run.completed and (each.doubted or bool(each.strangers)))
+            for each in self.ledger.standing()
+        )
+
+    async def _read_runs(self) -> CiwatchError | None:
+        if self._pinned:
+            try:
+                self.ledger.take_run(await self._api.run(self._pinned, self._pinned_attempt), confirmed=True)
+            except NotFoundError:
+                return NotFoundError(f"Run {self._pinned} has been deleted; watch its pull request instead.")
+            return None
+        try:
+            listing = await self._api.runs(self.ledger.sha)
+        except NotFoundError:
+            return NotFoundError(
+                "GitHub does not show this repository's runs; check the token and that Actions is on."
+            )
+        self._listed_runs = self.ledger.take_run_list(listing.items)
+        return listing.flaw
+
+    async def _read_feed(self) -> CiwatchError | None:
+        listing = await self._api.checks(self.ledger.sha)
+        self.ledger.take_feed(listing.items)
+        return listing.flaw
+
+    async def _read_statuses(self) -> CiwatchError | None:
+        listing = await self._api.statuses(self.ledger.sha)
+        known = {each.name: each for each in self.ledger.statuses} if listing.flaw else {}
+        known.update((each.name, each) for each in sorted(listing.items, key=lambda each: each.id))
+        self.ledger.statuses = tuple(known.values())
+        return listing.flaw
+
+    async def _discover_runs(self, flaws: _Flaws) -> None:
+        if self.ledger.unlisted_runs and not self._pinned:
+            await gather(
+                _noting(flaws, each, self._confirm(each)) for each in list(self.ledger.unlisted_runs)
+            )
+            self.ledger.apply_feed()
+
+    async def _confirm(self, run_id: int) -> None:
+        try:
+            run = await self._api.run(run_id, self._pinned_attempt)
+        except NotFoundError:
+            if run_id in self._listed_runs:
+                run = self.ledger.runs[run_id].run
+            elif self.sources.is_good(RUNS):
+                self.ledger.drop_run(run_id)
+                return
+            else:
+                raise
+        self.ledger.take_run(run, confirmed=True)
+
+    async def _follow_up(self, began: float, flaws: _Flaws, is_due: Callable[[TrackedRun], bool]) -> None:
+        """In a loop, since a run that turns out deleted or skipped brings an older one back."""
+        done: set[int] = set()
+        while due := [each for each in self.ledger.standing() if each.run.id not in done and is_due(each)]:
+            done.update(each.run.id for each in due)
+            await gather(_noting(flaws, each.run.id, self._update(each, began)) for each in due)
+
+    def _feed_will_do(self, tracked: TrackedRun) -> bool:
+        many = self._glance or (self._thrifty and len(self.ledger.runs) > _RUNS_LISTED_ANONYMOUSLY)
+        return many and tracked.run.attempt == 1 and CHECKS not in self.sources.unreadable
+
+    async def _update(self, tracked: TrackedRun, began: float) -> None:
+        if self._feed_will_do(tracked) and tracked.listed_at is None and self.sources.is_good(CHECKS):
+            self._adopt_strangers(tracked)
+            tracked.mark_listed(began, complete=tracked.run.completed)
+        if tracked.listed_at is None:
+            await self._list_jobs(tracked)
+        if tracked.run.id in self.ledger.runs and self._needs_confirming(tracked):
+            await self._confirm(tracked.run.id)
+        if tracked.run.id not in self.ledger.runs:
+            return
+        if self._needs_listing(tracked, began):
+            await self._list_jobs(tracked)
+            self._adopt_strangers(tracked)
+        await self._read_failed_steps(tracked)
+        await self._read_gates(tracked)
+
+    def _needs_confirming(self, tracked: TrackedRun) -> bool:
+        if tracked.doubted or (tracked.strangers and tracked.run.completed):
+            return True
+        if self._thrifty or self._pinned:
+            return False
+        if tracked.run.completed:
+            return not tracked.confirmed
+        return bool(tracked.jobs) and all(job.ended for job in tracked.jobs.values())
+
+    def _needs_listing(self, tracked: TrackedRun, began: float) -> bool:
+        if tracked.listed_at is None or tracked.strangers or tracked.flawed:
+            return True
+        unfinished = [job for job in tracked.jobs.values() if job.state not in ENDED]
+        followed = self.sources.is_good(CHECKS) and all(job.id in self.ledger.feed for job in unfinished)
+        if tracked.run.completed:
+            return not tracked.listed_complete and not (self._thrifty and followed)
+        if tracked.listed_at >= began or (followed and (unfinished or self._thrifty)):
+            return False
+        live = sum(1 + len(each.jobs) // 100 for each in self.ledger.runs.values() if not each.run.completed)
+        return live <= _FEW_RUNS or began - tracked.listed_at >= _RELIST_PAUSE
+
+    async def _list_jobs(self, tracked: TrackedRun) -> None:
+        run = tracked.run
+        try:
+            # ETags are worth their memory only where the list will be asked for again and again.
+            repeated = tracked.listed_at is not None and not run.completed
+            listing = await self._api.jobs(run.id, run.attempt, polled=repeated)
+        except NotFoundError:
+            self._listed_runs.discard(run.id)
+            await self._confirm(run.id)
+            if run.id in self.ledger.runs:
+                raise TransientError("GitHub does not list a run's jobs yet; try again.") from None
+            return
+        for job in listing.items:
+            tracked.take_job(job)
+        tracked.flawed = listing.flaw is not None
+        tracked.mark_listed(self._clock.monotonic(), complete=run.completed)
+        self._progressed()
+        if listing.flaw:
+            raise listing.flaw
+
+    def _adopt_strangers(self, tracked: TrackedRun) -> None:
+        """The run and its list were both read after these check runs, so they are of this attempt."""
+        if self._pinned_attempt:
+            self.ledger.ignored.update(tracked.strangers)
+            tracked.strangers.clear()
+        for check in list(tracked.strangers.values()):
+            tracked.take_check(check)
+
+    async def _read_failed_steps(self, tracked: TrackedRun) -> None:
+        failed = [
+            job
+            for job in tracked.jobs.values()
+            if job.steps_outdated and job.state is State.FAILED and job.origin is Origin.JOB
+        ]
+        if self._thrifty or not failed:
+            return
+        if len(failed) > _JOBS_FETCHED_SINGLY:
+            await self._list_jobs(tracked)
+            return
+        await gather(self.read_steps(job.id) for job in failed)
+
+    async def read_steps(self, job_id: int) -> None:
+        # Steps are a nicety: the job's state comes by other ways.
+        with suppress(CiwatchError):
+            job = await self._api.job(job_id)
+            if known := self.ledger.find_job(job_id):
+                known[0].take_job(job)
+
+    async def _read_gates(self, tracked: TrackedRun) -> None:
+        if tracked.run.state is not State.BLOCKED or tracked.run.completed:
+            tracked.take_gates(())
+        elif not (self._thrifty and tracked.gates):
+            try:
+                tracked.take_gates(await self._api.gates(tracked.run.id))
+            except (ForbiddenError, NotFoundError):
+                tracked.take_gates(())
+
+
+async def _noting(flaws: _Flaws, run_id: int, reading: Awaitable[None]) -> None:
+    """One run's trouble does not stop the reading of the others."""
+    try:
+        await reading
+    except CiwatchError as error:
+        flaws[run_id] = error

@@ -1,0 +1,200 @@
+"""What the poller has learnt about one commit, and what it has reason to ask again."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from ciwatch.insight.deciding import lanes
+from ciwatch.model.runs import ACTIONS_APP, Gate, Job, Origin, Run
+from ciwatch.model.state import State
+
+_PROGRESS = {State.QUEUED: 0, State.BLOCKED: 0, State.RUNNING: 1}
+
+
+def _progress(job: Job) -> int:
+    return _PROGRESS.get(job.state, 2)
+
+
+@dataclass
+class TrackedRun:
+    run: Run
+    jobs: dict[int, Job] = field(default_factory=dict)
+    gates: tuple[Gate, ...] = ()
+    # When its jobs were last listed, by the monotonic clock, and whether it had ended by then.
+    listed_at: float | None = None
+    listed_complete: bool = False
+    flawed: bool = False
+    # Lists of runs come from a search index that can be stale, so the run itself has the last word.
+    confirmed: bool = False
+    doubted: bool = False
+    # Check runs of its suite that its job list has not shown.
+    strangers: dict[int, Job] = field(default_factory=dict)
+    _frozen: Run | None = None
+
+    def take_run(self, run: Run, *, confirmed: bool) -> None:
+        if run.attempt < self.run.attempt:
+            self.doubted = not confirmed
+            return
+        if run.attempt == self.run.attempt and self.confirmed and not confirmed:
+            self.doubted = self.doubted or run.state is not self.run.state
+            return
+        if run.attempt > self.run.attempt:
+            self.jobs, self.strangers, self.listed_at, self.listed_complete = {}, {}, None, False
+        self.confirmed = confirmed and run.completed
+        self.doubted = self.doubted and not confirmed
+        self.listed_complete = self.listed_complete and run.completed
+        if run != self.run:
+            self.run, self._frozen = run, None
+
+    def take_gates(self, gates: tuple[Gate, ...]) -> None:
+        if gates != self.gates:
+            self.gates, self._frozen = gates, None
+
+    def take_job(self, job: Job) -> None:
+        """From a job list or the job itself. Sources race, so a job never steps back."""
+        known = self.jobs.get(job.id)
+        if known and job.origin is Origin.JOB and _progress(job) < _progress(known):
+            return
+        if known:
+            job = replace(
+                job,
+                annotation_count=known.annotation_count,
+                app_id=known.app_id,
+                title=known.title,
+                summary=known.summary,
+            )
+        self._put(job)
+
+    def take_check(self, check: Job) -> None:
+        known = self.jobs.get(check.id)
+        if known is None:
+            created = check.started_at if check.state is State.QUEUED else None
+            self._put(replace(check, run_id=self.run.id, attempt=self.run.attempt, created_at=created))
+            return
+        job = replace(
+            known,
+            annotation_count=check.annotation_count,
+            app_id=check.app_id,
+            title=check.title,
+            summary=check.summary,
+        )
+        if check.state is not known.state and (
+            known.origin is not Origin.JOB or _progress(check) >= _progress(known)
+        ):
+            job = replace(
+                job,
+                state=check.state,
+                conclusion=check.conclusion,
+                started_at=check.started_at,
+                completed_at=check.completed_at,
+                steps_outdated=known.origin is Origin.JOB and check.state is not State.SKIPPED,
+            )
+        self._put(job)
+
+    def _put(self, job: Job) -> None:
+        self.strangers.pop(job.id, None)
+        if self.jobs.get(job.id) != job:
+            self.jobs[job.id], self._frozen = job, None
+
+    def mark_listed(self, at: float, *, complete: bool) -> None:
+        if self.listed_at is None:
+            self._frozen = None
+        self.listed_at, self.listed_complete = at, complete
+
+    def frozen(self) -> Run:
+        """The same object for as long as nothing changes, which spares everything downstream."""
+        if self._frozen is None:
+            jobs = tuple(self.jobs[job_id] for job_id in sorted(self.jobs))
+            self._frozen = replace(
+                self.run, jobs=jobs, jobs_loaded=self.listed_at is not None, gates=self.gates
+            )
+        return self._frozen
+
+
+class Ledger:
+    def __init__(self, sha: str) -> None:
+        self.sha = sha
+        self.runs: dict[int, TrackedRun] = {}
+        self.statuses: tuple[Job, ...] = ()
+        self.feed: dict[int, Job] = {}
+        # Runs that only the check runs have told us of, and those that GitHub says do not exist.
+        self.unlisted_runs: set[int] = set()
+        self.deleted_runs: set[int] = set()
+        # Check runs of attempts later than a pinned one.
+        self.ignored: set[int] = set()
+        self._other_checks: tuple[Job, ...] = ()
+        self._applied: dict[int, Job] = {}
+
+    def take_run(self, run: Run, *, confirmed: bool = False) -> None:
+        self.unlisted_runs.discard(run.id)
+        if run.sha == self.sha and run.id not in self.deleted_runs:
+            self.runs.setdefault(run.id, TrackedRun(run)).take_run(run, confirmed=confirmed)
+        elif run.id not in self.runs:
+            self.deleted_runs.add(run.id)
+
+    def take_run_list(self, runs: Iterable[Run]) -> set[int]:
+        listed = set()
+        for run in runs:
+            self.take_run(run)
+            listed.add(run.id)
+        for tracked in self.standing():
+            tracked.doubted = tracked.doubted or tracked.run.id not in listed
+        return listed
+
+    def drop_run(self, run_id: int) -> None:
+        self.runs.pop(run_id, None)
+        self.unlisted_runs.discard(run_id)
+        self.deleted_runs.add(run_id)
+
+    def standing(self) -> list[TrackedRun]:
+        """The newest run of each lane. History is not polled."""
+        return [self.runs[lane.run.id] for lane in lanes(each.frozen() for each in self.runs.values())]
+
+    def take_feed(self, checks: Iterable[Job]) -> None:
+        # Check runs are never deleted one by one, so one that a shifting page hid is kept.
+        self.feed.update((check.id, check) for check in checks)
+
+    def apply_feed(self) -> None:
+        """Hand each check run to its run, and keep the rest as other checks."""
+        by_suite = {each.run.suite_id: each for each in self.runs.values() if each.run.suite_id}
+        standing = {each.run.id for each in self.standing()}
+        others: dict[tuple[str, int | None, str], Job] = {}
+        for check in self.feed.values():
+            tracked = None
+            if check.app == ACTIONS_APP:
+                tracked = self.runs.get(check.run_id or 0) or by_suite.get(check.suite_id or 0)
+            is_job = check.origin is Origin.JOB or not (check.title or check.summary)
+            if tracked and check.id in tracked.jobs and (is_job or tracked.run.id in standing):
+                if self._applied.get(check.id) is not check:
+                    self._applied[check.id] = check
+                    tracked.take_check(check)
+            elif tracked and is_job:
+                if tracked.run.id in standing and check.id not in self.ignored:
+                    _meet(tracked, check)
+            elif check.run_id:
+                if check.run_id not in self.deleted_runs:
+                    self.unlisted_runs.add(check.run_id)
+            else:
+                # Scripts post into whichever suite of Actions comes first.
+                identity = (check.app, None if check.app == ACTIONS_APP else check.suite_id, check.name)
+                if identity not in others or others[identity].id < check.id:
+                    others[identity] = check
+        self._other_checks = tuple(others.values())
+
+    def checks(self) -> tuple[Job, ...]:
+        return tuple(
+            sorted((*self._other_checks, *self.statuses), key=lambda each: (each.name, each.app, each.id))
+        )
+
+    def find_job(self, job_id: int) -> tuple[TrackedRun, Job] | None:
+        return next(((each, each.jobs[job_id]) for each in self.runs.values() if job_id in each.jobs), None)
+
+
+def _meet(tracked: TrackedRun, check: Job) -> None:
+    """A check run that the run's job list has not shown: a new job, or one of another attempt."""
+    run = tracked.run
+    if run.attempt > 1 and (check.started_at or 0) < (run.started_at or 0):
+        return
+    if run.attempt == 1 and not run.completed and check.origin is Origin.JOB:
+        tracked.take_check(check)
+    else:
+        tracked.strangers[check.id] = check
