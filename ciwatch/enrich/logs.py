@@ -1,0 +1,117 @@
+"""Fetches job logs into a private folder, and says why when there is none."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ciwatch.github.api import Api
+from ciwatch.logs.file import MAX_BYTES, LogFile, too_large
+from ciwatch.model.errors import (
+    AuthError,
+    GoneError,
+    NotFoundError,
+    TooLargeError,
+    TransientError,
+    UsageError,
+)
+from ciwatch.model.excerpt import Excerpt
+from ciwatch.model.runs import Job, Step
+from ciwatch.model.state import State
+
+MAX_UNASKED_BYTES = 200_000_000
+_KEPT_BYTES = 500_000_000
+_MAY_BE_LATE_FOR = 120.0
+
+
+def excerpt_of(path: Path, steps: Sequence[Step]) -> Excerpt | None:
+    # The rule table takes a while to compile, and a green run never needs it.
+    from ciwatch.logs.excerpt import find_excerpt
+
+    with LogFile(path) as log:
+        return find_excerpt(log, steps)
+
+
+class LogStore:
+    def __init__(self, api: Api, folder: Callable[[], Path]) -> None:
+        self._api = api
+        self._folder = folder
+        self._locks: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._kept: dict[int, tuple[Path, int]] = {}
+        self._reading = asyncio.Lock()
+        # By job id: bytes so far, and the total if it is known.
+        self.progress: dict[int, tuple[int, int | None]] = {}
+
+    async def excerpt(self, job: Job) -> Excerpt:
+        path = await self.fetch(job, MAX_UNASKED_BYTES)
+        # One at a time: several threads would only take turns, and starve the screen between them.
+        async with self._reading:
+            excerpt = await asyncio.to_thread(excerpt_of, path, () if job.steps_outdated else job.steps)
+        if excerpt is None:
+            raise NotFoundError("Its log shows no error.")
+        return excerpt
+
+    async def fetch(self, job: Job, limit: int = MAX_BYTES) -> Path:
+        if self._api.client.anonymous:
+            raise AuthError(f"GitHub serves logs only with a token; {self._api.client.credentials.advice}.")
+        async with self._locks[job.id]:
+            if job.id not in self._kept:
+                path = await self._download(job, limit)
+                self._make_room(_KEPT_BYTES)
+                self._kept[job.id] = (path, path.stat().st_size)
+            return self._kept[job.id][0]
+
+    async def _download(self, job: Job, limit: int) -> Path:
+        path = None
+        try:
+            path = self._folder() / f"{job.id}.log"
+            async with self._api.log(job.id) as blob:
+                _check_size(blob.size or 0, limit)
+                with path.open("wb") as file:
+                    async for chunk in blob.chunks:
+                        file.write(chunk)
+                        self.progress[job.id] = (file.tell(), blob.size)
+                        _check_size(file.tell(), limit)
+            return path
+        except BaseException as error:
+            if path:
+                path.unlink(missing_ok=True)
+            if isinstance(error, NotFoundError):
+                raise self._why_missing(job, error) from None
+            if isinstance(error, OSError):
+                raise UsageError(
+                    f"Cannot store the log ({error.strerror}); free some space or set TMPDIR."
+                ) from None
+            raise
+        finally:
+            self.progress.pop(job.id, None)
+
+    def _why_missing(self, job: Job, error: NotFoundError) -> Exception:
+        if isinstance(error, GoneError):
+            return GoneError(
+                "The log has expired: GitHub keeps logs only for the repository's retention period."
+            )
+        if job.state is State.SKIPPED or not (job.steps or job.runner or job.steps_outdated):
+            return NotFoundError("No log was written, since the job never started.")
+        if self._api.client.quota.now() - (job.completed_at or 0) < _MAY_BE_LATE_FOR:
+            return TransientError("The log is late: GitHub has not stored it yet.")
+        return NotFoundError("GitHub has no log for this job: it was never written, or has been deleted.")
+
+    def _make_room(self, size: int) -> None:
+        while self._kept and sum(each for _, each in self._kept.values()) > size:
+            path, _ = self._kept.pop(next(iter(self._kept)))
+            # Windows will not delete a file that the viewer has open; the folder goes at exit.
+            with suppress(OSError):
+                path.unlink()
+
+    def clear(self) -> None:
+        self._make_room(-1)
+        self._locks.clear()
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > MAX_BYTES:
+        raise too_large("The log")
+    if size > limit:
+        raise TooLargeError(f"The log is over {limit // 10**6} MB, so it is fetched only when it is opened.")

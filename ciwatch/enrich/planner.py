@@ -1,0 +1,184 @@
+"""Decides which look-ups are wanted now, in order: the cursor's job, failures, then the rest."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from ciwatch.enrich import other_runs, workflow_file
+from ciwatch.enrich.logs import LogStore
+from ciwatch.enrich.queue import Want
+from ciwatch.enrich.source import read_source
+from ciwatch.github.api import Api
+from ciwatch.insight.base import JOBS_COMPARED, twin_on_base
+from ciwatch.insight.board import Board
+from ciwatch.insight.endings import Kind
+from ciwatch.insight.groups import Cell
+from ciwatch.insight.timing import job_seconds
+from ciwatch.model.details import JobDefinition, found
+from ciwatch.model.excerpt import Location
+from ciwatch.model.runs import Job, Origin, Run
+from ciwatch.model.snapshot import CHECKS
+from ciwatch.model.state import State
+from ciwatch.target.git import Checkout
+
+# For one commit, by table. Whatever the cursor rests on is fetched besides.
+UNASKED_LIMITS = {"excerpts": 60, "annotations": 400, "attempts": 100, "artifacts": 100}
+_FILES_READ = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Interest:
+    """What the screen or the report has a use for."""
+
+    focus: Cell | None = None
+    location: Location | None = None
+    attempt: tuple[int, int] | None = None
+    causes: bool = True
+    all_annotations: bool = False
+    artifacts: bool = False
+    workflows: bool = False
+    # What only the live screen shows: usual durations, and artifacts before they are asked for.
+    live: bool = False
+    # Without a token, the base branch and history wait for this.
+    evidence: bool = False
+
+
+class Planner:
+    def __init__(self, api: Api, checkout: Checkout, logs: LogStore) -> None:
+        self._api = api
+        self._checkout = checkout
+        self._logs = logs
+
+    def wants(self, board: Board, interest: Interest) -> Iterator[Want]:
+        if not interest.causes:
+            return
+        yield from self._for_cursor(board, interest)
+        yield from self._for_failures(board)
+        # Nothing below may delay the first screen.
+        if not board.snapshot.polls:
+            return
+        has_token = not self._api.client.anonymous
+        if has_token or interest.evidence:
+            yield from self._for_blame(board, interest.evidence)
+        for run in board.runs:
+            if interest.artifacts or (has_token and interest.live and run.completed):
+                yield self._artifacts(run, interest.artifacts)
+            if has_token or interest.evidence:
+                yield from self._for_outlook(run, interest)
+        if interest.all_annotations:
+            for cell in board.cells():
+                if cell.source and (cell.job.annotation_count or cell.source is not cell.job):
+                    yield from self._annotations(board, cell.source)
+
+    def _for_cursor(self, board: Board, interest: Interest) -> Iterator[Want]:
+        if interest.attempt:
+            yield self._attempt(*interest.attempt, asked=True)
+        if cell := interest.focus:
+            if cell.source is None and cell.run and cell.job.id:
+                yield from (
+                    self._attempt(cell.run.id, each, asked=True) for each in range(1, cell.run.attempt)
+                )
+            yield from self._for_cell(board, cell, asked=True)
+            if cell.passed_on_retry and cell.failed_before:
+                yield self._excerpt(cell.failed_before, asked=True)
+        if location := interest.location:
+            sha = board.snapshot.subject.sha
+            changed = found(board.details.changed_files, sha) or ()
+            fetch = partial(read_source, self._api, self._checkout, sha, location, changed)
+            missing = not found(board.details.sources, location)
+            yield Want("sources", location, fetch, asked=True, version=len(changed) if missing else None)
+
+    def _for_failures(self, board: Board) -> Iterator[Want]:
+        for run in board.runs:
+            yield from (self._attempt(run.id, each) for each in range(1, run.attempt))
+        troubled = [cell for group in board.deciding for cell in group.troubled]
+        # A timeout hides among the cancellations, and is likeliest the one that ran longest.
+        troubled.sort(
+            key=lambda cell: (
+                (False, 0) if cell.state is State.FAILED else (True, -(job_seconds(cell.job, 0) or 0))
+            )
+        )
+        for cell in troubled:
+            yield from self._for_cell(board, cell)
+        for cause in board.causes:
+            if cause.finding.kind is Kind.SUPERSEDED:
+                for run in {cell.run.id: cell.run for cell in cause.cells if cell.run}.values():
+                    yield Want("replacements", run.id, partial(other_runs.replacement, self._api, run))
+
+    def _for_cell(self, board: Board, cell: Cell, *, asked: bool = False) -> Iterator[Want]:
+        job = cell.source
+        if job is None:
+            return
+        if cell.state is State.FAILED and job.origin is Origin.JOB:
+            yield self._excerpt(job, asked=asked)
+        if job.state is State.FAILED or (job.annotation_count != 0 and job.state is not State.SKIPPED):
+            yield from self._annotations(board, job, asked=asked)
+
+    def _for_blame(self, board: Board, asked: bool) -> Iterator[Want]:
+        pull, details = board.snapshot.subject.pull, board.details
+        failures = [cause for cause in board.causes if cause.is_failure]
+        if pull and (failures or details.annotations):
+            yield Want(
+                "changed_files", pull.sha, partial(self._api.changed_files, pull.number, _FILES_READ), asked
+            )
+        if not pull or not failures:
+            return
+        yield Want("base_commits", pull.sha, partial(other_runs.base_commits, self._api, pull), asked)
+        commits = found(details.base_commits, pull.sha)
+        for cause in failures if commits is not None else ():
+            for workflow in {cell.run.workflow_id for cell in cause.cells if cell.run}:
+                fetch = partial(other_runs.base_run, self._api, workflow, pull.base_branch, commits or ())
+                yield Want("base_runs", workflow, fetch, asked)
+            twins = (twin_on_base(cell, details) for cell in cause.cells)
+            troubled = [twin for twin in twins if twin and twin.state in (State.FAILED, State.CANCELLED)]
+            for twin in troubled[:JOBS_COMPARED]:
+                if twin.state is State.FAILED:
+                    yield self._excerpt(twin, asked=asked)
+                yield from self._annotations(board, twin, asked=asked)
+
+    def _for_outlook(self, run: Run, interest: Interest) -> Iterator[Want]:
+        asked = interest.evidence
+        if interest.workflows and run.path.startswith(".github/") and run.jobs:
+            yield Want("workflows", run.path, partial(self._read_workflow, run), asked)
+        if interest.live and not run.completed:
+            yield Want("history", run.workflow_id, partial(other_runs.history, self._api, run), asked)
+
+    async def _read_workflow(self, run: Run) -> tuple[JobDefinition, ...]:
+        content = await self._api.file(run.path.partition("@")[0], run.sha, workflow_file.MAX_BYTES)
+        return await asyncio.to_thread(workflow_file.parse_workflow, content)
+
+    def _attempt(self, run_id: int, attempt: int, *, asked: bool = False) -> Want:
+        return Want(
+            "attempts", (run_id, attempt), partial(other_runs.attempt_jobs, self._api, run_id, attempt), asked
+        )
+
+    def _excerpt(self, job: Job, *, asked: bool) -> Want:
+        # Without a token this costs no request: it only says that one is needed.
+        return Want("excerpts", job.id, partial(self._logs.excerpt, job), asked or self._api.client.anonymous)
+
+    def _annotations(self, board: Board, job: Job, *, asked: bool = False) -> Iterator[Want]:
+        is_check = job.origin in (Origin.JOB, Origin.CHECK)
+        if (
+            is_check
+            and (job.ended or job.annotation_count)
+            and (asked or CHECKS not in board.snapshot.unreadable)
+        ):
+            known = found(board.details.annotations, job.id)
+            # Other apps add annotations as they go, and a job may still gain some as it ends.
+            behind = (
+                job.annotation_count
+                if known is not None and len(known) < (job.annotation_count or 0)
+                else None
+            )
+            yield Want("annotations", job.id, partial(self._api.annotations, job.id), asked, behind)
+
+    def _artifacts(self, run: Run, asked: bool) -> Want:
+        progress = None if run.completed or self._api.client.anonymous else sum(job.ended for job in run.jobs)
+        return Want(
+            "artifacts",
+            run.id,
+            partial(self._api.artifacts, run.id),
+            asked,
+            (run.attempt, run.completed, progress),
+        )
