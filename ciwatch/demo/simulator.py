@@ -26,7 +26,10 @@ _VERSIONS = ("2022-11-28", "2026-03-10")
 
 
 class Simulator:
-    """`limit=None` turns rate limits and their headers off. `skew` is how far GitHub's clock is ahead."""
+    """`limit=None` turns rate limits and their headers off. `skew` is how far GitHub's clock is ahead.
+
+    `start` is the scene's time at first.
+    """
 
     def __init__(
         self,
@@ -36,6 +39,7 @@ class Simulator:
         limit: int | None = 5000,
         anonymous_limit: int = 60,
         skew: float = 0,
+        start: float = 0,
     ) -> None:
         self.scene = scene
         self.clock = clock or Clock()
@@ -43,10 +47,11 @@ class Simulator:
         self.anonymous_limit = anonymous_limit
         self.faults: list[Fault] = []
         self.requests: list[Exchange] = []
+        self.recording = True
         # More endpoints by path, such as a benchmark's GraphQL. They count as charged but spend no quota.
         self.extensions: dict[str, Callable[[Call], Response]] = {}
         # The wall clock, since GitHub carries on while a laptop sleeps.
-        self._started = self.clock.now()
+        self._started = self.clock.now() - start
         self._moment = Moment(int(self._started + skew))
         self._quotas: dict[str | None, Quota] = {}
         self._lock = threading.RLock()
@@ -73,7 +78,8 @@ class Simulator:
         with self._lock:
             self._moment.move_to(self.now)
             response, charged = self._respond(request)
-            self._record(request, response, charged)
+            if self.recording:
+                self._record(request, response, charged)
             date = formatdate(self.epoch + self._moment.now, usegmt=True)
             return replace(response, headers={"date": date, **response.headers})
 

@@ -1,0 +1,5 @@
+"""`python -m ciwatch`."""
+
+from ciwatch.cli import main
+
+raise SystemExit(main())

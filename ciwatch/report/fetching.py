@@ -1,0 +1,64 @@
+"""`--download`: saves the artifacts that match, with a progress bar on a terminal."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from ciwatch.actions.download import Saved
+from ciwatch.insight.matrix import natural_key
+from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError, RateLimitError
+from ciwatch.model.runs import Artifact
+from ciwatch.model.snapshot import RUNS
+from ciwatch.report.marks import size
+from ciwatch.watch import Watch
+
+_NAMES_SUGGESTED = 8
+
+
+async def download_matching(watch: Watch, glob: str, folder: Path, say: Callable[[str], None]) -> int:
+    """The exit code. One artifact's failure does not stop the others."""
+    if error := watch.board.snapshot.failing.get(RUNS):
+        raise error
+    artifacts = sorted(await watch.artifacts(), key=lambda each: (natural_key(each.name), -each.id))
+    matching = [each for each in artifacts if each.name == glob or fnmatchcase(each.name, glob)]
+    if not matching:
+        names = list(dict.fromkeys(each.name for each in artifacts))
+        hint = ", ".join(names[:_NAMES_SUGGESTED]) + (", …" if len(names) > _NAMES_SUGGESTED else "")
+        raise NotFoundError(
+            f"No artifact matches {glob}; "
+            + (f"there are {hint}." if names else "this commit's runs have none yet.")
+        )
+    code = 0
+    for artifact in matching:
+        try:
+            with _progress_bar(artifact) as progress:
+                saved = await watch.download(artifact, folder, progress)
+            say(describe_saved(saved, artifact))
+        except (AuthError, RateLimitError):
+            raise
+        except CiwatchError as error:
+            print(f"ciwatch: {error}", file=sys.stderr)
+            code = error.exit_code
+    return code
+
+
+def describe_saved(saved: Saved, artifact: Artifact) -> str:
+    check = "SHA-256 verified" if saved.verified else "not verified: GitHub has no digest for it"
+    return f"Saved {saved.path} ({size(artifact.size)}, {check})"
+
+
+@contextmanager
+def _progress_bar(artifact: Artifact) -> Iterator[Callable[[int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda done: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TransferSpeedColumn
+
+    name = TextColumn("{task.description}", markup=False)
+    columns = (name, BarColumn(), DownloadColumn(binary_units=True), TransferSpeedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(artifact.name, total=artifact.size)
+        yield lambda done: bar.update(task, completed=done)

@@ -1,0 +1,102 @@
+"""Glyphs, durations and sizes, the same on the screen and in reports."""
+
+from collections import Counter
+from datetime import timedelta
+
+import humanize
+
+from ciwatch.insight.groups import Cell
+from ciwatch.model.state import State, Verdict
+
+# Text, and the role that says how to colour it.
+Span = tuple[str, str]
+
+# In the order that counts are given.
+STATE_MARKS: dict[State, Span] = {
+    State.FAILED: ("✗", "failed"),
+    State.BLOCKED: ("◆", "warning"),
+    State.RUNNING: ("●", "running"),
+    State.QUEUED: ("○", "muted"),
+    State.CANCELLED: ("⊘", "muted"),
+    State.UNKNOWN: ("?", "warning"),
+    State.EXPECTED: ("◇", "muted"),
+    State.PASSED: ("✓", "passed"),
+    State.SKIPPED: ("–", "muted"),
+}
+ALLOWED_MARK: Span = ("!", "warning")
+RETRIED_MARK: Span = ("↺", "passed")
+LATE_MARK: Span = ("◐", "warning")
+VERDICT_MARKS: dict[Verdict, Span] = {
+    Verdict.FAILED: STATE_MARKS[State.FAILED],
+    Verdict.PENDING: STATE_MARKS[State.RUNNING],
+    Verdict.BLOCKED: STATE_MARKS[State.BLOCKED],
+    Verdict.CANCELLED: (STATE_MARKS[State.CANCELLED][0], "warning"),
+    Verdict.PASSED: STATE_MARKS[State.PASSED],
+}
+LEVEL_MARKS: dict[str, Span] = {"failure": ("✗", "failed"), "warning": ("▲", "warning")}
+NOTICE_MARK: Span = ("·", "muted")
+
+
+def mark_of(cell: Cell, *, late: bool = False) -> Span:
+    if cell.allowed_to_fail:
+        return ALLOWED_MARK
+    if cell.passed_on_retry:
+        return RETRIED_MARK
+    return LATE_MARK if late else STATE_MARKS[cell.state]
+
+
+def count_marks(counts: Counter[State]) -> list[Span]:
+    return [
+        (f"{glyph} {counts[state]}  ", role) for state, (glyph, role) in STATE_MARKS.items() if counts[state]
+    ]
+
+
+def text_of(spans: list[Span]) -> str:
+    return "".join(text for text, _ in spans).rstrip()
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    """As GitHub writes it: "6h 50m 41s"."""
+    minutes, second = divmod(int(seconds), 60)
+    hours, minute = divmod(minutes, 60)
+    return f"{hours}h {minute}m {second}s" if hours else f"{minute}m {second}s" if minute else f"{second}s"
+
+
+def aligned_duration(seconds: float | None, width: int = 7) -> str:
+    """For a column of 7, the two largest units. For one of 3, the largest."""
+    if seconds is None:
+        return " " * width
+    minutes, second = divmod(int(seconds), 60)
+    hours, minute = divmod(minutes, 60)
+    if hours > 99:
+        text = f"{min(hours // 24, 99)}d"
+    elif width < 7:
+        text = f"{hours}h" if minutes > 99 else f"{minutes}m" if minutes else f"{second}s"
+    else:
+        text = f"{hours}h {minute:2}m" if hours else f"{minute}m {second:2}s" if minute else f"{second}s"
+    return text.rjust(width)
+
+
+def rough_duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 55:
+        return f"{max(5, round(seconds / 5) * 5)}s"
+    return f"{minutes // 60}h {minutes % 60}m" if minutes >= 60 else f"{minutes}m"
+
+
+def ago(seconds: float) -> str:
+    return "just now" if seconds < 2 else f"{span_of_time(seconds)} ago"
+
+
+def span_of_time(seconds: float) -> str:
+    return humanize.naturaldelta(timedelta(seconds=min(seconds, 1e10)), months=False)
+
+
+def size(count: int) -> str:
+    """As GitHub writes it: powers of 1024, three digits, and "KB"."""
+    number, _, unit = humanize.naturalsize(count, binary=True, format="%.3f").partition(" ")
+    return f"{float(number):.{3 if float(number) < 999.5 else 4}g} {unit.replace('iB', 'B')}"
