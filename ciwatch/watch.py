@@ -9,12 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from ciwatch.actions.dispatcher import Dispatcher, Outcome
+from ciwatch.actions.dispatcher import Dispatcher, Outcome, OutdatedOrderError
 from ciwatch.actions.download import Saved, save_artifact
 from ciwatch.actions.orders import Order
 from ciwatch.enrich.logs import LogStore
 from ciwatch.enrich.planner import UNASKED_LIMITS, Interest, Planner
 from ciwatch.enrich.queue import LookupQueue
+from ciwatch.enrich.source import read_source
 from ciwatch.github.api import Api
 from ciwatch.github.auth import Credentials
 from ciwatch.github.client import Client
@@ -22,7 +23,9 @@ from ciwatch.github.connection import Transport
 from ciwatch.github.paging import gather
 from ciwatch.insight.board import Board, assess
 from ciwatch.model.clock import Clock
+from ciwatch.model.details import Source, found
 from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError, UsageError
+from ciwatch.model.excerpt import Location
 from ciwatch.model.runs import Artifact
 from ciwatch.model.snapshot import RUNS, Push, Snapshot
 from ciwatch.model.state import State, Verdict
@@ -159,7 +162,13 @@ class Watch:
 
     async def give(self, order: Order) -> None:
         self.check_may_act()
-        await self.dispatcher.give(order)
+        try:
+            await self.dispatcher.give(order)
+        except OutdatedOrderError:
+            # Whoever asks again needs the board that made the order outdated.
+            while self._changed.is_set() and not self._failure:
+                await self._published.wait()
+            raise
         self._poller.hurry(on=self.dispatcher.awaits_effect(self._polled))
 
     async def download(
@@ -168,6 +177,13 @@ class Watch:
         """With no folder it goes into a temporary one, for a preview."""
         return await save_artifact(
             self._api, artifact, folder or self.access.folder() / secrets.token_hex(4), progress
+        )
+
+    async def source(self, location: Location) -> Source:
+        details, sha = self.board.details, self.board.snapshot.subject.sha
+        changed = found(details.changed_files, sha) or ()
+        return found(details.sources, location) or await read_source(
+            self._api, self.access.checkout, sha, location, changed
         )
 
     async def artifacts(self) -> list[Artifact]:

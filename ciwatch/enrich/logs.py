@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from ciwatch.model.errors import (
     UsageError,
 )
 from ciwatch.model.excerpt import Excerpt
-from ciwatch.model.runs import Job, Step
+from ciwatch.model.runs import Job
 from ciwatch.model.state import State
 
 MAX_UNASKED_BYTES = 200_000_000
@@ -25,12 +25,20 @@ _KEPT_BYTES = 500_000_000
 _MAY_BE_LATE_FOR = 120.0
 
 
-def excerpt_of(path: Path, steps: Sequence[Step]) -> Excerpt | None:
+def read_log(path: Path, job: Job, known: Excerpt | None = None) -> tuple[LogFile, Excerpt | None]:
+    """Slow, so it is run in a thread. The caller closes the log."""
     # The rule table takes a while to compile, and a green run never needs it.
     from ciwatch.logs.excerpt import find_excerpt
 
-    with LogFile(path) as log:
-        return find_excerpt(log, steps)
+    log = LogFile(path)
+    is_red = job.state in (State.FAILED, State.CANCELLED)
+    return log, known or (find_excerpt(log, job.current_steps) if is_red else None)
+
+
+def _excerpt_of(path: Path, job: Job) -> Excerpt | None:
+    log, excerpt = read_log(path, job)
+    log.close()
+    return excerpt
 
 
 class LogStore:
@@ -47,7 +55,7 @@ class LogStore:
         path = await self.fetch(job, MAX_UNASKED_BYTES)
         # One at a time: several threads would only take turns, and starve the screen between them.
         async with self._reading:
-            excerpt = await asyncio.to_thread(excerpt_of, path, () if job.steps_outdated else job.steps)
+            excerpt = await asyncio.to_thread(_excerpt_of, path, job)
         if excerpt is None:
             raise NotFoundError("Its log shows no error.")
         return excerpt

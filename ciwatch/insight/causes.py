@@ -85,7 +85,7 @@ def _rank(cause: Cause, causes: Sequence[Cause]) -> tuple[float, bool, int]:
 def _is_gate(cell: Cell, finding: Finding, group: Group) -> bool:
     if cell.state is not State.FAILED or finding.kind is not Kind.ERROR or not cell.run:
         return False
-    if is_gate_text(finding.headline):
+    if is_gate_text("\n".join(finding.lines) or finding.headline):
         return True
     graph = group.graph
     if finding.signature or not graph or cell.job.name not in graph.keys:
@@ -114,6 +114,8 @@ def _pattern(first: Cell, cells: Sequence[Cell], group: Group) -> str | None:
         if failed <= members and group.positions[first.key] in members:
             states = {index: group.cells[index].state for index in members - failed}
             passed = {index for index, state in states.items() if state in (State.PASSED, State.FAILED)}
-            cancelled = {index for index, state in states.items() if state in (State.CANCELLED, State.SKIPPED)}
+            cancelled = {
+                index for index, state in states.items() if state in (State.CANCELLED, State.SKIPPED)
+            }
             return describe_pattern(family, failed, passed, cancelled)
     return None

@@ -57,6 +57,10 @@ class Job:
     def ended(self) -> bool:
         return self.state in ENDED
 
+    @property
+    def current_steps(self) -> tuple[Step, ...]:
+        return () if self.steps_outdated else self.steps
+
 
 @dataclass(frozen=True, slots=True)
 class Gate:

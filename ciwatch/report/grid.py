@@ -51,6 +51,8 @@ def paint(
             emphasised.append((spot.x, spot.x + spot.width, role))
         if role == "cursor":
             pieces.append((spot.x, CURSOR, "accent"))
+        elif role == "marked":
+            pieces.append((spot.x, "•", "failed"))
         if spot.index is not None:
             pieces += _cell(spot, group.cells[spot.index], details, now)
     if line.counts_width:

@@ -80,7 +80,9 @@ def _cause(cause: Cause, board: Board) -> Iterator[str]:
         if len(cause.cells) > _JOBS_NAMED:
             yield f"  and {len(cause.cells) - _JOBS_NAMED} more"
     else:
-        yield f"  in {job_label(cause.cells[0]) if len(cause.cells) == 1 else plural(len(cause.cells), 'job')}"
+        yield "  in " + (
+            job_label(cause.cells[0]) if len(cause.cells) == 1 else plural(len(cause.cells), "job")
+        )
     if url := cause.cells[0].job.url:
         yield f"  {url}"
 

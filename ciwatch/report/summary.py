@@ -52,7 +52,7 @@ def verdict_line(board: Board) -> list[Span]:
         return [*spans, (f" · superseded by a newer run, {cancelled} cancelled, none failed", "")]
     for state in STATE_MARKS:
         if counts[state]:
-            text = f"{counts[state]:,} {state}" + (_causes_in_brief(board) if state is State.FAILED else "")
+            text = f"{counts[state]:,} {state}" + (causes_in_brief(board) if state is State.FAILED else "")
             spans += [(" · ", "faint"), (text, "muted" if state in GREEN else "")]
     if allowed := sum(not cell.counts for group in board.deciding for cell in group.troubled):
         spans += [(" · ", "faint"), (f"{allowed} allowed to fail", "muted")]
@@ -61,7 +61,7 @@ def verdict_line(board: Board) -> list[Span]:
     return spans
 
 
-def _causes_in_brief(board: Board) -> str:
+def causes_in_brief(board: Board) -> str:
     causes = [cause for cause in board.causes if cause.is_failure]
     # Failures that have not been read cannot be told apart, and would each pass for a cause.
     if not causes or any(cause.finding.loading for cause in causes):

@@ -19,11 +19,12 @@ class Look:
 
     def __init__(self, roles: dict[str, Style]) -> None:
         self._roles = roles
+        self._styles: dict[str, Style] = {}
 
     def style(self, role: str) -> Style:
-        if role not in self._roles:
-            self._roles[role] = Style.combine(self._roles[part] for part in ["", *role.split()])
-        return self._roles[role]
+        if role not in self._styles:
+            self._styles[role] = Style.chain(*(self._roles[part] for part in ["", *role.split()]))
+        return self._styles[role]
 
     def strip(self, spans: Iterable[tuple[str, str]], width: int, fill: str = "") -> Strip:
         """Spans of (text, role) as one line of exactly `width` cells, on the `fill` role."""

@@ -1,0 +1,35 @@
+"""Decides when to ring: on the first real failure and when everything has ended, once each."""
+
+from ciwatch.insight.board import Board
+from ciwatch.model.state import State, Verdict
+from ciwatch.report.marks import text_of
+from ciwatch.report.summary import subject_name, verdict_line
+
+
+class Alerts:
+    def __init__(self) -> None:
+        self._has_begun = False
+        self._sha = ""
+        self._told_failure = False
+        self._told_end = False
+
+    def news(self, board: Board, *, settled: bool) -> str | None:
+        """`settled` says that no look-up is under way, since one may turn a cancellation into a timeout."""
+        snapshot = board.snapshot
+        if not snapshot.polls or snapshot.loading or snapshot.failing:
+            return None
+        if snapshot.subject.sha != self._sha:
+            self._sha, self._told_failure, self._told_end = snapshot.subject.sha, False, False
+        failures = [cause for cause in board.causes if cause.is_failure]
+        ended = not board.active and board.verdict is not Verdict.PENDING
+        failure_is_new, end_is_new = bool(failures) and not self._told_failure, ended and not self._told_end
+        # A re-run takes the failure or the end away, and the next one is news again.
+        self._told_failure = bool(failures) or (self._told_failure and bool(board.counts[State.FAILED]))
+        self._told_end = ended or (self._told_end and not board.active)
+        if not self._has_begun:
+            self._has_begun = settled or not board.counts[State.CANCELLED]
+            return None
+        name = subject_name(snapshot.subject)
+        if end_is_new:
+            return f"{name}: {text_of(verdict_line(board))}"
+        return f"{name}: {failures[0].cells[0].job.name} failed" if failure_is_new else None

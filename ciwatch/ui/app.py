@@ -1,0 +1,87 @@
+"""Wires a watch to the screen, and swaps it for another."""
+
+import asyncio
+from collections.abc import Awaitable
+
+from textual.screen import Screen
+
+from ciwatch.enrich.planner import Interest
+from ciwatch.insight.board import Board
+from ciwatch.model.errors import CiwatchError
+from ciwatch.report.marks import text_of
+from ciwatch.report.plain import parting_summary
+from ciwatch.report.summary import subject_name, verdict_line
+from ciwatch.ui import outside
+from ciwatch.ui.alerts import Alerts
+from ciwatch.ui.screens.keyed import KeyedScreen
+from ciwatch.ui.screens.main import MainScreen
+from ciwatch.ui.settings import Settings
+from ciwatch.ui.shell import Shell
+from ciwatch.watch import Watch
+
+# Boards come in bursts while things load, and drawing each one would only slow the next.
+_FRAME = 0.05
+
+
+class WatchApp(Shell):
+    def __init__(self, opening: Awaitable[Watch], settings: Settings) -> None:
+        super().__init__(settings)
+        self.current: Watch | None = None
+        self.main = MainScreen()
+        self._opening = opening
+
+    def get_default_screen(self) -> Screen[None]:
+        return self.main
+
+    def on_mount(self) -> None:
+        self.run_worker(self._open_first())
+
+    async def _open_first(self) -> None:
+        self._begin(await self._opening)
+
+    async def on_main_screen_switch_wanted(self, message: MainScreen.SwitchWanted) -> None:
+        old = self.current
+        if old is None:
+            return
+        try:
+            # The old watch goes on until the new target is known to exist.
+            new = await old.access.watch(message.target, Interest(workflows=True, live=True))
+        except CiwatchError as error:
+            self.main.say(str(error), "failed")
+            return
+        self._begin(new)
+        await old.close()
+
+    def _begin(self, watch: Watch) -> None:
+        self.current = watch
+        watch.tell = lambda outcome: self._keyed_screens()[-1].say(
+            outcome.text, "failed" if outcome.failed else ""
+        )
+        self.main.begin(watch)
+        self.run_worker(self._follow(watch), group="follow", exclusive=True)
+
+    def _keyed_screens(self) -> list[KeyedScreen]:
+        return [screen for screen in self.screen_stack if isinstance(screen, KeyedScreen)] or [self.main]
+
+    async def _follow(self, watch: Watch) -> None:
+        alerts = Alerts()
+        try:
+            async for board in watch.boards():
+                for screen in self._keyed_screens():
+                    screen.show(board)
+                self._announce(board, alerts.news(board, settled=not watch.is_looking_up()))
+                await asyncio.sleep(_FRAME if board.groups else 0)
+        finally:
+            await watch.close()
+
+    def _announce(self, board: Board, news: str | None) -> None:
+        self.set_terminal_title(f"{text_of(verdict_line(board))} · {subject_name(board.snapshot.subject)}")
+        if news and self.settings.notify:
+            self.write_to_terminal(outside.notification_sequence(news, self.settings.env))
+
+
+async def run_watch(opening: Awaitable[Watch], settings: Settings) -> str:
+    """The summary to leave in the terminal."""
+    app = WatchApp(opening, settings)
+    await app.run_to_the_end()
+    return parting_summary(app.current.board, app.current.now()) if app.current else ""

@@ -1,0 +1,67 @@
+"""Fits spans of text to a width."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len, chop_cells, set_cell_size
+
+from ciwatch.report.marks import Span
+
+
+def width_of(spans: Sequence[Span]) -> int:
+    return sum(cell_len(text) for text, _ in spans)
+
+
+def cut(text: str, width: int) -> str:
+    return text if cell_len(text) <= width else set_cell_size(text, max(width - 1, 0)) + "…"[: max(width, 0)]
+
+
+def cut_middle(text: str, width: int) -> str:
+    """For names, which tend to differ at their ends."""
+    if cell_len(text) <= width or width < 12:
+        return cut(text, width)
+    head = cut(text, width * 2 // 5)
+    return head + set_cell_size(text[::-1], width - cell_len(head))[::-1]
+
+
+def padded(text: str, width: int) -> str:
+    return set_cell_size(text, max(width, 0))
+
+
+def spread(left: Sequence[Span], right: Sequence[Span], width: int) -> list[Span]:
+    """`right` at the right edge, and `left` cut to leave it room."""
+    room = width - width_of(right) - bool(right)
+    spans = []
+    for text, role in left:
+        if room > 0:
+            spans.append((cut(text, room), role))
+            room -= cell_len(spans[-1][0])
+    return [*spans, (" " * (max(room, 0) + bool(right)), ""), *right]
+
+
+def wrap(text: str, width: int, hang: int = 0) -> list[str]:
+    """Breaks at spaces and keeps indents. Later lines hang by `hang` more."""
+    width = max(width, 8)
+    lines = []
+    for paragraph in text.split("\n"):
+        words = paragraph.lstrip(" ")
+        line = " " * min(len(paragraph) - len(words), width // 3)
+        indent, is_empty = line + " " * hang, True
+        for word in words.split(" "):
+            fits_alone = cell_len(word) <= width - len(indent)
+            if not is_empty and cell_len(line) + 1 + cell_len(word) > width and fits_alone:
+                lines.append(line.rstrip())
+                line, is_empty = indent, True
+            line += word if is_empty else f" {word}"
+            is_empty = is_empty and not word
+            while cell_len(line) > width:
+                head = chop_cells(line, width)[0]
+                lines.append(head)
+                line = indent + line[len(head) :]
+        lines.append(line.rstrip())
+    return lines
+
+
+def meter(share: float, width: int, role: str) -> list[Span]:
+    """Heavy for the part that is done, so that it reads without colour."""
+    done = round(max(0.0, min(share, 1.0)) * width)
+    return [("━" * done, role), ("─" * (width - done), "faint")]

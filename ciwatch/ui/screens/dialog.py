@@ -1,0 +1,48 @@
+"""A framed list over the screen beneath."""
+
+from collections.abc import Iterable
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+
+from ciwatch.ui.screens.keyed import KeyedScreen
+from ciwatch.ui.widgets.rows import Picked, Row, RowsView
+
+
+class _FittedRows(RowsView):
+    def set_length(self, lines: int) -> None:
+        super().set_length(lines)
+        self.styles.height = max(3, min(lines, self.app.size.height - 4))
+
+
+class Dialog(KeyedScreen):
+    def __init__(self, title: str, *, wide: bool = False) -> None:
+        super().__init__()
+        self.rows = _FittedRows(self.build)
+        self._frame = Vertical(self.rows, id="dialog", classes="wide" if wide else "")
+        # A plain string would be read as markup here.
+        self._frame.border_title = Content(title)
+
+    @property
+    def view(self) -> RowsView:
+        return self.rows
+
+    def build(self, width: int) -> Iterable[Row]:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        yield self._frame
+        yield self.footer
+
+    def on_resize(self) -> None:
+        self.rows.rebuild()
+
+    def on_picked(self, message: Picked) -> None:
+        message.stop()
+        self.rows.rebuild()
+        if message.twice:
+            self.do_go_in()
+
+    def do_go_in(self) -> None:
+        """Choose the row under the cursor."""

@@ -1,0 +1,117 @@
+"""What both apps share: the theme, ASCII mode, the palette, the terminal and crashes."""
+
+import asyncio
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from rich.segment import Segment
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.color import Color
+from textual.filter import LineFilter
+from textual.screen import Screen
+from textual.theme import Theme
+from textual.worker import WorkerFailed
+
+from ciwatch.model.errors import UsageError
+from ciwatch.model.text import to_ascii
+from ciwatch.ui import outside
+from ciwatch.ui.keys import KEYS, SECTIONS
+from ciwatch.ui.screens.keyed import KeyedScreen
+from ciwatch.ui.settings import Settings
+
+_THEME = Theme(
+    name="ciwatch",
+    primary="#4493f8",
+    foreground="#e6edf3",
+    background="#0d1117",
+    surface="#161b22",
+    panel="#21262d",
+    success="#3fb950",
+    warning="#d29922",
+    error="#f85149",
+    variables={
+        "text-success": "#56c467",
+        "text-error": "#ff7b72",
+        "text-warning": "#e3b341",
+        "text-primary": "#79b8ff",
+    },
+)
+_MOVEMENTS = SECTIONS["Move"][:8]
+
+
+class _AsciiOnly(LineFilter):
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [each if each.text.isascii() else each._replace(text=to_ascii(each.text)) for each in segments]
+
+
+class Shell(App[None], inherit_bindings=False):
+    CSS_PATH = Path(__file__).with_name("styles.tcss")
+    ALLOW_SELECT = False
+    # With priority, so that it works in the palette's input too.
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._ascii = [_AsciiOnly()] if settings.ascii else []
+        super().__init__()
+        self.animation_level = "none"
+        self.failure: BaseException | None = None
+        self._title_shown = ""
+        self.register_theme(_THEME)
+        if settings.theme and settings.theme not in self.available_themes:
+            names = ", ".join(sorted(self.available_themes))
+            raise UsageError(f"There is no theme called {settings.theme}; choose one of {names}.")
+        # Textual's greys for NO_COLOR are too dark to read; the terminal's own colours are not.
+        self.theme = "ansi-dark" if self.no_color else settings.theme or _THEME.name
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *self._ascii]
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        if isinstance(screen, KeyedScreen):
+            for key in KEYS:
+                if screen.place in key.places and key not in _MOVEMENTS and key.action != "palette":
+                    yield SystemCommand(
+                        key.help, f"Key: {' or '.join(key.shown)}", partial(screen.perform, key)
+                    )
+        yield SystemCommand("Theme", "Choose the colours", self.action_change_theme)
+
+    def _handle_exception(self, error: Exception) -> None:
+        # Textual's own report prints local variables, and one of them may hold the token.
+        self.failure = self.failure or (error.error if isinstance(error, WorkerFailed) else error)
+        self._exception = self._exception or error
+        self._exception_event.set()
+        self._close_messages_no_wait()
+
+    async def run_to_the_end(self) -> None:
+        """Restores the terminal however it ends, and then raises what ended it."""
+        running = asyncio.create_task(self.run_async())
+        try:
+            await asyncio.shield(running)
+        except asyncio.CancelledError:
+            self.exit()
+            await asyncio.wait([running], timeout=3)
+            raise
+        finally:
+            if self._title_shown:
+                with suppress(OSError):
+                    print(outside.RESTORE_TITLE, end="", file=sys.__stderr__, flush=True)
+        if self.failure:
+            raise self.failure
+
+    def write_to_terminal(self, sequence: str) -> None:
+        if self._driver:
+            self._driver.write(sequence)
+
+    def set_terminal_title(self, text: str) -> None:
+        text = to_ascii(text) if self.settings.ascii else text
+        if text != self._title_shown:
+            self.write_to_terminal(
+                ("" if self._title_shown else outside.SAVE_TITLE) + outside.title_sequence(text)
+            )
+            self._title_shown = text

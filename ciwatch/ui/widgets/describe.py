@@ -1,0 +1,340 @@
+"""Rows that describe a job, a cause or a run, for the detail pane and for a job with no log."""
+
+from collections.abc import Iterator
+
+from ciwatch.insight.annotations import Merged, annotations_of
+from ciwatch.insight.board import Board, versions
+from ciwatch.insight.causes import Cause
+from ciwatch.insight.endings import Kind, says_little
+from ciwatch.insight.findings import Finding, explain, explain_failure
+from ciwatch.insight.forecast import forecast, is_late, usual_for
+from ciwatch.insight.groups import Cell, Group, run_state
+from ciwatch.insight.matrix import infer, name_axes
+from ciwatch.insight.timing import job_seconds, queue_seconds, step_seconds, totals
+from ciwatch.model.details import found
+from ciwatch.model.excerpt import Location
+from ciwatch.model.runs import Annotation, Job, Origin, Run
+from ciwatch.model.state import ACTIVE, State
+from ciwatch.report import summary
+from ciwatch.report.marks import (
+    LEVEL_MARKS,
+    NOTICE_MARK,
+    STATE_MARKS,
+    Span,
+    aligned_duration,
+    count_marks,
+    duration,
+    mark_of,
+    plural,
+    rough_duration,
+)
+from ciwatch.report.plain import job_label
+from ciwatch.ui.lines import cut, cut_middle, meter, spread, wrap
+from ciwatch.ui.widgets.rows import Row, paragraph
+
+GAP = Row()
+_SOURCE_LINES_AROUND = 2
+_ANNOTATION_LINES = 6
+_JOBS_LISTED = 200
+
+
+def finding_of(cell: Cell, board: Board) -> Finding | None:
+    if cell.state in (State.FAILED, State.CANCELLED):
+        return explain(cell, board.details)
+    return (
+        explain_failure(cell.failed_before, board.details)
+        if cell.passed_on_retry and cell.failed_before
+        else None
+    )
+
+
+def location_of(annotation: Annotation) -> Location | None:
+    return Location(annotation.path, annotation.line or 1) if annotation.path else None
+
+
+def first_location(cell: Cell, board: Board) -> Location | None:
+    finding = finding_of(cell, board)
+    candidates = [
+        *(finding.locations if finding else ()),
+        *map(location_of, annotations_of(cell, board.snapshot)),
+    ]
+    known = [each for each in candidates if each]
+    # A place that turns out to be in a library gives way to the next.
+    sources = board.details.sources
+    return next(
+        (each for each in known[:4] if not (each in sources and sources[each].reason)),
+        known[0] if known else None,
+    )
+
+
+def job_rows(cell: Cell, group: Group, board: Board, now: float, width: int) -> Iterator[Row]:
+    yield from paragraph(cell.job.name, "strong", width)
+    yield from _state_rows(cell, board, now, width)
+    cause = board.cause_of.get(cell.key) if group.deciding else None
+    if finding := finding_of(cell, board):
+        if cell.passed_on_retry and cell.failed_before:
+            yield from paragraph(
+                f"Failed in attempt {cell.failed_before.attempt}; F opens that log.", "warning", width
+            )
+        yield from finding_rows(
+            cause.finding if cause and cause.consequence else finding, cause, board, width
+        )
+    if cell.job.origin is not Origin.JOB and not finding:
+        yield from _check_output(cell.job, width)
+    if location := first_location(cell, board):
+        yield from source_rows(location, board, width)
+    yield from _annotation_rows(cell, finding, board, width)
+    if cell.job.steps:
+        yield GAP
+        yield from step_rows(cell.job, now, width)
+    if facts := _facts(cell, group, now):
+        yield GAP
+        yield from (row for fact in facts for row in paragraph(fact, "muted", width, hang=2))
+
+
+def _state_rows(cell: Cell, board: Board, now: float, width: int) -> Iterator[Row]:
+    job, late = cell.job, is_late(cell, board.details, now)
+    glyph, role = mark_of(cell, late=late)
+    words = (
+        "passed on retry"
+        if cell.passed_on_retry
+        else "neutral"
+        if job.conclusion == "neutral"
+        else str(cell.state)
+    )
+    step = next((each for each in job.steps if each.state is cell.state), None)
+    if step and cell.state in (State.FAILED, State.RUNNING) and not job.steps_outdated:
+        words += f' {"in " * (cell.state is State.FAILED)}"{step.name}"'
+    seconds = queue_seconds(job, now) if cell.state is State.QUEUED else job_seconds(job, now)
+    tail = "".join(
+        f" · {each}"
+        for each in (seconds is not None and duration(seconds), cell.required and "required")
+        if each
+    )
+    yield Row([(cut(f"{glyph} {words}", width - len(tail)), role), (tail, "muted")])
+    usual = usual_for(cell, board.details) if cell.state in ACTIVE else None
+    if usual and cell.state is State.RUNNING:
+        label = f" usually {duration(usual.seconds)}"
+        yield Row(
+            [
+                *meter((seconds or 0) / max(usual.seconds, 1), min(20, width - len(label)), role),
+                (label, "muted"),
+            ]
+        )
+    if late:
+        yield from paragraph(
+            "Far slower than usual." if usual and cell.state is State.RUNNING else "Queued for long.",
+            "warning",
+            width,
+        )
+    if cell.note and not (job.origin is Origin.PLACEHOLDER and cell.state is State.FAILED):
+        yield from paragraph(cell.note, "", width)
+    if cell.run and cell.state is State.BLOCKED:
+        yield from _approval_rows(cell.run, width)
+
+
+def _approval_rows(run: Run, width: int) -> Iterator[Row]:
+    if run.awaits_approval:
+        yield from paragraph("Press A to approve the fork's runs.", "accent", width)
+    for gate in run.gates:
+        who = f"approval by {' or '.join(gate.reviewers)}" if gate.reviewers else "its protection rules"
+        yield from paragraph(f"The deployment to {gate.environment} waits for {who}.", "", width)
+        yield from paragraph(
+            f"You {'can' if gate.can_approve else 'cannot'} approve it; o goes there.", "accent", width
+        )
+
+
+def finding_rows(finding: Finding, cause: Cause | None, board: Board, width: int) -> Iterator[Row]:
+    yield GAP
+    if cause and cause.is_failure:
+        yield from paragraph(" ".join(filter(None, _evidence(cause, board))), "accent", width)
+    if finding.loading and not finding.lines:
+        yield Row([("Reading the log…" if finding.kind is Kind.ERROR else "Finding out why…", "muted")])
+        return
+    # A headline that the excerpt holds is marked there, and not said twice.
+    headline = " ".join(finding.headline.split())
+    telling = [line for line in finding.lines if _tells(" ".join(line.split()), headline)]
+    if not telling or finding.lines.index(telling[0]) > 2 or finding.kind is not Kind.ERROR:
+        yield from paragraph(
+            finding.headline,
+            "failed strong" if finding.kind in (Kind.ERROR, Kind.TIMEOUT, Kind.RUNNER) else "",
+            width,
+        )
+    for line in finding.lines:
+        role = "failed" if line in telling else ""
+        yield from (Row([("│ ", "faint"), (part, role)]) for part in wrap(line, width - 2, hang=2))
+    yield from paragraph(finding.remark, "muted", width)
+    if finding.kind is Kind.SUPERSEDED:
+        yield from paragraph("Press u to go to the run that replaced it.", "accent", width)
+
+
+def _tells(line: str, headline: str) -> bool:
+    return headline in line or (len(line) > 12 and line in headline)
+
+
+def _evidence(cause: Cause, board: Board) -> Iterator[str]:
+    yield summary.reach_sentence(cause)
+    sentence = summary.base_sentence(cause, board.snapshot)
+    unasked = board.snapshot.allowance.anonymous and not board.details.base_commits
+    yield "Press b to compare with the base branch." if sentence and unasked else sentence
+
+
+def source_rows(location: Location, board: Board, width: int) -> Iterator[Row]:
+    source = found(board.details.sources, location)
+    if source is None:
+        return
+    yield GAP
+    yield Row(
+        spread([(cut_middle(f"{source.path}:{source.line}", width), "accent")], [], width), "source", location
+    )
+    numbers = range(source.line - _SOURCE_LINES_AROUND, source.line + _SOURCE_LINES_AROUND + 1)
+    shown = {
+        number: source.lines[number - source.first_line]
+        for number in numbers
+        if 0 <= number - source.first_line < len(source.lines)
+    }
+    margin = min((len(text) - len(text.lstrip()) for text in shown.values() if text.strip()), default=0)
+    for number, text in shown.items():
+        here = number == source.line
+        gutter = f"{number:>{len(str(numbers[-1]))}}{'>' if here else ' '} "
+        yield Row(
+            [(gutter, "failed" if here else "muted"), (text[margin:], "" if here else "muted")],
+            fill="marked" * here,
+        )
+
+
+def annotation_rows(
+    annotation: Annotation, width: int, limit: int | None = _ANNOTATION_LINES
+) -> Iterator[Row]:
+    glyph, role = LEVEL_MARKS.get(annotation.level, NOTICE_MARK)
+    location = location_of(annotation)
+    place = [cut_middle(f"{location.path}:{location.line}", width - 2)] if location else []
+    titled = annotation.title and annotation.title not in annotation.message
+    first, *rest = [*place, *wrap(f"{annotation.title}: " * bool(titled) + annotation.message, width - 2)]
+    yield Row(
+        [(f"{glyph} ", role), (first, "accent" if location else "")], annotation, location or annotation
+    )
+    yield from (Row([(f"  {line}", "")]) for line in rest[:limit])
+    if limit and len(rest) > limit:
+        yield Row([(f"  … {plural(len(rest) - limit, 'more line')}", "muted")])
+
+
+def _annotation_rows(cell: Cell, finding: Finding | None, board: Board, width: int) -> Iterator[Row]:
+    told = {cell.ending.message} if cell.ending else set()
+    annotations = [
+        each
+        for each in annotations_of(cell, board.snapshot)
+        if not (finding and says_little(each)) and each.message not in told
+    ]
+    lookup = board.details.annotations.get((cell.source or cell.job).id)
+    if annotations:
+        yield GAP
+    for annotation in annotations:
+        yield from annotation_rows(annotation, width)
+    if lookup and lookup.reason:
+        yield from paragraph(f"No annotations. {lookup.reason}", "muted", width)
+
+
+def _check_output(job: Job, width: int) -> Iterator[Row]:
+    if job.title or job.summary:
+        yield GAP
+        yield from paragraph(job.title, "strong", width)
+        yield from paragraph(job.summary, "", width)
+
+
+def step_rows(job: Job, now: float, width: int, *, slowest_first: bool = False) -> Iterator[Row]:
+    steps = (
+        sorted(job.steps, key=lambda step: -(step_seconds(step, now) or 0)) if slowest_first else job.steps
+    )
+    for step in steps:
+        # Steps that are behind their job must not tick on.
+        state = State.QUEUED if job.ended and step.state is State.RUNNING else step.state
+        glyph, role = STATE_MARKS[state]
+        lively = state in (State.FAILED, State.RUNNING)
+        seconds = aligned_duration(step_seconds(step, now) if state is step.state else None)
+        yield Row(
+            spread(
+                [(f"{glyph} ", role), (step.name, role if lively else "muted")], [(seconds, "muted")], width
+            )
+        )
+
+
+def _facts(cell: Cell, group: Group, now: float) -> list[str]:
+    job, facts = cell.job, []
+    index = group.positions.get(cell.key)
+    matrices = [dict(each.matrix) for each in group.graph.definitions.values()] if group.graph else []
+    for family in infer(group.names).families:
+        for member in (each for each in family.members if each.index == index):
+            axes = zip(name_axes(family, matrices).axes, member.values, strict=True)
+            facts.append(", ".join(f"{axis.name} = {value}" for axis, value in axes if axis.name and value))
+    queued = queue_seconds(cell.source or job, now)
+    if queued is not None and cell.state is not State.QUEUED:
+        facts.append(f"Queued for {duration(queued)}")
+    if job.labels:
+        facts.append(f"Runner: {', '.join(job.labels)}")
+    if cell.source and cell.source.id != job.id:
+        facts.append(f"Carried over from attempt {cell.source.attempt}")
+    if job.origin is not Origin.JOB and job.app:
+        facts.append(f"Posted by {job.app}")
+    return [fact for fact in facts if fact]
+
+
+def cell_list(cells: tuple[Cell, ...], width: int) -> Iterator[Row]:
+    for cell in cells[:_JOBS_LISTED]:
+        glyph, role = mark_of(cell)
+        yield Row([(f"{glyph} ", role), (cut_middle(job_label(cell), width - 2), "")], cell.key, cell)
+    if len(cells) > _JOBS_LISTED:
+        yield Row([(f"  and {len(cells) - _JOBS_LISTED} more", "muted")])
+
+
+def cause_rows(cause: Cause, board: Board, width: int) -> Iterator[Row]:
+    rows = finding_rows(cause.finding, cause, board, width)
+    yield from (row for at, row in enumerate(rows) if at)
+    if cause.is_failure and (location := first_location(cause.cells[0], board)):
+        yield from source_rows(location, board, width)
+    yield GAP
+    yield from cell_list(cause.cells, width)
+
+
+def merged_rows(merged: Merged, board: Board, width: int) -> Iterator[Row]:
+    yield from annotation_rows(merged.annotation, width, limit=None)
+    if location := location_of(merged.annotation):
+        yield from source_rows(location, board, width)
+    yield GAP
+    yield from cell_list(merged.cells, width)
+
+
+def group_rows(group: Group, board: Board, now: float, width: int) -> Iterator[Row]:
+    yield from paragraph(group.title, "strong", width)
+    marks: list[Span] = count_marks(group.counts)
+    run = group.run
+    if run is None:
+        yield Row(marks)
+        yield from paragraph(
+            "Other apps' checks, commit statuses, and required checks still to come.", "muted", width
+        )
+        return
+    glyph, role = STATE_MARKS[run_state(run)]
+    yield Row([(f"{glyph} {run_state(run)}   ", role), *marks])
+    yield GAP
+    time = totals([run], board.details, now)
+    facts = [
+        run.path,
+        f"Branch {run.branch}" * bool(run.branch),
+        f"{duration(time.wall)} in all, {duration(time.job)} of job time",
+    ]
+    standing = board.group(group.key)
+    if standing and len(versions(standing)) > 1:
+        facts.append(f"{len(versions(standing))} attempts or runs on this commit; a moves between them.")
+    if standing and not standing.deciding:
+        facts.append(f"A {run.event} run merely shares the commit, so it does not decide the verdict.")
+    yield from (row for fact in facts for row in paragraph(fact, "muted", width, hang=2))
+    yield from _approval_rows(run, width)
+
+
+def outlook_rows(board: Board, now: float, width: int) -> Iterator[Row]:
+    outlook = forecast(board, now) if board.active else None
+    if outlook and outlook.seconds >= 1:
+        yield GAP
+        text = f"Likely last to finish: {outlook.last_job}, in about {rough_duration(outlook.seconds)}."
+        yield from paragraph(text, "muted", width)

@@ -1,0 +1,26 @@
+"""The pane that follows the cursor."""
+
+from collections.abc import Callable, Hashable, Iterable
+
+from ciwatch.ui.widgets.rows import Row, RowsView
+
+
+class DetailPane(RowsView):
+    def __init__(self) -> None:
+        super().__init__()
+        self.shows_cursor = False
+        self._about: Hashable = None
+
+    def show(self, about: Hashable, build: Callable[[int], Iterable[Row]]) -> None:
+        """It keeps its place for as long as it is about the same thing."""
+        if about != self._about:
+            self._about, self.cursor = about, None
+            self.scroll_to(y=0, animate=False, immediate=True)
+        self._build = build
+        self.rebuild()
+
+    def set_active(self, active: bool) -> None:
+        self.shows_cursor = active
+        if active:
+            self.reveal_cursor()
+        self.repaint()

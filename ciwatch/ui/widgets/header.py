@@ -1,0 +1,119 @@
+"""The top of the main screen: what is watched, the verdict, notices and the tabs."""
+
+from textual import events
+from textual.message import Message
+
+from ciwatch.insight.board import Board
+from ciwatch.insight.forecast import forecast
+from ciwatch.model.details import found
+from ciwatch.model.state import ENDED
+from ciwatch.report import summary
+from ciwatch.report.marks import Span, ago, count_marks, rough_duration
+from ciwatch.ui.keys import TABS, Place
+from ciwatch.ui.lines import cut, meter, spread, width_of, wrap
+from ciwatch.ui.state import Narrowing, ViewState
+from ciwatch.ui.widgets.canvas import Banner, Painted
+
+_NOTICE_LINES = 3
+_METER_WIDTH = 18
+
+
+class Header(Banner):
+    class TabClicked(Message):
+        def __init__(self, tab: Place) -> None:
+            super().__init__()
+            self.tab = tab
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._tab_ends: list[int] = []
+
+    def show(self, state: ViewState | None, tab: Place, *, simulated: bool) -> None:
+        width = (self.size.width or self.app.size.width) - 2
+        if state is None:
+            lines: list[list[Span]] = [[("ciwatch", "strong")], [("Asking GitHub…", "muted")]]
+        else:
+            notices = summary.notices(state.board, state.now)
+            lines = [_title(state, width, simulated), _verdict(state, width), *_notice_lines(notices, width)]
+        painted: list[Painted] = [([(" ", ""), *line], "") for line in lines]
+        self.set_lines([*painted, (self._tabs(state, tab, width + 2), "bar")])
+
+    def _tabs(self, state: ViewState | None, shown: Place, width: int) -> list[Span]:
+        counts = _tab_counts(state.board) if state else {}
+        spans: list[Span] = []
+        self._tab_ends = []
+        for number, tab in enumerate(TABS, 1):
+            name = f"{tab} ({counts[tab]})" if counts.get(tab) else tab
+            on = tab is shown
+            spans += [(f" {number} ", "cursor" if on else "muted"), (f"{name} ", "cursor" if on else "")]
+            self._tab_ends.append(width_of(spans))
+        filters = []
+        if state and state.narrowing is not Narrowing.ALL and shown in (Place.JOBS, Place.TIME):
+            filters.append(str(state.narrowing))
+        if state and state.words:
+            filters.append(f"/{state.words}")
+        room = width - width_of(spans) - 2
+        return spread(
+            spans, [(cut(" ".join(filters), room) + " ", "warning strong")] if filters else [], width
+        )
+
+    def on_click(self, event: events.Click) -> None:
+        if event.y == self.size.height - 1:
+            for tab, end in zip(TABS, self._tab_ends, strict=False):
+                if event.x < end:
+                    self.post_message(self.TabClicked(tab))
+                    return
+
+
+def _tab_counts(board: Board) -> dict[Place, int]:
+    return {
+        Place.PROBLEMS: sum(not cause.consequence for cause in board.causes),
+        Place.ARTIFACTS: sum(len(found(board.details.artifacts, run.id) or ()) for run in board.runs),
+    }
+
+
+def _title(state: ViewState, width: int, simulated: bool) -> list[Span]:
+    snapshot = state.board.snapshot
+    left = [(summary.subject_name(snapshot.subject), "strong")]
+    if status := summary.pull_status(snapshot.subject):
+        left.append((f"  {status}", "warning"))
+    left.append((f"  {summary.subject_title(snapshot)}", ""))
+    right = [("simulated", "warning"), (" · ", "faint")] if simulated else []
+    right.append((snapshot.subject.sha[:7], "muted"))
+    if snapshot.checked_at and width >= 76:
+        right += [(" · ", "faint"), (f"checked {ago(state.now - snapshot.checked_at)}", "muted")]
+    return spread(left, right, width)
+
+
+def _verdict(state: ViewState, width: int) -> list[Span]:
+    board = state.board
+    left = summary.verdict_line(board)
+    if not board.snapshot.polls:
+        left.append((" · loading", "muted"))
+    estimate = _estimate(state) if board.active else []
+    if width_of(left) + width_of(estimate) >= width and board.counts:
+        marks = [left[0], ("  ", ""), *count_marks(board.counts)]
+        left = [*marks, (summary.causes_in_brief(board).strip(), "")]
+    room = min(_METER_WIDTH, width - width_of(left) - width_of(estimate) - 4)
+    if board.active and room >= 6:
+        done = sum(count for each, count in board.counts.items() if each in ENDED) / max(
+            board.counts.total(), 1
+        )
+        estimate = [*meter(done, room, "accent"), *([("  ", ""), *estimate] if estimate else [])]
+    return spread(left, estimate if width_of(left) + width_of(estimate) < width else [], width)
+
+
+def _estimate(state: ViewState) -> list[Span]:
+    outlook = forecast(state.board, state.now)
+    if outlook is None:
+        return []
+    if outlook.seconds < 1:
+        return [] if outlook.partial else [("past the usual time", "muted")]
+    return [(f"{'at least' if outlook.partial else 'about'} {rough_duration(outlook.seconds)} left", "muted")]
+
+
+def _notice_lines(notices: list[Span], width: int) -> list[list[Span]]:
+    wrapped = [[(line, role)] for text, role in notices for line in wrap(text, width)]
+    return (
+        wrapped if len(wrapped) <= _NOTICE_LINES else [[(cut(text, width), role)] for text, role in notices]
+    )

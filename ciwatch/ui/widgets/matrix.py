@@ -1,0 +1,212 @@
+"""The Jobs tab: every workflow's jobs as grids."""
+
+from textual import events
+
+from ciwatch.insight.groups import Group
+from ciwatch.insight.layout import Density, Section, Sheet, Spot, fit, lay_out
+from ciwatch.model.snapshot import JobKey
+from ciwatch.model.state import GREEN
+from ciwatch.report.grid import paint, section_of
+from ciwatch.ui.lines import wrap
+from ciwatch.ui.state import ViewState, heading_of
+from ciwatch.ui.widgets.canvas import BLANK, Canvas, Painted
+from ciwatch.ui.widgets.rows import Picked
+
+_DENSITIES = (None, Density.FULL, Density.BRIEF, Density.GLYPH)
+
+
+class MatrixView(Canvas):
+    def __init__(self) -> None:
+        super().__init__(classes="tab")
+        self.state: ViewState | None = None
+        self.density: Density | None = None
+        self._groups: list[Group] = []
+        self._sheet: Sheet | None = None
+        self._spot: Spot | None = None
+        self._column: int | None = None
+        self._was_loaded = False
+
+    def begin(self, state: ViewState) -> None:
+        self.state, self._sheet, self._spot, self._column = state, None, None, None
+        self.scroll_to(y=0, animate=False, immediate=True)
+
+    def on_resize(self) -> None:
+        self.rebuild()
+        self._reveal_cursor()
+
+    def rebuild(self) -> None:
+        state = self.state
+        if state is None or not self.room.width:
+            return
+        before = self._spot
+        was_in_view = before is None or 0 <= before.y - self.scroll_offset.y < self.room.height
+        self._sheet = self._lay_out(state) if state.touched else self._lay_out_folding(state)
+        self.set_length(len(self._sheet.lines))
+        self._spot = self._find_cursor(state, self._sheet)
+        if self._spot != before and was_in_view:
+            self._reveal_cursor()
+        self.repaint()
+
+    def _sections(self, state: ViewState) -> list[Section]:
+        self._groups, sections = [], []
+        for group in state.groups:
+            shown = None
+            if state.is_filtered:
+                shown = frozenset(index for index, cell in enumerate(group.cells) if state.admits(cell))
+            if shown is None or shown:
+                self._groups.append(group)
+                # A filter's matches are what the user wants to see, folded or not.
+                sections.append(
+                    section_of(group, shown, folded=group.key in state.folded and not state.words)
+                )
+        return sections
+
+    def _lay_out(self, state: ViewState) -> Sheet:
+        sections, (width, height) = self._sections(state), self.room
+        # A half-loaded list must not settle the columns for good.
+        previous = self._sheet if self._was_loaded else None
+        self._was_loaded = bool(state.board.snapshot.polls)
+        return (
+            lay_out(sections, width, self.density, previous)
+            if self.density
+            else fit(sections, width, height, previous)
+        )
+
+    def _lay_out_folding(self, state: ViewState) -> Sheet:
+        """Green workflows fold only where even the tightest cells would not fit."""
+        green = {
+            group.key
+            for group in state.groups
+            if group.cells and (not group.deciding or all(cell.state in GREEN for cell in group.cells))
+        }
+        green -= {state.cursor.group} if state.cursor and state.board.snapshot.subject.job_id else set()
+        state.folded = set()
+        is_short = len(fit(self._sections(state), *self.room).lines) > self.room.height
+        if is_short and len(green) < len(state.groups):
+            state.folded = green
+        return self._lay_out(state)
+
+    def _find_cursor(self, state: ViewState, sheet: Sheet) -> Spot | None:
+        if not sheet.spots:
+            return None
+        key = state.cursor
+        for section, group in enumerate(self._groups):
+            if key and group.key == key.group:
+                spot = sheet.spot(section, group.positions.get(key))
+                if spot or key not in group.positions or group.key in state.folded:
+                    return spot or sheet.spot(section, None)
+        spot = next((each for each in sheet.spots if each.index is not None), sheet.spots[0])
+        # A filter took its job away. A job that is merely not listed yet is waited for.
+        if key is None or state.is_filtered:
+            spot = sheet.near(self._spot.y, self._spot.x) if self._spot and not state.words and key else spot
+            state.cursor = self._key_of(spot)
+        return spot if key is None or state.is_filtered else None
+
+    def _key_of(self, spot: Spot) -> JobKey:
+        group = self._groups[spot.section]
+        return heading_of(group.key) if spot.index is None else group.cells[spot.index].key
+
+    @property
+    def cursor(self) -> JobKey | None:
+        """Where the cursor is drawn: its job, or the heading while that is folded away or not listed."""
+        return self._key_of(self._spot) if self._spot else None
+
+    item = cursor
+
+    def reading_order(self) -> dict[JobKey, int]:
+        return {self._key_of(spot): at for at, spot in enumerate(self._sheet.spots)} if self._sheet else {}
+
+    def go_to(self, key: JobKey) -> None:
+        if self.state:
+            self.state.cursor, self._column = key, None
+            self.state.folded.discard(key.group)
+            self.rebuild()
+            self._reveal_cursor()
+
+    def move(self, dx: int, dy: int) -> None:
+        sheet, spot = self._sheet, self._spot
+        if not sheet or not sheet.spots:
+            return
+        if spot is None:
+            self._rest_on(sheet.spots[0])
+            return
+        column = spot.x if self._column is None else self._column
+        if abs(dy) >= len(sheet.lines):
+            spot = sheet.spots[0 if dy < 0 else -1]
+        else:
+            spot = sheet.near(spot.y + dy, column) if abs(dy) > 1 else sheet.move(spot, dx, dy, column)
+        self._rest_on(spot)
+        self._column = spot.x if dx else column
+
+    def _rest_on(self, spot: Spot) -> None:
+        if self.state:
+            self._spot, self._column, self.state.cursor = spot, None, self._key_of(spot)
+            self._reveal_cursor()
+            self.repaint()
+
+    def cycle_density(self) -> str:
+        self.density = _DENSITIES[(_DENSITIES.index(self.density) + 1) % len(_DENSITIES)]
+        self.rebuild()
+        self._reveal_cursor()
+        return self.density.value if self.density else "automatic"
+
+    def _reveal_cursor(self) -> None:
+        if self._sheet and self._spot:
+            y = self._spot.y
+            self.reveal(y - len(self._pins_for(y)), y + (self.room.height > 6))
+
+    def _pins_for(self, y: int) -> tuple[int, ...]:
+        lines = self._sheet.lines if self._sheet else ()
+        room = self.room.height // 2
+        return lines[y].sticky[-room:] if y < len(lines) and room else ()
+
+    def _line_at(self, y: int) -> tuple[int, bool]:
+        """The sheet's line on a line of the view, and whether it is the first below the pinned headers."""
+        top = self.scroll_offset.y
+        if not top:
+            return y, False
+        covered = 0
+        while len(self._pins_for(top + covered)) > covered:
+            covered += 1
+        if y >= covered:
+            return top + y, y == covered
+        pins = self._pins_for(top + covered)
+        return (pins if len(pins) == covered else self._pins_for(top + covered - 1))[y], False
+
+    def painted(self, y: int) -> Painted:
+        state, sheet = self.state, self._sheet
+        if state is None or sheet is None:
+            return BLANK
+        if not sheet.lines:
+            lines = ["", *wrap(_why_empty(state), self.room.width - 4)]
+            return ([(f"  {lines[y]}", "muted")], "") if y < len(lines) else BLANK
+        at, is_first = self._line_at(y)
+        if at >= len(sheet.lines):
+            return BLANK
+        line, details = sheet.lines[at], state.board.details
+        return paint(line, self._groups, details, state.now, self._emphasis, first_in_view=is_first), ""
+
+    def _emphasis(self, spot: Spot) -> str:
+        if spot is self._spot:
+            return "cursor"
+        return (
+            "marked" if self.state and self.state.marked and self._key_of(spot) in self.state.marked else ""
+        )
+
+    def on_click(self, event: events.Click) -> None:
+        spot = self._sheet.spot_at(event.x, self._line_at(event.y)[0]) if self._sheet else None
+        if spot and self.state:
+            self.state.touched = True
+            self._rest_on(spot)
+            self.post_message(Picked(self, twice=event.chain == 2))
+
+
+def _why_empty(state: ViewState) -> str:
+    snapshot = state.board.snapshot
+    if state.groups:
+        return "No job matches. Press esc to see them all."
+    if not snapshot.polls:
+        return "Loading…"
+    if snapshot.failing:
+        return "Nothing could be read yet. ciwatch keeps trying; press r to try now."
+    return "No runs or checks on this commit yet. They will appear here as GitHub lists them."

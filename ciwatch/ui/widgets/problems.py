@@ -1,0 +1,124 @@
+"""The Problems tab: causes first, then annotations with equal ones merged."""
+
+from collections.abc import Hashable, Iterator
+
+from ciwatch.insight.annotations import Merged, in_changed_file, merge_annotations
+from ciwatch.insight.base import OnBase
+from ciwatch.insight.causes import Cause
+from ciwatch.insight.endings import Kind
+from ciwatch.model.snapshot import CHECKS
+from ciwatch.report.marks import LEVEL_MARKS, NOTICE_MARK, mark_of, plural
+from ciwatch.ui.lines import cut_middle, spread
+from ciwatch.ui.state import ViewState, has_words
+from ciwatch.ui.widgets.rows import Row, RowsView, paragraph
+
+DEPRECATIONS = "deprecations"
+_BASE_TAGS = {
+    OnBase.PASSES: ("new", "failed"),
+    OnBase.SAME_FAILURE: ("same on base", "muted"),
+    OnBase.ALSO_FAILS: ("also fails on base", "muted"),
+}
+
+
+class ProblemsView(RowsView):
+    def __init__(self) -> None:
+        super().__init__(classes="tab")
+        self.state: ViewState | None = None
+        self._shows_deprecations = False
+
+    def begin(self, state: ViewState) -> None:
+        self.state, self.cursor, self._shows_deprecations = state, None, False
+
+    def toggle_fold(self) -> bool:
+        item = self.item
+        if item != DEPRECATIONS and not (isinstance(item, Merged) and item.is_deprecation):
+            return False
+        self._shows_deprecations, self.cursor = not self._shows_deprecations, DEPRECATIONS
+        self.rebuild()
+        return True
+
+    def build(self, width: int) -> Iterator[Row]:
+        state = self.state
+        if state is None:
+            return
+        board = state.board
+        causes = [cause for cause in board.causes if has_words(cause.finding.headline, state.words)]
+        merged = [
+            each
+            for each in merge_annotations(board)
+            if not each.is_told_by_a_cause
+            and has_words(f"{each.annotation.path or ''} {each.annotation.message}", state.words)
+        ]
+        deprecations = [each for each in merged if each.is_deprecation]
+        if causes:
+            yield Row([("Causes", "strong")])
+            for cause in causes:
+                yield from self._cause(cause, width)
+            yield Row()
+        if merged:
+            yield Row([("Annotations", "strong")])
+            yield from (self._annotation(each, state, width) for each in merged if not each.is_deprecation)
+        if deprecations:
+            label = ("▾ " if self._shows_deprecations else "▸ ") + plural(
+                len(deprecations), "deprecation notice"
+            )
+            yield Row([(f" {label}", "muted")], DEPRECATIONS, DEPRECATIONS)
+            if self._shows_deprecations:
+                yield from (self._annotation(each, state, width) for each in deprecations)
+        yield from paragraph(_remark(state, bool(causes or merged)), "muted", width)
+
+    def _cause(self, cause: Cause, width: int) -> Iterator[Row]:
+        glyph, role = mark_of(cause.cells[0])
+        indent = "   " if cause.consequence else " "
+        jobs = plural(len(cause.cells), "job") + " cancelled" * (cause.finding.kind is Kind.SUPERSEDED)
+        left = [(f"{indent}{glyph} ", role), (cause.finding.headline, "muted" if cause.consequence else "")]
+        yield Row(spread(left, [(jobs, "muted")], width), self._key_for(cause), cause)
+        if cause.is_failure:
+            tag = _BASE_TAGS.get(cause.base.result)
+            where = cause.pattern or cause.cells[0].job.name + (" and others" if len(cause.cells) > 1 else "")
+            yield Row([("   ", ""), *([tag, (" · ", "faint")] if tag else []), (where, "muted")])
+
+    def _key_for(self, cause: Cause) -> Hashable:
+        """Causes merge and grow as logs come in, and the cursor stays with the one that has its job."""
+        return next((cell.key for cell in cause.cells if cell.key == self.cursor), cause.cells[0].key)
+
+    def _annotation(self, merged: Merged, state: ViewState, width: int) -> Row:
+        annotation = merged.annotation
+        glyph, role = LEVEL_MARKS.get(annotation.level, NOTICE_MARK)
+        left = [(f" {glyph} ", role)]
+        if annotation.path:
+            left.append((cut_middle(f"{annotation.path}:{annotation.line or 1}", width // 2) + " ", "accent"))
+        left.append((" ".join(annotation.message[:400].split()), ""))
+        tags = ["in this PR"] * in_changed_file(annotation.path, state.board.snapshot) + [
+            f"×{merged.count}"
+        ] * (merged.count > 1)
+        return Row(
+            spread(left, [(" ".join(tags), "muted")], width),
+            (annotation.level, annotation.message, annotation.path, annotation.line),
+            merged,
+        )
+
+
+def _remark(state: ViewState, has_rows: bool) -> str:
+    board = state.board
+    lookups = board.details.annotations
+    if CHECKS in board.snapshot.unreadable:
+        return " This token may not read annotations."
+    if not board.snapshot.polls or any(lookup.loading for lookup in lookups.values()):
+        return " Loading…"
+    unread = sum(
+        bool(cell.job.annotation_count)
+        and not (cell.job.id in lookups and lookups[cell.job.id].value is not None)
+        for cell in board.cells()
+    )
+    if unread:
+        return (
+            f" The annotations of {plural(unread, 'job')} are not loaded; they load when the job is selected."
+        )
+    if has_rows:
+        return ""
+    return (
+        " No problem matches."
+        if state.words
+        else " No failures and no annotations" + (" so far." if board.active else ".")
+    )

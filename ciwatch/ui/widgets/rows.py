@@ -1,0 +1,134 @@
+"""A list whose cursor holds a row by its key, so that no refresh moves it."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from textual import events
+from textual.message import Message
+
+from ciwatch.report.grid import CURSOR
+from ciwatch.report.marks import Span
+from ciwatch.ui.lines import wrap
+from ciwatch.ui.widgets.canvas import BLANK, Canvas, Painted
+
+_LINES_AROUND_CURSOR = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """The cursor rests only on rows with a key. Spans may be made late, for the rows in view alone."""
+
+    spans: Sequence[Span] | Callable[[], Sequence[Span]] = ()
+    key: Hashable = None
+    item: Any = None
+    fill: str = ""
+
+
+def paragraph(text: str, role: str, width: int, hang: int = 0) -> list[Row]:
+    return [Row([(line, role)]) for line in wrap(text, width, hang)] if text else []
+
+
+class Picked(Message):
+    """The mouse moved the cursor, and perhaps asked to go in."""
+
+    def __init__(self, view: Canvas, *, twice: bool) -> None:
+        super().__init__()
+        self.view = view
+        self.twice = twice
+
+
+class RowsView(Canvas):
+    def __init__(
+        self, build: Callable[[int], Iterable[Row]] | None = None, *, classes: str | None = None
+    ) -> None:
+        super().__init__(classes=classes)
+        self.cursor: Hashable = None
+        self.shows_cursor = True
+        self.rows: list[Row] = []
+        self._build = build
+        self._positions: dict[Hashable, int] = {}
+        self._stops: list[int] = []
+
+    def build(self, width: int) -> Iterable[Row]:
+        return self._build(width) if self._build else ()
+
+    def rebuild(self) -> None:
+        was_at, top = self._positions.get(self.cursor), self.scroll_offset.y
+        # Column 0 is the cursor's.
+        self.rows = list(self.build(max(self.room.width - 1, 10)))
+        self._positions = {row.key: at for at, row in enumerate(self.rows) if row.key is not None}
+        self._stops = list(self._positions.values())
+        self.set_length(len(self.rows))
+        if self.cursor not in self._positions and self._stops:
+            self.cursor = self.rows[min(self._stops, key=lambda at: abs(at - (was_at or 0)))].key
+        at = self._positions.get(self.cursor)
+        if at != was_at and (was_at is None or top <= was_at < top + self.room.height):
+            self.reveal_cursor()
+        self.repaint()
+
+    def on_resize(self) -> None:
+        self.rebuild()
+        self.reveal_cursor()
+
+    @property
+    def item(self) -> Any:
+        at = self._positions.get(self.cursor)
+        return None if at is None else self.rows[at].item
+
+    def reading_order(self) -> dict[Hashable, int]:
+        return self._positions
+
+    def select(self, key: Hashable) -> None:
+        if key in self._positions:
+            self.cursor = key
+            self.reveal_cursor()
+            self.repaint()
+
+    def reveal_cursor(self) -> None:
+        at = self._positions.get(self.cursor)
+        if at is not None and self.shows_cursor:
+            around = min(_LINES_AROUND_CURSOR, self.room.height // 3)
+            self.reveal(at - around, at + around)
+
+    def move(self, dx: int, dy: int) -> None:
+        """`dy` counts lines. Past the last row with a key it scrolls, so that all text can be read."""
+        at, top = self._positions.get(self.cursor), self.scroll_offset.y
+        if not dy:
+            return
+        if at is not None:
+            ahead = (
+                self._stops[bisect_right(self._stops, at) :]
+                if dy > 0
+                else self._stops[: bisect_left(self._stops, at)]
+            )
+            stop = min(ahead, key=lambda each: abs(each - at - dy), default=None)
+            # In a long text, a key that is far out of view is reached by scrolling and not by a leap.
+            if stop is not None and (
+                abs(dy) > 1 or abs(stop - at) < self.room.height or -1 <= stop - top <= self.room.height
+            ):
+                self.select(self.rows[stop].key)
+                if abs(dy) < len(self.rows):
+                    return
+        self.scroll_to(y=max(0, min(top + dy, len(self.rows))), animate=False, immediate=True)
+        if abs(dy) >= len(self.rows):
+            self.reveal_cursor()
+
+    def painted(self, y: int) -> Painted:
+        at = y + self.scroll_offset.y
+        if at >= len(self.rows):
+            return BLANK
+        row = self.rows[at]
+        spans = row.spans() if callable(row.spans) else row.spans
+        if self.shows_cursor and row.key is not None and row.key == self.cursor:
+            return [(CURSOR, "accent"), *spans], "cursor"
+        return [(" ", ""), *spans], row.fill
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        at = offset.y + self.scroll_offset.y if offset else len(self.rows)
+        if at < len(self.rows) and self.rows[at].key is not None:
+            self.cursor = self.rows[at].key
+            self.repaint()
+            self.post_message(Picked(self, twice=event.chain == 2))

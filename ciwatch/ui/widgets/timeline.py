@@ -1,0 +1,163 @@
+"""The Time tab: when each job queued and ran, and what it all adds up to."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from ciwatch.insight.board import Board
+from ciwatch.insight.forecast import is_late
+from ciwatch.insight.groups import Cell, Group
+from ciwatch.insight.timing import Totals, critical_path, job_seconds, queue_seconds, totals
+from ciwatch.model.runs import Origin
+from ciwatch.model.state import State
+from ciwatch.report.marks import Span, aligned_duration, duration, mark_of
+from ciwatch.ui.lines import cut_middle, padded, spread
+from ciwatch.ui.names import short_names
+from ciwatch.ui.state import ViewState, heading_of
+from ciwatch.ui.widgets.describe import GAP, outlook_rows, step_rows
+from ciwatch.ui.widgets.rows import Row, RowsView, paragraph
+
+_SLOWEST_STEPS = 5
+_RUNNERS_LISTED = 8
+
+
+class TimelineView(RowsView):
+    def __init__(self) -> None:
+        super().__init__(classes="tab")
+        self.state: ViewState | None = None
+        self.by_duration = False
+
+    def begin(self, state: ViewState) -> None:
+        self.state, self.cursor = state, None
+
+    def build(self, width: int) -> Iterator[Row]:
+        state = self.state
+        if state is None:
+            return
+        whole = totals(state.board.runs, state.board.details, state.now)
+        yield from paragraph(_in_words(whole), "", width)
+        if whole.copied:
+            again = duration(whole.job + whole.copied)
+            note = f"Counting carried-over jobs again, as GitHub's usage page does, gives {again}."
+            yield from paragraph(note, "muted", width)
+        order = "duration" if self.by_duration else "start"
+        yield Row([("─ queued  ━ running  » critical path", "muted"), (f"  by {order}", "accent")])
+        groups = [group for group in state.groups if group.run]
+        for group in groups:
+            yield from self._group(group, state, width)
+        if not groups:
+            yield from (GAP, *paragraph("No Actions runs on this commit.", "muted", width))
+
+    def _group(self, group: Group, state: ViewState, width: int) -> Iterator[Row]:
+        cells = [cell for cell in group.cells if cell.job.origin is Origin.JOB]
+        spans = {cell.key: _moments(cell, state.now) for cell in cells}
+        shown = [cell for cell in cells if state.admits(cell)]
+        if not group.run or (state.is_filtered and not shown):
+            return
+        time = totals([group.run], state.board.details, state.now)
+        folded = group.key in state.folded
+        yield GAP
+        title = [("▸ " if folded else "▾ ", "muted"), (group.title, "strong")]
+        figures = (
+            f"{duration(time.wall)} · job time {duration(time.job)}" if width > 64 else duration(time.job)
+        )
+        yield Row(spread(title, [(figures, "muted")], width), heading_of(group.key), group)
+        if folded:
+            return
+        axis = _Axis([span for span in spans.values() if span])
+        critical = critical_path(group, state.now)
+        names = short_names(group.names)
+        name_width = min(max(map(len, names), default=0), max(12, (width - 12) * 55 // 100))
+        if self.by_duration:
+            shown.sort(key=lambda cell: -(job_seconds(cell.job, state.now) or 0))
+        else:
+            shown.sort(
+                key=lambda cell: (cell.state is State.QUEUED, (spans[cell.key] or (0, state.now + 1, 0))[1])
+            )
+        for cell in shown:
+            name = names[group.positions[cell.key]]
+            draw = partial(_job, cell, state, name, name_width, width, axis, cell.key in critical)
+            yield Row(draw, cell.key, cell)
+
+
+def _moments(cell: Cell, now: float) -> tuple[float, float, float] | None:
+    """When it was queued, started and ended."""
+    job = cell.source or cell.job
+    queued, seconds = queue_seconds(job, now) or 0, job_seconds(job, now)
+    if cell.state is State.QUEUED:
+        return now - queued, now, now
+    if seconds is None or job.started_at is None or cell.state is State.UNKNOWN:
+        return None
+    return job.started_at - queued, job.started_at, job.started_at + seconds
+
+
+class _Axis:
+    """A run's time, with long idle stretches closed up, as between one attempt and the next."""
+
+    def __init__(self, spans: list[tuple[float, float, float]]) -> None:
+        self._stretches: list[list[float]] = []
+        for start, _, end in sorted(spans):
+            if self._stretches and start <= self._stretches[-1][1] + 60:
+                self._stretches[-1][1] = max(self._stretches[-1][1], end)
+            else:
+                self._stretches.append([start, end])
+        self._length = sum(end - start for start, end in self._stretches) or 1
+
+    def share(self, moment: float) -> float:
+        return sum(max(0.0, min(moment, end) - start) for start, end in self._stretches) / self._length
+
+
+def _job(
+    cell: Cell, state: ViewState, name: str, name_width: int, width: int, axis: _Axis, critical: bool
+) -> list[Span]:
+    glyph, role = mark_of(cell, late=is_late(cell, state.board.details, state.now))
+    spans = [
+        ("»" if critical else " ", "accent"),
+        (f"{glyph} ", role),
+        (padded(cut_middle(name, name_width), name_width + 1), ""),
+        (aligned_duration(job_seconds(cell.job, state.now)) + " ", "muted"),
+    ]
+    room = width - name_width - 12
+    if room > 0 and (moments := _moments(cell, state.now)):
+        queued, started, ended = (min(round(axis.share(moment) * room), room) for moment in moments)
+        running = 0 if cell.state is State.QUEUED else max(1, ended - started)
+        started = min(started, room - running)
+        queued = min(queued, started)
+        spans += [(" " * queued, ""), ("─" * (started - queued), "muted"), ("━" * running, role)]
+    return spans
+
+
+def _in_words(time: Totals) -> str:
+    parts = [
+        f"Wall {duration(time.wall)}",
+        f"job time {duration(time.job)}",
+        f"queued {duration(time.queued)}",
+    ]
+    return " · ".join([*parts, f"lost {duration(time.lost)}"] if time.lost else parts)
+
+
+def time_detail(cell: Cell | None, group: Group, board: Board, now: float, width: int) -> Iterator[Row]:
+    def figure(label: str, seconds: float | None) -> Row:
+        return Row(spread([(label, "muted")], [("–" if seconds is None else duration(seconds), "")], width))
+
+    def figures(title: str, time: Totals) -> Iterator[Row]:
+        yield from paragraph(title, "strong", width)
+        yield figure("Wall time", time.wall)
+        yield figure("Job time", time.job)
+        yield figure("Queued", time.queued)
+        yield figure("Lost to cancels and retries", time.lost)
+
+    if cell:
+        yield from paragraph(cell.job.name, "strong", width)
+        yield figure("Queued", queue_seconds(cell.source or cell.job, now))
+        yield figure("Ran", job_seconds(cell.job, now))
+        if cell.job.steps:
+            yield from (GAP, Row([("Slowest steps", "strong")]))
+            yield from list(step_rows(cell.job, now, width, slowest_first=True))[:_SLOWEST_STEPS]
+        yield GAP
+    if group.run:
+        yield from figures(group.title, totals([group.run], board.details, now))
+    yield from (GAP, Row([("Job time by runner, all runs", "strong")]))
+    by_runner = totals(board.runs, board.details, now).by_runner
+    for label, seconds in sorted(by_runner.items(), key=lambda each: -each[1])[:_RUNNERS_LISTED]:
+        yield figure(label, seconds)
+    yield from outlook_rows(board, now, width)

@@ -1,0 +1,58 @@
+"""A scene, its simulator and a clock, with the real client wired to them in process."""
+
+import json
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from ciwatch.demo.simulator import Simulator
+from ciwatch.demo.transport import SimulatedTransport
+from ciwatch.enrich.planner import Interest
+from ciwatch.report import waiting
+from ciwatch.report.as_json import json_report
+from ciwatch.target.git import Checkout
+from ciwatch.target.locate import locate
+from ciwatch.watch import Access
+from tests.support.clock import FakeClock
+
+REPORT = Interest(workflows=True, all_annotations=True, artifacts=True)
+LIVE = Interest(workflows=True, live=True)
+
+
+class World:
+    def __init__(self, scene, *, token="demo", latency=0.0, checkout=None, **simulator):
+        self.scene = scene
+        self.clock = FakeClock()
+        self.github = Simulator(scene, self.clock, **simulator)
+        self.transport = SimulatedTransport(self.github, latency)
+        # With no PATH there is no gh to ask for a token.
+        self.env = {"PATH": "", **({"GH_TOKEN": token} if token else {})}
+        self.checkout = checkout or Checkout(Path(), {"PATH": ""})
+
+    def target(self, text=None):
+        return locate(self.checkout, self.env, text or self.scene.target)
+
+    def access(self, target, **options):
+        return Access(target, self.env, self.checkout, self.clock, transport=self.transport, **options)
+
+    @asynccontextmanager
+    async def watching(self, text=None, interest=LIVE, **options):
+        """A watch whose first poll has ended. Time moves only through `self.clock`."""
+        target = self.target(text)
+        async with (
+            self.access(target, **options) as access,
+            await self.clock.run(access.watch(target, interest)) as watch,
+        ):
+            await self.clock.until(lambda: watch.board.snapshot.polls)
+            yield watch
+
+    async def board(self, text=None):
+        """What a report would be made from."""
+        async with self.watching(text, REPORT) as watch:
+            await self.clock.run(waiting.first_reading(watch))
+            return await self.clock.run(waiting.finish_lookups(watch))
+
+    async def report(self, text=None):
+        return json.loads(json_report(await self.board(text), self.clock.now()))
+
+    def requests(self, fragment="", method="GET"):
+        return [each for each in self.github.requests if fragment in each.path and each.method == method]
