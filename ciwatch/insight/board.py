@@ -14,6 +14,8 @@ from ciwatch.model.runs import Origin, Run
 from ciwatch.model.snapshot import JobKey, Snapshot
 from ciwatch.model.state import ACTIVE, State, Verdict
 
+_FEW_RUNS = 5
+
 
 @dataclass(frozen=True)
 class Board:
@@ -70,13 +72,15 @@ def assess(snapshot: Snapshot, previous: Board | None = None) -> Board:
     deciding = deciding_ids(snapshot, [lane.run for lane in standing])
     shared = Counter((lane.run.workflow_id, lane.run.event) for lane in standing)
     seen: Counter[tuple[int, str]] = Counter()
+    # Down a screen of many workflows, the same event again and again only takes the room of their jobs.
+    names_event = len(standing) <= _FEW_RUNS or len({lane.run.event for lane in standing}) > 1
     groups = []
     for lane in standing:
         run = lane.run
         identity = (run.workflow_id, run.event)
         key = f"{run.workflow_id} {run.event} {seen[identity]}"
         seen[identity] += 1
-        title = title_of(run) + (f" · {run.branch}" if shared[identity] > 1 else "")
+        title = _title(run, names_event=names_event) + (f" · {run.branch}" if shared[identity] > 1 else "")
         title += "" if run.id in deciding else " · not deciding"
         group = _reusable(previous, key, title, lane, snapshot) if previous else None
         if group is None:
@@ -109,9 +113,9 @@ def assess(snapshot: Snapshot, previous: Board | None = None) -> Board:
     )
 
 
-def title_of(run: Run) -> str:
+def _title(run: Run, *, names_event: bool) -> str:
     attempt = f" · attempt {run.attempt}" if run.attempt > 1 else ""
-    return f"{run.workflow} #{run.number} · {run.event}{attempt}"
+    return f"{run.workflow} #{run.number}" + f" · {run.event}" * names_event + attempt
 
 
 def _reusable(previous: Board, key: str, title: str, lane: Lane, snapshot: Snapshot) -> Group | None:

@@ -1,6 +1,9 @@
 """When will it be done? From how long each job took in recent successful runs."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
+from itertools import accumulate
+from operator import itemgetter
 
 from ciwatch.insight.board import Board
 from ciwatch.insight.groups import Cell, Group
@@ -18,7 +21,7 @@ _LONG_QUEUE = 600.0
 class Forecast:
     seconds: float
     last_job: str
-    # Some unfinished job has no history, so the whole may take longer.
+    # Some unfinished job is queued or has no history, so the whole may take longer.
     partial: bool
 
 
@@ -51,18 +54,25 @@ def forecast(board: Board, now: float) -> Forecast | None:
 def _remaining_in(group: Group, details: Details, now: float) -> tuple[list[tuple[float, str]], bool]:
     history = (found(details.history, group.run.workflow_id) if group.run else None) or {}
     active = [cell for cell in group.cells if cell.state in ACTIVE and cell.job.origin is Origin.JOB]
-    known = [(history[cell.job.name], cell.job) for cell in active if cell.job.name in history]
+    known = sorted(
+        (_usual_end(usual), max(0.0, usual.seconds - (job_seconds(cell.job, now) or 0)), cell.job.name)
+        for cell in active
+        if (usual := history.get(cell.job.name))
+    )
     if not known:
         return [], bool(active) or not history
-    left = [max(0.0, usual.seconds - (job_seconds(job, now) or 0)) for usual, job in known]
-    remaining = [(seconds, job.name) for seconds, (_, job) in zip(left, known, strict=True)]
-    # Jobs that usually start later are not listed yet. They come as late as the active ones are.
-    ends = [usual.offset + usual.seconds for usual, _ in known]
-    delay = max(seconds - end for seconds, end in zip(left, ends, strict=True))
-    listed, first_end = {cell.job.name for cell in group.cells if cell.job.id}, min(ends)
-    remaining += [
-        (max(0.0, usual.offset + delay) + usual.seconds, name)
-        for name, usual in history.items()
-        if name not in listed and usual.offset >= first_end
-    ]
-    return remaining, len(known) < len(active)
+    remaining = [(left, name) for _, left, name in known]
+    # A job that is not listed yet starts after the active ones that usually end before it starts.
+    listed = {cell.job.name for cell in group.cells if cell.job.id}
+    listed_end = max(_usual_end(history[name]) for name in listed & history.keys())
+    longest_left = list(accumulate((left for _, left, _ in known), max))
+    for name, usual in history.items():
+        if name not in listed and (before := bisect_right(known, usual.offset, key=itemgetter(0))):
+            start = longest_left[before - 1] + max(0.0, usual.offset - listed_end)
+            remaining.append((start + usual.seconds, name))
+    # Nothing says when a queued job will get a runner.
+    return remaining, len(known) < len(active) or any(cell.state is State.QUEUED for cell in active)
+
+
+def _usual_end(usual: Usual) -> float:
+    return usual.offset + usual.seconds

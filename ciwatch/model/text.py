@@ -34,7 +34,7 @@ def shorten(text: str, limit: int) -> str:
 
 
 _ASCII_TWINS = str.maketrans(
-    dict(zip("✓✗●○⊘–◆◇↺◐▲▸▾·•…×━»─│┃▌█░↑↓←→—‘’“”", "+X*o/-#:r%^>v.*~x=>-|||#.^v<>-''\"\"", strict=True))
+    dict(zip("✓✗●○⊘–◆◇↺◐◎▲▸▾·•…×━»─│┃▌█░↑↓←→—‘’“”", "+X*o/-#:r%O^>v.*~x=>-|||#.^v<>-''\"\"", strict=True))
 )
 
 

@@ -25,7 +25,8 @@ STATE_MARKS: dict[State, Span] = {
 }
 ALLOWED_MARK: Span = ("!", "warning")
 RETRIED_MARK: Span = ("↺", "passed")
-LATE_MARK: Span = ("◐", "warning")
+SLOW_MARK: Span = ("◐", "warning")
+LONG_QUEUED_MARK: Span = ("◎", "muted")
 VERDICT_MARKS: dict[Verdict, Span] = {
     Verdict.FAILED: STATE_MARKS[State.FAILED],
     Verdict.PENDING: STATE_MARKS[State.RUNNING],
@@ -42,7 +43,9 @@ def mark_of(cell: Cell, *, late: bool = False) -> Span:
         return ALLOWED_MARK
     if cell.passed_on_retry:
         return RETRIED_MARK
-    return LATE_MARK if late else STATE_MARKS[cell.state]
+    if late:
+        return LONG_QUEUED_MARK if cell.state is State.QUEUED else SLOW_MARK
+    return STATE_MARKS[cell.state]
 
 
 def count_marks(counts: Counter[State]) -> list[Span]:
@@ -89,7 +92,9 @@ def rough_duration(seconds: float) -> str:
 
 
 def ago(seconds: float) -> str:
-    return "just now" if seconds < 2 else f"{span_of_time(seconds)} ago"
+    if seconds < 2:
+        return "just now"
+    return f"{duration(seconds) if seconds < 60 else span_of_time(seconds)} ago"
 
 
 def span_of_time(seconds: float) -> str:

@@ -52,6 +52,9 @@ def abbreviate(values: Sequence[str]) -> tuple[str, list[str]]:
     (prefix, suffix), count = Counter(frames).most_common(1)[0]
     if not (prefix or suffix) or count < 2 or 3 * count < 2 * len(values):
         return "", list(values)
+    # The legend for x64 and x86 would be "xx", and one letter saves little.
+    if len(prefix + suffix) < 2:
+        return "", list(values)
     if count < len(values) and len(prefix) > _LONGEST_PARTIAL_PREFIX:
         return "", list(values)
     short = [

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from ciwatch.model.state import State
-from ciwatch.report.marks import ALLOWED_MARK, LATE_MARK, RETRIED_MARK, STATE_MARKS, Span
+from ciwatch.report.marks import ALLOWED_MARK, LONG_QUEUED_MARK, RETRIED_MARK, SLOW_MARK, STATE_MARKS, Span
 from ciwatch.ui.keys import SECTIONS, Key, Place
 from ciwatch.ui.lines import width_of, wrap
 from ciwatch.ui.screens.dialog import Dialog
@@ -17,7 +17,8 @@ LEGEND = {
     **{_STATE_NAMES.get(state, str(state)): mark for state, mark in STATE_MARKS.items()},
     "allowed to fail": ALLOWED_MARK,
     "passed on retry": RETRIED_MARK,
-    "slow or long queued": LATE_MARK,
+    "far slower than usual": SLOW_MARK,
+    "queued for long": LONG_QUEUED_MARK,
 }
 
 
@@ -33,7 +34,7 @@ class HelpScreen(Dialog):
     def build(self, width: int) -> Iterator[Row]:
         line: list[Span] = []
         for meaning, (glyph, role) in LEGEND.items():
-            if width_of(line) + len(meaning) + 2 > width:
+            if width_of(line) + len(meaning) + 4 > width:
                 yield Row(line)
                 line = []
             line += [(f"{glyph} ", role), (f"{meaning}  ", "muted")]

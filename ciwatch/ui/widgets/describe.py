@@ -1,6 +1,7 @@
 """Rows that describe a job, a cause or a run, for the detail pane and for a job with no log."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from ciwatch.insight.annotations import Merged, annotations_of
 from ciwatch.insight.board import Board, versions
@@ -83,10 +84,18 @@ def job_rows(cell: Cell, group: Group, board: Board, now: float, width: int) -> 
         yield from _check_output(cell.job, width)
     if location := first_location(cell, board):
         yield from source_rows(location, board, width)
-    yield from _annotation_rows(cell, finding, board, width)
+    annotations = _untold_annotations(cell, finding, board)
+    urgent = [each for each in annotations if each.level == "failure" or each.path]
+    yield from _annotation_rows(urgent, width, _ANNOTATION_LINES)
     if cell.job.steps:
         yield GAP
         yield from step_rows(cell.job, now, width)
+    yield from _annotation_rows(
+        [each for each in annotations if each not in urgent], width, _ANNOTATION_LINES
+    )
+    lookup = board.details.annotations.get((cell.source or cell.job).id)
+    if lookup and lookup.reason:
+        yield from paragraph(f"No annotations. {lookup.reason}", "muted", width)
     if facts := _facts(cell, group, now):
         yield GAP
         yield from (row for fact in facts for row in paragraph(fact, "muted", width, hang=2))
@@ -147,7 +156,9 @@ def _approval_rows(run: Run, width: int) -> Iterator[Row]:
 def finding_rows(finding: Finding, cause: Cause | None, board: Board, width: int) -> Iterator[Row]:
     yield GAP
     if cause and cause.is_failure:
-        yield from paragraph(" ".join(filter(None, _evidence(cause, board))), "accent", width)
+        yield from (
+            row for sentence in _evidence(cause, board) for row in paragraph(sentence, "accent", width)
+        )
     if finding.loading and not finding.lines:
         yield Row([("Reading the log…" if finding.kind is Kind.ERROR else "Finding out why…", "muted")])
         return
@@ -203,9 +214,7 @@ def source_rows(location: Location, board: Board, width: int) -> Iterator[Row]:
         )
 
 
-def annotation_rows(
-    annotation: Annotation, width: int, limit: int | None = _ANNOTATION_LINES
-) -> Iterator[Row]:
+def annotation_rows(annotation: Annotation, width: int, limit: int | None) -> Iterator[Row]:
     glyph, role = LEVEL_MARKS.get(annotation.level, NOTICE_MARK)
     location = location_of(annotation)
     place = [cut_middle(f"{location.path}:{location.line}", width - 2)] if location else []
@@ -219,20 +228,22 @@ def annotation_rows(
         yield Row([(f"  … {plural(len(rest) - limit, 'more line')}", "muted")])
 
 
-def _annotation_rows(cell: Cell, finding: Finding | None, board: Board, width: int) -> Iterator[Row]:
-    told = {cell.ending.message} if cell.ending else set()
-    annotations = [
-        each
-        for each in annotations_of(cell, board.snapshot)
-        if not (finding and says_little(each)) and each.message not in told
-    ]
-    lookup = board.details.annotations.get((cell.source or cell.job).id)
+def _annotation_rows(annotations: list[Annotation], width: int, limit: int) -> Iterator[Row]:
     if annotations:
         yield GAP
     for annotation in annotations:
-        yield from annotation_rows(annotation, width)
-    if lookup and lookup.reason:
-        yield from paragraph(f"No annotations. {lookup.reason}", "muted", width)
+        yield from annotation_rows(annotation, width, limit)
+
+
+def _untold_annotations(cell: Cell, finding: Finding | None, board: Board) -> list[Annotation]:
+    """Less those that would only say again what the excerpt has said."""
+    annotations = annotations_of(cell, board.snapshot)
+    if finding is None:
+        return annotations
+    told = " ".join(" ".join((cell.ending.message if cell.ending else "", *finding.lines)).split())
+    return [
+        each for each in annotations if not says_little(each) and " ".join(each.message.split()) not in told
+    ]
 
 
 def _check_output(job: Job, width: int) -> Iterator[Row]:
@@ -289,7 +300,7 @@ def cell_list(cells: tuple[Cell, ...], width: int) -> Iterator[Row]:
 
 def cause_rows(cause: Cause, board: Board, width: int) -> Iterator[Row]:
     rows = finding_rows(cause.finding, cause, board, width)
-    yield from (row for at, row in enumerate(rows) if at)
+    yield from islice(rows, 1, None)
     if cause.is_failure and (location := first_location(cause.cells[0], board)):
         yield from source_rows(location, board, width)
     yield GAP

@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable, Iterable
 
 from ciwatch.ui.widgets.rows import Row, RowsView
 
+_ROOM_FOR_GAPS = 14
+
 
 class DetailPane(RowsView):
     def __init__(self) -> None:
@@ -18,6 +20,11 @@ class DetailPane(RowsView):
             self.scroll_to(y=0, animate=False, immediate=True)
         self._build = build
         self.rebuild()
+
+    def build(self, width: int) -> Iterable[Row]:
+        rows = super().build(width)
+        # Below the grid in a small terminal, every line is needed for the cause.
+        return rows if self.room.height >= _ROOM_FOR_GAPS else (row for row in rows if row.spans)
 
     def set_active(self, active: bool) -> None:
         self.shows_cursor = active

@@ -56,6 +56,8 @@ class RowsView(Canvas):
 
     def rebuild(self) -> None:
         was_at, top = self._positions.get(self.cursor), self.scroll_offset.y
+        if not self.room.width:
+            return
         # Column 0 is the cursor's.
         self.rows = list(self.build(max(self.room.width - 1, 10)))
         self._positions = {row.key: at for at, row in enumerate(self.rows) if row.key is not None}

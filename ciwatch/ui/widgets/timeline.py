@@ -37,17 +37,19 @@ class TimelineView(RowsView):
         yield from paragraph(_in_words(whole), "", width)
         if whole.copied:
             again = duration(whole.job + whole.copied)
-            note = f"Counting carried-over jobs again, as GitHub's usage page does, gives {again}."
+            note = f"GitHub's usage page counts carried-over jobs again: {again}."
             yield from paragraph(note, "muted", width)
         order = "duration" if self.by_duration else "start"
         yield Row([("─ queued  ━ running  » critical path", "muted"), (f"  by {order}", "accent")])
         groups = [group for group in state.groups if group.run]
+        longest = max((len(name) for group in groups for name in short_names(group.names)), default=0)
+        name_width = min(longest, max(12, (width - 12) * 55 // 100))
         for group in groups:
-            yield from self._group(group, state, width)
+            yield from self._group(group, state, name_width, width)
         if not groups:
             yield from (GAP, *paragraph("No Actions runs on this commit.", "muted", width))
 
-    def _group(self, group: Group, state: ViewState, width: int) -> Iterator[Row]:
+    def _group(self, group: Group, state: ViewState, name_width: int, width: int) -> Iterator[Row]:
         cells = [cell for cell in group.cells if cell.job.origin is Origin.JOB]
         spans = {cell.key: _moments(cell, state.now) for cell in cells}
         shown = [cell for cell in cells if state.admits(cell)]
@@ -66,7 +68,6 @@ class TimelineView(RowsView):
         axis = _Axis([span for span in spans.values() if span])
         critical = critical_path(group, state.now)
         names = short_names(group.names)
-        name_width = min(max(map(len, names), default=0), max(12, (width - 12) * 55 // 100))
         if self.by_duration:
             shown.sort(key=lambda cell: -(job_seconds(cell.job, state.now) or 0))
         else:
