@@ -19,10 +19,12 @@ from ciwatch.logs.excerpt import find_excerpt
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.rules import ANYWHERE, RULES
 from ciwatch.ui.widgets.log_view import LogView
+from tests.bench.figures import Figure, at_most, table, under
 
 STAMP = "2026-11-04T18:37:31.2728537Z "
 CAUSE = "AssertionError: the total is 4, and should be 3"
-TARGETS = {"open s": 2, "rare search s": 1, "common search s": 1, "key ms": 100, "memory MB": 150}
+CASES = {"10 MB": (100_000, False), "100 MB": (1_000_000, False), "a 1 MB line": (100_000, True)}
+TARGETS = {"open s": 2, "rare search s": 1, "common search s": 1, "slowest key ms": 100, "memory MB": 150}
 # A held key repeats at about this interval.
 KEY_INTERVAL = 0.033
 # Between linear, 10, and quadratic, 100.
@@ -105,7 +107,7 @@ async def measure(path):
             result["rare search s"] = await timed_search(app, view, "The Total Is")
             result["common search s"] = await timed_search(app, view, "worker handled")
             keys.cancel()
-    return result | {"key ms": max(view.waits) * 1000, "memory MB": max(memory) / 1e6}
+    return result | {"slowest key ms": max(view.waits) * 1000, "memory MB": max(memory) / 1e6}
 
 
 def rule_growth():
@@ -126,25 +128,27 @@ def rule_growth():
         yield long / short, rule.pattern
 
 
+def figures():
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "job.log"
+        for title, shape in CASES.items():
+            write_log(path, *shape)
+            command = [sys.executable, "-m", "tests.bench.big_log", str(path)]
+            result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+            for name, limit in TARGETS.items():
+                what, unit = name.rsplit(" ", 1)
+                yield Figure(f"{title}: {what}", result[name], unit, at_most(limit))
+    growth, _ = max(rule_growth())
+    yield Figure("The worst rule on a line 10 times as long", growth, "x", under(MAX_RULE_GROWTH))
+
+
 def main():
     if len(sys.argv) > 1:
         print(json.dumps(asyncio.run(measure(Path(sys.argv[1])))))
         return 0
-    cases = {"10 MB": (100_000, False), "100 MB": (1_000_000, False), "a 1 MB line": (100_000, True)}
-    print(f"{'':12}", *(f"{title:>16}" for title in TARGETS))
-    met = True
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "job.log"
-        for title, shape in cases.items():
-            write_log(path, *shape)
-            command = [sys.executable, "-m", "tests.bench.big_log", str(path)]
-            result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-            print(f"{title:12}", *(f"{result[name]:16.2f}" for name in TARGETS))
-            met = met and all(result[name] <= limit for name, limit in TARGETS.items())
-    print(f"{'target':12}", *(f"{limit:16.2f}" for limit in TARGETS.values()))
-    growth, pattern = max(rule_growth())
-    print(f"On a line 10 times as long, the worst rule takes {growth:.0f} times as long: {pattern}")
-    return 0 if met and growth < MAX_RULE_GROWTH else 1
+    measured = list(figures())
+    print(table({"The log viewer": measured}))
+    return 1 if any(figure.missed for figure in measured) else 0
 
 
 if __name__ == "__main__":

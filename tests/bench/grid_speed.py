@@ -7,6 +7,7 @@ from itertools import islice, product
 from statistics import median
 
 from ciwatch.insight.layout import Section, fit
+from tests.bench.figures import Figure, under
 from tests.insight.layout.painting import SYSTEMS, VERSIONS, three_hundred_jobs
 
 SIZES = (300, 1000, 3000, 8000)
@@ -77,6 +78,13 @@ def measure(sections, repeats):
         equal = [Section(one.key, one.title, tuple(name for name in one.names)) for one in sections]
         warm.append(milliseconds(lambda: fit(equal, WIDTH, HEIGHT, sheet))[0])  # noqa: B023
     return median(cold), median(warm)
+
+
+def figures():
+    yield Figure("300 jobs in 10 workflows", measure(three_hundred_jobs(), 9)[0], "ms", under(BUDGET_MS))
+    for size, repeats, target in ((300, 9, under(BUDGET_MS)), (3000, 1, None), (8000, 1, None)):
+        slowest = max(measure(build(size, random.Random(size)), repeats)[0] for build in SHAPES.values())
+        yield Figure(f"{size:,} jobs, slowest of {len(SHAPES)} shapes", slowest, "ms", target)
 
 
 def main():

@@ -6,6 +6,7 @@ import socket
 import ssl
 import struct
 import threading
+import time
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -18,13 +19,15 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         server = self.server
+        due = time.monotonic() + server.latency
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         # gh sends plain HTTP down its unix socket, whatever the URL's scheme and host.
         is_unix = self.connection.family == socket.AF_UNIX
         url = f"{'https' if is_unix else server.scheme}://{self.headers['host']}{self.path}"
         storage = STORAGE_ORIGIN if is_unix else server.storage_url
         response = server.simulator.handle(Request.to(url, self.command, self.headers.items(), body, storage))
-        server.stopping.wait(server.latency)
+        # The simulator's own work is part of the round trip, not added to it.
+        server.stopping.wait(max(0, due - time.monotonic()))
         self.close_connection |= response.delivery != "whole"
         if response.delivery == "hang":
             self.rfile.read()
