@@ -9,7 +9,7 @@ DEV_INSTALLED := $(VENV)/.dev-installed
 demo: $(INSTALLED)
 	$(BIN)/ciwatch --demo
 
-check: lint test
+check: lint test wheel
 
 lint: $(DEV_INSTALLED)
 	$(BIN)/ruff check .
@@ -19,6 +19,22 @@ lint: $(DEV_INSTALLED)
 
 test: $(DEV_INSTALLED)
 	$(BIN)/pytest -q -n auto
+
+# Installs the built wheel into a fresh environment and runs it from outside the checkout.
+wheel: $(DEV_INSTALLED)
+	$(BIN)/python -m tests.installation wheel
+
+bench: $(DEV_INSTALLED)
+	$(BIN)/python -m tests.bench
+
+scores: $(DEV_INSTALLED)
+	$(BIN)/python -m tests.bench.score_grids
+	$(BIN)/python -m tests.bench.score_logs
+
+# Also rewrites the manual's table of keys. The tests hold both to the code.
+screenshots: $(DEV_INSTALLED)
+	$(BIN)/python -m tests.screenshots
+	$(BIN)/python -m tests.key_table
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -33,7 +33,9 @@ class SceneCheckout(Checkout):
 
     @cached_property
     def root(self) -> Path:
-        for name, content in self._scene.files.items():
+        scene = self._scene
+        changed = {name: text for commit in scene.commits.values() for name, text in commit.files.items()}
+        for name, content in (scene.files | changed).items():
             path = self._folder / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content.encode() if isinstance(content, str) else content)

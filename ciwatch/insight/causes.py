@@ -8,7 +8,7 @@ from ciwatch.insight.base import BaseEvidence, compare_with_base
 from ciwatch.insight.endings import Kind
 from ciwatch.insight.findings import Finding, explain
 from ciwatch.insight.groups import Cell, Group
-from ciwatch.insight.matrix import describe_pattern, infer
+from ciwatch.insight.matrix import describe_pattern, infer, natural_key
 from ciwatch.logs.signature import is_gate_text
 from ciwatch.model.details import Details
 from ciwatch.model.snapshot import JobKey
@@ -37,6 +37,7 @@ def find_causes(groups: Sequence[Group], details: Details) -> tuple[Cause, ...]:
     unexplained: set[JobKey] = set()
     for group in groups:
         findings = [(cell, explain(cell, details)) for cell in group.troubled if cell.counts]
+        findings.sort(key=lambda each: natural_key(each[0].job.name))
         gates = {cell.key for cell, finding in findings if _is_gate(cell, finding, group)}
         # With nothing else wrong in the run, the gate is all there is to look at.
         gates = gates if len(gates) < len(findings) else set()

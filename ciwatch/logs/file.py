@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import weakref
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -40,6 +41,8 @@ class LogFile:
             self._file = path.open("rb", buffering=0)
         except OSError as error:
             raise UsageError(f"Cannot read {path.name} ({error.strerror}): check the path.") from error
+        # A screen that is left while a thread opens its log never gets to close it.
+        weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
         self._offsets = array("Q", [0])
         self._first_lines = array("Q", [0])

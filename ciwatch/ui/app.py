@@ -61,7 +61,8 @@ class WatchApp(Shell):
         self.run_worker(self._follow(watch), group="follow", exclusive=True)
 
     def _keyed_screens(self) -> list[KeyedScreen]:
-        return [screen for screen in self.screen_stack if isinstance(screen, KeyedScreen)] or [self.main]
+        over = (each for each in self.screen_stack[1:] if isinstance(each, KeyedScreen) and each.is_mounted)
+        return [self.main, *over]
 
     async def _follow(self, watch: Watch) -> None:
         alerts = Alerts()

@@ -1,6 +1,7 @@
 """What both apps share: the theme, ASCII mode, the palette, the terminal and crashes."""
 
 import asyncio
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -58,7 +59,8 @@ class Shell(App[None], inherit_bindings=False):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._ascii = [_AsciiOnly()] if settings.ascii else []
-        super().__init__()
+        # Textual's greys for NO_COLOR are too dark to read; the terminal's own colours are not.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.animation_level = "none"
         self.failure: BaseException | None = None
         self._title_shown = ""
@@ -66,7 +68,6 @@ class Shell(App[None], inherit_bindings=False):
         if settings.theme and settings.theme not in self.available_themes:
             names = ", ".join(sorted(self.available_themes))
             raise UsageError(f"There is no theme called {settings.theme}; choose one of {names}.")
-        # Textual's greys for NO_COLOR are too dark to read; the terminal's own colours are not.
         self.theme = "ansi-dark" if self.no_color else settings.theme or _THEME.name
 
     def get_line_filters(self) -> Sequence[LineFilter]:

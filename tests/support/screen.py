@@ -55,6 +55,8 @@ class Driver:
         """`condition` is text to see, or a function. No simulated time passes."""
         deadline = time.monotonic() + _PATIENCE
         while not (condition() if callable(condition) else condition in self.text):
+            if self.app.failure:
+                raise self.app.failure
             assert time.monotonic() < deadline, f"gave up waiting for {condition!r} at:\n{self.text}"
             await self.pilot.pause()
             if self.world:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from textual.app import ComposeResult
 from textual.containers import Container
+from textual.geometry import Size
 from textual.message import Message
 from textual.timer import Timer
 
@@ -35,6 +36,7 @@ from ciwatch.ui.widgets.timeline import TimelineView, time_detail
 from ciwatch.watch import Watch
 
 _SIDE_BY_SIDE_FROM = 104
+_ROOMY_FROM = 32
 # With nothing running, only the age of the last check changes.
 _IDLE_TICKS = 10
 # A cursor that is passing over a job should not cost a request.
@@ -102,7 +104,7 @@ class MainScreen(KeyedScreen):
     def compose(self) -> ComposeResult:
         for tab, view in self._tabs.items():
             view.display = tab is self.tab
-        self._body.set_class(self.app.size.width < _SIDE_BY_SIDE_FROM, "stacked")
+        self._arrange(self.app.size)
         yield from (self.header, self._body, self.footer)
 
     def on_mount(self) -> None:
@@ -110,8 +112,12 @@ class MainScreen(KeyedScreen):
         self._draw_header()
 
     def on_resize(self) -> None:
-        self._body.set_class(self.size.width < _SIDE_BY_SIDE_FROM, "stacked")
+        self._arrange(self.size)
         self._draw_header()
+
+    def _arrange(self, size: Size) -> None:
+        self._body.set_class(size.width < _SIDE_BY_SIDE_FROM, "stacked")
+        self._body.set_class(size.height >= _ROOMY_FROM, "roomy")
 
     def begin(self, watch: Watch) -> None:
         """Nothing of an earlier target stays, but for downloads under way."""

@@ -96,7 +96,7 @@ def artifact_detail(
     run = next((run for run in board.runs if run.id == artifact.run_id), None)
     yield from paragraph(artifact.name, "strong", width)
     facts = {
-        "Size": f"{size(artifact.size)} ({artifact.size:,} bytes)",
+        "Size": size(artifact.size) + f" ({artifact.size:,} bytes)" * (artifact.size >= 1024),
         "From": f"{run.workflow} #{run.number}" if run else "",
         "Expires": expiry(artifact, now),
     }

@@ -27,7 +27,8 @@ class DetailPane(RowsView):
         return rows if self.room.height >= _ROOM_FOR_GAPS else (row for row in rows if row.spans)
 
     def set_active(self, active: bool) -> None:
+        if active and not self.shows_cursor:
+            self.cursor = next(iter(self.reading_order()), None)
         self.shows_cursor = active
-        if active:
-            self.reveal_cursor()
+        self.reveal_cursor()
         self.repaint()

@@ -52,7 +52,7 @@ class ProblemsView(RowsView):
         deprecations = [each for each in merged if each.is_deprecation]
         if causes:
             yield Row([("Causes", "strong")])
-            for cause in causes:
+            for cause in _consequences_under_their_roots(causes):
                 yield from self._cause(cause, width)
             yield Row()
         if merged:
@@ -97,6 +97,17 @@ class ProblemsView(RowsView):
             (annotation.level, annotation.message, annotation.path, annotation.line),
             merged,
         )
+
+
+def _consequences_under_their_roots(causes: list[Cause]) -> list[Cause]:
+    first_in_run: dict[str, int] = {}
+    for position, cause in enumerate(causes):
+        for cell in cause.cells:
+            first_in_run.setdefault(cell.key.group, position)
+    places = [
+        first_in_run[cause.cells[0].key.group] if cause.consequence else at for at, cause in enumerate(causes)
+    ]
+    return [causes[at] for at in sorted(range(len(causes)), key=places.__getitem__)]
 
 
 def _remark(state: ViewState, has_rows: bool) -> str:

@@ -1,0 +1,64 @@
+"""Makes screenshots/ from the scenes. They double as snapshots: a test compares their look."""
+
+import asyncio
+import html
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.support.scenes import demo
+from tests.support.screen import on_screen
+
+FOLDER = Path(__file__).resolve().parents[1] / "screenshots"
+
+
+class Shot(NamedTuple):
+    scene: str
+    at: float
+    size: tuple[int, int]
+    keys: tuple[str, ...]
+    # The last thing to come on screen.
+    ready: str
+    theme: str | None = None
+
+
+SHOTS = {
+    "jobs": Shot("review", 37, (120, 34), (), "16>"),
+    "300-jobs": Shot("large", 0, (120, 38), (), "5>"),
+    "log": Shot("review", 70, (120, 32), ("enter",), "▸46"),
+    "problems": Shot("review", 70, (120, 24), ("2",), "16>"),
+    "time": Shot("usage-rerun", 0, (120, 32), ("3",), "4h 44m 52s", "catppuccin-latte"),
+    "artifacts": Shot("artifacts", 0, (120, 26), ("4",), "18 artifacts"),
+}
+
+
+async def take(shot):
+    async with on_screen(demo(shot.scene, at=shot.at), shot.size, simulated=True, theme=shot.theme) as screen:
+        await screen.play()
+        await screen.press(*shot.keys)
+        await screen.play()
+        await screen.until(shot.ready)
+        await screen.play()
+        # Rich would have the reader fetch a font from another site.
+        svg = re.sub(
+            r"@font-face \{.*?\}\s*", "", screen.app.export_screenshot(title="ciwatch"), flags=re.DOTALL
+        )
+        return svg.replace("Fira Code", "DejaVu Sans Mono, Menlo, Consolas").replace(
+            "arial", "DejaVu Sans, Arial"
+        )
+
+
+def look(svg):
+    """Each run of text with its place and style, without the ids that Rich makes up."""
+    styles = dict(re.findall(r"\.(terminal-\d+-r\d+) \{ (.*?) \}", svg))
+    runs = re.findall(r'<text class="(terminal-\d+-r\d+)" x="([\d.]+)" y="([\d.]+)".*?>(.*?)</text>', svg)
+    return [
+        (y, x, html.unescape(text), styles[name]) for name, x, y, text in runs if html.unescape(text).strip()
+    ]
+
+
+if __name__ == "__main__":
+    os.environ.pop("NO_COLOR", None)
+    for name, shot in SHOTS.items():
+        (FOLDER / f"{name}.svg").write_text(asyncio.run(take(shot)), encoding="utf-8")

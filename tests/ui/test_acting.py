@@ -1,0 +1,175 @@
+import json
+
+import pytest
+
+from ciwatch.demo.faults import HttpStatus
+from ciwatch.demo.scene import Token
+from tests.support.scenes import demo, pull_request
+from tests.support.screen import on_screen
+from tests.support.world import World
+
+
+def red(**more):
+    scene, pull, run = pull_request()
+    run.job("test", conclusion="failure", passes_on_retry=True)
+    run.job("lint", **more)
+    return World(scene), pull, run
+
+
+def sent(world):
+    return [each.path.split("/actions/")[1] for each in world.requests(method="POST")]
+
+
+@pytest.mark.parametrize(
+    ("keys", "path"),
+    [([], "runs/{run}/rerun-failed-jobs"), (["j"], "jobs/{job}/rerun"), (["j", "j"], "runs/{run}/rerun")],
+)
+async def test_a_rerun_asks_first_is_sent_once_and_shows_promptly(keys, path):
+    world, pull, run = red()
+    path = path.format(run=run.id, job=run["test"].id)
+    async with on_screen(world) as screen:
+        await screen.press("R", *keys, "d")
+        assert f"acme/reactor #1 at commit {pull.sha[:7]}" in screen.dialog
+        assert not sent(world)
+        await screen.press("enter")
+        await screen.play(6)
+        assert "attempt 2" in screen.text
+        await screen.play(90)
+        assert (sent(world), screen.job) == ([path], "test")
+        assert json.loads(world.requests(method="POST")[0].body) == {"enable_debug_logging": True}
+        assert "passed on retry" in screen.detail
+
+
+async def test_the_failed_jobs_of_every_run_can_be_rerun():
+    async with on_screen(demo(at=70)) as screen:
+        await screen.press("R", "G", "y")
+        await screen.play(10)
+        assert [path.rpartition("/")[2] for path in sent(screen.world)] == ["rerun-failed-jobs"] * 2
+
+
+@pytest.mark.parametrize("key", ["n", "escape", "q"])
+async def test_leaving_the_question_sends_nothing(key):
+    world, _, _ = red()
+    async with on_screen(world) as screen:
+        await screen.press("R", key)
+        await screen.play(10)
+        assert (sent(world), screen.app.screen) == ([], screen.app.main)
+
+
+async def test_a_rerun_of_an_unfinished_run_is_held_until_it_ends():
+    world, _, run = red(start=-5, end=60)
+    async with on_screen(world) as screen:
+        await screen.press("R")
+        assert "GitHub refuses a re-run until the run has ended" in screen.dialog
+        await screen.press("enter")
+        await screen.play(50)
+        assert not sent(world)
+        assert "will be re-run when it ends" in screen.text
+        await screen.play(40)
+        assert sent(world) == [f"runs/{run.id}/rerun-failed-jobs"]
+
+
+async def test_a_held_rerun_is_dropped_by_a_push():
+    world, pull, _ = red(start=-5, end=60)
+    world.scene.push(pull, at=20)
+    async with on_screen(world) as screen:
+        await screen.press("R", "enter")
+        await screen.play(120)
+        assert not sent(world)
+        assert "will not be re-run" in screen.message
+
+
+async def test_a_new_attempt_during_the_question_asks_again():
+    world, _, run = red()
+    run["test"].passes_on_retry = False
+    run.rerun(5, longest=2)
+    async with on_screen(world) as screen:
+        await screen.press("R")
+        await screen.play(30)
+        await screen.press("enter")
+        assert "this is a new question" in screen.dialog
+        assert "attempt 3" in screen.dialog
+        assert not sent(world)
+        await screen.press("k", "enter")
+        await screen.play(1)
+        assert len(sent(world)) == 1
+
+
+async def test_a_push_that_no_poll_has_seen_yet_stops_an_approval():
+    scene, pull, _ = pull_request(fork="stranger")
+    scene.runs[0].conclusion = "action_required"
+    scene.run("CI", sha=scene.push(pull, at=1), at=1, conclusion="action_required")
+    async with on_screen(World(scene)) as screen:
+        await screen.press("A")
+        await screen.play(2)
+        await screen.press("enter")
+        await screen.until(f"at commit {pull.sha[:7]}")
+        assert "this is a new question" in screen.dialog
+        assert not sent(screen.world)
+
+
+async def test_approving_a_fork_says_whose_code_runs():
+    async with on_screen(demo(), target="acme/reactor#359") as screen:
+        assert "◆ Blocked" in screen.lines[1]
+        await screen.press("A")
+        assert "runs the contributor's code from newcomer/reactor" in screen.dialog
+        await screen.press("enter")
+        await screen.play(15)
+        assert [path.rpartition("/")[2] for path in sent(screen.world)] == ["approve"] * 2
+        assert "Pending" in screen.lines[1]
+
+
+async def test_a_deployment_gate_names_who_may_approve():
+    async with on_screen(demo(), target="acme/reactor#357") as screen:
+        assert "The deployment to staging waits for approval by octocat or lisa." in screen.detail
+        await screen.press("A")
+        assert "press o" in screen.message
+
+
+async def test_force_cancel_is_offered_when_cancel_has_no_effect():
+    world, _, run = red(start=-5, end=9000)
+    run.ignores_cancel = True
+    async with on_screen(world) as screen:
+        await screen.press("X", "enter")
+        await screen.play(60)
+        assert "press X on it to force-cancel" in screen.message
+        await screen.press("X", "enter")
+        await screen.play(15)
+        assert sent(world) == [f"runs/{run.id}/cancel", f"runs/{run.id}/force-cancel"]
+        assert "1 cancelled" in screen.lines[1]
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (
+            HttpStatus(403, "This workflow run cannot be retried", method="POST"),
+            "This workflow run cannot be retried",
+        ),
+        (HttpStatus(502, method="POST"), "may have taken effect, and was not sent again"),
+    ],
+)
+async def test_a_refusal_is_shown_and_never_retried(fault, words):
+    world, _, _ = red()
+    world.github.faults.append(fault)
+    async with on_screen(world) as screen:
+        await screen.press("R", "enter")
+        await screen.play(120)
+        assert words in screen.message
+        assert len(sent(world)) == 1
+
+
+async def test_a_token_without_write_access_hears_githubs_reason():
+    world, _, _ = red()
+    world.scene.tokens["demo"] = Token(write=False)
+    async with on_screen(world) as screen:
+        await screen.press("R", "enter")
+        await screen.play(1)
+        assert "GitHub refused" in screen.message
+
+
+@pytest.mark.parametrize("key", "RXA")
+async def test_read_only_turns_acting_off(key):
+    async with on_screen(red(start=-5, end=60)[0], read_only=True) as screen:
+        await screen.press(key)
+        assert "--read-only" in screen.message

@@ -1,0 +1,137 @@
+import pytest
+
+from ciwatch.model.errors import UsageError
+from ciwatch.ui.keys import KEYS, Place
+from tests.support.scenes import demo, pull_request
+from tests.support.screen import on_screen
+from tests.support.world import World
+
+
+def rings(screen):
+    return [each for each in screen.sequences if "\x1b]9;" in each]
+
+
+async def test_it_rings_once_for_the_first_failure_and_once_at_the_end():
+    async with on_screen(demo()) as screen:
+        for _ in range(12):
+            await screen.play(8)
+        first, last = rings(screen)
+        assert "Julia 1.10 - core - ubuntu - x86 failed" in first
+        assert "✗ Failed · 5 failed" in last
+        assert last.endswith("\x07\x07")
+        titles = [each for each in screen.sequences if "\x1b]2;" in each]
+        assert titles[-1].startswith("\x1b]2;✗ Failed · 5 failed")
+
+
+@pytest.mark.parametrize(("at", "notify"), [(70, True), (0, False)])
+async def test_it_does_not_ring_for_what_was_already_so_or_when_told_not_to(at, notify):
+    async with on_screen(demo(at=at), notify=notify) as screen:
+        await screen.play(40)
+        await screen.play(60)
+        assert "5 failed" in screen.lines[1]
+        assert not rings(screen)
+
+
+async def test_a_push_makes_the_next_end_news_again():
+    scene, pull, run = pull_request()
+    run.job("test")
+    scene.run("CI", sha=scene.push(pull, at=10), at=12).job("test", start=15, end=60)
+    async with on_screen(World(scene)) as screen:
+        await screen.play(40)
+        assert not rings(screen)
+        await screen.play(40)
+        assert ["Passed" in each for each in rings(screen)] == [True]
+
+
+async def test_the_picker_switches_and_nothing_of_the_old_pull_request_stays():
+    async with on_screen(demo(at=70)) as screen:
+        await screen.press("f", "2", "p")
+        await screen.until("✓ #355")
+        assert screen.dialog.startswith("● #361 Fuse reductions with their producers your review")
+        await screen.press("/", *"tuples", "enter", "enter")
+        await screen.until("✓ Passed")
+        await screen.play(1)
+        assert "#355" in screen.lines[0]
+        assert not {"✗", "hlo_call", "1a95462"} & set(screen.text.split())
+        screen.world.github.requests.clear()
+        await screen.play(60)
+        assert screen.world.requests("/check-runs")
+        assert not screen.world.requests("1a95462")
+
+
+async def test_the_picker_fetches_only_the_states_in_view():
+    scene, _, run = pull_request()
+    run.job("test")
+    for number in range(2, 60):
+        scene.pull(number)
+    async with on_screen(World(scene), (80, 24)) as screen:
+
+        def glanced():
+            return len({each.path for each in screen.world.requests("/status")}) - 1
+
+        await screen.press("p")
+        await screen.until("● #40")
+        await screen.play(1)
+        assert glanced() == 20
+        await screen.press("G")
+        await screen.until("● #2 ")
+
+
+async def test_u_goes_from_a_superseded_run_to_the_newer_one():
+    async with on_screen(demo("superseded-27")) as screen:
+        old = screen.app.current.board.runs[0]
+        await screen.press("u")
+        await screen.until("20 running")
+        assert screen.app.current.board.runs[0].number > old.number
+        assert "superseded" not in screen.text
+
+
+async def test_every_key_has_its_action_in_every_place(tmp_path):
+    ways_in = {
+        Place.JOBS: [],
+        Place.PROBLEMS: ["2"],
+        Place.TIME: ["3"],
+        Place.ARTIFACTS: ["4"],
+        Place.DETAIL: ["tab"],
+        Place.LOG: ["enter"],
+        Place.SOURCE: ["v"],
+        Place.LIST: ["p"],
+        Place.QUESTION: ["R"],
+        Place.HELP: ["?"],
+    }
+    async with on_screen(demo(at=70), folder=tmp_path, simulated=True) as screen:
+        main = screen.app.main
+        for place, keys in ways_in.items():
+            while screen.app.screen is not main:
+                await screen.app.pop_screen()
+            await screen.press("1", *keys)
+            here = screen.app.screen
+            assert here.place is place
+            for key in (key for key in KEYS if place in key.places):
+                assert any(hasattr(each, f"do_{key.action}") for each in here.performers()), key
+
+
+async def test_help_and_the_palette_list_the_tables_keys():
+    async with on_screen(demo(at=70), (80, 24)) as screen:
+        await screen.press("?")
+        assert all(key.help in screen.dialog for key in KEYS)
+        await screen.press("escape", "ctrl+p", *"time tab")
+        await screen.until("Key: 3")
+        await screen.press("enter")
+        await screen.until(lambda: screen.app.main.place is Place.TIME)
+
+
+async def test_an_unknown_theme_is_refused_with_the_choices():
+    with pytest.raises(UsageError, match=r"no theme called nope; choose one of .*nord"):
+        async with on_screen(demo(), theme="nope"):
+            pass
+
+
+async def test_every_theme_draws():
+    async with on_screen(demo(at=70), (80, 24)) as screen:
+        pictures = set()
+        for theme in screen.app.available_themes:
+            screen.app.theme = theme
+            await screen.pilot.pause()
+            pictures.add(screen.app.export_screenshot())
+        assert len(pictures) >= len(screen.app.available_themes) - 1

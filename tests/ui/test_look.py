@@ -1,0 +1,45 @@
+import re
+
+import pytest
+
+from ciwatch.model.text import to_ascii
+from ciwatch.ui.keys import KEYS, Place
+from ciwatch.ui.screens.help import LEGEND
+from tests.key_table import PAGE, with_current_keys
+from tests.screenshots import FOLDER, SHOTS, look, take
+
+
+@pytest.mark.parametrize("name", ["jobs", "300-jobs", "log", "problems"])
+async def test_the_screen_looks_as_in_its_screenshot(name):
+    saved = look((FOLDER / f"{name}.svg").read_text(encoding="utf-8"))
+    assert len(saved) > 50
+    assert look(await take(SHOTS[name])) == saved, "run `make screenshots`, and look at the result"
+
+
+def test_the_manual_has_the_current_keys():
+    page = PAGE.read_text(encoding="utf-8")
+    assert page == with_current_keys(page), "run `make screenshots`"
+
+
+def test_the_readme_names_only_keys_that_exist():
+    table = (
+        (PAGE.parents[1] / "README.md")
+        .read_text(encoding="utf-8")
+        .partition("## Keys")[2]
+        .partition("\n## ")[0]
+    )
+    named = {
+        key for row in re.findall(r"^\| (.*?) \|", table, re.MULTILINE) for key in re.findall("`(.+?)`", row)
+    }
+    assert len(named) > 15
+    assert named <= {name for key in KEYS for name in key.shown}
+
+
+@pytest.mark.parametrize("place", Place)
+def test_no_key_has_two_meanings_in_one_place(place):
+    names = [name for key in KEYS if place in key.places for name in key.keys.split()]
+    assert len(names) == len(set(names))
+
+
+def test_every_state_has_a_glyph_of_its_own_in_ascii_too():
+    assert len({to_ascii(glyph) for glyph, _ in LEGEND.values()}) == len(LEGEND)
