@@ -305,12 +305,14 @@ async def _report(args: argparse.Namespace, access: "Access", target: "Target") 
     from ciwatch.report.fetching import download_matching
     from ciwatch.report.markdown import markdown_report
     from ciwatch.report.plain import plain_report
+    from ciwatch.report.ticker import ticker
 
     downloads = args.download is not None
     async with await access.watch(target, Interest(causes=not downloads)) as watch:
         unfinished = ""
         if args.wait:
-            unfinished = await waiting.wait_for_end(watch, fail_fast=args.fail_fast, timeout=args.timeout)
+            async with ticker(watch, only_ascii=_wants_ascii(args)):
+                unfinished = await waiting.wait_for_end(watch, fail_fast=args.fail_fast, timeout=args.timeout)
         else:
             await waiting.first_reading(watch)
         if unfinished:

@@ -82,6 +82,10 @@ class Dispatcher:
         self._awaited.append((order, self._clock.monotonic()))
         self._tell(Outcome(_SENT[order.verb].format(order.job.name if order.job else name_of(run))))
 
+    @property
+    def held_names(self) -> str:
+        return name_of(*(order.runs[0] for order in self.held))
+
     def awaits_effect(self, snapshot: Snapshot) -> bool:
         """Whether something that was sent has yet to show."""
         still = []

@@ -62,7 +62,8 @@ def paint(
 
 def _cell(spot: Spot, cell: Cell, details: Details, now: float) -> list[tuple[int, str, str]]:
     glyph, role = mark_of(cell, late=cell.state in ACTIVE and is_late(cell, details, now))
-    pieces = [(spot.glyph_x, glyph, f"{role} strong" if cell.state is State.FAILED else role)]
+    weight = " strong" * (cell.state is State.FAILED) + " underline" * bool(cell.required)
+    pieces = [(spot.glyph_x, glyph, role + weight)]
     if spot.duration_width:
         seconds = None if cell.state is State.UNKNOWN else job_seconds(cell.job, now)
         text = aligned_duration(seconds, spot.duration_width)

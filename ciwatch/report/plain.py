@@ -76,7 +76,10 @@ def _cause(cause: Cause, board: Board) -> Iterator[str]:
         if any(sentences):
             yield "  " + " ".join(filter(None, sentences))
         yield from _quoted(cause.finding.lines)
-        yield from (f"  in {job_label(cell)}" for cell in cause.cells[:_JOBS_NAMED])
+        yield from (
+            f"  in {job_label(cell)}" + " (required)" * bool(cell.required)
+            for cell in cause.cells[:_JOBS_NAMED]
+        )
         if len(cause.cells) > _JOBS_NAMED:
             yield f"  and {len(cause.cells) - _JOBS_NAMED} more"
     else:

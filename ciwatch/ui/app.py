@@ -50,6 +50,7 @@ class WatchApp(Shell):
             self.main.say(str(error), "failed")
             return
         self._begin(new)
+        self.main.say(_unsent(old), "failed")
         await old.close()
 
     def _begin(self, watch: Watch) -> None:
@@ -85,4 +86,11 @@ async def run_watch(opening: Awaitable[Watch], settings: Settings) -> str:
     """The summary to leave in the terminal."""
     app = WatchApp(opening, settings)
     await app.run_to_the_end()
-    return parting_summary(app.current.board, app.current.now()) if app.current else ""
+    if app.current is None:
+        return ""
+    return f"{parting_summary(app.current.board, app.current.now())}\n{_unsent(app.current)}".rstrip()
+
+
+def _unsent(watch: Watch) -> str:
+    held = watch.dispatcher.held_names
+    return f"The re-run of {held} was still waiting for its run to end, and was not sent." if held else ""

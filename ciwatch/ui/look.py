@@ -97,7 +97,7 @@ def _plain_look() -> Look:
         "running": "yellow",
         "warning": "yellow",
         "cursor": "reverse bold",
-        "marked": "underline",
+        "marked": "bold",
         "bar": "none",
         "match": "reverse",
         "underline": "underline",

@@ -113,9 +113,9 @@ def test_an_interrupted_report_exits_130(tmp_path):
     ci.job("slow", start=-5, end=9000)
     with (
         serve(Simulator(scene)) as server,
-        Terminal([CIWATCH, TARGET, "--wait", "--debug"], environment(tmp_path, server)) as terminal,
+        Terminal([CIWATCH, TARGET, "--wait"], environment(tmp_path, server)) as terminal,
     ):
-        terminal.until("/jobs")
+        terminal.until("Waiting: ● Pending · 1 running")
         terminal.press("\x03")
         assert terminal.exit_code() == 130
     assert b"Traceback" not in terminal.output

@@ -64,7 +64,7 @@ async def test_a_rerun_of_an_unfinished_run_is_held_until_it_ends():
         await screen.press("enter")
         await screen.play(50)
         assert not sent(world)
-        assert "will be re-run when it ends" in screen.text
+        assert "To be re-run when it ends: CI #101." in screen.text
         await screen.play(40)
         assert sent(world) == [f"runs/{run.id}/rerun-failed-jobs"]
 

@@ -1,4 +1,7 @@
+import random
+
 import pytest
+from textual import events
 
 from ciwatch.model.errors import UsageError
 from ciwatch.ui.keys import KEYS, Place
@@ -135,3 +138,18 @@ async def test_every_theme_draws():
             await screen.pilot.pause()
             pictures.add(screen.app.export_screenshot())
         assert len(pictures) >= len(screen.app.available_themes) - 1
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_no_run_of_keys_and_resizes_knocks_it_over(tmp_path, seed):
+    chance = random.Random(seed)
+    names = [name for key in KEYS if key.action not in ("quit", "palette") for name in key.keys.split()]
+    async with on_screen(demo(), folder=tmp_path, simulated=True) as screen:
+        for _ in range(12):
+            # Posted in a burst, as a fast typist's keys arrive.
+            for name in chance.choices(names, k=15):
+                screen.app.post_message(events.Key(name, name if len(name) == 1 else None))
+            await screen.pilot.resize_terminal(chance.randint(20, 200), chance.randint(5, 50))
+            await screen.play(chance.choice([0, 3, 10]))
+        assert screen.app.failure is None
+        assert screen.app.is_running

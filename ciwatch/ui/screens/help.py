@@ -33,11 +33,11 @@ class HelpScreen(Dialog):
 
     def build(self, width: int) -> Iterator[Row]:
         line: list[Span] = []
-        for meaning, (glyph, role) in LEGEND.items():
+        for meaning, (glyph, role) in (*LEGEND.items(), ("underlined: required", ("✓", "passed underline"))):
             if width_of(line) + len(meaning) + 4 > width:
                 yield Row(line)
                 line = []
-            line += [(f"{glyph} ", role), (f"{meaning}  ", "muted")]
+            line += [(glyph, role), (f" {meaning}  ", "muted")]
         yield Row(line)
         columns = 2 if width >= _TWO_COLUMNS_FROM else 1
         # The keys of the place that the user came from go first.

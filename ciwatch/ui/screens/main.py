@@ -1,4 +1,4 @@
-"""The main screen: the header, four tabs and the detail pane, and moving between them."""
+"""The main screen: the header, four tabs and the detail pane, kept in step with the board."""
 
 from collections.abc import Iterable
 
@@ -13,24 +13,23 @@ from ciwatch.insight.annotations import Merged
 from ciwatch.insight.board import Board
 from ciwatch.insight.causes import Cause
 from ciwatch.model.errors import UsageError
-from ciwatch.model.excerpt import Location
 from ciwatch.model.runs import Artifact
 from ciwatch.model.snapshot import JobKey
 from ciwatch.model.state import State
-from ciwatch.report.marks import plural
 from ciwatch.target.parse import Target
 from ciwatch.ui.commands import Commands
 from ciwatch.ui.downloads import Downloads
 from ciwatch.ui.keys import TABS, Key, Place, key_for
+from ciwatch.ui.navigation import Navigation
 from ciwatch.ui.screens.keyed import KeyedScreen, Movable
 from ciwatch.ui.selection import Selection, select
-from ciwatch.ui.state import Narrowing, ViewState, heading_of
+from ciwatch.ui.state import ViewState
 from ciwatch.ui.widgets import describe
 from ciwatch.ui.widgets.artifacts import ArtifactsView, artifact_detail
 from ciwatch.ui.widgets.detail import DetailPane
 from ciwatch.ui.widgets.header import Header
 from ciwatch.ui.widgets.matrix import MatrixView
-from ciwatch.ui.widgets.problems import DEPRECATIONS, ProblemsView
+from ciwatch.ui.widgets.problems import ProblemsView
 from ciwatch.ui.widgets.rows import Picked, Row
 from ciwatch.ui.widgets.timeline import TimelineView, time_detail
 from ciwatch.watch import Watch
@@ -67,10 +66,10 @@ class MainScreen(KeyedScreen):
             Place.ARTIFACTS: self.artifacts,
         }
         self._body = Container(*self._tabs.values(), self.detail, id="body")
-        self._commands = Commands(self)
+        self.commands = Commands(self)
         self._watch: Watch | None = None
         self._state: ViewState | None = None
-        self._came_from_problems = False
+        self.came_from_problems = False
         self._ticks = 0
         self._rest: Timer | None = None
 
@@ -92,14 +91,14 @@ class MainScreen(KeyedScreen):
 
     @property
     def view(self) -> Movable:
-        return self.detail if self.detail.shows_cursor else self._tab_view
+        return self.detail if self.detail.shows_cursor else self.tab_view
 
     @property
-    def _tab_view(self) -> MatrixView | ProblemsView | TimelineView | ArtifactsView:
+    def tab_view(self) -> MatrixView | ProblemsView | TimelineView | ArtifactsView:
         return self._tabs[self.tab]
 
     def performers(self) -> tuple[object, ...]:
-        return self._commands, self
+        return self.commands, Navigation(self), self
 
     def compose(self) -> ComposeResult:
         for tab, view in self._tabs.items():
@@ -122,16 +121,16 @@ class MainScreen(KeyedScreen):
     def begin(self, watch: Watch) -> None:
         """Nothing of an earlier target stays, but for downloads under way."""
         self._watch, self._state = watch, ViewState(watch.board, watch.now())
-        self.tab, self.typed, self.wants_evidence, self._came_from_problems = Place.JOBS, None, False, False
+        self.tab, self.typed, self.wants_evidence, self.came_from_problems = Place.JOBS, None, False, False
         for view in self._tabs.values():
             view.begin(self._state)
         self.say("")
         self.show(watch.board)
-        self._open_tab(Place.JOBS)
+        self.open_tab(Place.JOBS)
 
     def show(self, board: Board) -> None:
         self.state.take(board, self.watched.now())
-        self._redraw()
+        self.redraw()
         self.attend()
 
     def _tick(self) -> None:
@@ -143,31 +142,32 @@ class MainScreen(KeyedScreen):
         )
         if is_live or self.downloads.under_way or self._ticks % _IDLE_TICKS == 0:
             self._state.now = self.watched.now()
-            self._redraw(only_time_passed=True)
+            self.redraw(only_time_passed=True)
 
-    def _redraw(self, *, only_time_passed: bool = False) -> None:
+    def redraw(self, *, only_time_passed: bool = False) -> None:
         if only_time_passed and self.tab is not Place.TIME:
-            self._tab_view.repaint()
+            self.tab_view.repaint()
         else:
-            self._tab_view.rebuild()
+            self.tab_view.rebuild()
         self._draw_header()
         self._draw_detail()
 
     def _draw_header(self) -> None:
-        self.header.show(self._state, self.tab, simulated=self.shell.settings.simulated)
+        held = self._watch.dispatcher.held_names if self._watch else ""
+        self.header.show(self._state, self.tab, simulated=self.shell.settings.simulated, held=held)
 
     @property
     def selection(self) -> Selection:
-        subject = self._tab_view.item
+        subject = self.tab_view.item
         return select(self.state, subject, self.detail.item if self.detail.shows_cursor else None)
 
     def _draw_detail(self) -> None:
-        self.detail.show((self.tab, self._tab_view.cursor), self._detail_rows)
+        self.detail.show((self.tab, self.tab_view.cursor), self._detail_rows)
 
     def _detail_rows(self, width: int) -> Iterable[Row]:
         state = self.state
         board, now = state.board, state.now
-        subject = self._tab_view.item
+        subject = self.tab_view.item
         chosen = select(state, subject, None)
         if isinstance(subject, Artifact):
             return artifact_detail(subject, self.downloads.transfers.get(subject.id), board, now, width)
@@ -244,157 +244,20 @@ class MainScreen(KeyedScreen):
         if key := key_for(str(TABS.index(message.tab) + 1), self.place):
             self.perform(key)
 
-    def _open_tab(self, tab: Place) -> None:
+    def open_tab(self, tab: Place) -> None:
         state = self.state
         # Jobs and Time filter the same names; the other tabs' words would mean nothing there.
         if not {tab, self.tab} <= {Place.JOBS, Place.TIME}:
             state.words = ""
-        self.tab, self._came_from_problems = tab, False
+        self.tab, self.came_from_problems = tab, False
         self.detail.set_active(False)
         for each, view in self._tabs.items():
             view.display = each is tab
         if tab is Place.TIME:
             self.timeline.cursor = state.cursor
-        self._redraw()
+        self.redraw()
         self.after_key()
-
-    def do_show_jobs(self) -> None:
-        self._open_tab(Place.JOBS)
-
-    def do_show_problems(self) -> None:
-        self._open_tab(Place.PROBLEMS)
-
-    def do_show_time(self) -> None:
-        self._open_tab(Place.TIME)
-
-    def do_show_artifacts(self) -> None:
-        self._open_tab(Place.ARTIFACTS)
-
-    def do_switch_pane(self) -> None:
-        self.detail.set_active(not self.detail.shows_cursor)
-
-    def go_to(self, key: JobKey) -> None:
-        state = self.state
-        state.viewing.pop(key.group, None)
-        state.take(state.board, state.now)
-        cell = state.cell(key)
-        if cell and not state.admits(cell):
-            state.words, state.narrowing = "", Narrowing.ALL
-        state.cursor = key
-        state.folded.discard(key.group)
-        self._open_tab(Place.TIME if self.tab is Place.TIME and cell and cell.run else Place.JOBS)
-        if self.tab is Place.JOBS:
-            self.matrix.go_to(key)
-        else:
-            self.timeline.select(key)
-
-    def _step_to_failure(self, direction: int) -> None:
-        state = self.state
-        came_from_problems = self._came_from_problems
-        failures = state.failures(only_marked=came_from_problems)
-        if not failures:
-            raise UsageError("No failure matches the filter." if state.is_filtered else "Nothing has failed.")
-        order = self.timeline.reading_order() if self.tab is Place.TIME else self.matrix.reading_order()
-        self.go_to(state.neighbour(failures, direction, order))
-        self._came_from_problems = came_from_problems
-        if len(failures) == 1:
-            self.say("This is the only one.")
-
-    def do_next_failure(self) -> None:
-        self._step_to_failure(1)
-
-    def do_previous_failure(self) -> None:
-        self._step_to_failure(-1)
-
-    def do_go_in(self) -> None:
-        item = self.detail.item if self.detail.shows_cursor else None
-        if item is None and self.tab is not Place.JOBS:
-            item = self._tab_view.item
-        chosen = self.selection
-        if isinstance(item, Location):
-            self._commands.do_source()
-        elif isinstance(item, Artifact):
-            self._commands.preview(item)
-        elif isinstance(item, Cause | Merged):
-            self.go_to(item.cells[0].key)
-            self._came_from_problems = True
-            if len(item.cells) > 1:
-                self.say(
-                    f"Its {plural(len(item.cells), 'job')} are marked: n steps through them, esc goes back."
-                )
-        elif chosen.cell and chosen.group:
-            self._commands.open_job(chosen.cell, chosen.group)
-        elif chosen.group or item == DEPRECATIONS:
-            self.do_fold()
-        else:
-            raise UsageError("There is nothing here to open.")
-
-    def do_back(self) -> None:
-        state = self.state
-        if self.detail.shows_cursor:
-            self.detail.set_active(False)
-        elif state.words or (state.is_filtered and self.tab in (Place.JOBS, Place.TIME)):
-            state.words, state.narrowing = "", Narrowing.ALL
-        elif self._came_from_problems:
-            self._open_tab(Place.PROBLEMS)
-        elif state.marked or state.viewing or self.tab is not Place.JOBS:
-            state.viewing.clear()
-            state.take(state.board, state.now)
-            self._open_tab(Place.JOBS)
-            state.marked = frozenset()
-        else:
-            self.say("There is nothing to go back to; q quits.")
-        self._redraw()
-
-    def do_fold(self) -> None:
-        state, group = self.state, self.selection.group
-        if self.tab is Place.ARTIFACTS and self.artifacts.item:
-            self.artifacts.marks ^= {self.artifacts.item}
-            self.artifacts.move(0, 1)
-        elif self.tab is Place.PROBLEMS:
-            if not self.problems.toggle_fold():
-                raise UsageError("Only the deprecation notices fold here.")
-        elif group:
-            state.folded ^= {group.key}
-            if self.tab is Place.TIME:
-                self.timeline.cursor = heading_of(group.key)
-        self._redraw()
 
     def typing_changed(self, text: str) -> None:
         self.state.words = text
-        self._redraw()
-
-    def do_filter(self) -> None:
-        self.detail.set_active(False)
-        self.typed = self.state.words
-
-    def do_narrow(self) -> None:
-        state, order = self.state, list(Narrowing)
-        state.narrowing = order[(order.index(state.narrowing) + 1) % len(order)]
-        requirements = state.board.snapshot.requirements
-        if state.narrowing is Narrowing.REQUIRED and not requirements:
-            state.narrowing = Narrowing.ALL
-            self.say(f"Showing all jobs: no check is {'known to be ' * (requirements is None)}required here.")
-        self._redraw()
-
-    def do_density(self) -> None:
-        self.say(f"Cell size: {self.matrix.cycle_density()}")
-
-    def do_sort(self) -> None:
-        self.timeline.by_duration = not self.timeline.by_duration
-        self._redraw()
-
-    def do_attempt(self) -> None:
-        group = self.selection.group
-        position = self.state.next_version(group.key) if group else None
-        if not group or not position:
-            raise UsageError("This run has no other attempt, and no older run on this commit.")
-        at, count = position
-        if self.tab is Place.PROBLEMS:
-            self._open_tab(Place.JOBS)
-        self.say(
-            f"History, {at} of {count - 1}: a goes on, esc comes back."
-            if at
-            else "Back at the latest attempt."
-        )
-        self._redraw()
+        self.redraw()

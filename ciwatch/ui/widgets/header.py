@@ -28,12 +28,13 @@ class Header(Banner):
         super().__init__()
         self._tab_ends: list[int] = []
 
-    def show(self, state: ViewState | None, tab: Place, *, simulated: bool) -> None:
+    def show(self, state: ViewState | None, tab: Place, *, simulated: bool, held: str) -> None:
         width = (self.size.width or self.app.size.width) - 2
         if state is None:
             lines: list[list[Span]] = [[("ciwatch", "strong")], [("Asking GitHub…", "muted")]]
         else:
             notices = summary.notices(state.board, state.now)
+            notices += [(f"To be re-run when it ends: {held}.", "accent")] if held else []
             lines = [_title(state, width, simulated), _verdict(state, width), *_notice_lines(notices, width)]
         painted: list[Painted] = [([(" ", ""), *line], "") for line in lines]
         self.set_lines([*painted, (self._tabs(state, tab, width + 2), "bar")])
