@@ -19,12 +19,14 @@ PUSHES = 9
 _PUSH_SPACING = 303
 
 
-def cpu_percent():
+def _measure():
     with staged(large.build(JOBS), at=FINISHED) as stage, stage.start(Ciwatch) as recording:
         stage.wait_until_loaded(Ciwatch, recording, JOBS)
         stage.release()
+        # The wait is put to use.
+        simulated = asyncio.run(_requests_and_delays())
         time.sleep(max(0, _SETTLING - recording.now))
-        return usage_over(WINDOW, recording)[0].cpu_percent
+        return usage_over(WINDOW, recording)[0].cpu_percent, *simulated
 
 
 async def _requests_and_delays():
@@ -45,9 +47,9 @@ async def _requests_and_delays():
 
 
 def figures():
-    charged, sent, delays = asyncio.run(_requests_and_delays())
+    cpu_percent, charged, sent, delays = _measure()
     return [
-        Figure(f"CPU over {WINDOW} s", cpu_percent(), "%", under(0.5)),
+        Figure(f"CPU over {WINDOW} s", cpu_percent, "%", under(0.5)),
         Figure("Charged requests in a simulated hour", charged, "", under(30)),
         Figure("Requests a minute, with 304s", sent / 60),
         Figure(f"A push is noticed, slowest of {PUSHES} (simulated time)", max(delays), "s", at_most(30)),

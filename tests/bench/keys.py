@@ -15,8 +15,8 @@ _RIGHT, _LEFT = "\x1b[C", "\x1b[D"
 KEYS = ([_RIGHT] * 10 + [_LEFT] * 10) * 2
 _KEY_PAUSE = 0.19
 _CURSOR = "▸"
-# The pause between polls grows with the number of pages, and each window must hold whole polls.
-WINDOWS = {300: 24, 3000: 50, 8000: 65}
+# Polls of a larger pull request are further apart, so these windows give only a rough share of the CPU.
+WINDOWS = {300: 24, 3000: 35, 8000: 35}
 
 
 class Result(NamedTuple):
@@ -31,7 +31,8 @@ def _cursors(text):
 
 
 def _detail_title(text):
-    return text.split("\n")[3].partition("│")[2]
+    """Not by line number, since a notice in the header moves the pane down."""
+    return text.partition("│")[2].partition("\n")[0]
 
 
 def key_delays(frames, presses):

@@ -14,7 +14,8 @@ from tests.bench.starts import median_starts
 
 JOBS = 300
 STARTS = 7
-WINDOW = 156
+# Jobs end every 9 s, so eight of them fall on every second of an 8 s pause between polls.
+WINDOW = 84
 # A job that ends later than this before the window closes might not have had its poll yet.
 _LAST_POLL = 12
 
