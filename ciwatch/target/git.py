@@ -1,5 +1,6 @@
 """Questions for the local git checkout."""
 
+import re
 import subprocess
 from collections.abc import Mapping
 from dataclasses import replace
@@ -50,6 +51,10 @@ class Checkout:
     def contains(self, commit: str, ancestor: str) -> bool:
         return self._run("git", "merge-base", "--is-ancestor", "--", ancestor, commit) is not None
 
+    def is_on_a_remote(self, commit: str) -> bool:
+        """As of the last fetch or push."""
+        return self._run("git", "rev-list", "--max-count=1", commit, "--not", "--remotes") == b""
+
     def file_at(self, sha: str, path: str) -> bytes | None:
         return self._run("git", "cat-file", "blob", f"{sha}:{path}")
 
@@ -81,7 +86,7 @@ class Checkout:
         if repository is None:
             return None
         host = normal_host(repository.host)
-        if not is_known(host, self._env) and "http" not in url.partition("://")[0].split("@")[0]:
+        if not is_known(host, self._env) and not re.match(r"(git\+)?https?://", url, re.IGNORECASE):
             for line in self._text("ssh", "-G", repository.host).splitlines():
                 if line.startswith("hostname "):
                     host = normal_host(line.split()[1])

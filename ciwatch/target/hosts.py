@@ -11,7 +11,7 @@ from ciwatch.model.subject import DEFAULT_HOST
 
 
 def normal_host(host: str) -> str:
-    host = re.sub(r"^\w+://", "", host.strip().lower()).rstrip("/.")
+    host = re.sub(r"^\w+://", "", host.strip().lower()).rstrip("/.").removesuffix(":443")
     if host.endswith("." + DEFAULT_HOST):
         return DEFAULT_HOST
     if host.endswith(".ghe.com"):

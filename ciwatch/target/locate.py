@@ -8,7 +8,7 @@ from ciwatch.model.errors import UsageError
 from ciwatch.model.subject import Repository
 from ciwatch.target.git import Checkout
 from ciwatch.target.hosts import default_host, is_known
-from ciwatch.target.parse import Target, parse_repository, parse_target
+from ciwatch.target.parse import Target, parse_branch, parse_repository, parse_target
 
 _REMOTE_RANK = {"upstream": 0, "github": 1, "origin": 2}
 
@@ -26,7 +26,10 @@ def locate(
     named = bool(text and text.strip())
     if sum((named, run is not None, branch is not None)) > 1:
         raise UsageError("TARGET, --run and --branch each say what to watch; give only one of them.")
-    target = parse_target(text, host) if text and named else Target(run=run, branch=branch)
+    if text and named:
+        target = parse_target(text, host)
+    else:
+        target = Target(run=run) if branch is None else parse_branch(branch)
     repo = repo or env.get("GH_REPO", "").strip()
     trusted = False
     if target.repository:
@@ -82,12 +85,14 @@ def _current_work(checkout: Checkout, repository: Repository) -> Target:
     upstream = merge.removeprefix("refs/heads/")
     tracked = owner_of(config.get(f"branch.{branch}.remote"))
     pushed = owner_of(config.get(f"branch.{branch}.pushremote") or config.get("remote.pushdefault"))
+    # Every fork has a "main", so other remotes count only for a branch with no known home.
+    others = [] if upstream == branch else list(checkout.remotes.values())[:4]
     heads = [
         (pushed, branch),
         (tracked, branch),
         (owner_of("origin"), branch),
         (tracked, upstream),
-        *((remote.owner, branch) for remote in list(checkout.remotes.values())[:4]),
+        *((remote.owner, branch) for remote in others),
         (repository.owner, branch),
     ]
     unique = dict.fromkeys((owner, name) for owner, name in heads if owner and name)

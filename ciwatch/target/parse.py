@@ -69,11 +69,21 @@ def parse_target(text: str, default_host: str) -> Target:
         return Target(parse_repository(match[1], default_host), pull=int(match[2]))
     if _is_url(text, default_host):
         return _parse_url(text)
-    if not text or re.search(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|^[/.]|/$", text):
+    if not _is_ref(text):
         raise UsageError(
             f"{_quoted(text)} is not a pull request number, URL, branch, tag or SHA; see ciwatch --help."
         )
     return Target(ref=text)
+
+
+def parse_branch(text: str) -> Target:
+    if not _is_ref(text.strip()):
+        raise UsageError(f"{_quoted(text)} is not the name of a branch; check what follows --branch.")
+    return Target(branch=text.strip().removeprefix("refs/heads/"))
+
+
+def _is_ref(text: str) -> bool:
+    return bool(text) and not re.search(r"[\x00-\x20\x7f\ud800-\udfff~^:?*\[\\]|\.\.|^[/.]|/$", text)
 
 
 def _is_url(text: str, default_host: str) -> bool:
@@ -88,7 +98,7 @@ def _is_url(text: str, default_host: str) -> bool:
 
 def _parse_url(text: str) -> Target:
     unknown = UsageError(
-        f"{_quoted(re.sub(r'//[^/]*@', '//', text.split('?')[0]))} is not the URL of a pull request, run, "
+        f"{_quoted(text)} is not the URL of a pull request, run, "
         "job, commit or branch; copy the address of one of those pages."
     )
     try:
@@ -127,4 +137,6 @@ def _parse_page(page: str, query: dict[str, list[str]]) -> Target | None:
 
 
 def _quoted(text: str) -> str:
-    return f'"{shorten(clean(text), 100)}"'
+    """Without the parts of a URL that may hold a credential."""
+    public = re.sub(r"(?<=//)[^/]*@|\?\w+=.*", "", clean(text))
+    return f'"{shorten(public, 100)}"'
