@@ -231,6 +231,17 @@ class MalformedJob(_ListFault):
         return 0
 
 
+@dataclass(eq=False)
+class ChangedHeaders(Fault):
+    """Headers are added to GitHub's answer, or with None taken from it."""
+
+    headers: dict[str, str | None]
+
+    def alter(self, request: Request, response: Response, answer: Answer) -> Response:
+        merged = {**response.headers, **self.headers}
+        return replace(response, headers={name: value for name, value in merged.items() if value is not None})
+
+
 class LinkLoop(Fault):
     """Every page names itself as the next."""
 

@@ -16,8 +16,8 @@ from ciwatch.model.subject import PullRequest, Requirement
 
 T = TypeVar("T")
 
-# GitHub stops a filtered list of runs here.
-MAX_RUNS = 1000
+# GitHub stops a filtered list of runs at 1,000, so a list of that length may not be all.
+MAX_RUNS = 999
 _MAX_FILE_BYTES = 2 * 1024 * 1024
 _BY_ID = attrgetter("id")
 
@@ -87,9 +87,11 @@ class Api:
 
     async def branch_sha(self, branch: str) -> str:
         path = f"{self._home}/git/ref/heads/{quote(branch)}"
-        return await self._object(
-            path, lambda ref: parsing.parse_sha(ref.child("object").text("sha")), polled=True
-        )
+        return await self._object(path, lambda ref: parsing.parse_sha(ref.child("object").text("sha")))
+
+    async def poll_branch(self, branch: str) -> str:
+        """Its SHA. The endpoint for git refs asks not to be polled more than once in five minutes."""
+        return await self.commit_sha(f"heads/{branch}")
 
     async def merge_base(self, base: str, head: str) -> str:
         path = f"{self._home}/compare/{_segment(base)}...{head}"

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+import ssl
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from urllib.parse import unquote, urlencode
 import httpx
 
 from ciwatch.github.auth import Credentials, Token
-from ciwatch.github.connection import MAX_IN_FLIGHT, Transport, network_failure, open_connection
+from ciwatch.github.connection import MAX_IN_FLIGHT, Transport, api_address, network_failure, open_connection
 from ciwatch.github.quota import Quota
 from ciwatch.github.refusals import is_rate_limit, message_of, refusal
 from ciwatch.model.clock import Clock
@@ -28,7 +29,8 @@ _DEADLINE = 40.0
 _RETRY_PAUSE = 0.5
 _MAX_REDIRECTS = 5
 _MAX_BODY = 64 * 1024 * 1024
-_NETWORK_ERRORS = (httpx.RequestError, httpx.InvalidURL, TimeoutError)
+# httpx lets a TLS error through when it comes after the handshake.
+_NETWORK_ERRORS = (httpx.RequestError, httpx.InvalidURL, TimeoutError, ssl.SSLError)
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +59,7 @@ class Client:
         self.credentials = credentials
         self._clock = clock
         self._api_url = api_url
-        self._api = httpx.URL(api_url)
+        self._api = api_address(api_url)
         self._token: Token | None = credentials.read()
         self._http = open_connection(credentials.env, transport)
         self._slots = asyncio.Semaphore(MAX_IN_FLIGHT)
@@ -96,6 +98,8 @@ class Client:
             known: tuple[str, T] | None = self._cache.get((target, accept)) if polled else None
             headers = {"Accept": accept, **({"If-None-Match": known[0]} if known else {})}
             reply = await self._request("GET", target, headers, max_bytes=max_bytes)
+            if polled:
+                self.quota.record_poll_interval(reply.headers)
             if known and reply.status == 304:
                 return known[1]
             if reply.status != 200:
@@ -154,7 +158,12 @@ class Client:
         if token is None or token == self._token:
             return False
         self._token, self._lockout, self._token_is_untried = token, None, True
+        self.quota.start_over()
         return True
+
+    def retry_refused_token(self) -> None:
+        """GitHub now and then refuses a good token. Only the user may ask for another try."""
+        self._lockout = None
 
     async def _request(
         self,
@@ -185,6 +194,9 @@ class Client:
                     self._moved[home[0]] = moved[0]
             elif reply.status >= 400:
                 raise self._refusal(reply)
+            elif reply.status == 200 and reply.headers.get("content-type", "").startswith("text/html"):
+                # A network's login page must not pass for a log or a file.
+                raise self._not_the_api()
             else:
                 return reply
         raise self._not_the_api()
@@ -198,8 +210,10 @@ class Client:
         max_bytes: int,
     ) -> tuple[Reply, Token | None]:
         async with self._slots:
-            if self._lockout:
-                raise AuthError(self._lockout)
+            # While the token is being read again, the outcome is worth waiting for.
+            async with self._token_lock:
+                if self._lockout:
+                    raise AuthError(self._lockout)
             if self.quota.pause():
                 raise self._rate_limited()
             token = self._token

@@ -4,6 +4,7 @@ import logging
 import ssl
 import sys
 from collections.abc import Mapping
+from urllib.request import getproxies
 
 import httpx
 
@@ -14,12 +15,30 @@ Transport = httpx.AsyncBaseTransport
 MAX_IN_FLIGHT = 8
 
 
+def _address(url: str) -> httpx.URL:
+    """httpx takes any host and port, and what is wrong with them would surface deep in a connection."""
+    address = httpx.URL(url)
+    if not address.host or not address.raw_host.decode().encode("idna") or (address.port or 0) >= 2**16:
+        raise ValueError("not an address")
+    return address
+
+
+def api_address(url: str) -> httpx.URL:
+    try:
+        return _address(url)
+    except (ValueError, httpx.InvalidURL):
+        raise UsageError("The host's name or port is not valid; check the URL, -R and GH_HOST.") from None
+
+
 def open_connection(env: Mapping[str, str], transport: Transport | None) -> httpx.AsyncClient:
     """A client that holds no token, so none can follow a redirect."""
     # httpx logs whole URLs, and a download link is a credential.
     for library in ("httpx", "httpcore"):
         logging.getLogger(library).setLevel(logging.WARNING)
     try:
+        for scheme, proxy in ({} if transport else getproxies()).items():
+            if scheme in ("http", "https", "all"):
+                _address(proxy if "://" in proxy else f"http://{proxy}")
         return httpx.AsyncClient(
             headers={"User-Agent": f"ciwatch/{__version__}"},
             transport=transport,

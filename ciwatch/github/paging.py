@@ -67,7 +67,7 @@ class Pager:
             paging = {"per_page": size, **({"page": number} if number > 1 else {})}
             return await self._client.get(
                 path,
-                lambda reply: _parse_page(reply, wrapper, parse),
+                lambda reply: _parse_page(reply, wrapper, parse, number, size),
                 {**(query or {}), **paging},
                 polled=polled,
             )
@@ -114,7 +114,9 @@ async def _read_all(
     return Listing(tuple(items), flaw)
 
 
-def _parse_page(reply: Reply, wrapper: str | None, parse: Callable[[Fields], T]) -> _Page[T]:
+def _parse_page(
+    reply: Reply, wrapper: str | None, parse: Callable[[Fields], T], number: int, size: int
+) -> _Page[T]:
     body = json.loads(reply.body)
     entries = Fields(body).raw(wrapper) if wrapper else body
     if not isinstance(entries, list):
@@ -125,5 +127,9 @@ def _parse_page(reply: Reply, wrapper: str | None, parse: Callable[[Fields], T])
             items.append(parse(Fields(entry)))
         except ValueError:
             continue
-    has_next = 'rel="next"' in reply.headers.get("link", "")
-    return _Page(tuple(items), len(entries), Fields(body).number("total_count") or 0, has_next)
+    total = Fields(body).number("total_count") or 0
+    # A proxy may drop the header, and the only failure may be on the next page.
+    has_next = 'rel="next"' in reply.headers.get("link", "") or (
+        len(entries) == size and total > number * size
+    )
+    return _Page(tuple(items), len(entries), total, has_next)

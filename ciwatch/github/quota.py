@@ -7,6 +7,7 @@ from ciwatch.model.clock import Clock
 _HOUR = 3600.0
 _SECONDARY_PAUSE = 60.0
 _LONGEST_SECONDARY_PAUSE = 900.0
+_RESET_WOBBLE = 60.0
 # Never spent by polling, however many copies run.
 _RESERVE_SHARE = 0.1
 
@@ -19,18 +20,23 @@ def _number(headers: Mapping[str, str], name: str) -> int | None:
 class Quota:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self.remaining: int | None = None
-        self.limit: int | None = None
         self.sent = 0
         self.charged = 0
         self.poll_interval = 0
+        # GitHub's clock minus ours.
+        self.skew = 0.0
+        self.start_over()
+
+    def start_over(self) -> None:
+        """Another token has another quota."""
+        self.remaining: int | None = None
+        self.limit: int | None = None
         self._reset = 0.0
         self._remaining_at_start = 0
         self._charged_at_start = 0
         self._paused_until = 0.0
+        self._paused_until_monotonic = 0.0
         self._strikes = 0
-        # GitHub's clock minus ours.
-        self.skew = 0.0
 
     def now(self) -> float:
         """GitHub's time."""
@@ -41,12 +47,12 @@ class Quota:
         self.charged += charged
         if succeeded and not self.pause():
             self._strikes = 0
-        self.poll_interval = _number(headers, "x-poll-interval") or self.poll_interval
         remaining, reset = _number(headers, "x-ratelimit-remaining"), _number(headers, "x-ratelimit-reset")
         if remaining is None or reset is None:
             return
         self.limit = _number(headers, "x-ratelimit-limit")
-        if self.remaining is None or self.now() >= self._reset:
+        # Our idea of GitHub's time is seconds off, so a later reset is the surer sign of a new window.
+        if self.remaining is None or self.now() >= self._reset or reset > self._reset + _RESET_WOBBLE:
             self._remaining_at_start = remaining + charged
             self._charged_at_start = self.charged - charged
             self.remaining = remaining
@@ -55,6 +61,10 @@ class Quota:
         self._reset = reset
         if remaining == 0:
             self._pause_for(reset - self.now() + 1)
+
+    def record_poll_interval(self, headers: Mapping[str, str]) -> None:
+        """From the answer to something that is polled. It says nothing of other endpoints."""
+        self.poll_interval = max(self.poll_interval, _number(headers, "x-poll-interval") or 0)
 
     def record_limit(self, headers: Mapping[str, str]) -> None:
         """GitHub answered that a limit was passed."""
@@ -65,11 +75,15 @@ class Quota:
             self._strikes += 1
 
     def _pause_for(self, seconds: float) -> None:
-        self._paused_until = max(self._paused_until, self.now() + min(seconds, _HOUR))
+        seconds = max(self.pause(), min(seconds, _HOUR))
+        self._paused_until = self.now() + seconds
+        self._paused_until_monotonic = self._clock.monotonic() + seconds
 
     def pause(self) -> float:
         """Seconds until GitHub will take a request again."""
-        return min(max(0.0, self._paused_until - self.now()), _HOUR)
+        # The monotonic clock may stand still while a laptop sleeps, and the wall clock may be set back.
+        left = min(self._paused_until - self.now(), self._paused_until_monotonic - self._clock.monotonic())
+        return max(0.0, left)
 
     def spendable(self) -> float:
         """Charged requests left to us before the reset: half of what there was, less as others spend."""

@@ -34,9 +34,9 @@ def message_of(body: bytes) -> str:
 
 
 def is_rate_limit(status: int, headers: Mapping[str, str], message: str) -> bool:
-    limited = "retry-after" in headers or headers.get("x-ratelimit-remaining") == "0"
+    used_up = headers.get("x-ratelimit-remaining") == "0"
     worded = "rate limit" in message.lower() or "abuse" in message.lower()
-    return status == 429 or (status == 403 and (limited or worded))
+    return status == 429 or "retry-after" in headers or (status == 403 and (used_up or worded))
 
 
 def refusal(status: int, headers: Mapping[str, str], message: str, advice: str) -> CiwatchError:

@@ -1,0 +1,123 @@
+"""Certificates, proxies and broken connections, over real sockets to servers that the tests start."""
+
+import os
+import ssl
+
+import pytest
+import trustme
+
+from ciwatch.demo import faults
+from ciwatch.demo.scene import Scene
+from ciwatch.demo.simulator import Simulator
+from ciwatch.github.api import Api
+from ciwatch.github.auth import Credentials
+from ciwatch.github.client import Client
+from ciwatch.model.clock import Clock
+from ciwatch.model.errors import TransientError, UsageError
+from tests.support.server import serve
+
+
+class HastyClock(Clock):
+    async def sleep(self, seconds):
+        """The pause before a retry is not waited for."""
+
+
+@pytest.fixture(autouse=True)
+def plain_network(monkeypatch):
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy") or name.startswith("SSL_CERT_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("GH_TOKEN", "demo")
+
+
+@pytest.fixture
+def github():
+    scene = Scene()
+    scene.pull(1, "Over the wire")
+    return Simulator(scene)
+
+
+@pytest.fixture
+def company(tmp_path):
+    """A server's TLS context, and the file of the authority that signed its certificate."""
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "company.pem")
+    return context, str(tmp_path / "company.pem")
+
+
+def client_for(url):
+    return Client(url, Credentials("github.com", dict(os.environ)), HastyClock())
+
+
+async def title_from(url):
+    client = client_for(url)
+    try:
+        return (await Api(client, "acme/reactor").pull(1)).title
+    finally:
+        await client.close()
+
+
+async def test_a_company_certificate_is_explained_then_trusted(github, company, monkeypatch):
+    with serve(github, tls=company[0]) as server:
+        with pytest.raises(TransientError, match=r"not trusted.*SSL_CERT_FILE"):
+            await title_from(server.url)
+        assert github.requests == []
+        monkeypatch.setenv("SSL_CERT_FILE", company[1])
+        assert await title_from(server.url) == "Over the wire"
+
+
+@pytest.mark.parametrize("content", [None, "not a certificate"])
+def test_an_unusable_certificate_file_is_named(tmp_path, monkeypatch, content):
+    if content:
+        (tmp_path / "ca.pem").write_text(content)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    with pytest.raises(UsageError, match="SSL_CERT_FILE"):
+        client_for("https://github.invalid")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("ALL_PROXY", "socks://user:hunter2@proxy.invalid"),
+        ("https_proxy", "http://user:hunter2@proxy.invalid:port"),
+        ("HTTPS_PROXY", "proxy.invalid:99999"),
+        ("HTTPS_PROXY", "http://"),
+        ("HTTPS_PROXY", "http://proxy..invalid"),
+        ("NO_PROXY", "[::1]"),
+    ],
+)
+def test_a_broken_proxy_variable_is_named_without_its_password(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    with pytest.raises(UsageError, match=name) as raised:
+        client_for("https://github.invalid")
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("host", ["github.invalid:99999", "xn--a.invalid", "a" * 70 + ".invalid"])
+def test_an_impossible_host_is_a_usage_error(host):
+    with pytest.raises(UsageError, match="name or port"):
+        client_for(f"https://{host}/api/v3")
+
+
+async def test_a_proxy_is_used_unless_the_host_is_exempt(github, monkeypatch):
+    with serve(github) as server, serve(Simulator(Scene())) as proxy:
+        proxy.simulator.faults.append(faults.HtmlBody(407))
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        with pytest.raises(TransientError):
+            await title_from(server.url)
+        assert (proxy.connections_accepted > 0, server.connections_accepted) == (True, 0)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        assert await title_from(server.url) == "Over the wire"
+
+
+@pytest.mark.parametrize("secure", [False, True])
+@pytest.mark.parametrize("fault", [faults.Reset, faults.CutBody])
+async def test_a_broken_connection_is_tried_once_more(github, company, monkeypatch, fault, secure):
+    monkeypatch.setenv("SSL_CERT_FILE", company[1])
+    github.faults.append(fault(times=3))
+    with serve(github, tls=company[0] if secure else None) as server:
+        with pytest.raises(TransientError, match="was cut"):
+            await title_from(server.url)
+        assert await title_from(server.url) == "Over the wire"
+    assert len(github.requests) == 4
