@@ -56,8 +56,12 @@ def _skipped_whole(run: Run) -> bool:
     return run.conclusion == "skipped"
 
 
+def is_bystander(run: Run) -> bool:
+    return run.event in _BYSTANDER_EVENTS
+
+
 def deciding_ids(snapshot: Snapshot, standing: list[Run]) -> set[int]:
-    own = {run.id for run in standing if run.event not in _BYSTANDER_EVENTS}
+    own = {run.id for run in standing if not is_bystander(run)}
     if not own:
         return {run.id for run in standing}
     required = {requirement.name for requirement in snapshot.requirements or ()}

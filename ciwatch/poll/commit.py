@@ -1,6 +1,6 @@
 """One poll of one commit. Check runs are the change feed, and job lists the fallback."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 
 from ciwatch.github.api import Api
@@ -9,7 +9,7 @@ from ciwatch.model.clock import Clock
 from ciwatch.model.errors import CiwatchError, ForbiddenError, NotFoundError, TransientError
 from ciwatch.model.runs import Origin
 from ciwatch.model.snapshot import CHECKS, JOBS, RUNS, STATUSES
-from ciwatch.model.state import ENDED, State
+from ciwatch.model.state import ENDED, GREEN, State
 from ciwatch.model.subject import Subject
 from ciwatch.poll.ledger import Ledger, TrackedRun
 from ciwatch.poll.sources import Sources
@@ -33,6 +33,7 @@ class CommitReader:
         progressed: Callable[[], None],
         *,
         glance: bool = False,
+        ever_read: Iterable[str] = (),
     ) -> None:
         """`glance` does without job lists and confirmations wherever check runs can stand in."""
         self._api = api
@@ -42,7 +43,7 @@ class CommitReader:
         self._pinned, self._pinned_attempt = subject.run_id, subject.attempt
         self._listed_runs: set[int] = set()
         self.ledger = Ledger(subject.sha)
-        self.sources = Sources([RUNS, JOBS] if self._pinned else [RUNS, JOBS, CHECKS, STATUSES])
+        self.sources = Sources([RUNS, JOBS] if self._pinned else [RUNS, JOBS, CHECKS, STATUSES], ever_read)
 
     @property
     def _thrifty(self) -> bool:
@@ -54,6 +55,8 @@ class CommitReader:
 
         async def runs_then_jobs() -> None:
             await self.sources.read(RUNS, self._read_runs())
+            if self.ledger.runs:
+                self._progressed()
             # The first job lists need not wait for the check runs.
             await self._follow_up(
                 began, flaws, lambda each: each.listed_at is None and not self._feed_will_do(each)
@@ -102,9 +105,7 @@ class CommitReader:
 
     async def _read_statuses(self) -> CiwatchError | None:
         listing = await self._api.statuses(self.ledger.sha)
-        known = {each.name: each for each in self.ledger.statuses} if listing.flaw else {}
-        known.update((each.name, each) for each in sorted(listing.items, key=lambda each: each.id))
-        self.ledger.statuses = tuple(known.values())
+        self.ledger.take_statuses(listing.items)
         return listing.flaw
 
     async def _discover_runs(self, flaws: _Flaws) -> None:
@@ -118,13 +119,11 @@ class CommitReader:
         try:
             run = await self._api.run(run_id, self._pinned_attempt)
         except NotFoundError:
-            if run_id in self._listed_runs:
-                run = self.ledger.runs[run_id].run
-            elif self.sources.is_good(RUNS):
-                self.ledger.drop_run(run_id)
-                return
-            else:
-                raise
+            # A new run can be listed before it is served, so it is gone only once the list agrees.
+            if run_id in self._listed_runs or not self.sources.is_good(RUNS) or self._pinned:
+                raise TransientError("GitHub lists a run that it does not serve; try again.") from None
+            self.ledger.drop_run(run_id)
+            return
         self.ledger.take_run(run, confirmed=True)
 
     async def _follow_up(self, began: float, flaws: _Flaws, is_due: Callable[[TrackedRun], bool]) -> None:
@@ -136,7 +135,11 @@ class CommitReader:
 
     def _feed_will_do(self, tracked: TrackedRun) -> bool:
         many = self._glance or (self._thrifty and len(self.ledger.runs) > _RUNS_LISTED_ANONYMOUSLY)
-        return many and tracked.run.attempt == 1 and CHECKS not in self.sources.unreadable
+        # A check run that belies a green run may be of a re-run that the list of runs has missed.
+        belied = tracked.run.state in GREEN and any(
+            each.state not in GREEN for each in tracked.strangers.values()
+        )
+        return many and tracked.run.attempt == 1 and not belied and CHECKS not in self.sources.unreadable
 
     async def _update(self, tracked: TrackedRun, began: float) -> None:
         if self._feed_will_do(tracked) and tracked.listed_at is None and self.sources.is_good(CHECKS):
@@ -160,7 +163,8 @@ class CommitReader:
         if self._thrifty or self._pinned:
             return False
         if tracked.run.completed:
-            return not tracked.confirmed
+            # Without check runs, nothing else would show a re-run that a stale list hides.
+            return not tracked.confirmed or CHECKS in self.sources.unreadable
         return bool(tracked.jobs) and all(job.ended for job in tracked.jobs.values())
 
     def _needs_listing(self, tracked: TrackedRun, began: float) -> bool:
@@ -169,7 +173,11 @@ class CommitReader:
         unfinished = [job for job in tracked.jobs.values() if job.state not in ENDED]
         followed = self.sources.is_good(CHECKS) and all(job.id in self.ledger.feed for job in unfinished)
         if tracked.run.completed:
-            return not tracked.listed_complete and not (self._thrifty and followed)
+            if not tracked.listed_complete:
+                return not (self._thrifty and followed)
+            # The list can lag behind the end of its run.
+            lagging = not followed and any(job.state is State.RUNNING for job in unfinished)
+            return lagging and began - tracked.listed_at >= _RELIST_PAUSE
         if tracked.listed_at >= began or (followed and (unfinished or self._thrifty)):
             return False
         live = sum(1 + len(each.jobs) // 100 for each in self.ledger.runs.values() if not each.run.completed)
@@ -179,10 +187,9 @@ class CommitReader:
         run = tracked.run
         try:
             # ETags are worth their memory only where the list will be asked for again and again.
-            repeated = tracked.listed_at is not None and not run.completed
+            repeated = tracked.listed_at is not None and (tracked.listed_complete or not run.completed)
             listing = await self._api.jobs(run.id, run.attempt, polled=repeated)
         except NotFoundError:
-            self._listed_runs.discard(run.id)
             await self._confirm(run.id)
             if run.id in self.ledger.runs:
                 raise TransientError("GitHub does not list a run's jobs yet; try again.") from None

@@ -30,7 +30,7 @@ class HeadReader:
                 return _moved(replace(subject, pull=pull), pull.sha)
         elif subject.branch:
             try:
-                return _moved(subject, await self._api.branch_sha(subject.branch))
+                return _moved(subject, await self._api.poll_branch(subject.branch))
             except NotFoundError:
                 return replace(subject, remark=f"The branch {subject.branch} has been deleted.")
         return subject
@@ -41,7 +41,7 @@ class HeadReader:
             return True
         if pull.is_open and pull.head_repository and self._branch_is_readable:
             try:
-                return await Api(self._api.client, pull.head_repository).commit_sha(pull.branch) != pull.sha
+                return await Api(self._api.client, pull.head_repository).poll_branch(pull.branch) != pull.sha
             except (NotFoundError, ForbiddenError):
                 self._branch_is_readable = False
         return pull.is_open

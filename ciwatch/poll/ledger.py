@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from ciwatch.insight.deciding import lanes
+from ciwatch.insight.deciding import is_bystander, lanes
 from ciwatch.model.runs import ACTIONS_APP, Gate, Job, Origin, Run
 from ciwatch.model.state import State
 
@@ -11,7 +11,13 @@ _PROGRESS = {State.QUEUED: 0, State.BLOCKED: 0, State.RUNNING: 1}
 
 
 def _progress(job: Job) -> int:
-    return _PROGRESS.get(job.state, 2)
+    return 2 if job.conclusion else _PROGRESS.get(job.state, 2)
+
+
+def _steps_back(job: Job, known: Job) -> bool:
+    """Sources race, and a job never goes back. A script may reopen its check run."""
+    in_order = known.origin is Origin.JOB and known.state is not State.UNKNOWN
+    return in_order and _progress(job) < _progress(known)
 
 
 @dataclass
@@ -50,9 +56,9 @@ class TrackedRun:
             self.gates, self._frozen = gates, None
 
     def take_job(self, job: Job) -> None:
-        """From a job list or the job itself. Sources race, so a job never steps back."""
+        """From a job list or the job itself."""
         known = self.jobs.get(job.id)
-        if known and job.origin is Origin.JOB and _progress(job) < _progress(known):
+        if known and _steps_back(job, known):
             return
         if known:
             job = replace(
@@ -77,9 +83,7 @@ class TrackedRun:
             title=check.title,
             summary=check.summary,
         )
-        if check.state is not known.state and (
-            known.origin is not Origin.JOB or _progress(check) >= _progress(known)
-        ):
+        if check.state is not known.state and not _steps_back(check, known):
             job = replace(
                 job,
                 state=check.state,
@@ -114,11 +118,13 @@ class Ledger:
     def __init__(self, sha: str) -> None:
         self.sha = sha
         self.runs: dict[int, TrackedRun] = {}
-        self.statuses: tuple[Job, ...] = ()
         self.feed: dict[int, Job] = {}
-        # Runs that only the check runs have told us of, and those that GitHub says do not exist.
+        # Runs that only the check runs have told us of.
         self.unlisted_runs: set[int] = set()
-        self.deleted_runs: set[int] = set()
+        # Those that GitHub says do not exist, or are of another commit.
+        self._absent_runs: set[int] = set()
+        self._last_fed: set[int] = set()
+        self._statuses: dict[str, Job] = {}
         # Check runs of attempts later than a pinned one.
         self.ignored: set[int] = set()
         self._other_checks: tuple[Job, ...] = ()
@@ -126,10 +132,11 @@ class Ledger:
 
     def take_run(self, run: Run, *, confirmed: bool = False) -> None:
         self.unlisted_runs.discard(run.id)
-        if run.sha == self.sha and run.id not in self.deleted_runs:
+        if run.sha == self.sha:
+            self._absent_runs.discard(run.id)
             self.runs.setdefault(run.id, TrackedRun(run)).take_run(run, confirmed=confirmed)
         elif run.id not in self.runs:
-            self.deleted_runs.add(run.id)
+            self._absent_runs.add(run.id)
 
     def take_run_list(self, runs: Iterable[Run]) -> set[int]:
         listed = set()
@@ -143,7 +150,7 @@ class Ledger:
     def drop_run(self, run_id: int) -> None:
         self.runs.pop(run_id, None)
         self.unlisted_runs.discard(run_id)
-        self.deleted_runs.add(run_id)
+        self._absent_runs.add(run_id)
 
     def standing(self) -> list[TrackedRun]:
         """The newest run of each lane. History is not polled."""
@@ -151,38 +158,59 @@ class Ledger:
 
     def take_feed(self, checks: Iterable[Job]) -> None:
         # Check runs are never deleted one by one, so one that a shifting page hid is kept.
-        self.feed.update((check.id, check) for check in checks)
+        fed = {check.id: check for check in checks}
+        self.feed.update(fed)
+        self._last_fed = set(fed)
+
+    def take_statuses(self, statuses: Iterable[Job]) -> None:
+        """A status is only ever replaced by a later one, and GitHub ignores the case of its name."""
+        for status in statuses:
+            known = self._statuses.get(status.name.casefold())
+            if known is None or known.id <= status.id:
+                self._statuses[status.name.casefold()] = status
 
     def apply_feed(self) -> None:
         """Hand each check run to its run, and keep the rest as other checks."""
         by_suite = {each.run.suite_id: each for each in self.runs.values() if each.run.suite_id}
         standing = {each.run.id for each in self.standing()}
-        others: dict[tuple[str, int | None, str], Job] = {}
+        # On older servers a job's check run differs from a script's only in having no output.
+        has_job_pages = any(check.origin is Origin.JOB for check in self.feed.values())
+        latest: dict[tuple[str, int | None, str], Job] = {}
+        shown_in_runs = set()
         for check in self.feed.values():
             tracked = None
             if check.app == ACTIONS_APP:
                 tracked = self.runs.get(check.run_id or 0) or by_suite.get(check.suite_id or 0)
-            is_job = check.origin is Origin.JOB or not (check.title or check.summary)
-            if tracked and check.id in tracked.jobs and (is_job or tracked.run.id in standing):
-                if self._applied.get(check.id) is not check:
-                    self._applied[check.id] = check
-                    tracked.take_check(check)
-            elif tracked and is_job:
-                if tracked.run.id in standing and check.id not in self.ignored:
+            is_job = check.origin is Origin.JOB or not (has_job_pages or check.title or check.summary)
+            if tracked and check.id in tracked.jobs and self._applied.get(check.id) is not check:
+                self._applied[check.id] = check
+                tracked.take_check(check)
+            if tracked and is_job:
+                if (
+                    check.id not in tracked.jobs
+                    and tracked.run.id in standing
+                    and check.id not in self.ignored
+                ):
                     _meet(tracked, check)
-            elif check.run_id:
-                if check.run_id not in self.deleted_runs:
-                    self.unlisted_runs.add(check.run_id)
-            else:
-                # Scripts post into whichever suite of Actions comes first.
-                identity = (check.app, None if check.app == ACTIONS_APP else check.suite_id, check.name)
-                if identity not in others or others[identity].id < check.id:
-                    others[identity] = check
-        self._other_checks = tuple(others.values())
+            elif check.run_id and check.run_id not in self._absent_runs:
+                self.unlisted_runs.add(check.run_id)
+            elif not check.run_id or check.id in self._last_fed:
+                # Scripts post into whichever suite of Actions comes first, even one that decides nothing.
+                by_script = check.app == ACTIONS_APP and not check.run_id
+                identity = (check.app, None if by_script else check.suite_id, check.name)
+                if identity not in latest or latest[identity].id < check.id:
+                    latest[identity] = check
+                decides = tracked and tracked.run.id in standing and not is_bystander(tracked.run)
+                if tracked and decides and check.id in tracked.jobs:
+                    shown_in_runs.add(check.id)
+        self._other_checks = tuple(check for check in latest.values() if check.id not in shown_in_runs)
 
     def checks(self) -> tuple[Job, ...]:
         return tuple(
-            sorted((*self._other_checks, *self.statuses), key=lambda each: (each.name, each.app, each.id))
+            sorted(
+                (*self._other_checks, *self._statuses.values()),
+                key=lambda each: (each.name, each.app, each.id),
+            )
         )
 
     def find_job(self, job_id: int) -> tuple[TrackedRun, Job] | None:

@@ -1,7 +1,7 @@
 """The polling service: follows a subject from commit to commit, at a pace that the quota can bear."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from ciwatch.github.api import Api
 from ciwatch.github.paging import gather
@@ -57,26 +57,36 @@ class Poller:
         self._sent = 0
         self._begin(subject)
 
-    def _begin(self, subject: Subject) -> None:
+    def _begin(self, subject: Subject, ever_read: Iterable[str] = ()) -> None:
         self._subject = subject
-        self._reader = CommitReader(self._api, subject, self._clock, self._progressed, glance=self._glance)
+        self._reader = CommitReader(
+            self._api, subject, self._clock, self._progressed, glance=self._glance, ever_read=ever_read
+        )
         self._requirements: frozenset[Requirement] | None = None
         self._rules_of: str | None = None
         self._polls = 0
         self._checked_at: float | None = None
         self._began = self._clock.monotonic()
-        if subject.pull and not subject.run_id:
-            self._reader.sources.loading.add(RULES)
+
+    @property
+    def _branch_with_unread_rules(self) -> str | None:
+        pull = self._subject.pull
+        return pull.base_branch if pull and pull.base_branch != self._rules_of else None
 
     def snapshot(self) -> Snapshot:
         reader, pinned, client = self._reader, self._subject.run_id, self._api.client
         sources = reader.sources
+        loading = set(sources.loading)
+        if reader.is_catching_up():
+            loading.add(JOBS)
+        if self._branch_with_unread_rules and RULES not in sources.failing:
+            loading.add(RULES)
         return Snapshot(
             subject=self._subject,
             runs=tuple(each.frozen() for each in reader.ledger.runs.values()),
             checks=() if pinned else reader.ledger.checks(),
             requirements=self._requirements,
-            loading=frozenset(sources.loading | ({JOBS} if reader.is_catching_up() else set())),
+            loading=frozenset(loading),
             # For one run, check runs are only the cheaper way to follow its jobs.
             failing={
                 name: error for name, error in sources.failing.items() if not (pinned and name == CHECKS)
@@ -100,9 +110,10 @@ class Poller:
     async def poll(self) -> Snapshot:
         async with self._one_at_a_time:
             sent, charged = self._quota.sent, self._quota.charged
+            self._quota.poll_interval = 0
             while (moved := await self._poll_commit()) is not None:
                 self._api.client.forget()
-                self._begin(moved)
+                self._begin(moved, self._reader.sources.ever_read)
                 self._publish(self.snapshot())
             if self._polls > 1:
                 self._sent = self._quota.sent - sent
@@ -115,18 +126,18 @@ class Poller:
         """The new subject, if there has been a push."""
         sources, subject, began = self._reader.sources, self._subject, self._clock.now()
         latest = subject
+        thorough, self._thorough = self._thorough, False
 
         async def read_head() -> None:
             nonlocal latest
             # Whether it can merge is computed late, and a conflict is why no run starts.
             silent = not self._reader.ledger.runs and self._polls < _POLLS_TO_LEARN_OF_A_CONFLICT
-            latest = await self._head.read(subject, thorough=self._thorough or silent)
-            self._thorough = False
+            latest = await self._head.read(subject, thorough=thorough or silent)
 
         reads = [self._reader.poll()]
         if self._polls and HEAD not in sources.unreadable:
             reads.append(sources.read(HEAD, read_head(), optional=True))
-        if subject.pull and not subject.run_id and self._rules_of != subject.pull.base_branch:
+        if subject.pull and (thorough or self._branch_with_unread_rules or RULES in sources.failing):
             reads.append(sources.read(RULES, self._read_rules(subject.pull.base_branch)))
         await gather(reads)
         if latest.sha != subject.sha:
@@ -140,7 +151,9 @@ class Poller:
     async def _read_rules(self, branch: str) -> None:
         self._requirements, whole = await read_rules(self._api, branch)
         self._rules_of = branch
-        if not whole:
+        if whole:
+            self._reader.sources.unreadable.discard(RULES)
+        else:
             self._reader.sources.unreadable.add(RULES)
 
     async def run(self) -> None:
@@ -192,6 +205,7 @@ class Poller:
         if (self._reader.sources.failing or client.anonymous) and await client.renew_token():
             self._reader.sources.unreadable.clear()
             self._rules_of = None
+        client.retry_refused_token()
         self._thorough = True
         self._woken.set()
 
@@ -214,7 +228,9 @@ class Poller:
                 await self._clock.sleep(_CURSOR_REST)
             while not self._focus_moved.is_set() and self._wants_steps():
                 await self._reader.read_steps(self._focus or 0)
-                self._publish(self.snapshot())
+                # A poll under way has a half-read state, and will publish these steps with the whole.
+                if not self._one_at_a_time.locked():
+                    self._publish(self.snapshot())
                 pause = max(_STEPS_PAUSE, self._interval or 0, 4 * self._quota.seconds_to_afford(1))
                 await self._clock.wait(self._focus_moved, pause)
 

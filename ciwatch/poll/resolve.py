@@ -28,12 +28,18 @@ async def resolve(client: Client, target: Target, checkout: Checkout) -> Subject
         raise NotFoundError(_missing(target, repository)) from None
     local = target.local_sha
     if local and local != subject.sha:
-        behind = await asyncio.to_thread(checkout.contains, subject.sha, local)
-        state = "is behind" if behind else "is not pushed"
+        state = await asyncio.to_thread(_local_state, checkout, local, subject.sha)
         subject = replace(
             subject, remark=f"Your local commit {local[:7]} {state}; this is {subject.sha[:7]}."
         )
     return subject
+
+
+def _local_state(checkout: Checkout, local: str, head: str) -> str:
+    if checkout.contains(head, local):
+        return "is behind"
+    # Someone else's push may not have been fetched.
+    return "is not the latest" if checkout.is_on_a_remote(local) else "is not pushed"
 
 
 async def _resolve(api: Api, repository: Repository, target: Target) -> Subject:
@@ -124,6 +130,14 @@ async def _resolve_current_branch(api: Api, repository: Repository, target: Targ
 async def _pull_from(api: Api, target: Target) -> PullRequest | None:
     local_branch = target.heads[0][1]
 
+    def is_checked_out(pull: PullRequest, owner: str) -> bool:
+        """A branch made from the base tracks it, and is not it. But gh names a fork's main OWNER/main."""
+        if pull.branch == local_branch or pull.branch not in (pull.default_branch, pull.base_branch):
+            return True
+        from_fork = pull.head_repository != pull.base_repository
+        named = local_branch.lower() == f"{owner}/{pull.branch}".lower()
+        return from_fork and (named or pull.sha == target.local_sha)
+
     async def pulls_of(owner: str, branch: str) -> list[PullRequest]:
         pulls = await api.pulls({"head": f"{owner}:{branch}", "state": "all"}, limit=10)
         return [
@@ -131,7 +145,7 @@ async def _pull_from(api: Api, target: Target) -> PullRequest | None:
             for pull in pulls
             if pull.branch == branch
             and pull.head_repository.lower().partition("/")[0] in (owner.lower(), "")
-            and (branch == local_branch or branch not in (pull.default_branch, pull.base_branch))
+            and is_checked_out(pull, owner)
             # An ended one counts only while the branch still stands where it did.
             and (pull.is_open or (pull.sha == target.local_sha and branch != pull.default_branch))
         ]

@@ -6,11 +6,12 @@ from ciwatch.model.errors import CiwatchError, ForbiddenError
 
 
 class Sources:
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Iterable[str], ever_read: Iterable[str] = ()) -> None:
+        """`ever_read` are those that this token could read on an earlier commit."""
         self.loading = set(names)
         self.failing: dict[str, CiwatchError] = {}
         self.unreadable: set[str] = set()
-        self._ever_read: set[str] = set()
+        self.ever_read = set(ever_read)
 
     async def read(
         self, name: str, reading: Awaitable[CiwatchError | None], *, optional: bool = False
@@ -18,7 +19,7 @@ class Sources:
         """`reading` gives the flaw in what it read, if any. An optional source may be closed to a token."""
         try:
             flaw = await reading
-            self._ever_read.add(name)
+            self.ever_read.add(name)
         except CiwatchError as error:
             flaw = error
         self.record(name, flaw, optional=optional)
@@ -27,10 +28,10 @@ class Sources:
         self.loading.discard(name)
         self.failing.pop(name, None)
         # A refusal of what could be read before is no reason to do without it.
-        if optional and isinstance(flaw, ForbiddenError) and name not in self._ever_read:
+        if optional and isinstance(flaw, ForbiddenError) and name not in self.ever_read:
             self.unreadable.add(name)
         elif flaw:
             self.failing[name] = flaw
 
     def is_good(self, name: str) -> bool:
-        return name in self._ever_read and name not in self.failing
+        return name in self.ever_read and name not in self.loading and name not in self.failing

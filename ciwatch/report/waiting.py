@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine
+from dataclasses import replace
 from typing import Any
 
 from ciwatch.insight.board import Board
@@ -64,6 +65,8 @@ def _raise_if_blind(board: Board) -> None:
 
 
 async def finish_lookups(watch: Watch, *, hurried: bool = False) -> Board:
+    """`hurried` follows a timeout, when a pass has not had its second look."""
+
     async def until_idle() -> None:
         async for board in watch.boards():
             # The log of a job that has only just failed may be a few seconds late.
@@ -73,7 +76,8 @@ async def finish_lookups(watch: Watch, *, hurried: bool = False) -> Board:
     await _within(
         watch.access.clock, _LOOKUPS_AFTER_A_TIMEOUT if hurried else _LOOKUPS_MAY_TAKE, until_idle()
     )
-    return watch.board
+    unconfirmed = hurried and watch.board.verdict is Verdict.PASSED
+    return replace(watch.board, verdict=Verdict.PENDING) if unconfirmed else watch.board
 
 
 async def wait_for_end(watch: Watch, *, fail_fast: bool, timeout: float | None) -> str:
@@ -96,12 +100,12 @@ async def wait_for_end(watch: Watch, *, fail_fast: bool, timeout: float | None) 
 async def _until_ended(watch: Watch, fail_fast: bool) -> str:
     clock = watch.access.clock
     last_active = last_whole = clock.monotonic()
-    passed_before: int | None = None
+    second_look: float | None = None
     was_active, sha = False, ""
     async for board in watch.boards():
         snapshot, now = board.snapshot, clock.monotonic()
         if snapshot.subject.sha != sha:
-            sha, last_active, passed_before = snapshot.subject.sha, now, None
+            sha, last_active, second_look = snapshot.subject.sha, now, None
         if not snapshot.polls:
             continue
         _raise_if_blind(board)
@@ -117,14 +121,16 @@ async def _until_ended(watch: Watch, fail_fast: bool) -> str:
         if fail_fast and board.verdict is Verdict.FAILED:
             return ""
         if board.verdict is Verdict.PASSED:
-            if not _is_fresh(board, watch.now()) or (passed_before and passed_before < snapshot.polls):
-                return ""
-            if passed_before is None:
+            if second_look is None:
+                if not _may_follow_a_push(board, watch.now()):
+                    return ""
                 await clock.sleep(_SECOND_OPINION_AFTER)
-                passed_before = watch.board.snapshot.polls
+                second_look = watch.now()
                 await watch.poll()
+            elif (snapshot.checked_at or 0) >= second_look:
+                return ""
             continue
-        passed_before = None
+        second_look = None
         if (
             board.active
             or snapshot.loading
@@ -142,6 +148,11 @@ def _is_fresh(board: Board, now: float) -> bool:
     """Runs are listed some seconds after a push, so the ones that are here may not be all."""
     started = [run.started_at for run in board.runs if run.started_at]
     return not started or now - max(started) < _FRESH_FOR
+
+
+def _may_follow_a_push(board: Board, now: float) -> bool:
+    """Just after `git push`, a pull request still shows its old head, and so differs from the local one."""
+    return bool(board.snapshot.subject.remark) or _is_fresh(board, now)
 
 
 def _never_reported(board: Board) -> str:
