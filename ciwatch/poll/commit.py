@@ -15,6 +15,7 @@ from ciwatch.poll.ledger import Ledger, TrackedRun
 from ciwatch.poll.sources import Sources
 
 _RELIST_PAUSE = 20.0
+_DELETED_AFTER = 60.0
 _FEW_RUNS = 4
 # Without a token, listing the jobs of more runs than this would use up too much of the hour.
 _RUNS_LISTED_ANONYMOUSLY = 6
@@ -119,12 +120,22 @@ class CommitReader:
         try:
             run = await self._api.run(run_id, self._pinned_attempt)
         except NotFoundError:
-            # A new run can be listed before it is served, so it is gone only once the list agrees.
-            if run_id in self._listed_runs or not self.sources.is_good(RUNS) or self._pinned:
-                raise TransientError("GitHub lists a run that it does not serve; try again.") from None
+            if not self._is_deleted(run_id):
+                raise TransientError("GitHub does not serve a run that it listed; try again.") from None
             self.ledger.drop_run(run_id)
             return
         self.ledger.take_run(run, confirmed=True)
+
+    def _is_deleted(self, run_id: int) -> bool:
+        """After a 404. Forgetting a red run turns the verdict green, so the list must agree, for a while."""
+        if run_id in self._listed_runs or not self.sources.is_good(RUNS) or self._pinned:
+            return False
+        tracked, now = self.ledger.runs.get(run_id), self._clock.monotonic()
+        if tracked is None:
+            return True
+        if tracked.missing_since is None:
+            tracked.missing_since = now
+        return now - tracked.missing_since >= _DELETED_AFTER
 
     async def _follow_up(self, began: float, flaws: _Flaws, is_due: Callable[[TrackedRun], bool]) -> None:
         """In a loop, since a run that turns out deleted or skipped brings an older one back."""

@@ -32,11 +32,14 @@ class TrackedRun:
     # Lists of runs come from a search index that can be stale, so the run itself has the last word.
     confirmed: bool = False
     doubted: bool = False
+    # Since when neither the list nor the run's own address has had it.
+    missing_since: float | None = None
     # Check runs of its suite that its job list has not shown.
     strangers: dict[int, Job] = field(default_factory=dict)
     _frozen: Run | None = None
 
     def take_run(self, run: Run, *, confirmed: bool) -> None:
+        self.missing_since = None
         if run.attempt < self.run.attempt:
             self.doubted = not confirmed
             return

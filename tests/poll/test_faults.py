@@ -135,10 +135,10 @@ async def test_a_deleted_run_goes_and_the_one_before_it_stands(job):
     world.scene.run(at=-900).job("older", conclusion="cancelled")
     world.scene.run(deleted=20).job("newer", **job)
     async with recording(world) as (watch, _):
-        await world.clock.advance(30)
+        await world.clock.advance(90)
         assert (states(watch.board), errors(watch.board)) == ({"older": "cancelled"}, "")
         await world.clock.advance(60)
-    assert len([each for each in world.github.requests if each.status == 404]) == 1
+    assert max(each.time for each in world.github.requests if each.status == 404) < 90
 
 
 async def test_lost_access_is_not_taken_for_deleted_runs():

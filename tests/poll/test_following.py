@@ -1,6 +1,7 @@
 import pytest
 
 from ciwatch.demo.faults import Hang
+from ciwatch.demo.messages import Response
 from ciwatch.demo.scene import NEVER, Scene, Token
 from ciwatch.enrich.planner import Interest
 from ciwatch.model.errors import TooLargeError
@@ -75,6 +76,19 @@ async def test_a_push_is_announced_and_followed(fork):
         await world.clock.advance(60)
     assert verdicts(seen) == ["passed", "pending", "failed"]
     assert states(watch.board) == {"new": "failed"}
+
+
+async def test_a_forks_branch_is_polled_in_place_of_its_pull_request():
+    world = World(Scene())
+    pull = world.scene.pull(fork="mona", branch="topic")
+    world.scene.run().job("test")
+    pushed = world.scene.push(pull, at=200)
+    world.github.extensions["/repos/mona/reactor/commits/heads%2Ftopic"] = lambda call: Response(
+        200, body=pull.head_at(call.moment).sha.encode()
+    )
+    async with world.watching(interest=POLLING_ONLY) as watch:
+        assert await world.clock.until(lambda: watch.board.snapshot.subject.sha == pushed) <= 230
+    assert len(world.requests("/pulls/1")) == 2
 
 
 async def test_a_branch_is_followed_at_the_usual_pace():

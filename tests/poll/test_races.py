@@ -90,6 +90,18 @@ async def test_a_new_run_that_is_not_served_yet_is_not_taken_for_deleted(listed_
     assert watch.board.snapshot.checks == ()
 
 
+@with_and_without_checks
+async def test_a_red_run_that_vanishes_everywhere_for_a_moment_still_counts(token):
+    world = one_job_world()
+    world.scene.tokens["demo"] = token
+    red = world.scene.run("Broken", conclusion="startup_failure")
+    when = {"start": 5, "end": 30}
+    world.github.faults += [DroppedRun(red.id, **when), HttpStatus(404, path=f"/runs/{red.id}", **when)]
+    async with recording(world) as (_, seen):
+        await world.clock.advance(120)
+    assert verdicts(seen) == ["failed"]
+
+
 async def test_a_run_is_not_over_when_the_jobs_listed_so_far_are():
     world = one_job_world(start=-20, end=5)
     world.scene.runs[0].job("deploy", listed=40, start=45, end=60, **RED)
@@ -203,15 +215,12 @@ async def test_a_refusal_after_a_push_does_not_close_a_source_that_was_open():
 
 async def test_steps_arriving_in_mid_poll_publish_no_half_read_state():
     world = one_job_world(start=-5, end=6)
-    world.scene.check(head(world), "coverage", start=5, end=5, **RED)
-    world.github.faults.append(Hang(path="/check-runs$", start=5, times=1))
+    world.scene.runs[0].job("lint", start=-5, end=14)
+    world.scene.check(head(world), "coverage", start=12, end=12, **RED)
+    world.github.faults.append(Hang(path="/check-runs$", start=10, times=1))
     async with recording(world) as (watch, seen):
-        await world.clock.advance(3.5)
-        watch.attend(Interest(focus=next(watch.board.cells())))
-        world.github.faults.append(HttpStatus(500, path="/actions/jobs/", start=5, times=1))
-        await world.clock.advance(4.25)
-        watch.attend(Interest())
-        await world.clock.settle()
+        await world.clock.advance(17)
         watch.attend(Interest(focus=next(watch.board.cells())))
         await world.clock.advance(30)
+    assert world.requests("/actions/jobs/")
     assert verdicts(seen) == ["pending", "failed"]

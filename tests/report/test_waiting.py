@@ -78,7 +78,7 @@ async def test_a_slow_poll_that_began_too_early_is_not_the_second_look():
     world.scene.run(at=-8).job("quick", seconds=3)
     # The first poll ends at 4 s; a regular one is under way when the ten seconds are up.
     world.scene.run("Late", at=13.5)
-    world.github.faults.append(HttpStatus(500, path="/status$", start=8, times=1))
+    world.github.faults.append(Hang(path="/status$", start=8, times=1))
     verdict, reason, _ = await wait(world, timeout=60)
     assert (verdict, reason) == ("pending", waiting.TIMED_OUT)
 
