@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import importlib
 import io
 import logging
@@ -137,6 +138,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    # Imports make many objects and no garbage, and collecting as usual would cost 50 ms of the start.
+    gc.set_threshold(20_000, 10, 10)
     try:
         args = parse_arguments(argv)
         return asyncio.run(_until_signalled(_dispatch(args)))
@@ -207,6 +210,11 @@ async def _dispatch(args: argparse.Namespace) -> int:
         return 0
     is_report = args.format or args.wait or args.download is not None
     on_screen = not is_report and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    if on_screen:
+        # Threads import Textual and read logs. At the default 5 ms, keys would queue behind them.
+        sys.setswitchinterval(0.0005)
+        # Textual holds a repaint back until its next frame, which at its 60 a second is most of a key's time.
+        os.environ.setdefault("TEXTUAL_FPS", "250")
     if args.debug:
         _start_debug_log(on_screen)
     if args.log is not None:
@@ -281,8 +289,6 @@ def _settings(args: argparse.Namespace) -> "Settings":
 async def _screen(args: argparse.Namespace, access: "Access", target: "Target") -> int:
     from ciwatch.enrich.planner import Interest
 
-    # Threads import Textual and read logs. At the default 5 ms, each request and key would queue behind them.
-    sys.setswitchinterval(0.0005)
     opening = asyncio.create_task(access.watch(target, Interest(workflows=True, live=True)))
     try:
         await asyncio.to_thread(importlib.import_module, "ciwatch.ui.app")
@@ -339,7 +345,6 @@ async def _saved_log(args: argparse.Namespace, on_screen: bool) -> int:
         if on_screen and _take_keyboard():
             from ciwatch.ui.log_app import run_log
 
-            sys.setswitchinterval(0.0005)
             await run_log(log, name, excerpt, _settings(args))
     from ciwatch.report.excerpt import excerpt_report
 

@@ -52,35 +52,32 @@ class Dispatcher:
             raise OutdatedOrderError("A push or a new attempt has arrived, so nothing was sent.")
         if trouble := snapshot.failing.get(RUNS) or snapshot.failing.get(HEAD):
             raise TransientError(f"Nothing was sent. {trouble}")
-        for position, run in enumerate(current.runs):
+        sent: list[Run] = []
+        refusals: list[str] = []
+        for run in current.runs:
             single = replace(current, runs=(run,))
             if single.must_wait:
                 self.held = [*(each for each in self.held if each.runs[0].id != run.id), single]
                 self._tell(Outcome(f"{name_of(run)} will be re-run when it ends, if ciwatch is still open."))
-            else:
-                await self._clock.sleep(_WRITE_PAUSE if position else 0)
+                continue
+            await self._clock.sleep(_WRITE_PAUSE if sent or refusals else 0)
+            try:
                 await self._send(single, run)
+                sent.append(run)
+            except CiwatchError as error:
+                refusals.append(f"{name_of(run)}: {_refusal(error)}")
+        done = [_SENT[order.verb].format(order.job.name if order.job else name_of(*sent))] if sent else []
+        if done or refusals:
+            self._tell(Outcome(" ".join([*refusals, *done]), failed=bool(refusals)))
 
     async def _send(self, order: Order, run: Run) -> None:
-        try:
-            if order.job:
-                await self._api.rerun_job(order.job.id, debug=order.debug)
-            else:
-                await self._api.order_run(run.id, order.verb, debug=order.debug)
-        except CiwatchError as error:
-            reason = (
-                "GitHub hides this from the token; it needs write access."
-                if isinstance(error, NotFoundError)
-                else error
-            )
-            unsure = isinstance(error, TransientError) and not isinstance(error, RateLimitError)
-            doubt = " It may have taken effect, and was not sent again." if unsure else ""
-            self._tell(Outcome(f"{name_of(run)}: {reason}{doubt}", failed=True))
-            return
+        if order.job:
+            await self._api.rerun_job(order.job.id, debug=order.debug)
+        else:
+            await self._api.order_run(run.id, order.verb, debug=order.debug)
         if order.verb is Verb.CANCEL:
             self.cancelled.add((run.id, run.attempt))
         self._awaited.append((order, self._clock.monotonic()))
-        self._tell(Outcome(_SENT[order.verb].format(order.job.name if order.job else name_of(run))))
 
     @property
     def held_names(self) -> str:
@@ -115,3 +112,11 @@ class Dispatcher:
             else:
                 due.append(current)
         return due
+
+
+def _refusal(error: CiwatchError) -> str:
+    if isinstance(error, NotFoundError):
+        return "GitHub hides this from the token; it needs write access."
+    if isinstance(error, TransientError) and not isinstance(error, RateLimitError):
+        return f"{error} It may have taken effect, and was not sent again."
+    return str(error)

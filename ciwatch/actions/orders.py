@@ -79,7 +79,9 @@ def rerun_choices(board: Board, run: Run | None, job: Job | None) -> list[Order]
                 f"with {job.name} and the jobs that need it."
             )
             choices.append(Order(Verb.RERUN, (run,), "This job", effect, job))
-        effect = f"Starts attempt {run.attempt + 1} with every job, the ones that passed too."
+        effect = f"Starts attempt {run.attempt + 1} with every job" + (
+            ", the ones that passed too." if run.jobs else "."
+        )
         choices.append(Order(Verb.RERUN, (run,), f"All of {name_of(run)}", effect))
     red = tuple(each for each in board.runs if failed_jobs(each) and each.state is not State.PASSED)
     if red and red != (run,):

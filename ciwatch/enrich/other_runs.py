@@ -28,16 +28,16 @@ async def attempt_jobs(api: Api, run_id: int, attempt: int) -> tuple[Job, ...]:
     return tuple(sorted(listing.items, key=lambda job: job.id))
 
 
-async def base_commits(api: Api, pull: PullRequest) -> tuple[str, ...]:
+async def base_commits(api: Api, pull: PullRequest, head: str) -> tuple[str, ...]:
     """The merge base and its ancestors, nearest first."""
     try:
         start = await api.merge_base(
-            pull.base_sha if pull.merged and pull.base_sha else pull.base_branch, pull.sha
+            pull.base_sha if pull.merged and pull.base_sha else pull.base_branch, head
         )
     except NotFoundError:
         raise NotFoundError("no merge base was found") from None
     ancestors = await api.commits(start, _BASE_COMMITS)
-    return tuple(sha for sha in dict.fromkeys((start, *ancestors)) if sha != pull.sha)
+    return tuple(sha for sha in dict.fromkeys((start, *ancestors)) if sha != head)
 
 
 async def base_run(api: Api, workflow_id: int, branch: str, commits: tuple[str, ...]) -> Run:

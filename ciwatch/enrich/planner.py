@@ -25,6 +25,8 @@ from ciwatch.target.git import Checkout
 # For one commit, by table. Whatever the cursor rests on is fetched besides.
 UNASKED_LIMITS = {"excerpts": 60, "annotations": 400, "attempts": 100, "artifacts": 100}
 _FILES_READ = 1000
+_POLLS_IN_FIRST_MINUTE = 8
+_EARLY_HISTORIES = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,11 +63,20 @@ class Planner:
         has_token = not self._api.client.anonymous
         if has_token or interest.evidence:
             yield from self._for_blame(board, interest.evidence)
+        unfinished = sorted((run for run in board.runs if not run.completed), key=lambda run: -len(run.jobs))
+        if interest.live and (has_token or interest.evidence):
+            # The first minute is the busiest, so the smaller workflows' histories wait for the second.
+            is_early = board.snapshot.polls <= _POLLS_IN_FIRST_MINUTE and not interest.evidence
+            for run in unfinished[:_EARLY_HISTORIES] if is_early else unfinished:
+                yield Want(
+                    "history", run.workflow_id, partial(other_runs.history, self._api, run), interest.evidence
+                )
         for run in board.runs:
             if interest.artifacts or (has_token and interest.live and run.completed):
                 yield self._artifacts(run, interest.artifacts)
-            if has_token or interest.evidence:
-                yield from self._for_outlook(run, interest)
+            has_file = run.path.startswith(".github/") and run.jobs
+            if interest.workflows and has_file and (has_token or interest.evidence):
+                yield Want("workflows", run.path, partial(self._read_workflow, run), interest.evidence)
         if interest.all_annotations:
             for cell in board.cells():
                 if cell.source and (cell.job.annotation_count or cell.source is not cell.job):
@@ -116,16 +127,16 @@ class Planner:
             yield from self._annotations(board, job, asked=asked)
 
     def _for_blame(self, board: Board, asked: bool) -> Iterator[Want]:
-        pull, details = board.snapshot.subject.pull, board.details
+        pull, sha, details = board.snapshot.subject.pull, board.snapshot.subject.sha, board.details
         failures = [cause for cause in board.causes if cause.is_failure]
         if pull and (failures or details.annotations):
             yield Want(
-                "changed_files", pull.sha, partial(self._api.changed_files, pull.number, _FILES_READ), asked
+                "changed_files", sha, partial(self._api.changed_files, pull.number, _FILES_READ), asked
             )
         if not pull or not failures:
             return
-        yield Want("base_commits", pull.sha, partial(other_runs.base_commits, self._api, pull), asked)
-        commits = found(details.base_commits, pull.sha)
+        yield Want("base_commits", sha, partial(other_runs.base_commits, self._api, pull, sha), asked)
+        commits = found(details.base_commits, sha)
         for cause in failures if commits is not None else ():
             for workflow in {cell.run.workflow_id for cell in cause.cells if cell.run}:
                 fetch = partial(other_runs.base_run, self._api, workflow, pull.base_branch, commits or ())
@@ -136,13 +147,6 @@ class Planner:
                 if twin.state is State.FAILED:
                     yield self._excerpt(twin, asked=asked)
                 yield from self._annotations(board, twin, asked=asked)
-
-    def _for_outlook(self, run: Run, interest: Interest) -> Iterator[Want]:
-        asked = interest.evidence
-        if interest.workflows and run.path.startswith(".github/") and run.jobs:
-            yield Want("workflows", run.path, partial(self._read_workflow, run), asked)
-        if interest.live and not run.completed:
-            yield Want("history", run.workflow_id, partial(other_runs.history, self._api, run), asked)
 
     async def _read_workflow(self, run: Run) -> tuple[JobDefinition, ...]:
         content = await self._api.file(run.path.partition("@")[0], run.sha, workflow_file.MAX_BYTES)

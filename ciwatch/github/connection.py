@@ -12,7 +12,8 @@ from ciwatch import __version__
 from ciwatch.model.errors import TransientError, UsageError
 
 Transport = httpx.AsyncBaseTransport
-MAX_IN_FLIGHT = 8
+# Enough for the first job lists of a large pull request to go out together. GitHub allows 100.
+MAX_IN_FLIGHT = 16
 
 
 def _address(url: str) -> httpx.URL:

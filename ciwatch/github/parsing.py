@@ -67,7 +67,6 @@ def parse_run(fields: Fields) -> Run:
         sha=parse_sha(fields.text("head_sha")),
         branch=fields.text("head_branch"),
         head_repository=fields.child("head_repository").text("full_name"),
-        repository=fields.child("repository").text("full_name"),
         pull_numbers=tuple(
             number
             for pull in fields.children("pull_requests")
@@ -83,7 +82,6 @@ def parse_run(fields: Fields) -> Run:
         suite_id=fields.number("check_suite_id"),
         created_at=fields.time("created_at"),
         started_at=fields.time("run_started_at") or fields.time("created_at"),
-        updated_at=fields.time("updated_at"),
     )
 
 

@@ -17,8 +17,10 @@ from ciwatch.model.state import ACTIVE, State, Verdict
 _FEW_RUNS = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Board:
+    """Compared by identity, which makes it a cheap key for what is worked out from it."""
+
     snapshot: Snapshot
     # Deciding runs, the other checks, then runs that merely share the commit.
     groups: tuple[Group, ...]

@@ -10,7 +10,7 @@ from ciwatch.model.details import Details, found
 from ciwatch.model.excerpt import MAX_LINE_LENGTH, MAX_LINES, Location
 from ciwatch.model.runs import Annotation, Job, Origin, Step
 from ciwatch.model.state import State
-from ciwatch.model.text import shorten
+from ciwatch.model.text import shorten, without_markup
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +73,9 @@ def explain_failure(job: Job, details: Details) -> Finding:
         finding = _from_text(telling[0].message, telling[0].title)
     elif job.title or job.summary:
         finding = replace(
-            _from_text(job.summary, ""), headline=f"{job.name}: {job.title or 'failed'}", signature=None
+            _from_text(without_markup(job.summary), ""),
+            headline=f"{job.name}: {job.title or 'failed'}",
+            signature=None,
         )
     else:
         step = failed_step(job)

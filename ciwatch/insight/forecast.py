@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
 from operator import itemgetter
 
@@ -40,6 +41,8 @@ def is_late(cell: Cell, details: Details, now: float) -> bool:
     return (job_seconds(cell.job, now) or 0) > max(usual.seconds * _SLOW_FACTOR, usual.seconds + _SLOW_MARGIN)
 
 
+# The header and the detail pane ask at every key, and it walks every unfinished job.
+@lru_cache(maxsize=1)
 def forecast(board: Board, now: float) -> Forecast | None:
     remaining: list[tuple[float, str]] = []
     partial = False

@@ -84,7 +84,6 @@ class Run:
     sha: str
     branch: str = ""
     head_repository: str = ""
-    repository: str = ""
     pull_numbers: tuple[int, ...] = ()
     conclusion: str = ""
     attempt: int = 1
@@ -94,7 +93,6 @@ class Run:
     suite_id: int | None = None
     created_at: float | None = None
     started_at: float | None = None
-    updated_at: float | None = None
     jobs: tuple[Job, ...] = ()
     jobs_loaded: bool = False
     gates: tuple[Gate, ...] = ()

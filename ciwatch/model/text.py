@@ -13,6 +13,15 @@ _ESCAPE_SEQUENCE = re.compile(
 _CONTROL = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]"
 )
+_MARKUP = [
+    (re.compile(r"!\[[^\]\n]{0,200}\]\([^)\n]{0,500}\)|<!--[^>]{0,500}>|\*\*|^#{1,6} ", re.MULTILINE), ""),
+    (
+        re.compile(r"</?(?:a|b|br|details|div|h\d|i|img|li|p|su[bp]|summary|t[dhr]|table|ul)\b[^<>]{0,500}>"),
+        "",
+    ),
+    (re.compile(r"\[([^\]\n]{0,200})\]\([^)\n]{0,500}\)"), r"\1"),
+    (re.compile(r"\n{3,}"), "\n\n"),
+]
 
 
 def clean_block(text: str) -> str:
@@ -26,6 +35,13 @@ def clean_block(text: str) -> str:
 def clean(text: str) -> str:
     """One line of text with no control characters."""
     return clean_block(text.replace("\t", " ")).replace("\n", " ")
+
+
+def without_markup(text: str) -> str:
+    """The words of Markdown that an app wrote for a web page."""
+    for pattern, kept in _MARKUP:
+        text = pattern.sub(kept, text)
+    return text.strip()
 
 
 def shorten(text: str, limit: int) -> str:

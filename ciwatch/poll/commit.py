@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from functools import partial
 
 from ciwatch.github.api import Api
 from ciwatch.github.paging import gather
@@ -55,7 +56,7 @@ class CommitReader:
         flaws: _Flaws = {}
 
         async def runs_then_jobs() -> None:
-            await self.sources.read(RUNS, self._read_runs())
+            await self.sources.read(RUNS, self._read_runs)
             if self.ledger.runs:
                 self._progressed()
             # The first job lists need not wait for the check runs.
@@ -65,9 +66,9 @@ class CommitReader:
 
         reads = [runs_then_jobs()]
         if CHECKS not in self.sources.unreadable:
-            reads.append(self.sources.read(CHECKS, self._read_feed(), optional=True))
+            reads.append(self.sources.read(CHECKS, self._read_feed, optional=True))
         if STATUSES not in self.sources.unreadable and not self._pinned:
-            reads.append(self.sources.read(STATUSES, self._read_statuses(), optional=True))
+            reads.append(self.sources.read(STATUSES, self._read_statuses, optional=True))
         await gather(reads)
         self.ledger.apply_feed()
         await self._discover_runs(flaws)
@@ -112,7 +113,7 @@ class CommitReader:
     async def _discover_runs(self, flaws: _Flaws) -> None:
         if self.ledger.unlisted_runs and not self._pinned:
             await gather(
-                _noting(flaws, each, self._confirm(each)) for each in list(self.ledger.unlisted_runs)
+                _noting(flaws, each, partial(self._confirm, each)) for each in list(self.ledger.unlisted_runs)
             )
             self.ledger.apply_feed()
 
@@ -142,7 +143,7 @@ class CommitReader:
         done: set[int] = set()
         while due := [each for each in self.ledger.standing() if each.run.id not in done and is_due(each)]:
             done.update(each.run.id for each in due)
-            await gather(_noting(flaws, each.run.id, self._update(each, began)) for each in due)
+            await gather(_noting(flaws, each.run.id, partial(self._update, each, began)) for each in due)
 
     def _feed_will_do(self, tracked: TrackedRun) -> bool:
         many = self._glance or (self._thrifty and len(self.ledger.runs) > _RUNS_LISTED_ANONYMOUSLY)
@@ -251,9 +252,9 @@ class CommitReader:
                 tracked.take_gates(())
 
 
-async def _noting(flaws: _Flaws, run_id: int, reading: Awaitable[None]) -> None:
+async def _noting(flaws: _Flaws, run_id: int, reading: Callable[[], Awaitable[None]]) -> None:
     """One run's trouble does not stop the reading of the others."""
     try:
-        await reading
+        await reading()
     except CiwatchError as error:
         flaws[run_id] = error

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from ciwatch.github.api import Api
 from ciwatch.github.paging import gather
@@ -69,9 +70,14 @@ class Poller:
         self._began = self._clock.monotonic()
 
     @property
-    def _branch_with_unread_rules(self) -> str | None:
+    def _ruling_branch(self) -> str | None:
+        """The branch whose required checks count. One run on its own answers to none."""
         pull = self._subject.pull
-        return pull.base_branch if pull and pull.base_branch != self._rules_of else None
+        return pull.base_branch if pull and not self._subject.run_id else None
+
+    @property
+    def _has_unread_rules(self) -> bool:
+        return self._ruling_branch not in (None, self._rules_of)
 
     def snapshot(self) -> Snapshot:
         reader, pinned, client = self._reader, self._subject.run_id, self._api.client
@@ -79,7 +85,7 @@ class Poller:
         loading = set(sources.loading)
         if reader.is_catching_up():
             loading.add(JOBS)
-        if self._branch_with_unread_rules and RULES not in sources.failing:
+        if self._has_unread_rules and RULES not in sources.failing:
             loading.add(RULES)
         return Snapshot(
             subject=self._subject,
@@ -136,9 +142,9 @@ class Poller:
 
         reads = [self._reader.poll()]
         if self._polls and HEAD not in sources.unreadable:
-            reads.append(sources.read(HEAD, read_head(), optional=True))
-        if subject.pull and (thorough or self._branch_with_unread_rules or RULES in sources.failing):
-            reads.append(sources.read(RULES, self._read_rules(subject.pull.base_branch)))
+            reads.append(sources.read(HEAD, read_head, optional=True))
+        if self._ruling_branch and (thorough or self._has_unread_rules or RULES in sources.failing):
+            reads.append(sources.read(RULES, partial(self._read_rules, self._ruling_branch)))
         await gather(reads)
         if latest.sha != subject.sha:
             return latest

@@ -8,7 +8,8 @@ from dataclasses import replace
 from ciwatch.github.api import Api
 from ciwatch.github.client import Client
 from ciwatch.github.paging import gather
-from ciwatch.model.errors import AuthError, NotFoundError
+from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError
+from ciwatch.model.runs import Run
 from ciwatch.model.subject import PullRequest, Repository, Subject
 from ciwatch.model.text import clean
 from ciwatch.target.git import Checkout
@@ -91,8 +92,16 @@ async def _resolve_run(api: Api, repository: Repository, target: Target) -> Subj
     # A job of the latest attempt stays with the run through later re-runs.
     pinned = target.attempt or (attempt if attempt and attempt < run.attempt else None)
     return Subject(
-        _renamed(repository, run.repository), run.sha, run_id=run.id, attempt=pinned, job_id=target.job
+        repository, run.sha, await _pull_of(api, run), run_id=run.id, attempt=pinned, job_id=target.job
     )
+
+
+async def _pull_of(api: Api, run: Run) -> PullRequest | None:
+    """For the header and the comparison with its base. The run is watched all the same without it."""
+    if run.event.startswith("pull_request") and len(run.pull_numbers) == 1:
+        with suppress(CiwatchError):
+            return await api.pull(run.pull_numbers[0])
+    return None
 
 
 async def _resolve_ref(api: Api, repository: Repository, ref: str) -> Subject | None:

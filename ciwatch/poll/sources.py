@@ -1,6 +1,6 @@
 """Keeps account of which sources have been read, are failing, or are closed to this token."""
 
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 
 from ciwatch.model.errors import CiwatchError, ForbiddenError
 
@@ -14,11 +14,11 @@ class Sources:
         self.ever_read = set(ever_read)
 
     async def read(
-        self, name: str, reading: Awaitable[CiwatchError | None], *, optional: bool = False
+        self, name: str, reading: Callable[[], Awaitable[CiwatchError | None]], *, optional: bool = False
     ) -> None:
         """`reading` gives the flaw in what it read, if any. An optional source may be closed to a token."""
         try:
-            flaw = await reading
+            flaw = await reading()
             self.ever_read.add(name)
         except CiwatchError as error:
             flaw = error

@@ -75,10 +75,16 @@ def aligned_duration(seconds: float | None, width: int = 7) -> str:
         return " " * width
     minutes, second = divmod(int(seconds), 60)
     hours, minute = divmod(minutes, 60)
-    if hours > 99:
+    if hours > 98:
         text = f"{min(hours // 24, 99)}d"
     elif width < 7:
-        text = f"{hours}h" if minutes > 99 else f"{minutes}m" if minutes else f"{second}s"
+        text = (
+            f"{round(minutes / 60)}h"
+            if minutes > 98
+            else f"{round(seconds / 60)}m"
+            if minutes
+            else f"{second}s"
+        )
     else:
         text = f"{hours}h {minute:2}m" if hours else f"{minute}m {second:2}s" if minute else f"{second}s"
     return text.rjust(width)

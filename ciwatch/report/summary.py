@@ -56,6 +56,8 @@ def verdict_line(board: Board) -> list[Span]:
             spans += [(" · ", "faint"), (text, "muted" if state in GREEN else "")]
     if allowed := sum(not cell.counts for group in board.deciding for cell in group.troubled):
         spans += [(" · ", "faint"), (f"{allowed} allowed to fail", "muted")]
+    if board.verdict is Verdict.PENDING and board.snapshot.failing and not board.active:
+        spans.append((" · not confirmed", "warning"))
     if not counts and board.snapshot.polls and not board.snapshot.failing and not board.runs:
         spans.append((" · no checks have reported", ""))
     return spans

@@ -8,7 +8,7 @@ from textual.screen import Screen
 from ciwatch.enrich.planner import Interest
 from ciwatch.insight.board import Board
 from ciwatch.model.errors import CiwatchError
-from ciwatch.report.marks import text_of
+from ciwatch.report.marks import plural, text_of
 from ciwatch.report.plain import parting_summary
 from ciwatch.report.summary import subject_name, verdict_line
 from ciwatch.ui import outside
@@ -29,6 +29,7 @@ class WatchApp(Shell):
         self.current: Watch | None = None
         self.main = MainScreen()
         self._opening = opening
+        self._warned_of = ""
 
     def get_default_screen(self) -> Screen[None]:
         return self.main
@@ -52,6 +53,22 @@ class WatchApp(Shell):
         self._begin(new)
         self.main.say(_unsent(old), "failed")
         await old.close()
+
+    def leave(self, screen: KeyedScreen) -> None:
+        """Asks once before it drops a download or a held re-run."""
+        unfinished = self.unfinished_work()
+        if unfinished and unfinished != self._warned_of:
+            self._warned_of = unfinished
+            screen.say(f"Quitting drops {unfinished}. Press q again to quit.", "failed")
+        else:
+            self.exit()
+
+    def unfinished_work(self) -> str:
+        held = self.current.dispatcher.held_names if self.current else ""
+        downloads = len(self.main.downloads.under_way)
+        return " and ".join(
+            [f"the re-run of {held}"] * bool(held) + [plural(downloads, "download")] * bool(downloads)
+        )
 
     def _begin(self, watch: Watch) -> None:
         self.current = watch

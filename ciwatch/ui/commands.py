@@ -130,11 +130,24 @@ class Commands:
                 f"Previews stop at {size(MAX_ARTIFACT_BYTES)}, and this is {size(artifact.size)}; "
                 "d downloads it."
             )
-        self._screen.app.push_screen(MembersScreen(self._screen.watched, artifact))
+        self._screen.app.push_screen(
+            MembersScreen(self._screen.watched, artifact, partial(self._start_downloads, [artifact]))
+        )
+
+    def do_mark(self) -> None:
+        artifacts = self._screen.artifacts
+        if not artifacts.item:
+            raise UsageError("There is no artifact to mark.")
+        artifacts.marks ^= {artifacts.item}
+        artifacts.move(0, 1)
+        artifacts.repaint()
 
     def do_download(self) -> None:
+        self._start_downloads(self._screen.artifacts.chosen())
+
+    def _start_downloads(self, artifacts: list[Artifact]) -> None:
         screen = self._screen
-        chosen = [each for each in screen.artifacts.chosen() if each.id not in screen.downloads.under_way]
+        chosen = [each for each in artifacts if each.id not in screen.downloads.under_way]
         if not chosen:
             raise UsageError(
                 "That is already on its way."

@@ -54,15 +54,15 @@ class Navigation:
 
     def _step_to_failure(self, direction: int) -> None:
         screen, state = self._screen, self._screen.state
-        came_from_problems = screen.came_from_problems
+        came_from_problems, before = screen.came_from_problems, state.cursor
         failures = state.failures(only_marked=came_from_problems)
         if not failures:
             raise UsageError("No failure matches the filter." if state.is_filtered else "Nothing has failed.")
         order = screen.timeline.reading_order() if screen.tab is Place.TIME else screen.matrix.reading_order()
         self.go_to(state.neighbour(failures, direction, order))
         screen.came_from_problems = came_from_problems
-        if len(failures) == 1:
-            screen.say("This is the only one.")
+        if len(failures) == 1 and failures[0] == before:
+            screen.say("There is no other job that needs a look.")
 
     def do_next_failure(self) -> None:
         self._step_to_failure(1)
@@ -114,10 +114,7 @@ class Navigation:
     def do_fold(self) -> None:
         screen = self._screen
         state, group = screen.state, screen.selection.group
-        if screen.tab is Place.ARTIFACTS and screen.artifacts.item:
-            screen.artifacts.marks ^= {screen.artifacts.item}
-            screen.artifacts.move(0, 1)
-        elif screen.tab is Place.PROBLEMS:
+        if screen.tab is Place.PROBLEMS:
             if not screen.problems.toggle_fold():
                 raise UsageError("Only the deprecation notices fold here.")
         elif group:
@@ -162,7 +159,7 @@ class Navigation:
         if screen.tab is Place.PROBLEMS:
             screen.open_tab(Place.JOBS)
         screen.say(
-            f"History, {at} of {count - 1}: a goes on, esc comes back."
+            f"Showing history ({at} of {count - 1}). Press a for the next, or esc for the latest."
             if at
             else "Back at the latest attempt."
         )

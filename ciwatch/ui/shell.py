@@ -3,26 +3,26 @@
 import asyncio
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from rich.segment import Segment
-from textual.app import App, SystemCommand
+from textual import events
+from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.color import Color
 from textual.filter import LineFilter
-from textual.screen import Screen
 from textual.theme import Theme
 from textual.worker import WorkerFailed
 
 from ciwatch.model.errors import UsageError
 from ciwatch.model.text import to_ascii
 from ciwatch.ui import outside
-from ciwatch.ui.keys import KEYS, SECTIONS
+from ciwatch.ui.screens.help import HelpScreen
 from ciwatch.ui.screens.keyed import KeyedScreen
+from ciwatch.ui.screens.palette import PaletteScreen
 from ciwatch.ui.settings import Settings
 
 _THEME = Theme(
@@ -42,7 +42,6 @@ _THEME = Theme(
         "text-primary": "#79b8ff",
     },
 )
-_MOVEMENTS = SECTIONS["Move"][:8]
 
 
 class _AsciiOnly(LineFilter):
@@ -53,7 +52,8 @@ class _AsciiOnly(LineFilter):
 class Shell(App[None], inherit_bindings=False):
     CSS_PATH = Path(__file__).with_name("styles.tcss")
     ALLOW_SELECT = False
-    # With priority, so that it works in the palette's input too.
+    # Ours answers at once, where Textual's may run its first entry on an enter that was typed ahead.
+    ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
 
     def __init__(self, settings: Settings) -> None:
@@ -73,14 +73,23 @@ class Shell(App[None], inherit_bindings=False):
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._ascii]
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        if isinstance(screen, KeyedScreen):
-            for key in KEYS:
-                if screen.place in key.places and key not in _MOVEMENTS and key.action != "palette":
-                    yield SystemCommand(
-                        key.help, f"Key: {' or '.join(key.shown)}", partial(screen.perform, key)
-                    )
-        yield SystemCommand("Theme", "Choose the colours", self.action_change_theme)
+    async def on_event(self, event: events.Event) -> None:
+        screen = self.screen if isinstance(event, events.Key) and self.screen_stack else None
+        if isinstance(event, events.Key) and isinstance(screen, KeyedScreen) and event.key != "ctrl+c":
+            # One at a time, so that keys typed ahead reach the screen that an earlier one opened.
+            await screen.ready.wait()
+            screen.take_key(event)
+        else:
+            await super().on_event(event)
+
+    def open_help(self, over: KeyedScreen) -> None:
+        self.push_screen(HelpScreen(over.place))
+
+    def open_palette(self, over: KeyedScreen) -> None:
+        self.push_screen(PaletteScreen(over))
+
+    def leave(self, screen: KeyedScreen) -> None:
+        self.exit()
 
     def _handle_exception(self, error: Exception) -> None:
         # Textual's own report prints local variables, and one of them may hold the token.

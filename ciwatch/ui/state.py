@@ -45,6 +45,7 @@ class ViewState:
     # By group: the earlier run and attempt that stands in its place.
     viewing: dict[str, tuple[Run, int]] = field(default_factory=dict)
     groups: tuple[Group, ...] = ()
+    _has_settled: bool = False
 
     def take(self, board: Board, now: float) -> None:
         before = {group.key: group.run for group in self.board.groups}
@@ -70,9 +71,17 @@ class ViewState:
                     self.cursor = cell.key
                     return
         present = board.cause_of.get(self.cursor) if self.cursor else None
-        if board.causes and not (
-            present and present.is_failure and present.cells[0].run and board.snapshot.polls
-        ):
+        # Once it rests on a real failure that has been read, a later one does not pull it away.
+        stays = self._has_settled and present and present.is_failure and present.cells[0].run
+        self._has_settled = bool(
+            stays
+            or (
+                board.snapshot.polls
+                and not any(each.finding.loading for each in board.causes)
+                and board.details.excerpts
+            )
+        )
+        if board.causes and not stays:
             self.cursor = board.causes[0].cells[0].key
         elif not board.causes and not (self.cursor and board.cell(self.cursor) and board.active):
             self.cursor = next((cell.key for cell in board.cells() if cell.state is State.BLOCKED), None)

@@ -79,30 +79,23 @@ async def test_evidence_for_300_jobs_costs_at_most_60_requests_once():
     async with world.watching() as watch:
         await world.clock.advance(1)
         assert watch.board.causes[0].base.result == "passes"
+        await world.clock.advance(90)
         assert len(watch.board.details.history) == 10
         own = [str(each) for run in watch.board.runs for each in (run.id, *(job.id for job in run.jobs))]
-        polled = (
-            *own,
-            "/pulls/358",
-            "/actions/runs?",
-            "/check-runs?",
-            "/status?",
-            "/commits/half",
-            "/contents/",
-        )
+        polled = (*own, "/pulls/358?", "/actions/runs?", "/commits/", "/contents/")
 
         def extras():
-            return [
-                each for each in world.github.requests if not any(part in each.path + "?" for part in polled)
-            ]
+            return sum(not any(part in each.path + "?" for part in polled) for each in world.github.requests)
 
-        await world.clock.advance(5)
-        once = len([each for each in extras() if each.charged])
+        once = extras()
         await world.clock.advance(300)
         assert 40 < once <= 60
-        assert (
-            len(
-                [each for each in extras() if each.charged and "/commits/" not in each.path and each.time > 6]
-            )
-            == 0
-        )
+        assert extras() == once
+
+
+async def test_a_pasted_job_url_is_compared_with_its_pull_requests_base():
+    scene, merge_base, _ = branched()
+    scene.run("CI", sha=merge_base, at=-7 * HOUR).job("test")
+    scene.require("never reported")
+    report = await World(scene).report(scene.url(scene.runs[0]["test"]))
+    assert (report["pull_request"], report["causes"][0]["base"], report["checks"]) == (1, "passes", [])

@@ -159,3 +159,12 @@ async def test_an_allowed_failure_is_shown_and_is_no_cause():
     report = await World(scene).report()
     assert (report["verdict"], report["causes"]) == ("passed", [])
     assert report["runs"][0]["jobs"][0]["allowed_to_fail"]
+
+
+async def test_a_stray_failure_does_not_hide_a_red_column():
+    scene, _, run = pull_request()
+    for system in ("ubuntu", "macos", "windows"):
+        for minor in range(10, 15):
+            is_red = system == "windows" or (system, minor) == ("macos", 12)
+            run.job(f"test ({system}, 3.{minor})", conclusion="failure" if is_red else "success")
+    assert (await causes(scene, token=None))[0]["pattern"] == "every windows job, and 1 other"

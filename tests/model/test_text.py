@@ -5,7 +5,7 @@ import pytest
 from rich.cells import cell_len
 
 from ciwatch.model.files import claim_name, safe_name
-from ciwatch.model.text import clean, clean_block, to_ascii
+from ciwatch.model.text import clean, clean_block, to_ascii, without_markup
 from tests.support.scenes import HOSTILE, HOSTILE_AS_TEXT
 
 
@@ -51,3 +51,8 @@ def test_a_taken_name_gets_a_number(tmp_path):
     (tmp_path / "a.tar.gz").symlink_to(tmp_path / "elsewhere")
     assert [claim_name(tmp_path, "a.tar.gz").name for _ in range(2)] == ["a-2.tar.gz", "a-3.tar.gz"]
     assert not (tmp_path / "elsewhere").exists()
+
+
+def test_an_apps_markdown_is_reduced_to_its_words():
+    text = "## Bad\n\n\n\n**3** [bugs](https://a.example) in List<int><img src=x> ![badge](b.svg)"
+    assert without_markup(text) == "Bad\n\n3 bugs in List<int>"

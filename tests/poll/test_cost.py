@@ -59,8 +59,7 @@ async def test_three_hundred_jobs_are_fresh_and_cheap_then_nearly_free():
     assert statistics.median(ended[job.id] - job.end for job in jobs if job.end > 0) <= 5
     assert charged(world, end=busy) * HOUR / busy <= 900
     assert charged(world, busy + 60, busy + 60 + HOUR) < 30
-    # The look-ups at the start are a burst of their own.
-    assert busiest_minute(world, since=5) < 100
+    assert busiest_minute(world, since=0) < 100
 
 
 async def test_at_most_half_of_what_remains_is_spent_and_it_lasts_until_the_reset():

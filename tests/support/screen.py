@@ -4,6 +4,8 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
+from textual import events
+
 from ciwatch.ui.app import WatchApp
 from ciwatch.ui.settings import Settings
 from tests.support.world import LIVE
@@ -50,6 +52,11 @@ class Driver:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
+
+    def type_ahead(self, *keys):
+        """All at once, as a fast typist's keys arrive."""
+        for key in keys:
+            self.app.post_message(events.Key(key, key if len(key) == 1 else None))
 
     async def until(self, condition):
         """`condition` is text to see, or a function. No simulated time passes."""

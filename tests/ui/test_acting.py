@@ -90,7 +90,7 @@ async def test_a_new_attempt_during_the_question_asks_again():
         assert "this is a new question" in screen.dialog
         assert "attempt 3" in screen.dialog
         assert not sent(world)
-        await screen.press("k", "enter")
+        await screen.press("enter")
         await screen.play(1)
         assert len(sent(world)) == 1
 

@@ -1,7 +1,6 @@
 import random
 
 import pytest
-from textual import events
 
 from ciwatch.model.errors import UsageError
 from ciwatch.ui.keys import KEYS, Place
@@ -51,7 +50,7 @@ async def test_the_picker_switches_and_nothing_of_the_old_pull_request_stays():
         await screen.press("f", "2", "p")
         await screen.until("✓ #355")
         assert screen.dialog.startswith("● #361 Fuse reductions with their producers your review")
-        await screen.press("/", *"tuples", "enter", "enter")
+        await screen.press("/", *"tuples", "enter")
         await screen.until("✓ Passed")
         await screen.play(1)
         assert "#355" in screen.lines[0]
@@ -99,6 +98,7 @@ async def test_every_key_has_its_action_in_every_place(tmp_path):
         Place.LOG: ["enter"],
         Place.SOURCE: ["v"],
         Place.LIST: ["p"],
+        Place.FILES: ["4", "j", "enter"],
         Place.QUESTION: ["R"],
         Place.HELP: ["?"],
     }
@@ -119,7 +119,7 @@ async def test_help_and_the_palette_list_the_tables_keys():
         await screen.press("?")
         assert all(key.help in screen.dialog for key in KEYS)
         await screen.press("escape", "ctrl+p", *"time tab")
-        await screen.until("Key: 3")
+        assert screen.dialog == "Time tab 3"
         await screen.press("enter")
         await screen.until(lambda: screen.app.main.place is Place.TIME)
 
@@ -146,10 +146,36 @@ async def test_no_run_of_keys_and_resizes_knocks_it_over(tmp_path, seed):
     names = [name for key in KEYS if key.action not in ("quit", "palette") for name in key.keys.split()]
     async with on_screen(demo(), folder=tmp_path, simulated=True) as screen:
         for _ in range(12):
-            # Posted in a burst, as a fast typist's keys arrive.
-            for name in chance.choices(names, k=15):
-                screen.app.post_message(events.Key(name, name if len(name) == 1 else None))
+            screen.type_ahead(*chance.choices(names, k=15))
             await screen.pilot.resize_terminal(chance.randint(20, 200), chance.randint(5, 50))
             await screen.play(chance.choice([0, 3, 10]))
         assert screen.app.failure is None
         assert screen.app.is_running
+
+
+async def test_keys_typed_ahead_reach_the_screen_that_an_earlier_one_opens():
+    async with on_screen(demo(at=70)) as screen:
+        screen.type_ahead("enter", "slash", *"expression", "enter")
+        await screen.until("1 of 1")
+        screen.type_ahead("escape", "escape", "ctrl+p", *"re-run", "enter", "j", "enter")
+        await screen.until(lambda: screen.world.requests(method="POST"))
+        assert "/actions/jobs/" in screen.world.requests(method="POST")[0].path
+
+
+async def test_the_footer_offers_what_can_act_and_takes_clicks():
+    async with on_screen(demo(at=70), (80, 24)) as screen:
+        assert screen.lines[-1].startswith(" n next failure  enter open  v source  R re-run  y copy")
+        await screen.press("G")
+        assert "v source" not in screen.lines[-1]
+        await screen.pilot.click(offset=(screen.lines[-1].index("help"), 23))
+        await screen.until("passed on retry")
+
+
+async def test_quitting_asks_once_before_it_drops_a_held_rerun():
+    async with on_screen(demo(at=20)) as screen:
+        await screen.press("R", "enter")
+        await screen.play()
+        await screen.press("q")
+        assert screen.message == "Quitting drops the re-run of CI #1412. Press q again to quit."
+        await screen.press("q")
+        assert screen.app.return_code == 0

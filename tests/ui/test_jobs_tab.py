@@ -124,7 +124,9 @@ async def test_folding_filtering_and_narrowing():
         assert cells() == 3
         await screen.press("f")
         assert screen.job == "test (macos, 3.9)"
-        await screen.press("f", "/", *"nothing")
+        await screen.press("f")
+        assert screen.job == "test (ubuntu, 3.10)"
+        await screen.press("/", *"nothing")
         assert "No job matches" in screen.text
 
 
@@ -251,8 +253,8 @@ async def test_a_leads_to_an_older_run_on_the_commit():
         ("u", "No run here was superseded"),
         ("X", "nothing to cancel"),
         ("A", "No run is waiting"),
-        ("d", "works in Artifacts"),
-        ("w", "works in a log"),
+        ("d", "In Artifacts: Download"),
+        ("w", "In a log: Wrap"),
     ],
 )
 async def test_a_key_that_cannot_act_says_why(key, answer):

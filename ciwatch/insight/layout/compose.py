@@ -128,12 +128,12 @@ def _place(panel: Panel, section: int, width: int, density: Density, lines: list
     def spots(draft: Draft) -> tuple[Spot, ...]:
         y = len(lines)
         return tuple(
-            Spot(x, y, size, section, job, x + 1, 1, duration_x, duration_width)
+            Spot(x, y, size, section, job, x + 1, duration_x, duration_width)
             for x, size, job, duration_x in draft.cells
         )
 
     top = len(lines)
-    own = Spot(0, top, panel.title_end, section, None, 1, 0, panel.title_end, 0)
+    own = Spot(0, top, panel.title_end, section, None, 1, panel.title_end, 0)
     counts = (0, 0) if panel.counts_x is None else (panel.counts_x, width - panel.counts_x)
     lines.append(Line(section, tuple(panel.heading.labels), (own, *spots(panel.heading)), (), (), *counts))
     for block, gap in zip(panel.blocks, panel.gaps, strict=True):

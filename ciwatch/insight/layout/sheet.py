@@ -30,7 +30,7 @@ class Spot:
     """Where the cursor can rest: a job, or with no index a section's heading.
 
     The cursor's mark goes at `x`. A heading has no glyph to fill in, and no spot has a duration at the
-    tight densities: those widths are 0.
+    tight densities, where that width is 0.
     """
 
     x: int
@@ -39,7 +39,6 @@ class Spot:
     section: int
     index: int | None
     glyph_x: int
-    glyph_width: int
     duration_x: int
     duration_width: int
 

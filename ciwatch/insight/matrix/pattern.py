@@ -1,6 +1,7 @@
 """Says which axis value, or pair of values, explains a set of failures."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Set
 from itertools import combinations
 from typing import NamedTuple
@@ -11,6 +12,7 @@ _WORD = re.compile(r"x86_64|[^\W_]+(?:\.\d+)*")
 _SAYS_NOTHING_ALONE = re.compile(r"true|false|yes|no|on|off|\d+", re.IGNORECASE)
 _FILLER = frozenset({"latest", "test", "tests", "and", "the", "for", "with"})
 _FEWEST_JOBS = 2
+_MOST = 0.75
 
 
 class _Trait(NamedTuple):
@@ -53,6 +55,21 @@ def describe_pattern(
         if one.axis != other.axis and (one.jobs & other.jobs).isdisjoint(good):
             first, second = sorted((one, other), key=lambda trait: (trait.text[0].isdigit(), trait.axis))
             return f"{first.text} with {second.text}" + (" so far" if unfinished else "")
+    return _most_of_them(family, bad, good, everyone - bad - good) if len(bad) == len(failed) else None
+
+
+def _most_of_them(family: Family, bad: Set[int], good: Set[int], open_or_stopped: Set[int]) -> str | None:
+    """A few stray failures must not hide that a whole column is red."""
+    for at in range(len(family.axes)):
+        counts = Counter(member.values[at] for member in family.members if member.index in bad)
+        value, count = counts.most_common(1)[0]
+        jobs = {member.index for member in family.members if member.values[at] == value}
+        is_telling = value and not value.startswith("#") and count >= _MOST * len(bad)
+        if is_telling and jobs.isdisjoint(good):
+            others = len(bad) - count
+            so_far = " so far" if jobs & open_or_stopped else ""
+            strays = f"{others} others" if others > 1 else "1 other"
+            return f"every {_spelled(family.axes[at], value)} job{so_far}, and {strays}"
     return None
 
 

@@ -6,6 +6,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
 
+from ciwatch.ui.keys import Place
 from ciwatch.ui.screens.keyed import KeyedScreen
 from ciwatch.ui.widgets.rows import Picked, Row, RowsView
 
@@ -35,6 +36,9 @@ class Dialog(KeyedScreen):
         yield self._frame
         yield self.footer
 
+    def on_mount(self) -> None:
+        self.rows.rebuild()
+
     def on_resize(self) -> None:
         self.rows.rebuild()
 
@@ -46,3 +50,30 @@ class Dialog(KeyedScreen):
 
     def do_go_in(self) -> None:
         """Choose the row under the cursor."""
+
+
+class ListDialog(Dialog):
+    """A dialog to choose one row from, which "/" filters."""
+
+    def __init__(self, title: str, *, wide: bool = False) -> None:
+        super().__init__(title, wide=wide)
+        self.words = ""
+
+    @property
+    def place(self) -> Place:
+        return Place.LIST
+
+    def hints(self) -> list[str]:
+        return ["go_in", "download", "filter", "back"]
+
+    def do_filter(self) -> None:
+        self.typed = self.words
+
+    def typing_changed(self, text: str) -> None:
+        self.words = text
+        self.rows.rebuild()
+        self.do_top()
+
+    def typing_ended(self, *, kept: bool) -> None:
+        if kept:
+            self.do_go_in()

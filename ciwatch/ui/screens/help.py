@@ -20,6 +20,11 @@ LEGEND = {
     "far slower than usual": SLOW_MARK,
     "queued for long": LONG_QUEUED_MARK,
 }
+_OTHER_SIGNS = {
+    "underlined: required": ("✓", "passed underline"),
+    "has the chosen problem": ("•", "failed"),
+    "on the critical path": ("»", "accent"),
+}
 
 
 class HelpScreen(Dialog):
@@ -31,9 +36,12 @@ class HelpScreen(Dialog):
     def place(self) -> Place:
         return Place.HELP
 
+    def hints(self) -> list[str]:
+        return ["down", "back"]
+
     def build(self, width: int) -> Iterator[Row]:
         line: list[Span] = []
-        for meaning, (glyph, role) in (*LEGEND.items(), ("underlined: required", ("✓", "passed underline"))):
+        for meaning, (glyph, role) in (*LEGEND.items(), *_OTHER_SIGNS.items()):
             if width_of(line) + len(meaning) + 4 > width:
                 yield Row(line)
                 line = []

@@ -125,7 +125,7 @@ class JobScreen(LogScreen):
 
     def _why_no_log(self, job: Job) -> str:
         if job.origin is Origin.PLACEHOLDER:
-            return "There is no job behind this yet, and so no log."
+            return "GitHub lists no job for this, so there is no log. Press o for its page."
         if job.origin is not Origin.JOB:
             return "This is not an Actions job, so GitHub has no log for it. Press o for its own page."
         if job.state is State.SKIPPED:

@@ -12,7 +12,7 @@ from ciwatch.model.errors import CiwatchError
 from ciwatch.model.text import clean, shorten
 from ciwatch.report.marks import Span, plural
 from ciwatch.ui import outside
-from ciwatch.ui.keys import Key, Place, key_for, why_not
+from ciwatch.ui.keys import Key, Place, key_for, key_of, why_not
 from ciwatch.ui.widgets.footer import Footer
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ class KeyedScreen(Screen[None], inherit_bindings=False):
         self.footer = Footer()
         # The text after "/" while it is being typed.
         self.typed: str | None = None
+        self.ready = asyncio.Event()
 
     @property
     def place(self) -> Place:
@@ -58,6 +59,10 @@ class KeyedScreen(Screen[None], inherit_bindings=False):
         """Who has the `do_` methods."""
         return (self,)
 
+    def hints(self) -> list[str]:
+        """The actions for the footer, most useful first. The last two always stay."""
+        raise NotImplementedError
+
     def status(self) -> list[Span]:
         """For the footer's right end."""
         return []
@@ -65,22 +70,24 @@ class KeyedScreen(Screen[None], inherit_bindings=False):
     def typing_changed(self, text: str) -> None:
         """What is typed after "/" has changed."""
 
+    def typing_ended(self, *, kept: bool) -> None:
+        """With enter, or else with escape."""
+
     def after_key(self) -> None:
-        self.footer.describe(self.place, self.typed, self.status())
+        keys = (key_of(action, self.place) for action in self.hints())
+        self.footer.describe([key for key in keys if key], self.typed, self.status())
+
+    def on_footer_hint_clicked(self, message: Footer.HintClicked) -> None:
+        self.perform(message.key)
 
     def on_screen_resume(self) -> None:
+        self.ready.set()
         self.after_key()
 
     def say(self, text: str, role: str = "") -> None:
         self.footer.say(text, role)
 
-    def on_key(self, event: events.Key) -> None:
-        event.stop()
-        event.prevent_default()
-        # Keys can be queued behind the one that opened or closed a screen.
-        if self.app.screen is not self:
-            self.app.screen.post_message(events.Key(event.key, event.character))
-            return
+    def take_key(self, event: events.Key) -> None:
         if self.footer.message:
             self.say("")
         if self.typed is not None and self._type(self.typed, event):
@@ -88,7 +95,7 @@ class KeyedScreen(Screen[None], inherit_bindings=False):
         elif key := key_for(event.key, self.place):
             self.perform(key)
         else:
-            self.say(why_not(event.key))
+            self.say(why_not(event.key, self.place))
 
     def on_paste(self, event: events.Paste) -> None:
         if self.typed is not None:
@@ -100,6 +107,7 @@ class KeyedScreen(Screen[None], inherit_bindings=False):
             if event.key == "escape":
                 self._retype("")
             self.typed = None
+            self.typing_ended(kept=event.key == "enter")
         elif event.key in ("backspace", "ctrl+w", "ctrl+u"):
             kept = {"backspace": typed[:-1], "ctrl+w": typed.rstrip()[: typed.rstrip().rfind(" ") + 1]}
             self._retype(kept.get(event.key, ""))
@@ -145,7 +153,7 @@ class KeyedScreen(Screen[None], inherit_bindings=False):
 
     def browse(self, url: str) -> None:
         if url and self.shell.settings.simulated:
-            self.say(f"This GitHub is simulated, so there is no page at {url}")
+            self.say(f"Not opened, since this GitHub is simulated: {url}")
         elif outside.open_in_browser(url, self.shell.settings.env):
             self.say(f"Opened {url}")
         else:
@@ -181,13 +189,10 @@ class KeyedScreen(Screen[None], inherit_bindings=False):
             self.app.pop_screen()
 
     def do_help(self) -> None:
-        # The help is a keyed screen itself.
-        from ciwatch.ui.screens.help import HelpScreen
-
-        self.app.push_screen(HelpScreen(self.place))
+        self.shell.open_help(self)
 
     def do_palette(self) -> None:
-        self.app.action_command_palette()
+        self.shell.open_palette(self)
 
     def do_quit(self) -> None:
-        self.app.exit()
+        self.shell.leave(self)

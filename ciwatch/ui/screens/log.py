@@ -43,6 +43,7 @@ class LogScreen(KeyedScreen):
         self.viewer = LogView(classes="tab")
         self.body = Container(self.viewer, id="body")
         self.file: LogFile | None = None
+        self._needle = ""
 
     @property
     def view(self) -> Movable:
@@ -50,6 +51,25 @@ class LogScreen(KeyedScreen):
 
     def compose(self) -> ComposeResult:
         yield from (self.banner, self.body, self.footer)
+
+    def hints(self) -> list[str]:
+        back = ["back"] * (len(self.app.screen_stack) > 1)
+        if self.file is None:
+            return [*back, "browse", "refresh", "help", "quit"]
+        return [
+            *back,
+            "search",
+            "next_match",
+            "fold",
+            "source",
+            "copy",
+            "wrap",
+            "timestamps",
+            "save",
+            "browse",
+            "help",
+            "quit",
+        ]
 
     def heading(self) -> tuple[list[Span], str]:
         """The title, and the failure's headline if there is one."""
@@ -80,6 +100,7 @@ class LogScreen(KeyedScreen):
         self.file = log
         line, highlight = (excerpt.headline_number, excerpt.line_numbers) if excerpt else (None, ())
         await self.viewer.load(log, steps, line, highlight, plain)
+        self.viewer.search(self._needle)
 
     def status(self) -> list[Span]:
         status, spans = self.viewer.status, []
@@ -97,15 +118,17 @@ class LogScreen(KeyedScreen):
         return self.viewer
 
     def typing_changed(self, text: str) -> None:
+        self._needle = text
         self.viewer.search(text)
 
     def do_search(self) -> None:
-        self.loaded.search("")
+        # Also while the log is loading, or what is typed next would be taken for commands.
         self.typed = ""
+        self.typing_changed("")
 
     def do_back(self) -> None:
         if self.viewer.status.needle:
-            self.viewer.search("")
+            self.typing_changed("")
         elif len(self.app.screen_stack) > 1:
             super().do_back()
         else:

@@ -19,6 +19,7 @@ from ciwatch.model.state import State
 from ciwatch.target.parse import Target
 from ciwatch.ui.commands import Commands
 from ciwatch.ui.downloads import Downloads
+from ciwatch.ui.hints import hints_for
 from ciwatch.ui.keys import TABS, Key, Place, key_for
 from ciwatch.ui.navigation import Navigation
 from ciwatch.ui.screens.keyed import KeyedScreen, Movable
@@ -100,6 +101,9 @@ class MainScreen(KeyedScreen):
     def performers(self) -> tuple[object, ...]:
         return self.commands, Navigation(self), self
 
+    def hints(self) -> list[str]:
+        return hints_for(self._state, self.selection, self.place) if self._state else ["help", "quit"]
+
     def compose(self) -> ComposeResult:
         for tab, view in self._tabs.items():
             view.display = tab is self.tab
@@ -151,6 +155,8 @@ class MainScreen(KeyedScreen):
             self.tab_view.rebuild()
         self._draw_header()
         self._draw_detail()
+        if not only_time_passed:
+            super().after_key()
 
     def _draw_header(self) -> None:
         held = self._watch.dispatcher.held_names if self._watch else ""

@@ -2,7 +2,7 @@
 
 import asyncio
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -14,27 +14,27 @@ from ciwatch.model.runs import Artifact
 from ciwatch.report.marks import size
 from ciwatch.ui.keys import Place
 from ciwatch.ui.lines import cut_middle, meter, spread
-from ciwatch.ui.screens.dialog import Dialog
+from ciwatch.ui.screens.dialog import ListDialog
 from ciwatch.ui.screens.log import FileScreen
 from ciwatch.ui.state import has_words
 from ciwatch.ui.widgets.rows import Row, paragraph
 from ciwatch.watch import Watch
 
 
-class MembersScreen(Dialog):
-    def __init__(self, watch: Watch, artifact: Artifact) -> None:
+class MembersScreen(ListDialog):
+    def __init__(self, watch: Watch, artifact: Artifact, download: Callable[[], None]) -> None:
         super().__init__(artifact.name)
         self._watch = watch
         self._artifact = artifact
+        self._download = download
         self._path: Path | None = None
         self._members: list[Member] | None = None
-        self._words = ""
         self._trouble = ""
         self._share = 0.0
 
     @property
     def place(self) -> Place:
-        return Place.LIST
+        return Place.FILES
 
     def on_mount(self) -> None:
         self.in_background(self._load)
@@ -51,6 +51,8 @@ class MembersScreen(Dialog):
         except CiwatchError as error:
             self._trouble = str(error)
         self.rows.rebuild()
+        if self._members and len(self._members) == 1:
+            self.do_go_in()
 
     def _progressed(self, done: int) -> None:
         share = round(done / max(self._artifact.size, 1), 2)
@@ -64,7 +66,7 @@ class MembersScreen(Dialog):
         elif self._members is None:
             yield Row([("Fetching  ", "muted"), *meter(self._share, min(30, width - 10), "accent")])
         else:
-            members = [member for member in self._members if has_words(member.name, self._words)]
+            members = [member for member in self._members if has_words(member.name, self.words)]
             for member in members:
                 spans = partial(
                     spread, [(cut_middle(member.name, width - 12), "")], [(size(member.size), "muted")], width
@@ -73,12 +75,9 @@ class MembersScreen(Dialog):
             if not members:
                 yield Row([("No file matches." if self._members else "It holds no files.", "muted")])
 
-    def typing_changed(self, text: str) -> None:
-        self._words = text
-        self.rows.rebuild()
-
-    def do_filter(self) -> None:
-        self.typed = self._words
+    def do_download(self) -> None:
+        self.do_back()
+        self._download()
 
     def do_go_in(self) -> None:
         if self.rows.item and self._path:

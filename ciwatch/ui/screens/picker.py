@@ -8,9 +8,8 @@ from ciwatch.model.errors import CiwatchError
 from ciwatch.model.state import Verdict
 from ciwatch.model.subject import PullRequest
 from ciwatch.report.marks import VERDICT_MARKS, Span
-from ciwatch.ui.keys import Place
 from ciwatch.ui.lines import spread
-from ciwatch.ui.screens.dialog import Dialog
+from ciwatch.ui.screens.dialog import ListDialog
 from ciwatch.ui.state import has_words
 from ciwatch.ui.widgets.rows import Row, paragraph
 from ciwatch.watch import MAX_PULLS, Watch
@@ -18,22 +17,17 @@ from ciwatch.watch import MAX_PULLS, Watch
 _GLANCES_AT_ONCE = 2
 
 
-class PickerScreen(Dialog):
+class PickerScreen(ListDialog):
     def __init__(self, watch: Watch, choose: Callable[[PullRequest], None]) -> None:
         super().__init__(f"Open pull requests of {watch.repository.full_name}", wide=True)
         self._watch = watch
         self._choose = choose
         self._pulls: list[PullRequest] | None = None
         self._login = ""
-        self._words = ""
         self._trouble = ""
         self._verdicts: dict[int, Verdict | None] = {}
         self._asked: set[int] = set()
         self._drawn = asyncio.Event()
-
-    @property
-    def place(self) -> Place:
-        return Place.LIST
 
     def on_mount(self) -> None:
         self.in_background(self._load)
@@ -63,7 +57,7 @@ class PickerScreen(Dialog):
         pulls = [
             pull
             for pull in self._pulls or ()
-            if has_words(f"#{pull.number} {pull.title} {pull.author} {pull.branch}", self._words)
+            if has_words(f"#{pull.number} {pull.title} {pull.author} {pull.branch}", self.words)
         ]
         digits = max((len(str(pull.number)) for pull in pulls), default=0)
         yield from (Row(partial(self._row, pull, digits, width), pull.number, pull) for pull in pulls)
@@ -92,13 +86,6 @@ class PickerScreen(Dialog):
         return spread(
             [(f"{glyph} ", role), (f"#{pull.number:<{digits}}  ", "muted"), (pull.title, "")], tags, width
         )
-
-    def typing_changed(self, text: str) -> None:
-        self._words = text
-        self.rows.rebuild()
-
-    def do_filter(self) -> None:
-        self.typed = self._words
 
     def do_go_in(self) -> None:
         if pull := self.rows.item:

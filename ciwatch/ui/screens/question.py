@@ -11,8 +11,9 @@ from ciwatch.ui.keys import Place
 from ciwatch.ui.screens.dialog import Dialog
 from ciwatch.ui.widgets.rows import Row, paragraph
 
-# So that a key already on its way does not answer a question that has just changed.
-_CHANGED = "The commit or its runs have changed, so this is a new question. Choose again with ↑ or ↓."
+_CHANGED = "The commit or its runs changed while you were being asked, so this is a new question."
+_ROOM_FOR_GAPS = 28
+_MUST_WAIT = "GitHub refuses a re-run until the run has ended, so ciwatch will send it then."
 
 
 class QuestionScreen(Dialog):
@@ -31,12 +32,19 @@ class QuestionScreen(Dialog):
         self._choices = choices
         self._answer = answer
         self._debug = False
-        self._needs_a_look = changed
+        self._has_changed = self._needs_a_look = changed
         self._nothing_left = ""
 
     @property
     def place(self) -> Place:
         return Place.QUESTION
+
+    @property
+    def _position(self) -> int:
+        return self.rows.cursor if isinstance(self.rows.cursor, int) else 0
+
+    def hints(self) -> list[str]:
+        return ["confirm", "decline"]
 
     def show(self, board: Board) -> None:
         moved = board.snapshot.subject.sha != self._board.snapshot.subject.sha
@@ -44,36 +52,31 @@ class QuestionScreen(Dialog):
             orders, self._nothing_left = self._choices(board), ""
         except CiwatchError as error:
             orders, self._nothing_left = [], str(error)
-        if moved or list(map(_identity, orders)) != list(map(_identity, self._orders)):
-            self._needs_a_look = True
+        at = self._position
+        if moved or list(map(_identity, orders[at : at + 1])) != list(
+            map(_identity, self._orders[at : at + 1])
+        ):
+            self._has_changed = self._needs_a_look = True
         self._board, self._orders = board, orders
         self.rows.rebuild()
 
     def build(self, width: int) -> Iterator[Row]:
         subject = self._board.snapshot.subject
         yield from paragraph(f"{subject_name(subject)} at commit {subject.sha[:7]}", "strong", width)
-        if self._needs_a_look:
+        if self._has_changed:
             yield from paragraph(self._nothing_left or _CHANGED, "warning", width)
         for position, order in enumerate(self._orders):
-            yield Row()
+            yield from [Row()] * (self.app.size.height >= _ROOM_FOR_GAPS or not position)
             yield Row([(order.label, "strong")], position, order)
             yield from paragraph(f"  {order.effect}", "muted", width)
-            if order.must_wait:
-                wait = "  GitHub refuses a re-run until the run has ended, so ciwatch will send it then."
-                yield from paragraph(wait, "warning", width)
+        if any(order.must_wait for order in self._orders):
+            yield from (Row(), *paragraph(_MUST_WAIT, "warning", width))
         if any(order.is_rerun for order in self._orders):
             yield Row()
             yield Row([("d", "accent strong"), (f" debug logging: {'on' if self._debug else 'off'}", "")])
 
-    def do_up(self) -> None:
-        self._needs_a_look = bool(self._nothing_left)
-        super().do_up()
-        self.rows.rebuild()
-
-    def do_down(self) -> None:
-        self._needs_a_look = bool(self._nothing_left)
-        super().do_down()
-        self.rows.rebuild()
+    def do_decline(self) -> None:
+        self.do_back()
 
     def do_debug(self) -> None:
         self._debug = not self._debug
@@ -81,9 +84,14 @@ class QuestionScreen(Dialog):
 
     def do_confirm(self) -> None:
         if self._needs_a_look or not self._orders:
-            self.say(self._nothing_left or _CHANGED, "warning")
+            # This key may have been on its way before the question changed.
+            self._needs_a_look = False
+            self.say(
+                self._nothing_left or "Nothing was sent. Read the new question, and press enter again.",
+                "warning",
+            )
             return
-        order = self._orders[self.rows.cursor if isinstance(self.rows.cursor, int) else 0]
+        order = self._orders[self._position]
         self.do_back()
         self._answer(replace(order, debug=self._debug and order.is_rerun))
 

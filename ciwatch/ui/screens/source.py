@@ -40,6 +40,9 @@ class SourceScreen(KeyedScreen):
     def view(self) -> RowsView:
         return self._rows
 
+    def hints(self) -> list[str]:
+        return ["back", "edit", "copy", "browse", "help", "quit"]
+
     def compose(self) -> ComposeResult:
         yield from (self._banner, Container(self._rows, id="body"), self.footer)
 

@@ -16,6 +16,7 @@ from ciwatch.model.details import found
 from ciwatch.model.excerpt import Location
 from ciwatch.model.runs import Annotation, Job, Origin, Run
 from ciwatch.model.state import ACTIVE, State
+from ciwatch.model.text import without_markup
 from ciwatch.report import summary
 from ciwatch.report.marks import (
     LEVEL_MARKS,
@@ -30,7 +31,7 @@ from ciwatch.report.marks import (
     rough_duration,
 )
 from ciwatch.report.plain import job_label
-from ciwatch.ui.lines import cut, cut_middle, meter, spread, wrap
+from ciwatch.ui.lines import cut_middle, meter, spread, wrap
 from ciwatch.ui.widgets.rows import Row, paragraph
 
 GAP = Row()
@@ -120,7 +121,12 @@ def _state_rows(cell: Cell, board: Board, now: float, width: int) -> Iterator[Ro
         for each in (seconds is not None and duration(seconds), cell.required and "required")
         if each
     )
-    yield Row([(cut(f"{glyph} {words}", width - len(tail)), role), (tail, "muted")])
+    *first, last = wrap(f"{glyph} {words}", width, hang=2)
+    yield from (Row([(line, role)]) for line in first)
+    if len(last) + len(tail) <= width:
+        yield Row([(last, role), (tail, "muted")])
+    else:
+        yield from (Row([(last, role)]), Row([(f"  {tail.removeprefix(' · ')}", "muted")]))
     usual = usual_for(cell, board.details) if cell.state in ACTIVE else None
     if usual and cell.state is State.RUNNING:
         label = f" usually {duration(usual.seconds)}"
@@ -250,7 +256,7 @@ def _check_output(job: Job, width: int) -> Iterator[Row]:
     if job.title or job.summary:
         yield GAP
         yield from paragraph(job.title, "strong", width)
-        yield from paragraph(job.summary, "", width)
+        yield from paragraph(without_markup(job.summary), "", width)
 
 
 def step_rows(job: Job, now: float, width: int, *, slowest_first: bool = False) -> Iterator[Row]:
@@ -291,9 +297,12 @@ def _facts(cell: Cell, group: Group, now: float) -> list[str]:
 
 
 def cell_list(cells: tuple[Cell, ...], width: int) -> Iterator[Row]:
+    in_one_run = len({cell.key.group for cell in cells}) == 1
     for cell in cells[:_JOBS_LISTED]:
         glyph, role = mark_of(cell)
-        yield Row([(f"{glyph} ", role), (cut_middle(job_label(cell), width - 2), "")], cell.key, cell)
+        first, *rest = wrap(cell.job.name if in_one_run else job_label(cell), width - 2)
+        yield Row([(f"{glyph} ", role), (first, "")], cell.key, cell)
+        yield from (Row([(f"  {line}", "")]) for line in rest)
     if len(cells) > _JOBS_LISTED:
         yield Row([(f"  and {len(cells) - _JOBS_LISTED} more", "muted")])
 

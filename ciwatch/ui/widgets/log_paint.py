@@ -15,6 +15,7 @@ from ciwatch.logs.line import CLIP_MARK, Colour, Line, Marker, Paint
 from ciwatch.logs.outline import Group, Section
 from ciwatch.logs.search import occurrences
 from ciwatch.model.state import State
+from ciwatch.report.marks import STATE_MARKS
 from ciwatch.ui.look import Look
 from ciwatch.ui.widgets.log_folds import Folds, Place
 
@@ -25,12 +26,6 @@ _MARKERS = {
     Marker.DEBUG: ("Debug: ", "muted"),
     Marker.COMMAND: ("$ ", "accent"),
     Marker.START_ACTION: ("» ", "strong"),
-}
-_STATES: dict[State | None, tuple[str, str]] = {
-    State.PASSED: ("✓ ", "passed"),
-    State.FAILED: ("✗ ", "failed"),
-    State.CANCELLED: ("⊘ ", "muted"),
-    State.RUNNING: ("● ", "running"),
 }
 # Red to cyan, at a brightness that `_readable` can move either way.
 _HUES = ("#e5534b", "#57ab5a", "#c69026", "#539bf5", "#b083f0", "#39c5cf")
@@ -54,7 +49,8 @@ def row_strip(look: Look, log: LogFile, folds: Folds, place: Place, needle: str,
 def _heading_strip(look: Look, section: Section, state: State | None, is_open: bool, fill: str) -> Strip:
     spans = [
         (_fold_sign(is_open), "muted"),
-        _STATES.get(state, ("  ", "")),
+        STATE_MARKS[state] if state else (" ", ""),
+        (" ", ""),
         (section.name, "strong"),
         (_count(section.stop - section.start), "muted"),
     ]

@@ -7,6 +7,7 @@ from ciwatch.insight.layout import Density, Section, Sheet, Spot, fit, lay_out
 from ciwatch.model.snapshot import JobKey
 from ciwatch.model.state import GREEN
 from ciwatch.report.grid import paint, section_of
+from ciwatch.report.marks import Span
 from ciwatch.ui.lines import wrap
 from ciwatch.ui.state import ViewState, heading_of
 from ciwatch.ui.widgets.canvas import BLANK, Canvas, Painted
@@ -25,6 +26,8 @@ class MatrixView(Canvas):
         self._spot: Spot | None = None
         self._column: int | None = None
         self._was_loaded = False
+        self._painted: dict[tuple[int, bool, int | None], list[Span]] = {}
+        self._painted_for: object = None
 
     def begin(self, state: ViewState) -> None:
         self.state, self._sheet, self._spot, self._column = state, None, None, None
@@ -34,11 +37,13 @@ class MatrixView(Canvas):
         self.rebuild()
         self._reveal_cursor()
 
+    on_show = on_resize
+
     def rebuild(self) -> None:
         state = self.state
         if state is None or not self.room.width:
             return
-        before = self._spot
+        before, self._painted = self._spot, {}
         was_in_view = before is None or 0 <= before.y - self.scroll_offset.y < self.room.height
         self._sheet = self._lay_out(state) if state.touched else self._lay_out_folding(state)
         self.set_length(len(self._sheet.lines))
@@ -81,8 +86,8 @@ class MatrixView(Canvas):
         }
         green -= {state.cursor.group} if state.cursor and state.board.snapshot.subject.job_id else set()
         state.folded = set()
-        is_short = len(fit(self._sections(state), *self.room).lines) > self.room.height
-        if is_short and len(green) < len(state.groups):
+        could_fold = 0 < len(green) < len(state.groups)
+        if could_fold and len(fit(self._sections(state), *self.room).lines) > self.room.height:
             state.folded = green
         return self._lay_out(state)
 
@@ -99,7 +104,8 @@ class MatrixView(Canvas):
         # A filter took its job away. A job that is merely not listed yet is waited for.
         if key is None or state.is_filtered:
             spot = sheet.near(self._spot.y, self._spot.x) if self._spot and not state.words and key else spot
-            state.cursor = self._key_of(spot)
+            # Narrowing only passes through, and widening again finds the cursor where it was.
+            state.cursor = self._key_of(spot) if key is None or state.words else key
         return spot if key is None or state.is_filtered else None
 
     def _key_of(self, spot: Spot) -> JobKey:
@@ -183,8 +189,16 @@ class MatrixView(Canvas):
         at, is_first = self._line_at(y)
         if at >= len(sheet.lines):
             return BLANK
-        line, details = sheet.lines[at], state.board.details
-        return paint(line, self._groups, details, state.now, self._emphasis, first_in_view=is_first), ""
+        if self._painted_for != (state.now, state.marked):
+            self._painted_for, self._painted = (state.now, state.marked), {}
+        # A key changes two lines at most, and painting them all would be a third of its time.
+        key = at, is_first, self._spot.x if self._spot and self._spot.y == at else None
+        if key not in self._painted:
+            line, details = sheet.lines[at], state.board.details
+            self._painted[key] = paint(
+                line, self._groups, details, state.now, self._emphasis, first_in_view=is_first
+            )
+        return self._painted[key], ""
 
     def _emphasis(self, spot: Spot) -> str:
         if spot is self._spot:

@@ -14,6 +14,8 @@ from ciwatch.ui.lines import wrap
 from ciwatch.ui.widgets.canvas import BLANK, Canvas, Painted
 
 _LINES_AROUND_CURSOR = 2
+_WIDTH_BEFORE_LAYOUT = 70
+_NEAR = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +58,8 @@ class RowsView(Canvas):
 
     def rebuild(self) -> None:
         was_at, top = self._positions.get(self.cursor), self.scroll_offset.y
-        if not self.room.width:
-            return
-        # Column 0 is the cursor's.
-        self.rows = list(self.build(max(self.room.width - 1, 10)))
+        # Column 0 is the cursor's. Before the first layout any width will do, and keys typed ahead need rows.
+        self.rows = list(self.build(max((self.room.width or _WIDTH_BEFORE_LAYOUT) - 1, 10)))
         self._positions = {row.key: at for at, row in enumerate(self.rows) if row.key is not None}
         self._stops = list(self._positions.values())
         self.set_length(len(self.rows))
@@ -73,6 +73,8 @@ class RowsView(Canvas):
     def on_resize(self) -> None:
         self.rebuild()
         self.reveal_cursor()
+
+    on_show = on_resize
 
     @property
     def item(self) -> Any:
@@ -90,7 +92,7 @@ class RowsView(Canvas):
 
     def reveal_cursor(self) -> None:
         at = self._positions.get(self.cursor)
-        if at is not None and self.shows_cursor:
+        if at is not None and self.shows_cursor and self.room.height:
             around = min(_LINES_AROUND_CURSOR, self.room.height // 3)
             self.reveal(at - around, at + around)
 
@@ -108,7 +110,9 @@ class RowsView(Canvas):
             stop = min(ahead, key=lambda each: abs(each - at - dy), default=None)
             # In a long text, a key that is far out of view is reached by scrolling and not by a leap.
             if stop is not None and (
-                abs(dy) > 1 or abs(stop - at) < self.room.height or -1 <= stop - top <= self.room.height
+                abs(dy) > 1
+                or abs(stop - at) < max(self.room.height, _NEAR)
+                or -1 <= stop - top <= self.room.height
             ):
                 self.select(self.rows[stop].key)
                 if abs(dy) < len(self.rows):

@@ -1,7 +1,7 @@
 """The Time tab: when each job queued and ran, and what it all adds up to."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 from ciwatch.insight.board import Board
 from ciwatch.insight.forecast import is_late
@@ -18,6 +18,7 @@ from ciwatch.ui.widgets.rows import Row, RowsView, paragraph
 
 _SLOWEST_STEPS = 5
 _RUNNERS_LISTED = 8
+_NARROWEST_SCALE = 26
 
 
 class TimelineView(RowsView):
@@ -33,7 +34,7 @@ class TimelineView(RowsView):
         state = self.state
         if state is None:
             return
-        whole = totals(state.board.runs, state.board.details, state.now)
+        whole = _whole(state.board, state.now)
         yield from paragraph(_in_words(whole), "", width)
         if whole.copied:
             again = duration(whole.job + whole.copied)
@@ -66,6 +67,10 @@ class TimelineView(RowsView):
         if folded:
             return
         axis = _Axis([span for span in spans.values() if span])
+        if width - name_width >= _NARROWEST_SCALE:
+            # Each run has its own scale.
+            scale = spread([("0", "muted")], [(duration(axis.length), "muted")], width - name_width - 12)
+            yield Row([(" " * (name_width + 12), ""), *scale])
         critical = critical_path(group, state.now)
         names = short_names(group.names)
         if self.by_duration:
@@ -78,6 +83,11 @@ class TimelineView(RowsView):
             name = names[group.positions[cell.key]]
             draw = partial(_job, cell, state, name, name_width, width, axis, cell.key in critical)
             yield Row(draw, cell.key, cell)
+
+
+@lru_cache(maxsize=1)
+def _whole(board: Board, now: float) -> Totals:
+    return totals(board.runs, board.details, now)
 
 
 def _moments(cell: Cell, now: float) -> tuple[float, float, float] | None:
@@ -101,10 +111,10 @@ class _Axis:
                 self._stretches[-1][1] = max(self._stretches[-1][1], end)
             else:
                 self._stretches.append([start, end])
-        self._length = sum(end - start for start, end in self._stretches) or 1
+        self.length = sum(end - start for start, end in self._stretches) or 1
 
     def share(self, moment: float) -> float:
-        return sum(max(0.0, min(moment, end) - start) for start, end in self._stretches) / self._length
+        return sum(max(0.0, min(moment, end) - start) for start, end in self._stretches) / self.length
 
 
 def _job(
@@ -158,7 +168,7 @@ def time_detail(cell: Cell | None, group: Group, board: Board, now: float, width
     if group.run:
         yield from figures(group.title, totals([group.run], board.details, now))
     yield from (GAP, Row([("Job time by runner, all runs", "strong")]))
-    by_runner = totals(board.runs, board.details, now).by_runner
+    by_runner = _whole(board, now).by_runner
     for label, seconds in sorted(by_runner.items(), key=lambda each: -each[1])[:_RUNNERS_LISTED]:
         yield figure(label, seconds)
     yield from outlook_rows(board, now, width)
