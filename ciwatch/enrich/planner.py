@@ -121,7 +121,8 @@ class Planner:
         job = cell.source
         if job is None:
             return
-        if cell.state is State.FAILED and job.origin is Origin.JOB:
+        # The job list brings the steps, which say where in the log to look.
+        if cell.state is State.FAILED and job.origin is Origin.JOB and cell.run and cell.run.jobs_loaded:
             yield self._excerpt(job, asked=asked)
         if job.state is State.FAILED or (job.annotation_count != 0 and job.state is not State.SKIPPED):
             yield from self._annotations(board, job, asked=asked)

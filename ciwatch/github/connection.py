@@ -4,6 +4,7 @@ import logging
 import ssl
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from urllib.request import getproxies
 
 import httpx
@@ -14,6 +15,7 @@ from ciwatch.model.errors import TransientError, UsageError
 Transport = httpx.AsyncBaseTransport
 # Enough for the first job lists of a large pull request to go out together. GitHub allows 100.
 MAX_IN_FLIGHT = 16
+_A_WHOLE_STORE = 50
 
 
 def _address(url: str) -> httpx.URL:
@@ -58,8 +60,13 @@ def open_connection(env: Mapping[str, str], transport: Transport | None) -> http
 
 def _trust(env: Mapping[str, str]) -> ssl.SSLContext:
     file, folder = env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None
+    system = ssl.get_default_verify_paths()
+    # A folder of hashed names is read as certificates are needed, where the bundle takes 40 ms at once.
+    is_hashed = system.capath and len(list(Path(system.capath).glob("*.0"))) > _A_WHOLE_STORE
+    if sys.platform == "linux" and is_hashed and not (file or folder):
+        folder = system.capath
     # On Linux OpenSSL's defaults are the system store, and truststore would reread it for each connection.
-    if file or folder or (sys.platform == "linux" and ssl.get_default_verify_paths().cafile):
+    if file or folder or (sys.platform == "linux" and system.cafile):
         try:
             return ssl.create_default_context(cafile=file, capath=folder)
         except OSError:

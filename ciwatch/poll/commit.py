@@ -103,6 +103,10 @@ class CommitReader:
     async def _read_feed(self) -> CiwatchError | None:
         listing = await self._api.checks(self.ledger.sha)
         self.ledger.take_feed(listing.items)
+        # The first screen need not wait for the last page of a large run's job list.
+        if JOBS in self.sources.loading and self.sources.is_good(RUNS):
+            self.ledger.apply_feed()
+            self._progressed()
         return listing.flaw
 
     async def _read_statuses(self) -> CiwatchError | None:

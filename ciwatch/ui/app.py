@@ -1,6 +1,7 @@
 """Wires a watch to the screen, and swaps it for another."""
 
 import asyncio
+import time
 from collections.abc import Awaitable
 
 from textual.screen import Screen
@@ -19,8 +20,8 @@ from ciwatch.ui.settings import Settings
 from ciwatch.ui.shell import Shell
 from ciwatch.watch import Watch
 
-# Boards come in bursts while things load, and drawing each one would only slow the next.
-_FRAME = 0.05
+# Boards come in bursts while things load. Resting as long as the last one took leaves half the time to keys.
+_LONGEST_REST = 0.2
 
 
 class WatchApp(Shell):
@@ -86,10 +87,11 @@ class WatchApp(Shell):
         alerts = Alerts()
         try:
             async for board in watch.boards():
+                began = time.perf_counter()
                 for screen in self._keyed_screens():
                     screen.show(board)
                 self._announce(board, alerts.news(board, settled=not watch.is_looking_up()))
-                await asyncio.sleep(_FRAME if board.groups else 0)
+                await asyncio.sleep(min(_LONGEST_REST, time.perf_counter() - began))
         finally:
             await watch.close()
 

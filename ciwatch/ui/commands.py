@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from ciwatch.actions import orders
 from ciwatch.actions.dispatcher import OutdatedOrderError
 from ciwatch.actions.orders import Order
-from ciwatch.actions.preview import MAX_ARTIFACT_BYTES
 from ciwatch.insight.board import Board
 from ciwatch.insight.endings import Kind
 from ciwatch.insight.groups import Cell, Group
@@ -20,8 +19,6 @@ from ciwatch.report.markdown import markdown_report
 from ciwatch.report.marks import plural, size
 from ciwatch.report.summary import subject_url
 from ciwatch.target.parse import Target
-from ciwatch.ui.screens.job import JobScreen
-from ciwatch.ui.screens.members import MembersScreen
 from ciwatch.ui.screens.picker import PickerScreen
 from ciwatch.ui.screens.question import QuestionScreen
 from ciwatch.ui.screens.source import SourceScreen, edit_at
@@ -38,6 +35,9 @@ class Commands:
         self._screen = screen
 
     def open_job(self, cell: Cell, group: Group, earlier: Job | None = None) -> None:
+        # The log viewer is imported late, so that the first screen does not wait for it.
+        from ciwatch.ui.screens.job import JobScreen
+
         screen = self._screen
         screen.attend()
         screen.app.push_screen(JobScreen(screen.watched, screen.state, cell, group, earlier))
@@ -125,6 +125,9 @@ class Commands:
         )
 
     def preview(self, artifact: Artifact) -> None:
+        from ciwatch.actions.preview import MAX_ARTIFACT_BYTES
+        from ciwatch.ui.screens.members import MembersScreen
+
         if artifact.size > MAX_ARTIFACT_BYTES and not artifact.expired:
             raise TooLargeError(
                 f"Previews stop at {size(MAX_ARTIFACT_BYTES)}, and this is {size(artifact.size)}; "
