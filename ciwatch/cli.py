@@ -141,8 +141,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Imports make many objects and no garbage, and collecting as usual would cost 50 ms of the start.
     gc.set_threshold(20_000, 10, 10)
     try:
-        args = parse_arguments(argv)
-        return asyncio.run(_until_signalled(_dispatch(args)))
+        return _dispatch(parse_arguments(argv))
     except CiwatchError as error:
         _complain(str(error))
         return error.exit_code
@@ -159,7 +158,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _COULD_NOT_TELL
 
 
-async def _until_signalled(work: Coroutine[Any, Any, int]) -> int:
+def _stop_signals() -> list[int]:
+    numbers = (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP"))
+    # nohup asks for a hang-up to be ignored.
+    return [number for number in numbers if number and signal.getsignal(number) is not signal.SIG_IGN]
+
+
+async def _until_signalled(work: Coroutine[Any, Any, int | None]) -> int:
     """Turns a signal into a cancellation, so that the terminal is restored and temporary files go."""
     task = asyncio.create_task(work)
     received: list[int] = []
@@ -169,18 +174,16 @@ async def _until_signalled(work: Coroutine[Any, Any, int]) -> int:
             task.cancel()
         received.append(number)
 
-    for name in ("SIGTERM", "SIGHUP"):
-        number = getattr(signal, name, None)
-        # nohup asks for a hang-up to be ignored, and Windows has no such handlers.
-        if number and signal.getsignal(number) is not signal.SIG_IGN:
-            with suppress(NotImplementedError):
-                asyncio.get_running_loop().add_signal_handler(number, stop, number)
+    for number in _stop_signals():
+        # Windows has no such handlers.
+        with suppress(NotImplementedError):
+            asyncio.get_running_loop().add_signal_handler(number, stop, number)
     try:
         code = await task
     except asyncio.CancelledError:
         if not received:
             raise
-    return _SIGNALLED + received[0] if received else code
+    return _SIGNALLED + received[0] if received else code or 0
 
 
 def _complain(text: str) -> None:
@@ -202,7 +205,7 @@ def _wants_ascii(args: argparse.Namespace) -> bool:
     return bool(args.ascii) or not (sys.stdout.encoding or "utf").lower().startswith("utf")
 
 
-async def _dispatch(args: argparse.Namespace) -> int:
+def _dispatch(args: argparse.Namespace) -> int:
     if args.demo == "list":
         from ciwatch.demo.scenes import DESCRIPTIONS
 
@@ -218,8 +221,11 @@ async def _dispatch(args: argparse.Namespace) -> int:
     if args.debug:
         _start_debug_log(on_screen)
     if args.log is not None:
-        return await _saved_log(args, on_screen)
-    on_screen = on_screen and _take_keyboard()
+        return _saved_log(args, on_screen)
+    return asyncio.run(_until_signalled(_watch(args, on_screen and _take_keyboard())))
+
+
+async def _watch(args: argparse.Namespace, on_screen: bool) -> int:
     async with _access(args, on_screen) as (access, target):
         return await (_screen if on_screen else _report)(args, access, target)
 
@@ -287,9 +293,9 @@ def _settings(args: argparse.Namespace) -> "Settings":
 
 
 async def _screen(args: argparse.Namespace, access: "Access", target: "Target") -> int:
-    from ciwatch.enrich.planner import Interest
+    from ciwatch.enrich.planner import SCREEN
 
-    opening = asyncio.create_task(access.watch(target, Interest(workflows=True, live=True)))
+    opening = asyncio.create_task(access.watch(target, SCREEN))
     try:
         await asyncio.to_thread(importlib.import_module, "ciwatch.ui.app")
         from ciwatch.ui.app import run_watch
@@ -313,40 +319,47 @@ async def _report(args: argparse.Namespace, access: "Access", target: "Target") 
     from ciwatch.report.plain import plain_report
     from ciwatch.report.ticker import ticker
 
-    downloads = args.download is not None
-    async with await access.watch(target, Interest(causes=not downloads)) as watch:
-        unfinished = ""
+    downloads, full = args.download is not None, args.format == "json"
+    interest = Interest(causes=not downloads, workflows=True, all_annotations=full, artifacts=full)
+    began = access.clock.monotonic()
+    try:
+        # What only the report itself needs is looked up at the end, on the commit that it is about.
+        watch = await asyncio.wait_for(access.watch(target, Interest(causes=not downloads)), args.timeout)
+    except TimeoutError:
+        raise waiting.no_answer_in_time() from None
+    async with watch:
         if args.wait:
+            left = None if args.timeout is None else args.timeout - (access.clock.monotonic() - began)
             async with ticker(watch, only_ascii=_wants_ascii(args)):
-                unfinished = await waiting.wait_for_end(watch, fail_fast=args.fail_fast, timeout=args.timeout)
+                reading = await waiting.read_at_end(watch, interest, fail_fast=args.fail_fast, timeout=left)
         else:
-            await waiting.first_reading(watch)
-        if unfinished:
-            _complain(unfinished)
+            reading = await waiting.read_now(watch, interest)
+        if reading.unfinished:
+            _complain(reading.unfinished)
         if downloads:
-            return await download_matching(watch, args.download, args.dir, lambda text: _output(text, args))
-        full = args.format == "json"
-        watch.attend(Interest(workflows=True, all_annotations=full, artifacts=full))
-        board = await waiting.finish_lookups(watch, hurried=unfinished == waiting.TIMED_OUT)
+            code = await download_matching(watch, args.download, args.dir, lambda text: _output(text, args))
+            return code or (_EXIT_CODES[Verdict.PENDING] if reading.unfinished else 0)
         write = {"json": json_report, "markdown": markdown_report}.get(args.format, plain_report)
-        _output(write(board, watch.now()), args)
-        for error in {str(each) for each in board.snapshot.failing.values()} if full else ():
+        _output(write(reading.board, watch.now()), args)
+        for error in {str(each) for each in reading.board.snapshot.failing.values()} if full else ():
             _complain(error)
-    return 0 if args.demo is not None else _EXIT_CODES[board.verdict]
+    return 0 if args.demo is not None else _EXIT_CODES[reading.board.verdict]
 
 
-async def _saved_log(args: argparse.Namespace, on_screen: bool) -> int:
+def _saved_log(args: argparse.Namespace, on_screen: bool) -> int:
     from ciwatch.logs.excerpt import find_excerpt
     from ciwatch.logs.opening import open_saved
+    from ciwatch.report.excerpt import excerpt_report
 
-    name = "standard input" if args.log == "-" else clean(args.log)
+    # Reading a pipe blocks, so there is no event loop yet to hear of a signal.
+    for number in _stop_signals():
+        signal.signal(number, lambda received, frame: sys.exit(_SIGNALLED + received))
+    name, code = "standard input" if args.log == "-" else clean(args.log), 0
     with open_saved(args.log, name) as log:
         excerpt = find_excerpt(log)
         if on_screen and _take_keyboard():
             from ciwatch.ui.log_app import run_log
 
-            await run_log(log, name, excerpt, _settings(args))
-    from ciwatch.report.excerpt import excerpt_report
-
+            code = asyncio.run(_until_signalled(run_log(log, name, excerpt, _settings(args))))
     _output(excerpt_report(excerpt, args.format), args)
-    return 0
+    return code

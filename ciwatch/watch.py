@@ -80,7 +80,10 @@ class Access:
         await self.client.close()
 
     async def watch(self, target: Target, interest: Interest) -> "Watch":
-        return Watch(self, await resolve(self.client, target, self.checkout), interest)
+        subject = await resolve(self.client, target, self.checkout)
+        # Those of an earlier target would only take up memory.
+        self.client.forget()
+        return Watch(self, subject, interest)
 
 
 class Watch:
@@ -119,7 +122,6 @@ class Watch:
             task.cancel()
         await asyncio.gather(self._lookups.close(), *self._tasks, return_exceptions=True)
         self.logs.clear()
-        self.access.client.forget()
 
     def now(self) -> float:
         """By GitHub's clock."""
@@ -151,8 +153,13 @@ class Watch:
         self._lookups.retry_unavailable()
 
     async def poll(self) -> None:
-        """At once, whatever the pace."""
+        """At once, whatever the pace. When it returns, the board shows what was read."""
         await self._poller.poll()
+        await self._catch_up()
+
+    async def _catch_up(self) -> None:
+        while self._changed.is_set() and self._tasks and not self._failure:
+            await self._published.wait()
 
     def check_may_act(self) -> None:
         if self.access.read_only:
@@ -166,8 +173,7 @@ class Watch:
             await self.dispatcher.give(order)
         except OutdatedOrderError:
             # Whoever asks again needs the board that made the order outdated.
-            while self._changed.is_set() and not self._failure:
-                await self._published.wait()
+            await self._catch_up()
             raise
         self._poller.hurry(on=self.dispatcher.awaits_effect(self._polled))
 

@@ -41,7 +41,7 @@ class Dispatcher:
         self._poll = poll
         self._tell = tell
         self.held: list[Order] = []
-        self.cancelled: set[tuple[int, int]] = set()
+        self.ignored_cancels: set[tuple[int, int]] = set()
         self._awaited: list[tuple[Order, float]] = []
 
     async def give(self, order: Order) -> None:
@@ -56,6 +56,9 @@ class Dispatcher:
         refusals: list[str] = []
         for run in current.runs:
             single = replace(current, runs=(run,))
+            if self._is_awaited(single):
+                refusals.append(f"{name_of(run)}: that was sent a moment ago, and is not sent again.")
+                continue
             if single.must_wait:
                 self.held = [*(each for each in self.held if each.runs[0].id != run.id), single]
                 self._tell(Outcome(f"{name_of(run)} will be re-run when it ends, if ciwatch is still open."))
@@ -70,13 +73,20 @@ class Dispatcher:
         if done or refusals:
             self._tell(Outcome(" ".join([*refusals, *done]), failed=bool(refusals)))
 
+    def _is_awaited(self, order: Order) -> bool:
+        def identity(each: Order) -> tuple[int, int, bool]:
+            return each.runs[0].id, each.runs[0].attempt, each.is_cancel
+
+        return any(identity(sent) == identity(order) for sent, _ in self._awaited)
+
     async def _send(self, order: Order, run: Run) -> None:
         if order.job:
             await self._api.rerun_job(order.job.id, debug=order.debug)
         else:
             await self._api.order_run(run.id, order.verb, debug=order.debug)
-        if order.verb is Verb.CANCEL:
-            self.cancelled.add((run.id, run.attempt))
+        if order.is_cancel:
+            # Or it would start the jobs again as soon as they had stopped.
+            self.held = [each for each in self.held if each.runs[0].id != run.id]
         self._awaited.append((order, self._clock.monotonic()))
 
     @property
@@ -88,12 +98,12 @@ class Dispatcher:
         still = []
         for order, sent_at in self._awaited:
             current = order.as_of(snapshot)
-            cancels = order.verb in (Verb.CANCEL, Verb.FORCE_CANCEL)
-            if current is None or current.runs[0].completed == cancels:
+            if current is None or current.runs[0].completed == order.is_cancel:
                 continue
             if self._clock.monotonic() - sent_at < _CANCEL_TAKES:
                 still.append((order, sent_at))
             elif order.verb is Verb.CANCEL:
+                self.ignored_cancels.add((order.runs[0].id, order.runs[0].attempt))
                 self._tell(Outcome(f"{name_of(*order.runs)} has not stopped; press X on it to force-cancel."))
         self._awaited = still
         return bool(still)
@@ -104,7 +114,9 @@ class Dispatcher:
         for order in held:
             current, name = order.as_of(snapshot), name_of(*order.runs)
             if current is None:
-                self._tell(Outcome(f"{name} will not be re-run: a push or a new attempt came first."))
+                self._tell(
+                    Outcome(f"{name} will not be re-run: a push, a newer run or a new attempt came first.")
+                )
             elif current.must_wait:
                 self.held.append(current)
             elif current.verb is Verb.RERUN_FAILED and not failed_jobs(current.runs[0]):

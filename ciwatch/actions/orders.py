@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ciwatch.insight.board import Board
+from ciwatch.insight.deciding import lanes
 from ciwatch.model.errors import UsageError
 from ciwatch.model.runs import Job, Origin, Run
 from ciwatch.model.snapshot import Snapshot
@@ -37,13 +38,17 @@ class Order:
         return self.verb in _RERUNS
 
     @property
+    def is_cancel(self) -> bool:
+        return self.verb in (Verb.CANCEL, Verb.FORCE_CANCEL)
+
+    @property
     def must_wait(self) -> bool:
         """GitHub refuses a re-run while the run is unfinished."""
         return self.is_rerun and not all(run.completed for run in self.runs)
 
     def as_of(self, snapshot: Snapshot) -> "Order | None":
-        """With its runs as they are now, or None after a push or a new attempt."""
-        latest = {(run.id, run.attempt): run for run in snapshot.runs}
+        """With its runs as they are now, or None after a push, a newer run or a new attempt."""
+        latest = {(lane.run.id, lane.run.attempt): lane.run for lane in lanes(snapshot.runs)}
         if any((run.id, run.attempt) not in latest for run in self.runs):
             return None
         return replace(self, runs=tuple(latest[run.id, run.attempt] for run in self.runs))
@@ -93,12 +98,12 @@ def rerun_choices(board: Board, run: Run | None, job: Job | None) -> list[Order]
     return choices
 
 
-def cancel_choices(board: Board, run: Run | None, already_cancelled: set[tuple[int, int]]) -> list[Order]:
+def cancel_choices(board: Board, run: Run | None, ignored_cancels: set[tuple[int, int]]) -> list[Order]:
     unfinished = tuple(each for each in board.runs if not each.completed)
     choices = []
     if run and not run.completed:
-        if (run.id, run.attempt) in already_cancelled:
-            effect = "The cancel has had no effect yet. This stops every job, clean-up under always() too."
+        if (run.id, run.attempt) in ignored_cancels:
+            effect = "The cancel has had no effect. This stops every job, clean-up under always() too."
             choices.append(Order(Verb.FORCE_CANCEL, (run,), f"Force-cancel {name_of(run)}", effect))
         else:
             effect = "Stops all its queued and running jobs. GitHub cannot cancel a single job."

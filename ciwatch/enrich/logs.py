@@ -48,14 +48,19 @@ class LogStore:
         self._locks: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._kept: dict[int, tuple[Path, int]] = {}
         self._reading = asyncio.Lock()
+        self._awaiting_excerpt: set[int] = set()
         # By job id: bytes so far, and the total if it is known.
         self.progress: dict[int, tuple[int, int | None]] = {}
 
     async def excerpt(self, job: Job) -> Excerpt:
-        path = await self.fetch(job, MAX_UNASKED_BYTES)
-        # One at a time: several threads would only take turns, and starve the screen between them.
-        async with self._reading:
-            excerpt = await asyncio.to_thread(_excerpt_of, path, job)
+        self._awaiting_excerpt.add(job.id)
+        try:
+            path = await self.fetch(job, MAX_UNASKED_BYTES)
+            # One at a time: several threads would only take turns, and starve the screen between them.
+            async with self._reading:
+                excerpt = await asyncio.to_thread(_excerpt_of, path, job)
+        finally:
+            self._awaiting_excerpt.discard(job.id)
         if excerpt is None:
             raise NotFoundError("Its log shows no error.")
         return excerpt
@@ -100,15 +105,17 @@ class LogStore:
             return GoneError(
                 "The log has expired: GitHub keeps logs only for the repository's retention period."
             )
-        if job.state is State.SKIPPED or not (job.steps or job.runner or job.steps_outdated):
+        if job.state is State.SKIPPED or not job.had_a_runner:
             return NotFoundError("No log was written, since the job never started.")
         if self._api.client.quota.now() - (job.completed_at or 0) < _MAY_BE_LATE_FOR:
             return TransientError("The log is late: GitHub has not stored it yet.")
         return NotFoundError("GitHub has no log for this job: it was never written, or has been deleted.")
 
     def _make_room(self, size: int) -> None:
-        while self._kept and sum(each for _, each in self._kept.values()) > size:
-            path, _ = self._kept.pop(next(iter(self._kept)))
+        for job_id in [each for each in self._kept if each not in self._awaiting_excerpt]:
+            if sum(each for _, each in self._kept.values()) <= size:
+                break
+            path, _ = self._kept.pop(job_id)
             # Windows will not delete a file that the viewer has open; the folder goes at exit.
             with suppress(OSError):
                 path.unlink()

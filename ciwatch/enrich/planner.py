@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from ciwatch.enrich import other_runs, workflow_file
@@ -22,8 +22,8 @@ from ciwatch.model.snapshot import CHECKS
 from ciwatch.model.state import State
 from ciwatch.target.git import Checkout
 
-# For one commit, by table. Whatever the cursor rests on is fetched besides.
-UNASKED_LIMITS = {"excerpts": 60, "annotations": 400, "attempts": 100, "artifacts": 100}
+# For one commit. Whatever the cursor rests on is fetched besides.
+UNASKED_LIMITS = {"excerpts": 60, "base logs": 20, "annotations": 400, "attempts": 100, "artifacts": 100}
 _FILES_READ = 1000
 _POLLS_IN_FIRST_MINUTE = 8
 _EARLY_HISTORIES = 3
@@ -44,6 +44,9 @@ class Interest:
     live: bool = False
     # Without a token, the base branch and history wait for this.
     evidence: bool = False
+
+
+SCREEN = Interest(workflows=True, live=True)
 
 
 class Planner:
@@ -74,7 +77,8 @@ class Planner:
         for run in board.runs:
             if interest.artifacts or (has_token and interest.live and run.completed):
                 yield self._artifacts(run, interest.artifacts)
-            has_file = run.path.startswith(".github/") and run.jobs
+            # A pull_request_target run follows the base's file, and not the one at its commit.
+            has_file = run.path.startswith(".github/") and run.jobs and run.event != "pull_request_target"
             if interest.workflows and has_file and (has_token or interest.evidence):
                 yield Want("workflows", run.path, partial(self._read_workflow, run), interest.evidence)
         if interest.all_annotations:
@@ -146,7 +150,7 @@ class Planner:
             troubled = [twin for twin in twins if twin and twin.state in (State.FAILED, State.CANCELLED)]
             for twin in troubled[:JOBS_COMPARED]:
                 if twin.state is State.FAILED:
-                    yield self._excerpt(twin, asked=asked)
+                    yield replace(self._excerpt(twin, asked=asked), allowance="base logs")
                 yield from self._annotations(board, twin, asked=asked)
 
     async def _read_workflow(self, run: Run) -> tuple[JobDefinition, ...]:

@@ -19,6 +19,10 @@ _RETRY_PAUSES = (2.0, 4.0, 8.0, 16.0, 30.0, 60.0)
 _QUOTA_MARGIN = 12
 
 
+def retry_pause(failures: int) -> float:
+    return _RETRY_PAUSES[min(failures, len(_RETRY_PAUSES) - 1)]
+
+
 @dataclass(frozen=True, slots=True)
 class Want:
     """A look-up whose result goes into `Details.<table>[key]`."""
@@ -29,6 +33,8 @@ class Want:
     asked: bool = False
     # It is fetched again when this changes to another value than None.
     version: Hashable = None
+    # The limit that it counts against when unasked, if not its table's.
+    allowance: str = ""
 
 
 class LookupQueue:
@@ -67,11 +73,12 @@ class LookupQueue:
                 self._start(want)
 
     def _may_start_unasked(self, want: Want) -> bool:
+        allowance = want.allowance or want.table
         is_retry = want.key in getattr(self.details, want.table)
-        within_limit = is_retry or self._unasked[want.table] < self._unasked_limits.get(want.table, 50)
+        within_limit = is_retry or self._unasked[allowance] < self._unasked_limits.get(allowance, 50)
         if not within_limit or self._quota.spendable() < _QUOTA_MARGIN or self._quota.pause():
             return False
-        self._unasked[want.table] += not is_retry
+        self._unasked[allowance] += not is_retry
         return True
 
     def _start(self, want: Want) -> None:
@@ -99,7 +106,7 @@ class LookupQueue:
             self._running.pop(slot, None)
 
     async def _rest(self, slot: tuple[str, Hashable]) -> None:
-        pause = _RETRY_PAUSES[min(self._failures[slot], len(_RETRY_PAUSES) - 1)]
+        pause = retry_pause(self._failures[slot])
         self._failures[slot] += 1
         await self._clock.sleep(max(pause, self._quota.pause()))
         del self._resting[slot]

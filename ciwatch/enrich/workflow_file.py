@@ -11,6 +11,8 @@ _MAX_ALIASES = 100
 _MAX_DEPTH = 30
 _MAX_JOBS = 500
 _MAX_VALUES = 256
+_MAX_KEYS = 30
+_LONGEST_NAME = 300
 
 
 def parse_workflow(content: bytes) -> tuple[JobDefinition, ...]:
@@ -31,7 +33,7 @@ def parse_workflow(content: bytes) -> tuple[JobDefinition, ...]:
         raise UsageError("The workflow file is not valid YAML.") from None
     if len(jobs) > _MAX_JOBS:
         raise UsageError("The workflow file has too many jobs.")
-    return tuple(_definition(clean(key), _mapping(job)) for key, job in jobs.items())
+    return tuple(_definition(clean(key[:_LONGEST_NAME]), _mapping(job)) for key, job in jobs.items())
 
 
 def _definition(key: str, job: dict[str, Any]) -> JobDefinition:
@@ -41,12 +43,15 @@ def _definition(key: str, job: dict[str, Any]) -> JobDefinition:
     }
     includes = matrix.get("include")
     for entry in includes[:_MAX_VALUES] if isinstance(includes, list) else ():
-        for name, value in list(_mapping(entry).items())[:_MAX_DEPTH]:
+        for name, value in list(_mapping(entry).items())[:_MAX_KEYS]:
             values.setdefault(name, []).extend(_strings(value) if isinstance(value, str) else ())
     axes = tuple((clean(name), tuple(dict.fromkeys(each))) for name, each in values.items() if each)
     title = job.get("name")
     return JobDefinition(
-        key, clean(title) if isinstance(title, str) and title else key, _strings(job.get("needs")), axes
+        key,
+        clean(title[:_LONGEST_NAME]) if isinstance(title, str) and title else key,
+        _strings(job.get("needs")),
+        axes,
     )
 
 

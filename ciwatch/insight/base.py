@@ -1,7 +1,7 @@
 """Is it this pull request's fault? Compares a cause with the same jobs on the base branch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ciwatch.insight.endings import Kind, read_ending
@@ -43,9 +43,11 @@ def twin_on_base(cell: Cell, details: Details) -> Job | None:
 
 
 def compare_with_base(cells: Sequence[Cell], finding: Finding, details: Details) -> BaseEvidence:
-    ranks = list(OnBase)
     each = [_compare(cell, finding, details) for cell in cells]
-    return min(each, key=lambda evidence: (ranks.index(evidence.result), not evidence.loading))
+    # One job that passes on base shows that the cause is new, whatever else is wrong there with another.
+    ranks = [OnBase.SAME_FAILURE, OnBase.PASSES, OnBase.ALSO_FAILS, OnBase.UNKNOWN]
+    best = min(each, key=lambda evidence: ranks.index(evidence.result))
+    return replace(best, loading=best.result is not OnBase.SAME_FAILURE and any(one.loading for one in each))
 
 
 def _compare(cell: Cell, finding: Finding, details: Details) -> BaseEvidence:

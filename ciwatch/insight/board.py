@@ -63,7 +63,7 @@ class Board:
 
     def cell(self, key: JobKey) -> Cell | None:
         group = self.group(key.group)
-        return group.cells[group.positions[key]] if group and key in group.positions else None
+        return group.cell(key) if group else None
 
 
 def assess(snapshot: Snapshot, previous: Board | None = None) -> Board:

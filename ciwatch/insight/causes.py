@@ -15,6 +15,7 @@ from ciwatch.model.snapshot import JobKey
 from ciwatch.model.state import State
 
 _KINDS = list(Kind)
+_UNREAD = "Failed, with logs that have not been read"
 _GATE = "Failed because a job that it needs did not pass"
 
 
@@ -22,10 +23,14 @@ _GATE = "Failed because a job that it needs did not pass"
 class Cause:
     finding: Finding
     cells: tuple[Cell, ...]
-    # It only follows from another cause: a fail-fast cancellation, or a gate job.
-    consequence: bool = False
+    is_gate: bool = False
     pattern: str | None = None
     base: BaseEvidence = field(default_factory=BaseEvidence)
+
+    @property
+    def consequence(self) -> bool:
+        """It only follows from another cause."""
+        return self.is_gate or self.finding.kind is Kind.FAIL_FAST
 
     @property
     def is_failure(self) -> bool:
@@ -35,6 +40,7 @@ class Cause:
 def find_causes(groups: Sequence[Group], details: Details) -> tuple[Cause, ...]:
     buckets: dict[Hashable, list[tuple[Cell, Finding]]] = defaultdict(list)
     unexplained: set[JobKey] = set()
+    gate_cells: set[JobKey] = set()
     for group in groups:
         findings = [(cell, explain(cell, details)) for cell in group.troubled if cell.counts]
         findings.sort(key=lambda each: natural_key(each[0].job.name))
@@ -43,7 +49,10 @@ def find_causes(groups: Sequence[Group], details: Details) -> tuple[Cause, ...]:
         gates = gates if len(gates) < len(findings) else set()
         for cell, finding in _with_unread_cancellations(findings):
             if cell.key in gates:
+                gate_cells.add(cell.key)
                 buckets[_GATE, group.key].append((cell, replace(finding, headline=_GATE)))
+            elif finding.unread:
+                buckets[_UNREAD].append((cell, Finding(Kind.ERROR, _UNREAD, unread=True)))
             elif cell.state is State.CANCELLED:
                 scope = group.key if finding.kind is Kind.FAIL_FAST else ""
                 buckets[finding.headline, scope, cell.state].append((cell, finding))
@@ -55,7 +64,7 @@ def find_causes(groups: Sequence[Group], details: Details) -> tuple[Cause, ...]:
     causes = []
     for members in buckets.values():
         finding, cells = members[0][1], tuple(cell for cell, _ in members)
-        cause = Cause(finding, cells, finding.headline == _GATE or finding.kind is Kind.FAIL_FAST)
+        cause = Cause(finding, cells, is_gate=cells[0].key in gate_cells)
         if cause.is_failure:
             group = by_key[cells[0].key.group]
             # Failures that cannot be read may still line up along an axis.
@@ -70,9 +79,9 @@ def find_causes(groups: Sequence[Group], details: Details) -> tuple[Cause, ...]:
     return tuple(sorted(causes, key=lambda cause: _rank(cause, causes)))
 
 
-def _rank(cause: Cause, causes: Sequence[Cause]) -> tuple[float, bool, int]:
+def _rank(cause: Cause, causes: Sequence[Cause]) -> tuple[float, bool, bool, int]:
     rank: float = _KINDS.index(cause.finding.kind)
-    if cause.finding.headline == _GATE:
+    if cause.is_gate:
         group = cause.cells[0].key.group
         roots = [
             each for each in causes if not each.consequence and any(c.key.group == group for c in each.cells)
@@ -80,7 +89,7 @@ def _rank(cause: Cause, causes: Sequence[Cause]) -> tuple[float, bool, int]:
         first = min((_KINDS.index(root.finding.kind) for root in roots), default=0)
         rank = max(first, _KINDS.index(Kind.RUNNER)) + 0.5
     # Jobs before other apps' checks, which mostly follow from them.
-    return rank, cause.cells[0].run is None, -len(cause.cells)
+    return rank, cause.cells[0].run is None, cause.finding.unread, -len(cause.cells)
 
 
 def _is_gate(cell: Cell, finding: Finding, group: Group) -> bool:

@@ -23,6 +23,8 @@ class Finding:
     locations: tuple[Location, ...] = ()
     # Something better may still come.
     loading: bool = False
+    # Its log has not been asked for, and nothing else tells it from other failures.
+    unread: bool = False
     # Why the log adds nothing.
     remark: str = ""
 
@@ -51,7 +53,12 @@ def explain(cell: Cell, details: Details) -> Finding:
     if ending and ending.kind in (Kind.TIMEOUT, Kind.RUNNER):
         lines = finding.lines or _clipped(ending.message)
         return replace(
-            finding, kind=ending.kind, headline=ending.headline, lines=lines, signature=ending.headline
+            finding,
+            kind=ending.kind,
+            headline=ending.headline,
+            lines=lines,
+            signature=ending.headline,
+            unread=False,
         )
     return replace(finding, loading=True) if cell.source is None else finding
 
@@ -86,6 +93,7 @@ def explain_failure(job: Job, details: Details) -> Finding:
         headline=shorten(finding.headline, MAX_LINE_LENGTH),
         locations=tuple(dict.fromkeys((*places[:3], *finding.locations))),
         loading=any(lookup and lookup.loading for lookup in (log, None if excerpt else annotations)),
+        unread=log is None and job.origin is Origin.JOB and finding.signature is None,
         remark=log.reason if log else "",
     )
 

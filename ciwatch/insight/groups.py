@@ -68,6 +68,18 @@ class Group:
         return tuple(graph.stages.get(keys.get(name, ""), 0) for name in self.names)
 
     @cached_property
+    def matrices(self) -> list[dict[str, tuple[str, ...]]]:
+        """The workflow file's, which name the axes."""
+        return (
+            [dict(each.matrix) for each in self.graph.definitions.values() if each.matrix]
+            if self.graph
+            else []
+        )
+
+    def cell(self, key: JobKey) -> Cell | None:
+        return self.cells[self.positions[key]] if key in self.positions else None
+
+    @cached_property
     def counts(self) -> Counter[State]:
         return Counter(cell.state for cell in self.cells if cell.counts)
 

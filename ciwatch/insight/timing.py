@@ -14,7 +14,7 @@ from ciwatch.model.state import State
 def has_run(job: Job) -> bool:
     """A queued job has `started_at` too, and keeps it when it is cancelled in the queue."""
     if job.state is State.CANCELLED and job.origin is Origin.JOB:
-        return bool(job.steps or job.runner or job.steps_outdated)
+        return job.had_a_runner
     return job.state in (State.RUNNING, State.PASSED, State.FAILED, State.CANCELLED)
 
 

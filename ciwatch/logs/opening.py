@@ -3,7 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 
 from ciwatch.logs.file import MAX_BYTES, LogFile, too_large
@@ -21,7 +21,10 @@ def open_saved(argument: str, name: str) -> Iterator[LogFile]:
         try:
             if argument != "-" and Path(argument).stat().st_size > MAX_BYTES:
                 raise too_large(name)
-            with nullcontext(sys.stdin.buffer) if argument == "-" else Path(argument).open("rb") as source:
+            # Unbuffered, since a buffered read of a pipe keeps a signal waiting until its buffer is full.
+            with open(
+                0 if argument == "-" else argument, "rb", buffering=0, closefd=argument != "-"
+            ) as source:
                 import_saved(source, copy, name)
         except OSError as error:
             raise UsageError(

@@ -51,6 +51,10 @@ RULES: dict[str, list[Rule]] = {
         r"go: downloading|Progress \(|-- (?:Performing|Looking)",
         r"\[ *\d+(?:%|/\d+)\] (?:Building|Linking|Built|Generating)|> Task \S+(?: [A-EG-Z][A-Z-]+)?$",
     ),
+    "clean-up": _noise(
+        r"Error(?: response from daemon)?: No such (?:object|container|network|volume)",
+        r"(?:Killing|Removing|Stopping|Tearing down|Cleaning up) (?!.*(?i:fail|error))",
+    ),
     "boilerplate": _noise(
         r"Post job cleanup|Cleaning up orphan|Terminate orphan",
         r"To see the full stack trace|Re-run Maven",
@@ -242,6 +246,11 @@ RULES: dict[str, list[Rule]] = {
     "the shell": [
         Rule(ROOT, 8, r"…: command not found|: not found$|is not recognized as |: unbound variable"),
         Rule(ROOT, 8, r"…syntax error near unexpected|: bad substitution|Segmentation fault|\(core dumped\)"),
+        Rule(
+            ROOT,
+            8,
+            r"…wasm trap: ",
+        ),
         Rule(MESSAGE, 6, r"…No such file or directory|Permission denied"),
     ],
     "the network": [

@@ -58,6 +58,11 @@ class Job:
         return self.state in ENDED
 
     @property
+    def had_a_runner(self) -> bool:
+        """As far as is known."""
+        return bool(self.steps or self.runner or self.steps_outdated)
+
+    @property
     def current_steps(self) -> tuple[Step, ...]:
         return () if self.steps_outdated else self.steps
 

@@ -68,4 +68,6 @@ def _ascii_stand_in(character: str) -> str:
     if "\u2580" <= character <= "\u259f":
         return " "
     letter = unicodedata.normalize("NFD", character)[0]
-    return letter if letter.isascii() else "?" * cell_len(character)
+    # Letters only: one accent decomposes to a backtick, which would end a Markdown code span.
+    is_plain = character.isascii() or (letter.isascii() and letter.isalpha())
+    return letter if is_plain else "?" * cell_len(character)

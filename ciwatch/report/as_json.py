@@ -69,9 +69,8 @@ def _ids(cells: tuple[Cell, ...]) -> list[int]:
 
 def _run(group: Group, run: Run, board: Board, now: float) -> _Object:
     cells = [cell for cell in group.cells if cell.job.origin is not Origin.PLACEHOLDER]
-    matrices = [dict(each.matrix) for each in group.graph.definitions.values()] if group.graph else []
     families = [
-        name_axes(family, matrices) for family in infer(tuple(cell.job.name for cell in cells)).families
+        name_axes(family, group.matrices) for family in infer(tuple(cell.job.name for cell in cells)).families
     ]
     return {
         "id": run.id,

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 
 from ciwatch.insight.forecast import is_late
 from ciwatch.insight.groups import Cell, Group
-from ciwatch.insight.layout import Line, Role, Section, Spot
+from ciwatch.insight.layout import Line, Role, Section, Spot, freeze_matrices
 from ciwatch.insight.timing import job_seconds
 from ciwatch.model.details import Details
 from ciwatch.model.state import ACTIVE, State
@@ -25,11 +25,9 @@ CURSOR = "▸"
 
 
 def section_of(group: Group, shown: frozenset[int] | None = None, *, folded: bool = False) -> Section:
-    graph = group.graph
-    if graph is None:
-        return Section(group.key, group.title, group.names, shown, folded)
-    matrices = tuple(each.matrix for each in graph.definitions.values() if each.matrix)
-    return Section(group.key, group.title, group.names, shown, folded, matrices, group.stages)
+    return Section(
+        group.key, group.title, group.names, shown, folded, freeze_matrices(group.matrices), group.stages
+    )
 
 
 def paint(

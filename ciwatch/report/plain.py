@@ -36,7 +36,7 @@ def plain_report(board: Board, now: float) -> str:
         lines.append(f"  {glyph} {annotation.path}:{annotation.line or 1} {message}{times}")
     if len(in_files) > _ANNOTATIONS_SHOWN:
         lines.append(f"  and {len(in_files) - _ANNOTATIONS_SHOWN} more; see --json")
-    return "\n".join(lines)
+    return _joined(lines)
 
 
 def parting_summary(board: Board, now: float) -> str:
@@ -50,7 +50,12 @@ def parting_summary(board: Board, now: float) -> str:
 
 
 def plain_excerpt(excerpt: Excerpt) -> str:
-    return "\n".join([f"✗ {excerpt.headline}", *_quoted(excerpt.lines)])
+    return _joined([f"✗ {excerpt.headline}", *_quoted(excerpt.lines)])
+
+
+def _joined(lines: Sequence[str]) -> str:
+    # Inside a workflow, the runner would obey such a marker anywhere in a line.
+    return "\n".join(lines).replace("##[", "## [")
 
 
 def _head(board: Board, now: float) -> Iterator[str]:

@@ -64,7 +64,8 @@ def verdict_line(board: Board) -> list[Span]:
 
 
 def causes_in_brief(board: Board) -> str:
-    causes = [cause for cause in board.causes if cause.is_failure]
+    causes = [cause for cause in board.causes if cause.is_failure and not cause.finding.unread]
+    unread = sum(len(cause.cells) for cause in board.causes if cause.finding.unread and cause.is_failure)
     # Failures that have not been read cannot be told apart, and would each pass for a cause.
     if not causes or any(cause.finding.loading for cause in causes):
         return ""
@@ -72,7 +73,12 @@ def causes_in_brief(board: Board) -> str:
         return ""
     results = [cause.base.result for cause in causes]
     known = any(result is not OnBase.UNKNOWN for result in results)
-    return f" ({plural(len(causes), 'cause')}{f', {results.count(OnBase.PASSES)} new' if known else ''})"
+    parts = [
+        plural(len(causes), "cause"),
+        f"{results.count(OnBase.PASSES)} new" * known,
+        f"{unread} not read" * bool(unread),
+    ]
+    return f" ({', '.join(filter(None, parts))})"
 
 
 def base_sentence(cause: Cause, snapshot: Snapshot, quote: Callable[[str], str] = str) -> str:
@@ -93,7 +99,7 @@ def base_sentence(cause: Cause, snapshot: Snapshot, quote: Callable[[str], str] 
 
 
 def reach_sentence(cause: Cause) -> str:
-    if len(cause.cells) == 1:
+    if len(cause.cells) == 1 or cause.finding.unread:
         return f"Failed jobs: {cause.pattern}." if cause.pattern else ""
     return f"Same cause in {len(cause.cells)} jobs{f': {cause.pattern}' if cause.pattern else ''}."
 

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Coroutine
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
+from ciwatch.enrich.planner import Interest
 from ciwatch.insight.board import Board
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import AuthError, NotFoundError, RateLimitError, TooLargeError, TransientError
@@ -22,6 +23,13 @@ _OUTAGE = 900.0
 TIMED_OUT = "The timeout came before the checks had ended."
 
 
+@dataclass(frozen=True)
+class Reading:
+    board: Board
+    # Why a wait ended with no result.
+    unfinished: str = ""
+
+
 async def _within(clock: Clock, seconds: float | None, work: Coroutine[Any, Any, Any]) -> bool:
     """False if the time ran out first."""
     task, done = asyncio.create_task(work), asyncio.Event()
@@ -35,7 +43,7 @@ async def _within(clock: Clock, seconds: float | None, work: Coroutine[Any, Any,
         task.cancel()
 
 
-async def first_reading(watch: Watch) -> None:
+async def _first_poll(watch: Watch) -> None:
     """One poll, and two more if a source failed in a way that may pass."""
     tried = 0
     async for board in watch.boards():
@@ -64,41 +72,65 @@ def _raise_if_blind(board: Board) -> None:
         raise failing[RUNS]
 
 
-async def finish_lookups(watch: Watch, *, hurried: bool = False) -> Board:
-    """`hurried` follows a timeout, when a pass has not had its second look."""
-
+async def _finish_lookups(watch: Watch, interest: Interest, seconds: float) -> None:
     async def until_idle() -> None:
         async for board in watch.boards():
             # The log of a job that has only just failed may be a few seconds late.
-            if not watch.is_looking_up(retries=3 if _is_fresh(board, watch.now()) or board.active else 1):
+            ends = (cell.job.completed_at or 0 for group in board.deciding for cell in group.troubled)
+            if not watch.is_looking_up(retries=3 if watch.now() - max(ends, default=0) < _FRESH_FOR else 1):
                 return
 
-    await _within(
-        watch.access.clock, _LOOKUPS_AFTER_A_TIMEOUT if hurried else _LOOKUPS_MAY_TAKE, until_idle()
-    )
-    unconfirmed = hurried and watch.board.verdict is Verdict.PASSED
-    return replace(watch.board, verdict=Verdict.PENDING) if unconfirmed else watch.board
+    watch.attend(interest)
+    await _within(watch.access.clock, seconds, until_idle())
 
 
-async def wait_for_end(watch: Watch, *, fail_fast: bool, timeout: float | None) -> str:
-    """Why the wait ended with no result, or nothing if there is one."""
-    reasons: list[str] = []
+async def read_now(watch: Watch, interest: Interest) -> Reading:
+    await _first_poll(watch)
+    await _finish_lookups(watch, interest, _LOOKUPS_MAY_TAKE)
+    return Reading(watch.board)
+
+
+async def read_at_end(watch: Watch, interest: Interest, *, fail_fast: bool, timeout: float | None) -> Reading:
+    ended: list[Reading] = []
+
+    def still_stands() -> bool:
+        """A push or a re-run during the last look-ups brings a board that nobody has waited for."""
+        return bool(ended) and _outcome(ended[-1].board) == _outcome(watch.board)
 
     async def wait() -> None:
-        await first_reading(watch)
-        reasons.append(await _until_ended(watch, fail_fast))
+        await _first_poll(watch)
+        while not still_stands():
+            reason = await _until_ended(watch, fail_fast)
+            ended.append(Reading(watch.board, reason))
+            await _finish_lookups(watch, interest, _LOOKUPS_MAY_TAKE)
 
-    if await _within(watch.access.clock, timeout, wait()):
-        return reasons[0]
+    await _within(watch.access.clock, timeout, wait())
+    if still_stands():
+        return Reading(watch.board, ended[-1].unfinished)
     if not watch.board.snapshot.polls and not watch.board.runs:
-        raise TransientError(
-            "GitHub had not answered when the timeout came; check the network or allow more time."
-        )
-    return TIMED_OUT
+        raise no_answer_in_time()
+    await _finish_lookups(watch, interest, _LOOKUPS_AFTER_A_TIMEOUT)
+    # A pass has not had its second look.
+    is_pass = watch.board.verdict is Verdict.PASSED
+    return Reading(replace(watch.board, verdict=Verdict.PENDING) if is_pass else watch.board, TIMED_OUT)
+
+
+def no_answer_in_time() -> TransientError:
+    return TransientError(
+        "GitHub had not answered when the timeout came; check the network or allow more time."
+    )
+
+
+def _outcome(board: Board) -> tuple[str, Verdict, set[tuple[int, int]]]:
+    return board.snapshot.subject.sha, board.verdict, {(run.id, run.attempt) for run in board.runs}
 
 
 async def _until_ended(watch: Watch, fail_fast: bool) -> str:
     clock = watch.access.clock
+    if watch.board.snapshot.subject.remark:
+        # Just after `git push`, a pull request still shows its old head, which differs from the local one.
+        await clock.sleep(_SECOND_OPINION_AFTER)
+        await watch.poll()
     last_active = last_whole = clock.monotonic()
     second_look: float | None = None
     was_active, sha = False, ""
@@ -122,7 +154,7 @@ async def _until_ended(watch: Watch, fail_fast: bool) -> str:
             return ""
         if board.verdict is Verdict.PASSED:
             if second_look is None:
-                if not _may_follow_a_push(board, watch.now()):
+                if not _is_fresh(board, watch.now()):
                     return ""
                 await clock.sleep(_SECOND_OPINION_AFTER)
                 second_look = watch.now()
@@ -148,11 +180,6 @@ def _is_fresh(board: Board, now: float) -> bool:
     """Runs are listed some seconds after a push, so the ones that are here may not be all."""
     started = [run.started_at for run in board.runs if run.started_at]
     return not started or now - max(started) < _FRESH_FOR
-
-
-def _may_follow_a_push(board: Board, now: float) -> bool:
-    """Just after `git push`, a pull request still shows its old head, and so differs from the local one."""
-    return bool(board.snapshot.subject.remark) or _is_fresh(board, now)
 
 
 def _never_reported(board: Board) -> str:

@@ -5,6 +5,8 @@ from ciwatch.model.state import State, Verdict
 from ciwatch.report.marks import text_of
 from ciwatch.report.summary import subject_name, verdict_line
 
+_RUNS_ARE_LISTED_WITHIN = 30.0
+
 
 class Alerts:
     def __init__(self) -> None:
@@ -22,6 +24,10 @@ class Alerts:
             self._sha, self._told_failure, self._told_end = snapshot.subject.sha, False, False
         failures = [cause for cause in board.causes if cause.is_failure]
         ended = not board.active and board.verdict is not Verdict.PENDING
+        if ended and self._has_begun and board.verdict is Verdict.PASSED and not self._told_end:
+            # One quick workflow can pass before the others of its push are listed.
+            started = max((run.started_at or 0 for run in board.runs), default=0)
+            ended = (snapshot.checked_at or 0) - started >= _RUNS_ARE_LISTED_WITHIN
         failure_is_new, end_is_new = bool(failures) and not self._told_failure, ended and not self._told_end
         # A re-run takes the failure or the end away, and the next one is news again.
         self._told_failure = bool(failures) or (self._told_failure and bool(board.counts[State.FAILED]))

@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 
 from textual.screen import Screen
 
-from ciwatch.enrich.planner import Interest
+from ciwatch.enrich.planner import SCREEN
 from ciwatch.insight.board import Board
 from ciwatch.model.errors import CiwatchError
 from ciwatch.report.marks import plural, text_of
@@ -47,13 +47,12 @@ class WatchApp(Shell):
             return
         try:
             # The old watch goes on until the new target is known to exist.
-            new = await old.access.watch(message.target, Interest(workflows=True, live=True))
+            new = await old.access.watch(message.target, SCREEN)
         except CiwatchError as error:
             self.main.say(str(error), "failed")
             return
         self._begin(new)
         self.main.say(_unsent(old), "failed")
-        await old.close()
 
     def leave(self, screen: KeyedScreen) -> None:
         """Asks once before it drops a download or a held re-run."""
@@ -72,6 +71,9 @@ class WatchApp(Shell):
         )
 
     def _begin(self, watch: Watch) -> None:
+        # A question or a log that was opened meanwhile is about the old target.
+        while self.current and len(self.screen_stack) > 1:
+            self.pop_screen()
         self.current = watch
         watch.tell = lambda outcome: self._keyed_screens()[-1].say(
             outcome.text, "failed" if outcome.failed else ""

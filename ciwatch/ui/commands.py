@@ -181,7 +181,7 @@ class Commands:
         self._ask("Re-run?", orders.rerun_choices)
 
     def do_cancel(self) -> None:
-        cancelled = self._screen.watched.dispatcher.cancelled
+        cancelled = self._screen.watched.dispatcher.ignored_cancels
         self._ask("Cancel?", lambda board, run, job: orders.cancel_choices(board, run, cancelled))
 
     def do_approve(self) -> None:

@@ -63,11 +63,12 @@ def _themed_look(*colors: str) -> Look:
     def wash(color: Color, strength: float) -> Style:
         return Style(bgcolor=background.blend(color, strength, alpha=1).rich_color)
 
+    has_contrast_to_spare = abs(foreground.brightness - background.brightness) > 0.6
     return Look(
         {
             "": ink(foreground) + wash(background, 1),
             "strong": Style(bold=True),
-            "muted": ink(foreground, 0.68),
+            "muted": ink(foreground, 0.68 if has_contrast_to_spare else 0.92),
             "faint": ink(foreground, 0.3),
             "accent": ink(accent),
             "passed": ink(success, 0.85),

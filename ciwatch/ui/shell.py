@@ -4,13 +4,13 @@ import asyncio
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import ClassVar
 
 from rich.segment import Segment
 from textual import events
-from textual.app import App
+from textual.app import App, SuspendNotSupported
 from textual.binding import Binding, BindingType
 from textual.color import Color
 from textual.filter import LineFilter
@@ -64,6 +64,7 @@ class Shell(App[None], inherit_bindings=False):
         self.animation_level = "none"
         self.failure: BaseException | None = None
         self._title_shown = ""
+        self._held_back: list[str] | None = None
         self.register_theme(_THEME)
         if settings.theme and settings.theme not in self.available_themes:
             names = ", ".join(sorted(self.available_themes))
@@ -115,8 +116,29 @@ class Shell(App[None], inherit_bindings=False):
             raise self.failure
 
     def write_to_terminal(self, sequence: str) -> None:
-        if self._driver:
+        if self._held_back is not None:
+            self._held_back.append(sequence)
+        elif self._driver:
             self._driver.write(sequence)
+
+    async def run_in_terminal(self, command: list[str]) -> None:
+        """Gives the terminal to a program. Polls and downloads go on meanwhile, and nothing is drawn."""
+        trouble: BaseException | None = None
+        held_back: list[str] = []
+        self._held_back = held_back
+        with ExitStack() as stack:
+            stack.enter_context(self.batch_update())
+            with suppress(SuspendNotSupported):
+                stack.enter_context(self.suspend())
+            try:
+                await (await asyncio.create_subprocess_exec(*command)).wait()
+            except (OSError, asyncio.CancelledError) as error:
+                # An exception that left the suspension would keep the screen from coming back.
+                trouble = error
+        self._held_back = None
+        self.write_to_terminal("".join(held_back))
+        if trouble:
+            raise trouble
 
     def set_terminal_title(self, text: str) -> None:
         text = to_ascii(text) if self.settings.ascii else text

@@ -91,7 +91,7 @@ class ViewState:
 
     def cell(self, key: JobKey | None) -> Cell | None:
         group = self.group(key.group) if key else None
-        return group.cells[group.positions[key]] if group and key and key in group.positions else None
+        return group.cell(key) if group and key else None
 
     @property
     def is_filtered(self) -> bool:

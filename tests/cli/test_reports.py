@@ -61,7 +61,7 @@ def test_wait_gives_up_at_the_timeout_and_fails_fast(tmp_path):
     ci.job("slow", start=-5, end=9000)
     with serve(Simulator(scene)) as server:
         env = environment(tmp_path, server)
-        assert run(TARGET, "--wait", "--timeout", "1.5", env=env).returncode == 8
+        assert run(TARGET, "--wait", "--timeout", "2", env=env).returncode == 8
         ci.job("test", conclusion="failure", log=pytest_failure())
         done = run(TARGET, "--wait", "--fail-fast", "--markdown", env=env)
     assert done.returncode == 1
@@ -168,3 +168,24 @@ def test_a_log_that_is_empty_binary_or_missing_is_named(tmp_path):
         (".", "directory"),
     ):
         one_sentence(run("--log", name, env=environment(tmp_path)), 2, words)
+
+
+def test_a_download_after_a_timeout_does_not_pass_for_complete(tmp_path):
+    scene, _, ci = pull_request()
+    ci.job("slow", start=-5, end=9000)
+    ci.artifact("early")
+    with serve(Simulator(scene)) as server:
+        done = run(TARGET, "--wait", "--timeout", "2", "--download", "*", env=environment(tmp_path, server))
+    assert (done.returncode, (tmp_path / "early.zip").exists()) == (8, True)
+
+
+def test_a_signal_stops_the_reading_of_a_pipe(tmp_path):
+    with subprocess.Popen(
+        [CIWATCH, "--log", "-"], env=environment(tmp_path), stdin=subprocess.PIPE
+    ) as process:
+        # More than a pipe holds, so this returns only once the reading has begun.
+        process.stdin.write(b"a line\n" * 100_000)
+        process.stdin.flush()
+        process.terminate()
+        assert process.wait(60) == 143
+    assert not list(tmp_path.iterdir())

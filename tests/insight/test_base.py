@@ -1,6 +1,7 @@
 import pytest
 
 from ciwatch.demo.scene import HOUR, Scene
+from ciwatch.report.summary import causes_in_brief
 from tests.support.scenes import demo, pytest_failure
 from tests.support.world import World
 
@@ -99,3 +100,22 @@ async def test_a_pasted_job_url_is_compared_with_its_pull_requests_base():
     scene.require("never reported")
     report = await World(scene).report(scene.url(scene.runs[0]["test"]))
     assert (report["pull_request"], report["causes"][0]["base"], report["checks"]) == (1, "passes", [])
+
+
+async def test_another_failure_on_base_does_not_hide_a_new_one():
+    scene, merge_base, _ = branched()
+    scene.runs[0].job("test too", conclusion="failure", log=pytest_failure())
+    base = scene.run("CI", sha=merge_base, at=-7 * HOUR)
+    base.job("test", conclusion="failure", log=pytest_failure("test_other", "assert 0"))
+    base.job("test too")
+    assert (await evidence(scene)).result == "passes"
+
+
+async def test_failures_past_the_limit_on_logs_are_not_counted_as_causes():
+    scene, merge_base, _ = branched()
+    for run in (scene.runs[0], scene.run("CI", sha=merge_base, at=-7 * HOUR)):
+        for shard in range(69):
+            run.job(f"shard ({shard})", conclusion="failure", log=pytest_failure())
+    board = await World(scene).board()
+    assert causes_in_brief(board) == " (1 cause, 0 new, 10 not read)"
+    assert board.causes[0].base.result == "same_failure"

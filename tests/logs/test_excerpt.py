@@ -124,3 +124,10 @@ def test_a_log_without_a_failure_has_no_excerpt(tmp_path, content):
 
 def test_a_tools_own_output_needs_no_runner(tmp_path):
     assert excerpt_of(tmp_path, fixture("pytest")).headline == "assert 4 == 3 · test_total"
+
+
+def test_clean_up_inside_the_failed_step_is_no_cause(tmp_path):
+    output = (
+        "TEST FAILURE: timeout\nKilling containers\nError: No such object: db-1\nRemoving unused networks"
+    )
+    assert excerpt_of(tmp_path, job_log(output)).lines == ("TEST FAILURE: timeout",)

@@ -56,3 +56,7 @@ def test_a_taken_name_gets_a_number(tmp_path):
 def test_an_apps_markdown_is_reduced_to_its_words():
     text = "## Bad\n\n\n\n**3** [bugs](https://a.example) in List<int><img src=x> ![badge](b.svg)"
     assert without_markup(text) == "Bad\n\n3 bugs in List<int>"
+
+
+def test_ascii_makes_no_markdown_out_of_other_characters():
+    assert not set(to_ascii("".join(map(chr, range(0x80, 0x2000))))) & set("`<[")

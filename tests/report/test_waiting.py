@@ -17,10 +17,8 @@ async def wait(world, *, fail_fast=False, timeout=None, target=None):
 
     async def as_the_command_does():
         async with world.access(target) as access, await access.watch(target, Interest()) as watch:
-            reason = await waiting.wait_for_end(watch, fail_fast=fail_fast, timeout=timeout)
-            ended = world.github.now
-            board = await waiting.finish_lookups(watch, hurried=reason == waiting.TIMED_OUT)
-            return board.verdict, reason, ended
+            reading = await waiting.read_at_end(watch, Interest(), fail_fast=fail_fast, timeout=timeout)
+            return reading.board.verdict, reading.unfinished, world.github.now
 
     target = target or world.target()
     return await world.clock.run(as_the_command_does(), within=4000)
@@ -186,3 +184,27 @@ async def test_a_report_that_never_sees_the_runs_is_an_error():
     world.github.faults.append(HttpStatus(500, path="/actions/runs"))
     with pytest.raises(TransientError, match="HTTP 500"):
         await world.board()
+
+
+async def test_a_push_during_the_last_lookups_is_waited_for():
+    world = one_job_world(start=-20, end=-1, conclusion="failure", log_delay=600)
+    pushed = world.scene.push(world.scene.pulls[0], at=3)
+    world.scene.run(sha=pushed, at=4).job("test", start=5, end=300)
+    verdict, reason, ended = await wait(world)
+    assert (verdict, reason) == ("passed", "")
+    assert ended >= 300
+
+
+@pytest.mark.parametrize("fail_fast", [False, True])
+async def test_just_after_a_push_the_old_heads_failure_is_not_the_answer(fail_fast):
+    world = one_job_world(**LONG_AGO, conclusion="failure")
+    pushed = world.scene.push(world.scene.pulls[0], at=4)
+    world.scene.run(sha=pushed, at=5).job("test", start=6, end=300)
+    target = replace(world.target(), local_sha=pushed)
+    assert (await wait(world, fail_fast=fail_fast, target=target))[0] == "passed"
+
+
+async def test_the_timeout_also_bounds_the_lookups():
+    world = one_job_world(conclusion="failure")
+    world.github.faults.append(Hang(path="/logs"))
+    assert await wait(world, timeout=5) == ("failed", "", 5)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ciwatch.demo.simulator import Simulator
 from ciwatch.demo.transport import SimulatedTransport
-from ciwatch.enrich.planner import Interest
+from ciwatch.enrich.planner import SCREEN, Interest
 from ciwatch.report import waiting
 from ciwatch.report.as_json import json_report
 from ciwatch.target.git import Checkout
@@ -15,7 +15,7 @@ from ciwatch.watch import Access
 from tests.support.clock import FakeClock
 
 REPORT = Interest(workflows=True, all_annotations=True, artifacts=True)
-LIVE = Interest(workflows=True, live=True)
+LIVE = SCREEN
 
 
 class World:
@@ -48,8 +48,7 @@ class World:
     async def board(self, text=None):
         """What a report would be made from."""
         async with self.watching(text, REPORT) as watch:
-            await self.clock.run(waiting.first_reading(watch))
-            return await self.clock.run(waiting.finish_lookups(watch))
+            return (await self.clock.run(waiting.read_now(watch, REPORT))).board
 
     async def report(self, text=None):
         return json.loads(json_report(await self.board(text), self.clock.now()))

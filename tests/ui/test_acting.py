@@ -173,3 +173,33 @@ async def test_read_only_turns_acting_off(key):
     async with on_screen(red(start=-5, end=60)[0], read_only=True) as screen:
         await screen.press(key)
         assert "--read-only" in screen.message
+
+
+async def test_cancelling_a_run_withdraws_its_held_rerun():
+    world, _, run = red(start=-5, end=600)
+    async with on_screen(world) as screen:
+        for key in "RXX":
+            await screen.press(key, "enter")
+            await screen.play()
+        await screen.play(60)
+        assert sent(world) == [f"runs/{run.id}/cancel"]
+
+
+async def test_a_held_rerun_is_dropped_when_a_newer_run_replaces_its_run():
+    world, _, run = red(start=-5, end=600)
+    world.scene.run("CI", at=20).job("test", start=25, end=600)
+    run.cancel(22)
+    async with on_screen(world) as screen:
+        await screen.press("R", "enter")
+        await screen.play(120)
+        assert not sent(world)
+
+
+async def test_the_same_order_given_twice_is_sent_once():
+    world, _, _ = red()
+    async with on_screen(world) as screen:
+        for _ in range(2):
+            await screen.press("R", "enter")
+            await screen.play()
+        assert "is not sent again" in screen.message
+        assert len(sent(world)) == 1

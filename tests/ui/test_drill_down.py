@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from ciwatch.demo.faults import HttpStatus
 from ciwatch.demo.launch import SceneCheckout
 from ciwatch.demo.scene import Annotation
 from ciwatch.model.errors import UsageError
@@ -196,3 +197,14 @@ async def test_a_download_shows_progress_and_can_be_cancelled(tmp_path):
         await screen.press("x")
         await screen.until(lambda: not list(tmp_path.iterdir()))
         await screen.until(lambda: "%" not in screen.text)
+
+
+async def test_a_log_that_keeps_failing_is_asked_for_less_and_less():
+    scene, _, run = pull_request()
+    run.job("test")
+    world = World(scene)
+    world.github.faults.append(HttpStatus(502, path="/logs"))
+    async with on_screen(world) as screen:
+        await screen.press("enter")
+        await screen.play(600)
+        assert 5 < len(world.requests("/logs")) < 20

@@ -1,6 +1,7 @@
 """One job: its log at the cause, or what there is to see while GitHub has no log for it."""
 
 import asyncio
+import itertools
 import shutil
 from collections.abc import Iterator
 from functools import partial
@@ -8,6 +9,7 @@ from functools import partial
 from textual.app import ComposeResult
 
 from ciwatch.enrich.logs import read_log
+from ciwatch.enrich.queue import retry_pause
 from ciwatch.insight.board import Board
 from ciwatch.insight.groups import Cell, Group
 from ciwatch.logs.locations import locations_in
@@ -29,7 +31,6 @@ from ciwatch.ui.widgets.rows import Row, RowsView, paragraph
 from ciwatch.watch import Watch
 
 _TICK = 0.25
-_RETRY_PAUSE = 3.0
 
 
 class JobScreen(LogScreen):
@@ -85,7 +86,7 @@ class JobScreen(LogScreen):
         self.after_key()
 
     async def _fetch(self, job: Job) -> None:
-        while True:
+        for failures in itertools.count():
             try:
                 path = await self._watch.logs.fetch(job)
                 break
@@ -94,7 +95,9 @@ class JobScreen(LogScreen):
                 if not isinstance(error, TransientError):
                     self._fetching = False
                     return
-                await self._watch.access.clock.sleep(_RETRY_PAUSE)
+                await self._watch.access.clock.sleep(
+                    max(retry_pause(failures), self._watch.access.client.quota.seconds_to_afford(2))
+                )
         log, self._excerpt = await asyncio.to_thread(
             read_log, path, job, found(self._watch.board.details.excerpts, job.id)
         )

@@ -19,14 +19,13 @@ if TYPE_CHECKING:
     from ciwatch.insight.board import Board
     from ciwatch.ui.shell import Shell
 
-_TO_THE_END = 10**9
-
 
 class Movable(Protocol):
     def move(self, dx: int, dy: int) -> None: ...
 
-    @property
-    def page_height(self) -> int: ...
+    def page(self, direction: int) -> None: ...
+
+    def to_end(self, direction: int) -> None: ...
 
 
 class KeyedScreen(Screen[None], inherit_bindings=False):
@@ -173,16 +172,16 @@ class KeyedScreen(Screen[None], inherit_bindings=False):
         self.view.move(1, 0)
 
     def do_page_up(self) -> None:
-        self.view.move(0, -self.view.page_height)
+        self.view.page(-1)
 
     def do_page_down(self) -> None:
-        self.view.move(0, self.view.page_height)
+        self.view.page(1)
 
     def do_top(self) -> None:
-        self.view.move(0, -_TO_THE_END)
+        self.view.to_end(-1)
 
     def do_bottom(self) -> None:
-        self.view.move(0, _TO_THE_END)
+        self.view.to_end(1)
 
     def do_back(self) -> None:
         if self.app.screen is self:

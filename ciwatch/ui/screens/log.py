@@ -20,20 +20,20 @@ from ciwatch.ui.widgets.log_view import LogView
 class _Moves:
     """The viewer's own movements, in the terms that every screen uses."""
 
-    page_height = 2
-
     def __init__(self, viewer: LogView) -> None:
         self._viewer = viewer
 
     def move(self, dx: int, dy: int) -> None:
         if dx:
             self._viewer.pan(dx)
-        elif abs(dy) > self.page_height:
-            (self._viewer.top if dy < 0 else self._viewer.bottom)()
-        elif abs(dy) == self.page_height:
-            self._viewer.page(dy // self.page_height)
         else:
             self._viewer.move(dy)
+
+    def page(self, direction: int) -> None:
+        self._viewer.page(direction)
+
+    def to_end(self, direction: int) -> None:
+        (self._viewer.top if direction < 0 else self._viewer.bottom)()
 
 
 class LogScreen(KeyedScreen):

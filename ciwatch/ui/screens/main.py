@@ -1,6 +1,7 @@
 """The main screen: the header, four tabs and the detail pane, kept in step with the board."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from textual.app import ComposeResult
 from textual.containers import Container
@@ -8,7 +9,7 @@ from textual.geometry import Size
 from textual.message import Message
 from textual.timer import Timer
 
-from ciwatch.enrich.planner import Interest
+from ciwatch.enrich.planner import SCREEN
 from ciwatch.insight.annotations import Merged
 from ciwatch.insight.board import Board
 from ciwatch.insight.causes import Cause
@@ -202,14 +203,13 @@ class MainScreen(KeyedScreen):
             (each for key, each in state.viewing.items() if chosen.group and key == chosen.group.key), None
         )
         self.watched.attend(
-            Interest(
+            replace(
+                SCREEN,
                 focus=chosen.cell,
                 location=chosen.location,
                 attempt=(viewed[0].id, viewed[1]) if viewed else None,
                 all_annotations=self.tab is Place.PROBLEMS,
                 artifacts=self.tab is Place.ARTIFACTS,
-                workflows=True,
-                live=True,
                 evidence=self.wants_evidence,
             )
         )

@@ -1,12 +1,11 @@
 """The source around a line, as of the watched commit, and the way from there into an editor."""
 
 import asyncio
-import subprocess
 from collections.abc import Iterator
 from functools import partial
 from urllib.parse import quote
 
-from textual.app import ComposeResult, SuspendNotSupported
+from textual.app import ComposeResult
 from textual.containers import Container
 
 from ciwatch.model.details import Source
@@ -115,18 +114,8 @@ async def edit_at(screen: KeyedScreen, watch: Watch, location: Location) -> None
             f"Your checkout is at {head[:7]}, not {subject.sha[:7]}, so the line may be off.", "failed"
         )
     try:
-        with screen.app.suspend():
-            trouble = _run_editor(command)
-    except SuspendNotSupported:
-        trouble = _run_editor(command)
-    if trouble:
-        raise UsageError(trouble)
-
-
-def _run_editor(command: list[str]) -> str:
-    """An exception that left the suspension would keep the screen from coming back."""
-    try:
-        subprocess.run(command, check=False)
+        await screen.shell.run_in_terminal(command)
     except OSError as error:
-        return f"Cannot start the editor {command[0]} ({error.strerror}); check VISUAL and EDITOR."
-    return ""
+        raise UsageError(
+            f"Cannot start the editor {command[0]} ({error.strerror}); check VISUAL and EDITOR."
+        ) from None

@@ -1,5 +1,6 @@
 """Widgets on the Line API that repaint only the lines that have changed."""
 
+import sys
 from collections.abc import Sequence
 
 from textual.geometry import Region, Size
@@ -24,9 +25,15 @@ class Canvas(ScrollView, inherit_bindings=False, can_focus=False):
     def room(self) -> Size:
         return self.scrollable_content_region.size
 
-    @property
-    def page_height(self) -> int:
-        return max(2, self.room.height - 3)
+    def move(self, dx: int, dy: int) -> None:
+        """`dy` counts lines, and may be more than there are."""
+        raise NotImplementedError
+
+    def page(self, direction: int) -> None:
+        self.move(0, direction * max(2, self.room.height - 3))
+
+    def to_end(self, direction: int) -> None:
+        self.move(0, direction * sys.maxsize)
 
     def painted(self, y: int) -> Painted:
         """What belongs on a line of the view."""

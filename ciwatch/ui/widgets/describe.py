@@ -279,10 +279,9 @@ def step_rows(job: Job, now: float, width: int, *, slowest_first: bool = False) 
 def _facts(cell: Cell, group: Group, now: float) -> list[str]:
     job, facts = cell.job, []
     index = group.positions.get(cell.key)
-    matrices = [dict(each.matrix) for each in group.graph.definitions.values()] if group.graph else []
     for family in infer(group.names).families:
         for member in (each for each in family.members if each.index == index):
-            axes = zip(name_axes(family, matrices).axes, member.values, strict=True)
+            axes = zip(name_axes(family, group.matrices).axes, member.values, strict=True)
             facts.append(", ".join(f"{axis.name} = {value}" for axis, value in axes if axis.name and value))
     queued = queue_seconds(cell.source or job, now)
     if queued is not None and cell.state is not State.QUEUED:
