@@ -25,8 +25,8 @@ from ciwatch.target.git import Checkout
 # For one commit. Whatever the cursor rests on is fetched besides.
 UNASKED_LIMITS = {"excerpts": 60, "base logs": 20, "annotations": 400, "attempts": 100, "artifacts": 100}
 _FILES_READ = 1000
-_POLLS_IN_FIRST_MINUTE = 8
-_EARLY_HISTORIES = 3
+_POLLS_A_MINUTE = 8
+_MANY_JOBS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +49,15 @@ class Interest:
 SCREEN = Interest(workflows=True, live=True)
 
 
+def _due_for_history(board: Board, interest: Interest) -> list[Run]:
+    """Each costs four requests, so the largest workflows and the cursor's go first, and then one a minute."""
+    unfinished = sorted((run for run in board.runs if not run.completed), key=lambda run: -len(run.jobs))
+    at_first = 3 if board.counts.total() > _MANY_JOBS else 8
+    due = len(unfinished) if interest.evidence else at_first + board.snapshot.polls // _POLLS_A_MINUTE
+    focus = interest.focus.run if interest.focus else None
+    return [run for at, run in enumerate(unfinished) if at < due or (focus and focus.id == run.id)]
+
+
 class Planner:
     def __init__(self, api: Api, checkout: Checkout, logs: LogStore) -> None:
         self._api = api
@@ -66,14 +75,10 @@ class Planner:
         has_token = not self._api.client.anonymous
         if has_token or interest.evidence:
             yield from self._for_blame(board, interest.evidence)
-        unfinished = sorted((run for run in board.runs if not run.completed), key=lambda run: -len(run.jobs))
         if interest.live and (has_token or interest.evidence):
-            # The first minute is the busiest, so the smaller workflows' histories wait for the second.
-            is_early = board.snapshot.polls <= _POLLS_IN_FIRST_MINUTE and not interest.evidence
-            for run in unfinished[:_EARLY_HISTORIES] if is_early else unfinished:
-                yield Want(
-                    "history", run.workflow_id, partial(other_runs.history, self._api, run), interest.evidence
-                )
+            for run in _due_for_history(board, interest):
+                fetch = partial(other_runs.history, self._api, run)
+                yield Want("history", run.workflow_id, fetch, interest.evidence)
         for run in board.runs:
             if interest.artifacts or (has_token and interest.live and run.completed):
                 yield self._artifacts(run, interest.artifacts)

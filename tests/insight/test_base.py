@@ -80,7 +80,7 @@ async def test_evidence_for_300_jobs_costs_at_most_60_requests_once():
     async with world.watching() as watch:
         await world.clock.advance(1)
         assert watch.board.causes[0].base.result == "passes"
-        await world.clock.advance(90)
+        await world.clock.advance(480)
         assert len(watch.board.details.history) == 10
         own = [str(each) for run in watch.board.runs for each in (run.id, *(job.id for job in run.jobs))]
         polled = (*own, "/pulls/358?", "/actions/runs?", "/commits/", "/contents/")
@@ -89,7 +89,7 @@ async def test_evidence_for_300_jobs_costs_at_most_60_requests_once():
             return sum(not any(part in each.path + "?" for part in polled) for each in world.github.requests)
 
         once = extras()
-        await world.clock.advance(300)
+        await world.clock.advance(120)
         assert 40 < once <= 60
         assert extras() == once
 
