@@ -9,6 +9,7 @@ from ciwatch.model.errors import UsageError
 from ciwatch.model.runs import Job, Origin, Run
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State
+from ciwatch.model.text import plural
 
 
 class Verb(StrEnum):
@@ -66,7 +67,7 @@ def failed_jobs(run: Run) -> list[Job]:
 
 
 def _count(jobs: int) -> str:
-    return f"{jobs} failed or cancelled job{'' if jobs == 1 else 's'}"
+    return plural(jobs, "failed or cancelled job")
 
 
 def rerun_choices(board: Board, run: Run | None, job: Job | None) -> list[Order]:
@@ -123,11 +124,7 @@ def approve_choices(board: Board) -> list[Order]:
         effect = (
             f"This runs the contributor's code from {fork} on this repository's runners: {name_of(*waiting)}."
         )
-        return [
-            Order(
-                Verb.APPROVE, waiting, f"Approve {len(waiting)} waiting run{'s' * (len(waiting) > 1)}", effect
-            )
-        ]
+        return [Order(Verb.APPROVE, waiting, f"Approve {plural(len(waiting), 'waiting run')}", effect)]
     for gate in (gate for run in board.runs for gate in run.gates if gate.reviewers):
         raise UsageError(
             f"The deployment to {gate.environment} is approved on GitHub, by {' or '.join(gate.reviewers)}; "

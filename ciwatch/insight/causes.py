@@ -61,19 +61,18 @@ def find_causes(groups: Sequence[Group], details: Details) -> tuple[Cause, ...]:
                 if finding.signature is None:
                     unexplained.add(cell.key)
     by_key = {group.key: group for group in groups}
+    # Failures that cannot be read may still line up along an axis.
+    shared_patterns = {
+        group.key: _pattern([cell for cell in group.troubled if cell.key in unexplained], group)
+        for group in groups
+    }
     causes = []
     for members in buckets.values():
         finding, cells = members[0][1], tuple(cell for cell, _ in members)
         cause = Cause(finding, cells, is_gate=cells[0].key in gate_cells)
         if cause.is_failure:
             group = by_key[cells[0].key.group]
-            # Failures that cannot be read may still line up along an axis.
-            peers = (
-                [cell for cell in group.troubled if cell.key in unexplained]
-                if cells[0].key in unexplained
-                else cells
-            )
-            pattern = _pattern(cells[0], peers, group)
+            pattern = shared_patterns[group.key] if cells[0].key in unexplained else _pattern(cells, group)
             cause = replace(cause, pattern=pattern, base=compare_with_base(cells, finding, details))
         causes.append(cause)
     return tuple(sorted(causes, key=lambda cause: _rank(cause, causes)))
@@ -115,13 +114,13 @@ def _with_unread_cancellations(findings: list[tuple[Cell, Finding]]) -> list[tup
     ]
 
 
-def _pattern(first: Cell, cells: Sequence[Cell], group: Group) -> str | None:
+def _pattern(cells: Sequence[Cell], group: Group) -> str | None:
     if len(cells) < 2 or any(cell.key.group != group.key for cell in cells):
         return None
     failed = {group.positions[cell.key] for cell in cells}
     for family in infer(group.names).families:
         members = {member.index for member in family.members}
-        if failed <= members and group.positions[first.key] in members:
+        if failed <= members:
             states = {index: group.cells[index].state for index in members - failed}
             passed = {index for index, state in states.items() if state in (State.PASSED, State.FAILED)}
             cancelled = {

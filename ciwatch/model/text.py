@@ -44,6 +44,15 @@ def without_markup(text: str) -> str:
     return text.strip()
 
 
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def drawable(text: str) -> str:
+    """Terminals disagree on the width of an emoji with a variation selector, which would shift a row."""
+    return text.replace("\ufe0f", "")
+
+
 def shorten(text: str, limit: int) -> str:
     """At most `limit` characters, with an ellipsis where some were cut."""
     return text if len(text) <= limit else text[: max(limit - 1, 0)] + "…"

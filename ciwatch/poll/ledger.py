@@ -20,6 +20,17 @@ def _steps_back(job: Job, known: Job) -> bool:
     return in_order and _progress(job) < _progress(known)
 
 
+def _with_output_of(check: Job, job: Job) -> Job:
+    """What only a check run tells, laid over the job."""
+    return replace(
+        job,
+        annotation_count=check.annotation_count,
+        app_id=check.app_id,
+        title=check.title,
+        summary=check.summary,
+    )
+
+
 @dataclass
 class TrackedRun:
     run: Run
@@ -63,15 +74,7 @@ class TrackedRun:
         known = self.jobs.get(job.id)
         if known and _steps_back(job, known):
             return
-        if known:
-            job = replace(
-                job,
-                annotation_count=known.annotation_count,
-                app_id=known.app_id,
-                title=known.title,
-                summary=known.summary,
-            )
-        self._put(job)
+        self._put(_with_output_of(known, job) if known else job)
 
     def take_check(self, check: Job) -> None:
         known = self.jobs.get(check.id)
@@ -79,13 +82,7 @@ class TrackedRun:
             created = check.started_at if check.state is State.QUEUED else None
             self._put(replace(check, run_id=self.run.id, attempt=self.run.attempt, created_at=created))
             return
-        job = replace(
-            known,
-            annotation_count=check.annotation_count,
-            app_id=check.app_id,
-            title=check.title,
-            summary=check.summary,
-        )
+        job = _with_output_of(check, known)
         if check.state is not known.state and not _steps_back(check, known):
             job = replace(
                 job,

@@ -7,8 +7,9 @@ from urllib.parse import quote
 from ciwatch.insight.board import Board
 from ciwatch.insight.causes import Cause
 from ciwatch.model.excerpt import Excerpt
+from ciwatch.model.text import plural
 from ciwatch.report import summary
-from ciwatch.report.marks import plural, text_of
+from ciwatch.report.marks import text_of
 from ciwatch.report.plain import job_label
 
 _JOBS_LINKED = 5

@@ -58,10 +58,6 @@ def text_of(spans: list[Span]) -> str:
     return "".join(text for text, _ in spans).rstrip()
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def duration(seconds: float) -> str:
     """As GitHub writes it: "6h 50m 41s"."""
     minutes, second = divmod(int(seconds), 60)

@@ -8,10 +8,10 @@ from ciwatch.insight.causes import Cause
 from ciwatch.insight.groups import Cell
 from ciwatch.insight.layout import Density, lay_out
 from ciwatch.model.excerpt import Excerpt
-from ciwatch.model.text import shorten
+from ciwatch.model.text import plural, shorten
 from ciwatch.report import summary
 from ciwatch.report.grid import paint, section_of
-from ciwatch.report.marks import LEVEL_MARKS, NOTICE_MARK, mark_of, plural, text_of
+from ciwatch.report.marks import LEVEL_MARKS, NOTICE_MARK, mark_of, text_of
 
 _WIDTH = 100
 _JOBS_NAMED = 5

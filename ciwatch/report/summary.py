@@ -10,7 +10,8 @@ from ciwatch.model.errors import RateLimitError
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import GREEN, State, Verdict
 from ciwatch.model.subject import Subject
-from ciwatch.report.marks import STATE_MARKS, VERDICT_MARKS, Span, ago, plural, rough_duration
+from ciwatch.model.text import plural
+from ciwatch.report.marks import STATE_MARKS, VERDICT_MARKS, Span, ago, rough_duration
 
 _PUSH_IS_NEWS_FOR = 120.0
 _LOW_QUOTA_SHARE = 0.2

@@ -9,7 +9,8 @@ from textual.screen import Screen
 from ciwatch.enrich.planner import SCREEN
 from ciwatch.insight.board import Board
 from ciwatch.model.errors import CiwatchError
-from ciwatch.report.marks import plural, text_of
+from ciwatch.model.text import plural
+from ciwatch.report.marks import text_of
 from ciwatch.report.plain import parting_summary
 from ciwatch.report.summary import subject_name, verdict_line
 from ciwatch.ui import outside

@@ -15,8 +15,9 @@ from ciwatch.model.errors import TooLargeError, UsageError
 from ciwatch.model.excerpt import Location
 from ciwatch.model.runs import Artifact, Job, Run
 from ciwatch.model.subject import PullRequest
+from ciwatch.model.text import plural
 from ciwatch.report.markdown import markdown_report
-from ciwatch.report.marks import plural, size
+from ciwatch.report.marks import size
 from ciwatch.report.summary import subject_url
 from ciwatch.target.parse import Target
 from ciwatch.ui.screens.picker import PickerScreen

@@ -10,8 +10,7 @@ from textual.app import App
 from textual.color import Color
 from textual.strip import Strip
 
-# Terminals disagree on the width of an emoji followed by this selector, which would shift a whole row.
-_EMOJI_SELECTOR = "\ufe0f"
+from ciwatch.model.text import drawable
 
 
 class Look:
@@ -29,8 +28,7 @@ class Look:
     def strip(self, spans: Iterable[tuple[str, str]], width: int, fill: str = "") -> Strip:
         """Spans of (text, role) as one line of exactly `width` cells, on the `fill` role."""
         segments = [
-            Segment(text.replace(_EMOJI_SELECTOR, ""), self.style(f"{fill} {role}" if fill else role))
-            for text, role in spans
+            Segment(drawable(text), self.style(f"{fill} {role}" if fill else role)) for text, role in spans
         ]
         strip = Strip(segments)
         if strip.cell_length > width > 0:

@@ -8,7 +8,7 @@ from ciwatch.model.errors import UsageError
 from ciwatch.model.excerpt import Location
 from ciwatch.model.runs import Artifact
 from ciwatch.model.snapshot import JobKey
-from ciwatch.report.marks import plural
+from ciwatch.model.text import plural
 from ciwatch.ui.keys import Place
 from ciwatch.ui.state import Narrowing, heading_of
 from ciwatch.ui.widgets.problems import DEPRECATIONS
@@ -48,7 +48,7 @@ class Navigation:
         state.folded.discard(key.group)
         screen.open_tab(Place.TIME if screen.tab is Place.TIME and cell and cell.run else Place.JOBS)
         if screen.tab is Place.JOBS:
-            screen.matrix.go_to(key)
+            screen.matrix.follow_cursor()
         else:
             screen.timeline.select(key)
 

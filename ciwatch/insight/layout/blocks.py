@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from ciwatch.insight.layout.flow import Flow
-from ciwatch.insight.layout.labels import drawable
 from ciwatch.insight.layout.section import Section
 from ciwatch.insight.layout.stacking import stack_alike
 from ciwatch.insight.layout.table import Table
 from ciwatch.insight.matrix import Family, infer, name_axes
+from ciwatch.model.text import drawable
 
 Block = Table | Flow
 

@@ -12,11 +12,6 @@ _LONGEST_PARTIAL_PREFIX = 6
 _SHARED_END = re.compile(r"[-_ ][a-z]+$")
 
 
-def drawable(text: str) -> str:
-    """Terminals disagree on the width of an emoji with a variation selector, so it is never drawn."""
-    return text.replace("\ufe0f", "")
-
-
 def width_of(text: str) -> int:
     return len(text) if text.isascii() else cell_len(text)
 

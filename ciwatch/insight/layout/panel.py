@@ -7,11 +7,12 @@ from ciwatch.insight.layout.blocks import Block
 from ciwatch.insight.layout.draft import INDENT, Cell, Draft
 from ciwatch.insight.layout.flow import Flow, append_inline, draw_flow
 from ciwatch.insight.layout.grid import draw_grid
-from ciwatch.insight.layout.labels import cut, drawable, width_of
+from ciwatch.insight.layout.labels import cut, width_of
 from ciwatch.insight.layout.plan import Plan, choose_plan
 from ciwatch.insight.layout.section import Density, Section
 from ciwatch.insight.layout.sheet import Choice, Label, Role
 from ciwatch.insight.layout.table import Table
+from ciwatch.model.text import drawable
 
 _COUNTS_WIDTH = 22
 _COUNTS_COLUMN = 40

@@ -6,8 +6,9 @@ from functools import cached_property
 from itertools import combinations
 
 from ciwatch.insight.layout.flow import Flow
-from ciwatch.insight.layout.labels import abbreviate, cut_apart, drawable, width_of, without_filler
+from ciwatch.insight.layout.labels import abbreviate, cut_apart, width_of, without_filler
 from ciwatch.insight.matrix import Family, Member
+from ciwatch.model.text import drawable
 
 Key = tuple[int, ...]
 

@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from ciwatch.insight.matrix.family import Axis, Family
+from ciwatch.model.text import plural
 
 _WORD = re.compile(r"x86_64|[^\W_]+(?:\.\d+)*")
 _SAYS_NOTHING_ALONE = re.compile(r"true|false|yes|no|on|off|\d+", re.IGNORECASE)
@@ -66,9 +67,8 @@ def _most_of_them(family: Family, bad: Set[int], good: Set[int], open_or_stopped
         jobs = {member.index for member in family.members if member.values[at] == value}
         is_telling = value and not value.startswith("#") and count >= _MOST * len(bad)
         if is_telling and jobs.isdisjoint(good):
-            others = len(bad) - count
             so_far = " so far" if jobs & open_or_stopped else ""
-            strays = f"{others} others" if others > 1 else "1 other"
+            strays = plural(len(bad) - count, "other")
             return f"every {_spelled(family.axes[at], value)} job{so_far}, and {strays}"
     return None
 

@@ -9,8 +9,8 @@ from textual import events
 from textual.screen import Screen
 
 from ciwatch.model.errors import CiwatchError
-from ciwatch.model.text import clean, shorten
-from ciwatch.report.marks import Span, plural
+from ciwatch.model.text import clean, plural, shorten
+from ciwatch.report.marks import Span
 from ciwatch.ui import outside
 from ciwatch.ui.keys import Key, Place, key_for, key_of, why_not
 from ciwatch.ui.widgets.footer import Footer

@@ -199,9 +199,7 @@ class MainScreen(KeyedScreen):
     def attend(self) -> None:
         """Tells the watch what is on screen."""
         state, chosen = self.state, self.selection
-        viewed = next(
-            (each for key, each in state.viewing.items() if chosen.group and key == chosen.group.key), None
-        )
+        viewed = state.viewing.get(chosen.group.key) if chosen.group else None
         self.watched.attend(
             replace(
                 SCREEN,

@@ -7,7 +7,8 @@ from ciwatch.insight.board import Board
 from ciwatch.insight.matrix import natural_key
 from ciwatch.model.details import found
 from ciwatch.model.runs import Artifact
-from ciwatch.report.marks import Span, plural, size, span_of_time
+from ciwatch.model.text import plural
+from ciwatch.report.marks import Span, size, span_of_time
 from ciwatch.ui.downloads import Downloads, Transfer
 from ciwatch.ui.lines import cut_middle, meter, padded, spread
 from ciwatch.ui.state import ViewState, has_words

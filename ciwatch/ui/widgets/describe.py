@@ -16,7 +16,7 @@ from ciwatch.model.details import found
 from ciwatch.model.excerpt import Location
 from ciwatch.model.runs import Annotation, Job, Origin, Run
 from ciwatch.model.state import ACTIVE, State
-from ciwatch.model.text import without_markup
+from ciwatch.model.text import plural, without_markup
 from ciwatch.report import summary
 from ciwatch.report.marks import (
     LEVEL_MARKS,
@@ -27,7 +27,6 @@ from ciwatch.report.marks import (
     count_marks,
     duration,
     mark_of,
-    plural,
     rough_duration,
 )
 from ciwatch.report.plain import job_label

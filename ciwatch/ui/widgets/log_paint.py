@@ -15,6 +15,7 @@ from ciwatch.logs.line import CLIP_MARK, Colour, Line, Marker, Paint
 from ciwatch.logs.outline import Group, Section
 from ciwatch.logs.search import occurrences
 from ciwatch.model.state import State
+from ciwatch.model.text import drawable, plural
 from ciwatch.report.marks import STATE_MARKS
 from ciwatch.ui.look import Look
 from ciwatch.ui.widgets.log_folds import Folds, Place
@@ -31,8 +32,6 @@ _MARKERS = {
 _HUES = ("#e5534b", "#57ab5a", "#c69026", "#539bf5", "#b083f0", "#39c5cf")
 _GREYS = {0: "#000000", 7: "#c0c0c0", 8: "#808080", 15: "#ffffff"}
 _MIN_BRIGHTNESS_GAP = 0.45
-# Terminals disagree on the width of an emoji followed by this selector.
-_EMOJI_SELECTOR = "\ufe0f"
 
 
 def row_strip(look: Look, log: LogFile, folds: Folds, place: Place, needle: str, fill: str) -> Strip:
@@ -76,7 +75,7 @@ def _line_strip(look: Look, line: Line, titled: Group | None, is_open: bool, nee
     start = 0
     for _, run in groupby(styles, key=id):
         end = start + len(list(run))
-        segments.append(Segment(text[start:end].replace(_EMOJI_SELECTOR, ""), styles[start]))
+        segments.append(Segment(drawable(text[start:end]), styles[start]))
         start = end
     if titled and not is_open:
         segments.append(Segment(_count(titled.stop - titled.start - 1 - titled.closed), muted))
@@ -97,7 +96,7 @@ def _fold_sign(is_open: bool) -> str:
 
 
 def _count(lines: int) -> str:
-    return f"  {lines:,} line{'' if lines == 1 else 's'}"
+    return f"  {plural(lines, 'line')}"
 
 
 @lru_cache(maxsize=1024)

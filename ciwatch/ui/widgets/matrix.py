@@ -122,12 +122,10 @@ class MatrixView(Canvas):
     def reading_order(self) -> dict[JobKey, int]:
         return {self._key_of(spot): at for at, spot in enumerate(self._sheet.spots)} if self._sheet else {}
 
-    def go_to(self, key: JobKey) -> None:
-        if self.state:
-            self.state.cursor, self._column = key, None
-            self.state.folded.discard(key.group)
-            self.rebuild()
-            self._reveal_cursor()
+    def follow_cursor(self) -> None:
+        """After a jump, which leaves no column to return to."""
+        self._column = None
+        self._reveal_cursor()
 
     def move(self, dx: int, dy: int) -> None:
         sheet, spot = self._sheet, self._spot

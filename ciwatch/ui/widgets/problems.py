@@ -7,7 +7,8 @@ from ciwatch.insight.base import OnBase
 from ciwatch.insight.causes import Cause
 from ciwatch.insight.endings import Kind
 from ciwatch.model.snapshot import CHECKS
-from ciwatch.report.marks import LEVEL_MARKS, NOTICE_MARK, mark_of, plural
+from ciwatch.model.text import plural
+from ciwatch.report.marks import LEVEL_MARKS, NOTICE_MARK, mark_of
 from ciwatch.ui.lines import cut_middle, spread
 from ciwatch.ui.state import ViewState, has_words
 from ciwatch.ui.widgets.rows import Row, RowsView, paragraph
