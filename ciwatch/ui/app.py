@@ -13,6 +13,7 @@ from ciwatch.model.text import plural
 from ciwatch.report.marks import text_of
 from ciwatch.report.plain import parting_summary
 from ciwatch.report.summary import subject_name, verdict_line
+from ciwatch.target.parse import Target
 from ciwatch.ui import outside
 from ciwatch.ui.alerts import Alerts
 from ciwatch.ui.screens.keyed import KeyedScreen
@@ -42,13 +43,15 @@ class WatchApp(Shell):
     async def _open_first(self) -> None:
         self._begin(await self._opening)
 
-    async def on_main_screen_switch_wanted(self, message: MainScreen.SwitchWanted) -> None:
-        old = self.current
-        if old is None:
-            return
+    def on_main_screen_switch_wanted(self, message: MainScreen.SwitchWanted) -> None:
+        # In a worker, since keys pass through the same queue as this message.
+        self.run_worker(self._switch(message.target), group="switch", exclusive=True)
+
+    async def _switch(self, target: Target) -> None:
+        old = self.main.watched
         try:
             # The old watch goes on until the new target is known to exist.
-            new = await old.access.watch(message.target, SCREEN)
+            new = await old.access.watch(target, SCREEN)
         except CiwatchError as error:
             self.main.say(str(error), "failed")
             return

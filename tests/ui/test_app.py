@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from ciwatch.demo.faults import Hang
 from ciwatch.model.errors import UsageError
 from ciwatch.ui.keys import KEYS, Place
 from tests.support.scenes import demo, pull_request
@@ -179,3 +180,17 @@ async def test_quitting_asks_once_before_it_drops_a_held_rerun():
         assert screen.message == "Quitting drops the re-run of CI #1412. Press q again to quit."
         await screen.press("q")
         assert screen.app.return_code == 0
+
+
+async def test_keys_work_while_a_switch_waits_for_github():
+    world = demo(at=70)
+    world.github.faults.append(Hang(path="/pulls/355", times=1))
+    async with on_screen(world) as screen:
+        await screen.press("p")
+        await screen.until("#355")
+        screen.type_ahead("slash", *"355", "enter")
+        await screen.until("Opening #355")
+        screen.type_ahead("3")
+        await screen.until("critical path")
+        await screen.play(20)
+        await screen.until(lambda: "#355" in screen.lines[0])
