@@ -347,7 +347,7 @@ async def _report(args: argparse.Namespace, access: "Access", target: "Target") 
 
 
 def _saved_log(args: argparse.Namespace, on_screen: bool) -> int:
-    from ciwatch.logs.excerpt import find_excerpt
+    from ciwatch.failures.excerpt import find_excerpt
     from ciwatch.logs.opening import open_saved
     from ciwatch.report.excerpt import excerpt_report
 

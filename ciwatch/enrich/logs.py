@@ -28,7 +28,7 @@ _MAY_BE_LATE_FOR = 120.0
 def read_log(path: Path, job: Job, known: Excerpt | None = None) -> tuple[LogFile, Excerpt | None]:
     """Slow, so it is run in a thread. The caller closes the log."""
     # The rule table takes a while to compile, and a green run never needs it.
-    from ciwatch.logs.excerpt import find_excerpt
+    from ciwatch.failures.excerpt import find_excerpt
 
     log = LogFile(path)
     is_red = job.state in (State.FAILED, State.CANCELLED)

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
+from ciwatch.failures.signature import is_gate_text
 from ciwatch.insight.base import BaseEvidence, compare_with_base
 from ciwatch.insight.endings import Kind
 from ciwatch.insight.findings import Finding, explain
 from ciwatch.insight.groups import Cell, Group
 from ciwatch.insight.matrix import describe_pattern, infer, natural_key
-from ciwatch.logs.signature import is_gate_text
 from ciwatch.model.details import Details
 from ciwatch.model.snapshot import JobKey
 from ciwatch.model.state import State

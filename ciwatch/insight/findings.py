@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+from ciwatch.failures.locations import locations_in
+from ciwatch.failures.signature import signature_of
 from ciwatch.insight.endings import Kind, read_ending, says_little
 from ciwatch.insight.groups import Cell
-from ciwatch.logs.locations import locations_in
-from ciwatch.logs.signature import signature_of
 from ciwatch.model.details import Details, found
 from ciwatch.model.excerpt import MAX_LINE_LENGTH, MAX_LINES, Location
 from ciwatch.model.runs import Annotation, Job, Origin, Step

@@ -1,1 +1,1 @@
-"""A log on disk: index, steps, search and the excerpt."""
+"""A log on disk: index, steps and search."""

@@ -15,9 +15,9 @@ import psutil
 from textual import events
 from textual.app import App
 
-from ciwatch.logs.excerpt import find_excerpt
+from ciwatch.failures.excerpt import find_excerpt
+from ciwatch.failures.rules import ANYWHERE, RULES
 from ciwatch.logs.file import LogFile
-from ciwatch.logs.rules import ANYWHERE, RULES
 from ciwatch.ui.widgets.log_view import LogView
 from tests.bench.figures import Figure, at_most, table, under
 

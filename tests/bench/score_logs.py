@@ -5,9 +5,9 @@ import json
 import sys
 from pathlib import Path
 
-from ciwatch.logs.excerpt import find_excerpt
+from ciwatch.failures.excerpt import find_excerpt
+from ciwatch.failures.scorer import Scorer, default_scorer
 from ciwatch.logs.file import LogFile
-from ciwatch.logs.scorer import Scorer, default_scorer
 from tests.support.shared import SHARED
 
 EXCERPT_TARGET = 0.90

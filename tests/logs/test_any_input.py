@@ -6,15 +6,15 @@ import unicodedata
 
 import pytest
 
+from ciwatch.failures.rules import RULES
+from ciwatch.failures.scorer import Scorer
+from ciwatch.failures.window import EARLY_LINES, SCORED_CHARACTERS, TAIL_LINES
 from ciwatch.logs.outline import outline_of
-from ciwatch.logs.rules import RULES
 from ciwatch.logs.saved import import_saved
-from ciwatch.logs.scorer import Scorer
 from ciwatch.logs.search import search
-from ciwatch.logs.window import EARLY_LINES, SCORED_CHARACTERS, TAIL_LINES
 from ciwatch.model.errors import UsageError
 from ciwatch.model.excerpt import MAX_LINE_LENGTH, MAX_LINES
-from tests.logs.samples import FIXTURES, excerpt_of, job_log, open_log
+from tests.support.logs import FIXTURES, excerpt_of, job_log, open_log
 
 PIECES = [
     *b"\x1b \x1b[ \x1b[31m \x1b[38;5; \x1b]52;c; \x1bP \x1bc ^[ ^[[1m".split(),

@@ -6,7 +6,7 @@ from ciwatch.logs import file
 from ciwatch.logs.line import CLIP_MARK, MAX_LINE_CHARACTERS, Marker, Paint, Span, parse_line
 from ciwatch.logs.search import search
 from ciwatch.model.errors import TooLargeError, UsageError
-from tests.logs.samples import open_log, stamped
+from tests.support.logs import open_log, stamped
 
 STAMP = "2026-11-04T18:37:31.2728537Z"
 

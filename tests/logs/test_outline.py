@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from ciwatch.logs.outline import Group, outline_of
 from ciwatch.model.runs import Step
 from ciwatch.model.state import State
-from tests.logs.samples import EXIT, excerpt_of, open_log, stamped, step
+from tests.support.logs import EXIT, excerpt_of, open_log, stamped, step
 
 MINUTE = datetime(2026, 11, 4, 18, 37, tzinfo=UTC).timestamp()
 LOG = (

@@ -7,7 +7,7 @@ import pytest
 from ciwatch.logs import file
 from ciwatch.logs.saved import import_saved
 from ciwatch.model.errors import TooLargeError, UsageError
-from tests.logs.samples import excerpt_of, fixture, job_log, stamped, step
+from tests.support.logs import excerpt_of, fixture, job_log, stamped, step
 
 RAW = job_log(fixture("go-test").replace("FAIL:", "\x1b[31mFAIL\x1b[0m:") + "größe ✓\n")
 UNSTAMPED = re.sub(r"(?m)^\S+Z ", "", RAW)

@@ -6,7 +6,7 @@ from textual.app import App
 from textual.color import Color
 
 from ciwatch.ui.widgets.log_view import LogView
-from tests.logs.samples import EXIT, open_log, stamped, step
+from tests.support.logs import EXIT, open_log, stamped, step
 
 LOG = (
     stamped("setting up")

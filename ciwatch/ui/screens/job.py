@@ -10,9 +10,9 @@ from textual.app import ComposeResult
 
 from ciwatch.enrich.logs import read_log
 from ciwatch.enrich.queue import retry_pause
+from ciwatch.failures.locations import locations_in
 from ciwatch.insight.board import Board
 from ciwatch.insight.groups import Cell, Group
-from ciwatch.logs.locations import locations_in
 from ciwatch.model.details import found
 from ciwatch.model.errors import CiwatchError, TransientError, UsageError
 from ciwatch.model.excerpt import Excerpt, Location

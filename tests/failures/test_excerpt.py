@@ -1,9 +1,9 @@
 import pytest
 
-from ciwatch.logs.scorer import Scorer
-from ciwatch.logs.window import TAIL_LINES
+from ciwatch.failures.scorer import Scorer
+from ciwatch.failures.window import TAIL_LINES
 from ciwatch.model.excerpt import Location
-from tests.logs.samples import EXIT, FIXTURES, excerpt_of, fixture, job_log, stamped, step
+from tests.support.logs import EXIT, FIXTURES, excerpt_of, fixture, job_log, stamped, step
 
 # For each tool: what the headline says, what else the excerpt shows, and the first place.
 TOOLS = {

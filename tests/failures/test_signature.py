@@ -1,9 +1,9 @@
 import pytest
 
-from ciwatch.logs.locations import locations_in
-from ciwatch.logs.signature import is_gate_text, is_generic, signature_of
+from ciwatch.failures.locations import locations_in
+from ciwatch.failures.signature import is_gate_text, is_generic, signature_of
 from ciwatch.model.excerpt import Location
-from tests.logs.samples import EXIT, excerpt_of, fixture, job_log, step
+from tests.support.logs import EXIT, excerpt_of, fixture, job_log, step
 
 
 @pytest.mark.parametrize(

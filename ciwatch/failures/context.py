@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from itertools import takewhile
 
-from ciwatch.logs.clues import Clue
+from ciwatch.failures.clues import Clue
+from ciwatch.failures.locations import is_library
+from ciwatch.failures.rules import Kind, Rule
+from ciwatch.failures.signature import is_generic
 from ciwatch.logs.line import Marker
-from ciwatch.logs.locations import is_library
-from ciwatch.logs.rules import Kind, Rule
-from ciwatch.logs.signature import is_generic
 
 _TEST_ABOVE, _TEST_BELOW = 300, 30
 _DETAIL_ABOVE, _DETAIL_BELOW = 8, 14

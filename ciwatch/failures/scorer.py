@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from ciwatch.logs.rules import ANYWHERE, RULES, Kind, Rule
+from ciwatch.failures.rules import ANYWHERE, RULES, Kind, Rule
 
 # What wrappers put before a tool's own line: BuildKit, Compose, task runners, Maven, Ant, npm, clocks.
 _WRAPPER = re.compile(

@@ -5,12 +5,12 @@ from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass
 
+from ciwatch.failures.locations import is_library
+from ciwatch.failures.rules import Kind, Rule
+from ciwatch.failures.scorer import Reading, Scorer
+from ciwatch.failures.window import EXIT_LINE, Row
 from ciwatch.logs.file import let_others_run
 from ciwatch.logs.line import Marker
-from ciwatch.logs.locations import is_library
-from ciwatch.logs.rules import Kind, Rule
-from ciwatch.logs.scorer import Reading, Scorer
-from ciwatch.logs.window import EXIT_LINE, Row
 
 STRONG = 7.0
 _END_BONUS = 2.5

@@ -5,16 +5,16 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
-from ciwatch.logs import context
-from ciwatch.logs.choice import Choice
-from ciwatch.logs.clues import KILLED, STRONG, Clue, clues_of
+from ciwatch.failures import context
+from ciwatch.failures.choice import Choice
+from ciwatch.failures.clues import KILLED, STRONG, Clue, clues_of
+from ciwatch.failures.locations import is_library, locations_in
+from ciwatch.failures.rules import Kind
+from ciwatch.failures.scorer import Scorer, default_scorer
+from ciwatch.failures.signature import signature_of, stable_form, stable_name
+from ciwatch.failures.window import Row, failed_sections, rows_of, script_of
 from ciwatch.logs.file import LogFile
-from ciwatch.logs.locations import is_library, locations_in
 from ciwatch.logs.outline import COMPLETE, Section, outline_of
-from ciwatch.logs.rules import Kind
-from ciwatch.logs.scorer import Scorer, default_scorer
-from ciwatch.logs.signature import signature_of, stable_form, stable_name
-from ciwatch.logs.window import Row, failed_sections, rows_of, script_of
 from ciwatch.model.excerpt import MAX_LINE_LENGTH, MAX_LINES, Excerpt, Location
 from ciwatch.model.runs import Step
 from ciwatch.model.state import State

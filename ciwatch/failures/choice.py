@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
-from ciwatch.logs import context
-from ciwatch.logs.clues import KILLED, STRONG, Clue
-from ciwatch.logs.rules import Kind, Rule
-from ciwatch.logs.signature import is_generic
+from ciwatch.failures import context
+from ciwatch.failures.clues import KILLED, STRONG, Clue
+from ciwatch.failures.rules import Kind, Rule
+from ciwatch.failures.signature import is_generic
 from ciwatch.model.excerpt import MAX_LINES
 
 _CANDIDATES_PER_SORT = 40

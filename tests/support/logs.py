@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from ciwatch.logs.excerpt import find_excerpt
+from ciwatch.failures.excerpt import find_excerpt
 from ciwatch.logs.file import LogFile
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "failures" / "fixtures"
 EXIT = "##[error]Process completed with exit code 1."
 
 

@@ -1,0 +1,1 @@
+"""What a log or a test report says went wrong."""
