@@ -22,16 +22,20 @@ from ciwatch.github.client import Client
 from ciwatch.github.connection import Transport
 from ciwatch.github.paging import gather
 from ciwatch.insight.board import Board, assess
+from ciwatch.insight.evidence import doubts
 from ciwatch.model.clock import Clock
 from ciwatch.model.details import Source, found
 from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError, UsageError
 from ciwatch.model.excerpt import Location
+from ciwatch.model.files import no_temporary_space
 from ciwatch.model.runs import Artifact
+from ciwatch.model.scope import Scope
 from ciwatch.model.snapshot import RUNS, Push, Snapshot
 from ciwatch.model.state import State, Verdict
 from ciwatch.model.subject import PullRequest, Repository, Subject
 from ciwatch.poll.poller import Poller
 from ciwatch.poll.resolve import resolve, subject_of
+from ciwatch.poll.sources import REFUSALS_TO_BELIEVE
 from ciwatch.target.git import Checkout
 from ciwatch.target.hosts import api_url, is_cloud
 from ciwatch.target.parse import Target
@@ -54,6 +58,7 @@ class Access:
         transport: Transport | None = None,
         interval: float | None = None,
         read_only: bool = False,
+        scope: Scope | None = None,
     ) -> None:
         assert target.repository
         host = target.repository.host
@@ -63,12 +68,17 @@ class Access:
         self.clock = clock
         self.interval = interval
         self.read_only = read_only
+        self.scope = scope or Scope()
         self._folder: Path | None = None
 
     def folder(self) -> Path:
         """Only this user can read it, and it goes at exit."""
-        if self._folder is None:
-            self._folder = Path(tempfile.mkdtemp(prefix="ciwatch-"))
+        # Systems clean old temporary files away, and ciwatch may be open for days.
+        if self._folder is None or not self._folder.is_dir():
+            try:
+                self._folder = Path(tempfile.mkdtemp(prefix="ciwatch-"))
+            except OSError as error:
+                raise no_temporary_space(error) from None
         return self._folder
 
     async def __aenter__(self) -> Self:
@@ -99,7 +109,9 @@ class Watch:
         self._failure: BaseException | None = None
         self._push: Push | None = None
         self._tasks: set[asyncio.Task[None]] = set()
-        self._poller = Poller(self._api, subject, access.clock, self._take, interval=access.interval)
+        self._poller = Poller(
+            self._api, subject, access.clock, self._take, scope=access.scope, interval=access.interval
+        )
         self._polled = self._poller.snapshot()
         self.logs = LogStore(self._api, access.folder)
         self._planner = Planner(self._api, access.checkout, self.logs)
@@ -167,10 +179,15 @@ class Watch:
         if self.access.client.anonymous:
             raise AuthError(f"That needs a token; {self.access.client.credentials.advice}.")
 
-    async def give(self, order: Order) -> None:
+    async def give(self, order: Order, seen: Snapshot) -> None:
+        """`seen` is what the user was asked about."""
         self.check_may_act()
+        task = asyncio.create_task(self.dispatcher.give(order, seen))
+        # An order does not outlive its watch, where nobody would hear what became of it.
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
         try:
-            await self.dispatcher.give(order)
+            await task
         except OutdatedOrderError:
             # Whoever asks again needs the board that made the order outdated.
             await self._catch_up()
@@ -211,7 +228,12 @@ class Watch:
         if self.access.client.quota.spendable() < _GLANCE_RESERVE:
             return None
         subject = subject_of(self.repository, pull)
-        snapshot = await Poller(self._api, subject, self.access.clock, lambda _: None, glance=True).poll()
+        poller = Poller(
+            self._api, subject, self.access.clock, lambda _: None, scope=self.access.scope, glance=True
+        )
+        snapshot = await poller.poll()
+        if any(doubts(snapshot)):
+            snapshot = await poller.poll()
         return None if snapshot.failing else assess(snapshot).verdict
 
     @property
@@ -257,8 +279,11 @@ class Watch:
     def _check_access(self, snapshot: Snapshot) -> None:
         """A refusal before anything was ever read ends the watch. Later ones are shown and outlasted."""
         error = snapshot.failing.get(RUNS)
-        if isinstance(error, AuthError | NotFoundError) and not (
-            snapshot.runs or snapshot.checked_at or self._push
+        was_ever_read = snapshot.runs or snapshot.checked_at or self._push
+        if (
+            isinstance(error, AuthError | NotFoundError)
+            and not was_ever_read
+            and snapshot.polls >= REFUSALS_TO_BELIEVE
         ):
             raise error
 
@@ -276,11 +301,10 @@ class Watch:
     def _follow_orders(self, snapshot: Snapshot) -> None:
         if not self.dispatcher.awaits_effect(snapshot):
             self._poller.hurry(on=False)
-        for order in self.dispatcher.take_due(snapshot):
-            self._spawn(self._give_held(order))
+        if self.dispatcher.has_due(snapshot):
+            self._spawn(self._send_held(snapshot))
 
-    async def _give_held(self, order: Order) -> None:
-        try:
-            await self.give(order)
-        except CiwatchError as error:
-            self.tell(Outcome(str(error), failed=True))
+    async def _send_held(self, snapshot: Snapshot) -> None:
+        await self.dispatcher.send_due(snapshot)
+        self._poller.hurry(on=self.dispatcher.awaits_effect(self._polled))
+        self._changed.set()

@@ -1,18 +1,19 @@
-"""Sends orders, each request once, and holds re-runs until their runs have ended."""
+"""Sends orders, each request once, and holds re-runs until GitHub will take them."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from ciwatch.actions.orders import Order, Verb, failed_jobs, name_of
 from ciwatch.github.api import Api
+from ciwatch.insight.lanes import lane_key
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import CiwatchError, NotFoundError, RateLimitError, TransientError
-from ciwatch.model.runs import Run
+from ciwatch.model.runs import Job, Run
 from ciwatch.model.snapshot import HEAD, RUNS, Snapshot
 
 # GitHub asks for a second between writes.
 _WRITE_PAUSE = 1.0
-_CANCEL_TAKES = 45.0
+_EFFECT_TAKES = 45.0
 _SENT = {
     Verb.RERUN: "Re-run of {} requested.",
     Verb.RERUN_FAILED: "Re-run of the failed jobs of {} requested.",
@@ -23,13 +24,33 @@ _SENT = {
 
 
 class OutdatedOrderError(CiwatchError):
-    """A push or a new attempt came between the question and the answer."""
+    """A push, a newer run or someone else's re-run came between the question and the answer."""
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
     text: str
     failed: bool = False
+
+
+@dataclass(eq=False)
+class _Confirmed:
+    """An order for one run, from the user's yes until its effect shows."""
+
+    order: Order
+    # The runs that the user could see. Any other in the lane has replaced this one.
+    known_runs: frozenset[int]
+    sent_at: float = 0.0
+
+    @property
+    def run(self) -> Run:
+        return self.order.runs[0]
+
+    def is_like(self, other: "_Confirmed") -> bool:
+        def identity(each: _Confirmed) -> tuple[int, Verb, int | None]:
+            return each.run.id, each.order.verb, each.order.job.id if each.order.job else None
+
+        return identity(self) == identity(other)
 
 
 class Dispatcher:
@@ -40,90 +61,175 @@ class Dispatcher:
         self._clock = clock
         self._poll = poll
         self._tell = tell
-        self.held: list[Order] = []
         self.ignored_cancels: set[tuple[int, int]] = set()
-        self._awaited: list[tuple[Order, float]] = []
-
-    async def give(self, order: Order) -> None:
-        # The screen may be most of a poll behind, and approving the wrong commit cannot be undone.
-        snapshot = await self._poll()
-        current = order.as_of(snapshot)
-        if current is None:
-            raise OutdatedOrderError("A push or a new attempt has arrived, so nothing was sent.")
-        if trouble := snapshot.failing.get(RUNS) or snapshot.failing.get(HEAD):
-            raise TransientError(f"Nothing was sent. {trouble}")
-        sent: list[Run] = []
-        refusals: list[str] = []
-        for run in current.runs:
-            single = replace(current, runs=(run,))
-            if self._is_awaited(single):
-                refusals.append(f"{name_of(run)}: that was sent a moment ago, and is not sent again.")
-                continue
-            if single.must_wait:
-                self.held = [*(each for each in self.held if each.runs[0].id != run.id), single]
-                self._tell(Outcome(f"{name_of(run)} will be re-run when it ends, if ciwatch is still open."))
-                continue
-            await self._clock.sleep(_WRITE_PAUSE if sent or refusals else 0)
-            try:
-                await self._send(single, run)
-                sent.append(run)
-            except CiwatchError as error:
-                refusals.append(f"{name_of(run)}: {_refusal(error)}")
-        done = [_SENT[order.verb].format(order.job.name if order.job else name_of(*sent))] if sent else []
-        if done or refusals:
-            self._tell(Outcome(" ".join([*refusals, *done]), failed=bool(refusals)))
-
-    def _is_awaited(self, order: Order) -> bool:
-        def identity(each: Order) -> tuple[int, int, bool]:
-            return each.runs[0].id, each.runs[0].attempt, each.is_cancel
-
-        return any(identity(sent) == identity(order) for sent, _ in self._awaited)
-
-    async def _send(self, order: Order, run: Run) -> None:
-        if order.job:
-            await self._api.rerun_job(order.job.id, debug=order.debug)
-        else:
-            await self._api.order_run(run.id, order.verb, debug=order.debug)
-        if order.is_cancel:
-            # Or it would start the jobs again as soon as they had stopped.
-            self.held = [each for each in self.held if each.runs[0].id != run.id]
-        self._awaited.append((order, self._clock.monotonic()))
+        # In the order that they were confirmed in.
+        self._held: list[_Confirmed] = []
+        self._sending: list[_Confirmed] = []
+        self._awaited: list[_Confirmed] = []
+        self._own_attempts: set[tuple[int, int]] = set()
 
     @property
     def held_names(self) -> str:
-        return name_of(*(order.runs[0] for order in self.held))
+        return ", ".join(each.order.subject for each in self._held)
+
+    @property
+    def unsent_names(self) -> str:
+        """Of all that would be lost if the watch ended now."""
+        return ", ".join(dict.fromkeys(each.order.subject for each in (*self._held, *self._sending)))
+
+    @property
+    def has_reruns_to_come(self) -> bool:
+        return any(each.order.is_rerun for each in (*self._held, *self._sending, *self._awaited))
+
+    async def give(self, order: Order, seen: Snapshot) -> None:
+        """`seen` is what the user was asked about."""
+        known = frozenset(run.id for run in seen.runs)
+        confirmed = [_Confirmed(replace(order, runs=(run,)), known) for run in order.runs]
+        self._sending += confirmed
+        try:
+            # The screen may be most of a poll behind, and approving the wrong commit cannot be undone.
+            snapshot = await self._poll()
+            if any(self._run_now(each, snapshot) is None for each in confirmed):
+                raise OutdatedOrderError("A push or a new attempt has arrived, so nothing was sent.")
+            if trouble := _reason_to_hold_back(snapshot):
+                raise TransientError(f"Nothing was sent. {trouble}")
+            outcomes: list[Outcome] = []
+            for each in confirmed:
+                await self._clock.sleep(_WRITE_PAUSE if outcomes else 0)
+                outcomes.append(await self._send_or_hold(each, snapshot))
+                self._sending.remove(each)
+            self._tell_all(outcomes)
+        finally:
+            self._sending = [each for each in self._sending if each not in confirmed]
+
+    async def _send_or_hold(self, confirmed: _Confirmed, snapshot: Snapshot) -> Outcome:
+        subject = confirmed.order.subject
+        if any(confirmed.is_like(each) for each in self._awaited):
+            return Outcome(f"{subject}: that was sent a moment ago, and is not sent again.", failed=True)
+        if confirmed.order.is_rerun and not self._has_its_turn(confirmed, snapshot):
+            if not any(confirmed.is_like(each) for each in self._held):
+                self._held.append(confirmed)
+            return Outcome(f"{subject} will be re-run when the run ends, if ciwatch is still open.")
+        return await self._send(confirmed, snapshot)
+
+    def _has_its_turn(self, confirmed: _Confirmed, snapshot: Snapshot) -> bool:
+        """GitHub re-runs one thing at a time in a run, and only once the run has ended."""
+        queue = [
+            each for each in (*self._awaited, *self._held, *self._sending) if each.run.id == confirmed.run.id
+        ]
+        run = self._run_now(confirmed, snapshot)
+        return bool(run and run.completed) and queue[0] is confirmed
+
+    def _run_now(self, confirmed: _Confirmed, snapshot: Snapshot) -> Run | None:
+        """None after a push, a newer run, or an attempt that was not our own doing."""
+        then = confirmed.run
+        lane = {run.id: run for run in snapshot.runs if lane_key(run) == lane_key(then)}
+        run = lane.get(then.id)
+        if run is None or not lane.keys() <= confirmed.known_runs:
+            return None
+        since = {(run.id, attempt + 1) for attempt in range(then.attempt, run.attempt)}
+        return run if since <= self._own_attempts and (confirmed.order.is_rerun or not since) else None
+
+    async def _send(self, confirmed: _Confirmed, snapshot: Snapshot) -> Outcome:
+        order, run = confirmed.order, self._run_now(confirmed, snapshot)
+        assert run, "an outdated order is never sent"
+        job = _same_job(order.job, confirmed.run, run) if order.job else None
+        if order.job and (
+            job is None or (job.id != order.job.id and (job.started_at or 0) >= (run.started_at or 0))
+        ):
+            return Outcome(f"{order.subject} is not re-run once more: attempt {run.attempt} took it along.")
+        if order.verb is Verb.RERUN_FAILED and not failed_jobs(run):
+            return Outcome(f"{order.subject} has no failed jobs left to re-run.")
+        try:
+            if order.is_rerun:
+                # Before the request, since one whose answer is lost may have taken effect.
+                self._own_attempts.add((run.id, run.attempt + 1))
+            if job:
+                await self._api.rerun_job(job.id, debug=order.debug)
+            else:
+                await self._api.order_run(run.id, order.verb, debug=order.debug)
+        except CiwatchError as error:
+            return Outcome(f"{order.subject}: {_refusal(error)}", failed=True)
+        sent = replace(order, runs=(run,), job=job)
+        self._awaited.append(_Confirmed(sent, confirmed.known_runs, self._clock.monotonic()))
+        text = _SENT[order.verb].format(job.name if job else name_of(run))
+        # Or they would start the jobs again as soon as those had stopped.
+        if withdrawn := [each for each in self._held if order.is_cancel and each.run.id == run.id]:
+            self._held = [each for each in self._held if each not in withdrawn]
+            text += f" The re-run of {', '.join(each.order.subject for each in withdrawn)} is withdrawn."
+        return Outcome(text)
 
     def awaits_effect(self, snapshot: Snapshot) -> bool:
         """Whether something that was sent has yet to show."""
-        still = []
-        for order, sent_at in self._awaited:
-            current = order.as_of(snapshot)
-            if current is None or current.runs[0].completed == order.is_cancel:
+        still, outcomes = [], []
+        for each in self._awaited:
+            order = each.order
+            run = next((run for run in snapshot.runs if run.id == each.run.id), None)
+            if run is None or run.attempt > each.run.attempt or (order.is_cancel and run.completed):
                 continue
-            if self._clock.monotonic() - sent_at < _CANCEL_TAKES:
-                still.append((order, sent_at))
+            if order.verb is Verb.APPROVE and not run.awaits_approval:
+                continue
+            if self._clock.monotonic() - each.sent_at < _EFFECT_TAKES:
+                still.append(each)
             elif order.verb is Verb.CANCEL:
-                self.ignored_cancels.add((order.runs[0].id, order.runs[0].attempt))
-                self._tell(Outcome(f"{name_of(*order.runs)} has not stopped; press X on it to force-cancel."))
+                self.ignored_cancels.add((run.id, run.attempt))
+                outcomes.append(Outcome(f"{order.subject} has not stopped; press X on it to force-cancel."))
+            elif run.id not in {held.run.id for held in self._held} and not snapshot.failing:
+                outcomes.append(
+                    Outcome(f"GitHub took the order for {order.subject}, and shows no effect yet.")
+                )
         self._awaited = still
+        self._tell_all(outcomes)
         return bool(still)
 
-    def take_due(self, snapshot: Snapshot) -> list[Order]:
-        """The held re-runs whose runs have ended. Those that have lost their point are dropped."""
-        held, self.held, due = self.held, [], []
-        for order in held:
-            current, name = order.as_of(snapshot), name_of(*order.runs)
-            if current is None:
-                self._tell(
-                    Outcome(f"{name} will not be re-run: a push, a newer run or a new attempt came first.")
-                )
-            elif current.must_wait:
-                self.held.append(current)
-            elif current.verb is Verb.RERUN_FAILED and not failed_jobs(current.runs[0]):
-                self._tell(Outcome(f"{name} has no failed jobs left to re-run."))
-            else:
-                due.append(current)
-        return due
+    def has_due(self, snapshot: Snapshot) -> bool:
+        """Whether a held re-run may go now. Any that has lost its point is dropped, with a word."""
+        lost = [
+            each for each in self._held if each not in self._sending and not self._run_now(each, snapshot)
+        ]
+        self._held = [each for each in self._held if each not in lost]
+        reason = "will not be re-run: a push, a newer run or a new attempt came first."
+        self._tell_all([Outcome(f"{each.order.subject} {reason}", failed=True) for each in lost])
+        return bool(self._due(snapshot))
+
+    def _due(self, snapshot: Snapshot) -> list[_Confirmed]:
+        if _reason_to_hold_back(snapshot) or snapshot.loading:
+            return []
+        return [
+            each for each in self._held if each not in self._sending and self._has_its_turn(each, snapshot)
+        ]
+
+    async def send_due(self, snapshot: Snapshot) -> None:
+        """`snapshot` is of a poll that has only just ended."""
+        outcomes: list[Outcome] = []
+        while due := self._due(snapshot):
+            self._sending.append(due[0])
+            try:
+                await self._clock.sleep(_WRITE_PAUSE if outcomes else 0)
+                outcomes.append(await self._send(due[0], snapshot))
+            finally:
+                self._sending.remove(due[0])
+            self._held = [each for each in self._held if each is not due[0]]
+        self._tell_all(outcomes)
+
+    def _tell_all(self, outcomes: list[Outcome]) -> None:
+        """As one message, bad news first, since each message takes the place of the one before."""
+        if outcomes:
+            ordered = sorted(outcomes, key=lambda each: not each.failed)
+            self._tell(Outcome(" ".join(each.text for each in ordered), ordered[0].failed))
+
+
+def _reason_to_hold_back(snapshot: Snapshot) -> str:
+    if snapshot.rival_head:
+        return "A push seems to be on its way."
+    return str(snapshot.failing.get(RUNS) or snapshot.failing.get(HEAD) or "")
+
+
+def _same_job(job: Job, then: Run, now: Run) -> Job | None:
+    """Each attempt gives it a new id."""
+    before, after = ([each for each in run.jobs if each.name == job.name] for run in (then, now))
+    position = next((at for at, each in enumerate(before) if each.id == job.id), 0)
+    return after[position] if position < len(after) else None
 
 
 def _refusal(error: CiwatchError) -> str:

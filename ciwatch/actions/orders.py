@@ -1,13 +1,11 @@
 """What can be ordered on GitHub for the runs on screen, in the words that the user is asked with."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 
 from ciwatch.insight.board import Board
-from ciwatch.insight.deciding import lanes
 from ciwatch.model.errors import UsageError
 from ciwatch.model.runs import Job, Origin, Run
-from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State
 from ciwatch.model.text import plural
 
@@ -47,12 +45,9 @@ class Order:
         """GitHub refuses a re-run while the run is unfinished."""
         return self.is_rerun and not all(run.completed for run in self.runs)
 
-    def as_of(self, snapshot: Snapshot) -> "Order | None":
-        """With its runs as they are now, or None after a push, a newer run or a new attempt."""
-        latest = {(lane.run.id, lane.run.attempt): lane.run for lane in lanes(snapshot.runs)}
-        if any((run.id, run.attempt) not in latest for run in self.runs):
-            return None
-        return replace(self, runs=tuple(latest[run.id, run.attempt] for run in self.runs))
+    @property
+    def subject(self) -> str:
+        return f"{self.job.name} in {name_of(*self.runs)}" if self.job else name_of(*self.runs)
 
 
 def name_of(*runs: Run) -> str:
@@ -89,7 +84,10 @@ def rerun_choices(board: Board, run: Run | None, job: Job | None) -> list[Order]
             ", the ones that passed too." if run.jobs else "."
         )
         choices.append(Order(Verb.RERUN, (run,), f"All of {name_of(run)}", effect))
-    red = tuple(each for each in board.runs if failed_jobs(each) and each.state is not State.PASSED)
+    troubled = {
+        cell.run.id for group in board.deciding for cell in group.troubled if cell.run and cell.counts
+    }
+    red = tuple(each for each in board.runs if failed_jobs(each) and each.id in troubled)
     if red and red != (run,):
         total = sum(len(failed_jobs(each)) for each in red)
         effect = f"Starts a new attempt of {name_of(*red)} with {_count(total)} and the jobs that need them."
@@ -119,13 +117,20 @@ def cancel_choices(board: Board, run: Run | None, ignored_cancels: set[tuple[int
 
 def approve_choices(board: Board) -> list[Order]:
     waiting = tuple(run for run in board.runs if run.awaits_approval)
+    repository = board.snapshot.subject.repository.full_name
+    if waiting and waiting[0].head_repository.lower() == repository.lower():
+        # GitHub approves only a fork's runs. Those of a bot's pull request start when they are re-run.
+        effect = (
+            f"This runs the code of the branch {waiting[0].branch} with your rights: {name_of(*waiting)}."
+        )
+        return [Order(Verb.RERUN, waiting, f"Start {plural(len(waiting), 'waiting run')}", effect)]
     if waiting:
         fork = waiting[0].head_repository or "a fork"
         effect = (
             f"This runs the contributor's code from {fork} on this repository's runners: {name_of(*waiting)}."
         )
         return [Order(Verb.APPROVE, waiting, f"Approve {plural(len(waiting), 'waiting run')}", effect)]
-    for gate in (gate for run in board.runs for gate in run.gates if gate.reviewers):
+    for gate in (gate for run in board.runs for gate in run.gates or () if gate.reviewers):
         raise UsageError(
             f"The deployment to {gate.environment} is approved on GitHub, by {' or '.join(gate.reviewers)}; "
             "press o on its job to go there."

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
-from ciwatch.demo.messages import Request, Response, encode, error_response
+from ciwatch.demo.messages import Request, Response, encode, error_response, json_response
 from ciwatch.demo.moment import NEVER
 
 Answer = Callable[[Request], Response]
@@ -211,6 +211,41 @@ class StaleRunList(Fault):
 
     def alter(self, request: Request, response: Response, answer: Answer) -> Response:
         return answer(replace(request, as_of=self.as_of)) if _is_json(response) else response
+
+
+@dataclass(eq=False)
+class StaleAnswer(Fault):
+    """A replica or a cache serves what was true at an earlier time of the scene."""
+
+    as_of: float = 0
+
+    def alter(self, request: Request, response: Response, answer: Answer) -> Response:
+        is_read = request.method == "GET" and response.status == 200 and response.delivery == "whole"
+        return answer(replace(request, as_of=self.as_of)) if is_read else response
+
+
+@dataclass(eq=False)
+class ShortList(_ListFault):
+    """A page lacks the entries that are not green. Its total gives that away, or else only its summary."""
+
+    total_agrees: bool = False
+
+    def edit(self, items: list[Any], request: Request, answer: Answer) -> int:
+        before = len(items)
+        items[:] = [
+            each for each in items if each.get("conclusion", each.get("state", "success")) == "success"
+        ]
+        return len(items) - before if self.total_agrees else 0
+
+
+@dataclass(eq=False)
+class GatewayJson(Fault):
+    """A gateway refuses in JSON of its own."""
+
+    status: int = 403
+
+    def intercept(self, request: Request) -> Response:
+        return json_response({"message": "Forbidden"}, self.status)
 
 
 @dataclass(eq=False)

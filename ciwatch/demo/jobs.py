@@ -49,6 +49,7 @@ class Gate:
     environment: str = "production"
     reviewers: Sequence[str] = ()
     minutes: int = 0
+    seconds: float = 0  # how long its other rules take, such as a branch policy
 
 
 CHECKOUT = Step("Run actions/checkout@v4", "actions/checkout@v4", "Syncing repository", weight=0.05)
@@ -142,7 +143,7 @@ class Job(Tracked):
             self.start = self.end = ready
             return
         if self.gate:
-            ready += NEVER if self.gate.reviewers else self.gate.minutes * 60
+            ready += NEVER if self.gate.reviewers else self.gate.minutes * 60 + self.gate.seconds
         self.start = ready + 2
         self.end = self.start + self.seconds
 

@@ -83,6 +83,7 @@ class Run(Tracked):
     event: str
     title: str
     actor: str
+    run_name: str | None = None  # served in place of its name and its title
     fork: str | None = None  # the owner of the head repository
     start_is_given: bool = False
     listed: float = -NEVER  # run lists omit it until then

@@ -61,6 +61,8 @@ class Pull(Tracked):
     state: str = "open"  # or "closed", or "merged"
     draft: bool = False
     mergeable: bool | None = True  # false is a conflict; None is still being computed
+    stack_base: str | None = None  # the branch at the bottom of its stack
+    lag: float = 0  # it names a pushed commit this much later than its branch does
     reviewers: Sequence[str] = ()
     files: Sequence[str] | Mapping[str, str] = ()  # changed paths, or paths with their patches
     commits: list[Commit] = field(default_factory=list)
@@ -72,8 +74,11 @@ class Pull(Tracked):
         return self.commits[-1].sha
 
     def head_at(self, moment: Moment) -> Commit:
+        return self.tip_at(moment, self.lag)
+
+    def tip_at(self, moment: Moment, lag: float = 0) -> Commit:
         return next(
-            (commit for commit in reversed(self.commits) if moment.reached(commit.at)), self.commits[0]
+            (each for each in reversed(self.commits) if moment.reached(each.at + lag)), self.commits[0]
         )
 
 
@@ -132,6 +137,7 @@ class Scene(Tracked):
         self.checks: list[Check] = []
         self.statuses: list[Status] = []
         self.required: list[tuple[str, str, int | None, bool]] = []  # branch, context, app, classic
+        self.other_rules: list[tuple[str, dict[str, Any]]] = []  # branch, the rule as it is served
         self.lists_old_attempts = False  # reports differ on whether a commit's check runs include them
         self.reaction_seconds = 3.0  # until a re-run, a cancellation or an approval shows
         self.longest_retry = NEVER  # shortens the jobs of an attempt that the API starts
@@ -269,6 +275,15 @@ class Scene(Tracked):
         """Make checks required, by a ruleset or by classic branch protection."""
         app_id = stable_id(app) if app else None
         self.required.extend((branch or self.default_branch, name, app_id, classic) for name in contexts)
+
+    def require_workflow(
+        self, name: str, *, branch: str | None = None, repository_id: int | None = None
+    ) -> None:
+        workflow = {"path": workflow_path(name), "repository_id": repository_id or self.id}
+        self.rule("workflows", branch=branch, workflows=[workflow])
+
+    def rule(self, kind: str, *, branch: str | None = None, **parameters: Any) -> None:
+        self.other_rules.append((branch or self.default_branch, {"type": kind, "parameters": parameters}))
 
     def file(self, path: str, content: str | bytes, *, sha: str | None = None) -> None:
         (self.commits[sha].files if sha else self.files)[path] = content

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from email.utils import formatdate
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
 
 from ciwatch.demo.api import repository, storage
 from ciwatch.demo.api.call import Call
@@ -112,7 +112,8 @@ class Simulator:
         quota = None if blob or self.limit is None else self._quota(call.token)
         for fault in faults:
             if response := fault.intercept(request):
-                return self._with_quota(response, quota if response.status in (403, 429) else None), False
+                is_githubs = response.status in (403, 429) and b"documentation_url" in response.read()
+                return self._with_quota(response, quota if is_githubs else None), False
         if blob:
             response = storage.blob(call, *blob.groups())
             for fault in faults:
@@ -184,6 +185,14 @@ def _route(call: Call) -> Response:
     if not match or (scene.private and not (token and token.private)):
         raise RefusalError
     name, call.route = (match[1] or "").lower(), match[3]
+    owner, _, short_name = name.partition("/")
+    forks = {pull.fork.lower() for pull in scene.pulls if pull.fork and not pull.fork_deleted}
+    if (
+        owner in forks
+        and scene.repository.lower().endswith(f"/{short_name}")
+        and call.accept.endswith(".sha")
+    ):
+        return repository.fork_branch(call, owner, unquote(call.route.removeprefix("/commits/")))
     if name != scene.repository.lower() and match[2] != str(scene.id):
         if name not in (former.lower() for former in scene.former_names):
             raise RefusalError

@@ -8,15 +8,16 @@ from pathlib import Path
 
 from ciwatch.github.api import Api
 from ciwatch.logs.file import MAX_BYTES, LogFile, too_large
+from ciwatch.logs.scanning import scan
 from ciwatch.model.errors import (
     AuthError,
     GoneError,
     NotFoundError,
     TooLargeError,
     TransientError,
-    UsageError,
 )
 from ciwatch.model.excerpt import Excerpt
+from ciwatch.model.files import no_temporary_space
 from ciwatch.model.runs import Job
 from ciwatch.model.state import State
 
@@ -58,7 +59,7 @@ class LogStore:
             path = await self.fetch(job, MAX_UNASKED_BYTES)
             # One at a time: several threads would only take turns, and starve the screen between them.
             async with self._reading:
-                excerpt = await asyncio.to_thread(_excerpt_of, path, job)
+                excerpt = await scan(_excerpt_of, path, job)
         finally:
             self._awaiting_excerpt.discard(job.id)
         if excerpt is None:
@@ -69,7 +70,7 @@ class LogStore:
         if self._api.client.anonymous:
             raise AuthError(f"GitHub serves logs only with a token; {self._api.client.credentials.advice}.")
         async with self._locks[job.id]:
-            if job.id not in self._kept:
+            if job.id not in self._kept or not self._kept[job.id][0].exists():
                 path = await self._download(job, limit)
                 self._make_room(_KEPT_BYTES)
                 self._kept[job.id] = (path, path.stat().st_size)
@@ -93,9 +94,7 @@ class LogStore:
             if isinstance(error, NotFoundError):
                 raise self._why_missing(job, error) from None
             if isinstance(error, OSError):
-                raise UsageError(
-                    f"Cannot store the log ({error.strerror}); free some space or set TMPDIR."
-                ) from None
+                raise no_temporary_space(error) from None
             raise
         finally:
             self.progress.pop(job.id, None)

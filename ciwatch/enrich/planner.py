@@ -14,6 +14,7 @@ from ciwatch.insight.base import JOBS_COMPARED, twin_on_base
 from ciwatch.insight.board import Board
 from ciwatch.insight.endings import Kind
 from ciwatch.insight.groups import Cell
+from ciwatch.insight.scoping import runs_to_foresee
 from ciwatch.insight.timing import job_seconds
 from ciwatch.model.details import JobDefinition, found
 from ciwatch.model.excerpt import Location
@@ -65,6 +66,8 @@ class Planner:
         self._logs = logs
 
     def wants(self, board: Board, interest: Interest) -> Iterator[Want]:
+        for run in runs_to_foresee(board.snapshot):
+            yield Want("workflows", run.path, partial(self._read_workflow, run), asked=True)
         if not interest.causes:
             return
         yield from self._for_cursor(board, interest)
@@ -82,9 +85,7 @@ class Planner:
         for run in board.runs:
             if interest.artifacts or (has_token and interest.live and run.completed):
                 yield self._artifacts(run, interest.artifacts)
-            # A pull_request_target run follows the base's file, and not the one at its commit.
-            has_file = run.path.startswith(".github/") and run.jobs and run.event != "pull_request_target"
-            if interest.workflows and has_file and (has_token or interest.evidence):
+            if interest.workflows and run.has_readable_file and (has_token or interest.evidence):
                 yield Want("workflows", run.path, partial(self._read_workflow, run), interest.evidence)
         if interest.all_annotations:
             for cell in board.cells():
@@ -159,7 +160,7 @@ class Planner:
                 yield from self._annotations(board, twin, asked=asked)
 
     async def _read_workflow(self, run: Run) -> tuple[JobDefinition, ...]:
-        content = await self._api.file(run.path.partition("@")[0], run.sha, workflow_file.MAX_BYTES)
+        content = await self._api.file(run.file, run.sha, workflow_file.MAX_BYTES)
         return await asyncio.to_thread(workflow_file.parse_workflow, content)
 
     def _attempt(self, run_id: int, attempt: int, *, asked: bool = False) -> Want:

@@ -17,6 +17,7 @@ _EXTRA_FOR_ASKED = 2
 _RETRY_PAUSES = (2.0, 4.0, 8.0, 16.0, 30.0, 60.0)
 # Left for the polls, which matter more.
 _QUOTA_MARGIN = 12
+_SHORT_PAUSE = 5.0
 
 
 def retry_pause(failures: int) -> float:
@@ -55,7 +56,10 @@ class LookupQueue:
 
     def is_busy(self, retries: int = 0) -> bool:
         """Counting those that wait to be tried again, up to so many times."""
-        return bool(self._running) or any(self._failures[slot] <= retries for slot in self._resting)
+        worth_a_wait = self._quota.pause() <= _SHORT_PAUSE and self._quota.spendable() >= _QUOTA_MARGIN
+        return bool(self._running) or (
+            worth_a_wait and any(self._failures[slot] <= retries for slot in self._resting)
+        )
 
     def offer(self, wants: Iterable[Want]) -> None:
         """Starts what there is room for. The rest are offered again at the next change."""
@@ -95,7 +99,7 @@ class LookupQueue:
             self._failures.pop(slot, None)
         except CiwatchError as error:
             earlier = getattr(self.details, want.table)[want.key]
-            self._store(want, Lookup(earlier.value, str(error)))
+            self._store(want, Lookup(earlier.value, str(error), retrying=isinstance(error, TransientError)))
             if isinstance(error, TransientError) and slot not in self._resting:
                 self._resting[slot] = asyncio.create_task(self._rest(slot))
         except Exception as error:

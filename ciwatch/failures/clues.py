@@ -9,8 +9,8 @@ from ciwatch.failures.locations import is_library
 from ciwatch.failures.rules import Kind, Rule
 from ciwatch.failures.scorer import Reading, Scorer
 from ciwatch.failures.window import EXIT_LINE, Row
-from ciwatch.logs.file import let_others_run
 from ciwatch.logs.line import Marker
+from ciwatch.logs.scanning import let_others_run
 
 STRONG = 7.0
 _END_BONUS = 2.5

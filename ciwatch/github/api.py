@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from operator import attrgetter
+from dataclasses import replace
+from functools import reduce
+from operator import attrgetter, or_
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
@@ -10,9 +12,11 @@ from ciwatch.github import parsing
 from ciwatch.github.client import Blob, Client, Query, Reply
 from ciwatch.github.fields import Fields
 from ciwatch.github.paging import Listing, Pager
-from ciwatch.model.errors import NotFoundError, RefusedError
+from ciwatch.model.errors import NotFoundError, RefusedError, TransientError
+from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Annotation, Artifact, Gate, Job, Run
-from ciwatch.model.subject import PullRequest, Requirement
+from ciwatch.model.state import State
+from ciwatch.model.subject import PullRequest
 
 T = TypeVar("T")
 
@@ -71,6 +75,13 @@ class Api:
         )
         return listing.items
 
+    async def pulls_holding(self, sha: str) -> tuple[PullRequest, ...]:
+        """GitHub leaves out those from forks."""
+        try:
+            return (await self._pager.read(f"{self._home}/commits/{sha}/pulls", parsing.parse_pull)).items
+        except RefusedError:
+            return ()
+
     async def changed_files(self, number: int, limit: int) -> frozenset[str]:
         path = f"{self._home}/pulls/{number}/files"
         return frozenset(
@@ -122,8 +133,14 @@ class Api:
             max_bytes=max_bytes,
         )
 
-    async def runs(self, sha: str) -> Listing[Run]:
-        return await self._runs("/actions/runs", {"head_sha": parsing.parse_sha(sha)}, MAX_RUNS, True)
+    async def runs(self, sha: str, event: str = "") -> Listing[Run]:
+        """Of a list that passes the limit, only the newest."""
+        query = {"head_sha": parsing.parse_sha(sha), **({"event": event} if event else {})}
+        return await self._runs("/actions/runs", query, MAX_RUNS, True)
+
+    async def workflow_name(self, workflow_id: int) -> str:
+        path = f"{self._home}/actions/workflows/{workflow_id}"
+        return await self._object(path, lambda workflow: workflow.text("name"))
 
     async def workflow_runs(self, workflow_id: int, query: Query, limit: int) -> tuple[Run, ...]:
         return (await self._runs(f"/actions/workflows/{workflow_id}/runs", query, limit, False)).items
@@ -137,6 +154,7 @@ class Api:
             polled=polled,
             limit=limit,
             identify=_BY_ID,
+            all_or_first_page=True,
         )
 
     async def run(self, run_id: int, attempt: int | None = None) -> Run:
@@ -178,22 +196,30 @@ class Api:
 
     async def statuses(self, sha: str) -> Listing[Job]:
         path = f"{self._home}/commits/{sha}/status"
-        return await self._pager.read(
+        listing = await self._pager.read(
             path, parsing.parse_status, wrapper="statuses", polled=True, identify=_BY_ID
         )
+        states = {status.state for status in listing.items}
+        # With no statuses at all, GitHub says "pending".
+        expected = (
+            "failure" if State.FAILED in states else "success" if states == {State.PASSED} else "pending"
+        )
+        if listing.flaw or listing.summaries <= {expected}:
+            return listing
+        flaw = TransientError("The list of commit statuses disagrees with its own summary; try again.")
+        return replace(listing, flaw=flaw)
 
-    async def ruleset_requirements(self, branch: str) -> tuple[Requirement, ...]:
+    async def rulesets(self, branch: str) -> Rules:
         path = f"{self._home}/rules/branches/{_segment(branch)}"
-        rules = await self._pager.read(path, parsing.parse_rule, polled=True)
-        return tuple(requirement for rule in rules.items for requirement in rule)
+        return reduce(or_, (await self._pager.read(path, parsing.parse_rule, polled=True)).whole(), Rules())
 
-    async def protection_requirements(self, branch: str) -> tuple[Requirement, ...]:
+    async def protection(self, branch: str) -> Rules:
         path = f"{self._home}/branches/{_segment(branch)}"
         return await self._object(path, parsing.parse_protection, polled=True)
 
     async def gates(self, run_id: int) -> tuple[Gate, ...]:
         path = f"{self._home}/actions/runs/{run_id}/pending_deployments"
-        return (await self._pager.read(path, parsing.parse_gate, polled=True)).items
+        return (await self._pager.read(path, parsing.parse_gate, polled=True)).whole()
 
     async def annotations(self, job_id: int) -> tuple[Annotation, ...]:
         path = f"{self._home}/check-runs/{job_id}/annotations"
@@ -210,9 +236,7 @@ class Api:
             polled=True,
             identify=_BY_ID,
         )
-        if listing.flaw:
-            raise listing.flaw
-        return listing.items
+        return listing.whole()
 
     def log(self, job_id: int) -> AbstractAsyncContextManager[Blob]:
         return self.client.download(f"{self._home}/actions/jobs/{job_id}/logs")

@@ -5,7 +5,7 @@ import logging
 import re
 import ssl
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
@@ -61,7 +61,7 @@ class Client:
         self._api_url = api_url
         self._api = api_address(api_url)
         self._token: Token | None = credentials.read()
-        self._http = open_connection(credentials.env, transport)
+        self._http = open_connection(self._api, credentials.env, transport)
         self._slots = asyncio.Semaphore(MAX_IN_FLIGHT)
         self._token_lock = asyncio.Lock()
         self._token_is_untried = False
@@ -97,7 +97,9 @@ class Client:
         async def attempt() -> T:
             known: tuple[str, T] | None = self._cache.get((target, accept)) if polled else None
             headers = {"Accept": accept, **({"If-None-Match": known[0]} if known else {})}
-            reply = await self._request("GET", target, headers, max_bytes=max_bytes)
+            # With an ETag and a token the answer is most often free.
+            with nullcontext() if known and self._token else self.quota.spending(self._rate_limited):
+                reply = await self._request("GET", target, headers, max_bytes=max_bytes)
             if polled:
                 self.quota.record_poll_interval(reply.headers)
             if known and reply.status == 304:
@@ -180,7 +182,7 @@ class Client:
         for _ in range(_MAX_REDIRECTS):
             reply, token = await self._exchange(method, url, headers, body, max_bytes)
             location = reply.headers.get("location", "")
-            if reply.status == 401:
+            if reply.status == 401 and message_of(reply.body, reply.headers):
                 await self._handle_bad_token(token)
                 if method != "GET":
                     raise AuthError(
@@ -265,7 +267,7 @@ class Client:
                 raise AuthError(self._lockout)
 
     def _refusal(self, reply: Reply) -> Exception:
-        message = message_of(reply.body)
+        message = message_of(reply.body, reply.headers)
         if is_rate_limit(reply.status, reply.headers, message):
             self.quota.record_limit(reply.headers)
             return self._rate_limited()
@@ -278,7 +280,7 @@ class Client:
             return RateLimitError(
                 f"GitHub's rate limit without a token is used up; {self.credentials.advice}."
             )
-        minutes = int(self.quota.pause() // 60) + 1
+        minutes = int((self.quota.pause() or self.quota.until_reset()) // 60) + 1
         return RateLimitError(f"GitHub's rate limit is reached; try again in {minutes} min.")
 
     def _not_the_api(self) -> TransientError:

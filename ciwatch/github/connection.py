@@ -4,8 +4,8 @@ import logging
 import ssl
 import sys
 from collections.abc import Mapping
-from pathlib import Path
-from urllib.request import getproxies
+from functools import cached_property
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
@@ -15,7 +15,8 @@ from ciwatch.model.errors import TransientError, UsageError
 Transport = httpx.AsyncBaseTransport
 # Enough for the first job lists of a large pull request to go out together. GitHub allows 100.
 MAX_IN_FLIGHT = 16
-_A_WHOLE_STORE = 50
+# Connections must outlive the pause between polls.
+_LIMITS = httpx.Limits(max_keepalive_connections=MAX_IN_FLIGHT, keepalive_expiry=55)
 
 
 def _address(url: str) -> httpx.URL:
@@ -33,49 +34,83 @@ def api_address(url: str) -> httpx.URL:
         raise UsageError("The host's name or port is not valid; check the URL, -R and GH_HOST.") from None
 
 
-def open_connection(env: Mapping[str, str], transport: Transport | None) -> httpx.AsyncClient:
+class _Routes(Transport):
+    """Sends each request by the proxy for its host.
+
+    httpx would read every proxy variable at once, and refuse to start over one that is never used.
+    """
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        self._by_origin: dict[tuple[str, bytes], httpx.AsyncHTTPTransport] = {}
+
+    def route_to(self, url: httpx.URL) -> httpx.AsyncHTTPTransport:
+        origin = url.scheme, url.netloc
+        if origin not in self._by_origin:
+            # Loading certificates takes 40 ms, and an empty store trusts nobody.
+            trust = self._trust if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            self._by_origin[origin] = httpx.AsyncHTTPTransport(trust, proxy=_proxy_for(url), limits=_LIMITS)
+        return self._by_origin[origin]
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        try:
+            return await self.route_to(request.url).handle_async_request(request)
+        except Exception as error:
+            # httpx lets the SOCKS library's errors through, and importing that would slow every start.
+            if type(error).__module__.startswith("socksio"):
+                raise httpx.ProxyError("not a SOCKS proxy") from None
+            raise
+
+    async def aclose(self) -> None:
+        for transport in self._by_origin.values():
+            await transport.aclose()
+
+    @cached_property
+    def _trust(self) -> ssl.SSLContext:
+        file, folder = self._env.get("SSL_CERT_FILE") or None, self._env.get("SSL_CERT_DIR") or None
+        # On Linux OpenSSL's defaults are the system store, which truststore rereads for each connection.
+        if file or folder or (sys.platform == "linux" and ssl.get_default_verify_paths().cafile):
+            try:
+                return ssl.create_default_context(cafile=file, capath=folder)
+            except OSError:
+                raise UsageError(
+                    "SSL_CERT_FILE does not name a readable file of PEM certificates; correct it or unset it."
+                ) from None
+        import truststore
+
+        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
+    proxies = getproxies()
+    scheme = url.scheme if url.scheme in proxies else "all"
+    if scheme not in proxies or proxy_bypass(url.host) or proxy_bypass(url.netloc.decode()):
+        return None
+    address = proxies[scheme] if "://" in proxies[scheme] else f"http://{proxies[scheme]}"
+    try:
+        # Desktops write plain "socks".
+        return httpx.Proxy(_address(address.replace("socks://", "socks5://", 1)))
+    except (ValueError, httpx.InvalidURL):
+        raise UsageError(
+            f"The proxy in {scheme.upper()}_PROXY cannot be used; "
+            "give an http://, https:// or socks5:// address, or unset it."
+        ) from None
+
+
+def open_connection(api: httpx.URL, env: Mapping[str, str], transport: Transport | None) -> httpx.AsyncClient:
     """A client that holds no token, so none can follow a redirect."""
     # httpx logs whole URLs, and a download link is a credential.
     for library in ("httpx", "httpcore"):
         logging.getLogger(library).setLevel(logging.WARNING)
-    try:
-        for scheme, proxy in ({} if transport else getproxies()).items():
-            if scheme in ("http", "https", "all"):
-                _address(proxy if "://" in proxy else f"http://{proxy}")
-        return httpx.AsyncClient(
-            headers={"User-Agent": f"ciwatch/{__version__}"},
-            transport=transport,
-            verify=True if transport else _trust(env),
-            # GitHub gives up on a request after 10 s; connections must outlive the pause between polls.
-            timeout=httpx.Timeout(15, connect=8),
-            limits=httpx.Limits(max_keepalive_connections=MAX_IN_FLIGHT, keepalive_expiry=55),
-        )
-    except (ValueError, ImportError, httpx.InvalidURL):
-        names = sorted(name for name in env if name.lower().endswith("_proxy") and env[name])
-        raise UsageError(
-            f"The proxy settings in {', '.join(names) or 'this system'} cannot be used; "
-            "give an http:// proxy and plain host names, or unset them."
-        ) from None
-
-
-def _trust(env: Mapping[str, str]) -> ssl.SSLContext:
-    file, folder = env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None
-    system = ssl.get_default_verify_paths()
-    # A folder of hashed names is read as certificates are needed, where the bundle takes 40 ms at once.
-    is_hashed = system.capath and len(list(Path(system.capath).glob("*.0"))) > _A_WHOLE_STORE
-    if sys.platform == "linux" and is_hashed and not (file or folder):
-        folder = system.capath
-    # On Linux OpenSSL's defaults are the system store, and truststore would reread it for each connection.
-    if file or folder or (sys.platform == "linux" and system.cafile):
-        try:
-            return ssl.create_default_context(cafile=file, capath=folder)
-        except OSError:
-            raise UsageError(
-                "SSL_CERT_FILE does not name a readable file of PEM certificates; correct it or unset it."
-            ) from None
-    import truststore
-
-    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if transport is None:
+        transport = _Routes(env)
+        # A setting that cannot be used is told before the screen opens.
+        transport.route_to(api)
+    # GitHub gives up on a request after 10 s.
+    timeout = httpx.Timeout(15, connect=8)
+    return httpx.AsyncClient(
+        headers={"User-Agent": f"ciwatch/{__version__}"}, transport=transport, timeout=timeout
+    )
 
 
 def network_failure(error: Exception, host: str) -> TransientError:
@@ -86,7 +121,7 @@ def network_failure(error: Exception, host: str) -> TransientError:
             "add your company's certificate to the system store or to SSL_CERT_FILE."
         )
     if isinstance(error, httpx.ProxyError):
-        return TransientError(f"The proxy refused to connect to {host}; check HTTPS_PROXY.")
+        return TransientError(f"The proxy refused to connect to {host}; check HTTPS_PROXY and ALL_PROXY.")
     if isinstance(error, httpx.TimeoutException | TimeoutError):
         return TransientError(f"{host} did not answer in time; check the network and try again.")
     if isinstance(error, httpx.ConnectError):

@@ -24,14 +24,22 @@ class Listing(Generic[T]):
     items: tuple[T, ...]
     # Why something may be missing. What was read is good all the same.
     flaw: CiwatchError | None = None
+    # The word with which each page sums the list up, where it has one.
+    summaries: frozenset[str] = frozenset()
+
+    def whole(self) -> tuple[T, ...]:
+        if self.flaw:
+            raise self.flaw
+        return self.items
 
 
 @dataclass(frozen=True)
 class _Page(Generic[T]):
     items: tuple[T, ...]
     entries: int
-    total: int
+    total: int | None
     has_next: bool
+    summary: str
 
 
 async def gather(awaitables: Iterable[Awaitable[T]]) -> list[T]:
@@ -62,7 +70,10 @@ class Pager:
         polled: bool = False,
         limit: int = MAX_ITEMS,
         identify: Callable[[T], Hashable] | None = None,
+        all_or_first_page: bool = False,
     ) -> Listing[T]:
+        """`all_or_first_page` spares the other pages of a list that is known to pass the limit."""
+
         async def read_page(number: int, size: int) -> _Page[T]:
             paging = {"per_page": size, **({"page": number} if number > 1 else {})}
             return await self._client.get(
@@ -74,14 +85,14 @@ class Pager:
 
         now = self._client.quota.now()
         if self._small_until.get(path, 0) > now:
-            return await _read_all(read_page, min(_SMALL_PAGE, limit), limit, identify)
+            return await _read_all(read_page, min(_SMALL_PAGE, limit), limit, identify, all_or_first_page)
         try:
-            return await _read_all(read_page, min(_LARGE_PAGE, limit), limit, identify)
+            return await _read_all(read_page, min(_LARGE_PAGE, limit), limit, identify, all_or_first_page)
         except ServerError as error:
             if error.status not in (502, 504) or limit <= _SMALL_PAGE:
                 raise
         # GitHub can time out on every large page of a big run, and serve small ones.
-        listing = await _read_all(read_page, _SMALL_PAGE, limit, identify)
+        listing = await _read_all(read_page, _SMALL_PAGE, limit, identify, all_or_first_page)
         self._small_until[path] = now + _SMALL_PAGES_FOR
         return listing
 
@@ -91,27 +102,30 @@ async def _read_all(
     size: int,
     limit: int,
     identify: Callable[[T], Hashable] | None,
+    all_or_first_page: bool,
 ) -> Listing[T]:
-    most = -(-limit // size)
     pages = [await read_page(1, size)]
+    most = 1 if all_or_first_page and (pages[0].total or 0) > limit else -(-limit // size)
     while pages[-1].has_next and pages[-1].entries and len(pages) < most:
         if len(pages) > 1 and pages[-1].items == pages[-2].items:
             break
-        last = min(most, max(len(pages) + 1, -(-pages[-1].total // size)))
+        last = min(most, max(len(pages) + 1, -(-(pages[-1].total or 0) // size)))
         pages += await gather(read_page(number, size) for number in range(len(pages) + 1, last + 1))
     items = [item for page in pages for item in page.items]
     unreadable = sum(page.entries for page in pages) - len(items)
     if identify:
         items = list({identify(item): item for item in items}.values())
-    total = max(page.total for page in pages)
+    totals = {page.total for page in pages if page.total is not None}
     flaw: CiwatchError | None = None
-    if total > limit or (len(pages) == most and pages[-1].has_next and not total):
+    if max(totals, default=0) > limit or (len(pages) == most and pages[-1].has_next and not totals):
         flaw = TooLargeError(f"There are more than {limit:,} entries, which is all that ciwatch reads.")
     elif unreadable:
         flaw = TransientError("GitHub sent an entry that cannot be read; check the rest in the browser.")
-    elif len(pages) > 1 and len(items) < total:
-        flaw = TransientError("A list changed while it was being read; try again.")
-    return Listing(tuple(items), flaw)
+    elif totals and len(items) != max(totals):
+        flaw = TransientError(
+            "A list disagrees with its total, or changed while it was being read; try again."
+        )
+    return Listing(tuple(items), flaw, frozenset(page.summary for page in pages if page.summary))
 
 
 def _parse_page(
@@ -127,9 +141,9 @@ def _parse_page(
             items.append(parse(Fields(entry)))
         except ValueError:
             continue
-    total = Fields(body).number("total_count") or 0
+    total = Fields(body).number("total_count")
     # A proxy may drop the header, and the only failure may be on the next page.
     has_next = 'rel="next"' in reply.headers.get("link", "") or (
-        len(entries) == size and total > number * size
+        len(entries) == size and (total is None or total > number * size)
     )
-    return _Page(tuple(items), len(entries), total, has_next)
+    return _Page(tuple(items), len(entries), total, has_next, Fields(body).text("state"))

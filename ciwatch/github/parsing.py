@@ -3,9 +3,10 @@
 import re
 
 from ciwatch.github.fields import Fields
+from ciwatch.model.rules import RequiredCheck, RequiredWorkflow, Rules
 from ciwatch.model.runs import ACTIONS_APP, Annotation, Artifact, Gate, Job, Origin, Run, Step
 from ciwatch.model.state import State
-from ciwatch.model.subject import PullRequest, Requirement
+from ciwatch.model.subject import PullRequest
 
 _BY_STATUS = {
     "requested": State.QUEUED,
@@ -31,6 +32,11 @@ _BY_COMMIT_STATUS = {
     "error": State.FAILED,
     "expected": State.EXPECTED,
 }
+# Rules on how a branch may be written to, and on reviews. No check's result bears on them.
+_NOT_ABOUT_CHECKS = re.compile(
+    r"creation|update|deletion|non_fast_forward|pull_request|copilot_code_review"
+    r"|required_(?:linear_history|signatures)|\w+_pattern|file_\w+_restriction|max_file_\w+"
+)
 
 
 def _state(fields: Fields) -> State:
@@ -82,6 +88,9 @@ def parse_run(fields: Fields) -> Run:
         suite_id=fields.number("check_suite_id"),
         created_at=fields.time("created_at"),
         started_at=fields.time("run_started_at") or fields.time("created_at"),
+        updated_at=fields.time("updated_at"),
+        repository_id=repository,
+        from_ruleset="/required_workflows/" in fields.text("workflow_url"),
     )
 
 
@@ -204,7 +213,8 @@ def parse_pull(fields: Fields) -> PullRequest:
         is_open=fields.text("state") != "closed",
         merged=fields.flag("merged") or fields.time("merged_at") is not None,
         draft=fields.flag("draft"),
-        conflicted=fields.raw("mergeable") is False,
+        mergeable=None if fields.raw("mergeable") is None else fields.flag("mergeable"),
+        stack_base=fields.child("stack").child("base").text("ref"),
         reviewers=tuple(user.text("login") for user in fields.children("requested_reviewers")),
     )
 
@@ -219,23 +229,38 @@ def parse_gate(fields: Fields) -> Gate:
     )
 
 
-def parse_rule(fields: Fields) -> tuple[Requirement, ...]:
-    checks = fields.child("parameters").children("required_status_checks")
-    return tuple(_requirement(check, "integration_id") for check in checks)
+def parse_rule(fields: Fields) -> Rules:
+    kind, parameters = fields.text("type"), fields.child("parameters")
+    if not kind:
+        raise ValueError("not a rule")
+    if kind == "required_status_checks":
+        checks = parameters.children("required_status_checks")
+        return Rules(checks=frozenset(_required_check(check, "integration_id") for check in checks))
+    if kind == "workflows":
+        return Rules(
+            workflows=frozenset(
+                RequiredWorkflow(each.text("path"), each.number("repository_id"))
+                for each in parameters.children("workflows")
+            )
+        )
+    return (
+        Rules() if _NOT_ABOUT_CHECKS.fullmatch(kind) else Rules(unjudged=frozenset({kind.replace("_", " ")}))
+    )
 
 
-def parse_protection(branch: Fields) -> tuple[Requirement, ...]:
+def parse_protection(branch: Fields) -> Rules:
     if not branch.text("name"):
         raise ValueError("not a branch")
     required = branch.child("protection").child("required_status_checks")
     if required.text("enforcement_level") == "off":
-        return ()
-    checks = [_requirement(check, "app_id") for check in required.children("checks")]
+        return Rules()
+    checks = [_required_check(check, "app_id") for check in required.children("checks")]
     named = {check.name for check in checks}
-    return (*checks, *(Requirement(name) for name in required.words("contexts") if name not in named))
+    checks += [RequiredCheck(name) for name in required.words("contexts") if name not in named]
+    return Rules(checks=frozenset(checks))
 
 
-def _requirement(check: Fields, app_field: str) -> Requirement:
+def _required_check(check: Fields, app_field: str) -> RequiredCheck:
     app_id = check.number(app_field)
     # -1 stands for any app.
-    return Requirement(check.text("context"), app_id if app_id and app_id > 0 else None)
+    return RequiredCheck(check.text("context"), app_id if app_id and app_id > 0 else None)

@@ -1,6 +1,7 @@
 """Accounts for the request quota, which the user's other tools share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 from ciwatch.model.clock import Clock
 
@@ -23,6 +24,7 @@ class Quota:
         self.sent = 0
         self.charged = 0
         self.poll_interval = 0
+        self._under_way = 0
         # GitHub's clock minus ours.
         self.skew = 0.0
         self.start_over()
@@ -85,6 +87,21 @@ class Quota:
         left = min(self._paused_until - self.now(), self._paused_until_monotonic - self._clock.monotonic())
         return max(0.0, left)
 
+    def until_reset(self) -> float:
+        return min(max(0.0, self._reset - self.now()), _HOUR)
+
+    @contextmanager
+    def spending(self, refusal: Callable[[], Exception]) -> Iterator[None]:
+        """Around a request that will be charged. A burst counts before its answers do."""
+        reserve = int(self._remaining_at_start * _RESERVE_SHARE)
+        if self.remaining is not None and self.until_reset() and self.remaining - self._under_way <= reserve:
+            raise refusal()
+        self._under_way += 1
+        try:
+            yield
+        finally:
+            self._under_way -= 1
+
     def spendable(self) -> float:
         """Charged requests left to us before the reset: half of what there was, less as others spend."""
         if self.remaining is None:
@@ -97,8 +114,7 @@ class Quota:
 
     def seconds_to_afford(self, cost: float) -> float:
         """The pause between polls of this cost that makes what is spendable last until the reset."""
-        until_reset = min(max(0.0, self._reset - self.now()), _HOUR)
-        spendable = self.spendable()
+        until_reset, spendable = self.until_reset(), self.spendable()
         if spendable < max(cost, 1):
             return max(self.pause(), until_reset + 1)
         return max(self.pause(), until_reset * cost / spendable)

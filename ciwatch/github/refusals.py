@@ -1,8 +1,8 @@
 """Reads an error reply for what it means."""
 
-import json
 from collections.abc import Mapping
 
+from ciwatch.github.fields import Fields
 from ciwatch.model.errors import (
     AuthError,
     CiwatchError,
@@ -25,12 +25,17 @@ class SingleSignOnError(AuthError):
     """Unlike a missing permission, this hides everything, and the user can mend it while we wait."""
 
 
-def message_of(body: bytes) -> str:
+def message_of(body: bytes, headers: Mapping[str, str]) -> str:
+    """GitHub's explanation. It always gives one, so there is none when something in between has answered."""
     try:
-        message = json.loads(body).get("message")
-    except (ValueError, AttributeError, RecursionError):
+        fields = Fields.decode(body)
+    except (ValueError, RecursionError):
         return ""
-    return shorten(clean(message), 300).rstrip(".") if isinstance(message, str) else ""
+    # A gateway may send a JSON message too.
+    is_githubs = fields.text("documentation_url") or any(
+        name.startswith(("x-github-", "x-ratelimit-")) for name in headers
+    )
+    return shorten(fields.text("message"), 300).rstrip(".") if is_githubs else ""
 
 
 def is_rate_limit(status: int, headers: Mapping[str, str], message: str) -> bool:
@@ -49,15 +54,14 @@ def refusal(status: int, headers: Mapping[str, str], message: str, advice: str) 
             "This organisation requires SAML single sign-on; "
             "authorise the token for it in GitHub's token settings, or run gh auth refresh."
         )
-    if status == 404:
-        return NotFoundError("GitHub has no such thing, or hides it from this token.")
-    if status == 410:
-        return GoneError(f"GitHub no longer has it{f' ({message})' if message else ''}.")
     if not message:
-        # GitHub always explains itself in JSON, so this came from something in between and may pass.
         return TransientError(
             f"Something other than GitHub's API answered with HTTP {status}; check the host and any proxy."
         )
+    if status == 404:
+        return NotFoundError("GitHub did not find it, or hides it from this token.")
+    if status == 410:
+        return GoneError(f"GitHub no longer has it ({message}).")
     if status == 403 and advice:
         return ForbiddenError(f"GitHub wants a token for this; {advice}.")
     if status == 403:

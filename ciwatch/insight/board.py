@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ciwatch.insight.causes import Cause, find_causes
-from ciwatch.insight.deciding import Lane, deciding_ids, lanes
-from ciwatch.insight.groups import Cell, Group, checks_group, run_group
+from ciwatch.insight.executions import joined
+from ciwatch.insight.groups import OTHER_CHECKS, Cell, Group, checks_group, run_group
+from ciwatch.insight.lanes import Lane, deciding_ids, lanes
+from ciwatch.insight.scoping import Narrowed, narrow
+from ciwatch.insight.superseded import made_up_for
 from ciwatch.insight.verdict import decide, deciding_states, unreported
 from ciwatch.model.details import Details, found
 from ciwatch.model.runs import Origin, Run
@@ -27,7 +30,13 @@ class Board:
     verdict: Verdict
     # Something deciding is queued or running.
     active: bool
-    unreported: tuple[str, ...]
+    narrowed: Narrowed
+    # By run id, each run's own group, for the next board to take over.
+    of_runs: Mapping[int, Group]
+
+    @property
+    def unreported(self) -> tuple[str, ...]:
+        return self.narrowed.missing
 
     @property
     def details(self) -> Details:
@@ -40,7 +49,7 @@ class Board:
     @cached_property
     def runs(self) -> tuple[Run, ...]:
         """The deciding ones."""
-        return tuple(group.run for group in self.deciding if group.run)
+        return tuple(run for group in self.deciding for run in group.runs)
 
     @cached_property
     def counts(self) -> Counter[State]:
@@ -59,7 +68,11 @@ class Board:
         return (cell for group in self.deciding for cell in group.cells)
 
     def group(self, key: str) -> Group | None:
-        return next((group for group in self.groups if group.key == key), None)
+        return self._by_key.get(key)
+
+    @cached_property
+    def _by_key(self) -> Mapping[str, Group]:
+        return {group.key: group for group in self.groups}
 
     def cell(self, key: JobKey) -> Cell | None:
         group = self.group(key.group)
@@ -67,68 +80,73 @@ class Board:
 
 
 def assess(snapshot: Snapshot, previous: Board | None = None) -> Board:
-    """`previous` only saves work: groups that nothing has touched are taken over from it."""
-    standing = sorted(
+    """`previous` only saves work: the groups of runs that nothing has touched are taken over from it."""
+    all_lanes = sorted(
         lanes(snapshot.runs), key=lambda lane: (lane.run.workflow.casefold(), lane.run.event, lane.run.id)
     )
-    deciding = deciding_ids(snapshot, [lane.run for lane in standing])
-    shared = Counter((lane.run.workflow_id, lane.run.event) for lane in standing)
+    deciding = deciding_ids(snapshot, [lane.run for lane in all_lanes])
+    superseded = made_up_for(snapshot.runs, snapshot.details)
+    of_runs: dict[int, Group] = {}
+    groups = []
+    for lane, key, place in _named(all_lanes):
+        rest = lanes(run for run in lane.contributors if run.id not in superseded)
+        decides = lane.run.id in deciding and bool(rest)
+        runs = rest[0].contributors if rest else (lane.run,)
+        for run in runs:
+            attempt = f" · attempt {run.attempt}" if run.attempt > 1 else ""
+            title = f"{run.workflow} #{run.number}{place}{attempt}" + ("" if decides else " · not deciding")
+            reused = _reusable(previous, key, title, run, snapshot) if previous else None
+            of_runs[run.id] = reused or run_group(key, title, run, snapshot.details, snapshot.rules)
+        group = joined([of_runs[run.id] for run in runs])
+        older = tuple(run for run in (lane.run, *lane.older) if run is not runs[0])
+        groups.append(group if decides and not older else replace(group, deciding=decides, older=older))
+    narrowed = _narrowed([group for group in groups if group.deciding], snapshot)
+    states = deciding_states(narrowed.groups)
+    apart = [group for group in groups if not group.deciding]
+    verdict = decide(snapshot, states, narrowed)
+    return Board(snapshot, (*narrowed.groups, *apart), verdict, bool(states & ACTIVE), narrowed, of_runs)
+
+
+def _named(all_lanes: list[Lane]) -> Iterator[tuple[Lane, str, str]]:
+    """Each with its group's key, and what its title needs to tell it from the others."""
+    shared = Counter((lane.run.workflow_id, lane.run.event) for lane in all_lanes)
     seen: Counter[tuple[int, str]] = Counter()
     # Down a screen of many workflows, the same event again and again only takes the room of their jobs.
-    names_event = len(standing) <= _FEW_RUNS or len({lane.run.event for lane in standing}) > 1
-    groups = []
-    for lane in standing:
+    names_event = len(all_lanes) <= _FEW_RUNS or len({lane.run.event for lane in all_lanes}) > 1
+    for lane in all_lanes:
         run = lane.run
         identity = (run.workflow_id, run.event)
-        key = f"{run.workflow_id} {run.event} {seen[identity]}"
+        place = (f" · {run.event}" if names_event else "") + (
+            f" · {run.branch}" if shared[identity] > 1 else ""
+        )
+        yield lane, f"{run.workflow_id} {run.event} {seen[identity]}", place
         seen[identity] += 1
-        title = _title(run, names_event=names_event) + (f" · {run.branch}" if shared[identity] > 1 else "")
-        title += "" if run.id in deciding else " · not deciding"
-        group = _reusable(previous, key, title, lane, snapshot) if previous else None
-        if group is None:
-            group = run_group(key, title, run, snapshot.details, snapshot.requirements)
-            group = replace(group, deciding=run.id in deciding, older=lane.older)
-        groups.append(group)
-    own = [group for group in groups if group.deciding]
-    missing = unreported(snapshot, own)
-    foreseen = {
-        cell.job.name
-        for group in own
-        if group.graph
-        for cell in group.cells
-        if cell.job.origin is Origin.PLACEHOLDER
-    }
+
+
+def _narrowed(of_lanes: list[Group], snapshot: Snapshot) -> Narrowed:
+    """With the other checks, and the required ones that are still to come, as a last group."""
+    cells = [cell for group in of_lanes for cell in group.cells]
+    in_runs = {cell.job.id for cell in cells if cell.job.origin is Origin.CHECK}
+    others = checks_group((each for each in snapshot.checks if each.id not in in_runs), (), snapshot.rules)
+    narrowed = narrow([*of_lanes, others], unreported(snapshot, of_lanes), snapshot)
+    groups = [group for group in narrowed.groups if group.key != OTHER_CHECKS]
+    foreseen = {cell.job.name for group in groups for cell in group.cells if cell.state is State.EXPECTED}
     # A check looks unreported for as long as the lists that could hold it are on their way.
-    expected = (
-        [] if snapshot.loading and not snapshot.polls else [name for name in missing if name not in foreseen]
-    )
-    checks = checks_group(snapshot.checks, expected, snapshot.requirements)
-    if checks.cells:
-        own.append(checks)
-    states = deciding_states(own)
-    return Board(
-        snapshot,
-        (*own, *(group for group in groups if not group.deciding)),
-        decide(snapshot, states, missing),
-        bool(states & ACTIVE),
-        missing,
-    )
+    expected = [name for name in narrowed.missing if name not in foreseen] if snapshot.polls else []
+    checks = [cell.job for group in narrowed.groups if group.key == OTHER_CHECKS for cell in group.cells]
+    others = checks_group(checks, expected, snapshot.rules)
+    return replace(narrowed, groups=(*groups, others) if others.cells else tuple(groups))
 
 
-def _title(run: Run, *, names_event: bool) -> str:
-    attempt = f" · attempt {run.attempt}" if run.attempt > 1 else ""
-    return f"{run.workflow} #{run.number}" + f" · {run.event}" * names_event + attempt
-
-
-def _reusable(previous: Board, key: str, title: str, lane: Lane, snapshot: Snapshot) -> Group | None:
-    group, before, now = previous.group(key), previous.details, snapshot.details
-    if group is None or group.run is not lane.run or group.title != title or group.older != lane.older:
+def _reusable(previous: Board, key: str, title: str, run: Run, snapshot: Snapshot) -> Group | None:
+    group, before, now = previous.of_runs.get(run.id), previous.details, snapshot.details
+    if group is None or group.run is not run or (group.key, group.title) != (key, title):
         return None
     sources = [(cell.source or cell.job).id for cell in group.troubled]
     unchanged = (
-        previous.snapshot.requirements == snapshot.requirements
-        and (lane.run.attempt == 1 or before.attempts is now.attempts)
-        and before.workflows.get(lane.run.path) is now.workflows.get(lane.run.path)
+        previous.snapshot.rules == snapshot.rules
+        and (run.attempt == 1 or before.attempts is now.attempts)
+        and before.workflows.get(run.path) is now.workflows.get(run.path)
         and all(before.annotations.get(source) is now.annotations.get(source) for source in sources)
     )
     return group if unchanged else None
@@ -153,11 +171,9 @@ def earlier_version(board: Board, group: Group, run: Run, attempt: int) -> Group
         ]
         state = worst[0] if worst else State.PASSED if jobs else State.SKIPPED
         run = replace(
-            run, attempt=attempt, state=state, completed=True, conclusion="", started_at=began, gates=()
+            run, attempt=attempt, state=state, completed=True, conclusion="", started_at=began, gates=None
         )
         run = replace(run, url=f"{run.url}/attempts/{attempt}")
     run = replace(run, jobs=jobs, jobs_loaded=True)
     title = f"{run.workflow} #{run.number} · attempt {attempt} · history"
-    return replace(
-        run_group(group.key, title, run, board.details, board.snapshot.requirements), deciding=False
-    )
+    return replace(run_group(group.key, title, run, board.details, board.snapshot.rules), deciding=False)

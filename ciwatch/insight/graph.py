@@ -29,6 +29,15 @@ class Graph:
     def needs(self, key: str) -> list[str]:
         return [need for need in self.definitions[key].needs if need in self.definitions]
 
+    def upstream_of(self, key: str) -> set[str]:
+        """All that it needs, directly or not."""
+        found, due = set(), self.needs(key)
+        while due:
+            if (need := due.pop()) not in found:
+                found.add(need)
+                due += self.needs(need)
+        return found
+
 
 @lru_cache(maxsize=128)
 def build_graph(definitions: tuple[JobDefinition, ...], names: tuple[str, ...]) -> Graph | None:

@@ -1,20 +1,20 @@
 """A run's jobs as the user sees them: each with a lasting identity and its state as it counts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ciwatch.insight.endings import Ending, Kind, read_ending
 from ciwatch.insight.graph import Graph, build_graph
+from ciwatch.insight.lanes import PULL_EVENTS
 from ciwatch.model.details import Details, found
+from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Job, Origin, Run
 from ciwatch.model.snapshot import JobKey
 from ciwatch.model.state import ACTIVE, ENDED, State
-from ciwatch.model.subject import Requirement
 
 OTHER_CHECKS = "checks"
-Requirements = frozenset[Requirement] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +34,11 @@ class Cell:
     note: str = ""
 
     @property
+    def stands_in(self) -> bool:
+        """It is there for its run, whose jobs do not show what state that is in."""
+        return self.job.origin is Origin.PLACEHOLDER and self.state is not State.EXPECTED
+
+    @property
     def allowed_to_fail(self) -> bool:
         return self.state is State.FAILED and not self.counts
 
@@ -44,15 +49,24 @@ class Cell:
 
 @dataclass(frozen=True)
 class Group:
-    """One run, or all the other checks."""
+    """One lane of runs, or all the other checks."""
 
     key: str
     title: str
     cells: tuple[Cell, ...]
+    # The latest of the lane. A cell may be of an older one.
     run: Run | None = None
     deciding: bool = True
     older: tuple[Run, ...] = ()
     graph: Graph | None = None
+    # Those whose own state bears on the verdict, beside their jobs'.
+    counted_runs: tuple[Run, ...] = ()
+
+    @cached_property
+    def runs(self) -> tuple[Run, ...]:
+        """All that it shows a result of."""
+        runs = (self.run, *self.counted_runs, *(cell.run for cell in self.cells))
+        return tuple({run.id: run for run in runs if run}.values())
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -92,14 +106,12 @@ class Group:
         return {cell.key: index for index, cell in enumerate(self.cells)}
 
 
-def satisfies(job: Job, requirement: Requirement) -> bool:
-    # Statuses and job lists do not name their app, so they have the benefit of the doubt.
-    same_app = requirement.app_id is None or job.app_id is None or job.app_id == requirement.app_id
-    return job.name == requirement.name and same_app
-
-
-def _is_required(job: Job, requirements: Requirements) -> bool | None:
-    return None if requirements is None else any(satisfies(job, each) for each in requirements)
+def _is_required(job: Job, run: Run | None, rules: Rules | None) -> bool | None:
+    if rules is None:
+        return None
+    if run is None:
+        return rules.require_check(job)
+    return run.event in PULL_EVENTS and (rules.require_check(job) or rules.require_workflow(run))
 
 
 def _keyed(group: str, jobs: Iterable[Job]) -> Iterator[tuple[JobKey, Job]]:
@@ -124,9 +136,9 @@ def earlier_attempts(run: Run, details: Details) -> list[tuple[Job, ...]]:
     return [jobs for attempt in range(1, run.attempt) if (jobs := found(details.attempts, (run.id, attempt)))]
 
 
-def checks_group(checks: Iterable[Job], expected: Iterable[str], requirements: Requirements) -> Group:
+def checks_group(checks: Iterable[Job], expected: Iterable[str], rules: Rules | None) -> Group:
     cells = [
-        Cell(key, check, check.state, source=check, required=_is_required(check, requirements))
+        Cell(key, check, check.state, source=check, required=_is_required(check, None, rules))
         for key, check in _keyed(OTHER_CHECKS, checks)
     ]
     taken = Counter(cell.job.name for cell in cells)
@@ -136,7 +148,7 @@ def checks_group(checks: Iterable[Job], expected: Iterable[str], requirements: R
     return Group(OTHER_CHECKS, "Other checks", tuple(cells))
 
 
-def run_group(key: str, title: str, run: Run, details: Details, requirements: Requirements) -> Group:
+def run_group(key: str, title: str, run: Run, details: Details, rules: Rules | None) -> Group:
     originals: dict[tuple[str, float | None, float | None], Job] = {}
     failures: dict[JobKey, Job] = {}
     for jobs in earlier_attempts(run, details):
@@ -147,14 +159,14 @@ def run_group(key: str, title: str, run: Run, details: Details, requirements: Re
     cells = []
     for job_key, job in _keyed(key, run.jobs):
         source = _source(job, run, originals, details)
-        cells.append(_cell(job_key, job, run, source, details, _is_required(job, requirements), failures))
+        cells.append(_cell(job_key, job, run, source, details, rules, failures))
     definitions = found(details.workflows, run.path)
     graph = build_graph(definitions, tuple(job.name for job in run.jobs)) if definitions else None
     if graph:
-        cells = _with_needs(cells, graph, key, run, requirements)
-    if stand_in := _stand_in(key, run, cells):
-        cells.append(stand_in)
-    return Group(key, title, tuple(cells), run, graph=graph)
+        cells = _with_needs(cells, graph, key, run, rules)
+    if cell := stand_in(key, run, cells):
+        cells.append(cell)
+    return Group(key, title, tuple(cells), run, graph=graph, counted_runs=(run,))
 
 
 def _source(
@@ -174,10 +186,12 @@ def _cell(
     run: Run,
     source: Job | None,
     details: Details,
-    required: bool | None,
+    rules: Rules | None,
     failures: Mapping[JobKey, Job],
 ) -> Cell:
     state, counts, note, ending = job.state, True, "", None
+    # A required workflow answers with its run's result, which forgives what the run does.
+    required = rules is not None and run.event in PULL_EVENTS and rules.require_check(job)
     if state in (State.FAILED, State.CANCELLED):
         ending = read_ending(found(details.annotations, (source or job).id) or ())
         if job.conclusion == "timed_out" and not ending:
@@ -193,22 +207,24 @@ def _cell(
         state, counts = (State.SKIPPED if never_started else State.UNKNOWN), bool(required)
         note = "Never started." if never_started else "Its run ended before GitHub reported its result."
         state = State.UNKNOWN if required else state
-    elif state is State.BLOCKED and waits_for_timer(run):
-        state, note = State.QUEUED, "Waits for a deployment's timer."
+    elif state is State.BLOCKED and not job.conclusion and opens_by_itself(run):
+        state, note = State.QUEUED, "Waits for a deployment's timer or rules, which need no person."
     elif state is State.UNKNOWN:
         note = f'GitHub reports "{job.conclusion or "no state"}", which ciwatch does not count as a result.'
-    return Cell(key, job, state, run, source, ending, required, counts, failures.get(key), note)
+    return Cell(
+        key, job, state, run, source, ending, _is_required(job, run, rules), counts, failures.get(key), note
+    )
 
 
-def waits_for_timer(run: Run) -> bool:
-    return bool(run.gates) and all(gate.wait_minutes and not gate.reviewers for gate in run.gates)
+def opens_by_itself(run: Run) -> bool:
+    return run.gates is not None and not any(gate.reviewers for gate in run.gates)
 
 
 def run_state(run: Run) -> State:
-    return State.QUEUED if run.state is State.BLOCKED and waits_for_timer(run) else run.state
+    return State.QUEUED if run.state is State.BLOCKED and opens_by_itself(run) else run.state
 
 
-def _stand_in(key: str, run: Run, cells: list[Cell]) -> Cell | None:
+def stand_in(key: str, run: Run, cells: Sequence[Cell], *, named: bool = False) -> Cell | None:
     """A cell for the run itself, where its jobs do not show what state it is in."""
     state = run_state(run)
     if not run.jobs_loaded:
@@ -229,12 +245,12 @@ def _stand_in(key: str, run: Run, cells: list[Cell]) -> Cell | None:
     }
     name = {State.FAILED: "workflow error", State.BLOCKED: "awaiting approval"}.get(state, "no jobs")
     note = notes.get(state, "It ended before any job was listed.")
-    return placeholder(JobKey(key, f"({name})", 0), state, note, run)
+    if run.jobs and not run.completed:
+        name, note = "unfinished", "This run has not ended, though a later one has run its jobs."
+    return placeholder(JobKey(key, f"(#{run.number}: {name})" if named else f"({name})", 0), state, note, run)
 
 
-def _with_needs(
-    cells: list[Cell], graph: Graph, group: str, run: Run, requirements: Requirements
-) -> list[Cell]:
+def _with_needs(cells: list[Cell], graph: Graph, group: str, run: Run, rules: Rules | None) -> list[Cell]:
     """Says what skipped and waiting jobs depend on, and adds those that GitHub does not list yet."""
     states: dict[str | None, set[State]] = defaultdict(set)
     for cell in cells:
@@ -265,5 +281,5 @@ def _with_needs(
         if graph.complete and not states[key]:
             cell = placeholder(JobKey(group, graph.label(key), 0), State.EXPECTED, note, run, counts=False)
             if all(other.key != cell.key for other in noted):
-                noted.append(replace(cell, required=_is_required(cell.job, requirements)))
+                noted.append(replace(cell, required=_is_required(cell.job, run, rules)))
     return noted

@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 import weakref
 from array import array
 from bisect import bisect_right
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from ciwatch.logs.line import Line, parse_line
+from ciwatch.logs.scanning import let_others_run
 from ciwatch.model.errors import TooLargeError, UsageError
 
 MAX_BYTES = 1_000_000_000
@@ -25,11 +25,6 @@ def too_large(name: str) -> TooLargeError:
         f"{name} is over {MAX_BYTES / 1e9:g} GB, the most that ciwatch reads: "
         "open it in the browser, or pass only its end."
     )
-
-
-def let_others_run() -> None:
-    """Hands the GIL over. A read frees it too briefly for the screen's thread to wake and take it."""
-    time.sleep(0)
 
 
 class LogFile:
@@ -127,6 +122,7 @@ class LogFile:
                 offset += min(breaks)
                 return offset + (2 if self._read(offset, 2) == b"\r\n" else 1)
             offset += len(data)
+            let_others_run()
         return offset
 
 

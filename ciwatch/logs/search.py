@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from ciwatch.logs.file import LogFile
 
@@ -17,8 +17,8 @@ _LOWER = bytes(range(256)).lower()
 _ESCAPE_BYTES = b"\x1b^[0123456789;:mMkK"
 
 
-def search(log: LogFile, needle: str, cancelled: Callable[[], bool] = lambda: False) -> Sequence[int]:
-    """The numbers of the lines that hold `needle`; those found so far once `cancelled` says so."""
+def search(log: LogFile, needle: str) -> Sequence[int]:
+    """The numbers of the lines that hold `needle`."""
     found = array("I")
     wanted = needle.lower().encode(errors="replace")
     if not wanted:
@@ -26,8 +26,6 @@ def search(log: LogFile, needle: str, cancelled: Callable[[], bool] = lambda: Fa
     outline = wanted.translate(None, _ESCAPE_BYTES)
     hits: list[int] = []
     for first, block in log.blocks():
-        if cancelled():
-            break
         if not needle.isascii():
             block = block.decode(errors="replace").lower().encode()
         # Deleting every byte that a colour code can hold, on both sides, rules most blocks out in a

@@ -18,6 +18,8 @@ class Lookup(Generic[T]):
     value: T | None = None
     reason: str = ""
     loading: bool = False
+    # The reason may pass, and it will be asked for again.
+    retrying: bool = False
 
 
 def found(lookups: Mapping[K, Lookup[T]], key: K) -> T | None:

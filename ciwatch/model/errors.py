@@ -41,3 +41,12 @@ class RefusedError(CiwatchError):
 
 class TooLargeError(CiwatchError):
     """Past one of the limits that the manual states."""
+
+
+def from_the_system(error: OSError) -> UsageError:
+    """For a failure of the surroundings that no caller had better words for."""
+    place = f" on {error.filename}" if isinstance(error.filename, str) else ""
+    return UsageError(
+        f"The system refused an operation{place} ({error.strerror or type(error).__name__}); "
+        "check the disk, the current folder, TMPDIR and the terminal."
+    )

@@ -2,7 +2,10 @@
 
 import itertools
 import re
+import sys
 from pathlib import Path
+
+from ciwatch.model.errors import UsageError
 
 _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
 _LONGEST_NAME_BYTES = 200
@@ -10,6 +13,8 @@ _LONGEST_NAME_BYTES = 200
 
 def safe_name(name: str) -> str:
     """One visible file in one folder. A dotfile dropped into a checkout could be run by some tool."""
+    # The locale may be one that cannot spell it.
+    name = name.encode(sys.getfilesystemencoding(), errors="replace").decode(sys.getfilesystemencoding())
     name = re.sub(r'[\x00-\x1f<>:"/\\|?*]|^[.-]', "_", name.strip())
     name = name.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore").rstrip(". ")
     return f"_{name}" if not name or _WINDOWS_DEVICE.match(name) else name
@@ -27,3 +32,7 @@ def claim_name(folder: Path, name: str) -> Path:
         except FileExistsError:
             path = folder / f"{name[: suffix.start()]}-{number}{suffix[0]}"
     return path
+
+
+def no_temporary_space(error: OSError) -> UsageError:
+    return UsageError(f"Cannot write a temporary file ({error.strerror}); free some space or set TMPDIR.")

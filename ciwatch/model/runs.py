@@ -98,13 +98,29 @@ class Run:
     suite_id: int | None = None
     created_at: float | None = None
     started_at: float | None = None
+    updated_at: float | None = None
+    repository_id: int | None = None
+    # An organisation's ruleset started it, from a file that may be in another repository.
+    from_ruleset: bool = False
     jobs: tuple[Job, ...] = ()
     jobs_loaded: bool = False
-    gates: tuple[Gate, ...] = ()
+    # None while they are not known.
+    gates: tuple[Gate, ...] | None = None
 
     @property
     def awaits_approval(self) -> bool:
         return self.conclusion == "action_required"
+
+    @property
+    def file(self) -> str:
+        """The workflow's path, without the ref that GitHub adds to some."""
+        return self.path.partition("@")[0]
+
+    @property
+    def has_readable_file(self) -> bool:
+        """Some runs follow another file than the one at their commit: the base's, or the organisation's."""
+        is_its_own = self.event != "pull_request_target" and not self.from_ruleset
+        return is_its_own and self.path.startswith(".github/") and bool(self.jobs)
 
 
 @dataclass(frozen=True, slots=True)

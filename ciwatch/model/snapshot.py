@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from ciwatch.model.details import Details
 from ciwatch.model.errors import CiwatchError
+from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Job, Run
-from ciwatch.model.subject import Requirement, Subject
+from ciwatch.model.scope import Scope
+from ciwatch.model.subject import Subject
 
 # The sources of a verdict, by the names that the header and `unreadable` use.
 RUNS = "runs"
@@ -57,13 +59,31 @@ class Snapshot:
     runs: tuple[Run, ...] = ()
     checks: tuple[Job, ...] = ()
     # None while unknown, and where nothing is to be merged.
-    requirements: frozenset[Requirement] | None = None
-    loading: frozenset[str] = frozenset()
+    rules: Rules | None = None
+    # The sources that were read whole for this commit, when they were last asked.
+    read: frozenset[str] = frozenset()
     failing: Mapping[str, CiwatchError] = field(default_factory=dict)
     unreadable: tuple[str, ...] = ()
+    # Another commit that GitHub names as the head, while it is not known which is right.
+    rival_head: str = ""
+    # Runs of schedules and the like bury the commit's own, so GitHub's lists do not reach them all.
+    crowded: bool = False
+    scope: Scope = field(default_factory=Scope)
     # Polls ended on this commit, and when the last one without a failure began.
     polls: int = 0
     checked_at: float | None = None
     allowance: Allowance = field(default_factory=Allowance)
     push: Push | None = None
     details: Details = field(default_factory=Details)
+
+    @property
+    def needed(self) -> frozenset[str]:
+        """The sources that a verdict on this subject rests on."""
+        if self.subject.run_id:
+            return frozenset({RUNS, JOBS})
+        rules = [RULES] if self.subject.pull else []
+        return frozenset({RUNS, JOBS, CHECKS, STATUSES, HEAD, *rules})
+
+    @property
+    def loading(self) -> frozenset[str]:
+        return self.needed - self.read - self.failing.keys() - set(self.unreadable)

@@ -37,8 +37,15 @@ class PullRequest:
     is_open: bool = True
     merged: bool = False
     draft: bool = False
-    conflicted: bool = False
+    # None while GitHub works it out.
+    mergeable: bool | None = None
+    # The branch at the bottom of its stack, if it is in one.
+    stack_base: str = ""
     reviewers: tuple[str, ...] = ()
+
+    @property
+    def conflicted(self) -> bool:
+        return self.is_open and self.mergeable is False
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,10 +62,7 @@ class Subject:
     job_id: int | None = None
     remark: str = ""
 
-
-@dataclass(frozen=True, slots=True)
-class Requirement:
-    """A check that must pass before a merge, from one app or from any."""
-
-    name: str
-    app_id: int | None = None
+    @property
+    def ruling_branch(self) -> str | None:
+        """The branch whose required checks count. One run on its own answers to none."""
+        return (self.pull.stack_base or self.pull.base_branch) if self.pull and not self.run_id else None

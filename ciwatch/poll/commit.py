@@ -1,18 +1,19 @@
 """One poll of one commit. Check runs are the change feed, and job lists the fallback."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
 from ciwatch.github.api import Api
 from ciwatch.github.paging import gather
 from ciwatch.model.clock import Clock
-from ciwatch.model.errors import CiwatchError, ForbiddenError, NotFoundError, TransientError
+from ciwatch.model.errors import CiwatchError, ForbiddenError, NotFoundError, TooLargeError, TransientError
 from ciwatch.model.runs import Origin
 from ciwatch.model.snapshot import CHECKS, JOBS, RUNS, STATUSES
 from ciwatch.model.state import ENDED, GREEN, State
 from ciwatch.model.subject import Subject
 from ciwatch.poll.ledger import Ledger, TrackedRun
+from ciwatch.poll.run_list import list_runs
 from ciwatch.poll.sources import Sources
 
 _RELIST_PAUSE = 20.0
@@ -20,6 +21,10 @@ _DELETED_AFTER = 60.0
 _FEW_RUNS = 4
 # Without a token, listing the jobs of more runs than this would use up too much of the hour.
 _RUNS_LISTED_ANONYMOUSLY = 6
+# Each run costs a job list and a confirmation, and GitHub's secondary limit punishes a burst.
+_RUNS_LISTED_AT_MOST = 100
+# With less to spend than this and three requests for each run, check runs stand in for job lists.
+_COMFORTABLE_QUOTA = 200
 # Past this many failed jobs with unknown steps, the run's job list is the cheaper way to get them.
 _JOBS_FETCHED_SINGLY = 3
 
@@ -33,9 +38,10 @@ class CommitReader:
         subject: Subject,
         clock: Clock,
         progressed: Callable[[], None],
+        sources: Sources,
+        workflow_names: dict[int, str],
         *,
         glance: bool = False,
-        ever_read: Iterable[str] = (),
     ) -> None:
         """`glance` does without job lists and confirmations wherever check runs can stand in."""
         self._api = api
@@ -45,18 +51,27 @@ class CommitReader:
         self._pinned, self._pinned_attempt = subject.run_id, subject.attempt
         self._listed_runs: set[int] = set()
         self.ledger = Ledger(subject.sha)
-        self.sources = Sources([RUNS, JOBS] if self._pinned else [RUNS, JOBS, CHECKS, STATUSES], ever_read)
+        self.sources = sources
+        self._subject = subject
+        self._workflow_names = workflow_names
+        self._background: set[int] = set()
+        self._is_sparing = False
 
     @property
     def _thrifty(self) -> bool:
-        return self._glance or self._api.client.anonymous
+        return self._glance or self._api.client.anonymous or self._is_sparing
 
     async def poll(self) -> None:
         began = self._clock.monotonic()
         flaws: _Flaws = {}
 
         async def runs_then_jobs() -> None:
-            await self.sources.read(RUNS, self._read_runs)
+            await self.sources.ask(RUNS, self._read_runs)
+            runs, quota = len(self.ledger.followed()), self._api.client.quota
+            is_short = quota.spendable() < _COMFORTABLE_QUOTA + 3 * runs and not self._api.client.anonymous
+            is_hopeless = isinstance(self.sources.failing.get(RUNS), TooLargeError)
+            self._is_sparing = is_short or is_hopeless or runs > _RUNS_LISTED_AT_MOST
+            self._background = self.ledger.in_the_background()
             if self.ledger.runs:
                 self._progressed()
             # The first job lists need not wait for the check runs.
@@ -66,22 +81,29 @@ class CommitReader:
 
         reads = [runs_then_jobs()]
         if CHECKS not in self.sources.unreadable:
-            reads.append(self.sources.read(CHECKS, self._read_feed, optional=True))
+            reads.append(self.sources.ask(CHECKS, self._read_feed, (ForbiddenError,)))
         if STATUSES not in self.sources.unreadable and not self._pinned:
-            reads.append(self.sources.read(STATUSES, self._read_statuses, optional=True))
+            reads.append(self.sources.ask(STATUSES, self._read_statuses, (ForbiddenError,)))
         await gather(reads)
         self.ledger.apply_feed()
         await self._discover_runs(flaws)
         await self._follow_up(began, flaws, lambda each: each.run.id not in flaws)
         self.ledger.apply_feed()
+        for each in self.ledger.runs.values():
+            may_be_a_title = each.run.workflow == each.run.title
+            each.take_workflow_name(
+                self._workflow_names.get(each.run.workflow_id, "") if may_be_a_title else ""
+            )
         self.sources.record(JOBS, next(iter(flaws.values()), None))
+        if not flaws and self._is_catching_up():
+            self.sources.unsettle(JOBS)
 
-    def is_catching_up(self) -> bool:
+    def _is_catching_up(self) -> bool:
         """Something is known to be missing, so what is here must not pass for the whole."""
         unlisted = bool(self.ledger.unlisted_runs) and not self._pinned
         return unlisted or any(
             each.listed_at is None or (each.run.completed and (each.doubted or bool(each.strangers)))
-            for each in self.ledger.standing()
+            for each in self.ledger.followed()
         )
 
     async def _read_runs(self) -> CiwatchError | None:
@@ -92,7 +114,7 @@ class CommitReader:
                 return NotFoundError(f"Run {self._pinned} has been deleted; watch its pull request instead.")
             return None
         try:
-            listing = await self._api.runs(self.ledger.sha)
+            listing, self.ledger.overflows = await list_runs(self._api, self._subject)
         except NotFoundError:
             return NotFoundError(
                 "GitHub does not show this repository's runs; check the token and that Actions is on."
@@ -104,7 +126,7 @@ class CommitReader:
         listing = await self._api.checks(self.ledger.sha)
         self.ledger.take_feed(listing.items)
         # The first screen need not wait for the last page of a large run's job list.
-        if JOBS in self.sources.loading and self.sources.is_good(RUNS):
+        if JOBS not in self.sources.read and RUNS in self.sources.read:
             self.ledger.apply_feed()
             self._progressed()
         return listing.flaw
@@ -133,7 +155,7 @@ class CommitReader:
 
     def _is_deleted(self, run_id: int) -> bool:
         """After a 404. Forgetting a red run turns the verdict green, so the list must agree, for a while."""
-        if run_id in self._listed_runs or not self.sources.is_good(RUNS) or self._pinned:
+        if run_id in self._listed_runs or RUNS not in self.sources.read or self._pinned:
             return False
         tracked, now = self.ledger.runs.get(run_id), self._clock.monotonic()
         if tracked is None:
@@ -145,22 +167,31 @@ class CommitReader:
     async def _follow_up(self, began: float, flaws: _Flaws, is_due: Callable[[TrackedRun], bool]) -> None:
         """In a loop, since a run that turns out deleted or skipped brings an older one back."""
         done: set[int] = set()
-        while due := [each for each in self.ledger.standing() if each.run.id not in done and is_due(each)]:
+        while due := [each for each in self.ledger.followed() if each.run.id not in done and is_due(each)]:
             done.update(each.run.id for each in due)
             await gather(_noting(flaws, each.run.id, partial(self._update, each, began)) for each in due)
 
     def _feed_will_do(self, tracked: TrackedRun) -> bool:
-        many = self._glance or (self._thrifty and len(self.ledger.runs) > _RUNS_LISTED_ANONYMOUSLY)
+        is_many = self._thrifty and len(self.ledger.runs) > _RUNS_LISTED_ANONYMOUSLY
+        spares_a_list = self._glance or self._is_sparing or is_many or self._is_unlikely_to_matter(tracked)
         # A check run that belies a green run may be of a re-run that the list of runs has missed.
         belied = tracked.run.state in GREEN and any(
             each.state not in GREEN for each in tracked.strangers.values()
         )
-        return many and tracked.run.attempt == 1 and not belied and CHECKS not in self.sources.unreadable
+        return (
+            spares_a_list and tracked.run.attempt == 1 and not belied and not self.sources.was_refused(CHECKS)
+        )
+
+    def _is_unlikely_to_matter(self, tracked: TrackedRun) -> bool:
+        return tracked.run.id in self._background and tracked.run.state in GREEN and tracked.run.attempt == 1
 
     async def _update(self, tracked: TrackedRun, began: float) -> None:
-        if self._feed_will_do(tracked) and tracked.listed_at is None and self.sources.is_good(CHECKS):
+        if self._feed_will_do(tracked) and tracked.listed_at is None and CHECKS in self.sources.read:
             self._adopt_strangers(tracked)
-            tracked.mark_listed(began, complete=tracked.run.completed)
+            # GitHub lists the check runs of the newest 1,000 runs alone, and a red run must show why.
+            is_red = tracked.run.state in (State.FAILED, State.CANCELLED)
+            if not is_red or any(job.state not in GREEN for job in tracked.jobs.values()):
+                tracked.mark_listed(began, complete=tracked.run.completed)
         if tracked.listed_at is None:
             await self._list_jobs(tracked)
         if tracked.run.id in self.ledger.runs and self._needs_confirming(tracked):
@@ -172,22 +203,25 @@ class CommitReader:
             self._adopt_strangers(tracked)
         await self._read_failed_steps(tracked)
         await self._read_gates(tracked)
+        await self._read_workflow_name(tracked)
 
     def _needs_confirming(self, tracked: TrackedRun) -> bool:
         if tracked.doubted or (tracked.strangers and tracked.run.completed):
             return True
-        if self._thrifty or self._pinned:
+        if self._pinned or (self._feed_will_do(tracked) and self._is_unlikely_to_matter(tracked)):
+            return False
+        if self._thrifty and not (self._is_sparing and len(self.ledger.runs) <= _FEW_RUNS):
             return False
         if tracked.run.completed:
             # Without check runs, nothing else would show a re-run that a stale list hides.
-            return not tracked.confirmed or CHECKS in self.sources.unreadable
+            return not tracked.confirmed or self.sources.was_refused(CHECKS)
         return bool(tracked.jobs) and all(job.ended for job in tracked.jobs.values())
 
     def _needs_listing(self, tracked: TrackedRun, began: float) -> bool:
         if tracked.listed_at is None or tracked.strangers or tracked.flawed:
             return True
         unfinished = [job for job in tracked.jobs.values() if job.state not in ENDED]
-        followed = self.sources.is_good(CHECKS) and all(job.id in self.ledger.feed for job in unfinished)
+        followed = CHECKS in self.sources.read and all(job.id in self.ledger.feed for job in unfinished)
         if tracked.run.completed:
             if not tracked.listed_complete:
                 return not (self._thrifty and followed)
@@ -232,7 +266,7 @@ class CommitReader:
             for job in tracked.jobs.values()
             if job.steps_outdated and job.state is State.FAILED and job.origin is Origin.JOB
         ]
-        if self._thrifty or not failed:
+        if self._thrifty or not failed or tracked.run.id in self._background:
             return
         if len(failed) > _JOBS_FETCHED_SINGLY:
             await self._list_jobs(tracked)
@@ -247,13 +281,29 @@ class CommitReader:
                 known[0].take_job(job)
 
     async def _read_gates(self, tracked: TrackedRun) -> None:
-        if tracked.run.state is not State.BLOCKED or tracked.run.completed:
-            tracked.take_gates(())
+        waits = State.BLOCKED in (tracked.run.state, *(job.state for job in tracked.jobs.values()))
+        if tracked.run.completed or not waits:
+            tracked.take_gates(None)
         elif not (self._thrifty and tracked.gates):
             try:
                 tracked.take_gates(await self._api.gates(tracked.run.id))
             except (ForbiddenError, NotFoundError):
-                tracked.take_gates(())
+                tracked.take_gates(None)
+
+    async def _read_workflow_name(self, tracked: TrackedRun) -> None:
+        """Where a run's name is its title too, it may be a `run-name`."""
+        run, names = tracked.run, self._workflow_names
+        is_affordable = not self._thrifty or len(self.ledger.runs) <= _RUNS_LISTED_ANONYMOUSLY
+        if run.workflow == run.title and run.workflow_id not in names and is_affordable:
+            # The other runs of the workflow need not ask as well.
+            names[run.workflow_id] = ""
+            try:
+                names[run.workflow_id] = await self._api.workflow_name(run.workflow_id)
+            except (ForbiddenError, NotFoundError):
+                return
+            except BaseException:
+                del names[run.workflow_id]
+                raise
 
 
 async def _noting(flaws: _Flaws, run_id: int, reading: Callable[[], Awaitable[None]]) -> None:

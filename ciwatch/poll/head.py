@@ -1,15 +1,24 @@
-"""Notices a push, and other changes to a pull request, for next to no quota."""
+"""Follows the head through pushes, for next to no quota, and is not led back by a stale answer."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ciwatch.github.api import Api
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import ForbiddenError, NotFoundError
 from ciwatch.model.subject import PullRequest, Subject
+from ciwatch.poll.sources import REFUSALS_TO_BELIEVE
 
 # A pull request's body holds the repository's counters, so in a busy one every read of it is charged.
 _PULL_PAUSE = 300.0
 _ANONYMOUS_PULL_PAUSE = 1800.0
+
+
+@dataclass(frozen=True, slots=True)
+class HeadReading:
+    subject: Subject
+    # Every answer named the commit that the poll before had named too.
+    confirmed: bool = False
+    rival: str = ""
 
 
 class HeadReader:
@@ -17,35 +26,59 @@ class HeadReader:
         self._api = api
         self._clock = clock
         self._pull_read_at = clock.monotonic()
-        self._branch_is_readable = True
+        self._branch_refusals = 0
+        self._branch_was_read = False
+        self._left: set[str] = set()
+        self._named_last = ""
 
-    async def read(self, subject: Subject, *, thorough: bool) -> Subject:
+    async def read(self, subject: Subject, *, thorough: bool) -> HeadReading:
         """`thorough` reads the pull request even though its branch has not moved."""
-        if subject.run_id:
-            return subject
-        if subject.pull:
-            if thorough or await self._may_have_changed(subject.pull):
-                pull = await self._api.pull(subject.pull.number)
-                self._pull_read_at = self._clock.monotonic()
-                return _moved(replace(subject, pull=pull), pull.sha)
+        before, self._named_last = self._named_last, ""
+        tip = await self._tip(subject)
+        pull = subject.pull
+        if pull and (thorough or self._may_have_changed(pull, tip)):
+            pull = await self._api.pull(pull.number)
+            self._pull_read_at = self._clock.monotonic()
+        named = pull.sha if pull else tip or subject.sha
+        if pull and pull.is_open and tip not in (None, named):
+            # The rest of a stale answer is as old as its commit.
+            latest = replace(subject, pull=pull) if named == subject.sha else subject
+            return HeadReading(latest, rival=named if tip == subject.sha else tip or "")
+        self._named_last = named
+        if named == subject.sha:
+            is_gone = subject.branch and self._branch_refusals >= REFUSALS_TO_BELIEVE
+            remark = f"The branch {subject.branch} has been deleted." if is_gone else subject.remark
+            is_closed = self._branch_refusals >= REFUSALS_TO_BELIEVE and not (pull and self._branch_was_read)
+            settled = is_closed or not self._branch_refusals
+            return HeadReading(replace(subject, pull=pull, remark=remark), confirmed=settled)
+        if named in self._left and named != before:
+            return HeadReading(subject)
+        self._left.add(subject.sha)
+        self._pull_read_at = self._clock.monotonic()
+        return HeadReading(replace(subject, pull=pull, sha=named, remark="", job_id=None))
+
+    async def _tip(self, subject: Subject) -> str | None:
+        """The commit that the branch stands at, where there is one to follow and it can be read."""
+        pull = subject.pull
+        if pull and pull.is_open and pull.head_repository:
+            api, branch = Api(self._api.client, pull.head_repository), pull.branch
+            if self._branch_refusals >= REFUSALS_TO_BELIEVE and not self._branch_was_read:
+                return None
         elif subject.branch:
-            try:
-                return _moved(subject, await self._api.poll_branch(subject.branch))
-            except NotFoundError:
-                return replace(subject, remark=f"The branch {subject.branch} has been deleted.")
-        return subject
+            api, branch = self._api, subject.branch
+        else:
+            self._branch_refusals = 0
+            return None
+        try:
+            tip = await api.poll_branch(branch)
+        except (NotFoundError, ForbiddenError) as error:
+            if isinstance(error, ForbiddenError) and (self._branch_was_read or not pull):
+                raise
+            self._branch_refusals += 1
+            return None
+        self._branch_refusals, self._branch_was_read = 0, True
+        return tip
 
-    async def _may_have_changed(self, pull: PullRequest) -> bool:
+    def _may_have_changed(self, pull: PullRequest, tip: str | None) -> bool:
         pause = _ANONYMOUS_PULL_PAUSE if self._api.client.anonymous else _PULL_PAUSE
-        if self._clock.monotonic() - self._pull_read_at >= pause:
-            return True
-        if pull.is_open and pull.head_repository and self._branch_is_readable:
-            try:
-                return await Api(self._api.client, pull.head_repository).poll_branch(pull.branch) != pull.sha
-            except (NotFoundError, ForbiddenError):
-                self._branch_is_readable = False
-        return pull.is_open
-
-
-def _moved(subject: Subject, sha: str) -> Subject:
-    return subject if sha == subject.sha else replace(subject, sha=sha, remark="", job_id=None)
+        return self._clock.monotonic() - self._pull_read_at >= pause or (pull.is_open and tip != pull.sha)

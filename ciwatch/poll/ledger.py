@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from ciwatch.insight.deciding import is_bystander, lanes
+from ciwatch.insight.lanes import Lane, is_bystander, lanes
 from ciwatch.model.runs import ACTIONS_APP, Gate, Job, Origin, Run
-from ciwatch.model.state import State
+from ciwatch.model.state import GREEN, State
 
 _PROGRESS = {State.QUEUED: 0, State.BLOCKED: 0, State.RUNNING: 1}
+_RECENT_IN_A_LANE = 4
+_SUSPECTS_AT_ONCE = 10
 
 
 def _progress(job: Job) -> int:
@@ -35,7 +37,9 @@ def _with_output_of(check: Job, job: Job) -> Job:
 class TrackedRun:
     run: Run
     jobs: dict[int, Job] = field(default_factory=dict)
-    gates: tuple[Gate, ...] = ()
+    gates: tuple[Gate, ...] | None = None
+    # A run's own name is its `run-name`, where the workflow sets one.
+    workflow_name: str = ""
     # When its jobs were last listed, by the monotonic clock, and whether it had ended by then.
     listed_at: float | None = None
     listed_complete: bool = False
@@ -65,9 +69,13 @@ class TrackedRun:
         if run != self.run:
             self.run, self._frozen = run, None
 
-    def take_gates(self, gates: tuple[Gate, ...]) -> None:
+    def take_gates(self, gates: tuple[Gate, ...] | None) -> None:
         if gates != self.gates:
             self.gates, self._frozen = gates, None
+
+    def take_workflow_name(self, name: str) -> None:
+        if name != self.workflow_name:
+            self.workflow_name, self._frozen = name, None
 
     def take_job(self, job: Job) -> None:
         """From a job list or the job itself."""
@@ -109,7 +117,11 @@ class TrackedRun:
         if self._frozen is None:
             jobs = tuple(self.jobs[job_id] for job_id in sorted(self.jobs))
             self._frozen = replace(
-                self.run, jobs=jobs, jobs_loaded=self.listed_at is not None, gates=self.gates
+                self.run,
+                workflow=self.workflow_name or self.run.workflow,
+                jobs=jobs,
+                jobs_loaded=self.listed_at is not None,
+                gates=self.gates,
             )
         return self._frozen
 
@@ -121,6 +133,8 @@ class Ledger:
         self.feed: dict[int, Job] = {}
         # Runs that only the check runs have told us of.
         self.unlisted_runs: set[int] = set()
+        # The list of runs passes its limit, so most check runs are of runs that it will never show.
+        self.overflows = False
         # Those that GitHub says do not exist, or are of another commit.
         self._absent_runs: set[int] = set()
         self._last_fed: set[int] = set()
@@ -143,7 +157,7 @@ class Ledger:
         for run in runs:
             self.take_run(run)
             listed.add(run.id)
-        for tracked in self.standing():
+        for tracked in self.followed():
             tracked.doubted = tracked.doubted or tracked.run.id not in listed
         return listed
 
@@ -152,9 +166,22 @@ class Ledger:
         self.unlisted_runs.discard(run_id)
         self._absent_runs.add(run_id)
 
-    def standing(self) -> list[TrackedRun]:
-        """The newest run of each lane. History is not polled."""
-        return [self.runs[lane.run.id] for lane in lanes(each.frozen() for each in self.runs.values())]
+    def followed(self) -> list[TrackedRun]:
+        """Those whose jobs may decide, or are shown."""
+        return [self.runs[run.id] for lane in self._lanes() for run in lane.contributors]
+
+    def in_the_background(self) -> set[int]:
+        """The followed runs that are unlikely to matter: they decide nothing, or many have run since."""
+        all_lanes = self._lanes()
+        has_own = not all(is_bystander(lane.run) for lane in all_lanes)
+        return {
+            run.id
+            for lane in all_lanes
+            for run in lane.contributors[0 if has_own and is_bystander(lane.run) else _RECENT_IN_A_LANE :]
+        }
+
+    def _lanes(self) -> list[Lane]:
+        return lanes(each.frozen() for each in self.runs.values())
 
     def take_feed(self, checks: Iterable[Job]) -> None:
         # Check runs are never deleted one by one, so one that a shifting page hid is kept.
@@ -172,11 +199,12 @@ class Ledger:
     def apply_feed(self) -> None:
         """Hand each check run to its run, and keep the rest as other checks."""
         by_suite = {each.run.suite_id: each for each in self.runs.values() if each.run.suite_id}
-        standing = {each.run.id for each in self.standing()}
+        followed = {each.run.id for each in self.followed()}
         # On older servers a job's check run differs from a script's only in having no output.
         has_job_pages = any(check.origin is Origin.JOB for check in self.feed.values())
-        latest: dict[tuple[str, int | None, str], Job] = {}
-        shown_in_runs = set()
+        others: list[Job] = []
+        of_unlisted_runs: list[Job] = []
+        bystanders_jobs: set[str] = set()
         for check in self.feed.values():
             tracked = None
             if check.app == ACTIONS_APP:
@@ -188,22 +216,26 @@ class Ledger:
             if tracked and is_job:
                 if (
                     check.id not in tracked.jobs
-                    and tracked.run.id in standing
+                    and tracked.run.id in followed
                     and check.id not in self.ignored
                 ):
                     _meet(tracked, check)
+                if is_bystander(tracked.run):
+                    bystanders_jobs.add(check.name)
             elif check.run_id and check.run_id not in self._absent_runs:
-                self.unlisted_runs.add(check.run_id)
+                of_unlisted_runs.append(check)
             elif not check.run_id or check.id in self._last_fed:
-                # Scripts post into whichever suite of Actions comes first, even one that decides nothing.
-                by_script = check.app == ACTIONS_APP and not check.run_id
-                identity = (check.app, None if by_script else check.suite_id, check.name)
-                if identity not in latest or latest[identity].id < check.id:
-                    latest[identity] = check
-                decides = tracked and tracked.run.id in standing and not is_bystander(tracked.run)
-                if tracked and decides and check.id in tracked.jobs:
-                    shown_in_runs.add(check.id)
-        self._other_checks = tuple(check for check in latest.values() if check.id not in shown_in_runs)
+                others.append(check)
+        if self.overflows:
+            # One run for each kind of job that is not green, and that no schedule or the like accounts for.
+            suspects = (each for each in of_unlisted_runs if each.state not in GREEN)
+            by_name = {each.name: each for each in suspects if each.name not in bystanders_jobs}
+            of_unlisted_runs = list(by_name.values())[:_SUSPECTS_AT_ONCE]
+        self.unlisted_runs = {check.run_id for check in of_unlisted_runs if check.run_id}
+        posted = (
+            job for each in self.runs.values() for job in each.jobs.values() if job.origin is Origin.CHECK
+        )
+        self._other_checks = _latest_of_each([*others, *(job for job in posted if job.id not in self.feed)])
 
     def checks(self) -> tuple[Job, ...]:
         return tuple(
@@ -215,6 +247,15 @@ class Ledger:
 
     def find_job(self, job_id: int) -> tuple[TrackedRun, Job] | None:
         return next(((each, each.jobs[job_id]) for each in self.runs.values() if job_id in each.jobs), None)
+
+
+def _latest_of_each(checks: Iterable[Job]) -> tuple[Job, ...]:
+    def identity(check: Job) -> tuple[str, int | None, str]:
+        # Scripts post into whichever suite of Actions comes first, even one that decides nothing.
+        by_script = check.app == ACTIONS_APP and check.origin is Origin.CHECK
+        return check.app, None if by_script else check.suite_id, check.name
+
+    return tuple({identity(check): check for check in sorted(checks, key=lambda check: check.id)}.values())
 
 
 def _meet(tracked: TrackedRun, check: Job) -> None:

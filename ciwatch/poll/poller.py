@@ -1,19 +1,22 @@
 """The polling service: follows a subject from commit to commit, at a pace that the quota can bear."""
 
 import asyncio
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Callable
 
 from ciwatch.github.api import Api
 from ciwatch.github.paging import gather
+from ciwatch.insight.evidence import lacks_pull_request_run, may_hide_a_conflict
 from ciwatch.model.clock import Clock
+from ciwatch.model.errors import CiwatchError
 from ciwatch.model.runs import Origin
-from ciwatch.model.snapshot import CHECKS, HEAD, JOBS, RULES, Allowance, Snapshot
+from ciwatch.model.scope import Scope
+from ciwatch.model.snapshot import CHECKS, HEAD, Allowance, Snapshot
 from ciwatch.model.state import ACTIVE, State
-from ciwatch.model.subject import Requirement, Subject
+from ciwatch.model.subject import Subject
 from ciwatch.poll.commit import CommitReader
-from ciwatch.poll.head import HeadReader
-from ciwatch.poll.rules import read_rules
+from ciwatch.poll.head import HeadReader, HeadReading
+from ciwatch.poll.rules import RulesReader
+from ciwatch.poll.sources import Sources
 
 BUSY_PAUSE = 8.0
 IDLE_PAUSE = 25.0
@@ -24,9 +27,11 @@ _YOUNG_FOR = 60.0
 _STEPS_PAUSE = 5.0
 _CURSOR_REST = 0.25
 # 304s count here too, since GitHub's secondary limit may count them.
-_REQUESTS_A_MINUTE = 80
+_REQUESTS_A_MINUTE = 75
 _POLLS_TO_LEARN_OF_A_CONFLICT = 4
 _SMALLEST_ANONYMOUS_POLL = 4.0
+# What wants a second answer gets it sooner, in a commit's first polls.
+_PROMPT_POLLS = 2
 
 
 class Poller:
@@ -37,6 +42,7 @@ class Poller:
         clock: Clock,
         publish: Callable[[Snapshot], None],
         *,
+        scope: Scope,
         interval: float | None = None,
         glance: bool = False,
     ) -> None:
@@ -46,7 +52,10 @@ class Poller:
         self._publish = publish
         self._interval = interval
         self._glance = glance
+        self._scope = scope
         self._head = HeadReader(api, clock)
+        self._rules = RulesReader(api)
+        self._workflow_names: dict[int, str] = {}
         self._one_at_a_time = asyncio.Lock()
         self._woken = asyncio.Event()
         self._focus_moved = asyncio.Event()
@@ -56,48 +65,42 @@ class Poller:
         self._resumes_at: float | None = None
         self._cost = _SMALLEST_ANONYMOUS_POLL if api.client.anonymous else 1.0
         self._sent = 0
-        self._begin(subject)
+        self._begin(subject, Sources())
 
-    def _begin(self, subject: Subject, ever_read: Iterable[str] = ()) -> None:
-        self._subject = subject
+    def _begin(self, subject: Subject, sources: Sources) -> None:
+        self._subject, self._sources = subject, sources
         self._reader = CommitReader(
-            self._api, subject, self._clock, self._progressed, glance=self._glance, ever_read=ever_read
+            self._api,
+            subject,
+            self._clock,
+            self._progressed,
+            sources,
+            self._workflow_names,
+            glance=self._glance,
         )
-        self._requirements: frozenset[Requirement] | None = None
-        self._rules_of: str | None = None
+        self._rules.start_over()
+        self._rival_head = ""
         self._polls = 0
         self._checked_at: float | None = None
         self._began = self._clock.monotonic()
 
-    @property
-    def _ruling_branch(self) -> str | None:
-        """The branch whose required checks count. One run on its own answers to none."""
-        pull = self._subject.pull
-        return pull.base_branch if pull and not self._subject.run_id else None
-
-    @property
-    def _has_unread_rules(self) -> bool:
-        return self._ruling_branch not in (None, self._rules_of)
-
     def snapshot(self) -> Snapshot:
-        reader, pinned, client = self._reader, self._subject.run_id, self._api.client
-        sources = reader.sources
-        loading = set(sources.loading)
-        if reader.is_catching_up():
-            loading.add(JOBS)
-        if self._has_unread_rules and RULES not in sources.failing:
-            loading.add(RULES)
+        ledger, sources, client = self._reader.ledger, self._sources, self._api.client
+        pinned = self._subject.run_id
         return Snapshot(
             subject=self._subject,
-            runs=tuple(each.frozen() for each in reader.ledger.runs.values()),
-            checks=() if pinned else reader.ledger.checks(),
-            requirements=self._requirements,
-            loading=frozenset(loading),
+            runs=tuple(each.frozen() for each in ledger.runs.values()),
+            checks=() if pinned else ledger.checks(),
+            rules=self._rules.rules,
+            read=frozenset(sources.read),
             # For one run, check runs are only the cheaper way to follow its jobs.
             failing={
                 name: error for name, error in sources.failing.items() if not (pinned and name == CHECKS)
             },
             unreadable=tuple(sorted(sources.unreadable)),
+            rival_head=self._rival_head,
+            crowded=ledger.overflows,
+            scope=self._scope,
             polls=self._polls,
             checked_at=self._checked_at,
             allowance=Allowance(
@@ -113,14 +116,29 @@ class Poller:
         if not self._polls:
             self._publish(self.snapshot())
 
+    def _publish_between_polls(self) -> None:
+        """A poll under way has a half-read state, and will publish everything when it ends."""
+        if not self._one_at_a_time.locked():
+            self._publish(self.snapshot())
+
     async def poll(self) -> Snapshot:
         async with self._one_at_a_time:
             sent, charged = self._quota.sent, self._quota.charged
             self._quota.poll_interval = 0
-            while (moved := await self._poll_commit()) is not None:
+            began = self._clock.now()
+            thorough, self._thorough = self._thorough, False
+            head, *_ = await asyncio.gather(self._read_head(thorough), self._read_commit(thorough))
+            if head and head.subject.sha != self._subject.sha:
+                # The new head stays unconfirmed until the next poll names it too.
                 self._api.client.forget()
-                self._begin(moved, self._reader.sources.ever_read)
+                self._begin(head.subject, self._sources.for_next_commit())
                 self._publish(self.snapshot())
+                await self._read_commit(thorough)
+            elif head:
+                await self._take_head(head)
+            self._polls += 1
+            if not self._sources.failing:
+                self._checked_at = began + self._quota.skew
             if self._polls > 1:
                 self._sent = self._quota.sent - sent
                 self._cost = (self._cost + self._quota.charged - charged) / 2
@@ -128,39 +146,34 @@ class Poller:
             self._publish(snapshot)
             return snapshot
 
-    async def _poll_commit(self) -> Subject | None:
-        """The new subject, if there has been a push."""
-        sources, subject, began = self._reader.sources, self._subject, self._clock.now()
-        latest = subject
-        thorough, self._thorough = self._thorough, False
+    async def _read_commit(self, thorough: bool) -> None:
+        await gather([self._reader.poll(), self._read_rules(thorough)])
 
-        async def read_head() -> None:
-            nonlocal latest
+    async def _read_rules(self, again: bool) -> None:
+        if branch := self._subject.ruling_branch:
+            await self._rules.read(branch, self._sources, again=again)
+
+    async def _read_head(self, thorough: bool) -> HeadReading | None:
+        if self._subject.run_id:
+            return None
+        if self._polls and not thorough:
             # Whether it can merge is computed late, and a conflict is why no run starts.
-            silent = not self._reader.ledger.runs and self._polls < _POLLS_TO_LEARN_OF_A_CONFLICT
-            latest = await self._head.read(subject, thorough=thorough or silent)
+            known = self.snapshot()
+            is_young = self._polls < _POLLS_TO_LEARN_OF_A_CONFLICT
+            thorough = may_hide_a_conflict(known) or (is_young and lacks_pull_request_run(known))
+        try:
+            return await self._head.read(self._subject, thorough=thorough)
+        except CiwatchError as error:
+            self._sources.record(HEAD, error)
+            return None
 
-        reads = [self._reader.poll()]
-        if self._polls and HEAD not in sources.unreadable:
-            reads.append(sources.read(HEAD, read_head, optional=True))
-        if self._ruling_branch and (thorough or self._has_unread_rules or RULES in sources.failing):
-            reads.append(sources.read(RULES, partial(self._read_rules, self._ruling_branch)))
-        await gather(reads)
-        if latest.sha != subject.sha:
-            return latest
-        self._subject = latest
-        self._polls += 1
-        if not sources.failing:
-            self._checked_at = began + self._quota.skew
-        return None
-
-    async def _read_rules(self, branch: str) -> None:
-        self._requirements, whole = await read_rules(self._api, branch)
-        self._rules_of = branch
-        if whole:
-            self._reader.sources.unreadable.discard(RULES)
-        else:
-            self._reader.sources.unreadable.add(RULES)
+    async def _take_head(self, head: HeadReading) -> None:
+        self._sources.unsettle(HEAD)
+        self._subject, self._rival_head = head.subject, head.rival
+        if not self._rules.is_about(head.subject.ruling_branch):
+            await self._read_rules(again=True)
+        if head.confirmed:
+            self._sources.record(HEAD, None)
 
     async def run(self) -> None:
         """Never ends: re-runs and pushes follow a finished run."""
@@ -178,7 +191,7 @@ class Poller:
         resumes_at = self._quota.now() + affordable if affordable > max(usual, IDLE_PAUSE) else None
         if resumes_at != self._resumes_at:
             self._resumes_at = resumes_at
-            self._publish(self.snapshot())
+            self._publish_between_polls()
         pause = max(usual - spent, affordable, self._interval or 1.0)
         # The monotonic clock may stand still while a laptop sleeps, and the wall clock may be set back.
         deadline, wall_deadline = self._clock.monotonic() + pause, self._clock.now() + pause
@@ -190,9 +203,10 @@ class Poller:
 
     def _usual_pause(self, snapshot: Snapshot) -> float:
         now = self._clock.monotonic()
-        if now < self._hurry_until:
+        is_unsettled = snapshot.loading or may_hide_a_conflict(snapshot)
+        if now < self._hurry_until or (is_unsettled and self._polls <= _PROMPT_POLLS):
             return max(_HURRIED_PAUSE, self._sent * 30 / _REQUESTS_A_MINUTE)
-        runs = [each.run for each in self._reader.ledger.standing()]
+        runs = [each.run for each in self._reader.ledger.followed()]
         busy = (
             any(each.state in ACTIVE for each in runs)
             or any(each.state in ACTIVE for each in snapshot.checks)
@@ -208,9 +222,9 @@ class Poller:
     async def refresh(self) -> None:
         """The user asks for it, perhaps having logged in again."""
         client = self._api.client
-        if (self._reader.sources.failing or client.anonymous) and await client.renew_token():
-            self._reader.sources.unreadable.clear()
-            self._rules_of = None
+        if (self._sources.failing or client.anonymous) and await client.renew_token():
+            self._sources.forget_refusals()
+            self._rules.forget_refusals()
         client.retry_refused_token()
         self._thorough = True
         self._woken.set()
@@ -234,9 +248,7 @@ class Poller:
                 await self._clock.sleep(_CURSOR_REST)
             while not self._focus_moved.is_set() and self._wants_steps():
                 await self._reader.read_steps(self._focus or 0)
-                # A poll under way has a half-read state, and will publish these steps with the whole.
-                if not self._one_at_a_time.locked():
-                    self._publish(self.snapshot())
+                self._publish_between_polls()
                 pause = max(_STEPS_PAUSE, self._interval or 0, 4 * self._quota.seconds_to_afford(1))
                 await self._clock.wait(self._focus_moved, pause)
 

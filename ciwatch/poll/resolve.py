@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from ciwatch.github.api import Api
 from ciwatch.github.client import Client
-from ciwatch.github.paging import gather
-from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError
+from ciwatch.model.errors import AuthError, CiwatchError, ForbiddenError, NotFoundError
 from ciwatch.model.runs import Run
 from ciwatch.model.subject import PullRequest, Repository, Subject
 from ciwatch.model.text import clean
+from ciwatch.poll.pull_search import Heads, pull_at, pull_from, pull_of_a_forks_branch, under_present_owners
 from ciwatch.target.git import Checkout
 from ciwatch.target.parse import Target
 
@@ -52,20 +52,87 @@ async def _resolve(api: Api, repository: Repository, target: Target) -> Subject:
                 raise
     if target.run is not None or target.job is not None:
         return await _resolve_run(api, repository, target)
-    if target.heads:
-        return await _resolve_current_branch(api, repository, target)
+    if target.branch is None and (target.heads or target.ref):
+        try:
+            return await _resolve_work(api, repository, target, search=True)
+        except ForbiddenError:
+            # GitHub now and then refuses what the token may read, and the pull request must not be missed.
+            with suppress(ForbiddenError):
+                return await _resolve_work(api, repository, target, search=True)
+        subject = await _resolve_work(api, repository, target, search=False)
+        return replace(subject, remark="This token may not read pull requests, so none was looked for.")
     facts = await api.repository()
-    repository = _renamed(repository, facts.full_name)
-    if target.ref is None:
-        branch = target.branch or facts.default_branch
-        return Subject(repository, await api.branch_sha(branch), branch=branch)
-    segments = target.ref.split("/")
+    branch = target.branch or facts.default_branch
+    return Subject(_renamed(repository, facts.full_name), await api.branch_sha(branch), branch=branch)
+
+
+async def _resolve_work(api: Api, repository: Repository, target: Target, *, search: bool) -> Subject:
+    """A branch, a tag or a commit, or the pull request that it is the head of."""
+
+    async def opened(pull: PullRequest) -> Subject:
+        # Only the pull request's own page says whether it can merge.
+        return subject_of(repository, await Api(api.client, pull.base_repository).pull(pull.number))
+
+    is_checked_out = search and target.heads and target.local_sha
+    if is_checked_out and (pull := await pull_from(api, target.heads, target.local_sha)):
+        return await opened(pull)
+    facts = await api.repository()
+    present = _renamed(repository, facts.full_name)
+    # A clone of a fork may have no remote for the repository that its pull request is in.
+    homes = [api, *([Api(api.client, facts.parent)] if facts.parent else [])] if search else []
+    named = await _resolve_ref_and_tail(api, present, target) if target.ref else None
+    heads = await _heads(api, present, target, named)
+    is_default = heads[:1] == [(present.owner, facts.default_branch)] or (
+        bool(target.ref) and named is not None and named.branch == facts.default_branch
+    )
+    for home in homes if heads and not (is_default and not target.local_sha) else ():
+        was_asked = is_checked_out and home is api and tuple(heads) == target.heads
+        if not was_asked and (pull := await pull_from(home, heads, target.local_sha)):
+            return await opened(pull)
+    for home in homes:
+        pull = None
+        if target.local_sha and not is_default:
+            pull = await pull_at(home, target.local_sha)
+        elif target.ref and not (named or target.local_sha):
+            pull = await pull_of_a_forks_branch(home, target.ref)
+        if pull:
+            return await opened(pull)
+    return named or await _resolve_branch(api, present, heads, facts.default_branch)
+
+
+async def _heads(
+    api: Api, repository: Repository, target: Target, named: Subject | None
+) -> list[tuple[str, str]]:
+    """Where the target may be the head of a pull request."""
+    if named and not named.branch:
+        return []
+    if target.heads:
+        if all(owner == repository.owner for owner, _ in target.heads):
+            return list(target.heads)
+        return list(dict.fromkeys(await under_present_owners(api, target.heads, repository.name)))
+    return [(repository.owner, named.branch)] if named and named.branch else []
+
+
+async def _resolve_branch(api: Api, repository: Repository, heads: Heads, default_branch: str) -> Subject:
+    for owner, branch in heads:
+        # A branch made from the default one tracks it, and is not it.
+        if branch == heads[0][1] or branch != default_branch:
+            home = (
+                repository if owner.lower() == repository.owner.lower() else replace(repository, owner=owner)
+            )
+            with suppress(NotFoundError):
+                return Subject(home, await Api(api.client, home.full_name).branch_sha(branch), branch=branch)
+    raise NotFoundError
+
+
+async def _resolve_ref_and_tail(api: Api, repository: Repository, target: Target) -> Subject | None:
+    segments = (target.ref or "").split("/")
     # In a URL a path may follow the ref. Git allows only one of "a" and "a/b" to be a branch.
     lengths = range(1, min(len(segments), _MOST_SEGMENTS_IN_A_REF)) if target.ref_has_tail else ()
-    for ref in (target.ref, *("/".join(segments[:length]) for length in lengths)):
-        if subject := await _resolve_ref(api, repository, ref):
+    for length in (len(segments), *lengths):
+        if subject := await _resolve_ref(api, repository, "/".join(segments[:length])):
             return subject
-    raise NotFoundError
+    return None
 
 
 def subject_of(repository: Repository, pull: PullRequest) -> Subject:
@@ -117,54 +184,6 @@ async def _resolve_ref(api: Api, repository: Repository, ref: str) -> Subject | 
     return Subject(repository, sha, tag=None if sha.startswith(ref.lower()) else ref)
 
 
-async def _resolve_current_branch(api: Api, repository: Repository, target: Target) -> Subject:
-    if pull := await _pull_from(api, target):
-        return subject_of(repository, pull)
-    facts = await api.repository()
-    # A clone of a fork may have no remote for the repository that its pull request is in.
-    if facts.parent and (pull := await _pull_from(Api(api.client, facts.parent), target)):
-        return subject_of(repository, pull)
-    repository = _renamed(repository, facts.full_name)
-    local_branch = target.heads[0][1]
-    for owner, branch in target.heads:
-        # A branch made from the default one tracks it, and is not it.
-        if branch == local_branch or branch != facts.default_branch:
-            same_owner = owner.lower() == (target.repository or repository).owner.lower()
-            home = repository if same_owner else replace(repository, owner=owner)
-            with suppress(NotFoundError):
-                return Subject(home, await Api(api.client, home.full_name).branch_sha(branch), branch=branch)
-    raise NotFoundError
-
-
-async def _pull_from(api: Api, target: Target) -> PullRequest | None:
-    local_branch = target.heads[0][1]
-
-    def is_checked_out(pull: PullRequest, owner: str) -> bool:
-        """A branch made from the base tracks it, and is not it. But gh names a fork's main OWNER/main."""
-        if pull.branch == local_branch or pull.branch not in (pull.default_branch, pull.base_branch):
-            return True
-        from_fork = pull.head_repository != pull.base_repository
-        named = local_branch.lower() == f"{owner}/{pull.branch}".lower()
-        return from_fork and (named or pull.sha == target.local_sha)
-
-    async def pulls_of(owner: str, branch: str) -> list[PullRequest]:
-        pulls = await api.pulls({"head": f"{owner}:{branch}", "state": "all"}, limit=10)
-        return [
-            pull
-            for pull in pulls
-            if pull.branch == branch
-            and pull.head_repository.lower().partition("/")[0] in (owner.lower(), "")
-            and is_checked_out(pull, owner)
-            # An ended one counts only while the branch still stands where it did.
-            and (pull.is_open or (pull.sha == target.local_sha and branch != pull.default_branch))
-        ]
-
-    pulls = [pull for each in await gather(pulls_of(*head) for head in target.heads) for pull in each]
-    best = max(pulls, key=lambda pull: (pull.is_open, pull.sha == target.local_sha), default=None)
-    # Only the pull request's own page says whether it can merge.
-    return await api.pull(best.number) if best else None
-
-
 async def _check_repository(api: Api, repository: Repository) -> None:
     try:
         await api.repository()
@@ -194,6 +213,9 @@ def _missing(target: Target, repository: Repository) -> str:
         return f"{where} has no run {target.run}{attempt}; check the id, or whether it was deleted."
     if target.job is not None:
         return f"{where} has no job {target.job}; check the URL, or whether its run was deleted."
+    if target.heads and not (target.local_sha or target.ref):
+        name = ":".join(target.heads[0])
+        return f"{where} has no open pull request from {clean(name)}, and that is no branch; check the name."
     if target.heads:
         return f"The branch {clean(target.heads[0][1])} is not pushed to {where}; push it, or name a target."
     if target.local_sha:

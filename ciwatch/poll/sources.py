@@ -1,37 +1,64 @@
 """Keeps account of which sources have been read, are failing, or are closed to this token."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections import Counter
+from collections.abc import Awaitable, Callable
 
-from ciwatch.model.errors import CiwatchError, ForbiddenError
+from ciwatch.model.errors import CiwatchError
+
+# GitHub now and then refuses what the token may read.
+REFUSALS_TO_BELIEVE = 2
 
 
 class Sources:
-    def __init__(self, names: Iterable[str], ever_read: Iterable[str] = ()) -> None:
-        """`ever_read` are those that this token could read on an earlier commit."""
-        self.loading = set(names)
+    def __init__(self) -> None:
+        self.read: set[str] = set()
         self.failing: dict[str, CiwatchError] = {}
         self.unreadable: set[str] = set()
-        self.ever_read = set(ever_read)
+        self._ever_read: set[str] = set()
+        self._refusals: Counter[str] = Counter()
 
-    async def read(
-        self, name: str, reading: Callable[[], Awaitable[CiwatchError | None]], *, optional: bool = False
+    def for_next_commit(self) -> "Sources":
+        """What the token may read carries over. What was refused is asked for once more."""
+        following = Sources()
+        following._ever_read, following._refusals = self._ever_read, self._refusals
+        return following
+
+    def forget_refusals(self) -> None:
+        self.unreadable.clear()
+        self._refusals.clear()
+
+    async def ask(
+        self,
+        name: str,
+        reading: Callable[[], Awaitable[CiwatchError | None]],
+        closed_by: tuple[type[CiwatchError], ...] = (),
     ) -> None:
-        """`reading` gives the flaw in what it read, if any. An optional source may be closed to a token."""
+        """`reading` gives the flaw in what it read, if any. `closed_by` are a token's lasting refusals."""
         try:
             flaw = await reading()
-            self.ever_read.add(name)
+            self._ever_read.add(name)
         except CiwatchError as error:
             flaw = error
-        self.record(name, flaw, optional=optional)
-
-    def record(self, name: str, flaw: CiwatchError | None, *, optional: bool = False) -> None:
-        self.loading.discard(name)
-        self.failing.pop(name, None)
         # A refusal of what could be read before is no reason to do without it.
-        if optional and isinstance(flaw, ForbiddenError) and name not in self.ever_read:
-            self.unreadable.add(name)
-        elif flaw:
-            self.failing[name] = flaw
+        if isinstance(flaw, closed_by) and name not in self._ever_read:
+            self.unsettle(name)
+            self._refusals[name] += 1
+            if self._refusals[name] >= REFUSALS_TO_BELIEVE:
+                self.unreadable.add(name)
+        else:
+            self.record(name, flaw)
 
-    def is_good(self, name: str) -> bool:
-        return name in self.ever_read and name not in self.loading and name not in self.failing
+    def record(self, name: str, flaw: CiwatchError | None) -> None:
+        self.unsettle(name)
+        if flaw:
+            self.failing[name] = flaw
+        else:
+            self.read.add(name)
+
+    def unsettle(self, name: str) -> None:
+        self.read.discard(name)
+        self.failing.pop(name, None)
+        self.unreadable.discard(name)
+
+    def was_refused(self, name: str) -> bool:
+        return bool(self._refusals[name]) and name not in self._ever_read

@@ -5,6 +5,7 @@ from typing import Any
 
 from ciwatch.insight.annotations import merge_annotations
 from ciwatch.insight.base import OnBase
+from ciwatch.insight.blockers import blockers, unjudged_rules
 from ciwatch.insight.board import Board
 from ciwatch.insight.causes import Cause
 from ciwatch.insight.endings import Kind, read_ending
@@ -15,6 +16,7 @@ from ciwatch.model.details import found
 from ciwatch.model.excerpt import Excerpt
 from ciwatch.model.runs import Annotation, Origin, Run
 from ciwatch.model.state import State
+from ciwatch.report.summary import notices
 
 SCHEMA = 1
 _Object = dict[str, Any]
@@ -33,7 +35,21 @@ def json_report(board: Board, now: float) -> str:
         "verdict": board.verdict,
         "unreadable": list(snapshot.unreadable),
         "failing": sorted(snapshot.failing),
-        "runs": [_run(group, group.run, board, now) for group in board.deciding if group.run],
+        "scope": _scope(board),
+        "blocked_on": [
+            {
+                "kind": each.kind,
+                "name": each.name,
+                "url": each.url or None,
+                "environment": each.environment or None,
+                "reviewers": list(each.reviewers),
+            }
+            for each in blockers(board)
+        ],
+        "required_checks_apply": subject.ruling_branch is not None,
+        "unjudged_rules": unjudged_rules(board),
+        "notices": [text for text, _ in notices(board, now)],
+        "runs": [_run(group, run, board, now) for group in board.deciding for run in group.runs],
         "checks": [
             *(_check(cell.job.id, cell.job.name, cell.state, cell.job.url, cell.required) for cell in checks),
             *(_check(None, name, State.EXPECTED, "", True) for name in board.unreported),
@@ -63,12 +79,23 @@ def json_excerpt(excerpt: Excerpt | None) -> str:
     return json.dumps({"schema": SCHEMA, "causes": causes}, indent=2)
 
 
+def _scope(board: Board) -> _Object:
+    scope, narrowed = board.snapshot.scope, board.narrowed
+    return {
+        "required": scope.required,
+        "only": list(scope.only),
+        "ignore": list(scope.ignore),
+        "own_job": narrowed.own_job.job.id if narrowed.own_job else None,
+        "left_out": len(narrowed.left_out),
+    }
+
+
 def _ids(cells: tuple[Cell, ...]) -> list[int]:
     return [cell.job.id for cell in cells if cell.job.origin is not Origin.PLACEHOLDER]
 
 
 def _run(group: Group, run: Run, board: Board, now: float) -> _Object:
-    cells = [cell for cell in group.cells if cell.job.origin is not Origin.PLACEHOLDER]
+    cells = [cell for cell in group.cells if cell.run is run and cell.job.origin is not Origin.PLACEHOLDER]
     families = [
         name_axes(family, group.matrices) for family in infer(tuple(cell.job.name for cell in cells)).families
     ]

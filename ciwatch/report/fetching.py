@@ -17,7 +17,9 @@ from ciwatch.watch import Watch
 _NAMES_SUGGESTED = 8
 
 
-async def download_matching(watch: Watch, glob: str, folder: Path, say: Callable[[str], None]) -> int:
+async def download_matching(
+    watch: Watch, glob: str, folder: Path, say: Callable[[str], None], complain: Callable[[str], None]
+) -> int:
     """The exit code. One artifact's failure does not stop the others."""
     if error := watch.board.snapshot.failing.get(RUNS):
         raise error
@@ -39,7 +41,7 @@ async def download_matching(watch: Watch, glob: str, folder: Path, say: Callable
         except (AuthError, RateLimitError):
             raise
         except CiwatchError as error:
-            print(f"ciwatch: {error}", file=sys.stderr)
+            complain(str(error))
             code = error.exit_code
     return code
 

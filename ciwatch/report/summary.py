@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 from ciwatch.insight.base import OnBase
+from ciwatch.insight.blockers import BlockerKind, blockers, unjudged_rules
 from ciwatch.insight.board import Board
 from ciwatch.insight.causes import Cause
 from ciwatch.insight.endings import Kind
+from ciwatch.insight.evidence import doubts
 from ciwatch.model.errors import RateLimitError
-from ciwatch.model.snapshot import Snapshot
+from ciwatch.model.snapshot import RUNS, Snapshot
 from ciwatch.model.state import GREEN, State, Verdict
 from ciwatch.model.subject import Subject
 from ciwatch.model.text import plural
@@ -57,10 +59,13 @@ def verdict_line(board: Board) -> list[Span]:
             spans += [(" · ", "faint"), (text, "muted" if state in GREEN else "")]
     if allowed := sum(not cell.counts for group in board.deciding for cell in group.troubled):
         spans += [(" · ", "faint"), (f"{allowed} allowed to fail", "muted")]
-    if board.verdict is Verdict.PENDING and board.snapshot.failing and not board.active:
+    snapshot = board.snapshot
+    if board.verdict is Verdict.PENDING and snapshot.polls and not board.active and any(doubts(snapshot)):
         spans.append((" · not confirmed", "warning"))
-    if not counts and board.snapshot.polls and not board.snapshot.failing and not board.runs:
-        spans.append((" · no checks have reported", ""))
+    elif not counts and snapshot.polls and not snapshot.failing and not board.runs:
+        spans.append(
+            (" · no checks have reported" + ("" if snapshot.scope.is_everything else " in the scope"), "")
+        )
     return spans
 
 
@@ -109,7 +114,10 @@ def notices(board: Board, now: float) -> list[Span]:
     """What the counts leave unsaid, most urgent first."""
     return [
         *_trouble(board.snapshot, now),
+        *((text, "warning") for text in (*_unconfirmed(board), *_blockers(board))),
+        *_about_the_scope(board),
         *_about_the_commit(board, now),
+        *_about_the_rules(board),
         *_about_access(board.snapshot, now),
     ]
 
@@ -127,10 +135,68 @@ def _trouble(snapshot: Snapshot, now: float) -> list[Span]:
     return [(f"Could not read {' or '.join(sorted(snapshot.failing))}. {text}", "failed")]
 
 
+def _unconfirmed(board: Board) -> list[str]:
+    snapshot = board.snapshot
+    is_why = snapshot.polls and not (board.active or snapshot.failing) and board.verdict is Verdict.PENDING
+    return [f"Not confirmed: {doubt}." for doubt in doubts(snapshot) if is_why or snapshot.rival_head][:1]
+
+
+def _blockers(board: Board) -> list[str]:
+    sentences: dict[str, None] = {}
+    for blocker in blockers(board):
+        if blocker.kind is BlockerKind.DEPLOYMENT:
+            place = f" to {blocker.environment}" if blocker.environment else f" in {blocker.name}"
+            who = f" by {' or '.join(blocker.reviewers)}" if blocker.reviewers else ""
+            sentences[f"The deployment{place} waits for approval{who}."] = None
+        elif blocker.kind is BlockerKind.APPROVAL:
+            sentences["The runs wait for someone with write access to approve them."] = None
+        elif blocker.kind is BlockerKind.CHECK:
+            sentences[f"The check {blocker.name} asks for action."] = None
+    return list(sentences)
+
+
+def _about_the_scope(board: Board) -> list[Span]:
+    scope, narrowed = board.snapshot.scope, board.narrowed
+    parts = [
+        *(["required checks"] if scope.required else []),
+        *([f"only {', '.join(scope.only)}"] if scope.only else []),
+        *([f"without {', '.join(scope.ignore)}"] if scope.ignore else []),
+        *([f"without this job, {narrowed.own_job.job.name}"] if narrowed.own_job else []),
+    ]
+    if not parts:
+        return []
+    text = f"Scope: {'; '.join(parts)}."
+    if narrowed.left_out:
+        failed = sum(cell.state is State.FAILED for cell in narrowed.left_out)
+        text += f" {len(narrowed.left_out):,} left out" + (f", {failed:,} of them failed." if failed else ".")
+    spans = [(text, "accent")]
+    if narrowed.unmatched_globs and board.snapshot.polls:
+        spans.append((f"No check matches {', '.join(narrowed.unmatched_globs)} so far.", "warning"))
+    return spans
+
+
+def _about_the_rules(board: Board) -> list[Span]:
+    snapshot = board.snapshot
+    subject, rules = snapshot.subject, snapshot.rules
+    texts = []
+    if not subject.ruling_branch:
+        what = "one run" if subject.run_id else "a branch" if subject.branch else "a commit"
+        texts.append(f"This is {what}, not a pull request, so required checks do not apply.")
+    elif snapshot.scope.required and rules and not rules.require_anything:
+        texts.append(f"{subject.ruling_branch} requires no checks.")
+    if names := unjudged_rules(board):
+        texts.append(f"Also required by {subject.ruling_branch}, and not judged here: {', '.join(names)}.")
+    if snapshot.crowded and RUNS in snapshot.read:
+        texts.append(
+            "Over 1,000 runs share this commit, and GitHub lists no other app's checks from before them."
+        )
+    return [(text, "") for text in texts]
+
+
 def _about_the_commit(board: Board, now: float) -> list[Span]:
     snapshot, spans = board.snapshot, []
     pull = snapshot.subject.pull
-    if pull and pull.is_open and pull.conflicted:
+    if pull and pull.conflicted:
         started = any(run.event == "pull_request" for run in snapshot.runs)
         effect = "it cannot merge" if started else "GitHub starts no pull_request runs"
         spans.append((f"Merge conflict with {pull.base_branch}: {effect} until it is resolved.", "warning"))

@@ -1,19 +1,33 @@
 """Decides when a report is due: at once, or when the checks have ended."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections import Counter
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ciwatch.enrich.planner import Interest
 from ciwatch.insight.board import Board
+from ciwatch.insight.evidence import doubts, may_hide_a_conflict
 from ciwatch.model.clock import Clock
-from ciwatch.model.errors import AuthError, NotFoundError, RateLimitError, TooLargeError, TransientError
-from ciwatch.model.snapshot import RUNS
+from ciwatch.model.errors import (
+    AuthError,
+    CiwatchError,
+    ForbiddenError,
+    NotFoundError,
+    RateLimitError,
+    RefusedError,
+    TooLargeError,
+    TransientError,
+)
+from ciwatch.model.snapshot import RUNS, Snapshot
 from ciwatch.model.state import State, Verdict
 from ciwatch.watch import Watch
 
 _TRIES = 3
+_PAUSE_BETWEEN_TRIES = 0.5
+_FIRST_RETRY_AFTER = 1.0
+_LONGEST_RETRY_PAUSE = 15.0
 _LOOKUPS_MAY_TAKE = 120.0
 _LOOKUPS_AFTER_A_TIMEOUT = 3.0
 _FRESH_FOR = 120.0
@@ -43,22 +57,54 @@ async def _within(clock: Clock, seconds: float | None, work: Coroutine[Any, Any,
         task.cancel()
 
 
+async def open_patiently(
+    opening: Callable[[], Awaitable[Watch]], clock: Clock, timeout: float | None, say: Callable[[str], None]
+) -> Watch:
+    """A wait outlasts trouble at its start as it does later."""
+    opened: list[Watch] = []
+    troubles: list[TransientError] = []
+
+    async def keep_trying() -> None:
+        pause, since = _FIRST_RETRY_AFTER, clock.monotonic()
+        while not opened:
+            try:
+                opened.append(await opening())
+            except TransientError as error:
+                if isinstance(error, RateLimitError):
+                    since = clock.monotonic()
+                elif clock.monotonic() - since > _OUTAGE:
+                    raise
+                if not troubles:
+                    say(f"{error} Still trying.")
+                troubles[:] = [error]
+                await clock.sleep(pause)
+                pause = min(2 * pause, _LONGEST_RETRY_PAUSE)
+
+    if not await _within(clock, timeout, keep_trying()):
+        raise troubles[0] if troubles else no_answer_in_time()
+    return opened[0]
+
+
 async def _first_poll(watch: Watch) -> None:
-    """One poll, and two more if a source failed in a way that may pass."""
-    tried = 0
+    """One poll, and two more while something may yet come right or be confirmed."""
+    tried, seen = 0, ("", 0)
     async for board in watch.boards():
         snapshot = board.snapshot
-        if snapshot.polls == tried:
+        if snapshot.polls == 0 or (snapshot.subject.sha, snapshot.polls) == seen:
             continue
-        tried = snapshot.polls
-        errors = snapshot.failing.values()
+        tried, seen = tried + 1, (snapshot.subject.sha, snapshot.polls)
         may_pass = any(
-            isinstance(each, TransientError) and not isinstance(each, RateLimitError) for each in errors
+            not isinstance(each, RateLimitError | TooLargeError) and not _is_bad_token(each)
+            for each in snapshot.failing.values()
         )
-        if tried >= _TRIES or not (may_pass or snapshot.loading):
+        if tried >= _TRIES or not (may_pass or snapshot.loading or may_hide_a_conflict(snapshot)):
             break
+        await watch.access.clock.sleep(_PAUSE_BETWEEN_TRIES)
         await watch.poll()
-    _raise_if_blind(watch.board)
+
+
+def _is_bad_token(error: CiwatchError) -> bool:
+    return isinstance(error, AuthError) and not isinstance(error, ForbiddenError)
 
 
 def _raise_if_blind(board: Board) -> None:
@@ -70,6 +116,39 @@ def _raise_if_blind(board: Board) -> None:
         isinstance(failing[RUNS], NotFoundError) or not (board.runs or board.snapshot.checked_at)
     ):
         raise failing[RUNS]
+
+
+class _Patience:
+    """How long a wait bears with sources that fail."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._last_whole = clock.monotonic()
+        self._polled: Snapshot | None = None
+        self._refusals: Counter[str] = Counter()
+
+    def check(self, board: Board) -> None:
+        snapshot, now = board.snapshot, self._clock.monotonic()
+        if self._polled is None or snapshot.polls != self._polled.polls:
+            refused = (
+                name for name, each in snapshot.failing.items() if isinstance(each, AuthError | NotFoundError)
+            )
+            self._polled, self._refusals = (
+                snapshot,
+                Counter({name: self._refusals[name] + 1 for name in refused}),
+            )
+        if (
+            any(map(_is_bad_token, snapshot.failing.values()))
+            or max(self._refusals.values(), default=0) >= _TRIES
+        ):
+            _raise_if_blind(board)
+        outages = [
+            each for each in snapshot.failing.values() if not isinstance(each, RateLimitError | TooLargeError)
+        ]
+        if not outages:
+            self._last_whole = now
+        elif now - self._last_whole > _OUTAGE:
+            raise outages[0]
 
 
 async def _finish_lookups(watch: Watch, interest: Interest, seconds: float) -> None:
@@ -86,6 +165,7 @@ async def _finish_lookups(watch: Watch, interest: Interest, seconds: float) -> N
 
 async def read_now(watch: Watch, interest: Interest) -> Reading:
     await _first_poll(watch)
+    _raise_if_blind(watch.board)
     await _finish_lookups(watch, interest, _LOOKUPS_MAY_TAKE)
     return Reading(watch.board)
 
@@ -109,6 +189,7 @@ async def read_at_end(watch: Watch, interest: Interest, *, fail_fast: bool, time
         return Reading(watch.board, ended[-1].unfinished)
     if not watch.board.snapshot.polls and not watch.board.runs:
         raise no_answer_in_time()
+    _raise_if_blind(watch.board)
     await _finish_lookups(watch, interest, _LOOKUPS_AFTER_A_TIMEOUT)
     # A pass has not had its second look.
     is_pass = watch.board.verdict is Verdict.PASSED
@@ -131,8 +212,9 @@ async def _until_ended(watch: Watch, fail_fast: bool) -> str:
         # Just after `git push`, a pull request still shows its old head, which differs from the local one.
         await clock.sleep(_SECOND_OPINION_AFTER)
         await watch.poll()
-    last_active = last_whole = clock.monotonic()
-    second_look: float | None = None
+    last_active, patience = clock.monotonic(), _Patience(clock)
+    # The verdict that awaits a second look, and the time from which a poll is that look.
+    second_look: tuple[Verdict, float] | None = None
     was_active, sha = False, ""
     async for board in watch.boards():
         snapshot, now = board.snapshot, clock.monotonic()
@@ -140,46 +222,38 @@ async def _until_ended(watch: Watch, fail_fast: bool) -> str:
             sha, last_active, second_look = snapshot.subject.sha, now, None
         if not snapshot.polls:
             continue
-        _raise_if_blind(board)
+        patience.check(board)
         last_active = now if board.active or was_active else last_active
         was_active = board.active
-        outages = [
-            each for each in snapshot.failing.values() if not isinstance(each, RateLimitError | TooLargeError)
-        ]
-        if not outages:
-            last_whole = now
-        elif now - last_whole > _OUTAGE:
-            raise outages[0]
+        errors = snapshot.failing.values()
         if fail_fast and board.verdict is Verdict.FAILED:
             return ""
-        if board.verdict is Verdict.PASSED:
-            if second_look is None:
-                if not _is_fresh(board, watch.now()):
-                    return ""
-                await clock.sleep(_SECOND_OPINION_AFTER)
-                second_look = watch.now()
-                await watch.poll()
-            elif (snapshot.checked_at or 0) >= second_look:
+        if too_large := next((each for each in errors if isinstance(each, TooLargeError)), None):
+            return str(too_large)
+        if board.active or any(not isinstance(each, RefusedError) for each in errors):
+            second_look = None
+        elif board.verdict is Verdict.PENDING or snapshot.loading:
+            second_look = None
+            if now - last_active >= _SILENCE:
+                return f"Nothing has been running for two minutes. {_never_reported(board)}"
+        elif second_look is None or second_look[0] is not board.verdict:
+            if not _wants_a_second_look(board, watch.now()):
                 return ""
-            continue
-        second_look = None
-        if (
-            board.active
-            or snapshot.loading
-            or any(isinstance(each, TransientError) for each in snapshot.failing.values())
-        ):
-            continue
-        if board.verdict is not Verdict.PENDING:
+            await clock.sleep(_SECOND_OPINION_AFTER)
+            second_look = board.verdict, watch.now()
+            await watch.poll()
+        elif (snapshot.checked_at or 0) >= second_look[1]:
             return ""
-        if now - last_active >= _SILENCE:
-            return f"Nothing has been running for two minutes. {_never_reported(board)}"
     raise AssertionError("a watch has no end")
 
 
-def _is_fresh(board: Board, now: float) -> bool:
-    """Runs are listed some seconds after a push, so the ones that are here may not be all."""
+def _wants_a_second_look(board: Board, now: float) -> bool:
+    if board.verdict is not Verdict.PASSED:
+        # A deployment passes through "waiting" on its own way, and a conflict may be old news.
+        return board.verdict is Verdict.BLOCKED
+    # Runs are listed some seconds after a push, and jobs after those that they need.
     started = [run.started_at for run in board.runs if run.started_at]
-    return not started or now - max(started) < _FRESH_FOR
+    return not started or now - max(started) < _FRESH_FOR or not all(run.completed for run in board.runs)
 
 
 def _never_reported(board: Board) -> str:
@@ -190,6 +264,9 @@ def _never_reported(board: Board) -> str:
     ]
     if names := list(dict.fromkeys((*board.unreported, *unknown))):
         return f"Never reported a result: {', '.join(names)}."
-    return next(
-        (str(error) for error in board.snapshot.failing.values()), "No check ever reported on this commit."
-    )
+    if error := next(iter(board.snapshot.failing.values()), None):
+        return str(error)
+    if doubt := next(doubts(board.snapshot), ""):
+        return f"It is not confirmed: {doubt}."
+    is_narrowed = not board.snapshot.scope.is_everything
+    return "The scope matches no check." if is_narrowed else "No check ever reported on this commit."

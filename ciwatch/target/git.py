@@ -48,6 +48,9 @@ class Checkout:
     def branch(self) -> str | None:
         return self._text("git", "symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/") or None
 
+    def has_branch(self, name: str) -> bool:
+        return self._run("git", "show-ref", "--verify", "--quiet", f"refs/heads/{name}") is not None
+
     def contains(self, commit: str, ancestor: str) -> bool:
         return self._run("git", "merge-base", "--is-ancestor", "--", ancestor, commit) is not None
 

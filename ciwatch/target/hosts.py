@@ -3,11 +3,11 @@
 import ipaddress
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from ciwatch.model.errors import UsageError
 from ciwatch.model.subject import DEFAULT_HOST
+from ciwatch.target.gh_config import logged_in_hosts
 
 
 def normal_host(host: str) -> str:
@@ -24,20 +24,7 @@ def is_cloud(host: str) -> bool:
 
 
 def configured_hosts(env: Mapping[str, str]) -> list[str]:
-    """The hosts that gh is logged in to: the top-level keys of its hosts.yml."""
-    if env.get("GH_CONFIG_DIR"):
-        folder = Path(env["GH_CONFIG_DIR"])
-    elif env.get("XDG_CONFIG_HOME"):
-        folder = Path(env["XDG_CONFIG_HOME"], "gh")
-    elif env.get("APPDATA"):
-        folder = Path(env["APPDATA"], "GitHub CLI")
-    else:
-        folder = Path(env.get("HOME", "~"), ".config", "gh")
-    try:
-        text = (folder / "hosts.yml").read_text(encoding="utf-8", errors="replace")
-    except OSError:
-        return []
-    return [normal_host(host) for host in re.findall(r"^([\w.:-]+):\s*$", text, re.MULTILINE)]
+    return [normal_host(host) for host in logged_in_hosts(env)]
 
 
 def default_host(env: Mapping[str, str]) -> str:

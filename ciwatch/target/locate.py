@@ -40,7 +40,10 @@ def locate(
     else:
         repository = _repository_of(checkout, env)
     if target == Target() and (not repo or checkout.is_clone_of(repository.full_name)):
-        target = _current_work(checkout, repository)
+        target = _current_work(checkout, repository, env)
+    elif target.ref and not (target.repository or target.pull) and checkout.has_branch(target.ref):
+        is_this_repository = not repo or checkout.is_clone_of(repository.full_name)
+        target = _pushed_as(checkout, repository, target) if is_this_repository else target
     return replace(target, repository=repository, trusted=trusted or is_known(repository.host, env))
 
 
@@ -68,14 +71,34 @@ def _repository_of(checkout: Checkout, env: Mapping[str, str]) -> Repository:
     return remotes[names[0]]
 
 
-def _current_work(checkout: Checkout, repository: Repository) -> Target:
+def _current_work(checkout: Checkout, repository: Repository, env: Mapping[str, str]) -> Target:
     branch, sha = checkout.branch(), checkout.head()
     if branch is None:
-        return Target(ref=sha, local_sha=sha)
+        # In a pull request's workflow, HEAD is a merge that GitHub made for the run.
+        inside = re.fullmatch(r"refs/pull/(\d+)/merge", env.get("GITHUB_REF", ""))
+        is_that_merge = inside and sha == env.get("GITHUB_SHA")
+        return Target(pull=int(inside[1])) if inside and is_that_merge else Target(ref=sha, local_sha=sha)
+    if number := _pull_tracked_by(checkout, branch):
+        return Target(pull=number, local_sha=sha)
+    return Target(heads=_heads_of(checkout, repository, branch), local_sha=sha)
+
+
+def _pushed_as(checkout: Checkout, repository: Repository, target: Target) -> Target:
+    """A local branch that is named as the target, with what the checkout knows of its home."""
+    branch = target.ref or ""
+    return replace(
+        target, pull=_pull_tracked_by(checkout, branch), heads=_heads_of(checkout, repository, branch)
+    )
+
+
+def _pull_tracked_by(checkout: Checkout, branch: str) -> int | None:
+    match = re.fullmatch(r"refs/pull/(\d+)/head", checkout.config.get(f"branch.{branch}.merge", ""))
+    return int(match[1]) if match else None
+
+
+def _heads_of(checkout: Checkout, repository: Repository, branch: str) -> tuple[tuple[str, str], ...]:
     config = checkout.config
     merge = config.get(f"branch.{branch}.merge", "")
-    if match := re.fullmatch(r"refs/pull/(\d+)/head", merge):
-        return Target(pull=int(match[1]), local_sha=sha)
 
     def owner_of(remote: str | None) -> str | None:
         # `gh pr checkout` puts a fork's URL where a remote's name usually is.
@@ -95,5 +118,4 @@ def _current_work(checkout: Checkout, repository: Repository) -> Target:
         *((remote.owner, branch) for remote in others),
         (repository.owner, branch),
     ]
-    unique = dict.fromkeys((owner, name) for owner, name in heads if owner and name)
-    return Target(heads=tuple(unique), local_sha=sha)
+    return tuple(dict.fromkeys((owner, name) for owner, name in heads if owner and name))

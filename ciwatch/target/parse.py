@@ -28,7 +28,7 @@ class Target:
     # A branch, tag or SHA. From a URL, it may be followed by a path inside the tree.
     ref: str | None = None
     ref_has_tail: bool = False
-    # Where the current branch may be the head of a pull request, as (owner, branch), likeliest first.
+    # Where the branch may be the head of a pull request, as (owner, branch), likeliest first.
     heads: tuple[tuple[str, str], ...] = ()
     local_sha: str | None = None
     # The user named this host as GitHub, so it may have the enterprise token.
@@ -69,6 +69,10 @@ def parse_target(text: str, default_host: str) -> Target:
         return Target(parse_repository(match[1], default_host), pull=int(match[2]))
     if _is_url(text, default_host):
         return _parse_url(text)
+    if match := re.fullmatch(rf"(?:refs/)?pull/{_NUMBER}/(?:head|merge)", text, re.ASCII):
+        return Target(pull=int(match[1]))
+    if (match := re.fullmatch(r"([\w-]+):(.+)", text, re.ASCII)) and _is_ref(match[2]):
+        return Target(heads=((match[1], match[2]),))
     if not _is_ref(text):
         raise UsageError(
             f"{_quoted(text)} is not a pull request number, URL, branch, tag or SHA; see ciwatch --help."

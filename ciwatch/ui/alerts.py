@@ -15,7 +15,7 @@ class Alerts:
         self._told_failure = False
         self._told_end = False
 
-    def news(self, board: Board, *, settled: bool) -> str | None:
+    def news(self, board: Board, *, settled: bool, reruns_to_come: bool) -> str | None:
         """`settled` says that no look-up is under way, since one may turn a cancellation into a timeout."""
         snapshot = board.snapshot
         if not snapshot.polls or snapshot.loading or snapshot.failing:
@@ -28,6 +28,10 @@ class Alerts:
             # One quick workflow can pass before the others of its push are listed.
             started = max((run.started_at or 0 for run in board.runs), default=0)
             ended = (snapshot.checked_at or 0) - started >= _RUNS_ARE_LISTED_WITHIN
+        if reruns_to_come:
+            # The user has seen these failures, and the run's end between two re-runs is no end.
+            self._told_end = False
+            return None
         failure_is_new, end_is_new = bool(failures) and not self._told_failure, ended and not self._told_end
         # A re-run takes the failure or the end away, and the next one is news again.
         self._told_failure = bool(failures) or (self._told_failure and bool(board.counts[State.FAILED]))

@@ -33,6 +33,7 @@ class WatchApp(Shell):
         self.main = MainScreen()
         self._opening = opening
         self._warned_of = ""
+        self.unsent = ""
 
     def get_default_screen(self) -> Screen[None]:
         return self.main
@@ -55,8 +56,9 @@ class WatchApp(Shell):
         except CiwatchError as error:
             self.main.say(str(error), "failed")
             return
+        unsent = _unsent(old)
         self._begin(new)
-        self.main.say(_unsent(old), "failed")
+        self.main.say(unsent, "failed")
 
     def leave(self, screen: KeyedScreen) -> None:
         """Asks once before it drops a download or a held re-run."""
@@ -68,10 +70,10 @@ class WatchApp(Shell):
             self.exit()
 
     def unfinished_work(self) -> str:
-        held = self.current.dispatcher.held_names if self.current else ""
+        held = self.current.dispatcher.unsent_names if self.current else ""
         downloads = len(self.main.downloads.under_way)
         return " and ".join(
-            [f"the re-run of {held}"] * bool(held) + [plural(downloads, "download")] * bool(downloads)
+            [f"the order for {held}"] * bool(held) + [plural(downloads, "download")] * bool(downloads)
         )
 
     def _begin(self, watch: Watch) -> None:
@@ -96,9 +98,17 @@ class WatchApp(Shell):
                 began = time.perf_counter()
                 for screen in self._keyed_screens():
                     screen.show(board)
-                self._announce(board, alerts.news(board, settled=not watch.is_looking_up()))
+                self._announce(
+                    board,
+                    alerts.news(
+                        board,
+                        settled=not watch.is_looking_up(),
+                        reruns_to_come=watch.dispatcher.has_reruns_to_come,
+                    ),
+                )
                 await asyncio.sleep(min(_LONGEST_REST, time.perf_counter() - began))
         finally:
+            self.unsent = _unsent(watch) if watch is self.current else ""
             await watch.close()
 
     def _announce(self, board: Board, news: str | None) -> None:
@@ -113,9 +123,10 @@ async def run_watch(opening: Awaitable[Watch], settings: Settings) -> str:
     await app.run_to_the_end()
     if app.current is None:
         return ""
-    return f"{parting_summary(app.current.board, app.current.now())}\n{_unsent(app.current)}".rstrip()
+    summary = parting_summary(app.current.board, app.current.now())
+    return f"{summary}\n{app.unsent or _unsent(app.current)}".rstrip()
 
 
 def _unsent(watch: Watch) -> str:
-    held = watch.dispatcher.held_names
-    return f"The re-run of {held} was still waiting for its run to end, and was not sent." if held else ""
+    names = watch.dispatcher.unsent_names
+    return f"The order for {names} was still waiting, and was not sent." if names else ""

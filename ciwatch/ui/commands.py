@@ -63,7 +63,7 @@ class Commands:
 
     def _url(self) -> str:
         chosen = self._screen.selection
-        run = chosen.group.run if chosen.group else None
+        run = chosen.cell.run if chosen.cell else chosen.group.run if chosen.group else None
         if chosen.artifact and run:
             return f"{run.url}#artifacts"
         if chosen.cell and chosen.cell.job.url:
@@ -196,18 +196,19 @@ class Commands:
             # By the cursor's key, so that it is about the latest attempt even while history is shown.
             group = board.group(chosen.group.key) if chosen.group else None
             cell = board.cell(chosen.cell.key) if chosen.cell else None
-            return choices(board, group.run if group else None, cell.job if cell else None)
+            run = cell.run if cell else group.run if group else None
+            return choices(board, run, cell.job if cell else None)
 
         def put(*, changed: bool = False) -> None:
             screen.app.push_screen(QuestionScreen(title, watch.board, choices_on, answer, changed=changed))
 
-        def answer(order: Order) -> None:
-            screen.in_background(partial(give, order))
+        def answer(order: Order, seen: Board) -> None:
+            screen.in_background(partial(give, order, seen))
 
-        async def give(order: Order) -> None:
+        async def give(order: Order, seen: Board) -> None:
             screen.say("Sending…")
             try:
-                await watch.give(order)
+                await watch.give(order, seen.snapshot)
             except OutdatedOrderError as error:
                 screen.say(str(error), "failed")
                 put(changed=True)

@@ -114,7 +114,7 @@ SECTIONS: dict[str, tuple[Key, ...]] = {
     "Act (each asks first)": (
         Key("R", "rerun", "Re-run", _MAIN, "re-run"),
         Key("X", "cancel", "Cancel a run", _MAIN, "cancel"),
-        Key("A", "approve", "Approve a fork's runs", _MAIN, "approve"),
+        Key("A", "approve", "Approve the runs of a fork or a bot", _MAIN, "approve"),
         Key("enter y", "confirm", "In a question: do it", (Place.QUESTION,), "do it"),
         Key("n", "decline", "In a question: leave it", (Place.QUESTION,), "leave it"),
         Key("d", "debug", "In a re-run question: debug logging", (Place.QUESTION,)),

@@ -132,12 +132,10 @@ class Navigation:
         screen = self._screen
         state, order = screen.state, list(Narrowing)
         state.narrowing = order[(order.index(state.narrowing) + 1) % len(order)]
-        requirements = state.board.snapshot.requirements
-        if state.narrowing is Narrowing.REQUIRED and not requirements:
+        rules = state.board.snapshot.rules
+        if state.narrowing is Narrowing.REQUIRED and not (rules and rules.require_anything):
             state.narrowing = Narrowing.ALL
-            screen.say(
-                f"Showing all jobs: no check is {'known to be ' * (requirements is None)}required here."
-            )
+            screen.say(f"Showing all jobs: no check is {'known to be ' * (rules is None)}required here.")
         screen.redraw()
 
     def do_density(self) -> None:

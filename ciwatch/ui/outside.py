@@ -14,6 +14,7 @@ from pathlib import Path
 
 from ciwatch.model.errors import UsageError
 from ciwatch.model.text import clean, shorten
+from ciwatch.target.gh_config import configured_browser
 
 SAVE_TITLE = "\x1b[22;0t"
 # The empty title is for terminals that keep no stack of titles.
@@ -39,7 +40,7 @@ def open_in_browser(url: str, env: Mapping[str, str]) -> bool:
     """False where there is no browser to open, as over SSH."""
     if not re.match(r"https?://", url, re.IGNORECASE):
         raise UsageError("There is no web page for this.")
-    if command := env.get("GH_BROWSER") or env.get("BROWSER"):
+    if command := env.get("GH_BROWSER") or configured_browser(env) or env.get("BROWSER"):
         return _start([*_words(command), url])
     if sys.platform in ("darwin", "win32"):
         return webbrowser.open(url)
@@ -54,7 +55,7 @@ def _start(command: list[str]) -> bool:
     quiet = subprocess.DEVNULL
     try:
         process = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
-    except OSError:
+    except (OSError, ValueError):
         return False
     threading.Thread(target=process.wait, daemon=True).start()
     return True

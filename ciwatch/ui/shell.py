@@ -24,6 +24,7 @@ from ciwatch.ui.screens.help import HelpScreen
 from ciwatch.ui.screens.keyed import KeyedScreen
 from ciwatch.ui.screens.palette import PaletteScreen
 from ciwatch.ui.settings import Settings
+from ciwatch.ui.terminal import forgiving_terminal
 
 _THEME = Theme(
     name="ciwatch",
@@ -54,7 +55,10 @@ class Shell(App[None], inherit_bindings=False):
     ALLOW_SELECT = False
     # Ours answers at once, where Textual's may run its first entry on an enter that was typed ahead.
     ENABLE_COMMAND_PALETTE = False
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+c", "quit", priority=True),
+        Binding("ctrl+z", "suspend_process", priority=True),
+    ]
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -76,7 +80,11 @@ class Shell(App[None], inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         screen = self.screen if isinstance(event, events.Key) and self.screen_stack else None
-        if isinstance(event, events.Key) and isinstance(screen, KeyedScreen) and event.key != "ctrl+c":
+        if (
+            isinstance(event, events.Key)
+            and isinstance(screen, KeyedScreen)
+            and event.key not in ("ctrl+c", "ctrl+z")
+        ):
             # One at a time, so that keys typed ahead reach the screen that an earlier one opened.
             await screen.ready.wait()
             screen.take_key(event)
@@ -99,8 +107,16 @@ class Shell(App[None], inherit_bindings=False):
         self._exception_event.set()
         self._close_messages_no_wait()
 
+    def panic(self, *renderables: object) -> None:
+        """Textual's input thread ends with this, which would print its variables and exit with 0."""
+        self._handle_exception(UsageError("The terminal can no longer be read; start ciwatch again."))
+
     async def run_to_the_end(self) -> None:
         """Restores the terminal however it ends, and then raises what ended it."""
+        with forgiving_terminal():
+            await self._run_and_restore()
+
+    async def _run_and_restore(self) -> None:
         running = asyncio.create_task(self.run_async())
         try:
             await asyncio.shield(running)

@@ -56,7 +56,7 @@ async def test_branch_names_are_encoded(world, branch):
     world.scene.require("lint", branch=branch)
     assert await ask(world, lambda api: api.branch_sha(branch)) == sha
     assert await ask(world, lambda api: api.poll_branch(branch)) == sha
-    assert [each.name for each in await ask(world, lambda api: api.ruleset_requirements(branch))] == ["lint"]
+    assert [each.name for each in (await ask(world, lambda api: api.rulesets(branch))).checks] == ["lint"]
 
 
 async def test_the_plain_job_list_stands_in_when_an_attempts_is_missing(world):

@@ -79,17 +79,16 @@ def test_an_unusable_certificate_file_is_named(tmp_path, monkeypatch, content):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("ALL_PROXY", "socks://user:hunter2@proxy.invalid"),
+        ("ALL_PROXY", "ftp://user:hunter2@proxy.invalid"),
         ("https_proxy", "http://user:hunter2@proxy.invalid:port"),
         ("HTTPS_PROXY", "proxy.invalid:99999"),
         ("HTTPS_PROXY", "http://"),
         ("HTTPS_PROXY", "http://proxy..invalid"),
-        ("NO_PROXY", "[::1]"),
     ],
 )
 def test_a_broken_proxy_variable_is_named_without_its_password(monkeypatch, name, value):
     monkeypatch.setenv(name, value)
-    with pytest.raises(UsageError, match=name) as raised:
+    with pytest.raises(UsageError, match=name.upper()) as raised:
         client_for("https://github.invalid")
     assert "hunter2" not in str(raised.value)
 
@@ -121,3 +120,21 @@ async def test_a_broken_connection_is_tried_once_more(github, company, monkeypat
             await title_from(server.url)
         assert await title_from(server.url) == "Over the wire"
     assert len(github.requests) == 4
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"NO_PROXY": "fd00::/8"},
+        {"NO_PROXY": "[::1],10.0.0.0/8"},
+        {"all_proxy": "socks5://proxy.invalid:1080"},
+        {"ALL_PROXY": "socks://proxy.invalid"},
+        {"HTTP_PROXY": "ftp://proxy.invalid"},
+    ],
+)
+async def test_proxy_settings_that_people_have_do_not_stop_the_start(monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    client = client_for("https://github.invalid")
+    assert client.quota.sent == 0
+    await client.close()

@@ -2,7 +2,7 @@ import pytest
 
 from ciwatch.github import parsing
 from ciwatch.github.fields import Fields
-from ciwatch.model.subject import Requirement
+from ciwatch.model.rules import RequiredCheck
 
 SHA = "a" * 40
 
@@ -43,10 +43,10 @@ def test_a_deleted_fork_leaves_a_pull_request_readable():
 
 @pytest.mark.parametrize(
     ("level", "expected"),
-    [("everyone", (Requirement("a", 7), Requirement("b"), Requirement("c"))), ("off", ())],
+    [("everyone", (RequiredCheck("a", 7), RequiredCheck("b"), RequiredCheck("c"))), ("off", ())],
 )
 def test_classic_protection(level, expected):
     checks = [{"context": "a", "app_id": 7}, {"context": "b", "app_id": -1}]
     required = {"enforcement_level": level, "contexts": ["a", "b", "c"], "checks": checks}
     branch = Fields({"name": "main", "protection": {"required_status_checks": required}})
-    assert parsing.parse_protection(branch) == expected
+    assert parsing.parse_protection(branch).checks == expected

@@ -65,7 +65,8 @@ async def read(name, wrapper=None):
     finally:
         await client.close()
     if hasattr(parsed, "flaw"):
-        assert parsed.flaw is None
+        # Some recordings are one page of a longer list.
+        assert (parsed.flaw is None) == (raw["total_count"] == len(raw[wrapper]))
         return parsed.items, raw[wrapper]
     return (parsed, raw[wrapper] if wrapper else raw) if isinstance(parsed, tuple) else ((parsed,), [raw])
 

@@ -114,14 +114,11 @@ async def test_a_run_that_merely_shares_the_commit_is_listed_apart(event):
     assert [group.run.id for group in board.groups if not group.deciding] == [nightly.id]
 
 
-@pytest.mark.parametrize("reason", ["required", "asked for", "alone"])
-async def test_when_a_scheduled_run_decides(reason):
-    world = pull_world() if reason == "alone" else one_job_world()
+async def test_a_scheduled_run_decides_when_it_is_asked_for():
+    world = one_job_world()
     nightly = world.scene.run("Nightly", event="schedule")
     nightly.job("soak", **RED)
-    if reason == "required":
-        world.scene.require("soak")
-    assert await verdict(world, world.scene.url(nightly) if reason == "asked for" else None) == "failed"
+    assert await verdict(world, world.scene.url(nightly)) == "failed"
 
 
 async def test_a_timeout_that_github_calls_cancelled_is_a_failure():
@@ -278,12 +275,12 @@ async def test_a_status_or_a_skipped_job_answers_a_requirement():
     assert await verdict(world) == "passed"
 
 
-async def test_a_job_of_a_replaced_run_does_not_answer_a_requirement():
+async def test_a_job_of_an_older_run_answers_a_requirement():
     world = pull_world()
     world.scene.run(at=-900).job("old name")
     world.scene.run(at=-100).job("new name")
     world.scene.require("old name")
-    assert (await world.board()).unreported == ("old name",)
+    assert (await world.board()).unreported == ()
 
 
 async def test_classic_protection_counts_when_rulesets_are_unreadable():

@@ -1,9 +1,12 @@
+import asyncio
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from ciwatch.logs import file
 from ciwatch.logs.line import CLIP_MARK, MAX_LINE_CHARACTERS, Marker, Paint, Span, parse_line
+from ciwatch.logs.scanning import scan
 from ciwatch.logs.search import search
 from ciwatch.model.errors import TooLargeError, UsageError
 from tests.support.logs import open_log, stamped
@@ -86,8 +89,23 @@ def test_search_sees_what_the_reader_sees(tmp_path, needle, lines):
         assert list(search(log, needle)) == lines
 
 
-def test_search_stops_when_cancelled(tmp_path, monkeypatch):
+async def test_a_scan_that_nobody_waits_for_stops(tmp_path, monkeypatch):
     monkeypatch.setattr(file, "BLOCK_BYTES", 4)
-    answers = iter([False, False, True])
+    begun, abandoned, ended, found = threading.Event(), threading.Event(), threading.Event(), []
+
+    def work(log):
+        begun.set()
+        abandoned.wait()
+        try:
+            found.extend(search(log, "hit"))
+        finally:
+            ended.set()
+
     with open_log(tmp_path, "hit\n" * 100) as log:
-        assert list(search(log, "hit", lambda: next(answers))) == [0, 1]
+        task = asyncio.create_task(scan(work, log))
+        await asyncio.to_thread(begun.wait)
+        task.cancel()
+        await asyncio.wait([task])
+        abandoned.set()
+        await asyncio.to_thread(ended.wait)
+        assert (found, len(await scan(search, log, "hit"))) == ([], 100)

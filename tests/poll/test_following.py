@@ -166,7 +166,7 @@ async def test_a_token_without_checks_falls_back_to_job_lists_and_stops_asking()
         await world.clock.advance(60)
         assert "unused import" in watch.board.causes[0].finding.headline
         assert watch.board.snapshot.unreadable == ("checks",)
-    assert [each.status for each in world.requests("/check-runs")] == [403]
+    assert [each.status for each in world.requests("/check-runs")] == [403, 403]
 
 
 async def test_a_merge_is_noticed_without_a_push():

@@ -22,7 +22,7 @@ async def test_a_rerun_that_a_stale_list_hides_is_noticed(token):
     world.github.faults.append(StaleRunList(as_of=0))
     async with recording(world) as (watch, seen):
         await world.clock.advance(160)
-    assert verdicts(seen) == ["passed", "pending", "failed"]
+    assert verdicts(seen, since=2) == ["passed", "pending", "failed"]
     assert watch.board.runs[0].attempt == 2
 
 

@@ -2,9 +2,11 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from functools import partial
 
 from ciwatch.demo.scene import Scene
 from ciwatch.enrich.planner import Interest
+from ciwatch.report.waiting import open_patiently
 from tests.support.world import World
 
 POLLING_ONLY = Interest(causes=False)
@@ -36,7 +38,7 @@ def errors(board):
 
 
 @asynccontextmanager
-async def recording(world, text=None, interest=POLLING_ONLY, **options):
+async def recording(world, text=None, interest=POLLING_ONLY, *, patiently=False, **options):
     """A watch, and every board that it publishes with the scene's time."""
     seen = []
 
@@ -44,10 +46,14 @@ async def recording(world, text=None, interest=POLLING_ONLY, **options):
         async for board in watch.boards():
             seen.append((world.github.now, board))
 
+    def opened(access):
+        opening = partial(access.watch, target, interest)
+        return open_patiently(opening, world.clock, None, print) if patiently else opening()
+
     target = world.target(text)
     async with (
         world.access(target, **options) as access,
-        await world.clock.run(access.watch(target, interest)) as watch,
+        await world.clock.run(opened(access)) as watch,
     ):
         recorder = asyncio.create_task(record())
         try:

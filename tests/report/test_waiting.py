@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from ciwatch.demo.faults import Hang, HttpStatus, Offline, SecondaryLimit, Unauthorized
+from ciwatch.demo.faults import Hang, HtmlBody, HttpStatus, Offline, SecondaryLimit, Unauthorized
 from ciwatch.demo.scene import NEVER, Gate
 from ciwatch.enrich.planner import Interest
 from ciwatch.model.errors import AuthError, NotFoundError, TransientError
@@ -15,8 +15,11 @@ LONG_AGO = {"start": -900, "end": -800}
 async def wait(world, *, fail_fast=False, timeout=None, target=None):
     """The verdict, why the wait was cut short, and when it ended."""
 
+    def opened(access):
+        return waiting.open_patiently(lambda: access.watch(target, Interest()), world.clock, timeout, print)
+
     async def as_the_command_does():
-        async with world.access(target) as access, await access.watch(target, Interest()) as watch:
+        async with world.access(target) as access, await opened(access) as watch:
             reading = await waiting.read_at_end(watch, Interest(), fail_fast=fail_fast, timeout=timeout)
             return reading.board.verdict, reading.unfinished, world.github.now
 
@@ -30,7 +33,6 @@ async def wait(world, *, fail_fast=False, timeout=None, target=None):
         (LONG_AGO, "passed"),
         ({"conclusion": "failure"}, "failed"),
         ({"conclusion": "cancelled"}, "cancelled"),
-        ({"gate": Gate(reviewers=["mona"])}, "blocked"),
     ],
 )
 async def test_what_has_ended_is_reported_at_once(job, expected):
@@ -40,7 +42,19 @@ async def test_what_has_ended_is_reported_at_once(job, expected):
 async def test_a_fork_awaiting_approval_ends_the_wait():
     world = pull_world()
     world.scene.run(conclusion="action_required")
-    assert await wait(world) == ("blocked", "", 0)
+    assert await wait(world) == ("blocked", "", 10)
+
+
+async def test_a_deployment_that_needs_a_reviewer_ends_the_wait_after_a_second_look():
+    assert await wait(one_job_world(gate=Gate(reviewers=["mona"]))) == ("blocked", "", 10)
+
+
+@pytest.mark.parametrize("seconds", [6, 45])
+async def test_a_gate_with_no_reviewers_is_waited_for(seconds):
+    world = pull_world()
+    world.scene.run(at=0).job("deploy", gate=Gate(seconds=seconds))
+    assert (await world.board()).verdict == "pending"
+    assert (await wait(world))[:2] == ("passed", "")
 
 
 async def test_a_deployments_timer_is_waited_for():
@@ -208,3 +222,40 @@ async def test_the_timeout_also_bounds_the_lookups():
     world = one_job_world(conclusion="failure")
     world.github.faults.append(Hang(path="/logs"))
     assert await wait(world, timeout=5) == ("failed", "", 5)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda: Offline(end=2),
+        lambda: HttpStatus(503, end=2),
+        lambda: SecondaryLimit(2, end=2),
+        lambda: HtmlBody(404, end=2),
+        lambda: HtmlBody(404, start=10, end=20),
+        lambda: HttpStatus(404, "Not Found", path="/runs$", start=10, times=1),
+    ],
+)
+async def test_a_wait_outlasts_short_trouble(fault):
+    world = one_job_world(start=-5, end=60)
+    world.github.faults.append(fault())
+    assert (await wait(world))[:2] == ("passed", "")
+    assert world.github.faults[0].struck
+
+
+async def test_a_thousand_runs_of_one_event_are_refused_at_once():
+    world = pull_world()
+    for number in range(1000):
+        world.scene.run(f"Workflow {number}").job("test")
+    verdict, reason, at = await wait(world)
+    assert (verdict, "1,000 runs" in reason, at) == ("pending", True, 0)
+
+
+async def test_a_report_does_not_wait_for_a_quota_that_ends_during_its_look_ups():
+    world = pull_world()
+    run = world.scene.run()
+    for number in range(30):
+        run.job(f"test {number}", conclusion="failure", log=f"error: case {number}")
+    limit = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(world.github.epoch + 3000)}
+    world.github.faults.append(HttpStatus(403, "API rate limit exceeded", headers=limit, path="/logs$"))
+    assert (await world.report())["verdict"] == "failed"
+    assert world.github.now < 2

@@ -45,9 +45,9 @@ class World:
             await self.clock.until(lambda: watch.board.snapshot.polls)
             yield watch
 
-    async def board(self, text=None):
+    async def board(self, text=None, **options):
         """What a report would be made from."""
-        async with self.watching(text, REPORT) as watch:
+        async with self.watching(text, REPORT, **options) as watch:
             return (await self.clock.run(waiting.read_now(watch, REPORT))).board
 
     async def report(self, text=None):

@@ -304,3 +304,41 @@ def test_no_repository_no_remote_or_an_unknown_host(clone, tmp_path):
     clone.folder.mkdir()
     with pytest.raises(UsageError, match="not in a git repository"):
         clone.locate()
+
+
+@pytest.mark.parametrize(("fork", "text"), [(None, "topic"), ("mona", "topic"), ("mona", "mona:topic")])
+async def test_a_branch_that_is_named_finds_its_pull_request(clone, fork, text):
+    clone.scene.pull(7, branch="topic", fork=fork)
+    assert (await clone.subject(text)).pull.number == 7
+
+
+async def test_a_branch_that_several_forks_have_is_asked_about(clone):
+    clone.scene.pull(7, branch="patch-1", fork="mona")
+    clone.scene.pull(8, branch="patch-1", fork="hubot")
+    with pytest.raises(UsageError, match="mona:patch-1"):
+        await clone.subject("patch-1")
+
+
+async def test_the_default_branch_the_flag_and_a_sha_keep_their_meaning(clone):
+    clone.scene.pull(8, branch="main", base="release")
+    pull = clone.scene.pull(7, branch="topic")
+    for arguments in ({"text": "main"}, {"branch": "topic"}, {"text": pull.sha}):
+        assert (await clone.subject(**arguments)).pull is None
+
+
+@pytest.mark.parametrize("fork", [None, "mona"])
+async def test_a_detached_head_finds_the_one_pull_request_that_it_is_the_head_of(clone, fork):
+    clone.git("switch --detach")
+    sha = clone.commit()
+    first = clone.scene.pull(7, fork=fork, sha=sha)
+    assert await clone.pull_number() == 7
+    clone.scene.pull(8, fork=fork).commits = first.commits
+    assert (await clone.subject()).pull is None
+
+
+async def test_a_remote_with_the_former_owner_finds_the_pull_request(clone):
+    clone.scene.pull(7, branch="topic", sha=clone.branch("topic", "origin"))
+    clone.scene.rename("newco/reactor")
+    clone.commit()
+    subject = await clone.subject()
+    assert (subject.repository.full_name, subject.pull.number) == ("newco/reactor", 7)

@@ -203,3 +203,30 @@ async def test_the_same_order_given_twice_is_sent_once():
             await screen.play()
         assert "is not sent again" in screen.message
         assert len(sent(world)) == 1
+
+
+async def test_three_jobs_of_one_run_are_rerun_in_turn_with_no_alarm_between():
+    scene, _, run = pull_request()
+    for name in ("a", "b", "c"):
+        run.job(name, conclusion="failure", passes_on_retry=True)
+    async with on_screen(World(scene)) as screen:
+        for _ in range(3):
+            await screen.press("R", "j", "enter")
+            await screen.play()
+            await screen.press("n")
+        await screen.play(300)
+        redone = [[job.name for job in each.jobs if not job.carried_from] for each in run.attempts[1:]]
+        assert redone == [["a"], ["b"], ["c"]]
+        alerts = [each for each in screen.sequences if "]9;" in each]
+        assert ["Passed" in each for each in alerts] == [True]
+
+
+async def test_a_bots_runs_in_the_same_repository_are_released_by_a_rerun():
+    scene, _, run = pull_request(author="github-actions[bot]")
+    run.job("test")
+    run.conclusion = "action_required"
+    async with on_screen(World(scene)) as screen:
+        await screen.press("A", "enter")
+        await screen.play(90)
+        assert sent(screen.world) == [f"runs/{run.id}/rerun"]
+        assert "✓ Passed" in screen.text

@@ -177,7 +177,7 @@ async def test_quitting_asks_once_before_it_drops_a_held_rerun():
         await screen.press("R", "enter")
         await screen.play()
         await screen.press("q")
-        assert screen.message == "Quitting drops the re-run of CI #1412. Press q again to quit."
+        assert screen.message == "Quitting drops the order for CI #1412. Press q again to quit."
         await screen.press("q")
         assert screen.app.return_code == 0
 

@@ -203,6 +203,7 @@ async def test_rules_that_cannot_be_read_are_said_once():
     scene, _, _ = small_matrix()
     scene.tokens["demo"] = Token(rules=False)
     async with on_screen(World(scene)) as screen:
+        await screen.play(3)
         assert screen.text.count("required checks") == 1
 
 
@@ -235,7 +236,9 @@ async def test_attempts_and_the_failed_log_of_a_retried_job():
 
 async def test_a_leads_to_an_older_run_on_the_commit():
     scene, _, _ = small_matrix()
-    scene.run("CI").job("test (macos, 3.9)")
+    again = scene.run("CI", at=-50)
+    for job in scene.runs[0].jobs:
+        again.job(job.name)
     async with on_screen(World(scene)) as screen:
         await screen.press("a")
         await screen.play()

@@ -23,12 +23,12 @@ def attempt(call: Call, attempt: Attempt) -> Json:
     fork_deleted = any(pull.fork_deleted and pull.fork == run.fork for pull in call.scene.pulls)
     return {
         "id": run.id,
-        "name": run.name,
+        "name": run.run_name or run.name,
         "node_id": f"WFR_{run.id}",
         "head_branch": run.branch,
         "head_sha": run.sha,
         "path": run.path,
-        "display_title": run.title,
+        "display_title": run.run_name or run.title,
         "run_number": run.number,
         "event": run.event,
         "status": status,
@@ -111,7 +111,7 @@ def job(call: Call, job: Job) -> Json:
     return {
         **job_progress(call, job),
         "run_id": run.id,
-        "workflow_name": run.name,
+        "workflow_name": run.run_name or run.name,
         "head_branch": run.branch,
         "run_url": f"{call.repo_api}/actions/runs/{run.id}",
         "run_attempt": job.attempt.number,

@@ -113,7 +113,7 @@ class Call:
         fork = None if owner is None or owner.lower() == self.scene.owner.lower() else owner.lower()
         for pull in reversed(self.scene.pulls):
             if pull.branch == name and (pull.fork and pull.fork.lower()) == fork and not pull.fork_deleted:
-                return pull.head_at(self.moment)
+                return pull.tip_at(self.moment)
         commits = () if fork else reversed(self.scene.branch_commits)
         return next((each for each in commits if each.branch == name and self.moment.reached(each.at)), None)
 

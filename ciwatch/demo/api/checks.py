@@ -11,6 +11,7 @@ from ciwatch.demo.scene import DAY, NEVER, Annotation, Check, Job, Status, stabl
 
 _PERMISSIONS = "actions attestations checks contents deployments discussions issues packages pages statuses"
 _EVENTS = "check_run check_suite create delete deployment issues merge_group pull_request push release status"
+_SUITES_COVERED = 1000
 
 
 def _need_checks(call: Call) -> None:
@@ -108,11 +109,10 @@ def on_commit(call: Call, sha: str, everything: bool = False) -> list[Job | Chec
         checks = [check for check in call.scene.checks if check.sha == sha and _is_listed(call, check)]
         latest = {(_suite_of(check), check.name): check for check in checks}
         items: list[Job | Check] = list(checks if everything else latest.values())
-        for run in call.runs():
-            if run.sha == sha:
-                attempts = run.attempts_at(call.moment)
-                for attempt in attempts if everything or call.scene.lists_old_attempts else attempts[-1:]:
-                    items += attempt.jobs_at(call.moment)
+        for run in [run for run in call.runs() if run.sha == sha][:_SUITES_COVERED]:
+            attempts = run.attempts_at(call.moment)
+            for attempt in attempts if everything or call.scene.lists_old_attempts else attempts[-1:]:
+                items += attempt.jobs_at(call.moment)
         return sorted(items, key=lambda item: -item.id)
 
     return call.moment.cached(("check runs", sha, everything), collect)

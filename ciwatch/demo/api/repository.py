@@ -79,6 +79,14 @@ def commit(call: Call, ref: str) -> Response:
     return json_response(bodies.commit(call, commit))
 
 
+def fork_branch(call: Call, owner: str, ref: str) -> Response:
+    """All that a fork serves here: where a pull request's branch stands."""
+    commit = call.branch(ref.removeprefix("heads/"), owner)
+    if commit is None:
+        raise RefusalError(422, f"No commit found for SHA: {ref}")
+    return Response(200, {"content-type": f"{call.accept}; charset=utf-8"}, commit.sha.encode())
+
+
 def commit_pulls(call: Call, ref: str) -> Response:
     commit = call.commit(ref)
     holding = [
@@ -210,5 +218,6 @@ def rules(call: Call, name: str) -> Response:
     source = {"ruleset_source_type": "Repository", "ruleset_source": call.scene.repository, "ruleset_id": 42}
     parameters = {"strict_required_status_checks_policy": False, "required_status_checks": checks}
     listed: list[Json] = [{"type": "deletion"}, {"type": "required_status_checks", "parameters": parameters}]
-    shown, headers = call.window([rule | source for rule in listed] if checks else [])
+    listed = [*(listed if checks else []), *(rule for where, rule in call.scene.other_rules if where == name)]
+    shown, headers = call.window([rule | source for rule in listed])
     return json_response(shown, headers=headers)

@@ -192,8 +192,13 @@ def simple_pull(call: Call, pull: Pull) -> Json:
         "base": _side(call, None, pull.base, found(call.branch(pull.base)).sha),
         "_links": {name: {"href": link} for name, link in {"self": url, **links}.items()},
         "author_association": "FIRST_TIME_CONTRIBUTOR" if pull.fork else "MEMBER",
+        **({"stack": {"base": _stack_base(call, pull.stack_base)}} if pull.stack_base else {}),
         **pull.raw,
     }
+
+
+def _stack_base(call: Call, branch: str) -> Json:
+    return {"ref": branch, "sha": found(call.branch(branch)).sha}
 
 
 def pull(call: Call, pull: Pull) -> Json:

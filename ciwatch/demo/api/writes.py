@@ -44,6 +44,8 @@ def _rerun(call: Call, run: Run, only: list[Job] | None) -> Response:
         raise RefusalError(403, "This workflow is already running")
     if call.moment.now - run.created > 30 * DAY:
         raise RefusalError(403, "Unable to retry this workflow run because it was created over a month ago")
+    if run.conclusion == "action_required" and run.fork is None and only is None:
+        return _release(call, run)
     unstarted = not run.jobs or run.conclusion in ("startup_failure", "action_required")
     if unstarted or only == [] or len(run.attempts) > _MOST_ATTEMPTS:
         raise RefusalError(403, "This workflow run cannot be retried")
@@ -92,6 +94,10 @@ def approve(call: Call, run_id: str) -> Response:
         raise RefusalError(403, "This run is not from a fork pull request")
     if run.conclusion != "action_required":
         raise RefusalError(403, "This workflow run is not waiting for approval")
+    return _release(call, run)
+
+
+def _release(call: Call, run: Run) -> Response:
     run.rerun(_soon(call), longest=call.scene.longest_retry)
     if not run.jobs:
         run.job("build")

@@ -13,6 +13,7 @@ from ciwatch.enrich.queue import retry_pause
 from ciwatch.failures.locations import locations_in
 from ciwatch.insight.board import Board
 from ciwatch.insight.groups import Cell, Group
+from ciwatch.logs.scanning import scan
 from ciwatch.model.details import found
 from ciwatch.model.errors import CiwatchError, TransientError, UsageError
 from ciwatch.model.excerpt import Excerpt, Location
@@ -98,7 +99,7 @@ class JobScreen(LogScreen):
                 await self._watch.access.clock.sleep(
                     max(retry_pause(failures), self._watch.access.client.quota.seconds_to_afford(2))
                 )
-        log, self._excerpt = await asyncio.to_thread(
+        log, self._excerpt = await scan(
             read_log, path, job, found(self._watch.board.details.excerpts, job.id)
         )
         self._ticker.stop()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 from textual import events
 from textual.screen import Screen
 
-from ciwatch.model.errors import CiwatchError
+from ciwatch.model.errors import CiwatchError, from_the_system
 from ciwatch.model.text import clean, plural, shorten
 from ciwatch.report.marks import Span
 from ciwatch.ui import outside
@@ -129,6 +129,8 @@ class KeyedScreen(Screen[None], inherit_bindings=False):
             action()
         except CiwatchError as error:
             self.say(str(error), "warning")
+        except OSError as error:
+            self.say(str(from_the_system(error)), "failed")
         self.after_key()
 
     def in_background(self, work: Callable[[], Awaitable[None]], group: str = "default") -> None:
@@ -139,6 +141,8 @@ class KeyedScreen(Screen[None], inherit_bindings=False):
                 await work()
             except CiwatchError as error:
                 self.say(str(error), "failed")
+            except OSError as error:
+                self.say(str(from_the_system(error)), "failed")
 
         self.run_worker(cast(Any, guarded), group=group)
 

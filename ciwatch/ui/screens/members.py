@@ -9,6 +9,7 @@ from pathlib import Path
 from ciwatch.actions.preview import Member, extract_text, list_members
 from ciwatch.insight.matrix import natural_key
 from ciwatch.logs.file import LogFile
+from ciwatch.logs.scanning import scan
 from ciwatch.model.errors import CiwatchError
 from ciwatch.model.runs import Artifact
 from ciwatch.report.marks import size
@@ -87,5 +88,5 @@ class MembersScreen(ListDialog):
         # Artifact names never begin with a dot, so this cannot be the archive itself.
         text = path.with_name(".preview")
         await asyncio.to_thread(extract_text, path, member, text)
-        log = await asyncio.to_thread(LogFile, text)
+        log = await scan(LogFile, text)
         self.app.push_screen(FileScreen(log, f"{self._artifact.name} / {member.name}", None, is_preview=True))

@@ -22,7 +22,7 @@ class QuestionScreen(Dialog):
         title: str,
         board: Board,
         choices: Callable[[Board], list[Order]],
-        answer: Callable[[Order], None],
+        answer: Callable[[Order, Board], None],
         *,
         changed: bool = False,
     ) -> None:
@@ -93,7 +93,7 @@ class QuestionScreen(Dialog):
             return
         order = self._orders[self._position]
         self.do_back()
-        self._answer(replace(order, debug=self._debug and order.is_rerun))
+        self._answer(replace(order, debug=self._debug and order.is_rerun), self._board)
 
     def do_quit(self) -> None:
         self.do_back()

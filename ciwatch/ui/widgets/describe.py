@@ -10,6 +10,7 @@ from ciwatch.insight.endings import Kind, says_little
 from ciwatch.insight.findings import Finding, explain, explain_failure
 from ciwatch.insight.forecast import forecast, is_late, usual_for
 from ciwatch.insight.groups import Cell, Group, run_state
+from ciwatch.insight.lanes import is_bystander
 from ciwatch.insight.matrix import infer, name_axes
 from ciwatch.insight.timing import job_seconds, queue_seconds, step_seconds, totals
 from ciwatch.model.details import found
@@ -149,8 +150,8 @@ def _state_rows(cell: Cell, board: Board, now: float, width: int) -> Iterator[Ro
 
 def _approval_rows(run: Run, width: int) -> Iterator[Row]:
     if run.awaits_approval:
-        yield from paragraph("Press A to approve the fork's runs.", "accent", width)
-    for gate in run.gates:
+        yield from paragraph("Press A to approve the runs.", "accent", width)
+    for gate in run.gates or ():
         who = f"approval by {' or '.join(gate.reviewers)}" if gate.reviewers else "its protection rules"
         yield from paragraph(f"The deployment to {gate.environment} waits for {who}.", "", width)
         yield from paragraph(
@@ -345,7 +346,8 @@ def group_rows(group: Group, board: Board, now: float, width: int) -> Iterator[R
     if standing and len(versions(standing)) > 1:
         facts.append(f"{len(versions(standing))} attempts or runs on this commit; a moves between them.")
     if standing and not standing.deciding:
-        facts.append(f"A {run.event} run merely shares the commit, so it does not decide the verdict.")
+        why = "merely shares the commit" if is_bystander(run) else "gave way to another that ran all its jobs"
+        facts.append(f"This {run.event} run {why}, so it does not decide the verdict.")
     yield from (row for fact in facts for row in paragraph(fact, "muted", width, hang=2))
     yield from _approval_rows(run, width)
 

@@ -1,6 +1,5 @@
 """The log viewer: a cursor, folds and search over a file of any size. Its screen owns the keys."""
 
-import asyncio
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,10 +10,10 @@ from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
-from textual.worker import get_current_worker
 
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.outline import Outline, outline_of
+from ciwatch.logs.scanning import scan
 from ciwatch.logs.search import occurrences, search
 from ciwatch.model.runs import Step
 from ciwatch.ui.look import look_of
@@ -74,6 +73,8 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         # Screen lines of the cursor's row that are scrolled off the top, when it is taller than the view.
         self._skipped = 0
         self._wants_centring = False
+        # Until the user moves, the opening line stays in its place through every change of size.
+        self._opened_at: Place | None = None
         self._announced = LogStatus()
         self._bodies: LRUCache[object, list[Strip]] = LRUCache(512)
         self._heights: LRUCache[Place, int] = LRUCache(512)
@@ -91,7 +92,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         """Opens at the zero-based `line`, else at the first error or the top. The caller closes `log`."""
         self._loads += 1
         this_load = self._loads
-        outline = Outline() if plain else await asyncio.to_thread(outline_of, log, steps)
+        outline = Outline() if plain else await scan(outline_of, log, steps)
         if this_load != self._loads:
             return
         self.workers.cancel_group(self, "search")
@@ -109,6 +110,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
             self._folds.reveal(self._cursor.line, *highlight)
         self._wants_centring = True
         self._rearrange(0)
+        self._opened_at = self._cursor
 
     @property
     def status(self) -> LogStatus:
@@ -201,6 +203,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         self.app.theme_changed_signal.subscribe(self, lambda _: self.refresh())
 
     def on_resize(self) -> None:
+        self._wants_centring = self._wants_centring or self._cursor == self._opened_at
         self._rearrange(self._cursor_row - self._top_row)
 
     def on_click(self, event: events.Click) -> None:
@@ -246,8 +249,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
 
     async def _find_matches(self) -> None:
         assert self._file
-        worker = get_current_worker()
-        self._matches = await asyncio.to_thread(search, self._file, self._needle, lambda: worker.is_cancelled)
+        self._matches = await scan(search, self._file, self._needle)
         self._searching = False
         # Someone who has moved on while the search ran is left where they are.
         if self._matches and self._cursor == self._search_start:

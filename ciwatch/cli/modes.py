@@ -1,0 +1,212 @@
+"""Wires up what the arguments ask for. Everything heavy is imported only by the mode that needs it."""
+
+import argparse
+import asyncio
+import importlib
+import logging
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ciwatch.cli.arguments import scope_of
+from ciwatch.cli.signals import SIGNALLED, stop_signals, until_signalled
+from ciwatch.cli.streams import can_write_unicode, complain, take_keyboard, write_output
+from ciwatch.model.errors import CiwatchError
+from ciwatch.model.files import no_temporary_space
+from ciwatch.model.state import Verdict
+from ciwatch.model.text import clean
+
+if TYPE_CHECKING:
+    from ciwatch.target.parse import Target
+    from ciwatch.ui.settings import Settings
+    from ciwatch.watch import Access
+
+_EXIT_CODES = {
+    Verdict.PASSED: 0,
+    Verdict.FAILED: 1,
+    Verdict.CANCELLED: 1,
+    Verdict.PENDING: 8,
+    Verdict.BLOCKED: 8,
+}
+# A report of the demo shows how its story ends.
+_DEMO_REPORT_AT = 180.0
+
+
+def _output(text: str, args: argparse.Namespace) -> None:
+    write_output(f"{text}\n", only_ascii=_wants_ascii(args))
+
+
+def _wants_ascii(args: argparse.Namespace) -> bool:
+    return bool(args.ascii) or not can_write_unicode()
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.demo == "list":
+        from ciwatch.demo.scenes import DESCRIPTIONS
+
+        _output("\n".join(f"{name:15}{text}" for name, text in DESCRIPTIONS.items()), args)
+        return 0
+    is_report = args.format or args.wait or args.download is not None
+    on_screen = not is_report and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    if on_screen:
+        # Threads import Textual and read logs. At the default 5 ms, keys would queue behind them.
+        sys.setswitchinterval(0.0005)
+        # Textual holds a repaint back until its next frame, which at its 60 a second is most of a key's time.
+        os.environ.setdefault("TEXTUAL_FPS", "250")
+    if args.debug:
+        _start_debug_log(on_screen)
+    if args.log is not None:
+        return _saved_log(args, on_screen)
+    return asyncio.run(until_signalled(_watch(args, on_screen and take_keyboard())))
+
+
+async def _watch(args: argparse.Namespace, on_screen: bool) -> int:
+    async with _access(args, on_screen) as (access, target):
+        return await (_screen if on_screen else _report)(args, access, target)
+
+
+def _start_debug_log(on_screen: bool) -> None:
+    handler: logging.Handler = logging.StreamHandler()
+    if on_screen:
+        try:
+            descriptor, path = tempfile.mkstemp(prefix="ciwatch-debug-", suffix=".log")
+        except OSError as error:
+            raise no_temporary_space(error) from None
+        os.close(descriptor)
+        handler = logging.FileHandler(path, encoding="utf-8")
+        complain(f"Requests are logged to {path}")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    # A full disk would have each record print a traceback.
+    logging.raiseExceptions = False
+    logger = logging.getLogger("ciwatch")
+    logger.addHandler(handler)
+    logger.setLevel(logging.DEBUG)
+
+
+@asynccontextmanager
+async def _access(args: argparse.Namespace, on_screen: bool) -> AsyncIterator[tuple["Access", "Target"]]:
+    from ciwatch.model.clock import Clock
+    from ciwatch.target.git import Checkout
+    from ciwatch.target.locate import locate
+    from ciwatch.watch import Access
+
+    async with AsyncExitStack() as stack:
+        env, text, transport = dict(os.environ), args.target, None
+        checkout = Checkout(Path(), env)
+        if args.demo is not None:
+            from ciwatch.demo.launch import DEMO_ENV, launch
+
+            demo = stack.enter_context(
+                launch(args.demo, skip=0 if on_screen or args.wait else _DEMO_REPORT_AT)
+            )
+            env, text, transport, checkout = DEMO_ENV, demo.target, demo.transport, demo.checkout
+        target = locate(checkout, env, text, args.repo, args.run, args.branch)
+        # The demo has no quota to spare, and its story is told in a minute.
+        interval = 2.0 if args.interval is None and transport else args.interval
+        access = Access(
+            target,
+            env,
+            checkout,
+            Clock(),
+            transport=transport,
+            interval=interval,
+            read_only=args.read_only,
+            scope=scope_of(args, env, is_report=not on_screen),
+        )
+        yield await stack.enter_async_context(access), target
+
+
+def _settings(args: argparse.Namespace) -> "Settings":
+    from ciwatch.ui.settings import Settings
+
+    return Settings(
+        theme=args.theme or os.environ.get("TEXTUAL_THEME") or None,
+        ascii=_wants_ascii(args),
+        notify=not args.no_notify,
+        simulated=args.demo is not None,
+        folder=args.dir,
+        env=os.environ,
+    )
+
+
+async def _screen(args: argparse.Namespace, access: "Access", target: "Target") -> int:
+    from ciwatch.enrich.planner import SCREEN
+
+    opening = asyncio.create_task(access.watch(target, SCREEN))
+    try:
+        await asyncio.to_thread(importlib.import_module, "ciwatch.ui.app")
+        from ciwatch.ui.app import run_watch
+
+        parting = await run_watch(opening, _settings(args))
+    finally:
+        opening.cancel()
+        with suppress(CiwatchError, asyncio.CancelledError):
+            await (await opening).close()
+    if parting:
+        _output(parting, args)
+    return 0
+
+
+async def _report(args: argparse.Namespace, access: "Access", target: "Target") -> int:
+    from ciwatch.enrich.planner import Interest
+    from ciwatch.report import waiting
+    from ciwatch.report.as_json import json_report
+    from ciwatch.report.fetching import download_matching
+    from ciwatch.report.markdown import markdown_report
+    from ciwatch.report.plain import plain_report
+    from ciwatch.report.ticker import ticker
+
+    downloads, full = args.download is not None, args.format == "json"
+    interest = Interest(causes=not downloads, workflows=True, all_annotations=full, artifacts=full)
+    began = access.clock.monotonic()
+    # What only the report itself needs is looked up at the end, on the commit that it is about.
+    opening = partial(access.watch, target, Interest(causes=not downloads))
+    watch = await (
+        waiting.open_patiently(opening, access.clock, args.timeout, complain) if args.wait else opening()
+    )
+    async with watch:
+        if args.wait:
+            left = None if args.timeout is None else args.timeout - (access.clock.monotonic() - began)
+            async with ticker(watch, only_ascii=_wants_ascii(args)):
+                reading = await waiting.read_at_end(watch, interest, fail_fast=args.fail_fast, timeout=left)
+        else:
+            reading = await waiting.read_now(watch, interest)
+        if reading.unfinished:
+            complain(reading.unfinished)
+        if downloads:
+            code = await download_matching(
+                watch, args.download, args.dir, lambda text: _output(text, args), complain
+            )
+            return code or (_EXIT_CODES[Verdict.PENDING] if reading.unfinished else 0)
+        write = {"json": json_report, "markdown": markdown_report}.get(args.format, plain_report)
+        _output(write(reading.board, watch.now()), args)
+        for error in {str(each) for each in reading.board.snapshot.failing.values()} if full else ():
+            complain(error)
+        if access.client.quota.pause() and not reading.board.snapshot.failing:
+            complain("GitHub's rate limit is reached, so causes and annotations may be incomplete.")
+    return 0 if args.demo is not None else _EXIT_CODES[reading.board.verdict]
+
+
+def _saved_log(args: argparse.Namespace, on_screen: bool) -> int:
+    from ciwatch.failures.excerpt import find_excerpt
+    from ciwatch.logs.opening import open_saved
+    from ciwatch.report.excerpt import excerpt_report
+
+    # Reading a pipe blocks, so there is no event loop yet to hear of a signal.
+    for number in stop_signals():
+        signal.signal(number, lambda received, frame: sys.exit(SIGNALLED + received))
+    name, code = "standard input" if args.log == "-" else clean(args.log), 0
+    with open_saved(args.log, name) as log:
+        excerpt = find_excerpt(log)
+        if on_screen and take_keyboard():
+            from ciwatch.ui.log_app import run_log
+
+            code = asyncio.run(until_signalled(run_log(log, name, excerpt, _settings(args))))
+    _output(excerpt_report(excerpt, args.format), args)
+    return code

@@ -1,0 +1,92 @@
+"""Sorts a commit's runs into lanes, and tells the commit's own from those that merely share it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ciwatch.model.runs import Run
+from ciwatch.model.scope import literal_start, matches
+from ciwatch.model.snapshot import Snapshot
+from ciwatch.model.state import State
+
+# Runs of these events merely share the commit. An event that is not listed decides, which errs towards red.
+_BYSTANDER_EVENTS = frozenset(
+    """
+    branch_protection_rule check_run check_suite delete discussion discussion_comment fork gollum
+    image_version issue_comment issues label milestone page_build project project_card project_column
+    public repository_dispatch schedule status watch workflow_dispatch workflow_run
+    """.split()  # noqa: SIM905
+)
+# GitHub takes a required check's result from these events alone.
+PULL_EVENTS = (
+    "pull_request",
+    "push",
+    "pull_request_target",
+    "pull_request_review",
+    "deployment",
+    "deployment_status",
+    "dynamic",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Lane:
+    """The runs of one workflow, event and branch: the latest that ran, and the others, latest first."""
+
+    run: Run
+    older: tuple[Run, ...]
+
+    @property
+    def contributors(self) -> tuple[Run, ...]:
+        """Those whose jobs may decide. Each run of a schedule or a comment is a matter of its own."""
+        return (self.run,) if is_bystander(self.run) else (self.run, *self.older)
+
+
+def lane_key(run: Run) -> tuple[int, str, str, str]:
+    return run.workflow_id, run.event, run.branch, run.head_repository
+
+
+def start_order(run: Run) -> tuple[float, int, int]:
+    """A re-run starts an old run anew, so its number only breaks a tie."""
+    return run.started_at or 0, run.number, run.id
+
+
+def lanes(runs: Iterable[Run]) -> list[Lane]:
+    grouped: dict[tuple[int, str, str, str], list[Run]] = defaultdict(list)
+    for run in sorted(runs, key=start_order, reverse=True):
+        grouped[lane_key(run)].append(run)
+    result = []
+    for members in grouped.values():
+        latest = next((run for run in members if not _skipped_whole(run)), members[0])
+        result.append(Lane(latest, tuple(run for run in members if run is not latest)))
+    return result
+
+
+def _skipped_whole(run: Run) -> bool:
+    if run.state is State.PASSED and run.jobs:
+        return all(job.conclusion == "skipped" for job in run.jobs)
+    return run.conclusion == "skipped"
+
+
+def is_bystander(run: Run) -> bool:
+    return run.event in _BYSTANDER_EVENTS or _is_dependabot_update(run)
+
+
+def _is_dependabot_update(run: Run) -> bool:
+    return run.event == "dynamic" and run.path.startswith("dynamic/dependabot/")
+
+
+def deciding_ids(snapshot: Snapshot, latest: Sequence[Run]) -> set[int]:
+    subject = snapshot.subject
+    own = [run for run in latest if subject.run_id or not is_bystander(run)]
+    if subject.pull:
+        return {run.id for run in own}
+    workflows = {run.workflow_id for run in own}
+    globs = [glob for glob in snapshot.scope.only if literal_start(glob)]
+
+    def is_asked_for(run: Run) -> bool:
+        return run.workflow_id not in workflows and any(matches(glob, run.workflow, "") for glob in globs)
+
+    # A repository may test its branch only on a schedule, but Dependabot's updates test nothing.
+    others = [run for run in latest if is_asked_for(run) or not (own or _is_dependabot_update(run))]
+    return {run.id for run in (*own, *others)}

@@ -1,0 +1,57 @@
+"""What a branch's rules require before a merge."""
+
+from dataclasses import dataclass
+
+from ciwatch.model.runs import Job, Run
+
+# GitHub takes a required workflow's result from these events alone.
+_RULESET_EVENTS = ("pull_request", "pull_request_target", "merge_group")
+
+
+@dataclass(frozen=True, slots=True)
+class RequiredCheck:
+    """From one app, or from any."""
+
+    name: str
+    app_id: int | None = None
+
+    def is_answered_by(self, job: Job) -> bool:
+        # Statuses and job lists do not name their app, so they have the benefit of the doubt.
+        same_app = self.app_id is None or job.app_id is None or job.app_id == self.app_id
+        return job.name == self.name and same_app
+
+
+@dataclass(frozen=True, slots=True)
+class RequiredWorkflow:
+    path: str
+    repository_id: int | None = None
+
+    def is_answered_by(self, run: Run) -> bool:
+        return run.event in _RULESET_EVENTS and f"/{run.file}".endswith(f"/{self.path}")
+
+    def is_surely(self, run: Run) -> bool:
+        """The repository may have a workflow of its own at the path of its organisation's."""
+        return run.from_ruleset or self.repository_id in (None, run.repository_id)
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    checks: frozenset[RequiredCheck] = frozenset()
+    workflows: frozenset[RequiredWorkflow] = frozenset()
+    # The names of rules that may hold a merge back, and that no check's state answers.
+    unjudged: frozenset[str] = frozenset()
+
+    def __or__(self, other: "Rules") -> "Rules":
+        return Rules(
+            self.checks | other.checks, self.workflows | other.workflows, self.unjudged | other.unjudged
+        )
+
+    @property
+    def require_anything(self) -> bool:
+        return bool(self.checks or self.workflows)
+
+    def require_check(self, job: Job) -> bool:
+        return any(each.is_answered_by(job) for each in self.checks)
+
+    def require_workflow(self, run: Run) -> bool:
+        return any(each.is_answered_by(run) for each in self.workflows)

@@ -1,0 +1,125 @@
+"""The absence of bad news is no good news."""
+
+import pytest
+
+from ciwatch.demo import faults
+from ciwatch.demo.scene import NEVER, Token
+from ciwatch.model.errors import AuthError
+from tests.poll.watching import head, one_job_world, pull_world, recording, verdicts
+
+RED = {"conclusion": "failure"}
+REFUSALS = {
+    "a proxy's 404": lambda **when: faults.HtmlBody(404, **when),
+    "a proxy's 403": lambda **when: faults.HtmlBody(403, **when),
+    "a gateway's 403": lambda **when: faults.GatewayJson(403, **when),
+    "a gateway's 404": lambda **when: faults.GatewayJson(404, **when),
+    "GitHub's 403": lambda **when: faults.HttpStatus(403, "Resource not accessible by integration", **when),
+    "GitHub's 404": lambda **when: faults.HttpStatus(404, "Not Found", **when),
+}
+BAD_NEWS = {
+    "/rules/": lambda world: world.scene.require("missing"),
+    "/branches/": lambda world: world.scene.require("missing", classic=True),
+    "/check-runs": lambda world: world.scene.check(head(world), "sonar", **RED),
+    "/status$": lambda world: world.scene.status(head(world), "deploy", "failure"),
+}
+
+
+async def ever_passed(world, seconds=120):
+    async with recording(world) as (_, seen):
+        await world.clock.advance(seconds)
+    return any(board.verdict == "passed" for _, board in seen)
+
+
+@pytest.mark.parametrize("path", BAD_NEWS)
+@pytest.mark.parametrize("refusal", REFUSALS)
+async def test_one_refusal_hides_nothing(path, refusal):
+    world = one_job_world()
+    BAD_NEWS[path](world)
+    world.github.faults.append(fault := REFUSALS[refusal](path=path, times=1))
+    assert not await ever_passed(world, 20)
+    assert fault.struck
+
+
+@pytest.mark.parametrize("path", BAD_NEWS)
+@pytest.mark.parametrize("refusal", [name for name in REFUSALS if "GitHub" not in name])
+async def test_only_github_can_close_a_source(path, refusal):
+    world = one_job_world()
+    world.github.faults.append(REFUSALS[refusal](path=path))
+    assert not await ever_passed(world)
+
+
+async def test_what_github_refuses_twice_is_done_without_and_named():
+    world = one_job_world()
+    world.scene.tokens["demo"] = Token(checks=False, rules=False)
+    report = await world.report()
+    assert (report["verdict"], report["unreadable"]) == ("passed", ["checks", "required checks"])
+
+
+async def test_a_source_that_was_read_and_is_now_refused_is_failing():
+    world = one_job_world(start=-5, end=30)
+    world.github.faults.append(REFUSALS["GitHub's 403"](path="/check-runs", start=5))
+    async with recording(world) as (watch, seen):
+        await world.clock.advance(200)
+    assert verdicts(seen) == ["pending"]
+    assert isinstance(watch.board.snapshot.failing["checks"], AuthError)
+
+
+def pushed_world(at):
+    world = one_job_world(start=-900, end=-800)
+    world.scene.run(sha=world.scene.push(world.scene.pulls[0], at=at), at=at).job("test", end=NEVER)
+    return world
+
+
+@pytest.mark.parametrize("path", ["/pulls/1$", "/commits/[^/]+$", "/pulls/1$|/commits/[^/]+$"])
+@pytest.mark.parametrize("start", [0, 20])
+async def test_one_stale_answer_does_not_lead_back_to_a_green_commit(path, start):
+    world = pushed_world(-100)
+    world.github.faults.append(faults.StaleAnswer(as_of=-200, path=path, start=start, times=1))
+    assert not await ever_passed(world)
+
+
+async def test_a_pull_request_that_lags_behind_its_branch_is_pending():
+    world = pushed_world(-10)
+    world.scene.pulls[0].lag = 60
+    assert (await world.report())["verdict"] == "pending"
+    assert not await ever_passed(world)
+
+
+async def test_a_forced_push_back_to_an_earlier_commit_is_followed():
+    world = pushed_world(-100)
+    async with recording(world) as (watch, _):
+        world.scene.pulls[0].commits.pop()
+        await world.clock.advance(60)
+        assert (watch.board.snapshot.subject.sha, watch.board.verdict) == (head(world), "passed")
+
+
+@pytest.mark.parametrize(
+    ("path", "total_agrees"),
+    [("/status$", False), ("/status$", True), ("/check-runs", False), ("/runs$", False), ("/jobs$", False)],
+)
+async def test_a_list_that_disagrees_with_itself_is_failing(path, total_agrees):
+    world = one_job_world()
+    world.scene.status(head(world), "licence")
+    if path in BAD_NEWS:
+        BAD_NEWS[path](world)
+    elif path == "/runs$":
+        world.scene.run("Broken", conclusion="startup_failure")
+    else:
+        world.scene.tokens["demo"] = Token(checks=False)
+        world.scene.runs[0].job("extra", **RED, allowed_to_fail=True)
+        world.scene.require("extra")
+    world.github.faults.append(faults.ShortList(total_agrees, path=path))
+    async with recording(world) as (watch, seen):
+        await world.clock.advance(30)
+    assert verdicts(seen) == ["pending"]
+    assert watch.board.snapshot.failing
+
+
+async def test_the_start_keeps_within_the_quota_that_is_left():
+    world = pull_world()
+    for number in range(55):
+        world.scene.run(f"Workflow {number}").job("test")
+    world.github.quota().used = 4900
+    assert (await world.report())["verdict"] == "passed"
+    assert world.github.charged < 100
+    assert all(each.status != 403 for each in world.github.requests)
