@@ -54,7 +54,7 @@ def _due_for_history(board: Board, interest: Interest) -> list[Run]:
     """Each costs four requests, so the largest workflows and the cursor's go first, and then one a minute."""
     unfinished = sorted((run for run in board.runs if not run.completed), key=lambda run: -len(run.jobs))
     at_first = 3 if board.counts.total() > _MANY_JOBS else 8
-    due = len(unfinished) if interest.evidence else at_first + board.snapshot.polls // _POLLS_A_MINUTE
+    due = len(unfinished) if interest.evidence else at_first + (board.snapshot.polls - 1) // _POLLS_A_MINUTE
     focus = interest.focus.run if interest.focus else None
     return [run for at, run in enumerate(unfinished) if at < due or (focus and focus.id == run.id)]
 

@@ -49,4 +49,4 @@ def test_classic_protection(level, expected):
     checks = [{"context": "a", "app_id": 7}, {"context": "b", "app_id": -1}]
     required = {"enforcement_level": level, "contexts": ["a", "b", "c"], "checks": checks}
     branch = Fields({"name": "main", "protection": {"required_status_checks": required}})
-    assert parsing.parse_protection(branch).checks == expected
+    assert parsing.parse_protection(branch).checks == set(expected)

@@ -66,7 +66,7 @@ async def read(name, wrapper=None):
         await client.close()
     if hasattr(parsed, "flaw"):
         # Some recordings are one page of a longer list.
-        assert (parsed.flaw is None) == (raw["total_count"] == len(raw[wrapper]))
+        assert (parsed.flaw is None) == (raw.get("total_count", len(raw[wrapper])) == len(raw[wrapper]))
         return parsed.items, raw[wrapper]
     return (parsed, raw[wrapper] if wrapper else raw) if isinstance(parsed, tuple) else ((parsed,), [raw])
 

@@ -19,7 +19,7 @@ async def verdict(world, text=None):
 
 def branch_world():
     scene = Scene()
-    scene.target = "acme/reactor@main"
+    scene.target = "https://github.com/acme/reactor/tree/main"
     return World(scene)
 
 
