@@ -8,6 +8,7 @@ from ciwatch.github.api import Api
 from ciwatch.insight.lanes import lane_key
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import CiwatchError, NotFoundError, RateLimitError, TransientError
+from ciwatch.model.identity import JobKey, keyed, keyed_like
 from ciwatch.model.runs import Job, Run
 from ciwatch.model.snapshot import HEAD, RUNS, Snapshot
 
@@ -81,7 +82,7 @@ class Dispatcher:
     def has_reruns_to_come(self) -> bool:
         return any(each.order.is_rerun for each in (*self._held, *self._sending, *self._awaited))
 
-    async def give(self, order: Order, seen: Snapshot) -> None:
+    async def submit(self, order: Order, seen: Snapshot) -> None:
         """`seen` is what the user was asked about."""
         known = frozenset(run.id for run in seen.runs)
         confirmed = [_Confirmed(replace(order, runs=(run,)), known) for run in order.runs]
@@ -226,10 +227,8 @@ def _reason_to_hold_back(snapshot: Snapshot) -> str:
 
 
 def _same_job(job: Job, then: Run, now: Run) -> Job | None:
-    """Each attempt gives it a new id."""
-    before, after = ([each for each in run.jobs if each.name == job.name] for run in (then, now))
-    position = next((at for at, each in enumerate(before) if each.id == job.id), 0)
-    return after[position] if position < len(after) else None
+    key = next((key for key, each in keyed(then.jobs) if each.id == job.id), JobKey("", job.name, 0))
+    return keyed_like(then, now).get(key)
 
 
 def _refusal(error: CiwatchError) -> str:

@@ -25,7 +25,7 @@ from ciwatch.model.text import clean
 if TYPE_CHECKING:
     from ciwatch.target.parse import Target
     from ciwatch.ui.settings import Settings
-    from ciwatch.watch import Access
+    from ciwatch.watch.watcher import Watcher
 
 _EXIT_CODES = {
     Verdict.PASSED: 0,
@@ -67,8 +67,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 async def _watch(args: argparse.Namespace, on_screen: bool) -> int:
-    async with _access(args, on_screen) as (access, target):
-        return await (_screen if on_screen else _report)(args, access, target)
+    async with _watcher(args, on_screen) as (watcher, target):
+        return await (_screen if on_screen else _report)(args, watcher, target)
 
 
 def _start_debug_log(on_screen: bool) -> None:
@@ -90,11 +90,12 @@ def _start_debug_log(on_screen: bool) -> None:
 
 
 @asynccontextmanager
-async def _access(args: argparse.Namespace, on_screen: bool) -> AsyncIterator[tuple["Access", "Target"]]:
+async def _watcher(args: argparse.Namespace, on_screen: bool) -> AsyncIterator[tuple["Watcher", "Target"]]:
     from ciwatch.model.clock import Clock
     from ciwatch.target.git import Checkout
     from ciwatch.target.locate import locate
-    from ciwatch.watch import Access
+    from ciwatch.watch.watch import Options
+    from ciwatch.watch.watcher import Watcher
 
     async with AsyncExitStack() as stack:
         env, text, transport = dict(os.environ), args.target, None
@@ -109,17 +110,9 @@ async def _access(args: argparse.Namespace, on_screen: bool) -> AsyncIterator[tu
         target = locate(checkout, env, text, args.repo, args.run, args.branch)
         # The demo has no quota to spare, and its story is told in a minute.
         interval = 2.0 if args.interval is None and transport else args.interval
-        access = Access(
-            target,
-            env,
-            checkout,
-            Clock(),
-            transport=transport,
-            interval=interval,
-            read_only=args.read_only,
-            scope=scope_of(args, env, is_report=not on_screen),
-        )
-        yield await stack.enter_async_context(access), target
+        options = Options(interval, args.read_only, scope_of(args, env, is_report=not on_screen))
+        async with Watcher(target, env, checkout, Clock(), options, transport) as watcher:
+            yield watcher, target
 
 
 def _settings(args: argparse.Namespace) -> "Settings":
@@ -135,15 +128,15 @@ def _settings(args: argparse.Namespace) -> "Settings":
     )
 
 
-async def _screen(args: argparse.Namespace, access: "Access", target: "Target") -> int:
-    from ciwatch.enrich.planner import SCREEN
+async def _screen(args: argparse.Namespace, watcher: "Watcher", target: "Target") -> int:
+    from ciwatch.lookups.interest import SCREEN
 
-    opening = asyncio.create_task(access.watch(target, SCREEN))
+    opening = asyncio.create_task(watcher.watch(target, SCREEN))
     try:
         await asyncio.to_thread(importlib.import_module, "ciwatch.ui.app")
         from ciwatch.ui.app import run_watch
 
-        parting = await run_watch(opening, _settings(args))
+        parting = await run_watch(watcher, opening, _settings(args))
     finally:
         opening.cancel()
         with suppress(CiwatchError, asyncio.CancelledError):
@@ -153,26 +146,26 @@ async def _screen(args: argparse.Namespace, access: "Access", target: "Target") 
     return 0
 
 
-async def _report(args: argparse.Namespace, access: "Access", target: "Target") -> int:
-    from ciwatch.enrich.planner import Interest
-    from ciwatch.report import waiting
+async def _report(args: argparse.Namespace, watcher: "Watcher", target: "Target") -> int:
+    from ciwatch.lookups.interest import CAUSES, JSON_REPORT, REPORT, Interest
     from ciwatch.report.as_json import json_report
     from ciwatch.report.fetching import download_matching
     from ciwatch.report.markdown import markdown_report
     from ciwatch.report.plain import plain_report
     from ciwatch.report.ticker import ticker
+    from ciwatch.watch import waiting
 
     downloads, full = args.download is not None, args.format == "json"
-    interest = Interest(causes=not downloads, workflows=True, all_annotations=full, artifacts=full)
-    began = access.clock.monotonic()
+    interest = Interest() if downloads else JSON_REPORT if full else REPORT
+    began = watcher.clock.monotonic()
     # What only the report itself needs is looked up at the end, on the commit that it is about.
-    opening = partial(access.watch, target, Interest(causes=not downloads))
+    opening = partial(watcher.watch, target, Interest() if downloads else CAUSES)
     watch = await (
-        waiting.open_patiently(opening, access.clock, args.timeout, complain) if args.wait else opening()
+        waiting.open_patiently(opening, watcher.clock, args.timeout, complain) if args.wait else opening()
     )
     async with watch:
         if args.wait:
-            left = None if args.timeout is None else args.timeout - (access.clock.monotonic() - began)
+            left = None if args.timeout is None else args.timeout - (watcher.clock.monotonic() - began)
             async with ticker(watch, only_ascii=_wants_ascii(args)):
                 reading = await waiting.read_at_end(watch, interest, fail_fast=args.fail_fast, timeout=left)
         else:
@@ -188,7 +181,7 @@ async def _report(args: argparse.Namespace, access: "Access", target: "Target") 
         _output(write(reading.board, watch.now()), args)
         for error in {str(each) for each in reading.board.snapshot.failing.values()} if full else ():
             complain(error)
-        if access.client.quota.pause() and not reading.board.snapshot.failing:
+        if watcher.client.quota.pause() and not reading.board.snapshot.failing:
             complain("GitHub's rate limit is reached, so causes and annotations may be incomplete.")
     return 0 if args.demo is not None else _EXIT_CODES[reading.board.verdict]
 

@@ -59,8 +59,6 @@ def launch(name: str, *, skip: float = 0.0) -> Iterator[Demo]:
         raise UsageError(f"There is no scene called {name}; choose one of {', '.join(SCENES)}.")
     scene = SCENES[name or DEFAULT_SCENE]()
     simulator = Simulator(scene, Clock(), start=skip)
-    # Nobody reads the record of requests here, and a demo may stay open for hours.
-    simulator.recording = False
     with tempfile.TemporaryDirectory(prefix="ciwatch-demo-") as folder:
         transport = SimulatedTransport(simulator, _LATENCY, _BYTES_PER_SECOND)
         yield Demo(scene.target, transport, SceneCheckout(scene, Path(folder)))

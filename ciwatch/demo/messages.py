@@ -83,21 +83,6 @@ class Response:
         return json.loads(self.read())
 
 
-@dataclass(frozen=True)
-class Exchange:
-    """A request as the simulator recorded it. The status is 0 when nothing was answered."""
-
-    time: float
-    method: str
-    origin: str
-    path: str
-    query: dict[str, str]
-    headers: dict[str, str]
-    status: int
-    charged: bool
-    body: bytes = b""
-
-
 def encode(value: Any) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
 

@@ -291,27 +291,6 @@ class Scene(Tracked):
     def workflow(self, name: str, source: str) -> None:
         self.files[workflow_path(name)] = source
 
-    def recorded(self, run_json: Mapping[str, Any] | None, jobs_json: Mapping[str, Any]) -> Run:
-        """Serve real bodies as they are. Without the run's, one is made up to fit the jobs."""
-        first = jobs_json["jobs"][0] if jobs_json["jobs"] else {}
-        body = run_json or {"id": first["run_id"], "name": first.get("workflow_name"), **first}
-        run = self.run(body.get("workflow_name") or body.get("name") or "CI", sha=body["head_sha"], at=-HOUR)
-        run.id = body.get("run_id", body["id"])
-        run.branch = body.get("head_branch") or run.branch
-        attempt = run.attempts[0]
-        attempt.number = body.get("run_attempt", 1)
-        if run_json:
-            run.recorded = dict(run_json)
-            run.event, run.path, run.workflow_id = body["event"], body["path"], body["workflow_id"]
-            run.suite_id = body.get("check_suite_id", run.suite_id)
-            attempt.status, attempt.conclusion = body["status"], body["conclusion"]
-        for real in jobs_json["jobs"]:
-            job = run.job(real["name"], conclusion=real["conclusion"], status=real["status"], annotations=[])
-            job.id, job.recorded = real["id"], real
-            job.posted = not real.get("steps") and "/actions/" not in (real["html_url"] or "")
-        self.target = self.target or self.url(run)
-        return run
-
     def _soon_after(self, sha: str) -> float:
         return max(-60, self.commits[sha].at) if sha in self.commits else -60
 

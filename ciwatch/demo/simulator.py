@@ -12,14 +12,11 @@ from urllib.parse import unquote, urlencode
 from ciwatch.demo.api import repository, storage
 from ciwatch.demo.api.call import Call
 from ciwatch.demo.api.routes import dispatch
-from ciwatch.demo.faults import Fault
-from ciwatch.demo.messages import Exchange, RefusalError, Request, Response, error_response, json_response
+from ciwatch.demo.messages import RefusalError, Request, Response, error_response, json_response
 from ciwatch.demo.moment import Moment
 from ciwatch.demo.quota import Quota
 from ciwatch.demo.scene import Scene, Token, stable_id
 from ciwatch.model.clock import Clock
-
-__all__ = ["Exchange", "Request", "Response", "Simulator"]
 
 _REPOSITORY = re.compile(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(.*)")
 _VERSIONS = ("2022-11-28", "2026-03-10")
@@ -45,9 +42,6 @@ class Simulator:
         self.clock = clock or Clock()
         self.limit = limit
         self.anonymous_limit = anonymous_limit
-        self.faults: list[Fault] = []
-        self.requests: list[Exchange] = []
-        self.recording = True
         # More endpoints by path, such as a benchmark's GraphQL. They count as charged but spend no quota.
         self.extensions: dict[str, Callable[[Call], Response]] = {}
         # The wall clock, since GitHub carries on while a laptop sleeps.
@@ -66,10 +60,6 @@ class Simulator:
         """The scene's time 0 on GitHub's clock."""
         return self._moment.epoch
 
-    @property
-    def charged(self) -> int:
-        return sum(exchange.charged for exchange in self.requests)
-
     def quota(self, token: str | None = "demo") -> Quota:
         """That token's user's. Raise `used` to play their other tools."""
         return self._quota(None if token is None else self.scene.tokens[token])
@@ -77,16 +67,9 @@ class Simulator:
     def handle(self, request: Request) -> Response:
         with self._lock:
             self._moment.move_to(self.now)
-            response, charged = self._respond(request)
-            if self.recording:
-                self._record(request, response, charged)
+            response, _ = self._respond(request)
             date = formatdate(self.epoch + self._moment.now, usegmt=True)
             return replace(response, headers={"date": date, **response.headers})
-
-    def _record(self, request: Request, response: Response, charged: bool) -> None:
-        status = response.status if response.delivery in ("whole", "cut") else 0
-        asked = (request.method, request.origin, request.path, request.query, request.headers)
-        self.requests.append(Exchange(self.now, *asked, status, charged, request.body))
 
     def _call(self, request: Request) -> Call:
         moment = self._moment
@@ -106,19 +89,12 @@ class Simulator:
         return quota
 
     def _respond(self, request: Request) -> tuple[Response, bool]:
+        """The answer, and whether it is charged."""
         call = self._call(request)
         blob = storage.BLOB_PATH.fullmatch(request.path)
-        faults = [fault for fault in self.faults if fault.strikes(request, call.moment.now)]
         quota = None if blob or self.limit is None else self._quota(call.token)
-        for fault in faults:
-            if response := fault.intercept(request):
-                is_githubs = response.status in (403, 429) and b"documentation_url" in response.read()
-                return self._with_quota(response, quota if is_githubs else None), False
         if blob:
-            response = storage.blob(call, *blob.groups())
-            for fault in faults:
-                response = fault.alter(request, response, self._answer)
-            return response, False
+            return self._altered(request, storage.blob(call, *blob.groups())), False
         if refusal := _refuse_headers(call):
             return refusal, False
         if extension := self.extensions.get(call.route):
@@ -128,7 +104,7 @@ class Simulator:
         if quota and not quota.remaining:
             who = f"user ID {stable_id(call.token.login)}" if call.token else "203.0.113.7"
             return self._with_quota(error_response(403, f"API rate limit exceeded for {who}."), quota), False
-        response = self._conditional_answer(request, faults)
+        response = self._conditional_answer(request)
         charged = response.status != 304 or call.token is None
         if quota and charged:
             quota.used += 1
@@ -143,19 +119,22 @@ class Simulator:
         core, search = quota.figures(self.epoch), Quota(30, reset=self.now + 60).figures(self.epoch)
         return json_response({"resources": {"core": core, "search": search}, "rate": core})
 
-    def _conditional_answer(self, request: Request, faults: list[Fault]) -> Response:
+    def _conditional_answer(self, request: Request) -> Response:
         if request.method == "GET":
             credentials = request.headers.get("accept"), request.headers.get("authorization")
             key = (request.origin, request.path, *request.query.items(), credentials)
-            response = self._moment.cached(key, lambda: _tagged(request, self._answer(request)))
+            response = self._moment.cached(key, lambda: tagged(request, self._answer(request)))
         else:
             response = self._answer(request)
-        for fault in faults:
-            response = _tagged(request, fault.alter(request, response, self._answer))
+        response = self._altered(request, response)
         etag = response.headers.get("etag")
         if etag and etag == request.headers.get("if-none-match") and response.delivery == "whole":
             # Nothing promises a Link on a 304, so there is none.
             return Response(304, {name: response.headers[name] for name in ("etag", "cache-control", "vary")})
+        return response
+
+    def _altered(self, request: Request, response: Response) -> Response:
+        """A subclass may change an answer here, before it is compared with the client's ETag."""
         return response
 
     def _answer(self, request: Request) -> Response:
@@ -209,7 +188,7 @@ def _route(call: Call) -> Response:
     return dispatch(call)
 
 
-def _tagged(request: Request, response: Response) -> Response:
+def tagged(request: Request, response: Response) -> Response:
     if request.method != "GET" or response.status != 200 or not isinstance(response.body, bytes):
         return response
     # A checksum of the body is cheaper than its hash, and pages are large.

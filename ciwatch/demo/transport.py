@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator
 
 import httpx
 
-from ciwatch.demo.simulator import Request, Response, Simulator
+from ciwatch.demo.messages import Request, Response
+from ciwatch.demo.simulator import Simulator
 
 _WITHOUT_TIMEOUT = 24 * 3600
 

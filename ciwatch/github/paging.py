@@ -1,8 +1,7 @@
 """Reads every page of a list, and says when the pages did not add up."""
 
-import asyncio
 import json
-from collections.abc import Awaitable, Callable, Hashable, Iterable
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -10,6 +9,7 @@ from ciwatch.github.client import Client, Query, Reply
 from ciwatch.github.fields import Fields
 from ciwatch.github.refusals import ServerError
 from ciwatch.model.errors import CiwatchError, TooLargeError, TransientError
+from ciwatch.model.tasks import gather
 
 T = TypeVar("T")
 
@@ -40,17 +40,6 @@ class _Page(Generic[T]):
     total: int | None
     has_next: bool
     summary: str
-
-
-async def gather(awaitables: Iterable[Awaitable[T]]) -> list[T]:
-    """Like asyncio.gather, but a failure leaves no request running behind it."""
-    results = await asyncio.gather(*awaitables, return_exceptions=True)
-    values = []
-    for result in results:
-        if isinstance(result, BaseException):
-            raise result
-        values.append(result)
-    return values
 
 
 class Pager:

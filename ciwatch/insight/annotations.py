@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from ciwatch.insight.board import Board
 from ciwatch.insight.endings import read_ending, says_little
 from ciwatch.insight.groups import Cell
-from ciwatch.model.details import found
 from ciwatch.model.runs import Annotation
 from ciwatch.model.snapshot import Snapshot
+from ciwatch.model.topics import ANNOTATIONS, CHANGED_FILES
 
 _LEVELS = {"failure": 0, "warning": 1}
 _DEPRECATION = re.compile(r"deprecat|will be (?:removed|retired)|end.of.life", re.IGNORECASE)
@@ -27,11 +27,11 @@ class Merged:
 
     @property
     def is_told_by_a_cause(self) -> bool:
-        return says_little(self.annotation) or read_ending([self.annotation]) is not None
+        return says_little(self.annotation) or read_ending((self.annotation,)) is not None
 
 
 def in_changed_file(path: str | None, snapshot: Snapshot) -> bool:
-    return path in (found(snapshot.details.changed_files, snapshot.subject.sha) or ())
+    return path in (snapshot.details.found(CHANGED_FILES, snapshot.subject.sha) or ())
 
 
 def reading_order(annotation: Annotation, snapshot: Snapshot) -> tuple[int, bool, bool, bool]:
@@ -40,7 +40,7 @@ def reading_order(annotation: Annotation, snapshot: Snapshot) -> tuple[int, bool
 
 
 def annotations_of(cell: Cell, snapshot: Snapshot) -> list[Annotation]:
-    annotations = found(snapshot.details.annotations, (cell.source or cell.job).id) or ()
+    annotations = snapshot.details.found(ANNOTATIONS, cell.ran.id) or ()
     return sorted(dict.fromkeys(annotations), key=lambda each: reading_order(each, snapshot))
 
 
@@ -49,7 +49,7 @@ def merge_annotations(board: Board) -> list[Merged]:
         list
     )
     for cell in board.cells():
-        for each in found(board.details.annotations, (cell.source or cell.job).id) or ():
+        for each in board.details.found(ANNOTATIONS, cell.ran.id) or ():
             occurrences[each.level, each.message, each.path, each.line].append((each, cell))
     merged = [
         Merged(seen[0][0], tuple({cell.key: cell for _, cell in seen}.values()), len(seen))

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from ciwatch.insight.endings import Kind, read_ending
+from ciwatch.insight.endings import Kind, ending_in
 from ciwatch.insight.findings import Finding, explain_failure
 from ciwatch.insight.groups import Cell
-from ciwatch.model.details import Details, found
+from ciwatch.model.details import Details
+from ciwatch.model.identity import keyed_like
 from ciwatch.model.runs import Job
 from ciwatch.model.state import State
+from ciwatch.model.topics import ANNOTATIONS, BASE_COMMITS, BASE_RUNS
 
 # How many of a cause's jobs are followed to their logs on the base branch.
 JOBS_COMPARED = 3
@@ -31,15 +33,8 @@ class BaseEvidence:
 
 
 def twin_on_base(cell: Cell, details: Details) -> Job | None:
-    base = found(details.base_runs, cell.run.workflow_id) if cell.run else None
-    if not base or not cell.run:
-        return None
-    # Some workflows put the event into the job's name.
-    for name in dict.fromkeys((cell.job.name, cell.job.name.replace(cell.run.event, base.event))):
-        twins = [job for job in base.jobs if job.name == name]
-        if cell.key.occurrence < len(twins):
-            return twins[cell.key.occurrence]
-    return None
+    base = details.found(BASE_RUNS, cell.run.workflow_id) if cell.run else None
+    return keyed_like(cell.run, base, cell.key.group).get(cell.key) if base and cell.run else None
 
 
 def compare_with_base(cells: Sequence[Cell], finding: Finding, details: Details) -> BaseEvidence:
@@ -53,9 +48,10 @@ def compare_with_base(cells: Sequence[Cell], finding: Finding, details: Details)
 def _compare(cell: Cell, finding: Finding, details: Details) -> BaseEvidence:
     if not cell.run:
         return BaseEvidence(reason="only Actions jobs are compared")
-    lookup = details.base_runs.get(cell.run.workflow_id)
+    lookup = details.get(BASE_RUNS, cell.run.workflow_id)
     if not lookup or not lookup.value:
-        latest = lookup or details.base_commits.get(cell.run.sha)
+        commits = details.get(BASE_COMMITS, cell.run.sha)
+        latest = lookup or commits
         return BaseEvidence(
             reason=latest.reason if latest else "", loading=bool(latest and not latest.reason)
         )
@@ -64,7 +60,7 @@ def _compare(cell: Cell, finding: Finding, details: Details) -> BaseEvidence:
         return BaseEvidence(sha=sha, reason="it has no such job")
     if twin.state is State.PASSED:
         return BaseEvidence(OnBase.PASSES, sha)
-    ending = read_ending(found(details.annotations, twin.id) or ())
+    ending = ending_in(details.get(ANNOTATIONS, twin.id))
     if twin.state is not State.FAILED and not (ending and ending.kind is Kind.TIMEOUT):
         return BaseEvidence(sha=sha, reason=f"the job is {twin.state} there")
     theirs = explain_failure(twin, details)

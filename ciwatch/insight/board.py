@@ -12,10 +12,13 @@ from ciwatch.insight.lanes import Lane, deciding_ids, lanes
 from ciwatch.insight.scoping import Narrowed, narrow
 from ciwatch.insight.superseded import made_up_for
 from ciwatch.insight.verdict import decide, deciding_states, unreported
-from ciwatch.model.details import Details, found
+from ciwatch.model.details import Details, NotedDetails
+from ciwatch.model.identity import JobKey
+from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Origin, Run
-from ciwatch.model.snapshot import JobKey, Snapshot
+from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import ACTIVE, State, Verdict
+from ciwatch.model.topics import ATTEMPTS
 
 _FEW_RUNS = 5
 
@@ -32,7 +35,7 @@ class Board:
     active: bool
     narrowed: Narrowed
     # By run id, each run's own group, for the next board to take over.
-    of_runs: Mapping[int, Group]
+    of_runs: Mapping[int, "_RunGroup"]
 
     @property
     def unreported(self) -> tuple[str, ...]:
@@ -53,7 +56,7 @@ class Board:
 
     @cached_property
     def counts(self) -> Counter[State]:
-        return sum((group.counts for group in self.deciding), Counter())
+        return Counter(state for group in self.deciding for state in group.counts.elements())
 
     @cached_property
     def causes(self) -> tuple[Cause, ...]:
@@ -86,7 +89,7 @@ def assess(snapshot: Snapshot, previous: Board | None = None) -> Board:
     )
     deciding = deciding_ids(snapshot, [lane.run for lane in all_lanes])
     superseded = made_up_for(snapshot.runs, snapshot.details)
-    of_runs: dict[int, Group] = {}
+    of_runs: dict[int, _RunGroup] = {}
     groups = []
     for lane, key, place in _named(all_lanes):
         rest = lanes(run for run in lane.contributors if run.id not in superseded)
@@ -95,9 +98,9 @@ def assess(snapshot: Snapshot, previous: Board | None = None) -> Board:
         for run in runs:
             attempt = f" · attempt {run.attempt}" if run.attempt > 1 else ""
             title = f"{run.workflow} #{run.number}{place}{attempt}" + ("" if decides else " · not deciding")
-            reused = _reusable(previous, key, title, run, snapshot) if previous else None
-            of_runs[run.id] = reused or run_group(key, title, run, snapshot.details, snapshot.rules)
-        group = joined([of_runs[run.id] for run in runs])
+            before = previous.of_runs.get(run.id) if previous else None
+            of_runs[run.id] = _of_run(key, title, run, snapshot, before)
+        group = joined([of_runs[run.id].group for run in runs])
         older = tuple(run for run in (lane.run, *lane.older) if run is not runs[0])
         groups.append(group if decides and not older else replace(group, deciding=decides, older=older))
     narrowed = _narrowed([group for group in groups if group.deciding], snapshot)
@@ -138,18 +141,25 @@ def _narrowed(of_lanes: list[Group], snapshot: Snapshot) -> Narrowed:
     return replace(narrowed, groups=(*groups, others) if others.cells else tuple(groups))
 
 
-def _reusable(previous: Board, key: str, title: str, run: Run, snapshot: Snapshot) -> Group | None:
-    group, before, now = previous.of_runs.get(run.id), previous.details, snapshot.details
-    if group is None or group.run is not run or (group.key, group.title) != (key, title):
-        return None
-    sources = [(cell.source or cell.job).id for cell in group.troubled]
-    unchanged = (
-        previous.snapshot.rules == snapshot.rules
-        and (run.attempt == 1 or before.attempts is now.attempts)
-        and before.workflows.get(run.path) is now.workflows.get(run.path)
-        and all(before.annotations.get(source) is now.annotations.get(source) for source in sources)
-    )
-    return group if unchanged else None
+@dataclass(frozen=True)
+class _RunGroup:
+    """A run's own group, with all that it was made from."""
+
+    group: Group
+    rules: Rules | None
+    details: NotedDetails
+
+
+def _of_run(key: str, title: str, run: Run, snapshot: Snapshot, before: _RunGroup | None) -> _RunGroup:
+    if (
+        before
+        and before.group.run is run
+        and (before.group.key, before.group.title, before.rules) == (key, title, snapshot.rules)
+        and before.details.still_hold_in(snapshot.details)
+    ):
+        return before
+    details = NotedDetails(snapshot.details)
+    return _RunGroup(run_group(key, title, run, details, snapshot.rules), snapshot.rules, details)
 
 
 def versions(group: Group) -> list[tuple[Run, int]]:
@@ -160,7 +170,7 @@ def versions(group: Group) -> list[tuple[Run, int]]:
 
 def earlier_version(board: Board, group: Group, run: Run, attempt: int) -> Group | None:
     """The group as it was in another attempt or run, once those jobs are loaded. It decides nothing."""
-    jobs = found(board.details.attempts, (run.id, attempt))
+    jobs = board.details.found(ATTEMPTS, (run.id, attempt))
     if jobs is None:
         return None
     if attempt < run.attempt:

@@ -11,7 +11,7 @@ from ciwatch.insight.findings import Finding, explain
 from ciwatch.insight.groups import Cell, Group
 from ciwatch.insight.matrix import describe_pattern, infer, natural_key
 from ciwatch.model.details import Details
-from ciwatch.model.snapshot import JobKey
+from ciwatch.model.identity import JobKey
 from ciwatch.model.state import State
 
 _KINDS = list(Kind)

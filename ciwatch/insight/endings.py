@@ -1,10 +1,10 @@
 """Why a job ended. GitHub says so only in the wording of annotations."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ciwatch.model.details import once_per_answer
 from ciwatch.model.runs import Annotation
 
 
@@ -53,7 +53,7 @@ _SAYS_LITTLE = re.compile(
 )
 
 
-def read_ending(annotations: Iterable[Annotation]) -> Ending | None:
+def read_ending(annotations: tuple[Annotation, ...]) -> Ending | None:
     # One that points into a file came from the user's code, whatever it says.
     messages = [each.message for each in annotations if each.path is None]
     for kind, pattern, headline in _PATTERNS:
@@ -61,6 +61,9 @@ def read_ending(annotations: Iterable[Annotation]) -> Ending | None:
             if match := pattern.search(message):
                 return Ending(kind, headline.format(*match.groups()), message)
     return None
+
+
+ending_in = once_per_answer(read_ending)
 
 
 def says_little(annotation: Annotation) -> bool:

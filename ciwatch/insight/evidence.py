@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ciwatch.insight.scoping import runs_to_foresee
 from ciwatch.model.snapshot import RULES, Snapshot
+from ciwatch.model.topics import WORKFLOWS
 
 
 def doubts(snapshot: Snapshot) -> Iterator[str]:
@@ -18,7 +19,7 @@ def doubts(snapshot: Snapshot) -> Iterator[str]:
     if snapshot.scope.required and RULES in snapshot.unreadable:
         yield "this token may not read all the rules that say which checks are required"
     for run in runs_to_foresee(snapshot):
-        file = snapshot.details.workflows.get(run.path)
+        file = snapshot.details.get(WORKFLOWS, run.path)
         if file is None or file.loading or file.retrying:
             yield f"not read yet: {run.file}, which says what else the scope holds"
 

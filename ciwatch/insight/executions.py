@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from ciwatch.insight.groups import Cell, Group, placeholder, run_state, stand_in
 from ciwatch.insight.lanes import start_order
+from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Job, Origin, Run
-from ciwatch.model.snapshot import JobKey
 from ciwatch.model.state import GREEN, State
 
 

@@ -6,11 +6,12 @@ from ciwatch.failures.locations import locations_in
 from ciwatch.failures.signature import signature_of
 from ciwatch.insight.endings import Kind, read_ending, says_little
 from ciwatch.insight.groups import Cell
-from ciwatch.model.details import Details, found
+from ciwatch.model.details import Details, once_per_answer
 from ciwatch.model.excerpt import MAX_LINE_LENGTH, MAX_LINES, Location
 from ciwatch.model.runs import Annotation, Job, Origin, Step
 from ciwatch.model.state import State
 from ciwatch.model.text import shorten, without_markup
+from ciwatch.model.topics import ANNOTATIONS, EXCERPTS
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +35,7 @@ def failed_step(job: Job) -> Step | None:
 
 
 def explain(cell: Cell, details: Details) -> Finding:
-    job = cell.source or cell.job
+    job = cell.ran
     if job.origin is Origin.PLACEHOLDER:
         headline = (
             "Cancelled"
@@ -45,7 +46,7 @@ def explain(cell: Cell, details: Details) -> Finding:
         return Finding(kind, headline, remark=cell.note)
     ending = cell.ending
     if cell.state is State.CANCELLED:
-        annotations = details.annotations.get(job.id)
+        annotations = details.get(ANNOTATIONS, job.id)
         if ending:
             return Finding(ending.kind, ending.headline, signature=ending.headline)
         return Finding(Kind.CANCELLED, "Cancelled", loading=bool(annotations and annotations.loading))
@@ -60,24 +61,21 @@ def explain(cell: Cell, details: Details) -> Finding:
             signature=ending.headline,
             unread=False,
         )
-    return replace(finding, loading=True) if cell.source is None else finding
+    return replace(finding, loading=True) if cell.original is None else finding
 
 
 def explain_failure(job: Job, details: Details) -> Finding:
-    log, annotations = details.excerpts.get(job.id), details.annotations.get(job.id)
+    log, annotations = details.get(EXCERPTS, job.id), details.get(ANNOTATIONS, job.id)
     excerpt = log.value if log else None
-    failures = [each for each in found(details.annotations, job.id) or () if each.level == "failure"]
-    telling = [each for each in failures if not says_little(each) and not read_ending([each])]
-    telling.sort(key=lambda each: (each.path is None, signature_of(each.message) is None))
-    places = tuple(Location(each.path, each.line) for each in telling if each.path and each.line)
-    if excerpt and (excerpt.signature or not telling):
+    told = _told_by(annotations) or _Told()
+    if excerpt and (excerpt.signature or not told.finding):
         finding = Finding(Kind.ERROR, excerpt.headline, excerpt.lines, excerpt.signature, excerpt.locations)
         # A runner that is shut down may say so in the log alone.
-        ending = read_ending([Annotation("failure", excerpt.headline)])
+        ending = read_ending((Annotation("failure", excerpt.headline),))
         if ending and ending.kind in (Kind.TIMEOUT, Kind.RUNNER):
             finding = replace(finding, kind=ending.kind, headline=ending.headline, signature=ending.headline)
-    elif telling:
-        finding = _from_text(telling[0].message, telling[0].title)
+    elif told.finding:
+        finding = told.finding
     elif job.title or job.summary:
         finding = replace(
             _from_text(without_markup(job.summary), ""),
@@ -87,14 +85,37 @@ def explain_failure(job: Job, details: Details) -> Finding:
     else:
         step = failed_step(job)
         headline = f'Step "{step.name}" failed' if step else f"{job.name} failed"
-        finding = Finding(Kind.ERROR, headline, _clipped(failures[0].message) if failures else ())
+        finding = Finding(Kind.ERROR, headline, told.first_message)
     return replace(
         finding,
         headline=shorten(finding.headline, MAX_LINE_LENGTH),
-        locations=tuple(dict.fromkeys((*places[:3], *finding.locations))),
+        locations=tuple(dict.fromkeys((*told.places, *finding.locations))),
         loading=any(lookup and lookup.loading for lookup in (log, None if excerpt else annotations)),
         unread=log is None and job.origin is Origin.JOB and finding.signature is None,
         remark=log.reason if log else "",
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class _Told:
+    """What a job's annotations say of its failure."""
+
+    finding: Finding | None = None
+    places: tuple[Location, ...] = ()
+    first_message: tuple[str, ...] = ()
+
+
+@once_per_answer
+def _told_by(annotations: tuple[Annotation, ...]) -> _Told:
+    failures = [each for each in annotations if each.level == "failure"]
+    telling = [each for each in failures if not says_little(each) and not read_ending((each,))]
+    in_files = [each for each in telling if each.path] or telling
+    best = next((each for each in in_files if signature_of(each.message)), in_files[0] if telling else None)
+    places = (Location(each.path, each.line) for each in (best, *telling) if each and each.path and each.line)
+    return _Told(
+        _from_text(best.message, best.title) if best else None,
+        tuple(dict.fromkeys(places))[:3],
+        _clipped(failures[0].message) if failures else (),
     )
 
 

@@ -9,9 +9,10 @@ from operator import itemgetter
 from ciwatch.insight.board import Board
 from ciwatch.insight.groups import Cell, Group
 from ciwatch.insight.timing import job_seconds, queue_seconds
-from ciwatch.model.details import Details, Usual, found
+from ciwatch.model.details import Details
 from ciwatch.model.runs import Origin
 from ciwatch.model.state import ACTIVE, State
+from ciwatch.model.topics import USUAL_TIMES, Usual
 
 _SLOW_FACTOR = 2.0
 _SLOW_MARGIN = 120.0
@@ -27,7 +28,7 @@ class Forecast:
 
 
 def usual_for(cell: Cell, details: Details) -> Usual | None:
-    history = found(details.history, cell.run.workflow_id) if cell.run else None
+    history = details.found(USUAL_TIMES, cell.run.workflow_id) if cell.run else None
     return history.get(cell.job.name) if history else None
 
 
@@ -55,7 +56,7 @@ def forecast(board: Board, now: float) -> Forecast | None:
 
 
 def _remaining_in(group: Group, details: Details, now: float) -> tuple[list[tuple[float, str]], bool]:
-    history = (found(details.history, group.run.workflow_id) if group.run else None) or {}
+    history = (details.found(USUAL_TIMES, group.run.workflow_id) if group.run else None) or {}
     active = [cell for cell in group.cells if cell.state in ACTIVE and cell.job.origin is Origin.JOB]
     known = sorted(
         (_usual_end(usual), max(0.0, usual.seconds - (job_seconds(cell.job, now) or 0)), cell.job.name)

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 
-from ciwatch.model.details import JobDefinition
+from ciwatch.model.topics import JobDefinition
 
 _EXPRESSION = re.compile(r"\$\{\{.*?\}\}")
 

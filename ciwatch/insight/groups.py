@@ -1,18 +1,19 @@
 """A run's jobs as the user sees them: each with a lasting identity and its state as it counts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ciwatch.insight.endings import Ending, Kind, read_ending
+from ciwatch.insight.endings import Ending, Kind, ending_in
 from ciwatch.insight.graph import Graph, build_graph
 from ciwatch.insight.lanes import PULL_EVENTS
-from ciwatch.model.details import Details, found
+from ciwatch.model.details import Details
+from ciwatch.model.identity import JobKey, keyed
 from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Job, Origin, Run
-from ciwatch.model.snapshot import JobKey
 from ciwatch.model.state import ACTIVE, ENDED, State
+from ciwatch.model.topics import ANNOTATIONS, ATTEMPTS, WORKFLOWS
 
 OTHER_CHECKS = "checks"
 
@@ -23,15 +24,19 @@ class Cell:
     job: Job
     state: State
     run: Run | None = None
-    # The job that holds the log and annotations: itself, or the original of a carried-over copy.
-    # None while that original is not known.
-    source: Job | None = None
+    # Itself, or the job that it is a carried-over copy of. None while that is not known.
+    original: Job | None = None
     ending: Ending | None = None
     required: bool | None = None
     # False for a failure that was allowed, and for a job that its finished run left behind.
     counts: bool = True
     failed_before: Job | None = None
     note: str = ""
+
+    @property
+    def ran(self) -> Job:
+        """The job that really ran, and so has the log, the annotations and the times."""
+        return self.original or self.job
 
     @property
     def stands_in(self) -> bool:
@@ -114,13 +119,6 @@ def _is_required(job: Job, run: Run | None, rules: Rules | None) -> bool | None:
     return run.event in PULL_EVENTS and (rules.require_check(job) or rules.require_workflow(run))
 
 
-def _keyed(group: str, jobs: Iterable[Job]) -> Iterator[tuple[JobKey, Job]]:
-    seen: Counter[str] = Counter()
-    for job in jobs:
-        yield JobKey(group, job.name, seen[job.name]), job
-        seen[job.name] += 1
-
-
 def placeholder(key: JobKey, state: State, note: str, run: Run | None = None, *, counts: bool = True) -> Cell:
     job = Job(0, key.name, state, Origin.PLACEHOLDER, url=run.url if run else "")
     return Cell(key, job, state, run, counts=counts, note=note)
@@ -133,13 +131,13 @@ def execution(job: Job) -> tuple[str, float | None, float | None]:
 
 def earlier_attempts(run: Run, details: Details) -> list[tuple[Job, ...]]:
     """The job lists that have been loaded, oldest first."""
-    return [jobs for attempt in range(1, run.attempt) if (jobs := found(details.attempts, (run.id, attempt)))]
+    return [jobs for attempt in range(1, run.attempt) if (jobs := details.found(ATTEMPTS, (run.id, attempt)))]
 
 
 def checks_group(checks: Iterable[Job], expected: Iterable[str], rules: Rules | None) -> Group:
     cells = [
-        Cell(key, check, check.state, source=check, required=_is_required(check, None, rules))
-        for key, check in _keyed(OTHER_CHECKS, checks)
+        Cell(key, check, check.state, original=check, required=_is_required(check, None, rules))
+        for key, check in keyed(checks, OTHER_CHECKS)
     ]
     taken = Counter(cell.job.name for cell in cells)
     for name in expected:
@@ -152,15 +150,15 @@ def run_group(key: str, title: str, run: Run, details: Details, rules: Rules | N
     originals: dict[tuple[str, float | None, float | None], Job] = {}
     failures: dict[JobKey, Job] = {}
     for jobs in earlier_attempts(run, details):
-        for job_key, job in _keyed(key, jobs):
-            original = originals.setdefault(execution(job), job)
+        for job_key, job in keyed(jobs, key):
+            first = originals.setdefault(execution(job), job)
             if job.state is State.FAILED:
-                failures[job_key] = original
+                failures[job_key] = first
     cells = []
-    for job_key, job in _keyed(key, run.jobs):
-        source = _source(job, run, originals, details)
-        cells.append(_cell(job_key, job, run, source, details, rules, failures))
-    definitions = found(details.workflows, run.path)
+    for job_key, job in keyed(run.jobs, key):
+        original = _original(job, run, originals, details)
+        cells.append(_cell(job_key, job, run, original, details, rules, failures))
+    definitions = details.found(WORKFLOWS, run.path)
     graph = build_graph(definitions, tuple(job.name for job in run.jobs)) if definitions else None
     if graph:
         cells = _with_needs(cells, graph, key, run, rules)
@@ -169,12 +167,12 @@ def run_group(key: str, title: str, run: Run, details: Details, rules: Rules | N
     return Group(key, title, tuple(cells), run, graph=graph, counted_runs=(run,))
 
 
-def _source(
+def _original(
     job: Job, run: Run, originals: Mapping[tuple[str, float | None, float | None], Job], details: Details
 ) -> Job | None:
     if run.attempt == 1 or not job.ended or (job.started_at or 0) >= (run.started_at or 0):
         return job
-    lookups = (details.attempts.get((run.id, attempt)) for attempt in range(1, run.attempt))
+    lookups = (details.get(ATTEMPTS, (run.id, attempt)) for attempt in range(1, run.attempt))
     if any(lookup is None or lookup.loading for lookup in lookups):
         return None
     return originals.get(execution(job), job)
@@ -184,7 +182,7 @@ def _cell(
     key: JobKey,
     job: Job,
     run: Run,
-    source: Job | None,
+    original: Job | None,
     details: Details,
     rules: Rules | None,
     failures: Mapping[JobKey, Job],
@@ -193,7 +191,7 @@ def _cell(
     # A required workflow answers with its run's result, which forgives what the run does.
     required = rules is not None and run.event in PULL_EVENTS and rules.require_check(job)
     if state in (State.FAILED, State.CANCELLED):
-        ending = read_ending(found(details.annotations, (source or job).id) or ())
+        ending = ending_in(details.get(ANNOTATIONS, (original or job).id))
         if job.conclusion == "timed_out" and not ending:
             ending = Ending(Kind.TIMEOUT, "Timed out")
         if ending and ending.kind is Kind.TIMEOUT:
@@ -212,7 +210,7 @@ def _cell(
     elif state is State.UNKNOWN:
         note = f'GitHub reports "{job.conclusion or "no state"}", which ciwatch does not count as a result.'
     return Cell(
-        key, job, state, run, source, ending, _is_required(job, run, rules), counts, failures.get(key), note
+        key, job, state, run, original, ending, _is_required(job, run, rules), counts, failures.get(key), note
     )
 
 

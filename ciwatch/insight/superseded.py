@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ciwatch.insight.endings import Kind, read_ending
+from ciwatch.insight.endings import Kind, ending_in
 from ciwatch.insight.executions import stands_for
 from ciwatch.insight.lanes import is_bystander
-from ciwatch.model.details import Details, found
+from ciwatch.model.details import Details
 from ciwatch.model.runs import Job, Origin, Run
 from ciwatch.model.state import State
+from ciwatch.model.topics import ANNOTATIONS
 
 # One push starts its runs within this many seconds of each other.
 _TWINS_START_WITHIN = 10.0
@@ -52,7 +53,7 @@ def _was_superseded(run: Run, of_workflow: Sequence[Run], details: Details) -> b
             if other is not run
         )
     stopped = [job for job in run.jobs if job.state in (State.FAILED, State.CANCELLED)]
-    endings = {job.id: read_ending(found(details.annotations, job.id) or ()) for job in stopped}
+    endings = {job.id: ending_in(details.get(ANNOTATIONS, job.id)) for job in stopped}
     moments = [
         job.completed_at or 0
         for job in stopped
@@ -62,7 +63,7 @@ def _was_superseded(run: Run, of_workflow: Sequence[Run], details: Details) -> b
     return bool(moments) and all(
         job.state is State.CANCELLED
         and not endings[job.id]
-        and (job.annotation_count == 0 or found(details.annotations, job.id) is not None)
+        and (job.annotation_count == 0 or details.found(ANNOTATIONS, job.id) is not None)
         for job in stopped
         if (job.completed_at or 0) < min(moments)
     )

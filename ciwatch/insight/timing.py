@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from ciwatch.insight.groups import Cell, Group, earlier_attempts, execution
 from ciwatch.model.details import Details
+from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Job, Origin, Run, Step
-from ciwatch.model.snapshot import JobKey
 from ciwatch.model.state import State
 
 

@@ -1,76 +1,89 @@
-"""What the slower look-ups add to a snapshot."""
+"""The answers that the slower look-ups add to a snapshot."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, Generic, TypeVar
+from weakref import WeakKeyDictionary
 
-from ciwatch.model.excerpt import Excerpt, Location
-from ciwatch.model.runs import Annotation, Artifact, Job, Run
+from ciwatch.model.errors import CiwatchError, TransientError
 
-T = TypeVar("T")
-K = TypeVar("K")
-
-
-@dataclass(frozen=True)
-class Lookup(Generic[T]):
-    """Loading, ready with a value, or unavailable with a reason."""
-
-    value: T | None = None
-    reason: str = ""
-    loading: bool = False
-    # The reason may pass, and it will be asked for again.
-    retrying: bool = False
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+R = TypeVar("R")
 
 
-def found(lookups: Mapping[K, Lookup[T]], key: K) -> T | None:
-    lookup = lookups.get(key)
-    return lookup.value if lookup else None
+@dataclass(frozen=True, eq=False)
+class Topic(Generic[K, V]):
+    """A kind of answer: a `V` for each `K`."""
 
-
-@dataclass(frozen=True, slots=True)
-class Usual:
-    """A job in recent successful runs: how long it took, and how far into the run it started."""
-
-    seconds: float
-    offset: float
-
-
-@dataclass(frozen=True, slots=True)
-class JobDefinition:
-    """One entry under `jobs:` in a workflow file."""
-
-    key: str
     name: str
-    needs: tuple[str, ...]
-    matrix: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
-    """Lines around a location, as of the commit being watched."""
+@dataclass(frozen=True, eq=False)
+class Lookup(Generic[V]):
+    """Loading, ready with a value, or unavailable with an error. Each change makes a new one."""
 
-    path: str
-    line: int
-    first_line: int
-    lines: tuple[str, ...]
+    value: V | None = None
+    error: CiwatchError | None = None
+    loading: bool = False
+
+    @property
+    def reason(self) -> str:
+        return str(self.error or "")
+
+    @property
+    def retrying(self) -> bool:
+        """The reason may pass, and it will be asked for again."""
+        return isinstance(self.error, TransientError)
 
 
-@dataclass(frozen=True)
+Tables = Mapping[Topic[Any, Any], Mapping[Any, Lookup[Any]]]
+
+
 class Details:
-    # By job id.
-    annotations: Mapping[int, Lookup[tuple[Annotation, ...]]] = field(default_factory=dict)
-    excerpts: Mapping[int, Lookup[Excerpt]] = field(default_factory=dict)
-    # By run id and attempt.
-    attempts: Mapping[tuple[int, int], Lookup[tuple[Job, ...]]] = field(default_factory=dict)
-    # By run id.
-    artifacts: Mapping[int, Lookup[tuple[Artifact, ...]]] = field(default_factory=dict)
-    replacements: Mapping[int, Lookup[Run]] = field(default_factory=dict)
-    # By workflow id.
-    base_runs: Mapping[int, Lookup[Run]] = field(default_factory=dict)
-    history: Mapping[int, Lookup[Mapping[str, Usual]]] = field(default_factory=dict)
-    # By the workflow file's path.
-    workflows: Mapping[str, Lookup[tuple[JobDefinition, ...]]] = field(default_factory=dict)
-    # By the commit being watched.
-    base_commits: Mapping[str, Lookup[tuple[str, ...]]] = field(default_factory=dict)
-    changed_files: Mapping[str, Lookup[frozenset[str]]] = field(default_factory=dict)
-    sources: Mapping[Location, Lookup[Source]] = field(default_factory=dict)
+    """It never changes."""
+
+    def __init__(self, tables: Tables | None = None) -> None:
+        self._tables = tables or {}
+
+    def table(self, topic: Topic[K, V]) -> Mapping[K, Lookup[V]]:
+        return self._tables.get(topic, {})
+
+    def get(self, topic: Topic[K, V], key: K) -> Lookup[V] | None:
+        """None if it has not been asked for."""
+        return self.table(topic).get(key)
+
+    def found(self, topic: Topic[K, V], key: K) -> V | None:
+        lookup = self.get(topic, key)
+        return lookup.value if lookup else None
+
+
+class NotedDetails(Details):
+    """Notes each answer that is read, so that a result can be kept for as long as those stand."""
+
+    def __init__(self, details: Details) -> None:
+        super().__init__(details._tables)
+        self._read: dict[tuple[Topic[Any, Any], Hashable], Lookup[Any] | None] = {}
+
+    def get(self, topic: Topic[K, V], key: K) -> Lookup[V] | None:
+        lookup = self._read[topic, key] = super().get(topic, key)
+        return lookup
+
+    def still_hold_in(self, details: Details) -> bool:
+        return all(details.get(*slot) is lookup for slot, lookup in self._read.items())
+
+
+def once_per_answer(work: Callable[[V], R]) -> Callable[[Lookup[V] | None], R | None]:
+    """Keeps what `work` makes of a value for as long as its look-up is kept."""
+    results: WeakKeyDictionary[Lookup[V], R] = WeakKeyDictionary()
+
+    @wraps(work)
+    def recall(lookup: Lookup[V] | None) -> R | None:
+        if lookup is None or lookup.value is None:
+            return None
+        if lookup not in results:
+            results[lookup] = work(lookup.value)
+        return results[lookup]
+
+    return recall

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from ciwatch.model.details import Details
 from ciwatch.model.errors import CiwatchError
+from ciwatch.model.identity import JobKey
 from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Job, Run
 from ciwatch.model.scope import Scope
@@ -18,14 +18,6 @@ CHECKS = "checks"
 STATUSES = "statuses"
 RULES = "required checks"
 HEAD = "head commit"
-
-
-class JobKey(NamedTuple):
-    """A job's identity across re-runs and pushes, which both change its id."""
-
-    group: str
-    name: str
-    occurrence: int
 
 
 @dataclass(frozen=True, slots=True)

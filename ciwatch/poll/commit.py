@@ -5,13 +5,13 @@ from contextlib import suppress
 from functools import partial
 
 from ciwatch.github.api import Api
-from ciwatch.github.paging import gather
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import CiwatchError, ForbiddenError, NotFoundError, TooLargeError, TransientError
 from ciwatch.model.runs import Origin
 from ciwatch.model.snapshot import CHECKS, JOBS, RUNS, STATUSES
 from ciwatch.model.state import ENDED, GREEN, State
 from ciwatch.model.subject import Subject
+from ciwatch.model.tasks import gather
 from ciwatch.poll.ledger import Ledger, TrackedRun
 from ciwatch.poll.run_list import list_runs
 from ciwatch.poll.sources import Sources

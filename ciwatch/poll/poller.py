@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 
 from ciwatch.github.api import Api
-from ciwatch.github.paging import gather
 from ciwatch.insight.evidence import lacks_pull_request_run, may_hide_a_conflict
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import CiwatchError
@@ -13,6 +12,7 @@ from ciwatch.model.scope import Scope
 from ciwatch.model.snapshot import CHECKS, HEAD, Allowance, Snapshot
 from ciwatch.model.state import ACTIVE, State
 from ciwatch.model.subject import Subject
+from ciwatch.model.tasks import gather
 from ciwatch.poll.commit import CommitReader
 from ciwatch.poll.head import HeadReader, HeadReading
 from ciwatch.poll.rules import RulesReader
@@ -32,6 +32,7 @@ _POLLS_TO_LEARN_OF_A_CONFLICT = 4
 _SMALLEST_ANONYMOUS_POLL = 4.0
 # What wants a second answer gets it sooner, in a commit's first polls.
 _PROMPT_POLLS = 2
+_STEPS_SHOWN_SINGLY = 16
 
 
 class Poller:
@@ -80,7 +81,7 @@ class Poller:
         )
         self._rules.start_over()
         self._rival_head = ""
-        self._polls = 0
+        self._polls = self._progress = self._publishes_at = 0
         self._checked_at: float | None = None
         self._began = self._clock.monotonic()
 
@@ -114,7 +115,11 @@ class Poller:
     def _progressed(self) -> None:
         # Later polls are published whole, so that no half-read state flickers past.
         if not self._polls:
-            self._publish(self.snapshot())
+            self._progress += 1
+            # A snapshot after each of a thousand lists would take quadratic time.
+            if self._progress >= self._publishes_at:
+                self._publishes_at = self._progress + 1 + self._progress // _STEPS_SHOWN_SINGLY
+                self._publish(self.snapshot())
 
     def _publish_between_polls(self) -> None:
         """A poll under way has a half-read state, and will publish everything when it ends."""

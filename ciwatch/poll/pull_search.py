@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from ciwatch.github.api import Api
-from ciwatch.github.paging import gather
 from ciwatch.model.errors import NotFoundError, UsageError
 from ciwatch.model.subject import PullRequest
+from ciwatch.model.tasks import gather
 
 Heads = Sequence[tuple[str, str]]
 

@@ -5,10 +5,10 @@ from functools import partial, reduce
 from operator import or_
 
 from ciwatch.github.api import Api
-from ciwatch.github.paging import gather
 from ciwatch.model.errors import CiwatchError, ForbiddenError, NotFoundError, RefusedError
 from ciwatch.model.rules import Rules
 from ciwatch.model.snapshot import RULES
+from ciwatch.model.tasks import gather
 from ciwatch.poll.sources import Sources
 
 # Servers from before rulesets answer 404.

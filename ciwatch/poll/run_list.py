@@ -1,11 +1,12 @@
 """Lists a commit's runs, also where schedules and the like have buried its own under a thousand others."""
 
 from ciwatch.github.api import Api
-from ciwatch.github.paging import Listing, gather
+from ciwatch.github.paging import Listing
 from ciwatch.insight.lanes import PULL_EVENTS, is_bystander
 from ciwatch.model.errors import TooLargeError
 from ciwatch.model.runs import Run
 from ciwatch.model.subject import Subject
+from ciwatch.model.tasks import gather
 
 _BRANCH_EVENTS = (
     "push",

@@ -12,11 +12,11 @@ from ciwatch.insight.endings import Kind, read_ending
 from ciwatch.insight.groups import Cell, Group, run_state
 from ciwatch.insight.matrix import infer, name_axes
 from ciwatch.insight.timing import job_seconds, totals
-from ciwatch.model.details import found
 from ciwatch.model.excerpt import Excerpt
 from ciwatch.model.runs import Annotation, Origin, Run
 from ciwatch.model.state import State
-from ciwatch.report.summary import notices
+from ciwatch.model.topics import ARTIFACTS
+from ciwatch.present.summary import notices
 
 SCHEMA = 1
 _Object = dict[str, Any]
@@ -73,7 +73,7 @@ def json_report(board: Board, now: float) -> str:
 def json_excerpt(excerpt: Excerpt | None) -> str:
     causes = []
     if excerpt:
-        ending = read_ending([Annotation("failure", excerpt.headline)])
+        ending = read_ending((Annotation("failure", excerpt.headline),))
         kind = ending.kind if ending else Kind.ERROR
         causes.append(_cause_fields(kind, excerpt.headline, excerpt.lines))
     return json.dumps({"schema": SCHEMA, "causes": causes}, indent=2)
@@ -118,7 +118,7 @@ def _run(group: Group, run: Run, board: Board, now: float) -> _Object:
         ],
         "artifacts": [
             {"name": each.name, "bytes": each.size, "digest": each.digest, "expired": each.expired}
-            for each in found(board.details.artifacts, run.id) or ()
+            for each in board.details.found(ARTIFACTS, run.id) or ()
         ],
     }
 

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ciwatch.actions.download import Saved
 from ciwatch.insight.matrix import natural_key
+from ciwatch.lookups.artifacts import ArtifactsOf
 from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError, RateLimitError
 from ciwatch.model.runs import Artifact
 from ciwatch.model.snapshot import RUNS
-from ciwatch.report.marks import size
-from ciwatch.watch import Watch
+from ciwatch.model.tasks import gather
+from ciwatch.present.summary import describe_saved
+from ciwatch.watch.watch import Watch
 
 _NAMES_SUGGESTED = 8
 
@@ -23,7 +24,11 @@ async def download_matching(
     """The exit code. One artifact's failure does not stop the others."""
     if error := watch.board.snapshot.failing.get(RUNS):
         raise error
-    artifacts = sorted(await watch.artifacts(), key=lambda each: (natural_key(each.name), -each.id))
+    listings = await gather(watch.answer(ArtifactsOf(run)) for run in watch.board.runs)
+    artifacts = sorted(
+        (each for listing in listings for each in listing),
+        key=lambda each: (natural_key(each.name), -each.id),
+    )
     matching = [each for each in artifacts if each.name == glob or fnmatchcase(each.name, glob)]
     if not matching:
         names = list(dict.fromkeys(each.name for each in artifacts))
@@ -44,11 +49,6 @@ async def download_matching(
             complain(str(error))
             code = error.exit_code
     return code
-
-
-def describe_saved(saved: Saved, artifact: Artifact) -> str:
-    check = "SHA-256 verified" if saved.verified else "not verified: GitHub has no digest for it"
-    return f"Saved {saved.path} ({size(artifact.size)}, {check})"
 
 
 @contextmanager

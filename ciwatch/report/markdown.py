@@ -8,9 +8,9 @@ from ciwatch.insight.board import Board
 from ciwatch.insight.causes import Cause
 from ciwatch.model.excerpt import Excerpt
 from ciwatch.model.text import plural
-from ciwatch.report import summary
-from ciwatch.report.marks import text_of
-from ciwatch.report.plain import job_label
+from ciwatch.present import summary
+from ciwatch.present.marks import text_of
+from ciwatch.present.summary import job_label
 
 _JOBS_LINKED = 5
 _CAUSES_SHOWN = 20

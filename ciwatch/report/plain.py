@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from ciwatch.insight.annotations import merge_annotations
 from ciwatch.insight.board import Board
 from ciwatch.insight.causes import Cause
-from ciwatch.insight.groups import Cell
-from ciwatch.insight.layout import Density, lay_out
 from ciwatch.model.excerpt import Excerpt
 from ciwatch.model.text import plural, shorten
-from ciwatch.report import summary
-from ciwatch.report.grid import paint, section_of
-from ciwatch.report.marks import LEVEL_MARKS, NOTICE_MARK, mark_of, text_of
+from ciwatch.present import summary
+from ciwatch.present.grid import paint, section_of
+from ciwatch.present.layout import Density, lay_out
+from ciwatch.present.marks import LEVEL_MARKS, NOTICE_MARK, mark_of, text_of
+from ciwatch.present.summary import job_label
 
 _WIDTH = 100
 _JOBS_NAMED = 5
@@ -82,7 +82,7 @@ def _cause(cause: Cause, board: Board) -> Iterator[str]:
             yield "  " + " ".join(filter(None, sentences))
         yield from _quoted(cause.finding.lines)
         yield from (
-            f"  in {job_label(cell)}" + " (required)" * bool(cell.required)
+            f"  in {job_label(cell)}" + (" (required)" if cell.required else "")
             for cell in cause.cells[:_JOBS_NAMED]
         )
         if len(cause.cells) > _JOBS_NAMED:
@@ -98,7 +98,3 @@ def _cause(cause: Cause, board: Board) -> Iterator[str]:
 def _quoted(lines: Sequence[str]) -> Iterator[str]:
     # The bar also keeps a line that begins with "::" from being a command to an Actions runner.
     return (f"  │ {line}".rstrip() for line in lines)
-
-
-def job_label(cell: Cell) -> str:
-    return f"{cell.run.workflow} / {cell.job.name}" if cell.run else cell.job.name

@@ -8,9 +8,9 @@ from contextlib import asynccontextmanager, suppress
 
 from ciwatch.model.errors import CiwatchError
 from ciwatch.model.text import shorten, to_ascii
-from ciwatch.report.marks import text_of
-from ciwatch.report.summary import verdict_line
-from ciwatch.watch import Watch
+from ciwatch.present.marks import text_of
+from ciwatch.present.summary import verdict_line
+from ciwatch.watch.watch import Watch
 
 
 @asynccontextmanager

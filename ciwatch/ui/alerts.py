@@ -2,8 +2,8 @@
 
 from ciwatch.insight.board import Board
 from ciwatch.model.state import State, Verdict
-from ciwatch.report.marks import text_of
-from ciwatch.report.summary import subject_name, verdict_line
+from ciwatch.present.marks import text_of
+from ciwatch.present.summary import subject_name, verdict_line
 
 _RUNS_ARE_LISTED_WITHIN = 30.0
 

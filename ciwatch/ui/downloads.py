@@ -1,16 +1,21 @@
 """The downloads that the user has started, which go on while the screen stays live."""
 
 import asyncio
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from ciwatch.model.errors import CiwatchError
+from textual.signal import Signal
+
+from ciwatch.model.errors import CiwatchError, UsageError
 from ciwatch.model.runs import Artifact
-from ciwatch.report.fetching import describe_saved
-from ciwatch.watch import Watch
+from ciwatch.model.text import plural
+from ciwatch.present.summary import describe_saved
+from ciwatch.ui.base_app import BaseApp
+from ciwatch.watch.watch import Watch
 
 _AT_ONCE = 2
+_GROUP = "downloads"
 
 
 @dataclass
@@ -21,24 +26,50 @@ class Transfer:
 
 
 class Downloads:
-    def __init__(self, tell: Callable[[str, str], None]) -> None:
+    def __init__(self, app: BaseApp) -> None:
         self.transfers: dict[int, Transfer] = {}
-        self._tell = tell
+        self.progressed: Signal[None] = Signal(app, "downloads")
+        self._app = app
         self._slots = asyncio.Semaphore(_AT_ONCE)
 
     @property
     def under_way(self) -> set[int]:
         return {artifact_id for artifact_id, transfer in self.transfers.items() if not transfer.outcome}
 
-    async def save(self, watch: Watch, artifact: Artifact, folder: Path) -> None:
+    def start(self, watch: Watch, artifacts: list[Artifact]) -> None:
+        chosen = [each for each in artifacts if each.id not in self.under_way]
+        if not chosen:
+            self._app.say("That is already on its way.", "warning")
+            return
+        folder = self._app.settings.folder.resolve()
+        for artifact in chosen:
+            self._app.in_background(self._app, partial(self._save, watch, artifact, folder), _GROUP)
+        self._app.say(f"Downloading {plural(len(chosen), 'artifact')} to {folder}; x cancels.")
+
+    def stop(self) -> None:
+        if not self.under_way:
+            raise UsageError("No download is under way.")
+        self._app.workers.cancel_group(self._app, _GROUP)
+        self._app.say("Cancelled; no partial file is kept.")
+
+    async def _save(self, watch: Watch, artifact: Artifact, folder: Path) -> None:
         transfer = self.transfers[artifact.id] = Transfer()
+
+        def progressed(done: int) -> None:
+            before, transfer.done = transfer.done, done
+            if 100 * before // max(artifact.size, 1) != 100 * done // max(artifact.size, 1):
+                self.progressed.publish(None)
+
         try:
             async with self._slots:
-                saved = await watch.download(artifact, folder, lambda done: setattr(transfer, "done", done))
-            transfer.outcome = describe_saved(saved, artifact)
+                transfer.outcome = describe_saved(
+                    await watch.download(artifact, folder, progressed), artifact
+                )
         except CiwatchError as error:
             transfer.outcome, transfer.failed = str(error), True
         except asyncio.CancelledError:
             del self.transfers[artifact.id]
             raise
-        self._tell(transfer.outcome, "failed" if transfer.failed else "")
+        finally:
+            self.progressed.publish(None)
+        self._app.say(transfer.outcome, "error" if transfer.failed else "information")

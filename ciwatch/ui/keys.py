@@ -1,32 +1,13 @@
-"""The one table of keys. The footer, the help, the command palette and the manual all come from it."""
+"""The one table of keys. The key bar, the help, the command palette and the manual all come from it.
 
-from dataclasses import dataclass
-from enum import StrEnum
+A screen or a tab lists those that it answers in its `BINDINGS`, and has an `action_` method for each.
+"""
 
+from collections import defaultdict
+from collections.abc import Callable
 
-class Place(StrEnum):
-    JOBS = "Jobs"
-    PROBLEMS = "Problems"
-    TIME = "Time"
-    ARTIFACTS = "Artifacts"
-    DETAIL = "the detail pane"
-    LOG = "a log"
-    SAVED_LOG = "a file"
-    SOURCE = "source"
-    LIST = "a list"
-    FILES = "an artifact"
-    QUESTION = "a question"
-    HELP = "help"
+from textual.binding import Binding
 
-
-TABS = (Place.JOBS, Place.PROBLEMS, Place.TIME, Place.ARTIFACTS)
-_MAIN = (*TABS, Place.DETAIL)
-_ON_JOBS = (Place.JOBS, Place.PROBLEMS, Place.TIME, Place.DETAIL)
-_LOGS = (Place.LOG, Place.SAVED_LOG)
-_ANYWHERE = tuple(Place)
-_FULL_SCREENS = (*_MAIN, *_LOGS, Place.SOURCE)
-_LISTS = (Place.LIST, Place.FILES)
-_ON_ARTIFACTS = (Place.ARTIFACTS, Place.FILES)
 _SHOWN_AS = {
     "question_mark": "?",
     "slash": "/",
@@ -38,111 +19,101 @@ _SHOWN_AS = {
     "pageup": "pgup",
     "pagedown": "pgdn",
 }
+SECTIONS: dict[str, list[Binding]] = defaultdict(list)
 
 
-@dataclass(frozen=True)
-class Key:
-    """Pressing one of `keys` in one of `places` calls the screen's `do_<action>`."""
+def _section(title: str) -> Callable[..., Binding]:
+    def key(keys: str, action: str, meaning: str, label: str = "") -> Binding:
+        """`label` is its word in the key bar."""
+        SECTIONS[title].append(Binding(keys, action, label, tooltip=meaning))
+        return SECTIONS[title][-1]
 
-    keys: str
-    action: str
-    help: str
-    places: tuple[Place, ...]
-    # Its word in the footer.
-    label: str = ""
-
-    @property
-    def shown(self) -> list[str]:
-        return [_SHOWN_AS.get(key, key) for key in self.keys.split()]
+    return key
 
 
-SECTIONS: dict[str, tuple[Key, ...]] = {
-    "Move": (
-        Key("down j", "down", "Down", _ANYWHERE, "more"),
-        Key("up k", "up", "Up", _ANYWHERE),
-        Key("left h", "left", "Left", _FULL_SCREENS),
-        Key("right l", "right", "Right", _FULL_SCREENS),
-        Key("pagedown ctrl+d", "page_down", "Page down", _ANYWHERE),
-        Key("pageup ctrl+u", "page_up", "Page up", _ANYWHERE),
-        Key("g home", "top", "First row", _ANYWHERE),
-        Key("G end", "bottom", "Last row", _ANYWHERE),
-    ),
-    "Go": (
-        Key("n", "next_failure", "Next failure", _MAIN, "next failure"),
-        Key("N", "previous_failure", "Previous failure", _MAIN),
-        Key("enter", "go_in", "Go in: to a log, jobs or files", (*_MAIN, *_LISTS), "open"),
-        Key("escape", "back", "Come back, or clear the filter", _ANYWHERE, "back"),
-        Key("tab", "switch_pane", "Into the detail pane and back", _ON_JOBS, "details"),
-        Key("1", "show_jobs", "Jobs tab", _MAIN),
-        Key("2", "show_problems", "Problems tab", _MAIN),
-        Key("3", "show_time", "Time tab", _MAIN),
-        Key("4", "show_artifacts", "Artifacts tab", _MAIN),
-        Key("v", "source", "The source at the failure", (*_ON_JOBS, Place.LOG), "source"),
-        Key("F", "failed_log", "The failed log of a retried job", _ON_JOBS, "failed log"),
-        Key("a", "attempt", "Earlier attempts and runs", _ON_JOBS, "attempts"),
-        Key("u", "newer_run", "The run that superseded this one", _MAIN, "newer run"),
-        Key("p", "pick_pull", "Another pull request", _MAIN, "other PR"),
-    ),
-    "Look": (
-        Key("space", "fold", "Fold or unfold a workflow", (Place.JOBS, Place.PROBLEMS, Place.TIME), "fold"),
-        Key("slash", "filter", "Filter by words in the name", (*_MAIN, *_LISTS), "filter"),
-        Key("f", "narrow", "Show all, not green, or required", (Place.JOBS, Place.TIME), "not green"),
-        Key("z", "density", "Change the size of cells", (Place.JOBS,)),
-        Key("s", "sort", "Sort the timeline by start or duration", (Place.TIME,), "sort"),
-        Key("b", "evidence", "With no token: look up base and history", _MAIN),
-        Key("r", "refresh", "Refresh now", (*_MAIN, Place.LOG), "refresh"),
-    ),
-    "In a log": (
-        Key("slash", "search", "Search as you type", _LOGS, "search"),
-        Key("n", "next_match", "Next match, or error", _LOGS, "next"),
-        Key("N", "previous_match", "Previous match, or error", _LOGS),
-        Key("space enter", "fold", "Fold or unfold a step or group", _LOGS, "fold"),
-        Key("z", "fold_all", "Fold or unfold everything", _LOGS),
-        Key("t", "timestamps", "Timestamps", _LOGS, "times"),
-        Key("w", "wrap", "Wrap long lines", _LOGS, "wrap"),
-        Key("s", "save", "Save the log", (Place.LOG,), "save"),
-    ),
-    "Take with you": (
-        Key("y", "copy", "Copy a cause, a link or a line", (*_MAIN, *_LOGS, Place.SOURCE), "copy"),
-        Key("Y", "copy_summary", "Copy the whole summary as Markdown", _MAIN),
-        Key("e", "edit", "Edit the file at the line", (*_ON_JOBS, Place.LOG, Place.SOURCE), "edit"),
-        Key("o", "browse", "Open in the browser", (*_MAIN, Place.LOG, Place.SOURCE), "browser"),
-        Key("space", "mark", "Mark an artifact", (Place.ARTIFACTS,), "mark"),
-        Key("d", "download", "Download this artifact, or the marked", _ON_ARTIFACTS, "download"),
-        Key("x", "stop_downloads", "Cancel the downloads", (Place.ARTIFACTS,), "cancel"),
-    ),
-    "Act (each asks first)": (
-        Key("R", "rerun", "Re-run", _MAIN, "re-run"),
-        Key("X", "cancel", "Cancel a run", _MAIN, "cancel"),
-        Key("A", "approve", "Approve the runs of a fork or a bot", _MAIN, "approve"),
-        Key("enter y", "confirm", "In a question: do it", (Place.QUESTION,), "do it"),
-        Key("n", "decline", "In a question: leave it", (Place.QUESTION,), "leave it"),
-        Key("d", "debug", "In a re-run question: debug logging", (Place.QUESTION,)),
-    ),
-    "Anywhere": (
-        Key("question_mark", "help", "Help", (*_FULL_SCREENS, *_LISTS, Place.HELP), "help"),
-        Key("ctrl+p", "palette", "Command palette, and themes", _FULL_SCREENS),
-        Key("q ctrl+c", "quit", "Quit", _ANYWHERE, "quit"),
-    ),
-}
+_key = _section("Moving")
+DOWN = _key("down,j", "move(0, 1)", "Down", "more")
+UP = _key("up,k", "move(0, -1)", "Up")
+LEFT = _key("left,h", "move(-1, 0)", "Left")
+RIGHT = _key("right,l", "move(1, 0)", "Right")
+PAGE_DOWN = _key("pagedown,ctrl+d", "page(1)", "Page down")
+PAGE_UP = _key("pageup,ctrl+u", "page(-1)", "Page up")
+TOP = _key("g,home", "to_end(-1)", "First row")
+BOTTOM = _key("G,end", "to_end(1)", "Last row")
+MOVES = (DOWN, UP, LEFT, RIGHT, PAGE_DOWN, PAGE_UP, TOP, BOTTOM)
+
+_key = _section("Anywhere")
+OPEN = _key("enter", "open", "Open the log, the source or the files", "open")
+BACK = _key("escape", "back", "Go back, or clear the filter", "back")
+FILTER = _key("slash", "filter", "Filter by words", "filter")
+COPY = _key("y", "copy", "Copy a cause, a link or a line", "copy")
+BROWSE = _key("o", "browse", "Open in the browser", "browser")
+REFRESH = _key("r", "refresh", "Refresh now", "refresh")
+HELP = _key("question_mark", "help", "Help", "help")
+PALETTE = _key("ctrl+p", "app.command_palette", "Command palette, and themes")
+LEAVE = _key("q", "leave", "Close this screen, or quit", "quit")
+QUIT = _key("ctrl+c", "app.quit", "Quit at once")
+
+_key = _section("On the main screen")
+NEXT_FAILURE = _key("n", "next_failure(1)", "Next failure", "next failure")
+PREVIOUS_FAILURE = _key("N", "next_failure(-1)", "Previous failure")
+SWITCH_PANE = _key("tab", "switch_pane", "Into the detail pane and back", "details")
+TABS = tuple(
+    _key(str(number), f"show_tab('{name.lower()}')", f"{name} tab")
+    for number, name in enumerate(("Jobs", "Problems", "Time", "Artifacts"), 1)
+)
+COPY_SUMMARY = _key("Y", "copy_summary", "Copy the whole summary as Markdown")
+NEWER_RUN = _key("u", "newer_run", "Go to the run that superseded this one", "newer run")
+PICK_PULL = _key("p", "pick_pull", "Another pull request", "other PR")
+EVIDENCE = _key("b", "evidence", "With no token: look up base and history")
+RERUN = _key("R", "rerun", "Re-run (asks first)", "re-run")
+CANCEL = _key("X", "cancel", "Stop a run (asks first)", "stop")
+APPROVE = _key("A", "approve", "Approve waiting runs (asks first)", "approve")
+
+_key = _section("On a job")
+SOURCE = _key("v", "source", "Show the source at the failure", "source")
+EDIT = _key("e", "edit", "Edit the file at the line", "edit")
+FAILED_LOG = _key("F", "failed_log", "Open the failed log of a retried job", "failed log")
+ATTEMPT = _key("a", "attempt", "Show earlier attempts and runs", "attempts")
+
+_key = _section("In Jobs and Time")
+FOLD = _key("space", "fold", "Fold or unfold a workflow", "fold")
+NARROW = _key("f", "narrow", "Show all, not green, or required", "not green")
+DENSITY = _key("z", "density", "Change the size of cells, in Jobs")
+SORT = _key("s", "sort", "Sort by start or duration, in Time", "sort")
+
+_key = _section("In Artifacts")
+MARK = _key("space", "mark", "Mark an artifact", "mark")
+DOWNLOAD = _key("d", "download", "Download this artifact, or the marked", "download")
+STOP_DOWNLOADS = _key("x", "stop_downloads", "Cancel the downloads", "cancel")
+
+_key = _section("In a log")
+SEARCH = _key("slash", "search", "Search as you type", "search")
+NEXT_MATCH = _key("n", "next_match(1)", "Next match, or error", "next")
+PREVIOUS_MATCH = _key("N", "next_match(-1)", "Previous match, or error")
+FOLD_STEP = _key("space,enter", "fold", "Fold or unfold a step or group", "fold")
+FOLD_ALL = _key("z", "fold_all", "Fold or unfold everything")
+TIMESTAMPS = _key("t", "timestamps", "Show or hide timestamps", "times")
+WRAP = _key("w", "wrap", "Wrap long lines", "wrap")
+SAVE = _key("s", "save", "Save the log", "save")
+
+_key = _section("In a question")
+CONFIRM = _key("enter,y", "confirm", "Yes, send it", "yes")
+DECLINE = _key("n", "back", "No, send nothing", "no")
+DEBUG = _key("d", "debug", "Turn debug logging on for a re-run")
+
 KEYS = tuple(key for section in SECTIONS.values() for key in section)
 
 
-def key_for(pressed: str, place: Place) -> Key | None:
-    return next((key for key in KEYS if place in key.places and pressed in key.keys.split()), None)
+def shown(key: Binding) -> list[str]:
+    return [_SHOWN_AS.get(name, name) for name in key.key.split(",")]
 
 
-def key_of(action: str, place: Place) -> Key | None:
-    return next((key for key in KEYS if place in key.places and key.action == action), None)
-
-
-def why_not(pressed: str, place: Place) -> str:
-    """For a key that works elsewhere."""
-    key = next((key for key in KEYS if pressed in key.keys.split()), None)
-    if key is None:
-        return ""
-    shown = _SHOWN_AS.get(pressed, pressed)
-    if place is Place.SAVED_LOG:
-        return f"{shown} does nothing here, since a file has no job behind it."
-    where = "the main screen" if set(TABS) <= set(key.places) else key.places[0]
-    return f"{shown} does nothing here. In {where}: {key.help}."
+def meaning_elsewhere(pressed: str) -> str:
+    """For a key that has no binding where it was pressed."""
+    for title, keys in SECTIONS.items():
+        for key in keys:
+            if pressed in key.key.split(",") and key not in MOVES:
+                name = _SHOWN_AS.get(pressed, pressed)
+                return f"{name} does nothing here. {'Elsewhere' if title == 'Anywhere' else title}: {key.tooltip}."
+    return ""

@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 
-from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+from rich.text import Text
 
-from ciwatch.report.marks import Span
+from ciwatch.present.marks import Span
+
+_CONSOLE = Console(color_system=None)
 
 
 def width_of(spans: Sequence[Span]) -> int:
@@ -39,25 +43,20 @@ def spread(left: Sequence[Span], right: Sequence[Span], width: int) -> list[Span
 
 
 def wrap(text: str, width: int, hang: int = 0) -> list[str]:
-    """Breaks at spaces and keeps indents. Later lines hang by `hang` more."""
+    """Keeps indents. Later lines hang by `hang` more."""
     width = max(width, 8)
     lines = []
     for paragraph in text.split("\n"):
+        if cell_len(paragraph) <= width:
+            lines.append(paragraph.rstrip())
+            continue
         words = paragraph.lstrip(" ")
-        line = " " * min(len(paragraph) - len(words), width // 3)
-        indent, is_empty = line + " " * hang, True
-        for word in words.split(" "):
-            fits_alone = cell_len(word) <= width - len(indent)
-            if not is_empty and cell_len(line) + 1 + cell_len(word) > width and fits_alone:
-                lines.append(line.rstrip())
-                line, is_empty = indent, True
-            line += word if is_empty else f" {word}"
-            is_empty = is_empty and not word
-            while cell_len(line) > width:
-                head = chop_cells(line, width)[0]
-                lines.append(head)
-                line = indent + line[len(head) :]
-        lines.append(line.rstrip())
+        indent = " " * min(len(paragraph) - len(words), width // 3)
+        first, *rest = Text(words).wrap(_CONSOLE, width - len(indent) - hang)
+        lines += [
+            (indent + first.plain).rstrip(),
+            *((indent + " " * hang + each.plain).rstrip() for each in rest),
+        ]
     return lines
 
 

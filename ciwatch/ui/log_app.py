@@ -4,12 +4,12 @@ from textual.screen import Screen
 
 from ciwatch.logs.file import LogFile
 from ciwatch.model.excerpt import Excerpt
+from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.screens.log import FileScreen
 from ciwatch.ui.settings import Settings
-from ciwatch.ui.shell import Shell
 
 
-class LogApp(Shell):
+class LogApp(BaseApp):
     def __init__(self, log: LogFile, name: str, excerpt: Excerpt | None, settings: Settings) -> None:
         super().__init__(settings)
         self._viewer = FileScreen(log, name, excerpt)

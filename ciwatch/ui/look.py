@@ -6,6 +6,7 @@ from typing import Any
 
 from rich.segment import Segment
 from rich.style import Style
+from rich.text import Text
 from textual.app import App
 from textual.color import Color
 from textual.strip import Strip
@@ -24,6 +25,16 @@ class Look:
         if role not in self._styles:
             self._styles[role] = Style.chain(*(self._roles[part] for part in ["", *role.split()]))
         return self._styles[role]
+
+    def text(self, spans: Iterable[tuple[str, str]]) -> Text:
+        """For Textual's own widgets, which would read a plain string as markup and paint their own ground."""
+        styles = ((drawable(text), self.style(role)) for text, role in spans)
+        return Text.assemble(
+            *(
+                (text, Style(color=style.color, bold=style.bold, underline=style.underline))
+                for text, style in styles
+            )
+        )
 
     def strip(self, spans: Iterable[tuple[str, str]], width: int, fill: str = "") -> Strip:
         """Spans of (text, role) as one line of exactly `width` cells, on the `fill` role."""

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 
-from ciwatch.insight.annotations import Merged
+from ciwatch.insight.annotations import annotations_of
+from ciwatch.insight.board import Board
 from ciwatch.insight.causes import Cause
+from ciwatch.insight.findings import Finding, explain, explain_failure
 from ciwatch.insight.groups import Cell, Group
 from ciwatch.model.excerpt import Location
-from ciwatch.model.runs import Annotation, Artifact
-from ciwatch.model.snapshot import JobKey
+from ciwatch.model.identity import JobKey
+from ciwatch.model.runs import Annotation, Run
+from ciwatch.model.state import State
+from ciwatch.model.topics import SNIPPETS
 from ciwatch.ui.state import ViewState
-from ciwatch.ui.widgets.describe import first_location, location_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,38 +22,45 @@ class Selection:
     cause: Cause | None = None
     annotation: Annotation | None = None
     location: Location | None = None
-    artifact: Artifact | None = None
+
+    @property
+    def run(self) -> Run | None:
+        return self.cell.run if self.cell else self.group.run if self.group else None
 
 
-def select(state: ViewState, subject: object, in_detail: object) -> Selection:
-    """`subject` is under the tab's cursor, and `in_detail` under the detail pane's."""
-    board = state.board
-    if isinstance(subject, Artifact):
-        return Selection(
-            next((each for each in board.groups if each.run and each.run.id == subject.run_id), None),
-            artifact=subject,
-        )
-    if isinstance(subject, Group):
-        return Selection(subject)
-    if isinstance(subject, JobKey):
-        group, cell = state.group(subject.group), state.cell(subject)
-    elif isinstance(subject, Cell | Cause | Merged):
-        cell = (
-            in_detail
-            if isinstance(in_detail, Cell)
-            else subject
-            if isinstance(subject, Cell)
-            else subject.cells[0]
-        )
-        group = state.group(cell.key.group)
-    else:
-        return Selection()
-    if isinstance(subject, Merged):
-        return Selection(group, cell, annotation=subject.annotation, location=location_of(subject.annotation))
-    if isinstance(in_detail, Annotation):
-        return Selection(group, cell, annotation=in_detail)
-    location = in_detail if isinstance(in_detail, Location) else first_location(cell, board) if cell else None
-    is_present = cell and group and group.key not in state.viewing
-    return Selection(
-        group, cell, board.cause_of.get(cell.key) if cell and is_present else None, location=location
+def select_job(state: ViewState, key: JobKey | None) -> Selection:
+    """Or its group alone, for the key of a heading."""
+    group, cell = state.group(key.group) if key else None, state.cell(key)
+    if group is None or cell is None:
+        return Selection(group)
+    cause = None if group.key in state.viewing else state.board.cause_of.get(cell.key)
+    return Selection(group, cell, cause, location=first_location(cell, state.board))
+
+
+def finding_of(cell: Cell, board: Board) -> Finding | None:
+    if cell.state in (State.FAILED, State.CANCELLED):
+        return explain(cell, board.details)
+    return (
+        explain_failure(cell.failed_before, board.details)
+        if cell.passed_on_retry and cell.failed_before
+        else None
+    )
+
+
+def location_of(annotation: Annotation) -> Location | None:
+    return Location(annotation.path, annotation.line or 1) if annotation.path else None
+
+
+def first_location(cell: Cell, board: Board) -> Location | None:
+    finding = finding_of(cell, board)
+    candidates = [
+        *(finding.locations if finding else ()),
+        *map(location_of, annotations_of(cell, board.snapshot)),
+    ]
+    known = [each for each in candidates if each]
+    # A place that turns out to be in a library gives way to the next.
+    sources = board.details.table(SNIPPETS)
+    return next(
+        (each for each in known[:4] if not (each in sources and sources[each].reason)),
+        known[0] if known else None,
     )

@@ -7,9 +7,10 @@ from typing import Any
 
 from ciwatch.insight.board import Board, earlier_version, versions
 from ciwatch.insight.groups import Cell, Group
+from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Run
-from ciwatch.model.snapshot import JobKey
 from ciwatch.model.state import GREEN, State
+from ciwatch.model.topics import EXCERPTS
 
 _FOLDED_AWAY = 10**9
 
@@ -67,7 +68,7 @@ class ViewState:
         board = self.board
         if job_id := board.snapshot.subject.job_id:
             for cell in (cell for group in self.groups for cell in group.cells):
-                if job_id in (cell.job.id, cell.source and cell.source.id):
+                if job_id in (cell.job.id, cell.original and cell.original.id):
                     self.cursor = cell.key
                     return
         present = board.cause_of.get(self.cursor) if self.cursor else None
@@ -78,7 +79,7 @@ class ViewState:
             or (
                 board.snapshot.polls
                 and not any(each.finding.loading for each in board.causes)
-                and board.details.excerpts
+                and board.details.table(EXCERPTS)
             )
         )
         if board.causes and not stays:
@@ -106,11 +107,18 @@ class ViewState:
             f"{cell.run.workflow if cell.run else ''} {cell.job.name}", self.words
         )
 
-    def failures(self, *, only_marked: bool) -> list[JobKey]:
+    def go_to(self, key: JobKey) -> None:
+        """Takes away whatever hides the job."""
+        self.viewing.pop(key.group, None)
+        self.take(self.board, self.now)
+        if (cell := self.cell(key)) and not self.admits(cell):
+            self.words, self.narrowing = "", Narrowing.ALL
+        self.cursor = key
+        self.folded.discard(key.group)
+
+    def failures(self) -> list[JobKey]:
         """What `n` visits. Where nothing has failed, that is whatever else keeps the verdict from green."""
         cells = [cell for group in self.board.groups for cell in group.cells if self.admits(cell)]
-        if only_marked:
-            return [cell.key for cell in cells if cell.key in self.marked]
         for states in ((State.FAILED,), (State.CANCELLED, State.BLOCKED, State.UNKNOWN)):
             if keys := [cell.key for cell in cells if cell.state in states]:
                 return keys

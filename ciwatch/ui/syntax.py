@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from ciwatch.report.marks import Span
+from ciwatch.present.marks import Span
 
 _ROLES = (
     ("Comment", "muted"),

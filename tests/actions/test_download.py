@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from ciwatch.actions import preview
-from ciwatch.demo.faults import CutBody
 from ciwatch.model.errors import CiwatchError
+from tests.support.faults import CutBody
 from tests.support.scenes import pull_request
 from tests.support.world import World
 

@@ -55,7 +55,7 @@ class TimedView(LogView):
         self.painted = asyncio.Event()
 
     def on_key(self, event):
-        self.move(1)
+        self.action_move(0, 1)
         self.unpainted.append(event.time)
 
     def render_lines(self, crop):
@@ -103,7 +103,7 @@ async def measure(path):
             view.painted.clear()
             await view.painted.wait()
             result = {"open s": time.perf_counter() - started}
-            view.toggle_wrap()
+            view.action_wrap()
             result["rare search s"] = await timed_search(app, view, "The Total Is")
             result["common search s"] = await timed_search(app, view, "worker handled")
             keys.cancel()

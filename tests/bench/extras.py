@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from ciwatch.demo.scene import HOUR
 from ciwatch.demo.scenes import large
+from ciwatch.model.topics import BASE_RUNS, USUAL_TIMES
 from tests.bench.figures import Figure, at_most
 from tests.bench.stage import ROUND_TRIP
 from tests.support.world import World
@@ -34,7 +35,9 @@ async def _requests():
     async with world.watching() as watch:
         await world.clock.advance(_SECONDS)
         details = watch.board.details
-        if not (details.base_runs and details.history and watch.board.snapshot.requirements):
+        if not (
+            details.table(BASE_RUNS) and details.table(USUAL_TIMES) and watch.board.snapshot.requirements
+        ):
             raise RuntimeError("The base branch, history or required checks were never read.")
     return world.scene, world.github.requests
 

@@ -6,9 +6,9 @@ import time
 from itertools import islice, product
 from statistics import median
 
-from ciwatch.insight.layout import Section, fit
+from ciwatch.present.layout import Section, fit
 from tests.bench.figures import Figure, under
-from tests.insight.layout.painting import SYSTEMS, VERSIONS, three_hundred_jobs
+from tests.present.layout.painting import SYSTEMS, VERSIONS, three_hundred_jobs
 
 SIZES = (300, 1000, 3000, 8000)
 BUDGET_MS = 30

@@ -16,12 +16,12 @@ from ciwatch.demo.scene import HOUR
 from ciwatch.demo.scenes import large
 from ciwatch.demo.simulator import Simulator
 from ciwatch.demo.transport import SimulatedTransport
-from ciwatch.enrich.planner import Interest
+from ciwatch.lookups.interest import Interest
 from ciwatch.target.git import Checkout
 from ciwatch.target.locate import locate
 from ciwatch.ui.app import WatchApp
 from ciwatch.ui.settings import Settings
-from ciwatch.watch import Access
+from ciwatch.watch.watcher import Watcher
 from tests.bench.figures import MB, Figure, under
 from tests.support.clock import FakeClock
 
@@ -53,8 +53,8 @@ async def _live_through(pipe, text, shas):
     checkout = Checkout(Path(), env)
     target = locate(checkout, env, text)
     transport = SimulatedTransport(_RemoteSimulator(pipe, clock))
-    async with Access(target, env, checkout, clock, transport=transport) as access:
-        watch = await clock.run(access.watch(target, Interest(workflows=True, live=True)))
+    async with Watcher(target, env, checkout, clock, transport=transport) as watcher:
+        watch = await clock.run(watcher.watch(target, Interest(workflows=True, live=True)))
         app = WatchApp(asyncio.sleep(0, watch), Settings(notify=False))
         async with app.run_test(size=(120, 40)) as pilot:
             await clock.advance(_FIRST_PUSH)

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ciwatch.demo.simulator import Simulator
 from ciwatch.model.clock import Clock
 from tests.bench.graphql import add_graphql
 from tests.bench.recording import Recording
 from tests.support.server import serve
+from tests.support.simulator import Simulator
 from tests.support.terminal import CIWATCH, environment
 
 GH = shutil.which("gh")

@@ -10,11 +10,11 @@ import sys
 import pytest
 
 from ciwatch import __version__
-from ciwatch.demo.faults import HtmlBody
 from ciwatch.demo.scene import Scene
-from ciwatch.demo.simulator import Simulator
+from tests.support.faults import HtmlBody
 from tests.support.scenes import pull_request, pytest_failure
 from tests.support.server import serve
+from tests.support.simulator import Simulator
 from tests.support.terminal import CIWATCH, environment, run
 
 TARGET = "acme/reactor#1"

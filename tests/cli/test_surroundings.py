@@ -9,9 +9,9 @@ import subprocess
 
 import pytest
 
-from ciwatch.demo.simulator import Simulator
 from tests.support.scenes import pull_request, pytest_failure
 from tests.support.server import serve
+from tests.support.simulator import Simulator
 from tests.support.terminal import CIWATCH, Terminal, environment, run
 
 TARGET = "acme/reactor#1"

@@ -8,10 +8,10 @@ import sys
 import pytest
 
 from ciwatch.demo.scene import Scene
-from ciwatch.demo.simulator import Simulator
-from tests.support.scenes import HOSTILE, pull_request, pytest_failure
+from tests.support.scenes import HOSTILE, add_recorded, pull_request, pytest_failure
 from tests.support.server import serve
 from tests.support.shared import shared
+from tests.support.simulator import Simulator
 from tests.support.terminal import CIWATCH, Terminal, environment, run
 
 TARGET = "acme/reactor#1"
@@ -45,7 +45,7 @@ def test_real_recordings_on_screen_and_in_the_verdict(tmp_path, run_file, jobs_f
     ]
     failed = [job["name"] for job in bodies[1]["jobs"] if job["conclusion"] == "failure"]
     scene = Scene(bodies[0]["repository"]["full_name"])
-    scene.recorded(*bodies)
+    add_recorded(scene, *bodies)
     with serve(Simulator(scene)) as server:
         env = environment(tmp_path, server)
         done = run(scene.target, "--json", env=env)

@@ -6,10 +6,10 @@ import subprocess
 import httpx
 import pytest
 
-from ciwatch.demo import faults
 from ciwatch.demo.scene import Scene
 from ciwatch.demo.transport import SimulatedTransport
 from tests.demo.asking import API, GitHub, next_link
+from tests.support import faults
 from tests.support.server import serve
 
 BROKEN_CONNECTIONS = [

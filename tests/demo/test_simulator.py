@@ -7,6 +7,7 @@ from ciwatch.demo.api import actions_bodies
 from ciwatch.demo.scene import NEVER, Scene, Token
 from tests.demo.asking import API, GitHub, next_link
 from tests.support.clock import START
+from tests.support.scenes import add_recorded
 from tests.support.shared import shared
 
 SHA_ONLY = "application/vnd.github.sha"
@@ -183,7 +184,7 @@ def test_recordings_are_served_as_they_are(name, with_run):
     run_json = json.loads((recorded / f"run-{name}.json").read_text()) if with_run else None
     jobs_json = json.loads((recorded / f"jobs-{name}.json").read_text())
     scene = Scene()
-    run = scene.recorded(run_json, jobs_json)
+    run = add_recorded(scene, run_json, jobs_json)
     github = GitHub(scene)
     listed = github.json(f"/actions/runs?head_sha={run.sha}")["workflow_runs"]
     assert listed == [run_json] if with_run else listed[0]["id"] == jobs_json["jobs"][0]["run_id"]

@@ -4,12 +4,12 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from ciwatch.demo import faults
 from ciwatch.demo.messages import STORAGE_ORIGIN
 from ciwatch.demo.scene import Token
 from ciwatch.github.api import Api
 from ciwatch.model import errors
 from tests.poll.watching import head, one_job_world
+from tests.support import faults
 
 SECRET = "ghp_s3cretS3cret"
 
@@ -23,8 +23,8 @@ def world():
 
 @asynccontextmanager
 async def connected(world):
-    async with world.access(world.target()) as access:
-        yield Api(access.client, "acme/reactor")
+    async with world.watcher(world.target()) as watcher:
+        yield Api(watcher.client, "acme/reactor")
 
 
 async def ask(world, question):

@@ -6,15 +6,15 @@ import ssl
 import pytest
 import trustme
 
-from ciwatch.demo import faults
 from ciwatch.demo.scene import Scene
-from ciwatch.demo.simulator import Simulator
 from ciwatch.github.api import Api
 from ciwatch.github.auth import Credentials
 from ciwatch.github.client import Client
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import TransientError, UsageError
+from tests.support import faults
 from tests.support.server import serve
+from tests.support.simulator import Simulator
 
 
 class HastyClock(Clock):

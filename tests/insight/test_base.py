@@ -1,7 +1,8 @@
 import pytest
 
 from ciwatch.demo.scene import HOUR, Scene
-from ciwatch.report.summary import causes_in_brief
+from ciwatch.model.topics import USUAL_TIMES
+from ciwatch.present.summary import causes_in_brief
 from tests.support.scenes import demo, pytest_failure
 from tests.support.world import World
 
@@ -81,7 +82,7 @@ async def test_evidence_for_300_jobs_costs_at_most_60_requests_once():
         await world.clock.advance(1)
         assert watch.board.causes[0].base.result == "passes"
         await world.clock.advance(480)
-        assert len(watch.board.details.history) == 10
+        assert len(watch.board.details.table(USUAL_TIMES)) == 10
         own = [str(each) for run in watch.board.runs for each in (run.id, *(job.id for job in run.jobs))]
         polled = (*own, "/pulls/358?", "/actions/runs?", "/commits/", "/contents/")
 

@@ -2,7 +2,7 @@ import pytest
 
 from ciwatch.insight.forecast import forecast, is_late
 from ciwatch.insight.timing import critical_path, totals
-from ciwatch.report.marks import duration
+from ciwatch.present.marks import duration
 from tests.support.scenes import demo, pull_request
 from tests.support.world import World
 

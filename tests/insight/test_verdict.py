@@ -1,8 +1,8 @@
 import pytest
 
-from ciwatch.demo.faults import DroppedRun, Hang, HttpStatus
 from ciwatch.demo.scene import NEVER, Gate, Token
 from tests.poll.watching import head, one_job_world, pull_world, recording, states, verdicts
+from tests.support.faults import DroppedRun, Hang, HttpStatus
 
 RED = {"conclusion": "failure"}
 RUNNING = {"start": -10, "end": NEVER}

@@ -7,10 +7,10 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from ciwatch.demo.faults import HttpStatus, SecondaryLimit
 from ciwatch.demo.scene import HOUR, NEVER
 from ciwatch.demo.scenes import large
 from tests.poll.watching import POLLING_ONLY, charged, errors, one_job_world, pull_world, recording
+from tests.support.faults import HttpStatus, SecondaryLimit
 from tests.support.world import LIVE, World
 
 
@@ -137,7 +137,7 @@ async def test_a_clock_set_back_does_not_prolong_a_pause():
         await world.clock.advance(20)
         world.clock.jump(-5 * HOUR)
         await world.clock.advance(60)
-        assert watch.access.client.quota.pause() == 0
+        assert world.opened_by.client.quota.pause() == 0
 
 
 @pytest.mark.parametrize(

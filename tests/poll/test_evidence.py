@@ -2,10 +2,10 @@
 
 import pytest
 
-from ciwatch.demo import faults
 from ciwatch.demo.scene import NEVER, Token
 from ciwatch.model.errors import AuthError
 from tests.poll.watching import head, one_job_world, pull_world, recording, verdicts
+from tests.support import faults
 
 RED = {"conclusion": "failure"}
 REFUSALS = {

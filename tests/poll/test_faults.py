@@ -2,7 +2,6 @@
 
 import pytest
 
-from ciwatch.demo import faults
 from ciwatch.demo.scene import HOUR, NEVER, Token
 from ciwatch.model.errors import AuthError
 from tests.poll.watching import (
@@ -15,6 +14,7 @@ from tests.poll.watching import (
     states,
     verdicts,
 )
+from tests.support import faults
 
 API = "https://api.github.com"
 

@@ -1,9 +1,8 @@
 import pytest
 
-from ciwatch.demo.faults import Hang
 from ciwatch.demo.messages import Response
 from ciwatch.demo.scene import NEVER, Scene, Token
-from ciwatch.enrich.planner import Interest
+from ciwatch.lookups.interest import Interest
 from ciwatch.model.errors import TooLargeError
 from tests.poll.watching import (
     POLLING_ONLY,
@@ -16,6 +15,7 @@ from tests.poll.watching import (
     states,
     verdicts,
 )
+from tests.support.faults import Hang
 from tests.support.world import World
 
 
@@ -152,7 +152,7 @@ async def test_the_steps_of_the_job_under_the_cursor_advance():
 
     async with world.watching(interest=POLLING_ONLY) as watch:
         assert running_steps() == ["Set up job"]
-        watch.attend(Interest(focus=next(watch.board.cells())))
+        watch.want("test", Interest(live_job=next(watch.board.cells()).job))
         await world.clock.advance(30)
         assert running_steps() == ["Run tests"]
 

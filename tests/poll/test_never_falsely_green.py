@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from ciwatch.demo import faults
 from tests.poll.watching import pull_world, recording
+from tests.support import faults
 
 STORY_ENDS = 200
 FAULTS_END = 260

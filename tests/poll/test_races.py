@@ -2,10 +2,10 @@
 
 import pytest
 
-from ciwatch.demo.faults import DroppedRun, EmptyRunList, Hang, HttpStatus, StaleRunList
 from ciwatch.demo.scene import NEVER, Token
-from ciwatch.enrich.planner import Interest
+from ciwatch.lookups.interest import Interest
 from tests.poll.watching import head, one_job_world, pull_world, recording, states, verdicts
+from tests.support.faults import DroppedRun, EmptyRunList, Hang, HttpStatus, StaleRunList
 
 RED = {"conclusion": "failure"}
 SCRIPT = {"app": "github-actions"}
@@ -220,7 +220,7 @@ async def test_steps_arriving_in_mid_poll_publish_no_half_read_state():
     world.github.faults.append(Hang(path="/check-runs$", start=10, times=1))
     async with recording(world) as (watch, seen):
         await world.clock.advance(17)
-        watch.attend(Interest(focus=next(watch.board.cells())))
+        watch.want("test", Interest(live_job=next(watch.board.cells()).job))
         await world.clock.advance(30)
     assert world.requests("/actions/jobs/")
     assert verdicts(seen) == ["pending", "failed"]

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from ciwatch.demo import faults
 from ciwatch.demo.scene import Token
 from tests.poll.watching import errors, head, pull_world, recording, states
+from tests.support import faults
 from tests.support.world import LIVE
 
 FAULTS_END = 420

@@ -5,11 +5,11 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from ciwatch.demo.scene import Scene
-from ciwatch.enrich.planner import Interest
-from ciwatch.report.waiting import open_patiently
+from ciwatch.lookups.interest import Interest
+from ciwatch.watch.waiting import open_patiently
 from tests.support.world import World
 
-POLLING_ONLY = Interest(causes=False)
+POLLING_ONLY = Interest()
 
 
 def pull_world(**options):
@@ -46,14 +46,14 @@ async def recording(world, text=None, interest=POLLING_ONLY, *, patiently=False,
         async for board in watch.boards():
             seen.append((world.github.now, board))
 
-    def opened(access):
-        opening = partial(access.watch, target, interest)
+    def opened(watcher):
+        opening = partial(watcher.watch, target, interest)
         return open_patiently(opening, world.clock, None, print) if patiently else opening()
 
     target = world.target(text)
     async with (
-        world.access(target, **options) as access,
-        await world.clock.run(opened(access)) as watch,
+        world.watcher(target, **options) as watcher,
+        await world.clock.run(opened(watcher)) as watch,
     ):
         recorder = asyncio.create_task(record())
         try:

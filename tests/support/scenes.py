@@ -1,6 +1,6 @@
 """Small scenes that many tests start from."""
 
-from ciwatch.demo.scene import Scene
+from ciwatch.demo.scene import HOUR, Scene
 from ciwatch.demo.scenes import SCENES
 from tests.support.world import World
 
@@ -29,3 +29,25 @@ def pytest_failure(test="test_sum", message="assert 3 == 4", home="/home/runner/
         f"FAILED tests/test_math.py::{test} - {message}\n"
         "========================= 1 failed, 40 passed in 2.31s =========================\n"
     )
+
+
+def add_recorded(scene, run_json, jobs_json):
+    """Serve real bodies as they are. Without the run's, one is made up to fit the jobs."""
+    first = jobs_json["jobs"][0] if jobs_json["jobs"] else {}
+    body = run_json or {"id": first["run_id"], "name": first.get("workflow_name"), **first}
+    run = scene.run(body.get("workflow_name") or body.get("name") or "CI", sha=body["head_sha"], at=-HOUR)
+    run.id = body.get("run_id", body["id"])
+    run.branch = body.get("head_branch") or run.branch
+    attempt = run.attempts[0]
+    attempt.number = body.get("run_attempt", 1)
+    if run_json:
+        run.recorded = dict(run_json)
+        run.event, run.path, run.workflow_id = body["event"], body["path"], body["workflow_id"]
+        run.suite_id = body.get("check_suite_id", run.suite_id)
+        attempt.status, attempt.conclusion = body["status"], body["conclusion"]
+    for real in jobs_json["jobs"]:
+        job = run.job(real["name"], conclusion=real["conclusion"], status=real["status"], annotations=[])
+        job.id, job.recorded = real["id"], real
+        job.posted = not real.get("steps") and "/actions/" not in (real["html_url"] or "")
+    scene.target = scene.target or scene.url(run)
+    return run

@@ -90,8 +90,8 @@ def _as_one_line(rows):
 async def on_screen(world, size=(120, 40), *, target=None, read_only=False, **settings):
     target = world.target(target)
     await world.clock.settle()
-    async with world.access(target, read_only=read_only) as access:
-        opening = asyncio.ensure_future(access.watch(target, LIVE))
+    async with world.watcher(target, read_only=read_only) as watcher:
+        opening = asyncio.ensure_future(watcher.watch(target, LIVE))
         app = WatchApp(opening, Settings(**settings))
         try:
             async with app.run_test(size=size) as pilot:

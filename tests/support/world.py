@@ -4,17 +4,18 @@ import json
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from ciwatch.demo.simulator import Simulator
 from ciwatch.demo.transport import SimulatedTransport
-from ciwatch.enrich.planner import SCREEN, Interest
-from ciwatch.report import waiting
+from ciwatch.lookups.interest import JSON_REPORT, SCREEN
 from ciwatch.report.as_json import json_report
 from ciwatch.target.git import Checkout
 from ciwatch.target.locate import locate
-from ciwatch.watch import Access
+from ciwatch.watch import waiting
+from ciwatch.watch.watch import Options
+from ciwatch.watch.watcher import Watcher
 from tests.support.clock import FakeClock
+from tests.support.simulator import Simulator
 
-REPORT = Interest(workflows=True, all_annotations=True, artifacts=True)
+REPORT = JSON_REPORT
 LIVE = SCREEN
 
 
@@ -31,17 +32,18 @@ class World:
     def target(self, text=None):
         return locate(self.checkout, self.env, text or self.scene.target)
 
-    def access(self, target, **options):
-        return Access(target, self.env, self.checkout, self.clock, transport=self.transport, **options)
+    def watcher(self, target, **options):
+        return Watcher(target, self.env, self.checkout, self.clock, Options(**options), self.transport)
 
     @asynccontextmanager
     async def watching(self, text=None, interest=LIVE, **options):
         """A watch whose first poll has ended. Time moves only through `self.clock`."""
         target = self.target(text)
         async with (
-            self.access(target, **options) as access,
-            await self.clock.run(access.watch(target, interest)) as watch,
+            self.watcher(target, **options) as watcher,
+            await self.clock.run(watcher.watch(target, interest)) as watch,
         ):
+            self.opened_by = watcher
             await self.clock.until(lambda: watch.board.snapshot.polls)
             yield watch
 

@@ -40,7 +40,7 @@ async def test_each_host_has_its_api_and_its_token(tmp_path, text, repo, env, lo
     (tmp_path / "hosts.yml").write_text("".join(f"{host}:\n    user: mona\n" for host in logins))
     world.env |= {"GH_TOKEN": "cloud", "GH_ENTERPRISE_TOKEN": "server", "GH_CONFIG_DIR": str(tmp_path), **env}
     target = locate(world.checkout, world.env, text, repo)
-    async with world.access(target) as access, await access.watch(target, POLLING_ONLY) as watch:
+    async with world.watcher(target) as watcher, await watcher.watch(target, POLLING_ONLY) as watch:
         await world.clock.settle()
         assert watch.board.verdict == "passed"
     assert {

@@ -73,8 +73,10 @@ class Clone:
 
     async def subject(self, text=None, **options):
         target = self.locate(text, **options)
-        async with self.world.access(target) as access:
-            return await self.world.clock.run(resolve(access.client, target, Checkout(self.folder, self.env)))
+        async with self.world.watcher(target) as watcher:
+            return await self.world.clock.run(
+                resolve(watcher.client, target, Checkout(self.folder, self.env))
+            )
 
     async def pull_number(self):
         return (await self.subject()).pull.number

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from ciwatch.demo.faults import HttpStatus
 from ciwatch.demo.scene import Token
+from tests.support.faults import HttpStatus
 from tests.support.scenes import demo, pull_request
 from tests.support.screen import on_screen
 from tests.support.world import World

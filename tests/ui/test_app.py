@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from ciwatch.demo.faults import Hang
 from ciwatch.model.errors import UsageError
 from ciwatch.ui.keys import KEYS, Place
+from tests.support.faults import Hang
 from tests.support.scenes import demo, pull_request
 from tests.support.screen import on_screen
 from tests.support.world import World

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from ciwatch.demo.faults import HttpStatus
 from ciwatch.demo.launch import SceneCheckout
 from ciwatch.demo.scene import Annotation
 from ciwatch.model.errors import UsageError
 from ciwatch.ui import outside
+from tests.support.faults import HttpStatus
 from tests.support.scenes import demo, pull_request, pytest_failure
 from tests.support.screen import on_screen
 from tests.support.world import World

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from ciwatch.demo.faults import Offline
 from ciwatch.demo.scene import Annotation, Token
+from tests.support.faults import Offline
 from tests.support.scenes import HOSTILE, HOSTILE_AS_TEXT, demo, pull_request, pytest_failure
 from tests.support.screen import on_screen
 from tests.support.world import World

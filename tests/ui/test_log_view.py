@@ -63,19 +63,19 @@ async def test_it_opens_at_the_cause_with_other_steps_folded(tmp_path):
         assert "Error: Process completed" in screen(view)
         assert (view.status.line, view.status.total_lines, view.status.step_name) == (74, 76, "Run test")
         assert pilot.app.statuses[-1] == view.status
-        view.top()
+        view.action_to_end(-1)
         assert "+   Run build  8 lines" in screen(view)
         assert "built" not in screen(view)
 
 
 async def test_folding_a_step_leaves_the_cursor_on_its_heading(tmp_path):
     async with viewing(tmp_path, line=CAUSE) as (view, _):
-        view.toggle_fold()
+        view.action_fold()
         assert "+ ✗ Run test" in cursor_line(view)
-        view.toggle_all_folds()
-        view.top()
+        view.action_fold_all()
+        view.action_to_end(-1)
         assert "a hidden Needle" in screen(view)
-        view.toggle_all_folds()
+        view.action_fold_all()
         assert len(screen(view).strip().splitlines()) == 4
 
 
@@ -98,14 +98,14 @@ async def test_a_match_far_to_the_right_is_brought_into_view(tmp_path):
     async with viewing(tmp_path, "x" * 300 + " needle\n", plain=True) as (view, _):
         await searched(view, "needle")
         assert "needle" in screen(view)
-        view.pan(-1)
-        view.pan(-1)
+        view.action_move(-1, 0)
+        view.action_move(-1, 0)
         assert "needle" not in screen(view)
 
 
 async def test_timestamps_toggle(tmp_path):
     async with viewing(tmp_path, line=CAUSE) as (view, _):
-        view.toggle_timestamps()
+        view.action_timestamps()
         assert "18:37:00.272 the needle" in cursor_line(view)
 
 
@@ -114,8 +114,13 @@ async def test_the_cursor_stays_in_view(tmp_path, wrap):
     content = "".join(f"{n} {'字 word' * (n % 17)}\n" for n in range(200))
     async with viewing(tmp_path, content, plain=True) as (view, pilot):
         if wrap:
-            view.toggle_wrap()
-        for act in [view.bottom, *[lambda: view.page(-1)] * 3, lambda: view.move(-9), lambda: view.page(1)]:
+            view.action_wrap()
+        for act in [
+            view.bottom,
+            *[lambda: view.action_page(-1)] * 3,
+            lambda: view.action_move(0, -9),
+            lambda: view.action_page(1),
+        ]:
             before = view.status.line
             act()
             assert view.status.line != before
@@ -128,11 +133,11 @@ async def test_the_cursor_stays_in_view(tmp_path, wrap):
 
 async def test_a_line_taller_than_the_view_can_be_read_to_its_end(tmp_path):
     async with viewing(tmp_path, "x" * 1_000_000 + "\nnext\n", plain=True) as (view, _):
-        view.toggle_wrap()
+        view.action_wrap()
         seen = ""
         while view.status.line == 1:
             seen = screen(view)
-            view.move(1)
+            view.action_move(0, 1)
         assert "clipped]" in seen
 
 
@@ -141,16 +146,16 @@ async def test_only_the_rows_in_view_are_read(tmp_path, monkeypatch):
         read = []
         line = view._file.line
         monkeypatch.setattr(view._file, "line", lambda number, **options: read.append(number) or line(number))
-        view.toggle_wrap()
-        view.toggle_all_folds()
-        view.bottom()
+        view.action_wrap()
+        view.action_fold_all()
+        view.action_to_end(1)
         assert "50004" in cursor_line(view)
         assert len(read) < 100
 
 
 async def test_the_mouse_scrolls_and_unfolds(tmp_path):
     async with viewing(tmp_path, line=CAUSE) as (view, pilot):
-        view.top()
+        view.action_to_end(-1)
         await pilot.click(LogView, offset=(10, 1))
         assert "built" in screen(view)
         view.post_message(events.MouseScrollDown(view, 5, 5, 0, 1, 0, False, False, False))
@@ -170,7 +175,7 @@ async def test_white_text_is_readable_on_a_light_theme(tmp_path):
 
 async def test_an_empty_log_takes_every_command(tmp_path):
     async with viewing(tmp_path, "", line=5) as (view, _):
-        for act in (view.top, view.bottom, view.toggle_fold, view.toggle_all_folds, view.toggle_wrap):
+        for act in (view.top, view.bottom, view.action_fold, view.action_fold_all, view.action_wrap):
             act()
         for act in (view.move, view.page, view.pan, view.step):
             act(1)

@@ -6,10 +6,10 @@ from functools import cache
 
 from ciwatch.insight.matrix.words import PLAIN, kind_of
 
-Row = tuple[str, ...]
+Values = tuple[str, ...]
 
 
-def align(rows: Sequence[Row], joiner: str, by_kind: bool = False) -> list[Row]:
+def align(rows: Sequence[Values], joiner: str, by_kind: bool = False) -> list[Values]:
     """One column per position, each as long as `rows`, with an empty text where a row has no value.
 
     The rows of the commonest shape define the columns. A shape is a length or, with `by_kind`, the sorts
@@ -26,8 +26,8 @@ def align(rows: Sequence[Row], joiner: str, by_kind: bool = False) -> list[Row]:
         return list(zip(*rows, strict=True))
     values = [set(column) for column in zip(*regular, strict=True)]
     kinds = [set(map(kind, column)) for column in values]
-    placed: dict[Row, Row] = {row: row for row in regular}
-    spare: dict[Row, dict[str, str]] = {}
+    placed: dict[Values, Values] = {row: row for row in regular}
+    spare: dict[Values, dict[str, str]] = {}
     irregular = shapes.keys() - placed.keys()
     for row in irregular:
         placed[row], spare[row] = _place(row, list(map(kind, row)), values, kinds, joiner, set())
@@ -42,13 +42,13 @@ def align(rows: Sequence[Row], joiner: str, by_kind: bool = False) -> list[Row]:
 
 
 def _place(
-    row: Row,
+    row: Values,
     row_kinds: list[str],
     values: list[set[str]],
     kinds: list[set[str]],
     joiner: str,
     reserved: set[str],
-) -> tuple[Row, dict[str, str]]:
+) -> tuple[Values, dict[str, str]]:
     """A row's values by column, and those left over by sort."""
     column_of: dict[int, int] = {}
     free = list(range(len(values)))

@@ -12,17 +12,17 @@ _DELIMITER = re.compile(r"(\$\{\{.*?(?:\}\}|$)|[()\[\]]|\.\.\. / |, | (?:[-â€“â€
 _DEFAULT_FORM = re.compile(r"(\w[\w.-]*(?: \w[\w.-]*)*) \((\w[\w./=+-]*(?:, \w[\w./=+-]*)*)\)")
 
 
-class Place(NamedTuple):
+class Segment(NamedTuple):
     """Which part of `caller / callee`, and whether before, inside or after its brackets."""
 
     part: int
     side: int
 
 
-_BASE, _VALUES = Place(0, BEFORE), Place(0, INSIDE)
+_BASE, _VALUES = Segment(0, BEFORE), Segment(0, INSIDE)
 
 
-def split_fields(name: str) -> dict[Place, tuple[str, ...]]:
+def split_fields(name: str) -> dict[Segment, tuple[str, ...]]:
     if usual := _DEFAULT_FORM.fullmatch(name):
         return {_BASE: (usual[1],), _VALUES: tuple(usual[2].split(", "))}
     found: dict[tuple[int, int], list[str]] = {}
@@ -56,4 +56,4 @@ def split_fields(name: str) -> dict[Place, tuple[str, ...]]:
         field = following
     if field := field.strip():
         found.setdefault((part, side), []).append(field)
-    return {Place(*place): tuple(fields) for place, fields in found.items()}
+    return {Segment(*place): tuple(fields) for place, fields in found.items()}

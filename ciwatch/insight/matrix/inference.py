@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from ciwatch.insight.matrix.alignment import align
 from ciwatch.insight.matrix.family import Axis, Family, Inference, Member
-from ciwatch.insight.matrix.fields import BEFORE, INSIDE, Place, split_fields
+from ciwatch.insight.matrix.fields import BEFORE, INSIDE, Segment, split_fields
 from ciwatch.insight.matrix.grouping import group_names
 from ciwatch.insight.matrix.phrases import Column, split_phrases
 from ciwatch.insight.matrix.words import natural_key
@@ -82,9 +82,9 @@ def _keep_versions_apart(title: str, columns: list[Column], name: str) -> tuple[
     return title, columns
 
 
-def _without_echoes(fields: dict[Place, tuple[str, ...]]) -> dict[Place, tuple[str, ...]]:
+def _without_echoes(fields: dict[Segment, tuple[str, ...]]) -> dict[Segment, tuple[str, ...]]:
     """A called job often repeats its caller's values: "test (arm, fast) / unit arm fast"."""
-    passed = fields.get(Place(0, INSIDE))
+    passed = fields.get(Segment(0, INSIDE))
     if passed:
         for place, own in fields.items():
             if place.part:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 from math import prod
 from typing import NamedTuple
 
-from ciwatch.insight.matrix.alignment import Row, align
+from ciwatch.insight.matrix.alignment import Values, align
 from ciwatch.insight.matrix.words import CONNECTORS, PLAIN, SPACED_WORD, has_value, tokenise
 
 _SETTING = re.compile(r"([A-Za-z][\w.-]*)(?:=(?!=)|: )([^=]*)")
@@ -20,10 +20,10 @@ class Column(NamedTuple):
     """An axis in the making: its name, and a value for each text."""
 
     name: str | None
-    values: Row
+    values: Values
 
 
-def split_phrases(texts: Row, delimited: bool) -> tuple[str, list[Column]]:
+def split_phrases(texts: Values, delimited: bool) -> tuple[str, list[Column]]:
     """What every text says, and what varies.
 
     A `delimited` field is probably one value as its author wrote it, so its hyphens are mostly left alone.
@@ -44,7 +44,7 @@ def split_phrases(texts: Row, delimited: bool) -> tuple[str, list[Column]]:
     return " ".join(words).strip(_GLUE), spread
 
 
-def _split_distinct(texts: Row, delimited: bool) -> tuple[list[str], list[Row]]:
+def _split_distinct(texts: Values, delimited: bool) -> tuple[list[str], list[Values]]:
     if _named(texts).name:
         return [], [texts]
     spaced = any(" " in text for text in texts)
@@ -59,7 +59,7 @@ def _split_distinct(texts: Row, delimited: bool) -> tuple[list[str], list[Row]]:
     return constant[:1] + said + constant[1:], [rest]
 
 
-def _attempts(texts: Row, delimited: bool, spaced: bool) -> Iterator[tuple[list[str], list[Row]]]:
+def _attempts(texts: Values, delimited: bool, spaced: bool) -> Iterator[tuple[list[str], list[Values]]]:
     if len(texts) < _FEWEST_TO_CUT:
         return
     if spaced:
@@ -69,7 +69,7 @@ def _attempts(texts: Row, delimited: bool, spaced: bool) -> Iterator[tuple[list[
         yield _split_unknown(texts)
 
 
-def _at_spaces(texts: Row, delimited: bool) -> tuple[list[str], list[Row]]:
+def _at_spaces(texts: Values, delimited: bool) -> tuple[list[str], list[Values]]:
     rows = [_words(text) for text in texts]
     constant: list[str] = []
     if len(set(map(len, rows))) == 1:
@@ -78,7 +78,7 @@ def _at_spaces(texts: Row, delimited: bool) -> tuple[list[str], list[Row]]:
         shared = set(rows[0]).intersection(*rows)
         constant = [word for word in rows[0] if word in shared]
         columns = align([_pieces(row, shared) for row in rows], " ", by_kind=True)
-    varying: list[Row] = []
+    varying: list[Values] = []
     for column in columns:
         distinct = tuple(sorted(set(column)))
         if len(distinct) == 1:
@@ -92,17 +92,17 @@ def _at_spaces(texts: Row, delimited: bool) -> tuple[list[str], list[Row]]:
     return constant, varying
 
 
-def _spread(columns: list[Row], distinct: Row, texts: Row) -> list[Row]:
+def _spread(columns: list[Values], distinct: Values, texts: Values) -> list[Values]:
     position = {text: at for at, text in enumerate(distinct)}
     return [tuple(column[position[text]] for text in texts) for column in columns]
 
 
-def _words(text: str) -> Row:
+def _words(text: str) -> Values:
     """Split at spaces, except inside a value such as "1 of 4"."""
     return tuple(word.rstrip(",-") or word for word in SPACED_WORD.findall(text))
 
 
-def _pieces(words: Row, shared: Set[str]) -> Row:
+def _pieces(words: Values, shared: Set[str]) -> Values:
     """Each word that holds a recognised value, and each stretch of other words between them."""
     pieces: list[str] = []
     in_stretch = False
@@ -118,9 +118,9 @@ def _pieces(words: Row, shared: Set[str]) -> Row:
     return tuple(pieces)
 
 
-def _inside_words(texts: Row) -> tuple[list[str], list[Row]]:
+def _inside_words(texts: Values) -> tuple[list[str], list[Values]]:
     constant: list[str] = []
-    varying: list[Row] = []
+    varying: list[Values] = []
     for column in align([_parts(text) for text in texts], "-", by_kind=True):
         distinct = tuple(sorted(set(column)))
         if len(distinct) == 1:
@@ -132,7 +132,7 @@ def _inside_words(texts: Row) -> tuple[list[str], list[Row]]:
     return constant, varying
 
 
-def _parts(word: str) -> Row:
+def _parts(word: str) -> Values:
     """Each recognised value in a word, and what lies between them."""
     parts = []
     done = 0
@@ -144,7 +144,7 @@ def _parts(word: str) -> Row:
     return tuple(part for part in parts if part and part.lower() not in CONNECTORS)
 
 
-def _split_unknown(texts: Row) -> tuple[list[str], list[Row]]:
+def _split_unknown(texts: Values) -> tuple[list[str], list[Values]]:
     """Cuts between unrecognised words, where nearly all their combinations occur."""
     constant, rest = _trim_ends(texts)
     for separator in "-_":
@@ -157,7 +157,7 @@ def _split_unknown(texts: Row) -> tuple[list[str], list[Row]]:
     return constant, [rest]
 
 
-def _trim_ends(texts: Row) -> tuple[list[str], Row]:
+def _trim_ends(texts: Values) -> tuple[list[str], Values]:
     """Takes off the words that start or end every text, leaving each at least one."""
     units = [tokenise(text) for text in texts]
 
@@ -182,7 +182,7 @@ def _trim_ends(texts: Row) -> tuple[list[str], Row]:
     return [texts[0][: cuts[0][0]], texts[0][cuts[0][1] :]], rest
 
 
-def _drop_shared_words(texts: Row) -> tuple[list[str], Row]:
+def _drop_shared_words(texts: Values) -> tuple[list[str], Values]:
     rows = [text.split() for text in texts]
     shared = set(rows[0]).intersection(*rows)
     rest = tuple(" ".join(word for word in row if word not in shared) for row in rows)
@@ -191,7 +191,7 @@ def _drop_shared_words(texts: Row) -> tuple[list[str], Row]:
     return [word for word in rows[0] if word in shared], rest
 
 
-def _named(values: Row) -> Column:
+def _named(values: Values) -> Column:
     """Turns `key=value` into a named axis, if every value has the same key."""
     keys, bare = set(), []
     for value in values:

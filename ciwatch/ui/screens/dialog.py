@@ -1,79 +1,80 @@
-"""A framed list over the screen beneath."""
+"""A frame over the screen beneath."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Generic, TypeVar
 
+from textual import getters
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widget import Widget
 
-from ciwatch.ui.keys import Place
-from ciwatch.ui.screens.keyed import KeyedScreen
-from ciwatch.ui.widgets.rows import Picked, Row, RowsView
+from ciwatch.ui import keys
+from ciwatch.ui.base_app import BaseApp
+from ciwatch.ui.look import look_of
+from ciwatch.ui.widgets.key_bar import hint_of
+from ciwatch.ui.widgets.prompt import Prompt
+from ciwatch.ui.widgets.rows import Row, RowsView
+
+T = TypeVar("T")
 
 
-class _FittedRows(RowsView):
+class Dialog(ModalScreen[None], inherit_bindings=False):
+    BINDINGS = [keys.BACK, keys.LEAVE]
+    app = getters.app(BaseApp)
+
+    def __init__(self, title: str, hints: Sequence[Binding], *parts: Widget, wide: bool = False) -> None:
+        super().__init__()
+        self.frame = Vertical(*parts, id="dialog", classes="wide" if wide else "")
+        # A plain string would be read as markup here.
+        self.frame.border_title = Content(title)
+        self._hints = hints
+
+    def compose(self) -> ComposeResult:
+        self.frame.border_subtitle = look_of(self.app).text(
+            span for key in self._hints for span in hint_of(key)
+        )
+        yield self.frame
+
+    def action_back(self) -> None:
+        if self.is_active:
+            self.dismiss()
+
+    def action_leave(self) -> None:
+        self.action_back()
+
+
+class _FittedRows(RowsView[T]):
     def set_length(self, lines: int) -> None:
         super().set_length(lines)
         self.styles.height = max(3, min(lines, self.app.size.height - 4))
 
 
-class Dialog(KeyedScreen):
-    def __init__(self, title: str, *, wide: bool = False) -> None:
-        super().__init__()
-        self.rows = _FittedRows(self.build)
-        self._frame = Vertical(self.rows, id="dialog", classes="wide" if wide else "")
-        # A plain string would be read as markup here.
-        self._frame.border_title = Content(title)
+class ListDialog(Dialog, Generic[T]):
+    """To choose one row from."""
 
-    @property
-    def view(self) -> RowsView:
-        return self.rows
+    BINDINGS = [keys.OPEN, keys.FILTER]
 
-    def build(self, width: int) -> Iterable[Row]:
+    def __init__(self, title: str, hints: Sequence[Binding] = (), *, wide: bool = False) -> None:
+        self.rows: RowsView[T] = _FittedRows(self.build)
+        super().__init__(title, [keys.OPEN, *hints, keys.FILTER, keys.BACK], self.rows, wide=wide)
+        self.words = ""
+
+    def build(self, width: int) -> Iterable[Row[T]]:
         raise NotImplementedError
 
-    def compose(self) -> ComposeResult:
-        yield self._frame
-        yield self.footer
-
-    def on_mount(self) -> None:
-        self.rows.rebuild()
+    def action_open(self) -> None:
+        raise NotImplementedError
 
     def on_resize(self) -> None:
         self.rows.rebuild()
 
-    def on_picked(self, message: Picked) -> None:
-        message.stop()
+    async def action_filter(self) -> None:
+        await Prompt(self.rows, self.words, self._filter_by, self.action_open).open_in(self.frame)
+
+    def _filter_by(self, words: str) -> None:
+        self.words = words
         self.rows.rebuild()
-        if message.twice:
-            self.do_go_in()
-
-    def do_go_in(self) -> None:
-        """Choose the row under the cursor."""
-
-
-class ListDialog(Dialog):
-    """A dialog to choose one row from, which "/" filters."""
-
-    def __init__(self, title: str, *, wide: bool = False) -> None:
-        super().__init__(title, wide=wide)
-        self.words = ""
-
-    @property
-    def place(self) -> Place:
-        return Place.LIST
-
-    def hints(self) -> list[str]:
-        return ["go_in", "download", "filter", "back"]
-
-    def do_filter(self) -> None:
-        self.typed = self.words
-
-    def typing_changed(self, text: str) -> None:
-        self.words = text
-        self.rows.rebuild()
-        self.do_top()
-
-    def typing_ended(self, *, kept: bool) -> None:
-        if kept:
-            self.do_go_in()
+        self.rows.action_to_end(-1)

@@ -1,17 +1,22 @@
 """The keys and the legend."""
 
-from collections.abc import Iterator
-from itertools import zip_longest
+from typing import Any
+
+from rich.columns import Columns
+from rich.console import Group
+from rich.table import Table
+from textual.containers import VerticalScroll
+from textual.screen import Screen
+from textual.widgets import Static
 
 from ciwatch.model.state import State
-from ciwatch.report.marks import ALLOWED_MARK, LONG_QUEUED_MARK, RETRIED_MARK, SLOW_MARK, STATE_MARKS, Span
-from ciwatch.ui.keys import SECTIONS, Key, Place
-from ciwatch.ui.lines import width_of, wrap
+from ciwatch.present.marks import ALLOWED_MARK, LONG_QUEUED_MARK, RETRIED_MARK, SLOW_MARK, STATE_MARKS
+from ciwatch.ui import keys
+from ciwatch.ui.look import Look, look_of
 from ciwatch.ui.screens.dialog import Dialog
-from ciwatch.ui.widgets.rows import Row
 
 _KEYS_WIDTH = 13
-_TWO_COLUMNS_FROM = 100
+_MEANING_WIDTH = 41
 _STATE_NAMES = {State.BLOCKED: "needs approval", State.EXPECTED: "not reported yet"}
 LEGEND = {
     **{_STATE_NAMES.get(state, str(state)): mark for state, mark in STATE_MARKS.items()},
@@ -27,51 +32,44 @@ _OTHER_SIGNS = {
 }
 
 
+class _Sheet(VerticalScroll, inherit_bindings=False):
+    BINDINGS = [*keys.MOVES]
+
+    def action_move(self, dx: int, dy: int) -> None:
+        self.scroll_relative(y=dy, animate=False)
+
+    def action_page(self, direction: int) -> None:
+        self.action_move(0, direction * (self.size.height - 2))
+
+    def action_to_end(self, direction: int) -> None:
+        self.action_move(0, direction * self.virtual_size.height)
+
+
 class HelpScreen(Dialog):
-    def __init__(self, came_from: Place) -> None:
-        super().__init__("Help", wide=True)
-        self._came_from = came_from
+    BINDINGS = [keys.HELP]
 
-    @property
-    def place(self) -> Place:
-        return Place.HELP
-
-    def hints(self) -> list[str]:
-        return ["down", "back"]
-
-    def build(self, width: int) -> Iterator[Row]:
-        line: list[Span] = []
-        for meaning, (glyph, role) in (*LEGEND.items(), *_OTHER_SIGNS.items()):
-            if width_of(line) + len(meaning) + 4 > width:
-                yield Row(line)
-                line = []
-            line += [(glyph, role), (f" {meaning}  ", "muted")]
-        yield Row(line)
-        columns = 2 if width >= _TWO_COLUMNS_FROM else 1
-        # The keys of the place that the user came from go first.
-        sections = sorted(
-            SECTIONS.items(), key=lambda each: not any(self._came_from in key.places for key in each[1])
+    def __init__(self, over: Screen[Any]) -> None:
+        look = look_of(over.app)
+        meanings = {each.binding.tooltip for each in over.active_bindings.values()}
+        # The keys of the screen that the user came from go first.
+        titles = sorted(
+            keys.SECTIONS, key=lambda title: all(key.tooltip not in meanings for key in keys.SECTIONS[title])
         )
-        blocks = [_block(title, keys, width // columns - 1) for title, keys in sections]
-        left: list[list[Span]] = []
-        while blocks and (columns == 1 or len(left) + len(blocks[0]) // 2 < sum(map(len, blocks))):
-            left += blocks.pop(0)
-        right = [line for block in blocks for line in block]
-        for first, second in zip_longest(left, right, fillvalue=list[Span]()):
-            yield Row([*first, (" " * (width // columns - width_of(first)), ""), *second])
+        signs = [
+            look.text([(glyph, role), (f" {meaning}", "muted")])
+            for meaning, (glyph, role) in (*LEGEND.items(), *_OTHER_SIGNS.items())
+        ]
+        sheet = Group(Columns(signs), Columns([_section(title, look) for title in titles]))
+        super().__init__("Help", [keys.DOWN, keys.BACK], _Sheet(Static(sheet)), wide=True)
 
-    def do_help(self) -> None:
-        self.do_back()
-
-    def do_quit(self) -> None:
-        self.do_back()
+    def action_help(self) -> None:
+        self.action_back()
 
 
-def _block(title: str, keys: tuple[Key, ...], width: int) -> list[list[Span]]:
-    lines: list[list[Span]] = [[], [(title, "strong")]]
-    for key in keys:
-        names = " ".join(key.shown)
-        for text in wrap(key.help, width - _KEYS_WIDTH):
-            lines.append([(names.ljust(_KEYS_WIDTH), "accent"), (text, "")])
-            names = ""
-    return lines
+def _section(title: str, look: Look) -> Group:
+    table = Table.grid()
+    table.add_column(width=_KEYS_WIDTH)
+    table.add_column(width=_MEANING_WIDTH)
+    for key in keys.SECTIONS[title]:
+        table.add_row(look.text([(" ".join(keys.shown(key)), "accent")]), key.tooltip)
+    return Group("", look.text([(title, "strong")]), table)

@@ -1,267 +1,299 @@
-"""The main screen: the header, four tabs and the detail pane, kept in step with the board."""
+"""The main screen of one watch: the header, the tabs, and the actions that are about no one tab."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+import asyncio
+from collections.abc import Callable
 
 from textual.app import ComposeResult
-from textual.containers import Container
+from textual.binding import Binding
+from textual.containers import Horizontal
 from textual.geometry import Size
 from textual.message import Message
-from textual.timer import Timer
+from textual.widgets import ContentSwitcher, Label, Tab, Tabs
 
-from ciwatch.enrich.planner import SCREEN
-from ciwatch.insight.annotations import Merged
+from ciwatch.actions import orders
+from ciwatch.actions.orders import Order
 from ciwatch.insight.board import Board
-from ciwatch.insight.causes import Cause
+from ciwatch.insight.endings import Kind
+from ciwatch.lookups.interest import EVIDENCE
 from ciwatch.model.errors import UsageError
-from ciwatch.model.runs import Artifact
-from ciwatch.model.snapshot import JobKey
+from ciwatch.model.runs import Job, Run
 from ciwatch.model.state import State
+from ciwatch.model.subject import PullRequest
+from ciwatch.model.topics import ARTIFACTS, REPLACEMENTS
+from ciwatch.report.markdown import markdown_report
 from ciwatch.target.parse import Target
-from ciwatch.ui.commands import Commands
+from ciwatch.ui import keys
 from ciwatch.ui.downloads import Downloads
-from ciwatch.ui.hints import hints_for
-from ciwatch.ui.keys import TABS, Key, Place, key_for
-from ciwatch.ui.navigation import Navigation
-from ciwatch.ui.screens.keyed import KeyedScreen, Movable
-from ciwatch.ui.selection import Selection, select
-from ciwatch.ui.state import ViewState
-from ciwatch.ui.widgets import describe
-from ciwatch.ui.widgets.artifacts import ArtifactsView, artifact_detail
-from ciwatch.ui.widgets.detail import DetailPane
+from ciwatch.ui.following import follow
+from ciwatch.ui.screens.page import Page
+from ciwatch.ui.screens.picker import PickerScreen
+from ciwatch.ui.screens.question import QuestionScreen
+from ciwatch.ui.state import Narrowing, ViewState
+from ciwatch.ui.tabs.artifacts import ArtifactsTab
+from ciwatch.ui.tabs.jobs import JobList, JobsTab
+from ciwatch.ui.tabs.problems import ProblemsTab
+from ciwatch.ui.tabs.tab import TabPage
+from ciwatch.ui.tabs.time import TimeTab
 from ciwatch.ui.widgets.header import Header
-from ciwatch.ui.widgets.matrix import MatrixView
-from ciwatch.ui.widgets.problems import ProblemsView
-from ciwatch.ui.widgets.rows import Picked, Row
-from ciwatch.ui.widgets.timeline import TimelineView, time_detail
-from ciwatch.watch import Watch
+from ciwatch.ui.widgets.prompt import Prompt
+from ciwatch.watch.watch import Watch
 
 _SIDE_BY_SIDE_FROM = 104
 _ROOMY_FROM = 32
 # With nothing running, only the age of the last check changes.
 _IDLE_TICKS = 10
-# A cursor that is passing over a job should not cost a request.
-_CURSOR_REST = 0.12
 
 
-class MainScreen(KeyedScreen):
+class MainScreen(Page):
+    BINDINGS = [
+        *keys.TABS,
+        *(keys.NEXT_FAILURE, keys.PREVIOUS_FAILURE, keys.FILTER, keys.ATTEMPT, keys.REFRESH, keys.EVIDENCE),
+        *(keys.COPY_SUMMARY, keys.NEWER_RUN, keys.PICK_PULL, keys.RERUN, keys.CANCEL, keys.APPROVE),
+    ]
+
     class SwitchWanted(Message):
         def __init__(self, target: Target) -> None:
             super().__init__()
             self.target = target
 
-    def __init__(self) -> None:
+    class LeaveWanted(Message):
+        pass
+
+    def __init__(self, watch: Watch, downloads: Downloads) -> None:
         super().__init__()
-        self.header = Header()
-        self.matrix = MatrixView()
-        self.problems = ProblemsView()
-        self.timeline = TimelineView()
-        self.artifacts = ArtifactsView()
-        self.detail = DetailPane()
-        self.downloads = self.artifacts.downloads = Downloads(self.say)
-        self.tab = Place.JOBS
-        self.wants_evidence = False
-        self._tabs: dict[Place, MatrixView | ProblemsView | TimelineView | ArtifactsView] = {
-            Place.JOBS: self.matrix,
-            Place.PROBLEMS: self.problems,
-            Place.TIME: self.timeline,
-            Place.ARTIFACTS: self.artifacts,
+        self.watched = watch
+        self.state = state = ViewState(watch.board, watch.now())
+        self._header = Header()
+        self._tabs: dict[str, TabPage] = {
+            "jobs": JobsTab(watch, state),
+            "problems": ProblemsTab(watch, state),
+            "time": TimeTab(watch, state),
+            "artifacts": ArtifactsTab(watch, state, downloads),
         }
-        self._body = Container(*self._tabs.values(), self.detail, id="body")
-        self.commands = Commands(self)
-        self._watch: Watch | None = None
-        self._state: ViewState | None = None
-        self.came_from_problems = False
+        self._labels = {name: Tab(self._label(name), id=name) for name in self._tabs}
+        self._tab_bar = Tabs(*self._labels.values())
+        self._tab_bar.can_focus = False
+        self._filter_label = Label(markup=False)
+        # The other tabs are mounted when they are first opened, which spares the start.
+        self._tabs["jobs"].id = "jobs"
+        self._switcher = ContentSwitcher(self._tabs["jobs"], id="body", initial="jobs")
+        self._shown = asyncio.Event()
         self._ticks = 0
-        self._rest: Timer | None = None
 
     @property
-    def watched(self) -> Watch:
-        if self._watch is None:
-            raise UsageError("Still asking GitHub.")
-        return self._watch
-
-    @property
-    def state(self) -> ViewState:
-        if self._state is None:
-            raise UsageError("Still asking GitHub.")
-        return self._state
-
-    @property
-    def place(self) -> Place:
-        return Place.DETAIL if self.detail.shows_cursor else self.tab
-
-    @property
-    def view(self) -> Movable:
-        return self.detail if self.detail.shows_cursor else self.tab_view
-
-    @property
-    def tab_view(self) -> MatrixView | ProblemsView | TimelineView | ArtifactsView:
-        return self._tabs[self.tab]
-
-    def performers(self) -> tuple[object, ...]:
-        return self.commands, Navigation(self), self
-
-    def hints(self) -> list[str]:
-        return hints_for(self._state, self.selection, self.place) if self._state else ["help", "quit"]
+    def tab(self) -> TabPage:
+        return self._tabs[self._switcher.current or "jobs"]
 
     def compose(self) -> ComposeResult:
-        for tab, view in self._tabs.items():
-            view.display = tab is self.tab
         self._arrange(self.app.size)
-        yield from (self.header, self._body, self.footer)
+        yield self._header
+        yield Horizontal(self._tab_bar, self._filter_label, id="tab-bar")
+        yield from (self._switcher, self.key_bar)
 
     def on_mount(self) -> None:
         self.set_interval(1, self._tick)
-        self._draw_header()
+        follow(self, self.watched, self._show)
 
     def on_resize(self) -> None:
         self._arrange(self.size)
         self._draw_header()
 
     def _arrange(self, size: Size) -> None:
-        self._body.set_class(size.width < _SIDE_BY_SIDE_FROM, "stacked")
-        self._body.set_class(size.height >= _ROOMY_FROM, "roomy")
+        self._switcher.set_class(size.width < _SIDE_BY_SIDE_FROM, "stacked")
+        self._switcher.set_class(size.height >= _ROOMY_FROM, "roomy")
 
-    def begin(self, watch: Watch) -> None:
-        """Nothing of an earlier target stays, but for downloads under way."""
-        self._watch, self._state = watch, ViewState(watch.board, watch.now())
-        self.tab, self.typed, self.wants_evidence, self.came_from_problems = Place.JOBS, None, False, False
-        for view in self._tabs.values():
-            view.begin(self._state)
-        self.say("")
-        self.show(watch.board)
-        self.open_tab(Place.JOBS)
-
-    def show(self, board: Board) -> None:
+    def _show(self, board: Board) -> None:
         self.state.take(board, self.watched.now())
-        self.redraw()
-        self.attend()
+        self.tab.redraw()
+        self._draw_header()
+        self.draw_frame()
+        if not self.tab.resting:
+            self.tab.tell_interest()
+        self._shown.set()
 
     def _tick(self) -> None:
         self._ticks += 1
-        if self._state is None:
-            return
         is_live = any(
-            group.counts[State.RUNNING] or group.counts[State.QUEUED] for group in self._state.groups
+            group.counts[State.RUNNING] or group.counts[State.QUEUED] for group in self.state.groups
         )
-        if is_live or self.downloads.under_way or self._ticks % _IDLE_TICKS == 0:
-            self._state.now = self.watched.now()
-            self.redraw(only_time_passed=True)
-
-    def redraw(self, *, only_time_passed: bool = False) -> None:
-        if only_time_passed and self.tab is not Place.TIME:
-            self.tab_view.repaint()
-        else:
-            self.tab_view.rebuild()
-        self._draw_header()
-        self._draw_detail()
-        if not only_time_passed:
-            super().after_key()
+        if is_live or self._ticks % _IDLE_TICKS == 0:
+            self.state.now = self.watched.now()
+            self.tab.tick()
+            self._draw_header()
 
     def _draw_header(self) -> None:
-        held = self._watch.dispatcher.held_names if self._watch else ""
-        self.header.show(self._state, self.tab, simulated=self.shell.settings.simulated, held=held)
+        held = self.watched.dispatcher.held_names
+        self._header.show(self.state, simulated=self.app.settings.simulated, held=held)
+        for name, label in self._labels.items():
+            if label.label_text != (text := self._label(name)):
+                label.label = text
 
-    @property
-    def selection(self) -> Selection:
-        subject = self.tab_view.item
-        return select(self.state, subject, self.detail.item if self.detail.shows_cursor else None)
+    def _label(self, name: str) -> str:
+        board = self.state.board
+        count = {
+            "problems": sum(not cause.consequence for cause in board.causes),
+            "artifacts": sum(len(board.details.found(ARTIFACTS, run.id) or ()) for run in board.runs),
+        }.get(name)
+        return f"{list(self._tabs).index(name) + 1} {name.title()}" + (f" ({count})" if count else "")
 
-    def _draw_detail(self) -> None:
-        self.detail.show((self.tab, self.tab_view.cursor), self._detail_rows)
-
-    def _detail_rows(self, width: int) -> Iterable[Row]:
+    def draw_frame(self) -> None:
+        super().draw_frame()
         state = self.state
-        board, now = state.board, state.now
-        subject = self.tab_view.item
-        chosen = select(state, subject, None)
-        if isinstance(subject, Artifact):
-            return artifact_detail(subject, self.downloads.transfers.get(subject.id), board, now, width)
-        if isinstance(subject, Cause):
-            return describe.cause_rows(subject, board, width)
-        if isinstance(subject, Merged):
-            return describe.merged_rows(subject, board, width)
-        if chosen.group is None:
-            return ()
-        if self.tab is Place.TIME:
-            return time_detail(chosen.cell, chosen.group, board, now, width)
-        if chosen.cell:
-            return (
-                *describe.job_rows(chosen.cell, chosen.group, board, now, width),
-                *describe.outlook_rows(board, now, width),
+        is_narrowed = state.narrowing is not Narrowing.ALL and isinstance(self.tab, JobList)
+        text = f"{state.narrowing if is_narrowed else ''} {f'/{state.words}' if state.words else ''}".strip()
+        if text != self._filter_label.content:
+            self._filter_label.update(text)
+
+    def hints(self) -> list[Binding]:
+        state, board = self.state, self.state.board
+        urgent = [
+            (keys.BACK, self.tab.detail.shows_cursor or state.is_filtered or state.viewing or state.marked),
+            (keys.APPROVE, any(run.awaits_approval for run in board.runs)),
+            (keys.NEWER_RUN, any(cause.finding.kind is Kind.SUPERSEDED for cause in board.causes)),
+            (keys.REFRESH, board.snapshot.failing or board.snapshot.allowance.resumes_at),
+        ]
+        return [
+            *(key for key, applies in urgent if applies),
+            *self.tab.hints(),
+            keys.PICK_PULL,
+            keys.HELP,
+            keys.LEAVE,
+        ]
+
+    def on_key(self) -> None:
+        self.state.touched = True
+
+    on_mouse_down = on_key
+
+    async def on_tabs_tab_activated(self) -> None:
+        await self.action_show_tab(self._tab_bar.active)
+
+    async def action_show_tab(self, name: str) -> None:
+        before, tab, state = self.tab, self._tabs[name], self.state
+        if tab is not before:
+            # Jobs and Time filter the same names; the other tabs' words would mean nothing there.
+            if not (isinstance(tab, JobList) and isinstance(before, JobList)):
+                state.words = ""
+            state.marked = before.jobs_concerned if isinstance(before, ProblemsTab) else frozenset()
+            if not tab.is_attached:
+                await self._switcher.add_content(tab, id=name)
+            self._switcher.current = name
+            with self._tab_bar.prevent(Tabs.TabActivated):
+                self._tab_bar.active = name
+        self.set_focus(tab.view)
+        tab.changed()
+
+    async def action_next_failure(self, direction: int) -> None:
+        if not isinstance(self.tab, JobList):
+            await self.action_show_tab("jobs")
+        if self.state.failures() or self.state.board.snapshot.polls:
+            self._step_to_failure(direction)
+        else:
+            self.app.key_gate.hold(self._step_when_loaded(direction))
+
+    async def _step_when_loaded(self, direction: int) -> None:
+        """On a half-loaded board, the failure that the key was meant for may be in the next list."""
+        while not (self.state.failures() or self.state.board.snapshot.polls):
+            self._shown.clear()
+            await self._shown.wait()
+        await self.app.run_action(f"next_failure({direction})", self)
+
+    def _step_to_failure(self, direction: int) -> None:
+        assert isinstance(self.tab, JobList)
+        self.tab.step_to_failure(direction)
+
+    async def action_filter(self) -> None:
+        def filter_by(words: str) -> None:
+            self.state.words = words
+            self.tab.changed()
+
+        await Prompt(self.tab.view, self.state.words, filter_by).open_in(self)
+
+    async def action_back(self) -> None:  # type: ignore[override]
+        state, tab = self.state, self.tab
+        if tab.detail.shows_cursor:
+            tab.action_switch_pane()
+        elif state.words or (state.is_filtered and isinstance(tab, JobList)):
+            state.words, state.narrowing = "", Narrowing.ALL
+        elif state.marked or state.viewing or not isinstance(tab, JobsTab):
+            state.viewing.clear()
+            state.take(state.board, state.now)
+            await self.action_show_tab("jobs")
+            state.marked = frozenset()
+        else:
+            self.app.say("There is nothing to go back to; q quits.")
+        self.tab.changed()
+
+    def action_leave(self) -> None:
+        self.post_message(self.LeaveWanted())
+
+    async def action_attempt(self) -> None:
+        group = self.tab.selection.group
+        position = self.state.next_version(group.key) if group else None
+        if not position:
+            raise UsageError("This run has no other attempt, and no older run on this commit.")
+        if not isinstance(self.tab, JobList):
+            await self.action_show_tab("jobs")
+        at, count = position
+        history = f"Showing history ({at} of {count - 1}). Press a for the next, or esc for the latest."
+        self.app.say(history if at else "Back at the latest attempt.")
+        self.tab.changed()
+
+    def action_copy_summary(self) -> None:
+        self.app.copy(markdown_report(self.state.board, self.state.now))
+
+    def action_refresh(self) -> None:
+        self.app.in_background(self, self.watched.refresh)
+        self.app.say("Refreshing…")
+
+    def action_evidence(self) -> None:
+        if not self.state.board.snapshot.allowance.anonymous:
+            raise UsageError("With a token, the base branch and usual times are looked up without asking.")
+        self.watched.want("evidence", EVIDENCE)
+        self.app.say("Looking up the base branch and usual times…")
+
+    def _switch(self, name: str, target: Target) -> None:
+        self.app.say(f"Opening {name}…")
+        self.post_message(self.SwitchWanted(target))
+
+    def action_pick_pull(self) -> None:
+        def choose(pull: PullRequest) -> None:
+            self._switch(f"#{pull.number}", Target(self.watched.repository, pull=pull.number))
+
+        self.app.push_screen(PickerScreen(self.watched, choose))
+
+    def action_newer_run(self) -> None:
+        board, chosen = self.state.board, self.tab.selection.cell
+        cells = [
+            cell for cause in board.causes if cause.finding.kind is Kind.SUPERSEDED for cell in cause.cells
+        ]
+        runs = [cell.run for cell in sorted(cells, key=lambda cell: cell is not chosen) if cell.run]
+        if not runs:
+            raise UsageError("No run here was superseded by a newer one.")
+        lookup = board.details.get(REPLACEMENTS, runs[0].id)
+        if not lookup or not lookup.value:
+            raise UsageError((lookup and lookup.reason) or "Still looking for the newer run; press u again.")
+        self._switch(orders.name_of(lookup.value), Target(self.watched.repository, run=lookup.value.id))
+
+    def action_rerun(self) -> None:
+        self._ask("Re-run?", orders.rerun_choices)
+
+    def action_cancel(self) -> None:
+        ignored = self.watched.dispatcher.ignored_cancels
+        self._ask("Stop the run?", lambda board, run, job: orders.cancel_choices(board, run, ignored))
+
+    def action_approve(self) -> None:
+        self._ask("Approve?", lambda board, run, job: orders.approve_choices(board))
+
+    def _ask(self, title: str, choices: Callable[[Board, Run | None, Job | None], list[Order]]) -> None:
+        chosen = self.tab.selection
+
+        def choices_on(board: Board) -> list[Order]:
+            # By the cursor's key, so that it is about the latest attempt even while history is shown.
+            group = board.group(chosen.group.key) if chosen.group else None
+            cell = board.cell(chosen.cell.key) if chosen.cell else None
+            return choices(
+                board, cell.run if cell else group.run if group else None, cell.job if cell else None
             )
-        return (
-            *describe.group_rows(chosen.group, board, now, width),
-            *describe.outlook_rows(board, now, width),
-        )
 
-    def attend(self) -> None:
-        """Tells the watch what is on screen."""
-        state, chosen = self.state, self.selection
-        viewed = state.viewing.get(chosen.group.key) if chosen.group else None
-        self.watched.attend(
-            replace(
-                SCREEN,
-                focus=chosen.cell,
-                location=chosen.location,
-                attempt=(viewed[0].id, viewed[1]) if viewed else None,
-                all_annotations=self.tab is Place.PROBLEMS,
-                artifacts=self.tab is Place.ARTIFACTS,
-                evidence=self.wants_evidence,
-            )
-        )
-
-    def perform(self, key: Key) -> None:
-        if self._state:
-            self._state.touched = True
-        super().perform(key)
-
-    def after_key(self) -> None:
-        super().after_key()
-        if self._state is None:
-            return
-        if self.tab is Place.TIME and isinstance(self.timeline.cursor, JobKey):
-            self._state.cursor = self.timeline.cursor
-        if self.tab is Place.PROBLEMS:
-            item = self.problems.item
-            self._state.marked = (
-                frozenset(cell.key for cell in item.cells)
-                if isinstance(item, Cause | Merged)
-                else frozenset()
-            )
-        self._draw_detail()
-        if self._rest:
-            self._rest.stop()
-        self._rest = self.set_timer(_CURSOR_REST, self.attend)
-
-    def on_picked(self, message: Picked) -> None:
-        if self._state is None:
-            return
-        self._state.touched = True
-        self.detail.set_active(message.view is self.detail)
-        self.after_key()
-        if message.twice and (key := key_for("enter", self.place)):
-            self.perform(key)
-
-    def on_header_tab_clicked(self, message: Header.TabClicked) -> None:
-        if key := key_for(str(TABS.index(message.tab) + 1), self.place):
-            self.perform(key)
-
-    def open_tab(self, tab: Place) -> None:
-        state = self.state
-        # Jobs and Time filter the same names; the other tabs' words would mean nothing there.
-        if not {tab, self.tab} <= {Place.JOBS, Place.TIME}:
-            state.words = ""
-        self.tab, self.came_from_problems = tab, False
-        self.detail.set_active(False)
-        for each, view in self._tabs.items():
-            view.display = each is tab
-        if tab is Place.TIME:
-            self.timeline.cursor = state.cursor
-        self.redraw()
-        self.after_key()
-
-    def typing_changed(self, text: str) -> None:
-        self.state.words = text
-        self.redraw()
+        self.app.push_screen(QuestionScreen(self, self.watched, title, choices_on))

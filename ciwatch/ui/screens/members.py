@@ -1,92 +1,82 @@
 """The files inside an artifact."""
 
-import asyncio
-import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from ciwatch.actions.preview import Member, extract_text, list_members
-from ciwatch.insight.matrix import natural_key
+from ciwatch.insight.board import Board
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.scanning import scan
-from ciwatch.model.errors import CiwatchError
+from ciwatch.lookups.archive import Member, extract_text
+from ciwatch.lookups.artifacts import Archive, ContentsOf
+from ciwatch.lookups.interest import Interest
 from ciwatch.model.runs import Artifact
-from ciwatch.report.marks import size
-from ciwatch.ui.keys import Place
+from ciwatch.present.marks import size
+from ciwatch.ui import keys
+from ciwatch.ui.following import follow
 from ciwatch.ui.lines import cut_middle, meter, spread
 from ciwatch.ui.screens.dialog import ListDialog
 from ciwatch.ui.screens.log import FileScreen
 from ciwatch.ui.state import has_words
 from ciwatch.ui.widgets.rows import Row, paragraph
-from ciwatch.watch import Watch
+from ciwatch.watch.watch import Watch
+
+_TICK = 0.25
 
 
-class MembersScreen(ListDialog):
+class MembersScreen(ListDialog[Member]):
+    BINDINGS = [keys.DOWNLOAD]
+
     def __init__(self, watch: Watch, artifact: Artifact, download: Callable[[], None]) -> None:
-        super().__init__(artifact.name)
+        super().__init__(artifact.name, [keys.DOWNLOAD])
         self._watch = watch
         self._artifact = artifact
+        self._contents = ContentsOf(artifact)
         self._download = download
-        self._path: Path | None = None
-        self._members: list[Member] | None = None
-        self._trouble = ""
-        self._share = 0.0
-
-    @property
-    def place(self) -> Place:
-        return Place.FILES
+        self._archive: Archive | None = None
 
     def on_mount(self) -> None:
-        self.in_background(self._load)
+        self._ticker = self.set_interval(_TICK, self.rows.rebuild)
+        self._watch.want(self, Interest((self._contents,)))
+        follow(self, self._watch, self._show)
 
-    def on_unmount(self) -> None:
-        if self._path:
-            shutil.rmtree(self._path.parent, ignore_errors=True)
-
-    async def _load(self) -> None:
-        try:
-            self._path = (await self._watch.download(self._artifact, None, self._progressed)).path
-            members = await asyncio.to_thread(list_members, self._path, self._artifact.name)
-            self._members = sorted(members, key=lambda member: natural_key(member.name))
-        except CiwatchError as error:
-            self._trouble = str(error)
+    def _show(self, board: Board) -> None:
+        if self._archive:
+            return
+        self._archive = self._contents.answer_in(board.details).value
         self.rows.rebuild()
-        if self._members and len(self._members) == 1:
-            self.do_go_in()
+        if self._archive:
+            self._ticker.stop()
+            if len(self._archive.members) == 1:
+                self.action_open()
 
-    def _progressed(self, done: int) -> None:
-        share = round(done / max(self._artifact.size, 1), 2)
-        if share != self._share:
-            self._share = share
-            self.rows.rebuild()
-
-    def build(self, width: int) -> Iterator[Row]:
-        if self._trouble:
-            yield from paragraph(self._trouble, "failed", width)
-        elif self._members is None:
-            yield Row([("Fetching  ", "muted"), *meter(self._share, min(30, width - 10), "accent")])
-        else:
-            members = [member for member in self._members if has_words(member.name, self.words)]
-            for member in members:
-                spans = partial(
-                    spread, [(cut_middle(member.name, width - 12), "")], [(size(member.size), "muted")], width
-                )
-                yield Row(spans, member, member)
+    def build(self, width: int) -> Iterator[Row[Member]]:
+        if self._archive:
+            members = [member for member in self._archive.members if has_words(member.name, self.words)]
+            yield from (Row(partial(_row, member, width), member, member) for member in members)
             if not members:
-                yield Row([("No file matches." if self._members else "It holds no files.", "muted")])
+                yield Row([("No file matches." if self._archive.members else "It holds no files.", "muted")])
+        elif reason := self._contents.answer_in(self._watch.board.details).reason:
+            yield from paragraph(reason, "failed", width)
+        else:
+            share = self._watch.preview_progress(self._artifact.id) / max(self._artifact.size, 1)
+            yield Row([("Fetching  ", "muted"), *meter(share, min(30, width - 10), "accent")])
 
-    def do_download(self) -> None:
-        self.do_back()
+    def action_download(self) -> None:
+        self.action_back()
         self._download()
 
-    def do_go_in(self) -> None:
-        if self.rows.item and self._path:
-            self.in_background(partial(self._open, self._path, self.rows.item))
+    def action_open(self) -> None:
+        if self.rows.item and self._archive:
+            self.app.in_background(self, partial(self._open, self._archive.path, self.rows.item))
 
     async def _open(self, path: Path, member: Member) -> None:
         # Artifact names never begin with a dot, so this cannot be the archive itself.
         text = path.with_name(".preview")
-        await asyncio.to_thread(extract_text, path, member, text)
+        await scan(extract_text, path, member, text)
         log = await scan(LogFile, text)
         self.app.push_screen(FileScreen(log, f"{self._artifact.name} / {member.name}", None, is_preview=True))
+
+
+def _row(member: Member, width: int) -> list[tuple[str, str]]:
+    return spread([(cut_middle(member.name, width - 12), "")], [(size(member.size), "muted")], width)

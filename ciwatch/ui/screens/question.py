@@ -1,103 +1,124 @@
-"""Asks before anything is changed on GitHub."""
+"""Asks before anything is changed on GitHub, and sends what is confirmed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
+from textual.binding import Binding
+from textual.screen import Screen
+from textual.widgets import OptionList, Static
+
+from ciwatch.actions.dispatcher import OutdatedOrderError
 from ciwatch.actions.orders import Order
 from ciwatch.insight.board import Board
 from ciwatch.model.errors import CiwatchError
-from ciwatch.report.summary import subject_name
-from ciwatch.ui.keys import Place
+from ciwatch.present.summary import subject_name
+from ciwatch.ui import keys
+from ciwatch.ui.following import follow
+from ciwatch.ui.look import look_of
 from ciwatch.ui.screens.dialog import Dialog
-from ciwatch.ui.widgets.rows import Row, paragraph
+from ciwatch.watch.watch import Watch
 
 _CHANGED = "The commit or its runs changed while you were being asked, so this is a new question."
-_ROOM_FOR_GAPS = 28
 _MUST_WAIT = "GitHub refuses a re-run until the run has ended, so ciwatch will send it then."
 
 
+class _Choices(OptionList, inherit_bindings=False):
+    BINDINGS = [
+        Binding(keys.DOWN.key, "step(1)"),
+        Binding(keys.UP.key, "step(-1)"),
+        Binding(keys.TOP.key, "first"),
+        Binding(keys.BOTTOM.key, "last"),
+    ]
+
+    def action_step(self, direction: int) -> None:
+        """Not round the ends: the last choice is the largest order."""
+        self.highlighted = max(0, (self.highlighted or 0) + direction)
+
+
 class QuestionScreen(Dialog):
+    BINDINGS = [keys.CONFIRM, keys.DECLINE, keys.DEBUG]
+
     def __init__(
         self,
+        over: Screen[None],
+        watch: Watch,
         title: str,
-        board: Board,
         choices: Callable[[Board], list[Order]],
-        answer: Callable[[Order, Board], None],
         *,
         changed: bool = False,
     ) -> None:
-        self._orders = choices(board)
-        super().__init__(title)
-        self._board = board
+        watch.check_may_act()
+        self._board, self._orders = watch.board, choices(watch.board)
+        self._top, self._list, self._foot = Static(), _Choices(), Static()
+        super().__init__(title, [keys.CONFIRM, keys.DECLINE], self._top, self._list, self._foot)
+        self._over = over
+        self._watch = watch
         self._choices = choices
-        self._answer = answer
+        self._again = partial(QuestionScreen, over, watch, title, choices, changed=True)
         self._debug = False
         self._has_changed = self._needs_a_look = changed
         self._nothing_left = ""
 
-    @property
-    def place(self) -> Place:
-        return Place.QUESTION
+    def on_mount(self) -> None:
+        self._draw()
+        follow(self, self._watch, self._show)
 
-    @property
-    def _position(self) -> int:
-        return self.rows.cursor if isinstance(self.rows.cursor, int) else 0
-
-    def hints(self) -> list[str]:
-        return ["confirm", "decline"]
-
-    def show(self, board: Board) -> None:
+    def _show(self, board: Board) -> None:
         moved = board.snapshot.subject.sha != self._board.snapshot.subject.sha
         try:
             orders, self._nothing_left = self._choices(board), ""
         except CiwatchError as error:
             orders, self._nothing_left = [], str(error)
-        at = self._position
-        if moved or list(map(_identity, orders[at : at + 1])) != list(
-            map(_identity, self._orders[at : at + 1])
-        ):
+        at = self._list.highlighted or 0
+        if moved or _identity(orders, at) != _identity(self._orders, at):
             self._has_changed = self._needs_a_look = True
         self._board, self._orders = board, orders
-        self.rows.rebuild()
+        self._draw()
 
-    def build(self, width: int) -> Iterator[Row]:
-        subject = self._board.snapshot.subject
-        yield from paragraph(f"{subject_name(subject)} at commit {subject.sha[:7]}", "strong", width)
-        if self._has_changed:
-            yield from paragraph(self._nothing_left or _CHANGED, "warning", width)
-        for position, order in enumerate(self._orders):
-            yield from [Row()] * (self.app.size.height >= _ROOM_FOR_GAPS or not position)
-            yield Row([(order.label, "strong")], position, order)
-            yield from paragraph(f"  {order.effect}", "muted", width)
-        if any(order.must_wait for order in self._orders):
-            yield from (Row(), *paragraph(_MUST_WAIT, "warning", width))
+    def _draw(self) -> None:
+        look, subject, at = look_of(self.app), self._board.snapshot.subject, self._list.highlighted or 0
+        top = [(f"{subject_name(subject)} at commit {subject.sha[:7]}", "strong")]
+        top += [(" ", ""), (self._nothing_left or _CHANGED, "warning")] if self._has_changed else []
+        self._top.update(look.text(top))
+        self._list.set_options(
+            look.text([(order.label, "strong")]) + "\n" + look.text([(order.effect, "muted")])
+            for order in self._orders
+        )
+        self._list.highlighted = at
+        foot = [(f"{_MUST_WAIT} ", "warning")] if any(order.must_wait for order in self._orders) else []
         if any(order.is_rerun for order in self._orders):
-            yield Row()
-            yield Row([("d", "accent strong"), (f" debug logging: {'on' if self._debug else 'off'}", "")])
+            foot += [("d", "accent strong"), (f" debug logging: {'on' if self._debug else 'off'}", "")]
+        self._foot.update(look.text(foot))
+        self._foot.display = bool(foot)
 
-    def do_decline(self) -> None:
-        self.do_back()
-
-    def do_debug(self) -> None:
+    def action_debug(self) -> None:
         self._debug = not self._debug
-        self.rows.rebuild()
+        self._draw()
 
-    def do_confirm(self) -> None:
+    def action_confirm(self) -> None:
         if self._needs_a_look or not self._orders:
             # This key may have been on its way before the question changed.
             self._needs_a_look = False
-            self.say(
-                self._nothing_left or "Nothing was sent. Read the new question, and press enter again.",
-                "warning",
-            )
+            advice = "Nothing was sent. Read the new question, and press enter again."
+            self.app.say(self._nothing_left or advice, "warning")
             return
-        order = self._orders[self._position]
-        self.do_back()
-        self._answer(replace(order, debug=self._debug and order.is_rerun), self._board)
+        order = self._orders[self._list.highlighted or 0]
+        self.action_back()
+        order = replace(order, debug=self._debug and order.is_rerun)
+        self.app.in_background(self._over, partial(self._send, order))
 
-    def do_quit(self) -> None:
-        self.do_back()
+    async def _send(self, order: Order) -> None:
+        self.app.say("Sending…")
+        try:
+            await self._watch.submit(order, self._board.snapshot)
+        except OutdatedOrderError as error:
+            self.app.say(str(error), "error")
+            self.app.push_screen(self._again())
 
 
-def _identity(order: Order) -> tuple[object, ...]:
-    return order.verb, order.job and order.job.id, [(run.id, run.attempt) for run in order.runs]
+def _identity(orders: list[Order], at: int) -> list[object]:
+    return [
+        (order.verb, order.job and order.job.id, [(run.id, run.attempt) for run in order.runs])
+        for order in orders[at : at + 1]
+    ]

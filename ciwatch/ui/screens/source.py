@@ -1,121 +1,92 @@
-"""The source around a line, as of the watched commit, and the way from there into an editor."""
+"""The source around a line, as of the watched commit."""
 
-import asyncio
 from collections.abc import Iterator
 from functools import partial
 from urllib.parse import quote
 
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Container
 
-from ciwatch.model.details import Source
-from ciwatch.model.errors import CiwatchError, UsageError
+from ciwatch.insight.board import Board
+from ciwatch.lookups.interest import Interest
+from ciwatch.lookups.source import SnippetAt
+from ciwatch.model.details import Lookup
 from ciwatch.model.excerpt import Location
-from ciwatch.ui import outside
-from ciwatch.ui.keys import Place
-from ciwatch.ui.screens.keyed import KeyedScreen
+from ciwatch.model.topics import Snippet
+from ciwatch.ui import keys
+from ciwatch.ui.editing import edit_at
+from ciwatch.ui.following import follow
+from ciwatch.ui.screens.page import Page
 from ciwatch.ui.syntax import highlighted
 from ciwatch.ui.widgets.canvas import Banner
 from ciwatch.ui.widgets.rows import Row, RowsView, paragraph
-from ciwatch.watch import Watch
+from ciwatch.watch.watch import Watch
 
 
-class SourceScreen(KeyedScreen):
+class SourceScreen(Page):
+    BINDINGS = [keys.EDIT, keys.COPY, keys.BROWSE]
+
     def __init__(self, watch: Watch, location: Location) -> None:
         super().__init__()
         self._watch = watch
-        self._location = location
-        self._sha = watch.board.snapshot.subject.sha
+        self._query = SnippetAt.of(location, watch.board.snapshot)
+        self._answer: Lookup[Snippet] = Lookup(loading=True)
         self._banner = Banner()
-        self._rows = RowsView(self._build, classes="tab")
-        self._source: Source | None = None
-        self._trouble = ""
+        self._rows = RowsView(self._build, classes="view")
+        self._rows.cursor = location.line
 
-    @property
-    def place(self) -> Place:
-        return Place.SOURCE
-
-    @property
-    def view(self) -> RowsView:
-        return self._rows
-
-    def hints(self) -> list[str]:
-        return ["back", "edit", "copy", "browse", "help", "quit"]
+    def hints(self) -> list[Binding]:
+        return [keys.EDIT, keys.COPY, keys.BROWSE, keys.HELP, keys.BACK]
 
     def compose(self) -> ComposeResult:
-        yield from (self._banner, Container(self._rows, id="body"), self.footer)
+        yield from (self._banner, Container(self._rows, id="body"), self.key_bar)
 
     def on_mount(self) -> None:
-        self._draw_banner()
-        self.in_background(self._load)
+        self._watch.want(self, Interest((self._query,)))
+        follow(self, self._watch, self._show)
 
-    def _draw_banner(self) -> None:
-        title = f" {self._location.path}:{self._location.line}"
-        self._banner.set_lines([([(title, "strong"), (f"  as of {self._sha[:7]}", "muted")], "bar")])
+    def _show(self, board: Board) -> None:
+        # What is being read stays through a push.
+        if self._answer.value is None:
+            self._answer = self._query.answer_in(board.details)
+            self._rows.rebuild()
+            self.draw_frame()
+            self.call_after_refresh(self._centre)
 
-    async def _load(self) -> None:
-        try:
-            self._source = source = await self._watch.source(self._location)
-            self._location = Location(source.path, source.line)
-        except CiwatchError as error:
-            self._trouble = str(error)
-        self._draw_banner()
-        self._rows.cursor = self._location.line
-        self._rows.rebuild()
-        self.call_after_refresh(self._centre)
+    def draw_frame(self) -> None:
+        super().draw_frame()
+        title = f" {self._here.path}:{self._query.location.line}"
+        self._banner.set_lines([([(title, "strong"), (f"  as of {self._query.sha[:7]}", "muted")], "bar")])
 
     def _centre(self) -> None:
-        if self._source:
-            at, half = self._source.line - self._source.first_line, self._rows.room.height // 2
+        if snippet := self._answer.value:
+            at, half = snippet.line - snippet.first_line, self._rows.room.height // 2
             self._rows.reveal(at - half, at + half - 1)
 
-    def _build(self, width: int) -> Iterator[Row]:
-        source = self._source
-        if source is None:
-            yield from paragraph(self._trouble or "Loading…", "warning" if self._trouble else "muted", width)
+    def _build(self, width: int) -> Iterator[Row[Location]]:
+        snippet, reason = self._answer.value, self._answer.reason
+        if snippet is None:
+            yield from paragraph(reason or "Loading…", "warning" if reason else "muted", width)
             return
-        digits = len(str(source.first_line + len(source.lines)))
-        for number, spans in enumerate(highlighted(source.path, source.lines), source.first_line):
-            here = number == source.line
+        digits = len(str(snippet.first_line + len(snippet.lines)))
+        for number, spans in enumerate(highlighted(snippet.path, snippet.lines), snippet.first_line):
+            here = number == snippet.line
             gutter = (f"{number:>{digits}}{'>' if here else ' '} ", "failed" if here else "muted")
-            yield Row([gutter, *spans], number, Location(source.path, number), "marked" * here)
+            yield Row([gutter, *spans], number, Location(snippet.path, number), "marked" if here else "")
 
     @property
     def _here(self) -> Location:
-        location: Location = self._rows.item or self._location
-        return location
+        return self._rows.item or self._query.location
 
-    def do_edit(self) -> None:
-        self.in_background(partial(edit_at, self, self._watch, self._here))
+    def action_edit(self) -> None:
+        self.app.in_background(self, partial(edit_at, self.app, self._watch, self._here))
 
-    def do_copy(self) -> None:
-        self.copy(f"{self._here.path}:{self._here.line}")
+    def action_copy(self) -> None:
+        self.app.copy(f"{self._here.path}:{self._here.line}")
 
-    def do_browse(self) -> None:
-        self.browse(
-            f"{self._watch.repository.url}/blob/{self._sha}/{quote(self._here.path)}#L{self._here.line}"
+    def action_browse(self) -> None:
+        here = self._here
+        self.app.browse(
+            f"{self._watch.repository.url}/blob/{self._query.sha}/{quote(here.path)}#L{here.line}"
         )
-
-
-async def edit_at(screen: KeyedScreen, watch: Watch, location: Location) -> None:
-    checkout, subject = watch.access.checkout, watch.board.snapshot.subject
-    names = [subject.repository.full_name, subject.pull.head_repository if subject.pull else ""]
-    root = await asyncio.to_thread(lambda: checkout.root if checkout.is_clone_of(*names) else None)
-    if root is None:
-        raise UsageError(
-            f"This folder is not a checkout of {names[0]}, so there is no file to edit; v shows the source."
-        )
-    path = outside.file_inside(root, (await watch.source(location)).path)
-    command = outside.editor_command(path, location.line, screen.shell.settings.env)
-    head = await asyncio.to_thread(checkout.head)
-    if head and head != subject.sha:
-        # It stays until the next key, so it is there when the editor is left.
-        screen.say(
-            f"Your checkout is at {head[:7]}, not {subject.sha[:7]}, so the line may be off.", "failed"
-        )
-    try:
-        await screen.shell.run_in_terminal(command)
-    except OSError as error:
-        raise UsageError(
-            f"Cannot start the editor {command[0]} ({error.strerror}); check VISUAL and EDITOR."
-        ) from None

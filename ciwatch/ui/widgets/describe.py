@@ -7,19 +7,19 @@ from ciwatch.insight.annotations import Merged, annotations_of
 from ciwatch.insight.board import Board, versions
 from ciwatch.insight.causes import Cause
 from ciwatch.insight.endings import Kind, says_little
-from ciwatch.insight.findings import Finding, explain, explain_failure
+from ciwatch.insight.findings import Finding
 from ciwatch.insight.forecast import forecast, is_late, usual_for
 from ciwatch.insight.groups import Cell, Group, run_state
 from ciwatch.insight.lanes import is_bystander
 from ciwatch.insight.matrix import infer, name_axes
 from ciwatch.insight.timing import job_seconds, queue_seconds, step_seconds, totals
-from ciwatch.model.details import found
 from ciwatch.model.excerpt import Location
 from ciwatch.model.runs import Annotation, Job, Origin, Run
 from ciwatch.model.state import ACTIVE, State
 from ciwatch.model.text import plural, without_markup
-from ciwatch.report import summary
-from ciwatch.report.marks import (
+from ciwatch.model.topics import ANNOTATIONS, BASE_COMMITS, SNIPPETS
+from ciwatch.present import summary
+from ciwatch.present.marks import (
     LEVEL_MARKS,
     NOTICE_MARK,
     STATE_MARKS,
@@ -30,46 +30,19 @@ from ciwatch.report.marks import (
     mark_of,
     rough_duration,
 )
-from ciwatch.report.plain import job_label
+from ciwatch.present.summary import job_label
 from ciwatch.ui.lines import cut_middle, meter, spread, wrap
-from ciwatch.ui.widgets.rows import Row, paragraph
+from ciwatch.ui.selection import Selection, finding_of, first_location, location_of
+from ciwatch.ui.widgets.rows import GAP, Row, paragraph
 
-GAP = Row()
+Rows = Iterator[Row[Selection]]
+
 _SOURCE_LINES_AROUND = 2
 _ANNOTATION_LINES = 6
 _JOBS_LISTED = 200
 
 
-def finding_of(cell: Cell, board: Board) -> Finding | None:
-    if cell.state in (State.FAILED, State.CANCELLED):
-        return explain(cell, board.details)
-    return (
-        explain_failure(cell.failed_before, board.details)
-        if cell.passed_on_retry and cell.failed_before
-        else None
-    )
-
-
-def location_of(annotation: Annotation) -> Location | None:
-    return Location(annotation.path, annotation.line or 1) if annotation.path else None
-
-
-def first_location(cell: Cell, board: Board) -> Location | None:
-    finding = finding_of(cell, board)
-    candidates = [
-        *(finding.locations if finding else ()),
-        *map(location_of, annotations_of(cell, board.snapshot)),
-    ]
-    known = [each for each in candidates if each]
-    # A place that turns out to be in a library gives way to the next.
-    sources = board.details.sources
-    return next(
-        (each for each in known[:4] if not (each in sources and sources[each].reason)),
-        known[0] if known else None,
-    )
-
-
-def job_rows(cell: Cell, group: Group, board: Board, now: float, width: int) -> Iterator[Row]:
+def job_rows(cell: Cell, group: Group, board: Board, now: float, width: int) -> Rows:
     yield from paragraph(cell.job.name, "strong", width)
     yield from _state_rows(cell, board, now, width)
     cause = board.cause_of.get(cell.key) if group.deciding else None
@@ -94,7 +67,7 @@ def job_rows(cell: Cell, group: Group, board: Board, now: float, width: int) -> 
     yield from _annotation_rows(
         [each for each in annotations if each not in urgent], width, _ANNOTATION_LINES
     )
-    lookup = board.details.annotations.get((cell.source or cell.job).id)
+    lookup = board.details.get(ANNOTATIONS, cell.ran.id)
     if lookup and lookup.reason:
         yield from paragraph(f"No annotations. {lookup.reason}", "muted", width)
     if facts := _facts(cell, group, now):
@@ -102,7 +75,7 @@ def job_rows(cell: Cell, group: Group, board: Board, now: float, width: int) -> 
         yield from (row for fact in facts for row in paragraph(fact, "muted", width, hang=2))
 
 
-def _state_rows(cell: Cell, board: Board, now: float, width: int) -> Iterator[Row]:
+def _state_rows(cell: Cell, board: Board, now: float, width: int) -> Rows:
     job, late = cell.job, is_late(cell, board.details, now)
     glyph, role = mark_of(cell, late=late)
     words = (
@@ -114,7 +87,7 @@ def _state_rows(cell: Cell, board: Board, now: float, width: int) -> Iterator[Ro
     )
     step = next((each for each in job.steps if each.state is cell.state), None)
     if step and cell.state in (State.FAILED, State.RUNNING) and not job.steps_outdated:
-        words += f' {"in " * (cell.state is State.FAILED)}"{step.name}"'
+        words += f' in "{step.name}"' if cell.state is State.FAILED else f' "{step.name}"'
     seconds = queue_seconds(job, now) if cell.state is State.QUEUED else job_seconds(job, now)
     tail = "".join(
         f" · {each}"
@@ -148,7 +121,7 @@ def _state_rows(cell: Cell, board: Board, now: float, width: int) -> Iterator[Ro
         yield from _approval_rows(cell.run, width)
 
 
-def _approval_rows(run: Run, width: int) -> Iterator[Row]:
+def _approval_rows(run: Run, width: int) -> Rows:
     if run.awaits_approval:
         yield from paragraph("Press A to approve the runs.", "accent", width)
     for gate in run.gates or ():
@@ -159,7 +132,7 @@ def _approval_rows(run: Run, width: int) -> Iterator[Row]:
         )
 
 
-def finding_rows(finding: Finding, cause: Cause | None, board: Board, width: int) -> Iterator[Row]:
+def finding_rows(finding: Finding, cause: Cause | None, board: Board, width: int) -> Rows:
     yield GAP
     if cause and cause.is_failure:
         yield from (
@@ -192,17 +165,19 @@ def _tells(line: str, headline: str) -> bool:
 def _evidence(cause: Cause, board: Board) -> Iterator[str]:
     yield summary.reach_sentence(cause)
     sentence = summary.base_sentence(cause, board.snapshot)
-    unasked = board.snapshot.allowance.anonymous and not board.details.base_commits
+    unasked = board.snapshot.allowance.anonymous and not board.details.table(BASE_COMMITS)
     yield "Press b to compare with the base branch." if sentence and unasked else sentence
 
 
-def source_rows(location: Location, board: Board, width: int) -> Iterator[Row]:
-    source = found(board.details.sources, location)
+def source_rows(location: Location, board: Board, width: int) -> Rows:
+    source = board.details.found(SNIPPETS, location)
     if source is None:
         return
     yield GAP
     yield Row(
-        spread([(cut_middle(f"{source.path}:{source.line}", width), "accent")], [], width), "source", location
+        spread([(cut_middle(f"{source.path}:{source.line}", width), "accent")], [], width),
+        "source",
+        Selection(location=location),
     )
     numbers = range(source.line - _SOURCE_LINES_AROUND, source.line + _SOURCE_LINES_AROUND + 1)
     shown = {
@@ -216,25 +191,30 @@ def source_rows(location: Location, board: Board, width: int) -> Iterator[Row]:
         gutter = f"{number:>{len(str(numbers[-1]))}}{'>' if here else ' '} "
         yield Row(
             [(gutter, "failed" if here else "muted"), (text[margin:], "" if here else "muted")],
-            fill="marked" * here,
+            fill="marked" if here else "",
         )
 
 
-def annotation_rows(annotation: Annotation, width: int, limit: int | None) -> Iterator[Row]:
+def annotation_rows(annotation: Annotation, width: int, limit: int | None) -> Rows:
     glyph, role = LEVEL_MARKS.get(annotation.level, NOTICE_MARK)
     location = location_of(annotation)
     place = [cut_middle(f"{location.path}:{location.line}", width - 2)] if location else []
     titled = annotation.title and annotation.title not in annotation.message
-    first, *rest = [*place, *wrap(f"{annotation.title}: " * bool(titled) + annotation.message, width - 2)]
+    first, *rest = [
+        *place,
+        *wrap(f"{annotation.title}: {annotation.message}" if titled else annotation.message, width - 2),
+    ]
     yield Row(
-        [(f"{glyph} ", role), (first, "accent" if location else "")], annotation, location or annotation
+        [(f"{glyph} ", role), (first, "accent" if location else "")],
+        annotation,
+        Selection(annotation=annotation, location=location),
     )
     yield from (Row([(f"  {line}", "")]) for line in rest[:limit])
     if limit and len(rest) > limit:
         yield Row([(f"  … {plural(len(rest) - limit, 'more line')}", "muted")])
 
 
-def _annotation_rows(annotations: list[Annotation], width: int, limit: int) -> Iterator[Row]:
+def _annotation_rows(annotations: list[Annotation], width: int, limit: int) -> Rows:
     if annotations:
         yield GAP
     for annotation in annotations:
@@ -252,14 +232,14 @@ def _untold_annotations(cell: Cell, finding: Finding | None, board: Board) -> li
     ]
 
 
-def _check_output(job: Job, width: int) -> Iterator[Row]:
+def _check_output(job: Job, width: int) -> Rows:
     if job.title or job.summary:
         yield GAP
         yield from paragraph(job.title, "strong", width)
         yield from paragraph(without_markup(job.summary), "", width)
 
 
-def step_rows(job: Job, now: float, width: int, *, slowest_first: bool = False) -> Iterator[Row]:
+def step_rows(job: Job, now: float, width: int, *, slowest_first: bool = False) -> Rows:
     steps = (
         sorted(job.steps, key=lambda step: -(step_seconds(step, now) or 0)) if slowest_first else job.steps
     )
@@ -283,30 +263,30 @@ def _facts(cell: Cell, group: Group, now: float) -> list[str]:
         for member in (each for each in family.members if each.index == index):
             axes = zip(name_axes(family, group.matrices).axes, member.values, strict=True)
             facts.append(", ".join(f"{axis.name} = {value}" for axis, value in axes if axis.name and value))
-    queued = queue_seconds(cell.source or job, now)
+    queued = queue_seconds(cell.original or job, now)
     if queued is not None and cell.state is not State.QUEUED:
         facts.append(f"Queued for {duration(queued)}")
     if job.labels:
         facts.append(f"Runner: {', '.join(job.labels)}")
-    if cell.source and cell.source.id != job.id:
-        facts.append(f"Carried over from attempt {cell.source.attempt}")
+    if cell.original and cell.original.id != job.id:
+        facts.append(f"Carried over from attempt {cell.original.attempt}")
     if job.origin is not Origin.JOB and job.app:
         facts.append(f"Posted by {job.app}")
     return [fact for fact in facts if fact]
 
 
-def cell_list(cells: tuple[Cell, ...], width: int) -> Iterator[Row]:
+def cell_list(cells: tuple[Cell, ...], width: int) -> Rows:
     in_one_run = len({cell.key.group for cell in cells}) == 1
     for cell in cells[:_JOBS_LISTED]:
         glyph, role = mark_of(cell)
         first, *rest = wrap(cell.job.name if in_one_run else job_label(cell), width - 2)
-        yield Row([(f"{glyph} ", role), (first, "")], cell.key, cell)
+        yield Row([(f"{glyph} ", role), (first, "")], cell.key, Selection(cell=cell))
         yield from (Row([(f"  {line}", "")]) for line in rest)
     if len(cells) > _JOBS_LISTED:
         yield Row([(f"  and {len(cells) - _JOBS_LISTED} more", "muted")])
 
 
-def cause_rows(cause: Cause, board: Board, width: int) -> Iterator[Row]:
+def cause_rows(cause: Cause, board: Board, width: int) -> Rows:
     rows = finding_rows(cause.finding, cause, board, width)
     yield from islice(rows, 1, None)
     if cause.is_failure and (location := first_location(cause.cells[0], board)):
@@ -315,7 +295,7 @@ def cause_rows(cause: Cause, board: Board, width: int) -> Iterator[Row]:
     yield from cell_list(cause.cells, width)
 
 
-def merged_rows(merged: Merged, board: Board, width: int) -> Iterator[Row]:
+def merged_rows(merged: Merged, board: Board, width: int) -> Rows:
     yield from annotation_rows(merged.annotation, width, limit=None)
     if location := location_of(merged.annotation):
         yield from source_rows(location, board, width)
@@ -323,7 +303,7 @@ def merged_rows(merged: Merged, board: Board, width: int) -> Iterator[Row]:
     yield from cell_list(merged.cells, width)
 
 
-def group_rows(group: Group, board: Board, now: float, width: int) -> Iterator[Row]:
+def group_rows(group: Group, board: Board, now: float, width: int) -> Rows:
     yield from paragraph(group.title, "strong", width)
     marks: list[Span] = count_marks(group.counts)
     run = group.run
@@ -339,7 +319,7 @@ def group_rows(group: Group, board: Board, now: float, width: int) -> Iterator[R
     time = totals([run], board.details, now)
     facts = [
         run.path,
-        f"Branch {run.branch}" * bool(run.branch),
+        f"Branch {run.branch}" if run.branch else "",
         f"{duration(time.wall)} in all, {duration(time.job)} of job time",
     ]
     standing = board.group(group.key)
@@ -352,7 +332,7 @@ def group_rows(group: Group, board: Board, now: float, width: int) -> Iterator[R
     yield from _approval_rows(run, width)
 
 
-def outlook_rows(board: Board, now: float, width: int) -> Iterator[Row]:
+def outlook_rows(board: Board, now: float, width: int) -> Rows:
     outlook = forecast(board, now) if board.active else None
     if outlook and outlook.seconds >= 1:
         yield GAP

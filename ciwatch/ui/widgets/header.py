@@ -1,76 +1,24 @@
-"""The top of the main screen: what is watched, the verdict, notices and the tabs."""
+"""The top of the main screen: what is watched, the verdict and notices."""
 
-from textual import events
-from textual.message import Message
-
-from ciwatch.insight.board import Board
 from ciwatch.insight.forecast import forecast
-from ciwatch.model.details import found
 from ciwatch.model.state import ENDED
-from ciwatch.report import summary
-from ciwatch.report.marks import Span, ago, count_marks, rough_duration
-from ciwatch.ui.keys import TABS, Place
+from ciwatch.present import summary
+from ciwatch.present.marks import Span, ago, count_marks, rough_duration
 from ciwatch.ui.lines import cut, meter, spread, width_of, wrap
-from ciwatch.ui.state import Narrowing, ViewState
-from ciwatch.ui.widgets.canvas import Banner, Painted
+from ciwatch.ui.state import ViewState
+from ciwatch.ui.widgets.canvas import Banner
 
 _NOTICE_LINES = 3
 _METER_WIDTH = 18
 
 
 class Header(Banner):
-    class TabClicked(Message):
-        def __init__(self, tab: Place) -> None:
-            super().__init__()
-            self.tab = tab
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._tab_ends: list[int] = []
-
-    def show(self, state: ViewState | None, tab: Place, *, simulated: bool, held: str) -> None:
+    def show(self, state: ViewState, *, simulated: bool, held: str) -> None:
         width = (self.size.width or self.app.size.width) - 2
-        if state is None:
-            lines: list[list[Span]] = [[("ciwatch", "strong")], [("Asking GitHub…", "muted")]]
-        else:
-            notices = summary.notices(state.board, state.now)
-            notices += [(f"To be re-run when it ends: {held}.", "accent")] if held else []
-            lines = [_title(state, width, simulated), _verdict(state, width), *_notice_lines(notices, width)]
-        painted: list[Painted] = [([(" ", ""), *line], "") for line in lines]
-        self.set_lines([*painted, (self._tabs(state, tab, width + 2), "bar")])
-
-    def _tabs(self, state: ViewState | None, shown: Place, width: int) -> list[Span]:
-        counts = _tab_counts(state.board) if state else {}
-        spans: list[Span] = []
-        self._tab_ends = []
-        for number, tab in enumerate(TABS, 1):
-            name = f"{tab} ({counts[tab]})" if counts.get(tab) else tab
-            on = tab is shown
-            spans += [(f" {number} ", "cursor" if on else "muted"), (f"{name} ", "cursor" if on else "")]
-            self._tab_ends.append(width_of(spans))
-        filters = []
-        if state and state.narrowing is not Narrowing.ALL and shown in (Place.JOBS, Place.TIME):
-            filters.append(str(state.narrowing))
-        if state and state.words:
-            filters.append(f"/{state.words}")
-        room = width - width_of(spans) - 2
-        return spread(
-            spans, [(cut(" ".join(filters), room) + " ", "warning strong")] if filters else [], width
-        )
-
-    def on_click(self, event: events.Click) -> None:
-        if event.y == self.size.height - 1:
-            for tab, end in zip(TABS, self._tab_ends, strict=False):
-                if event.x < end:
-                    self.post_message(self.TabClicked(tab))
-                    return
-
-
-def _tab_counts(board: Board) -> dict[Place, int]:
-    return {
-        Place.PROBLEMS: sum(not cause.consequence for cause in board.causes),
-        Place.ARTIFACTS: sum(len(found(board.details.artifacts, run.id) or ()) for run in board.runs),
-    }
+        notices = summary.notices(state.board, state.now)
+        notices += [(f"To be re-run when it ends: {held}.", "accent")] if held else []
+        lines = [_title(state, width, simulated), _verdict(state, width), *_notice_lines(notices, width)]
+        self.set_lines([([(" ", ""), *line], "") for line in lines])
 
 
 def _title(state: ViewState, width: int, simulated: bool) -> list[Span]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ciwatch.logs.outline import Group, Outline, Section
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     """A line of the log, or the heading above the step that starts at that line."""
 
     line: int
@@ -27,12 +27,12 @@ class Folds:
     def __len__(self) -> int:
         return self._rows[-1]
 
-    def place_at(self, row: int) -> Place:
+    def place_at(self, row: int) -> Position:
         index = bisect_right(self._rows, row) - 1
         line, is_line = self._runs[index]
-        return Place(line + row - self._rows[index], is_line)
+        return Position(line + row - self._rows[index], is_line)
 
-    def row_of(self, place: Place) -> int:
+    def row_of(self, place: Position) -> int:
         """The row that shows the place, or the fold that hides it."""
         index = bisect_right(self._runs, place) - 1
         if index < 0:
@@ -48,7 +48,7 @@ class Folds:
             self._open |= closed
             self._lay_out()
 
-    def toggle(self, place: Place) -> None:
+    def toggle(self, place: Position) -> None:
         """Folds or unfolds the innermost group or step around the place."""
         group = self.outline.group_at(place.line) if place.is_line else None
         if fold := group or self.outline.section_at(place.line):

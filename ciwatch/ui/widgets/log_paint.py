@@ -16,9 +16,9 @@ from ciwatch.logs.outline import Group, Section
 from ciwatch.logs.search import occurrences
 from ciwatch.model.state import State
 from ciwatch.model.text import drawable, plural
-from ciwatch.report.marks import STATE_MARKS
+from ciwatch.present.marks import STATE_MARKS
 from ciwatch.ui.look import Look
-from ciwatch.ui.widgets.log_folds import Folds, Place
+from ciwatch.ui.widgets.log_folds import Folds, Position
 
 _MARKERS = {
     Marker.ERROR: ("Error: ", "failed"),
@@ -34,7 +34,7 @@ _GREYS = {0: "#000000", 7: "#c0c0c0", 8: "#808080", 15: "#ffffff"}
 _MIN_BRIGHTNESS_GAP = 0.45
 
 
-def row_strip(look: Look, log: LogFile, folds: Folds, place: Place, needle: str, fill: str) -> Strip:
+def row_strip(look: Look, log: LogFile, folds: Folds, place: Position, needle: str, fill: str) -> Strip:
     outline = folds.outline
     if not place.is_line and (section := outline.section_at(place.line)):
         state = section.state or (State.FAILED if outline.errors_in(section.start, section.stop) else None)

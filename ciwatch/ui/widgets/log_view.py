@@ -1,4 +1,4 @@
-"""The log viewer: a cursor, folds and search over a file of any size. Its screen owns the keys."""
+"""The log viewer: a cursor, folds and search over a file of any size."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -16,8 +16,9 @@ from ciwatch.logs.outline import Outline, outline_of
 from ciwatch.logs.scanning import scan
 from ciwatch.logs.search import occurrences, search
 from ciwatch.model.runs import Step
+from ciwatch.ui import keys
 from ciwatch.ui.look import look_of
-from ciwatch.ui.widgets.log_folds import Folds, Place
+from ciwatch.ui.widgets.log_folds import Folds, Position
 from ciwatch.ui.widgets.log_paint import row_strip, wrapped
 
 _STAMP_WIDTH = len("18:37:31.272 ")
@@ -40,14 +41,8 @@ class LogStatus:
 class LogView(ScrollView, inherit_bindings=False, can_focus=True):
     """Scrolls by rows of `Folds`, not by screen lines, so only the rows in view are ever wrapped."""
 
-    DEFAULT_CSS = """
-    LogView {
-        overflow-x: hidden;
-        overflow-y: scroll;
-        scrollbar-size-vertical: 1;
-        background: $background;
-    }
-    """
+    BINDINGS = [*keys.MOVES, keys.FOLD_STEP, keys.FOLD_ALL, keys.TIMESTAMPS, keys.WRAP]
+    DEFAULT_CSS = "LogView { overflow-x: hidden; overflow-y: scroll; background: $background; }"
 
     class Moved(Message):
         """The status has changed."""
@@ -63,7 +58,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         self._file: LogFile | None = None
         self._loads = 0
         self._folds = Folds(Outline(), 0)
-        self._cursor = Place(0)
+        self._cursor = Position(0)
         self._highlight: frozenset[int] = frozenset()
         self._needle = ""
         self._matches: Sequence[int] = ()
@@ -74,10 +69,10 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         self._skipped = 0
         self._wants_centring = False
         # Until the user moves, the opening line stays in its place through every change of size.
-        self._opened_at: Place | None = None
+        self._opened_at: Position | None = None
         self._announced = LogStatus()
         self._bodies: LRUCache[object, list[Strip]] = LRUCache(512)
-        self._heights: LRUCache[Place, int] = LRUCache(512)
+        self._heights: LRUCache[Position, int] = LRUCache(512)
         self._drawn: LRUCache[object, Strip] = LRUCache(512)
         self._screenful: list[Strip] = []
 
@@ -95,22 +90,23 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         outline = Outline() if plain else await scan(outline_of, log, steps)
         if this_load != self._loads:
             return
-        self.workers.cancel_group(self, "search")
         self._file, self._folds = log, Folds(outline, len(log))
         self._highlight = frozenset(highlight)
-        self._needle, self._matches, self._searching, self._column = "", (), False, 0
+        self._column = 0
         self._bodies.clear()
         self._drawn.clear()
         if line is None and outline.errors:
             line = outline.errors[0]
         if line is None or not len(log):
-            self._cursor = Place(0, is_line=not outline.sections)
+            self._cursor = Position(0, is_line=not outline.sections)
         else:
-            self._cursor = Place(max(min(line, len(log) - 1), 0))
+            self._cursor = Position(max(min(line, len(log) - 1), 0))
             self._folds.reveal(self._cursor.line, *highlight)
         self._wants_centring = True
         self._rearrange(0)
         self._opened_at = self._cursor
+        # What was typed while it loaded.
+        self.search(self._needle)
 
     @property
     def status(self) -> LogStatus:
@@ -132,11 +128,13 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
             return ""
         return self._file.line(self._cursor.line).text if self._cursor.is_line else self.status.step_name
 
-    def move(self, rows: int) -> None:
-        if abs(rows) != 1 or not self._scroll_within_row(rows):
+    def action_move(self, columns: int, rows: int) -> None:
+        if columns:
+            self._pan(columns)
+        elif abs(rows) != 1 or not self._scroll_within_row(rows):
             self._go_to_row(self._cursor_row + rows)
 
-    def page(self, direction: int) -> None:
+    def action_page(self, direction: int) -> None:
         if self._scroll_within_row(direction * self._height):
             return
         top = self._top_row
@@ -147,33 +145,30 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         self._scroll_to_row(top + distance)
         self._go_to_row(self._cursor_row + distance)
 
-    def top(self) -> None:
-        self._go_to_row(0)
+    def action_to_end(self, direction: int) -> None:
+        self._go_to_row(0 if direction < 0 else len(self._folds) - 1)
 
-    def bottom(self) -> None:
-        self._go_to_row(len(self._folds) - 1)
-
-    def pan(self, direction: int) -> None:
+    def _pan(self, direction: int) -> None:
         widths = [self._body(place)[0].cell_length for place, _ in self._layout_from(self._top_row)]
         limit = max(widths, default=0) - self._text_width
         self._column = max(min(self._column + direction * max(self._text_width // 2, 1), limit), 0)
         self.refresh()
 
-    def toggle_fold(self) -> None:
+    def action_fold(self) -> None:
         above = self._cursor_row - self._top_row
         self._folds.toggle(self._cursor)
         self._rearrange(above)
 
-    def toggle_all_folds(self) -> None:
+    def action_fold_all(self) -> None:
         above = self._cursor_row - self._top_row
         self._folds.toggle_all()
         self._rearrange(above)
 
-    def toggle_timestamps(self) -> None:
+    def action_timestamps(self) -> None:
         self.timestamps = not self.timestamps
         self._rearrange(self._cursor_row - self._top_row)
 
-    def toggle_wrap(self) -> None:
+    def action_wrap(self) -> None:
         self.wrap, self._column = not self.wrap, 0
         self._rearrange(self._cursor_row - self._top_row)
 
@@ -214,7 +209,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         self._go_to_row(self._folds.row_of(place))
         group = self._folds.outline.group_at(place.line)
         if not place.is_line or (group and group.start == place.line):
-            self.toggle_fold()
+            self.action_fold()
 
     def render_lines(self, crop: Region) -> list[Strip]:
         look, width = look_of(self.app), self.scrollable_content_region.width
@@ -232,7 +227,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
     def render_line(self, y: int) -> Strip:
         return self._screenful[y] if y < len(self._screenful) else Strip.blank(self.size.width)
 
-    def _draw(self, place: Place, part: int, first: bool) -> Strip:
+    def _draw(self, place: Position, part: int, first: bool) -> Strip:
         look, width = look_of(self.app), self.scrollable_content_region.width
         fill = self._fill(place)
         parts = self._body(place)
@@ -279,20 +274,20 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
 
     @property
     def _gutter_width(self) -> int:
-        return self._number_width + 3 + _STAMP_WIDTH * self.timestamps
+        return self._number_width + 3 + (_STAMP_WIDTH if self.timestamps else 0)
 
     @property
     def _text_width(self) -> int:
         return max(self.scrollable_content_region.width - self._gutter_width, _MIN_TEXT_WIDTH)
 
-    def _fill(self, place: Place) -> str:
+    def _fill(self, place: Position) -> str:
         if place == self._cursor:
             return "cursor"
         if not place.is_line:
             return "bar"
         return "marked" if place.line in self._highlight else ""
 
-    def _gutter(self, place: Place, first: bool) -> list[tuple[str, str]]:
+    def _gutter(self, place: Position, first: bool) -> list[tuple[str, str]]:
         numbered = first and place.is_line
         spans = [
             ("▸" if first and place == self._cursor else " ", "accent"),
@@ -303,7 +298,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
             spans.append((self._file.line(place.line, colours=False).stamp[11:23], "muted"))
         return spans
 
-    def _body(self, place: Place) -> list[Strip]:
+    def _body(self, place: Position) -> list[Strip]:
         """The screen lines of one row, without the gutter."""
         assert self._file
         look, fill = look_of(self.app), self._fill(place)
@@ -314,7 +309,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
             self._bodies[key] = body
         return body
 
-    def _screen_lines_of(self, place: Place) -> int:
+    def _screen_lines_of(self, place: Position) -> int:
         """Asked for every row on every key, so it is kept apart from the costlier look-up of the text."""
         if (height := self._heights.get(place)) is None:
             height = self._heights[place] = len(self._body(place))
@@ -323,9 +318,9 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
     def _height_of(self, row: int) -> int:
         return self._screen_lines_of(self._folds.place_at(row)) if self.wrap and row < len(self._folds) else 1
 
-    def _layout_from(self, top: int) -> list[tuple[Place, int]]:
+    def _layout_from(self, top: int) -> list[tuple[Position, int]]:
         """For each screen line, its place and which of that row's screen lines it is."""
-        layout: list[tuple[Place, int]] = []
+        layout: list[tuple[Position, int]] = []
         room = self._height
         for row in range(top, len(self._folds)):
             height = self._height_of(row)
@@ -368,7 +363,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         top = self._folds.place_at(min(self._top_row, len(self._folds) - 1))
         self._folds.reveal(line)
         self._heights.clear()
-        self._cursor = Place(line)
+        self._cursor = Position(line)
         row, top_row = self._cursor_row, self._folds.row_of(top)
         self._wants_centring = not self._top_ending_at(row) <= top_row <= row
         self._rearrange(row - top_row)

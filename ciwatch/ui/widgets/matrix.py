@@ -1,25 +1,24 @@
-"""The Jobs tab: every workflow's jobs as grids."""
+"""Every workflow's jobs as grids."""
 
 from textual import events
 
 from ciwatch.insight.groups import Group
-from ciwatch.insight.layout import Density, Section, Sheet, Spot, fit, lay_out
-from ciwatch.model.snapshot import JobKey
+from ciwatch.model.identity import JobKey
 from ciwatch.model.state import GREEN
-from ciwatch.report.grid import paint, section_of
-from ciwatch.report.marks import Span
+from ciwatch.present.grid import paint, section_of
+from ciwatch.present.layout import Density, Section, Sheet, Spot, fit, lay_out
+from ciwatch.present.marks import Span
 from ciwatch.ui.lines import wrap
 from ciwatch.ui.state import ViewState, heading_of
-from ciwatch.ui.widgets.canvas import BLANK, Canvas, Painted
-from ciwatch.ui.widgets.rows import Picked
+from ciwatch.ui.widgets.canvas import BLANK, Canvas, Changed, Painted
 
 _DENSITIES = (None, Density.FULL, Density.BRIEF, Density.GLYPH)
 
 
 class MatrixView(Canvas):
-    def __init__(self) -> None:
-        super().__init__(classes="tab")
-        self.state: ViewState | None = None
+    def __init__(self, state: ViewState) -> None:
+        super().__init__(classes="view")
+        self.state = state
         self.density: Density | None = None
         self._groups: list[Group] = []
         self._sheet: Sheet | None = None
@@ -29,19 +28,16 @@ class MatrixView(Canvas):
         self._painted: dict[tuple[int, bool, int | None], list[Span]] = {}
         self._painted_for: object = None
 
-    def begin(self, state: ViewState) -> None:
-        self.state, self._sheet, self._spot, self._column = state, None, None, None
-        self.scroll_to(y=0, animate=False, immediate=True)
-
     def on_resize(self) -> None:
         self.rebuild()
         self._reveal_cursor()
+        self.post_message(Changed())
 
     on_show = on_resize
 
     def rebuild(self) -> None:
         state = self.state
-        if state is None or not self.room.width:
+        if not self.room.width:
             return
         before, self._painted = self._spot, {}
         was_in_view = before is None or 0 <= before.y - self.scroll_offset.y < self.room.height
@@ -115,9 +111,7 @@ class MatrixView(Canvas):
     @property
     def cursor(self) -> JobKey | None:
         """Where the cursor is drawn: its job, or the heading while that is folded away or not listed."""
-        return self._key_of(self._spot) if self._spot else None
-
-    item = cursor
+        return self._key_of(self._spot) if self._spot else None if self._sheet else self.state.cursor
 
     def reading_order(self) -> dict[JobKey, int]:
         return {self._key_of(spot): at for at, spot in enumerate(self._sheet.spots)} if self._sheet else {}
@@ -143,10 +137,9 @@ class MatrixView(Canvas):
         self._column = spot.x if dx else column
 
     def _rest_on(self, spot: Spot) -> None:
-        if self.state:
-            self._spot, self._column, self.state.cursor = spot, None, self._key_of(spot)
-            self._reveal_cursor()
-            self.repaint()
+        self._spot, self._column, self.state.cursor = spot, None, self._key_of(spot)
+        self._reveal_cursor()
+        self.repaint()
 
     def cycle_density(self) -> str:
         self.density = _DENSITIES[(_DENSITIES.index(self.density) + 1) % len(_DENSITIES)]
@@ -179,7 +172,7 @@ class MatrixView(Canvas):
 
     def painted(self, y: int) -> Painted:
         state, sheet = self.state, self._sheet
-        if state is None or sheet is None:
+        if sheet is None:
             return BLANK
         if not sheet.lines:
             lines = ["", *wrap(_why_empty(state), self.room.width - 4)]
@@ -201,16 +194,14 @@ class MatrixView(Canvas):
     def _emphasis(self, spot: Spot) -> str:
         if spot is self._spot:
             return "cursor"
-        return (
-            "marked" if self.state and self.state.marked and self._key_of(spot) in self.state.marked else ""
-        )
+        return "marked" if self.state.marked and self._key_of(spot) in self.state.marked else ""
 
     def on_click(self, event: events.Click) -> None:
-        spot = self._sheet.spot_at(event.x, self._line_at(event.y)[0]) if self._sheet else None
-        if spot and self.state:
-            self.state.touched = True
+        offset = event.get_content_offset(self)
+        spot = self._sheet.spot_at(offset.x, self._line_at(offset.y)[0]) if self._sheet and offset else None
+        if spot:
             self._rest_on(spot)
-            self.post_message(Picked(self, twice=event.chain == 2))
+            self.picked(event)
 
 
 def _why_empty(state: ViewState) -> str:

@@ -3,13 +3,12 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, Never, TypeVar
 
 from textual import events
-from textual.message import Message
 
-from ciwatch.report.grid import CURSOR
-from ciwatch.report.marks import Span
+from ciwatch.present.grid import CURSOR
+from ciwatch.present.marks import Span
 from ciwatch.ui.lines import wrap
 from ciwatch.ui.widgets.canvas import BLANK, Canvas, Painted
 
@@ -17,49 +16,52 @@ _LINES_AROUND_CURSOR = 2
 _WIDTH_BEFORE_LAYOUT = 70
 _NEAR = 8
 
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
-@dataclass(frozen=True, slots=True)
-class Row:
+
+@dataclass(frozen=True)
+class Row(Generic[T_co]):
     """The cursor rests only on rows with a key. Spans may be made late, for the rows in view alone."""
 
     spans: Sequence[Span] | Callable[[], Sequence[Span]] = ()
     key: Hashable = None
-    item: Any = None
+    item: T_co | None = None
     fill: str = ""
 
 
-def paragraph(text: str, role: str, width: int, hang: int = 0) -> list[Row]:
+GAP: Row[Never] = Row()
+
+
+def paragraph(text: str, role: str, width: int, hang: int = 0) -> list[Row[Never]]:
     return [Row([(line, role)]) for line in wrap(text, width, hang)] if text else []
 
 
-class Picked(Message):
-    """The mouse moved the cursor, and perhaps asked to go in."""
-
-    def __init__(self, view: Canvas, *, twice: bool) -> None:
-        super().__init__()
-        self.view = view
-        self.twice = twice
-
-
-class RowsView(Canvas):
-    def __init__(
-        self, build: Callable[[int], Iterable[Row]] | None = None, *, classes: str | None = None
-    ) -> None:
+class RowsView(Canvas, Generic[T]):
+    def __init__(self, build: Callable[[int], Iterable[Row[T]]], *, classes: str | None = None) -> None:
         super().__init__(classes=classes)
-        self.cursor: Hashable = None
-        self.shows_cursor = True
-        self.rows: list[Row] = []
+        self.rows: list[Row[T]] = []
         self._build = build
+        self._cursor: Hashable = None
         self._positions: dict[Hashable, int] = {}
         self._stops: list[int] = []
 
-    def build(self, width: int) -> Iterable[Row]:
-        return self._build(width) if self._build else ()
+    @property
+    def cursor(self) -> Hashable:
+        return self._cursor
+
+    @cursor.setter
+    def cursor(self, key: Hashable) -> None:
+        self._cursor = key
+
+    @property
+    def shows_cursor(self) -> bool:
+        return True
 
     def rebuild(self) -> None:
         was_at, top = self._positions.get(self.cursor), self.scroll_offset.y
         # Column 0 is the cursor's. Before the first layout any width will do, and keys typed ahead need rows.
-        self.rows = list(self.build(max((self.room.width or _WIDTH_BEFORE_LAYOUT) - 1, 10)))
+        self.rows = list(self._build(max((self.room.width or _WIDTH_BEFORE_LAYOUT) - 1, 10)))
         self._positions = {row.key: at for at, row in enumerate(self.rows) if row.key is not None}
         self._stops = list(self._positions.values())
         self.set_length(len(self.rows))
@@ -77,9 +79,13 @@ class RowsView(Canvas):
     on_show = on_resize
 
     @property
-    def item(self) -> Any:
+    def item(self) -> T | None:
         at = self._positions.get(self.cursor)
         return None if at is None else self.rows[at].item
+
+    def items_in_view(self) -> list[T]:
+        top = self.scroll_offset.y
+        return [row.item for row in self.rows[top : top + self.room.height] if row.item is not None]
 
     def reading_order(self) -> dict[Hashable, int]:
         return self._positions
@@ -137,4 +143,4 @@ class RowsView(Canvas):
         if at < len(self.rows) and self.rows[at].key is not None:
             self.cursor = self.rows[at].key
             self.repaint()
-            self.post_message(Picked(self, twice=event.chain == 2))
+            self.picked(event)

@@ -1,1 +1,0 @@
-"""Slower look-ups that add detail to a snapshot."""

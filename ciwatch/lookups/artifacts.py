@@ -1,0 +1,76 @@
+"""Queries about a run's artifacts."""
+
+import asyncio
+import secrets
+import shutil
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ciwatch.github.download import save_artifact
+from ciwatch.insight.matrix import natural_key
+from ciwatch.lookups.archive import Member, list_members
+from ciwatch.lookups.query import Lifetime, Means, Query
+from ciwatch.model.details import Topic
+from ciwatch.model.runs import Artifact, Run
+from ciwatch.model.topics import ARTIFACTS
+
+
+@dataclass(frozen=True)
+class ArtifactsOf(Query[int, tuple[Artifact, ...]]):
+    run: Run
+    # Whether to look again whenever one of its jobs ends.
+    closely: bool = True
+
+    topic = ARTIFACTS
+    budget = 100
+
+    @property
+    def key(self) -> int:
+        return self.run.id
+
+    @property
+    def version(self) -> Hashable:
+        run = self.run
+        ended = sum(job.ended for job in run.jobs) if self.closely and not run.completed else None
+        return run.attempt, run.completed, ended
+
+    async def fetch(self, means: Means) -> tuple[Artifact, ...]:
+        return await means.api.artifacts(self.run.id)
+
+
+@dataclass(frozen=True)
+class Archive:
+    """An artifact in a temporary folder of its own."""
+
+    path: Path
+    members: tuple[Member, ...]
+
+
+@dataclass(frozen=True)
+class ContentsOf(Query[int, Archive]):
+    artifact: Artifact
+
+    topic = Topic[int, Archive]("the files inside, by artifact id")
+    lifetime = Lifetime.WHILE_WANTED
+
+    @property
+    def key(self) -> int:
+        return self.artifact.id
+
+    async def fetch(self, means: Means) -> Archive:
+        folder = means.temporary_folder() / secrets.token_hex(4)
+        try:
+            progress = partial(means.received.__setitem__, self.key)
+            path = (await save_artifact(means.api, self.artifact, folder, progress)).path
+            members = await asyncio.to_thread(list_members, path, self.artifact.name)
+            return Archive(path, tuple(sorted(members, key=lambda member: natural_key(member.name))))
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        finally:
+            means.received.pop(self.key, None)
+
+    def discard(self, value: Archive) -> None:
+        shutil.rmtree(value.path.parent, ignore_errors=True)

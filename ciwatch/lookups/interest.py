@@ -1,0 +1,36 @@
+"""What a screen or a report has a use for."""
+
+from dataclasses import dataclass
+
+from ciwatch.lookups import plans
+from ciwatch.lookups.plans import Plan, at_leisure
+from ciwatch.lookups.query import AnyQuery
+from ciwatch.model.runs import Job
+
+
+@dataclass(frozen=True, slots=True)
+class Interest:
+    # What the user is looking at, or has asked for. It goes first, and has no budget.
+    in_view: tuple[AnyQuery, ...] = ()
+    asked: tuple[Plan, ...] = ()
+    unasked: tuple[Plan, ...] = ()
+    # The job whose steps are followed.
+    live_job: Job | None = None
+
+    def __or__(self, other: "Interest") -> "Interest":
+        return Interest(
+            self.in_view + other.in_view,
+            self.asked + other.asked,
+            self.unasked + other.unasked,
+            self.live_job or other.live_job,
+        )
+
+
+CAUSES = Interest(unasked=(plans.failures, at_leisure(plans.blame)))
+REPORT = CAUSES | Interest(unasked=(at_leisure(plans.workflows),))
+JSON_REPORT = REPORT | Interest(asked=(plans.all_artifacts,), unasked=(plans.all_annotations,))
+SCREEN = CAUSES | Interest(
+    unasked=(at_leisure(plans.usual_times, plans.workflows, plans.artifacts_of_ended_runs),)
+)
+# Without a token, these wait until the user asks.
+EVIDENCE = Interest(asked=(plans.blame, plans.all_usual_times, plans.workflows))

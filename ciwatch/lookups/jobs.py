@@ -1,0 +1,94 @@
+"""Queries about a job or a run of the watched commit."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ciwatch.github.api import Api
+from ciwatch.lookups.query import Lifetime, Means, Query
+from ciwatch.model.details import Topic
+from ciwatch.model.excerpt import Excerpt
+from ciwatch.model.runs import Annotation, Job
+from ciwatch.model.topics import ANNOTATIONS, ATTEMPTS, EXCERPTS
+
+
+@dataclass(frozen=True)
+class AnnotationsOf(Query[int, tuple[Annotation, ...]]):
+    job: Job
+    # How many have been read. Other apps add them as they go, and a job may still gain some as it ends.
+    known: int | None = None
+
+    topic = ANNOTATIONS
+    budget = 400
+
+    @property
+    def key(self) -> int:
+        return self.job.id
+
+    @property
+    def version(self) -> Hashable:
+        is_behind = self.known is not None and self.known < (self.job.annotation_count or 0)
+        return self.job.annotation_count if is_behind else None
+
+    async def fetch(self, means: Means) -> tuple[Annotation, ...]:
+        return await means.api.annotations(self.job.id)
+
+
+@dataclass(frozen=True)
+class ExcerptOf(Query[int, Excerpt]):
+    job: Job
+
+    topic = EXCERPTS
+    budget = 60
+
+    @property
+    def key(self) -> int:
+        return self.job.id
+
+    def is_free(self, means: Means) -> bool:
+        """Without a token it only says that one is needed."""
+        return means.api.client.anonymous
+
+    async def fetch(self, means: Means) -> Excerpt:
+        return await means.logs.excerpt(self.job)
+
+
+@dataclass(frozen=True)
+class LogOf(Query[int, Path]):
+    job: Job
+
+    topic = Topic[int, Path]("the log's file, by job id")
+    lifetime = Lifetime.WHILE_WANTED
+
+    @property
+    def key(self) -> int:
+        return self.job.id
+
+    def is_gone(self, value: Path) -> bool:
+        return not value.exists()
+
+    async def fetch(self, means: Means) -> Path:
+        return await means.logs.fetch(self.job)
+
+
+@dataclass(frozen=True)
+class JobsOfAttempt(Query[tuple[int, int], tuple[Job, ...]]):
+    run_id: int
+    attempt: int
+
+    topic = ATTEMPTS
+    budget = 100
+
+    @property
+    def key(self) -> tuple[int, int]:
+        return self.run_id, self.attempt
+
+    async def fetch(self, means: Means) -> tuple[Job, ...]:
+        return await attempt_jobs(means.api, self.run_id, self.attempt)
+
+
+async def attempt_jobs(api: Api, run_id: int, attempt: int) -> tuple[Job, ...]:
+    listing = await api.jobs(run_id, attempt)
+    if listing.flaw and not listing.items:
+        raise listing.flaw
+    return tuple(sorted(listing.items, key=lambda job: job.id))

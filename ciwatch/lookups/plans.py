@@ -1,0 +1,139 @@
+"""Plans: each names the queries that a board calls for on one matter, most wanted first."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from ciwatch.insight.base import JOBS_COMPARED, twin_on_base
+from ciwatch.insight.board import Board
+from ciwatch.insight.endings import Kind
+from ciwatch.insight.groups import Cell
+from ciwatch.insight.scoping import runs_to_foresee
+from ciwatch.insight.timing import job_seconds
+from ciwatch.lookups.artifacts import ArtifactsOf
+from ciwatch.lookups.jobs import AnnotationsOf, ExcerptOf, JobsOfAttempt
+from ciwatch.lookups.other_runs import BaseCommitsOf, BaseExcerptOf, BaseRunOf, ReplacementOf, UsualTimesOf
+from ciwatch.lookups.query import AnyQuery
+from ciwatch.lookups.source import ChangedFilesOf
+from ciwatch.lookups.workflow_file import WorkflowOf
+from ciwatch.model.runs import Job, Origin
+from ciwatch.model.snapshot import CHECKS
+from ciwatch.model.state import State
+from ciwatch.model.topics import ANNOTATIONS, BASE_COMMITS
+
+Plan = Callable[[Board], Iterable[AnyQuery]]
+
+_POLLS_A_MINUTE = 8
+_MANY_JOBS = 200
+
+
+def at_leisure(*plans: Plan) -> Plan:
+    """Not before the first screen is whole, and not on the little quota that there is without a token."""
+
+    def plan(board: Board) -> Iterator[AnyQuery]:
+        if board.snapshot.polls and not board.snapshot.allowance.anonymous:
+            for each in plans:
+                yield from each(board)
+
+    return plan
+
+
+def scope(board: Board) -> Iterator[AnyQuery]:
+    return map(WorkflowOf, runs_to_foresee(board.snapshot))
+
+
+def failures(board: Board) -> Iterator[AnyQuery]:
+    for run in board.runs:
+        yield from (JobsOfAttempt(run.id, each) for each in range(1, run.attempt))
+    troubled = [cell for group in board.deciding for cell in group.troubled]
+    # A timeout hides among the cancellations, and is likeliest the one that ran longest.
+    troubled.sort(
+        key=lambda cell: (
+            (False, 0) if cell.state is State.FAILED else (True, -(job_seconds(cell.job, 0) or 0))
+        )
+    )
+    for cell in troubled:
+        yield from _account_of(cell, board)
+    for cause in board.causes:
+        if cause.finding.kind is Kind.SUPERSEDED:
+            yield from map(
+                ReplacementOf, {cell.run.id: cell.run for cell in cause.cells if cell.run}.values()
+            )
+
+
+def one_job(cell: Cell, board: Board) -> Iterator[AnyQuery]:
+    """All that is shown of the job under the cursor."""
+    if cell.original is None and cell.run and cell.job.id:
+        yield from (JobsOfAttempt(cell.run.id, each) for each in range(1, cell.run.attempt))
+    yield from _account_of(cell, board, insists=True)
+    if cell.passed_on_retry and cell.failed_before:
+        yield ExcerptOf(cell.failed_before)
+    if cell.run and not cell.run.completed:
+        run = cell.run
+        yield from at_leisure(lambda _: [UsualTimesOf(run)])(board)
+
+
+def _account_of(cell: Cell, board: Board, *, insists: bool = False) -> Iterator[AnyQuery]:
+    job = cell.original
+    if job is None:
+        return
+    # The job list brings the steps, which say where in the log to look.
+    if cell.state is State.FAILED and job.origin is Origin.JOB and cell.run and cell.run.jobs_loaded:
+        yield ExcerptOf(job)
+    if job.state is State.FAILED or (job.annotation_count != 0 and job.state is not State.SKIPPED):
+        yield from _annotations_of(job, board, insists=insists)
+
+
+def _annotations_of(job: Job, board: Board, *, insists: bool = False) -> Iterator[AnyQuery]:
+    may_have_some = job.origin in (Origin.JOB, Origin.CHECK) and (job.ended or job.annotation_count)
+    if may_have_some and (insists or CHECKS not in board.snapshot.unreadable):
+        known = board.details.found(ANNOTATIONS, job.id)
+        yield AnnotationsOf(job, None if known is None else len(known))
+
+
+def all_annotations(board: Board) -> Iterator[AnyQuery]:
+    for cell in board.cells() if board.snapshot.polls else ():
+        if cell.original and (cell.job.annotation_count or cell.original is not cell.job):
+            yield from _annotations_of(cell.original, board)
+
+
+def blame(board: Board) -> Iterator[AnyQuery]:
+    pull, sha, details = board.snapshot.subject.pull, board.snapshot.subject.sha, board.details
+    causes = [cause for cause in board.causes if cause.is_failure]
+    if pull and (causes or details.table(ANNOTATIONS)):
+        yield ChangedFilesOf(pull.number, sha)
+    if not pull or not causes:
+        return
+    yield BaseCommitsOf(pull, sha)
+    commits = details.found(BASE_COMMITS, sha)
+    for cause in causes if commits is not None else ():
+        for workflow in {cell.run.workflow_id for cell in cause.cells if cell.run}:
+            yield BaseRunOf(workflow, pull.base_branch, commits or ())
+        twins = (twin_on_base(cell, details) for cell in cause.cells)
+        troubled = [twin for twin in twins if twin and twin.state in (State.FAILED, State.CANCELLED)]
+        for twin in troubled[:JOBS_COMPARED]:
+            if twin.state is State.FAILED:
+                yield BaseExcerptOf(twin)
+            yield from _annotations_of(twin, board)
+
+
+def all_usual_times(board: Board) -> list[AnyQuery]:
+    unfinished = (run for run in board.runs if not run.completed)
+    return [UsualTimesOf(run) for run in sorted(unfinished, key=lambda run: -len(run.jobs))]
+
+
+def usual_times(board: Board) -> list[AnyQuery]:
+    """Each costs four requests, so the largest workflows go first, and then one a minute."""
+    at_first = 3 if board.counts.total() > _MANY_JOBS else 8
+    return all_usual_times(board)[: at_first + (board.snapshot.polls - 1) // _POLLS_A_MINUTE]
+
+
+def workflows(board: Board) -> Iterator[AnyQuery]:
+    return (WorkflowOf(run) for run in board.runs if run.has_readable_file)
+
+
+def all_artifacts(board: Board) -> Iterator[AnyQuery]:
+    closely = not board.snapshot.allowance.anonymous
+    return (ArtifactsOf(run, closely) for run in board.runs if board.snapshot.polls)
+
+
+def artifacts_of_ended_runs(board: Board) -> Iterator[AnyQuery]:
+    return (ArtifactsOf(run) for run in board.runs if run.completed)

@@ -1,0 +1,69 @@
+"""What every look-up has: a key, a way to fetch its answer, a budget and a lifetime."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any, ClassVar, Generic
+
+from ciwatch.github.api import Api
+from ciwatch.lookups.log_store import LogStore
+from ciwatch.model.details import Details, K, Lookup, Topic, V
+from ciwatch.target.git import Checkout
+
+
+class Lifetime(Enum):
+    """How long an answer is kept."""
+
+    WHILE_WANTED = auto()
+    COMMIT = auto()
+    WATCH = auto()
+
+
+@dataclass(frozen=True)
+class Means:
+    """What a fetch may use."""
+
+    api: Api
+    checkout: Checkout
+    logs: LogStore
+    temporary_folder: Callable[[], Path]
+    # By artifact id, the bytes that have come so far.
+    received: dict[int, int] = field(default_factory=dict)
+
+
+class Query(ABC, Generic[K, V]):
+    topic: Topic[K, V]
+    lifetime: ClassVar[Lifetime] = Lifetime.COMMIT
+    # How many of its kind are fetched for one commit without being asked for.
+    budget: ClassVar[int] = 50
+
+    @property
+    @abstractmethod
+    def key(self) -> K: ...
+
+    @property
+    def version(self) -> Hashable:
+        """It is fetched again when this changes to another value than None."""
+        return None
+
+    @abstractmethod
+    async def fetch(self, means: Means) -> V: ...
+
+    def is_free(self, means: Means) -> bool:
+        """Whether it needs no request, and so neither budget nor quota."""
+        return False
+
+    def is_gone(self, value: V) -> bool:
+        """Whether an answer has become useless by itself, as a temporary file can."""
+        return False
+
+    def discard(self, value: V) -> None:
+        """Frees what an answer holds, once its lifetime is over."""
+
+    def answer_in(self, details: Details) -> Lookup[V]:
+        return details.get(self.topic, self.key) or Lookup(loading=True)
+
+
+AnyQuery = Query[Any, Any]

@@ -1,0 +1,49 @@
+"""The answers that `insight` reads. The queries that fetch them are in `lookups`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ciwatch.model.details import Topic
+from ciwatch.model.excerpt import Excerpt, Location
+from ciwatch.model.runs import Annotation, Artifact, Job, Run
+
+
+@dataclass(frozen=True, slots=True)
+class Usual:
+    """A job in recent successful runs: how long it took, and how far into the run it started."""
+
+    seconds: float
+    offset: float
+
+
+@dataclass(frozen=True, slots=True)
+class JobDefinition:
+    """One entry under `jobs:` in a workflow file."""
+
+    key: str
+    name: str
+    needs: tuple[str, ...]
+    matrix: tuple[tuple[str, tuple[str, ...]], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Snippet:
+    """Lines around a location, as of the commit being watched."""
+
+    path: str
+    line: int
+    first_line: int
+    lines: tuple[str, ...]
+
+
+ANNOTATIONS = Topic[int, tuple[Annotation, ...]]("annotations, by job id")
+EXCERPTS = Topic[int, Excerpt]("what the log says, by job id")
+ATTEMPTS = Topic[tuple[int, int], tuple[Job, ...]]("jobs, by run id and attempt")
+ARTIFACTS = Topic[int, tuple[Artifact, ...]]("artifacts, by run id")
+REPLACEMENTS = Topic[int, Run]("the run that superseded one, by its id")
+BASE_RUNS = Topic[int, Run]("the run on the base branch, by workflow id")
+USUAL_TIMES = Topic[int, Mapping[str, Usual]]("usual times of jobs, by workflow id")
+WORKFLOWS = Topic[str, tuple[JobDefinition, ...]]("a workflow file's jobs, by its path")
+BASE_COMMITS = Topic[str, tuple[str, ...]]("the merge base and its ancestors, by head commit")
+CHANGED_FILES = Topic[str, frozenset[str]]("the pull request's files, by head commit")
+SNIPPETS = Topic[Location, Snippet]("source lines, by location")

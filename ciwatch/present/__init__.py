@@ -1,0 +1,1 @@
+"""What the screen and the reports share: layout, glyphs and wording."""

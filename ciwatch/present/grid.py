@@ -1,0 +1,102 @@
+"""Fills a laid-out sheet with states and durations, for the screen and for the plain report."""
+
+from collections.abc import Callable, Sequence
+
+from rich.cells import cell_len
+
+from ciwatch.insight.forecast import is_late
+from ciwatch.insight.groups import Cell, Group
+from ciwatch.insight.timing import job_seconds
+from ciwatch.model.details import Details
+from ciwatch.model.state import ACTIVE, State
+from ciwatch.present.layout import Line, Role, Section, Spot, freeze_matrices
+from ciwatch.present.marks import STATE_MARKS, Span, aligned_duration, count_marks, mark_of
+
+_ROLES = {
+    Role.FOLD: "muted",
+    Role.SECTION_TITLE: "strong",
+    Role.FAMILY_TITLE: "accent",
+    Role.AXIS_NAME: "muted",
+    Role.COLUMN_HEADER: "muted",
+    Role.ROW_HEADER: "muted",
+    Role.JOB_NAME: "",
+}
+CURSOR = "▸"
+
+
+def section_of(group: Group, shown: frozenset[int] | None = None, *, folded: bool = False) -> Section:
+    return Section(
+        group.key, group.title, group.names, shown, folded, freeze_matrices(group.matrices), group.stages
+    )
+
+
+def paint(
+    line: Line,
+    groups: Sequence[Group],
+    details: Details,
+    now: float,
+    emphasis: Callable[[Spot], str] = lambda spot: "",
+    *,
+    first_in_view: bool = False,
+) -> list[Span]:
+    """`emphasis` gives a spot's extra role: "cursor", "marked" or none."""
+    group = groups[line.section]
+    labels = (*line.labels, *line.implied) if first_in_view else line.labels
+    pieces = [(label.x, label.text, _ROLES[label.role]) for label in labels]
+    emphasised = []
+    for spot in line.spots:
+        if role := emphasis(spot):
+            emphasised.append((spot.x, spot.x + spot.width, role))
+        if role == "cursor":
+            pieces.append((spot.x, CURSOR, "accent"))
+        elif role == "marked":
+            pieces.append((spot.x, "•", "failed"))
+        if spot.index is not None:
+            pieces += _cell(spot, group.cells[spot.index], details, now)
+    if line.counts_width:
+        pieces += _counts(line, group)
+    return _joined(sorted(pieces), emphasised)
+
+
+def _cell(spot: Spot, cell: Cell, details: Details, now: float) -> list[tuple[int, str, str]]:
+    glyph, role = mark_of(cell, late=cell.state in ACTIVE and is_late(cell, details, now))
+    weight = (" strong" if cell.state is State.FAILED else "") + (" underline" if cell.required else "")
+    pieces = [(spot.glyph_x, glyph, role + weight)]
+    if spot.duration_width:
+        seconds = None if cell.state is State.UNKNOWN else job_seconds(cell.job, now)
+        text = aligned_duration(seconds, spot.duration_width)
+        pieces.append(
+            (spot.duration_x, text, role if cell.state in (State.FAILED, State.RUNNING) else "muted")
+        )
+    return pieces
+
+
+def _counts(line: Line, group: Group) -> list[tuple[int, str, str]]:
+    marks = count_marks(group.counts)
+    if not marks and group.run:
+        marks = [STATE_MARKS[group.run.state]]
+    while marks and sum(len(text) for text, _ in marks) - 2 > line.counts_width:
+        marks.pop()
+    pieces, x = [], line.counts_x
+    for text, role in marks:
+        pieces.append((x, text.rstrip(), role))
+        x += len(text)
+    return pieces
+
+
+def _joined(pieces: list[tuple[int, str, str]], emphasised: list[tuple[int, int, str]]) -> list[Span]:
+    def extra(x: int) -> str:
+        return next((f" {role}" for start, end, role in emphasised if start <= x < end), "")
+
+    spans: list[Span] = []
+    edges = sorted({edge for start, end, _ in emphasised for edge in (start, end)})
+    reached = 0
+    for x, text, role in (*pieces, (max(edges, default=0), "", "")):
+        for stop in (*(edge for edge in edges if reached < edge < x), x):
+            if stop > reached:
+                spans.append((" " * (stop - reached), extra(reached)))
+                reached = stop
+        if text:
+            spans.append((text, role + extra(x)))
+            reached += cell_len(text)
+    return spans

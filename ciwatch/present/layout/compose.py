@@ -1,0 +1,150 @@
+"""Stacks sections into a sheet, at a given density or at the one that suits a height."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from ciwatch.present.layout.blocks import Block, blocks_of
+from ciwatch.present.layout.draft import Draft
+from ciwatch.present.layout.flow import Flow
+from ciwatch.present.layout.labels import width_of
+from ciwatch.present.layout.panel import Panel, align_one_liners, draw_panel
+from ciwatch.present.layout.section import Density, Section
+from ciwatch.present.layout.sheet import Line, Sheet, Spot
+
+NARROWEST = 20
+# When there will be scrolling anyway, durations are worth this many times the lines.
+_WORTH_SCROLLING = 1.3
+
+
+def lay_out(
+    sections: Sequence[Section], width: int, density: Density, previous: Sheet | None = None
+) -> Sheet:
+    """With `previous`, grids keep their rows and columns while those still fit.
+
+    A width under 20 is laid out as 20.
+    """
+    return _compose(tuple(sections), max(width, NARROWEST), density, previous)
+
+
+def fit(sections: Sequence[Section], width: int, height: int, previous: Sheet | None = None) -> Sheet:
+    """The roomiest density that needs no scrolling, or else the best one to scroll."""
+    return _compose(tuple(sections), max(width, NARROWEST), height, previous)
+
+
+def _compose(sections: tuple[Section, ...], width: int, goal: Density | int, previous: Sheet | None) -> Sheet:
+    request = (sections, width, goal)
+    if previous is None:
+        return _compose_afresh(*request)
+    return previous if previous.request == request else _build(sections, width, goal, previous)
+
+
+@lru_cache(maxsize=4)
+def _compose_afresh(sections: tuple[Section, ...], width: int, goal: Density | int) -> Sheet:
+    return _build(sections, width, goal, None)
+
+
+def _build(sections: tuple[Section, ...], width: int, goal: Density | int, previous: Sheet | None) -> Sheet:
+    blocks = [blocks_of(section) for section in sections]
+    if isinstance(goal, Density):
+        density, panels = goal, _draw(sections, blocks, width, goal, previous)
+    else:
+        density, panels = _draw_to_fit(sections, blocks, width, goal, previous)
+    align_one_liners(panels, width)
+    lines: list[Line] = []
+    for position, (panel, gap) in enumerate(zip(panels, _gaps(panels, density), strict=True)):
+        if gap:
+            lines.append(Line(position - 1))
+        _place(panel, position, width, density, lines)
+    choices = {section.key: tuple(panel.choices) for section, panel in zip(sections, panels, strict=True)}
+    return Sheet(tuple(lines), density, width, choices, (sections, width, goal))
+
+
+def _draw(
+    sections: Sequence[Section],
+    blocks: Sequence[Sequence[Block]],
+    width: int,
+    density: Density,
+    previous: Sheet | None,
+) -> list[Panel]:
+    # Columns chosen for wide cells would waste narrow ones, and the other way round.
+    earlier = previous.choices if previous and previous.density.cell_width == density.cell_width else {}
+    return [
+        draw_panel(section, own, width, density, earlier.get(section.key, ()))
+        for section, own in zip(sections, blocks, strict=True)
+    ]
+
+
+def _draw_to_fit(
+    sections: Sequence[Section],
+    blocks: Sequence[Sequence[Block]],
+    width: int,
+    height: int,
+    previous: Sheet | None,
+) -> tuple[Density, list[Panel]]:
+    # The two tight densities differ only in their blank lines, so one drawing serves both.
+    glyphs = _draw(sections, blocks, width, Density.GLYPH, previous)
+    least = _height(glyphs, Density.TIGHT)
+    if previous and least > height:
+        # Seeing every job matters more than keeping the columns.
+        afresh = _draw(sections, blocks, width, Density.GLYPH, None)
+        if _height(afresh, Density.TIGHT) <= height:
+            glyphs, least = afresh, _height(afresh, Density.TIGHT)
+    limit = height if least <= height else _WORTH_SCROLLING * least
+    for density in (Density.FULL, Density.BRIEF):
+        if sum(_fewest_lines(own, width, density) for own in blocks) <= limit:
+            panels = _draw(sections, blocks, width, density, previous)
+            if _height(panels, density) <= limit:
+                return density, panels
+    return Density.GLYPH if _height(glyphs, Density.GLYPH) <= limit else Density.TIGHT, glyphs
+
+
+def _fewest_lines(blocks: Sequence[Block], width: int, density: Density) -> int:
+    """A bound that spares drawing a section at a density that cannot fit."""
+    lines = 1
+    for block in blocks:
+        if isinstance(block, Flow):
+            area = sum(min(width_of(name) + density.cell_width + 1, width) for name in block.names)
+        else:
+            area = len(block.members) * density.cell_width
+        lines += -(-area // width)
+    return lines
+
+
+def _gaps(panels: Sequence[Panel], density: Density) -> list[bool]:
+    """Whether a blank line comes before each panel. Sections of one line stay together."""
+    spaced = density is not Density.TIGHT
+    return [
+        spaced and at > 0 and bool(panel.blocks or panels[at - 1].blocks) for at, panel in enumerate(panels)
+    ]
+
+
+def _height(panels: Sequence[Panel], density: Density) -> int:
+    return sum(panel.height(density) for panel in panels) + sum(_gaps(panels, density))
+
+
+def _place(panel: Panel, section: int, width: int, density: Density, lines: list[Line]) -> None:
+    duration_width = density.duration_width
+
+    def spots(draft: Draft) -> tuple[Spot, ...]:
+        y = len(lines)
+        return tuple(
+            Spot(x, y, size, section, job, x + 1, duration_x, duration_width)
+            for x, size, job, duration_x in draft.cells
+        )
+
+    top = len(lines)
+    own = Spot(0, top, panel.title_end, section, None, 1, panel.title_end, 0)
+    counts = (0, 0) if panel.counts_x is None else (panel.counts_x, width - panel.counts_x)
+    lines.append(Line(section, tuple(panel.heading.labels), (own, *spots(panel.heading)), (), (), *counts))
+    for block, gap in zip(panel.blocks, panel.gaps, strict=True):
+        if gap and density is not Density.TIGHT:
+            lines.append(Line(section, sticky=(top,)))
+        sticky: tuple[int, ...] = (top,)
+        in_header = False
+        for draft in block:
+            if not draft.cells and not in_header:
+                sticky = (top,)
+            lines.append(Line(section, tuple(draft.labels), spots(draft), sticky, tuple(draft.implied)))
+            in_header = draft.pinned
+            if in_header:
+                sticky += (len(lines) - 1,)

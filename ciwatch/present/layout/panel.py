@@ -1,0 +1,142 @@
+"""Draws one section: its heading, then its grids and flows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from ciwatch.model.text import drawable
+from ciwatch.present.layout.blocks import Block
+from ciwatch.present.layout.draft import INDENT, Cell, Draft
+from ciwatch.present.layout.flow import Flow, append_inline, draw_flow
+from ciwatch.present.layout.grid import draw_grid
+from ciwatch.present.layout.labels import cut, width_of
+from ciwatch.present.layout.plan import Plan, choose_plan
+from ciwatch.present.layout.section import Density, Section
+from ciwatch.present.layout.sheet import Choice, Label, Role
+from ciwatch.present.layout.table import Table
+
+_COUNTS_WIDTH = 22
+_COUNTS_COLUMN = 40
+_MOST_SHIFT = 12
+# A grid with more holes per job than this must also be shorter than a list, the more so the emptier.
+_SPARSE = 0.5
+
+
+@dataclass(slots=True)
+class Panel:
+    """`counts_x` is None when the jobs stand on the heading itself.
+
+    `gaps` says which blocks follow a blank line, at the densities that have them.
+    """
+
+    heading: Draft
+    title_end: int
+    counts_x: int | None
+    blocks: list[list[Draft]] = field(default_factory=list)
+    choices: list[Choice] = field(default_factory=list)
+    gaps: list[bool] = field(default_factory=list)
+
+    def height(self, density: Density) -> int:
+        return 1 + sum(map(len, self.blocks)) + (0 if density is Density.TIGHT else sum(self.gaps))
+
+
+def draw_panel(
+    section: Section, blocks: Sequence[Block], width: int, density: Density, earlier: Sequence[Choice]
+) -> Panel:
+    title_limit = width - min(_COUNTS_WIDTH, width // 3) - 2
+    title = cut(drawable(section.title), title_limit - INDENT)
+    fold = Label(1, "▸" if section.folded else "▾", Role.FOLD)
+    heading = Draft([fold, Label(INDENT, title, Role.SECTION_TITLE)])
+    title_end = INDENT + width_of(title)
+    counts_column = min(_COUNTS_COLUMN, title_limit + 2)
+
+    by_job = {choice.job: choice for choice in earlier}
+    parts = [_shape(block, section, width, density, by_job) for block in blocks]
+    flows = [part for part in parts if isinstance(part, Flow)]
+    if not density.duration_width and flows and len(flows) == len(parts):
+        for column in (counts_column - 1, 0):
+            if line := _on_one_line(heading, title_end, flows, column, width, density):
+                return Panel(line, title_end, None)
+
+    panel = Panel(heading, title_end, max(title_end + 2, counts_column))
+    titles = [width_of(flow.title) for flow in flows if width_of(flow.title) <= width // 3]
+    title_column = INDENT + max(titles, default=0) + 1
+    for part in parts:
+        own_title = part.title if isinstance(part, Flow) else part[0].title
+        suffix = f"· {own_title}"
+        joins_heading = len(parts) == 1 and title_end + 1 + width_of(suffix) <= title_limit
+        if own_title and joins_heading and not density.duration_width:
+            heading.labels.append(Label(title_end + 1, suffix, Role.FAMILY_TITLE))
+            panel.counts_x = max(title_end + width_of(suffix) + 3, counts_column)
+            own_title = ""
+        if isinstance(part, Flow):
+            panel.blocks.append(draw_flow(replace(part, title=own_title), width, density, title_column))
+        else:
+            table, plan = part
+            panel.blocks.append(draw_grid(table, plan, own_title, width, density))
+            first = table.members[0]
+            panel.choices.append(Choice(section.names[first.index], first.values, plan.split.column_axes))
+    panel.gaps = _gaps(panel.blocks, [not isinstance(part, Flow) for part in parts])
+    return panel
+
+
+def _shape(
+    block: Block, section: Section, width: int, density: Density, earlier: dict[str, Choice]
+) -> Flow | tuple[Table, Plan]:
+    if isinstance(block, Flow):
+        return block
+    plan = choose_plan(block, width, density, _earlier_columns(block, section, earlier))
+    if plan is None:
+        return block.flow
+    if plan.split.holes_per_job > _SPARSE:
+        grid_lines = (plan.split.row_count + len(plan.split.column_axes)) * len(plan.bands)
+        if len(draw_flow(block.flow, width, density, 0)) < grid_lines * (0.5 + plan.split.holes_per_job) + 1:
+            return block.flow
+    return block, plan
+
+
+def _earlier_columns(table: Table, section: Section, earlier: dict[str, Choice]) -> frozenset[int] | None:
+    for member in table.members if earlier else ():
+        if choice := earlier.get(section.names[member.index]):
+            if len(choice.values) == len(member.values):
+                return frozenset(choice.columns)
+            values = {choice.values[axis] for axis in choice.columns}
+            return frozenset(axis for axis, value in enumerate(member.values) if value in values)
+    return None
+
+
+def _on_one_line(
+    heading: Draft, title_end: int, flows: list[Flow], column: int, width: int, density: Density
+) -> Draft | None:
+    line = Draft(list(heading.labels))
+    x = title_end
+    for flow in flows:
+        if flow.title:
+            text = f"· {flow.title}"
+            line.labels.append(Label(x + 1, text, Role.FAMILY_TITLE))
+            x += 1 + width_of(text)
+        end = append_inline(line, flow, max(x + 1, column), width, density)
+        if end is None:
+            return None
+        x = end
+    return line
+
+
+def align_one_liners(panels: Sequence[Panel], width: int) -> None:
+    """Starts the jobs of one-line sections in one column, where they have the room."""
+    lines = [panel.heading for panel in panels if panel.counts_x is None]
+    starts = [line.cells[0].x for line in lines]
+    column = max((x for x in starts if x <= _COUNTS_COLUMN + _MOST_SHIFT), default=0)
+    for line, start in zip(lines, starts, strict=True):
+        shift = column - start
+        if 0 < shift <= width - line.cells[-1].x - line.cells[-1].width:
+            line.cells = [Cell(x + shift, size, job, end + shift) for x, size, job, end in line.cells]
+            line.labels = [one._replace(x=one.x + shift) if one.x > start else one for one in line.labels]
+
+
+def _gaps(blocks: list[list[Draft]], is_grid: list[bool]) -> list[bool]:
+    """Blank lines set grids apart, and part a list from untitled jobs that would seem to be its own."""
+    gaps = [False] if blocks else []
+    for at in range(1, len(blocks)):
+        untitled = not any(label.role is Role.FAMILY_TITLE for label in blocks[at][0].labels)
+        gaps.append(is_grid[at - 1] or ((untitled or is_grid[at]) and len(blocks[at - 1]) > 1))
+    return gaps

@@ -1,0 +1,259 @@
+"""The sentences that sum up a board, for the header and for reports."""
+
+from collections.abc import Callable
+
+from ciwatch.github.download import Saved
+from ciwatch.insight.base import OnBase
+from ciwatch.insight.blockers import BlockerKind, blockers, unjudged_rules
+from ciwatch.insight.board import Board
+from ciwatch.insight.causes import Cause
+from ciwatch.insight.endings import Kind
+from ciwatch.insight.evidence import doubts
+from ciwatch.insight.groups import Cell
+from ciwatch.model.errors import RateLimitError
+from ciwatch.model.runs import Artifact
+from ciwatch.model.snapshot import RUNS, Snapshot
+from ciwatch.model.state import GREEN, State, Verdict
+from ciwatch.model.subject import Subject
+from ciwatch.model.text import plural
+from ciwatch.present.marks import STATE_MARKS, VERDICT_MARKS, Span, ago, rough_duration, size
+
+_PUSH_IS_NEWS_FOR = 120.0
+_LOW_QUOTA_SHARE = 0.2
+
+
+def subject_name(subject: Subject) -> str:
+    name = subject.repository.full_name
+    if subject.pull:
+        return f"{name} #{subject.pull.number}"
+    return f"{name} {subject.branch or subject.tag}" if subject.branch or subject.tag else name
+
+
+def subject_title(snapshot: Snapshot) -> str:
+    pull = snapshot.subject.pull
+    return pull.title if pull else next((run.title for run in snapshot.runs if run.title), "")
+
+
+def subject_url(snapshot: Snapshot) -> str:
+    subject = snapshot.subject
+    if subject.run_id and snapshot.runs:
+        return snapshot.runs[0].url
+    return subject.pull.url if subject.pull else f"{subject.repository.url}/commit/{subject.sha}"
+
+
+def pull_status(subject: Subject) -> str:
+    pull = subject.pull
+    if not pull:
+        return ""
+    return "merged" if pull.merged else "closed" if not pull.is_open else "draft" if pull.draft else ""
+
+
+def job_label(cell: Cell) -> str:
+    return f"{cell.run.workflow} / {cell.job.name}" if cell.run else cell.job.name
+
+
+def describe_saved(saved: Saved, artifact: Artifact) -> str:
+    check = "SHA-256 verified" if saved.verified else "not verified: GitHub has no digest for it"
+    return f"Saved {saved.path} ({size(artifact.size)}, {check})"
+
+
+def verdict_line(board: Board) -> list[Span]:
+    glyph, role = VERDICT_MARKS[board.verdict]
+    spans = [(f"{glyph} {board.verdict.capitalize()}", f"{role} strong")]
+    counts = board.counts
+    superseded = sum(len(cause.cells) for cause in board.causes if cause.finding.kind is Kind.SUPERSEDED)
+    if superseded and board.verdict is Verdict.CANCELLED:
+        cancelled = plural(counts[State.CANCELLED], "job")
+        return [*spans, (f" · superseded by a newer run, {cancelled} cancelled, none failed", "")]
+    for state in STATE_MARKS:
+        if counts[state]:
+            text = f"{counts[state]:,} {state}" + (causes_in_brief(board) if state is State.FAILED else "")
+            spans += [(" · ", "faint"), (text, "muted" if state in GREEN else "")]
+    if allowed := sum(not cell.counts for group in board.deciding for cell in group.troubled):
+        spans += [(" · ", "faint"), (f"{allowed} allowed to fail", "muted")]
+    snapshot = board.snapshot
+    if board.verdict is Verdict.PENDING and snapshot.polls and not board.active and any(doubts(snapshot)):
+        spans.append((" · not confirmed", "warning"))
+    elif not counts and snapshot.polls and not snapshot.failing and not board.runs:
+        spans.append(
+            (" · no checks have reported" + ("" if snapshot.scope.is_everything else " in the scope"), "")
+        )
+    return spans
+
+
+def causes_in_brief(board: Board) -> str:
+    causes = [cause for cause in board.causes if cause.is_failure and not cause.finding.unread]
+    unread = sum(len(cause.cells) for cause in board.causes if cause.finding.unread and cause.is_failure)
+    # Failures that have not been read cannot be told apart, and would each pass for a cause.
+    if not causes or any(cause.finding.loading for cause in causes):
+        return ""
+    if all(cause.finding.remark and not cause.finding.signature for cause in causes):
+        return ""
+    results = [cause.base.result for cause in causes]
+    known = any(result is not OnBase.UNKNOWN for result in results)
+    parts = [
+        plural(len(causes), "cause"),
+        f"{results.count(OnBase.PASSES)} new" if known else "",
+        f"{unread} not read" if unread else "",
+    ]
+    return f" ({', '.join(filter(None, parts))})"
+
+
+def base_sentence(cause: Cause, snapshot: Snapshot, quote: Callable[[str], str] = str) -> str:
+    """`quote` wraps the words that came from GitHub."""
+    pull, base = snapshot.subject.pull, cause.base
+    if not pull or not cause.is_failure or not cause.cells[0].run:
+        return ""
+    where = quote(pull.base_branch) + (f" ({base.sha[:7]})" if base.sha else "")
+    if base.loading:
+        return f"Comparing with {where}…"
+    reason = quote(base.reason.rstrip(".")) if base.reason else "not compared"
+    return {
+        OnBase.SAME_FAILURE: f"Same failure on {where}.",
+        OnBase.ALSO_FAILS: f"Also fails on {where}, but not provably in the same way.",
+        OnBase.PASSES: f"New: passes on {where}.",
+        OnBase.UNKNOWN: f"Unknown on {where}: {reason}.",
+    }[base.result]
+
+
+def reach_sentence(cause: Cause) -> str:
+    if len(cause.cells) == 1 or cause.finding.unread:
+        return f"Failed jobs: {cause.pattern}." if cause.pattern else ""
+    return f"Same cause in {len(cause.cells)} jobs{f': {cause.pattern}' if cause.pattern else ''}."
+
+
+def notices(board: Board, now: float) -> list[Span]:
+    """What the counts leave unsaid, most urgent first."""
+    return [
+        *_trouble(board.snapshot, now),
+        *((text, "warning") for text in (*_unconfirmed(board), *_blockers(board))),
+        *_about_the_scope(board),
+        *_about_the_commit(board, now),
+        *_about_the_rules(board),
+        *_about_access(board.snapshot, now),
+    ]
+
+
+def _trouble(snapshot: Snapshot, now: float) -> list[Span]:
+    if not snapshot.failing:
+        return []
+    error = max(snapshot.failing.values(), key=lambda each: each.exit_code)
+    resumes = snapshot.allowance.resumes_at
+    text = str(error)
+    if isinstance(error, RateLimitError) and resumes and not snapshot.allowance.anonymous:
+        text = f"GitHub's rate limit is reached; polling resumes in {rough_duration(resumes - now)}."
+    if snapshot.checked_at:
+        return [(f"Stale, last complete {ago(now - snapshot.checked_at)}. {text}", "failed")]
+    return [(f"Could not read {' or '.join(sorted(snapshot.failing))}. {text}", "failed")]
+
+
+def _unconfirmed(board: Board) -> list[str]:
+    snapshot = board.snapshot
+    is_why = snapshot.polls and not (board.active or snapshot.failing) and board.verdict is Verdict.PENDING
+    return [f"Not confirmed: {doubt}." for doubt in doubts(snapshot) if is_why or snapshot.rival_head][:1]
+
+
+def _blockers(board: Board) -> list[str]:
+    sentences: dict[str, None] = {}
+    for blocker in blockers(board):
+        if blocker.kind is BlockerKind.DEPLOYMENT:
+            place = f" to {blocker.environment}" if blocker.environment else f" in {blocker.name}"
+            who = f" by {' or '.join(blocker.reviewers)}" if blocker.reviewers else ""
+            sentences[f"The deployment{place} waits for approval{who}."] = None
+        elif blocker.kind is BlockerKind.APPROVAL:
+            sentences["The runs wait for someone with write access to approve them."] = None
+        elif blocker.kind is BlockerKind.CHECK:
+            sentences[f"The check {blocker.name} asks for action."] = None
+    return list(sentences)
+
+
+def _about_the_scope(board: Board) -> list[Span]:
+    scope, narrowed = board.snapshot.scope, board.narrowed
+    parts = [
+        *(["required checks"] if scope.required else []),
+        *([f"only {', '.join(scope.only)}"] if scope.only else []),
+        *([f"without {', '.join(scope.ignore)}"] if scope.ignore else []),
+        *([f"without this job, {narrowed.own_job.job.name}"] if narrowed.own_job else []),
+    ]
+    if not parts:
+        return []
+    text = f"Scope: {'; '.join(parts)}."
+    if narrowed.left_out:
+        failed = sum(cell.state is State.FAILED for cell in narrowed.left_out)
+        text += f" {len(narrowed.left_out):,} left out" + (f", {failed:,} of them failed." if failed else ".")
+    spans = [(text, "accent")]
+    if narrowed.unmatched_globs and board.snapshot.polls:
+        spans.append((f"No check matches {', '.join(narrowed.unmatched_globs)} so far.", "warning"))
+    return spans
+
+
+def _about_the_rules(board: Board) -> list[Span]:
+    snapshot = board.snapshot
+    subject, rules = snapshot.subject, snapshot.rules
+    texts = []
+    if not subject.ruling_branch:
+        what = "one run" if subject.run_id else "a branch" if subject.branch else "a commit"
+        texts.append(f"This is {what}, not a pull request, so required checks do not apply.")
+    elif snapshot.scope.required and rules and not rules.require_anything:
+        texts.append(f"{subject.ruling_branch} requires no checks.")
+    if names := unjudged_rules(board):
+        texts.append(f"Also required by {subject.ruling_branch}, and not judged here: {', '.join(names)}.")
+    if snapshot.crowded and RUNS in snapshot.read:
+        texts.append(
+            "Over 1,000 runs share this commit, and GitHub lists no other app's checks from before them."
+        )
+    return [(text, "") for text in texts]
+
+
+def _about_the_commit(board: Board, now: float) -> list[Span]:
+    snapshot, spans = board.snapshot, []
+    pull = snapshot.subject.pull
+    if pull and pull.conflicted:
+        started = any(run.event == "pull_request" for run in snapshot.runs)
+        effect = "it cannot merge" if started else "GitHub starts no pull_request runs"
+        spans.append((f"Merge conflict with {pull.base_branch}: {effect} until it is resolved.", "warning"))
+    if news := _push_news(board, now):
+        spans.append((news, "accent"))
+    if snapshot.subject.remark:
+        spans.append((snapshot.subject.remark, "warning"))
+    if board.unreported and snapshot.polls and not board.active and not snapshot.failing:
+        spans.append((f"Required, and not reported: {', '.join(board.unreported)}.", "warning"))
+    return spans
+
+
+def _push_news(board: Board, now: float) -> str:
+    push = board.snapshot.push
+    if not push or (not push.failures and now - push.seen_at > _PUSH_IS_NEWS_FOR):
+        return ""
+    text = f"New push: {board.snapshot.subject.sha[:7]} follows {push.previous_sha[:7]}."
+    if not push.failures:
+        return text
+    outcomes: dict[str, list[str]] = {"still failing": [], "fixed": [], "no result yet": []}
+    for key in sorted(push.failures):
+        cell = board.cell(key)
+        state = cell.state if cell else State.UNKNOWN
+        outcomes[{State.PASSED: "fixed", State.FAILED: "still failing"}.get(state, "no result yet")].append(
+            key.name
+        )
+    parts = [
+        f"{len(names)} {outcome}" + (f" ({', '.join(names)})" if len(", ".join(names)) < 30 else "")
+        for outcome, names in outcomes.items()
+        if names
+    ]
+    return f"{text} Of its {plural(len(push.failures), 'failure')}: {', '.join(parts)}."
+
+
+def _about_access(snapshot: Snapshot, now: float) -> list[Span]:
+    allowance, spans = snapshot.allowance, []
+    if snapshot.unreadable:
+        spans.append((f"Not readable, so not in the verdict: {', '.join(snapshot.unreadable)}.", "warning"))
+    left = f"{allowance.remaining or 0:,} of {allowance.limit:,} requests left" if allowance.limit else ""
+    resumes = f"next poll in {rough_duration(allowance.resumes_at - now)}" if allowance.resumes_at else ""
+    quota = ", ".join(filter(None, (left, resumes)))
+    if allowance.anonymous:
+        spans.append((f"No token: slow polls, no logs; {allowance.advice}. {quota}".strip(), "muted"))
+    elif not snapshot.failing and (
+        resumes or (allowance.remaining or 0) < (allowance.limit or 0) * _LOW_QUOTA_SHARE
+    ):
+        spans.append((f"Sparing the shared quota: {quota}.", "muted"))
+    return spans

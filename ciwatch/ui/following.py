@@ -1,0 +1,28 @@
+"""Keeps a screen in step with a watch."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from textual.dom import DOMNode
+
+from ciwatch.insight.board import Board
+from ciwatch.watch.watch import Watch
+
+# Boards come in bursts while things load. Resting as long as the last one took leaves half the time to keys.
+_LONGEST_REST = 0.2
+
+
+def follow(screen: DOMNode, watch: Watch, show: Callable[[Board], None]) -> None:
+    """Until the screen is closed, when the watch forgets what it wanted."""
+
+    async def show_each() -> None:
+        try:
+            async for board in watch.boards():
+                began = time.perf_counter()
+                show(board)
+                await asyncio.sleep(min(_LONGEST_REST, time.perf_counter() - began))
+        finally:
+            watch.want(screen, None)
+
+    screen.run_worker(show_each)  # type: ignore[arg-type]

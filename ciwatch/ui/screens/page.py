@@ -1,0 +1,48 @@
+"""A screen that fills the terminal, with the key bar at its foot."""
+
+from textual import getters
+from textual.binding import Binding
+from textual.screen import Screen
+
+from ciwatch.present.marks import Span
+from ciwatch.ui import keys
+from ciwatch.ui.base_app import BaseApp
+from ciwatch.ui.screens.help import HelpScreen
+from ciwatch.ui.widgets.key_bar import KeyBar
+
+
+class Page(Screen[None], inherit_bindings=False):
+    BINDINGS = [keys.BACK, keys.HELP, keys.PALETTE, keys.LEAVE]
+    AUTO_FOCUS = ".view"
+    app = getters.app(BaseApp)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.key_bar = KeyBar()
+
+    def hints(self) -> list[Binding]:
+        """The keys that can act now, most useful first. The last two always stay."""
+        raise NotImplementedError
+
+    def status(self) -> list[Span]:
+        """For the key bar's right end."""
+        return []
+
+    def draw_frame(self) -> None:
+        """What is above and below the view."""
+        self.key_bar.show(self.hints(), self.status())
+
+    def on_changed(self) -> None:
+        self.draw_frame()
+
+    def on_resize(self) -> None:
+        self.draw_frame()
+
+    def action_back(self) -> None:
+        self.dismiss()
+
+    def action_leave(self) -> None:
+        self.dismiss()
+
+    def action_help(self) -> None:
+        self.app.push_screen(HelpScreen(self))

@@ -1,0 +1,1 @@
+"""The main screen's tabs. Each owns its view, its detail pane and its actions."""

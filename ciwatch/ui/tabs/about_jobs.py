@@ -1,0 +1,132 @@
+"""The actions of every tab whose cursor stands for a job."""
+
+from dataclasses import replace
+from functools import partial
+
+from textual.binding import Binding
+
+from ciwatch.insight.board import versions
+from ciwatch.lookups import plans
+from ciwatch.lookups.interest import Interest
+from ciwatch.lookups.jobs import JobsOfAttempt
+from ciwatch.lookups.query import AnyQuery
+from ciwatch.lookups.source import SnippetAt
+from ciwatch.model.errors import UsageError
+from ciwatch.model.excerpt import Location
+from ciwatch.model.runs import Job
+from ciwatch.model.state import GREEN
+from ciwatch.present.summary import subject_url
+from ciwatch.report.markdown import markdown_report
+from ciwatch.ui import keys
+from ciwatch.ui.editing import edit_at
+from ciwatch.ui.screens.source import SourceScreen
+from ciwatch.ui.selection import Selection, select_job
+from ciwatch.ui.tabs.tab import TabPage
+
+
+class AboutJobs(TabPage):
+    BINDINGS = [keys.OPEN, keys.FOLD, keys.SOURCE, keys.EDIT, keys.FAILED_LOG, keys.BROWSE, keys.COPY]
+
+    def chosen(self) -> Selection:
+        """What the view's own cursor stands for."""
+        raise NotImplementedError
+
+    def action_fold(self) -> None:
+        raise NotImplementedError
+
+    @property
+    def _in_detail(self) -> Selection | None:
+        return self.detail.item if self.detail.shows_cursor else None
+
+    @property
+    def selection(self) -> Selection:
+        chosen, inner = self.chosen(), self._in_detail
+        if inner is None:
+            return chosen
+        if inner.cell:
+            return select_job(self.state, inner.cell.key)
+        return replace(chosen, annotation=inner.annotation, location=inner.location)
+
+    def interest(self) -> Interest:
+        chosen, board = self.selection, self.state.board
+        queries: list[AnyQuery] = []
+        if viewed := self.state.viewing.get(chosen.group.key) if chosen.group else None:
+            queries.append(JobsOfAttempt(viewed[0].id, viewed[1]))
+        if chosen.cell:
+            queries += plans.one_job(chosen.cell, board)
+        if chosen.location:
+            queries.append(SnippetAt.of(chosen.location, board.snapshot))
+        return Interest(tuple(queries), live_job=chosen.cell.job if chosen.cell else None)
+
+    def hints(self) -> list[Binding]:
+        chosen = self.selection
+        cell, group = chosen.cell, self.state.board.group(chosen.group.key) if chosen.group else None
+        applies = [
+            (keys.OPEN, cell),
+            (keys.FOLD, chosen.group and not cell),
+            (keys.FAILED_LOG, cell and cell.passed_on_retry),
+            (keys.SOURCE, chosen.location),
+            (keys.RERUN, cell and cell.run and cell.job.ended and cell.state not in GREEN),
+            (keys.COPY, chosen.cause or chosen.annotation),
+            (keys.FILTER, self.state.groups),
+            (keys.EDIT, chosen.location),
+            (keys.BROWSE, True),
+            (keys.ATTEMPT, group and len(versions(group)) > 1),
+            (keys.SWITCH_PANE, cell and not self.detail.shows_cursor),
+            (keys.CANCEL, group and group.run and not group.run.completed),
+        ]
+        return [key for key, condition in applies if condition]
+
+    def action_open(self) -> None:
+        chosen, inner = self.selection, self._in_detail
+        if inner and inner.location:
+            self.action_source()
+        elif chosen.cell:
+            self._open_log(chosen)
+        elif chosen.group:
+            self.action_fold()
+        else:
+            raise UsageError("There is nothing here to open.")
+
+    def action_failed_log(self) -> None:
+        chosen = self.selection
+        if not (chosen.cell and chosen.cell.failed_before):
+            raise UsageError("This job has not failed in an earlier attempt.")
+        self._open_log(chosen, chosen.cell.failed_before)
+
+    def _open_log(self, chosen: Selection, earlier: Job | None = None) -> None:
+        # The log viewer is imported late, so that the first screen does not wait for it.
+        from ciwatch.ui.screens.job import JobScreen
+
+        assert chosen.cell and chosen.group
+        self.app.push_screen(JobScreen(self.watched, chosen.cell, chosen.group, earlier))
+
+    def _location(self) -> Location:
+        if (location := self.selection.location) is None:
+            raise UsageError("Nothing here names a file and a line.")
+        return location
+
+    def action_source(self) -> None:
+        self.app.push_screen(SourceScreen(self.watched, self._location()))
+
+    def action_edit(self) -> None:
+        self.app.in_background(self, partial(edit_at, self.app, self.watched, self._location()))
+
+    def _url(self) -> str:
+        chosen = self.selection
+        # A deployment is approved on the run's page.
+        if chosen.cell and chosen.cell.job.url and not (chosen.run and chosen.run.gates):
+            return chosen.cell.job.url
+        return chosen.run.url if chosen.run else subject_url(self.state.board.snapshot)
+
+    def action_browse(self) -> None:
+        self.app.browse(self._url())
+
+    def action_copy(self) -> None:
+        chosen = self.selection
+        if chosen.annotation:
+            self.app.copy(chosen.annotation.message)
+        elif chosen.cause:
+            self.app.copy(markdown_report(self.state.board, self.state.now, [chosen.cause]))
+        else:
+            self.app.copy(self._url())

@@ -1,0 +1,182 @@
+"""The Problems tab: causes first, then annotations with equal ones merged."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from ciwatch.insight.annotations import Merged, in_changed_file, merge_annotations
+from ciwatch.insight.base import OnBase
+from ciwatch.insight.causes import Cause
+from ciwatch.insight.endings import Kind
+from ciwatch.lookups import plans
+from ciwatch.lookups.interest import Interest
+from ciwatch.model.errors import UsageError
+from ciwatch.model.identity import JobKey
+from ciwatch.model.snapshot import CHECKS
+from ciwatch.model.text import plural
+from ciwatch.model.topics import ANNOTATIONS
+from ciwatch.present.marks import LEVEL_MARKS, NOTICE_MARK, Span, mark_of
+from ciwatch.ui.lines import cut_middle, spread
+from ciwatch.ui.selection import Selection, location_of, select_job
+from ciwatch.ui.state import ViewState, has_words
+from ciwatch.ui.tabs.about_jobs import AboutJobs
+from ciwatch.ui.widgets.describe import cause_rows, merged_rows
+from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
+from ciwatch.watch.watch import Watch
+
+Problem = Cause | Merged
+
+_DEPRECATIONS = "deprecations"
+_BASE_TAGS = {
+    OnBase.PASSES: ("new", "failed"),
+    OnBase.SAME_FAILURE: ("same on base", "muted"),
+    OnBase.ALSO_FAILS: ("also fails on base", "muted"),
+}
+
+
+class ProblemsTab(AboutJobs):
+    view: RowsView[Problem]
+
+    def __init__(self, watch: Watch, state: ViewState) -> None:
+        super().__init__(watch, state)
+        self.view = RowsView(self._build, classes="view")
+        self._shows_deprecations = False
+
+    @property
+    def cursor(self) -> Hashable:
+        return self.view.cursor
+
+    @property
+    def jobs_concerned(self) -> frozenset[JobKey]:
+        return frozenset(cell.key for cell in self.view.item.cells) if self.view.item else frozenset()
+
+    def chosen(self) -> Selection:
+        problem = self.view.item
+        chosen = select_job(self.state, problem.cells[0].key if problem else None)
+        if isinstance(problem, Merged):
+            return replace(
+                chosen, cause=None, annotation=problem.annotation, location=location_of(problem.annotation)
+            )
+        return chosen
+
+    def describe(self, width: int) -> Iterable[Row[Selection]]:
+        match self.view.item:
+            case Cause() as cause:
+                return cause_rows(cause, self.state.board, width)
+            case Merged() as merged:
+                return merged_rows(merged, self.state.board, width)
+        return ()
+
+    def interest(self) -> Interest:
+        return super().interest() | Interest(unasked=(plans.all_annotations,))
+
+    def action_open(self) -> None:
+        if self.cursor == _DEPRECATIONS:
+            self.action_fold()
+        else:
+            super().action_open()
+
+    def action_fold(self) -> None:
+        item = self.view.item
+        if self.cursor != _DEPRECATIONS and not (isinstance(item, Merged) and item.is_deprecation):
+            raise UsageError("Only the deprecation notices fold here.")
+        self._shows_deprecations, self.view.cursor = not self._shows_deprecations, _DEPRECATIONS
+        self.changed()
+
+    def _build(self, width: int) -> Iterator[Row[Problem]]:
+        state = self.state
+        board = state.board
+        causes = [cause for cause in board.causes if has_words(cause.finding.headline, state.words)]
+        merged = [
+            each
+            for each in merge_annotations(board)
+            if not each.is_told_by_a_cause
+            and has_words(f"{each.annotation.path or ''} {each.annotation.message}", state.words)
+        ]
+        deprecations = [each for each in merged if each.is_deprecation]
+        if causes:
+            yield Row([("Causes", "strong")])
+            for cause in _consequences_under_their_roots(causes):
+                yield from self._cause(cause, width)
+            yield GAP
+        if merged:
+            yield Row([("Annotations", "strong")])
+            yield from (self._annotation(each, state, width) for each in merged if not each.is_deprecation)
+        if deprecations:
+            label = ("▾ " if self._shows_deprecations else "▸ ") + plural(
+                len(deprecations), "deprecation notice"
+            )
+            yield Row([(f" {label}", "muted")], _DEPRECATIONS)
+            if self._shows_deprecations:
+                yield from (self._annotation(each, state, width) for each in deprecations)
+        yield from paragraph(_remark(state, bool(causes or merged)), "muted", width)
+
+    def _cause(self, cause: Cause, width: int) -> Iterator[Row[Problem]]:
+        glyph, role = mark_of(cause.cells[0])
+        indent = "   " if cause.consequence else " "
+        jobs = plural(len(cause.cells), "job") + (
+            " cancelled" if cause.finding.kind is Kind.SUPERSEDED else ""
+        )
+        left = [(f"{indent}{glyph} ", role), (cause.finding.headline, "muted" if cause.consequence else "")]
+        yield Row(spread(left, [(jobs, "muted")], width), self._key_for(cause), cause)
+        if cause.is_failure:
+            tag = _BASE_TAGS.get(cause.base.result)
+            where = cause.pattern or cause.cells[0].job.name + (" and others" if len(cause.cells) > 1 else "")
+            yield Row([("   ", ""), *([tag, (" · ", "faint")] if tag else []), (where, "muted")])
+
+    def _key_for(self, cause: Cause) -> Hashable:
+        """Causes merge and grow as logs come in, and the cursor stays with the one that has its job."""
+        return next((cell.key for cell in cause.cells if cell.key == self.cursor), cause.cells[0].key)
+
+    def _annotation(self, merged: Merged, state: ViewState, width: int) -> Row[Problem]:
+        each = merged.annotation
+        key = (each.level, each.message, each.path, each.line)
+        return Row(partial(_annotation_spans, merged, state, width), key, merged)
+
+
+def _annotation_spans(merged: Merged, state: ViewState, width: int) -> list[Span]:
+    annotation = merged.annotation
+    glyph, role = LEVEL_MARKS.get(annotation.level, NOTICE_MARK)
+    left = [(f" {glyph} ", role)]
+    if annotation.path:
+        left.append((cut_middle(f"{annotation.path}:{annotation.line or 1}", width // 2) + " ", "accent"))
+    left.append((" ".join(annotation.message[:400].split()), ""))
+    tags = ["in this PR"] if in_changed_file(annotation.path, state.board.snapshot) else []
+    tags += [f"×{merged.count}"] if merged.count > 1 else []
+    return spread(left, [(" ".join(tags), "muted")], width)
+
+
+def _consequences_under_their_roots(causes: list[Cause]) -> list[Cause]:
+    first_in_run: dict[str, int] = {}
+    for position, cause in enumerate(causes):
+        for cell in cause.cells:
+            first_in_run.setdefault(cell.key.group, position)
+    places = [
+        first_in_run[cause.cells[0].key.group] if cause.consequence else at for at, cause in enumerate(causes)
+    ]
+    return [causes[at] for at in sorted(range(len(causes)), key=places.__getitem__)]
+
+
+def _remark(state: ViewState, has_rows: bool) -> str:
+    board = state.board
+    lookups = board.details.table(ANNOTATIONS)
+    if CHECKS in board.snapshot.unreadable:
+        return " This token may not read annotations."
+    if not board.snapshot.polls or any(lookup.loading for lookup in lookups.values()):
+        return " Loading…"
+    unread = sum(
+        bool(cell.job.annotation_count)
+        and not (cell.job.id in lookups and lookups[cell.job.id].value is not None)
+        for cell in board.cells()
+    )
+    if unread:
+        return (
+            f" The annotations of {plural(unread, 'job')} are not loaded; they load when the job is selected."
+        )
+    if has_rows:
+        return ""
+    return (
+        " No problem matches."
+        if state.words
+        else " No failures and no annotations" + (" so far." if board.active else ".")
+    )

@@ -1,0 +1,1 @@
+"""One target's life, and the wait for its end."""

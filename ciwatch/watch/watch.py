@@ -1,0 +1,242 @@
+"""One target's life: joins polling, look-ups and orders, and yields each board."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine, Hashable
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from itertools import chain
+from operator import or_
+from pathlib import Path
+from typing import Any, Self
+
+from ciwatch.actions.dispatcher import Dispatcher, Outcome, OutdatedOrderError
+from ciwatch.actions.orders import Order
+from ciwatch.github.download import Saved, save_artifact
+from ciwatch.insight.board import Board, assess
+from ciwatch.lookups import plans
+from ciwatch.lookups.interest import Interest
+from ciwatch.lookups.query import Lifetime, Means, Query
+from ciwatch.lookups.queue import LookupQueue
+from ciwatch.model.clock import Clock
+from ciwatch.model.details import K, V
+from ciwatch.model.errors import AuthError, NotFoundError, UsageError
+from ciwatch.model.runs import Artifact
+from ciwatch.model.scope import Scope
+from ciwatch.model.snapshot import RUNS, Push, Snapshot
+from ciwatch.model.state import State
+from ciwatch.model.subject import Repository, Subject
+from ciwatch.poll.poller import Poller
+from ciwatch.poll.sources import REFUSALS_TO_BELIEVE
+
+
+@dataclass(frozen=True)
+class Options:
+    interval: float | None = None
+    read_only: bool = False
+    scope: Scope = field(default_factory=Scope)
+
+
+class Watch:
+    """It starts at once, and is dropped whole on a switch."""
+
+    def __init__(
+        self, subject: Subject, means: Means, clock: Clock, options: Options, interest: Interest
+    ) -> None:
+        self.clock = clock
+        self.options = options
+        self.checkout = means.checkout
+        self.tell: Callable[[Outcome], None] = lambda outcome: None
+        self._means = means
+        self._client = means.api.client
+        self._interests: dict[Hashable, Interest] = {self: Interest(asked=(plans.scope,)) | interest}
+        self._changed = asyncio.Event()
+        self._published = asyncio.Event()
+        self._failure: BaseException | None = None
+        self._push: Push | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._poller = Poller(
+            means.api, subject, clock, self._take, scope=options.scope, interval=options.interval
+        )
+        self._polled = self._poller.snapshot()
+        self._lookups = LookupQueue(means, clock, self._changed.set)
+        self.dispatcher = Dispatcher(means.api, clock, self._poller.poll, lambda outcome: self.tell(outcome))
+        self.board = assess(self._polled)
+        self._spawn(self._poller.run())
+        self._spawn(self._make_boards())
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(self._lookups.close(), *self._tasks, return_exceptions=True)
+        self._means.logs.clear()
+
+    @property
+    def repository(self) -> Repository:
+        return self.board.snapshot.subject.repository
+
+    def now(self) -> float:
+        """By GitHub's clock."""
+        return self._client.quota.now()
+
+    async def boards(self) -> AsyncIterator[Board]:
+        """The present board, then each new one. A slow reader skips to the latest."""
+        while True:
+            published = self._published
+            if self._failure:
+                raise self._failure
+            yield self.board
+            await published.wait()
+
+    def want(self, who: Hashable, interest: Interest | None) -> None:
+        """Replaces what `who` wanted before. The answers arrive in later boards."""
+        if interest == self._interests.get(who):
+            return
+        before = self._interest.live_job
+        if interest is None:
+            del self._interests[who]
+        else:
+            self._interests[who] = interest
+        after = self._interest.live_job
+        if (before and (before.id, before.state)) != (after and (after.id, after.state)):
+            self._poller.focus(after.id if after else None)
+        self._changed.set()
+
+    @property
+    def _interest(self) -> Interest:
+        """The latest comer's first, as that is the screen on top."""
+        return reduce(or_, reversed(self._interests.values()))
+
+    async def answer(self, query: Query[K, V]) -> V:
+        """For a caller that cannot go on without it."""
+        asking = object()
+        self.want(asking, Interest(in_view=(query,)))
+        try:
+            return await self._lookups.answer(query)
+        finally:
+            self.want(asking, None)
+
+    def is_looking_up(self, retries: int = 0) -> bool:
+        return self._changed.is_set() or self._lookups.is_busy(retries)
+
+    def log_progress(self, job_id: int) -> tuple[int, int | None] | None:
+        """Bytes so far and in all, while it is being fetched."""
+        return self._means.logs.progress.get(job_id)
+
+    def preview_progress(self, artifact_id: int) -> int:
+        return self._means.received.get(artifact_id, 0)
+
+    async def refresh(self) -> None:
+        await self._poller.refresh()
+        self._lookups.retry_unavailable()
+
+    async def poll(self) -> None:
+        """At once, whatever the pace. When it returns, the board shows what was read."""
+        await self._poller.poll()
+        await self._catch_up()
+
+    async def _catch_up(self) -> None:
+        while self._changed.is_set() and self._tasks and not self._failure:
+            await self._published.wait()
+
+    def check_may_act(self) -> None:
+        if self.options.read_only:
+            raise UsageError("ciwatch was started with --read-only.")
+        if self._client.anonymous:
+            raise AuthError(f"That needs a token; {self._client.credentials.advice}.")
+
+    async def submit(self, order: Order, seen: Snapshot) -> None:
+        """`seen` is what the user was asked about."""
+        self.check_may_act()
+        task = asyncio.create_task(self.dispatcher.submit(order, seen))
+        # An order does not outlive its watch, where nobody would hear what became of it.
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        try:
+            await task
+        except OutdatedOrderError:
+            # Whoever asks again needs the board that made the order outdated.
+            await self._catch_up()
+            raise
+        self._poller.hurry(on=self.dispatcher.awaits_effect(self._polled))
+        self._changed.set()
+
+    async def download(self, artifact: Artifact, folder: Path, progress: Callable[[int], None]) -> Saved:
+        return await save_artifact(self._means.api, artifact, folder, progress)
+
+    def _take(self, snapshot: Snapshot) -> None:
+        self._polled = snapshot
+        self._changed.set()
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        def ended(task: asyncio.Task[None]) -> None:
+            self._tasks.discard(task)
+            if not task.cancelled() and task.exception():
+                self._failure = task.exception()
+                self._published.set()
+
+        task = asyncio.create_task(work)
+        task.add_done_callback(ended)
+        self._tasks.add(task)
+
+    async def _make_boards(self) -> None:
+        assessed = self._polled
+        while True:
+            await self._changed.wait()
+            if self._polled.subject.sha != assessed.subject.sha:
+                self._leave_commit()
+            self._changed.clear()
+            if self._polled is not assessed or self._lookups.details is not self.board.details:
+                assessed = self._polled
+                self._check_access(assessed)
+                snapshot = replace(assessed, details=self._lookups.details, push=self._push)
+                self.board = assess(snapshot, self.board)
+                self._follow_orders(assessed)
+            self._look_up(self._interest, self.board)
+            published, self._published = self._published, asyncio.Event()
+            published.set()
+
+    def _look_up(self, interest: Interest, board: Board) -> None:
+        self._lookups.offer(
+            chain(interest.in_view, *(plan(board) for plan in interest.asked)),
+            chain.from_iterable(plan(board) for plan in interest.unasked),
+        )
+
+    def _check_access(self, snapshot: Snapshot) -> None:
+        """A refusal before anything was ever read ends the watch. Later ones are shown and outlasted."""
+        error = snapshot.failing.get(RUNS)
+        was_ever_read = snapshot.runs or snapshot.checked_at or self._push
+        if (
+            isinstance(error, AuthError | NotFoundError)
+            and not was_ever_read
+            and snapshot.polls >= REFUSALS_TO_BELIEVE
+        ):
+            raise error
+
+    def _leave_commit(self) -> None:
+        failures = frozenset(
+            cell.key for cell in self.board.cells() if cell.state is State.FAILED and cell.counts
+        )
+        self._push = Push(self.board.snapshot.subject.sha, self.now(), failures)
+        # What is in view is still of the old commit, until the screens have seen the new board.
+        for who, interest in self._interests.items():
+            lasting = tuple(query for query in interest.in_view if query.lifetime is not Lifetime.COMMIT)
+            self._interests[who] = replace(interest, in_view=lasting, live_job=None)
+        self._lookups.leave_commit()
+        self._means.logs.clear()
+
+    def _follow_orders(self, snapshot: Snapshot) -> None:
+        if not self.dispatcher.awaits_effect(snapshot):
+            self._poller.hurry(on=False)
+        if self.dispatcher.has_due(snapshot):
+            self._spawn(self._send_held(snapshot))
+
+    async def _send_held(self, snapshot: Snapshot) -> None:
+        await self.dispatcher.send_due(snapshot)
+        self._poller.hurry(on=self.dispatcher.awaits_effect(self._polled))
+        self._changed.set()
