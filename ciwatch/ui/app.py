@@ -21,7 +21,7 @@ from ciwatch.ui.alerts import Alerts
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.downloads import Downloads
 from ciwatch.ui.following import follow
-from ciwatch.ui.screens.main import MainScreen
+from ciwatch.ui.main_screen import MainScreen
 from ciwatch.ui.settings import Settings
 from ciwatch.watch.watch import Watch
 from ciwatch.watch.watcher import Watcher

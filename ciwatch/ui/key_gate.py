@@ -43,15 +43,23 @@ class KeyGate:
                 if self._hold:
                     await self._wait_out(self._hold)
                 elif self._keys:
-                    await self._deliver(self._keys.popleft())
+                    await self._pass_next()
                 else:
                     self.is_idle = True
                     self._arrived.clear()
                     await self._arrived.wait()
-                    await self._deliver(self._keys.popleft())
+                    await self._pass_next()
         finally:
             if self._hold:
                 self._hold.cancel()
+
+    async def _pass_next(self) -> None:
+        key = self._keys.popleft()
+        if not key.is_printable:
+            # Or enter would run the palette's entry that was first before the last letter.
+            searches = (each.wait() for each in self._app.workers if isinstance(each.node, CommandPalette))
+            await asyncio.gather(*searches, return_exceptions=True)
+        await self._deliver(key)
 
     async def _wait_out(self, hold: asyncio.Future[Any]) -> None:
         await asyncio.wait([hold])
@@ -65,10 +73,7 @@ class KeyGate:
             way = self._way()
             for node in way:
                 await _caught_up(node)
-            searches = [each for each in self._app.workers if isinstance(each.node, CommandPalette)]
-            # Or enter would run the entry that was first before the last letter.
-            await asyncio.gather(*(each.wait() for each in searches), return_exceptions=True)
-            is_quiet = not searches and not any(node.message_queue_size for node in way)
+            is_quiet = not any(node.message_queue_size for node in way)
             if round_ and is_quiet and way == self._way():
                 return
 
@@ -80,4 +85,5 @@ class KeyGate:
 async def _caught_up(node: DOMNode) -> None:
     done = asyncio.get_running_loop().create_future()
     if node.call_later(done.set_result, None):
+        # A node that is closed meanwhile never calls back.
         await asyncio.wait([done, *filter(None, [node._task])], return_when=asyncio.FIRST_COMPLETED)

@@ -115,5 +115,6 @@ def meaning_elsewhere(pressed: str) -> str:
         for key in keys:
             if pressed in key.key.split(",") and key not in MOVES:
                 name = _SHOWN_AS.get(pressed, pressed)
-                return f"{name} does nothing here. {'Elsewhere' if title == 'Anywhere' else title}: {key.tooltip}."
+                place = "Elsewhere" if title == "Anywhere" else title
+                return f"{name} does nothing here. {place}: {key.tooltip}."
     return ""

@@ -35,9 +35,7 @@ async def _requests():
     async with world.watching() as watch:
         await world.clock.advance(_SECONDS)
         details = watch.board.details
-        if not (
-            details.table(BASE_RUNS) and details.table(USUAL_TIMES) and watch.board.snapshot.requirements
-        ):
+        if not (details.table(BASE_RUNS) and details.table(USUAL_TIMES) and watch.board.snapshot.rules):
             raise RuntimeError("The base branch, history or required checks were never read.")
     return world.scene, world.github.requests
 

@@ -16,11 +16,12 @@ from ciwatch.demo.scene import HOUR
 from ciwatch.demo.scenes import large
 from ciwatch.demo.simulator import Simulator
 from ciwatch.demo.transport import SimulatedTransport
-from ciwatch.lookups.interest import Interest
+from ciwatch.lookups.interest import SCREEN
 from ciwatch.target.git import Checkout
 from ciwatch.target.locate import locate
 from ciwatch.ui.app import WatchApp
 from ciwatch.ui.settings import Settings
+from ciwatch.watch.watch import Options
 from ciwatch.watch.watcher import Watcher
 from tests.bench.figures import MB, Figure, under
 from tests.support.clock import FakeClock
@@ -53,9 +54,9 @@ async def _live_through(pipe, text, shas):
     checkout = Checkout(Path(), env)
     target = locate(checkout, env, text)
     transport = SimulatedTransport(_RemoteSimulator(pipe, clock))
-    async with Watcher(target, env, checkout, clock, transport=transport) as watcher:
-        watch = await clock.run(watcher.watch(target, Interest(workflows=True, live=True)))
-        app = WatchApp(asyncio.sleep(0, watch), Settings(notify=False))
+    async with Watcher(target, env, checkout, clock, Options(), transport) as watcher:
+        watch = await clock.run(watcher.watch(target, SCREEN))
+        app = WatchApp(watcher, asyncio.sleep(0, watch), Settings(notify=False))
         async with app.run_test(size=(120, 40)) as pilot:
             await clock.advance(_FIRST_PUSH)
             for sha in shas:
@@ -80,7 +81,6 @@ def peaks_by_push():
     times = (_FIRST_PUSH + 1 + number * _CYCLE for number in range(PUSHES))
     shas = [large.push(scene, at, minutes=MINUTES_A_PUSH) for at in times]
     simulator = Simulator(scene, clock)
-    simulator.recording = False
     context = multiprocessing.get_context("spawn")
     (pipe, their_pipe), (results, their_results) = context.Pipe(), context.Pipe()
     app = context.Process(target=_run_app, args=(their_pipe, their_results, scene.target, shas), daemon=True)

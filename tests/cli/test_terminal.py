@@ -83,10 +83,10 @@ def test_a_terminal_that_goes_away_leaves_nothing_behind(tmp_path, red):
 
 def test_a_crash_restores_the_terminal_hides_the_token_and_exits_non_zero(tmp_path, red):
     script = (
-        "import os, ciwatch.cli, ciwatch.ui.navigation as keys\n"
+        "import os, ciwatch.cli, ciwatch.ui.tabs.jobs as jobs\n"
         "def crash(self):\n    token = os.environ['SECRET']\n"
         "    raise ValueError('at https://h/x?sig=' + token)\n"
-        "keys.Navigation.do_density = crash\n"
+        "jobs.JobsTab.action_density = crash\n"
         "raise SystemExit(ciwatch.cli.main())"
     )
     with Terminal(

@@ -2,8 +2,9 @@
 
 import json
 
-from ciwatch.demo.simulator import Request, Simulator
+from ciwatch.demo.messages import Request
 from tests.support.clock import FakeClock
+from tests.support.simulator import Simulator
 
 API = "https://api.github.com"
 

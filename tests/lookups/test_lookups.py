@@ -1,12 +1,12 @@
 import stat
 import subprocess
-from dataclasses import replace
 
 import pytest
 
 from ciwatch.demo.scene import Annotation
-from ciwatch.lookups import logs
-from ciwatch.lookups.source import candidate_paths
+from ciwatch.lookups import log_store, plans
+from ciwatch.lookups.interest import EVIDENCE, Interest
+from ciwatch.lookups.source import SnippetAt, candidate_paths
 from ciwatch.lookups.workflow_file import parse_workflow
 from ciwatch.model.errors import UsageError
 from ciwatch.model.excerpt import Location
@@ -15,7 +15,7 @@ from ciwatch.target.git import Checkout
 from tests.support.faults import HttpStatus
 from tests.support.scenes import pull_request, pytest_failure
 from tests.support.terminal import environment
-from tests.support.world import LIVE, World
+from tests.support.world import World
 
 
 async def test_the_cause_is_read_while_the_rest_of_the_run_goes_on():
@@ -41,7 +41,7 @@ async def test_only_so_many_logs_are_fetched_unasked_and_the_cursors_goes_first(
     world = World(scene, latency=0.5)
     async with world.watching() as watch:
         last = watch.board.groups[0].cells[-1]
-        watch.want("test", replace(LIVE, focus=last))
+        watch.want("test", Interest(tuple(plans.one_job(last, watch.board))))
         await world.clock.advance(120)
         asked = [
             each.path for each in world.requests("/logs") if "/jobs/" in each.path and "/repos/" in each.path
@@ -78,7 +78,7 @@ async def test_a_late_log_and_a_failed_lookup_are_tried_again():
 
 
 async def test_a_log_past_the_limit_is_refused_before_it_is_read(monkeypatch):
-    monkeypatch.setattr(logs, "MAX_BYTES", 100)
+    monkeypatch.setattr(log_store, "MAX_BYTES", 100)
     scene, _, run = pull_request()
     run.job("test", conclusion="failure", log=pytest_failure())
     assert "browser" in (await World(scene).board()).causes[0].finding.remark
@@ -93,9 +93,9 @@ async def test_green_jobs_annotations_wait_until_they_are_wanted():
     async with world.watching() as watch:
         counts = []
         for interest in (
-            LIVE,
-            replace(LIVE, focus=watch.board.groups[0].cells[0]),
-            replace(LIVE, all_annotations=True),
+            Interest(),
+            Interest(tuple(plans.one_job(watch.board.groups[0].cells[0], watch.board))),
+            Interest(unasked=(plans.all_annotations,)),
         ):
             watch.want("test", interest)
             await world.clock.advance(30)
@@ -130,7 +130,7 @@ async def test_without_a_token_base_and_history_wait_to_be_asked_for():
     world = World(scene, token=None)
     async with world.watching() as watch:
         assert not world.requests("/compare/") + world.requests("/workflows/")
-        watch.want("test", replace(LIVE, evidence=True))
+        watch.want("test", EVIDENCE)
         await world.clock.advance(1)
         assert world.requests("/compare/")
         assert watch.board.details.table(USUAL_TIMES)
@@ -162,7 +162,10 @@ async def test_source_comes_from_the_commit_and_not_the_work_tree(tmp_path):
     run.job("test")
     world = World(scene, checkout=checkout)
     async with world.watching() as watch:
-        assert (await watch.source(Location("a.py", 2))).lines == ("one", "two")
+        assert (await watch.answer(SnippetAt.of(Location("a.py", 2), watch.board.snapshot))).lines == (
+            "one",
+            "two",
+        )
     assert not world.requests("/contents/a.py")
 
 

@@ -133,7 +133,7 @@ async def test_a_secondary_limit_is_met_with_ever_longer_pauses():
 async def test_a_clock_set_back_does_not_prolong_a_pause():
     world = one_job_world(start=-5, end=NEVER)
     world.github.faults.append(SecondaryLimit(60, start=5, times=1))
-    async with world.watching(interest=POLLING_ONLY) as watch:
+    async with world.watching(interest=POLLING_ONLY):
         await world.clock.advance(20)
         world.clock.jump(-5 * HOUR)
         await world.clock.advance(60)

@@ -5,12 +5,13 @@ import time
 from contextlib import asynccontextmanager
 
 from textual import events
+from textual.keys import _character_to_key, key_to_character
 
 from ciwatch.ui.app import WatchApp
 from ciwatch.ui.settings import Settings
 from tests.support.world import LIVE
 
-_PATIENCE = 30
+_PATIENCE = 6
 
 
 class Driver:
@@ -33,30 +34,39 @@ class Driver:
     @property
     def detail(self):
         """The detail pane's whole text as one line, so that wrapping does not matter."""
-        return _as_one_line(self.app.main.detail.rows)
+        rows = self.app.main.tab.detail.rows
+        spans = (row.spans() if callable(row.spans) else row.spans for row in rows)
+        return _as_one_line("".join(text for text, _ in each).removeprefix("│") for each in spans)
 
     @property
     def dialog(self):
-        return _as_one_line(self.app.screen.rows.rows)
+        """What is inside the dialog's frame, as one line."""
+        frames = self.app.screen.query("#dialog")
+        x, y, width, height = frames.first().content_region if frames else (0, 0, 0, 0)
+        return _as_one_line(line[x : x + width].strip("▸") for line in self.lines[y : y + height])
 
     @property
     def message(self):
-        message = self.app.screen.footer.message
-        return message[0] if message else ""
+        return " ".join(each.message for each in self.app._notifications)
 
     @property
     def job(self):
         """The name of the job under the cursor."""
-        cell = self.app.main.selection.cell
+        cell = self.app.main.tab.selection.cell
         return cell.job.name if cell else None
 
     async def press(self, *keys):
-        await self.pilot.press(*keys)
+        for key in keys:
+            self.type_ahead(key)
+            await self.pilot.pause()
+            await self.until(lambda: self.app.key_gate.is_idle or self.app.return_code is not None)
+        await self.pilot.pause()
 
     def type_ahead(self, *keys):
         """All at once, as a fast typist's keys arrive."""
         for key in keys:
-            self.app.post_message(events.Key(key, key if len(key) == 1 else None))
+            character = key if len(key) == 1 else key_to_character(key)
+            self.app.post_message(events.Key(_character_to_key(key) if len(key) == 1 else key, character))
 
     async def until(self, condition):
         """`condition` is text to see, or a function. No simulated time passes."""
@@ -71,19 +81,23 @@ class Driver:
 
     async def play(self, seconds=0):
         """Lets simulated time pass, and returns when the screen shows all that has come of it."""
+        await self.until(self._has_caught_up)
         await self.world.clock.advance(seconds)
+        # What the screen has seen may make it want more.
+        seen = None
+        while seen is not self.app.main.watched.board:
+            seen = self.app.main.watched.board
+            await self.until(self._has_caught_up)
+            await self.world.clock.advance(0)
+            await self.pilot.pause()
+
+    def _has_caught_up(self):
         main = self.app.main
-        await self.until(lambda: self.app.current and main.state.board is self.app.current.board)
-        main.attend()
-        await self.world.clock.advance(0)
-        await self.until(lambda: main.state.board is self.app.current.board)
-        main.show(self.app.current.board)
-        await self.pilot.pause()
+        return main and main.is_mounted and main.state.board is main.watched.board and not main.tab.resting
 
 
-def _as_one_line(rows):
-    spans = (row.spans() if callable(row.spans) else row.spans for row in rows)
-    return " ".join(" ".join("".join(text for text, _ in each).removeprefix("│") for each in spans).split())
+def _as_one_line(lines):
+    return " ".join(" ".join(lines).split())
 
 
 @asynccontextmanager
@@ -92,12 +106,11 @@ async def on_screen(world, size=(120, 40), *, target=None, read_only=False, **se
     await world.clock.settle()
     async with world.watcher(target, read_only=read_only) as watcher:
         opening = asyncio.ensure_future(watcher.watch(target, LIVE))
-        app = WatchApp(opening, Settings(**settings))
+        app = WatchApp(watcher, opening, Settings(**settings))
         try:
-            async with app.run_test(size=size) as pilot:
+            async with app.run_test(size=size, notifications=True) as pilot:
                 driver = Driver(pilot, world)
                 await driver.play()
                 yield driver
         finally:
-            if app.current:
-                await app.current.close()
+            await (app.main.watched if app.main else await opening).close()

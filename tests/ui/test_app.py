@@ -1,11 +1,15 @@
+import gc
 import random
+import weakref
 
 import pytest
+from textual import actions
 
+from ciwatch.demo.scene import Annotation
 from ciwatch.model.errors import UsageError
-from ciwatch.ui.keys import KEYS, Place
+from ciwatch.ui.keys import KEYS
 from tests.support.faults import Hang
-from tests.support.scenes import demo, pull_request
+from tests.support.scenes import demo, pull_request, pytest_failure
 from tests.support.screen import on_screen
 from tests.support.world import World
 
@@ -82,47 +86,37 @@ async def test_the_picker_fetches_only_the_states_in_view():
 
 async def test_u_goes_from_a_superseded_run_to_the_newer_one():
     async with on_screen(demo("superseded-27")) as screen:
-        old = screen.app.current.board.runs[0]
+        old = screen.app.main.watched.board.runs[0]
         await screen.press("u")
         await screen.until("20 running")
-        assert screen.app.current.board.runs[0].number > old.number
+        assert screen.app.main.watched.board.runs[0].number > old.number
         assert "superseded" not in screen.text
 
 
-async def test_every_key_has_its_action_in_every_place(tmp_path):
-    ways_in = {
-        Place.JOBS: [],
-        Place.PROBLEMS: ["2"],
-        Place.TIME: ["3"],
-        Place.ARTIFACTS: ["4"],
-        Place.DETAIL: ["tab"],
-        Place.LOG: ["enter"],
-        Place.SOURCE: ["v"],
-        Place.LIST: ["p"],
-        Place.FILES: ["4", "j", "enter"],
-        Place.QUESTION: ["R"],
-        Place.HELP: ["?"],
-    }
+async def test_every_key_of_the_table_is_bound_somewhere_and_every_binding_has_its_action(tmp_path):
+    ways_in = ["", "2", "3", "4", "tab", "enter", "v", "p", "4 j enter", "R", "?"]
+    bound = set()
     async with on_screen(demo(at=70), folder=tmp_path, simulated=True) as screen:
-        main = screen.app.main
-        for place, keys in ways_in.items():
-            while screen.app.screen is not main:
+        for keys in ways_in:
+            while screen.app.screen is not screen.app.main:
                 await screen.app.pop_screen()
-            await screen.press("1", *keys)
-            here = screen.app.screen
-            assert here.place is place
-            for key in (key for key in KEYS if place in key.places):
-                assert any(hasattr(each, f"do_{key.action}") for each in here.performers()), key
+            await screen.press("1", *keys.split())
+            await screen.until("/ search" if keys == "enter" else "")
+            names = [name for _, bindings in screen.app.screen._modal_binding_chain for name, _ in bindings]
+            assert not {name for name in names if names.count(name) > 1} - {"ctrl+p"}
+            for node, binding, *_ in screen.app.screen.active_bindings.values():
+                owner, name, _ = actions.parse(binding.action)
+                assert hasattr(screen.app if owner else node, f"action_{name}"), binding
+                bound.add(binding.action.removeprefix("app."))
+    assert {key.action.removeprefix("app.") for key in KEYS} <= bound
 
 
 async def test_help_and_the_palette_list_the_tables_keys():
-    async with on_screen(demo(at=70), (80, 24)) as screen:
+    async with on_screen(demo(at=70), (80, 110)) as screen:
         await screen.press("?")
-        assert all(key.help in screen.dialog for key in KEYS)
-        await screen.press("escape", "ctrl+p", *"time tab")
-        assert screen.dialog == "Time tab 3"
-        await screen.press("enter")
-        await screen.until(lambda: screen.app.main.place is Place.TIME)
+        assert all(key.tooltip in screen.dialog for key in KEYS)
+        await screen.press("escape", "ctrl+p", *"time tab", "enter")
+        await screen.until("critical path")
 
 
 async def test_an_unknown_theme_is_refused_with_the_choices():
@@ -144,13 +138,15 @@ async def test_every_theme_draws():
 @pytest.mark.parametrize("seed", range(2))
 async def test_no_run_of_keys_and_resizes_knocks_it_over(tmp_path, seed):
     chance = random.Random(seed)
-    names = [name for key in KEYS if key.action not in ("quit", "palette") for name in key.keys.split()]
+    names = [name for key in KEYS if key.action not in ("leave", "app.quit") for name in key.key.split(",")]
     async with on_screen(demo(), folder=tmp_path, simulated=True) as screen:
         for _ in range(12):
             screen.type_ahead(*chance.choices(names, k=15))
             await screen.pilot.resize_terminal(chance.randint(20, 200), chance.randint(5, 50))
             await screen.play(chance.choice([0, 3, 10]))
+        await screen.until(lambda: screen.app.key_gate.is_idle)
         assert screen.app.failure is None
+        assert screen.app.focused
         assert screen.app.is_running
 
 
@@ -158,7 +154,7 @@ async def test_keys_typed_ahead_reach_the_screen_that_an_earlier_one_opens():
     async with on_screen(demo(at=70)) as screen:
         screen.type_ahead("enter", "slash", *"expression", "enter")
         await screen.until("1 of 1")
-        screen.type_ahead("escape", "escape", "ctrl+p", *"re-run", "enter", "j", "enter")
+        screen.type_ahead("escape", "escape", "ctrl+p", *"re-run (", "enter", "j", "enter")
         await screen.until(lambda: screen.world.requests(method="POST"))
         assert "/actions/jobs/" in screen.world.requests(method="POST")[0].path
 
@@ -194,3 +190,47 @@ async def test_keys_work_while_a_switch_waits_for_github():
         await screen.until("critical path")
         await screen.play(20)
         await screen.until(lambda: "#355" in screen.lines[0])
+
+
+async def test_n_and_enter_on_a_half_loaded_board_wait_for_the_failure():
+    scene, _, run = pull_request()
+    run.job("lint")
+    scene.run("Tests").job("unit", conclusion="failure", log=pytest_failure())
+    world = World(scene)
+    world.github.faults += [
+        Hang(path=path, times=1) for path in (f"/{scene.runs[1].id}/attempts", "check-runs")
+    ]
+    async with on_screen(world) as screen:
+        assert (screen.job, screen.app.main.state.board.causes) == ("lint", ())
+        screen.type_ahead("n", "enter")
+        await screen.pilot.pause()
+        await screen.play(40)
+        await screen.until("short test summary info")
+
+
+async def test_the_cursor_asks_for_what_it_rests_on():
+    scene, _, run = pull_request()
+    for name in "ab":
+        run.job(name, annotations=[Annotation(f"Note about {name}", "warning")])
+    async with on_screen(World(scene)) as screen:
+        assert "Note about a" in screen.detail
+        assert len(screen.world.requests("/annotations")) == 1
+        await screen.press("G")
+        await screen.until("Note about b")
+
+
+async def test_a_filter_can_be_edited_with_the_caret():
+    async with on_screen(demo(at=70)) as screen:
+        await screen.press("/", *"obit", "home", "right", "r", "enter")
+        assert screen.job == "test (Orbit)"
+
+
+@pytest.mark.parametrize("keys", [["enter"], ["v"], ["?"], ["p"]])
+async def test_q_closes_an_inner_screen_and_the_watch_forgets_it(keys):
+    async with on_screen(demo(at=70)) as screen:
+        await screen.press(*keys)
+        await screen.play()
+        closed = weakref.ref(screen.app.screen)
+        await screen.press("q", "?", "q")
+        assert screen.app.screen is screen.app.main
+        await screen.until(lambda: gc.collect() >= 0 and closed() is None)

@@ -6,7 +6,7 @@ import pytest
 from ciwatch.demo.launch import SceneCheckout
 from ciwatch.demo.scene import Annotation
 from ciwatch.model.errors import UsageError
-from ciwatch.ui import outside
+from ciwatch.ui import desktop
 from tests.support.faults import HttpStatus
 from tests.support.scenes import demo, pull_request, pytest_failure
 from tests.support.screen import on_screen
@@ -77,10 +77,11 @@ async def test_problems_lead_with_causes_and_go_to_their_jobs_and_back():
         await screen.press("y")
         assert "```text\nhlo_call: Test Failed" in screen.app.clipboard
         assert "BrokenLinkError" not in screen.app.clipboard
-        await screen.press("enter")
+        await screen.press("1")
         assert screen.text.count("•✗") == 2
-        await screen.press("n", "n", "n")
-        assert screen.job == "Julia 1.10 - core - ubuntu - x86"
+        await screen.press("2", "enter")
+        await screen.until("/ search")
+        assert "Julia 1.10 - core - ubuntu - x86" in screen.lines[0]
         await screen.press("escape", "G", "enter")
         assert "Node.js 20 actions" in screen.text
 
@@ -117,6 +118,7 @@ async def test_an_annotation_leads_to_its_source_and_into_the_editor(tmp_path):
 
 async def test_outside_a_checkout_e_says_so():
     async with on_screen(demo(at=70), env={"EDITOR": "true"}) as screen:
+        await screen.until("16>")
         await screen.press("e")
         await screen.until("not a checkout of acme/reactor")
 
@@ -129,13 +131,13 @@ def test_only_files_inside_the_checkout_are_edited(tmp_path, path):
     (tmp_path / "secret").touch()
     (root / "link").symlink_to(tmp_path / "secret")
     with pytest.raises(UsageError, match="outside the checkout"):
-        outside.file_inside(root, path)
+        desktop.file_inside(root, path)
 
 
 def test_an_editor_gets_the_path_as_one_argument_in_its_own_form():
     path = Path("/w/$(x); y.py")
-    assert outside.editor_command(path, 3, {"EDITOR": "vim -p"}) == ["vim", "-p", "+3", str(path)]
-    assert outside.editor_command(path, 3, {"EDITOR": "code -w"}) == ["code", "-w", "--goto", f"{path}:3"]
+    assert desktop.editor_command(path, 3, {"EDITOR": "vim -p"}) == ["vim", "-p", "+3", str(path)]
+    assert desktop.editor_command(path, 3, {"EDITOR": "code -w"}) == ["code", "-w", "--goto", f"{path}:3"]
 
 
 async def test_o_opens_web_links_only(tmp_path):
@@ -148,7 +150,7 @@ async def test_o_opens_web_links_only(tmp_path):
         await screen.until(lambda: arguments.exists() and arguments.read_text())
         assert arguments.read_text().endswith("/acme/reactor/pull/1")
     with pytest.raises(UsageError):
-        outside.open_in_browser("file:///etc/passwd", {"BROWSER": command})
+        desktop.open_in_browser("file:///etc/passwd", {"BROWSER": command})
 
 
 async def test_the_time_tab_totals_sorts_and_shares_the_cursor():

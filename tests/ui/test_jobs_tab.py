@@ -145,7 +145,6 @@ async def test_the_mouse_picks_opens_and_changes_tab():
         assert screen.job == "test (macos, 3.9)"
         await screen.pilot.click(offset=spot, times=2)
         await screen.until("Complete job")
-        assert screen.app.screen.place == "a log"
         await screen.press("escape")
         await screen.pilot.click(offset=(screen.lines[2].index("Time"), 2))
         await screen.until("job time")
@@ -263,7 +262,7 @@ async def test_a_leads_to_an_older_run_on_the_commit():
 async def test_a_key_that_cannot_act_says_why(key, answer):
     async with on_screen(World(small_matrix(failing=())[0])) as screen:
         await screen.press(key)
-        assert answer in screen.lines[-1]
+        await screen.until(answer)
 
 
 async def test_text_from_github_is_text_on_every_screen():

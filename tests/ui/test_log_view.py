@@ -116,7 +116,7 @@ async def test_the_cursor_stays_in_view(tmp_path, wrap):
         if wrap:
             view.action_wrap()
         for act in [
-            view.bottom,
+            lambda: view.action_to_end(1),
             *[lambda: view.action_page(-1)] * 3,
             lambda: view.action_move(0, -9),
             lambda: view.action_page(1),
@@ -175,8 +175,10 @@ async def test_white_text_is_readable_on_a_light_theme(tmp_path):
 
 async def test_an_empty_log_takes_every_command(tmp_path):
     async with viewing(tmp_path, "", line=5) as (view, _):
-        for act in (view.top, view.bottom, view.action_fold, view.action_fold_all, view.action_wrap):
+        for act in (view.action_fold, view.action_fold_all, view.action_wrap):
             act()
-        for act in (view.move, view.page, view.pan, view.step):
+        for act in (view.action_to_end, view.action_page, view.step):
             act(1)
+        view.action_move(0, 1)
+        view.action_move(1, 0)
         assert (screen(view).strip(), view.current_text(), view.status.line) == ("", "", 0)

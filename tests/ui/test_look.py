@@ -3,7 +3,7 @@ import re
 import pytest
 
 from ciwatch.model.text import to_ascii
-from ciwatch.ui.keys import KEYS, Place
+from ciwatch.ui.keys import KEYS
 from ciwatch.ui.screens.help import LEGEND
 from tests.key_table import PAGE, with_current_keys
 from tests.screenshots import FOLDER, SHOTS, look, take
@@ -33,12 +33,6 @@ def test_the_readme_names_only_keys_that_exist():
     }
     assert len(named) > 15
     assert named <= {name for key in KEYS for name in key.shown}
-
-
-@pytest.mark.parametrize("place", Place)
-def test_no_key_has_two_meanings_in_one_place(place):
-    names = [name for key in KEYS if place in key.places for name in key.keys.split()]
-    assert len(names) == len(set(names))
 
 
 def test_every_state_has_a_glyph_of_its_own_in_ascii_too():

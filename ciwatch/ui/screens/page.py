@@ -3,6 +3,7 @@
 from textual import getters
 from textual.binding import Binding
 from textual.screen import Screen
+from textual.widgets import Input
 
 from ciwatch.present.marks import Span
 from ciwatch.ui import keys
@@ -30,13 +31,12 @@ class Page(Screen[None], inherit_bindings=False):
 
     def draw_frame(self) -> None:
         """What is above and below the view."""
-        self.key_bar.show(self.hints(), self.status())
+        self.key_bar.show([] if isinstance(self.focused, Input) else self.hints(), self.status())
 
     def on_changed(self) -> None:
         self.draw_frame()
 
-    def on_resize(self) -> None:
-        self.draw_frame()
+    on_resize = on_descendant_focus = on_changed
 
     def action_back(self) -> None:
         self.dismiss()

@@ -79,7 +79,8 @@ class ArtifactsTab(TabPage):
         artifact = self._artifact
         if artifact.size > MAX_ARTIFACT_BYTES and not artifact.expired:
             raise TooLargeError(
-                f"Previews stop at {size(MAX_ARTIFACT_BYTES)}, and this is {size(artifact.size)}; d downloads it."
+                f"Previews stop at {size(MAX_ARTIFACT_BYTES)}, and this is {size(artifact.size)}; "
+                "d downloads it."
             )
         self.app.push_screen(
             MembersScreen(self.watched, artifact, partial(self._downloads.start, self.watched, [artifact]))

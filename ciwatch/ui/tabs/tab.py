@@ -86,4 +86,5 @@ class TabPage(Container):
         self.post_message(Changed())
 
     def action_switch_pane(self) -> None:
+        self.detail.cursor = next(iter(self.detail.reading_order()), None)
         self.screen.set_focus(self.view if self.detail.shows_cursor else self.detail)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from ciwatch.actions import preview
+from ciwatch.lookups import archive as preview
+from ciwatch.lookups.artifacts import ArtifactsOf
 from ciwatch.model.errors import CiwatchError
 from tests.support.faults import CutBody
 from tests.support.scenes import pull_request
@@ -22,7 +23,7 @@ def with_artifact(name="wheel", **fields):
 
 async def download(world, folder, progress=lambda done: None):
     async with world.watching() as watch:
-        artifacts = await watch.artifacts()
+        artifacts = await watch.answer(ArtifactsOf(watch.board.runs[0]))
         return [
             await world.clock.run(watch.download(each, folder, progress)) for each in artifacts
         ], artifacts
