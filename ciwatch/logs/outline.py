@@ -4,7 +4,7 @@ import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -44,12 +44,36 @@ class Group:
     closed: bool
 
 
+class Groups:
+    """In arrays, since a log may have a million."""
+
+    def __init__(self) -> None:
+        self.starts = array("I")
+        self.stops = array("I")
+        self.closed = bytearray()
+
+    def add(self, start: int, stop: int, closed: bool) -> None:
+        self.starts.append(start)
+        self.stops.append(stop)
+        self.closed.append(closed)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, index: int) -> Group:
+        return Group(self.starts[index], self.stops[index], bool(self.closed[index]))
+
+    def between(self, start: int, stop: int) -> range:
+        """The indexes of those that start there."""
+        return range(bisect_left(self.starts, start), bisect_left(self.starts, stop))
+
+
 @dataclass(frozen=True, slots=True)
 class Outline:
     """Sections cover the whole log, or there are none. Groups neither nest nor cross a section."""
 
     sections: Sequence[Section] = ()
-    groups: Sequence[Group] = ()
+    groups: Groups = field(default_factory=Groups)
     errors: Sequence[int] = ()
 
     def section_at(self, number: int) -> Section | None:
@@ -57,12 +81,8 @@ class Outline:
         return self.sections[index] if index >= 0 else None
 
     def group_at(self, number: int) -> Group | None:
-        index = bisect_right(self.groups, number, key=lambda group: group.start) - 1
+        index = bisect_right(self.groups.starts, number) - 1
         return self.groups[index] if index >= 0 and number < self.groups[index].stop else None
-
-    def groups_in(self, start: int, stop: int) -> Sequence[Group]:
-        first, last = (bisect_left(self.groups, n, key=lambda group: group.start) for n in (start, stop))
-        return self.groups[first:last]
 
     def errors_in(self, start: int, stop: int) -> Sequence[int]:
         return self.errors[bisect_left(self.errors, start) : bisect_left(self.errors, stop)]
@@ -74,7 +94,7 @@ class _Opener(NamedTuple):
     time: float | None
 
 
-_Scan = tuple[list[_Opener], list[Group], Sequence[int]]
+_Scan = tuple[list[_Opener], Groups, Sequence[int]]
 # The excerpt and the viewer both want the outline, and a pass over a large log is worth saving.
 _scans: WeakKeyDictionary[LogFile, _Scan] = WeakKeyDictionary()
 
@@ -88,7 +108,7 @@ def outline_of(log: LogFile, steps: Sequence[Step] = ()) -> Outline:
 
 def _scan(log: LogFile) -> _Scan:
     openers: list[_Opener] = []
-    groups: list[Group] = []
+    groups = Groups()
     errors = array("I")
     open_group: int | None = None
     action_depth = 0
@@ -96,7 +116,7 @@ def _scan(log: LogFile) -> _Scan:
         name = _step_opened_by(line, number)
         if open_group is not None and (name or line.marker in (Marker.GROUP, Marker.END_GROUP)):
             closed = line.marker is Marker.END_GROUP
-            groups.append(Group(open_group, number + closed, closed))
+            groups.add(open_group, number + closed, closed)
             open_group = None
         if line.marker is Marker.GROUP:
             open_group = number
@@ -111,7 +131,7 @@ def _scan(log: LogFile) -> _Scan:
         if name and not action_depth:
             openers.append(_Opener(number, name, line.time))
     if open_group is not None:
-        groups.append(Group(open_group, len(log), closed=False))
+        groups.add(open_group, len(log), closed=False)
     return openers, groups, errors
 
 

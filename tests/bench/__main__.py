@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.bench import big_log, download, extras, grid_speed, idle, keys, side_by_side, soak
+from tests.bench import big_log, download, extras, grid_speed, heavy, idle, keys, side_by_side, soak
 from tests.bench.figures import table
 from tests.bench.stage import GH, ROUND_TRIP, gh_environment
 
@@ -25,6 +25,7 @@ SECTIONS = {
     "idle": ("Once everything has finished", idle),
     "soak": (f"{soak.HOURS} simulated hours with {soak.PUSHES} pushes", soak),
     "extras": ("Requests over the 30 simulated minutes of 300 jobs", extras),
+    "heavy": ("Heavy loads", heavy),
     "download": ("Download", download),
     "grid": ("Inferring and fitting grids, processor time", grid_speed),
     "log": ("The log viewer", big_log),

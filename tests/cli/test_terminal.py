@@ -57,7 +57,7 @@ def test_real_recordings_on_screen_and_in_the_verdict(tmp_path, run_file, jobs_f
 
 
 @pytest.mark.parametrize(
-    ("ending", "code"), [("q", 0), ("\x03", 0), (signal.SIGTERM, 143), (signal.SIGHUP, 129)]
+    ("ending", "code"), [("qq", 0), ("\x03", 0), (signal.SIGTERM, 143), (signal.SIGHUP, 129)]
 )
 def test_every_ending_restores_the_terminal_and_removes_temporary_files(tmp_path, red, ending, code):
     with Terminal([CIWATCH, TARGET], environment(tmp_path, red)) as terminal:
@@ -138,7 +138,7 @@ def test_the_screen_comes_back_after_the_editor(tmp_path, editor, words):
 def test_ascii_and_no_color(tmp_path, red, env):
     with Terminal([CIWATCH, TARGET, "--ascii"], environment(tmp_path, red, **env)) as terminal:
         terminal.until("assert 3 == 4")
-        assert ">X" in terminal.text
+        terminal.until(">X")
         terminal.press("?")
         terminal.until("passed on retry")
     assert terminal.output.isascii()

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from ciwatch.model.text import to_ascii
-from ciwatch.ui.keys import KEYS
+from ciwatch.ui.keys import KEYS, shown
 from ciwatch.ui.screens.help import LEGEND
 from tests.key_table import PAGE, with_current_keys
 from tests.screenshots import FOLDER, SHOTS, look, take
@@ -32,7 +32,7 @@ def test_the_readme_names_only_keys_that_exist():
         key for row in re.findall(r"^\| (.*?) \|", table, re.MULTILINE) for key in re.findall("`(.+?)`", row)
     }
     assert len(named) > 15
-    assert named <= {name for key in KEYS for name in key.shown}
+    assert named <= {name for key in KEYS for name in shown(key)}
 
 
 def test_every_state_has_a_glyph_of_its_own_in_ascii_too():

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from rich.text import Text
 from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import OptionList, Static
@@ -12,6 +13,7 @@ from ciwatch.actions.dispatcher import OutdatedOrderError
 from ciwatch.actions.orders import Order
 from ciwatch.insight.board import Board
 from ciwatch.model.errors import CiwatchError
+from ciwatch.present.grid import CURSOR
 from ciwatch.present.summary import subject_name
 from ciwatch.ui import keys
 from ciwatch.ui.following import follow
@@ -81,16 +83,23 @@ class QuestionScreen(Dialog):
         top = [(f"{subject_name(subject)} at commit {subject.sha[:7]}", "strong")]
         top += [(" ", ""), (self._nothing_left or _CHANGED, "warning")] if self._has_changed else []
         self._top.update(look.text(top))
-        self._list.set_options(
-            look.text([(order.label, "strong")]) + "\n" + look.text([(order.effect, "muted")])
-            for order in self._orders
-        )
+        self._list.set_options(self._choice(each) for each in range(len(self._orders)))
         self._list.highlighted = at
         foot = [(f"{_MUST_WAIT} ", "warning")] if any(order.must_wait for order in self._orders) else []
         if any(order.is_rerun for order in self._orders):
             foot += [("d", "accent strong"), (f" debug logging: {'on' if self._debug else 'off'}", "")]
         self._foot.update(look.text(foot))
         self._foot.display = bool(foot)
+
+    def _choice(self, position: int) -> Text:
+        look, order = look_of(self.app), self._orders[position]
+        cursor = CURSOR if position == (self._list.highlighted or 0) else " "
+        label = look.text([(cursor, "accent"), (order.label, "strong")])
+        return label + "\n" + look.text([(f" {order.effect}", "muted")])
+
+    def on_option_list_option_highlighted(self) -> None:
+        for position in range(len(self._orders)):
+            self._list.replace_option_prompt_at_index(position, self._choice(position))
 
     def action_debug(self) -> None:
         self._debug = not self._debug

@@ -88,20 +88,21 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         self._loads += 1
         this_load = self._loads
         outline = Outline() if plain else await scan(outline_of, log, steps)
+        if line is None and outline.errors:
+            line = outline.errors[0]
+        if line is None or not len(log):
+            cursor, revealed = Position(0, is_line=not outline.sections), list[int]()
+        else:
+            cursor = Position(max(min(line, len(log) - 1), 0))
+            revealed = [cursor.line, *highlight]
+        folds = await scan(Folds, outline, len(log), tuple(revealed))
         if this_load != self._loads:
             return
-        self._file, self._folds = log, Folds(outline, len(log))
+        self._file, self._folds, self._cursor = log, folds, cursor
         self._highlight = frozenset(highlight)
         self._column = 0
         self._bodies.clear()
         self._drawn.clear()
-        if line is None and outline.errors:
-            line = outline.errors[0]
-        if line is None or not len(log):
-            self._cursor = Position(0, is_line=not outline.sections)
-        else:
-            self._cursor = Position(max(min(line, len(log) - 1), 0))
-            self._folds.reveal(self._cursor.line, *highlight)
         self._wants_centring = True
         self._rearrange(0)
         self._opened_at = self._cursor
