@@ -1,6 +1,7 @@
 """What both apps share: the theme, the way of keys and messages, the terminal and crashes."""
 
 import asyncio
+import gc
 import os
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
@@ -33,6 +34,7 @@ _MESSAGE_SECONDS = 5.0
 _CHARACTERS_READ_A_SECOND = 20
 # Long enough for someone who was away when an order failed.
 _BAD_NEWS_SECONDS = 3600.0
+_SCREENS_BETWEEN_COLLECTIONS = 20
 _THEME = Theme(
     name="ciwatch",
     primary="#4493f8",
@@ -73,6 +75,7 @@ class BaseApp(App[None], inherit_bindings=False):
         self.animation_level = "none"
         self.failure: BaseException | None = None
         self.key_gate = KeyGate(self, self._deliver)
+        self._screens_closed = 0
         self._title_shown = ""
         self._held_back: list[str] | None = None
         self.register_theme(_THEME)
@@ -168,6 +171,10 @@ class BaseApp(App[None], inherit_bindings=False):
     def pop_screen(self) -> AwaitComplete:
         # This cache of Textual's keeps the widgets of closed screens alive: 1.2 MB for each help screen.
         StylesCache.get_inner_outer.cache_clear()
+        # A screen is all cycles, and is old enough by now for Python to take long to look at it again.
+        self._screens_closed += 1
+        if self._screens_closed % _SCREENS_BETWEEN_COLLECTIONS == 0:
+            gc.collect()
         return super().pop_screen()
 
     def _handle_exception(self, error: Exception) -> None:

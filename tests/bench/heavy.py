@@ -9,7 +9,7 @@ import psutil
 
 from ciwatch.demo.scene import Annotation
 from ciwatch.demo.scenes import SCENES
-from tests.bench.figures import MB, Figure, under
+from tests.bench.figures import MB, Figure, at_most, under
 from tests.support.scenes import pull_request, pytest_failure
 from tests.support.server import serve
 from tests.support.simulator import Simulator
@@ -67,9 +67,8 @@ def _workflows(home):
             seconds[count] = time.perf_counter() - began
         if done.returncode:
             raise RuntimeError(f"{count} green workflows gave exit code {done.returncode}: {done.stderr}")
-        yield Figure(
-            f"{count} workflows, --json", seconds[count], "s", under(seconds[50] * count / 50 + 0.01)
-        )
+        linear = at_most(seconds[50] * count / 50, "linear") if count > 50 else None
+        yield Figure(f"{count} workflows, --json", seconds[count], "s", linear)
 
 
 def _screens(home):

@@ -63,4 +63,4 @@ def test_a_marked_inner_action_starts_no_section(tmp_path):
 
 def test_an_unclosed_group_ends_at_the_next_group_or_step(tmp_path):
     content = stamped("##[group]a", "x", "##[group]b", "Post job cleanup.", "##[endgroup]", "say ##[group]c")
-    assert outline(tmp_path, content).groups == [Group(0, 2, False), Group(2, 3, False)]
+    assert list(outline(tmp_path, content).groups) == [Group(0, 2, False), Group(2, 3, False)]
