@@ -1,0 +1,38 @@
+"""Words the shell command that runs some failed tests. It is only ever shown or copied, never run."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from ciwatch.failures.runners.selecting import grouped
+from ciwatch.failures.runners.table import RUNNERS
+from ciwatch.model.failed_tests import FailedTest
+from ciwatch.model.text import clean
+
+# Terminals take 4,096 bytes on one line, and Windows 8,191 characters in one command.
+MAX_COMMAND_CHARACTERS = 4000
+
+
+def command_for(tests: Sequence[FailedTest]) -> str | None:
+    """Past the cap it runs the tests' files or packages, and past that everything. None for no known runner."""
+    known = [_cleaned(test) for test in tests if test.runner in RUNNERS]
+    groups = [(RUNNERS[name], own) for name, own in grouped(known, lambda test: test.runner).items()]
+    share = MAX_COMMAND_CHARACTERS // max(len(groups), 1) - len("; ")
+    commands = []
+    for runner, own in groups:
+        choices = ((runner.command, own), (runner.broad_command, own), (runner.broad_command, []))
+        lines = (_line(command(some)) for command, some in choices)
+        commands.append(next((line for line in lines if 0 < len(line) <= share), ""))
+    return "; ".join(filter(None, commands)) or None
+
+
+def _cleaned(test: FailedTest) -> FailedTest:
+    """A pasted control character acts on the terminal even between quotes."""
+    if all(text.isprintable() for text in (test.name, test.path or "", *test.selector)):
+        return test
+    path = test.path and clean(test.path)
+    return replace(test, name=clean(test.name), path=path, selector=tuple(map(clean, test.selector)))
+
+
+def _line(commands: Iterable[list[str]]) -> str:
+    return "; ".join(dict.fromkeys(map(shlex.join, commands)))

@@ -1,0 +1,103 @@
+"""What a runner's module provides, and the values that it answers with."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ciwatch.failures.locations import is_library
+from ciwatch.failures.runners.output import Output, Row
+from ciwatch.model.failed_tests import MAX_MESSAGE_CHARACTERS, FailedTest, Outcome
+from ciwatch.model.text import shorten
+
+_CHECKOUT = re.compile(
+    r"(?:file://)?/?(?:(?:/home/runner/work|/Users/runner/work|/__w|[A-Za-z]:/a|\S{0,200}?/_work)"
+    r"/[^/\s]+/[^/\s]+|/github/workspace)/"
+)
+
+Place = tuple[str, int | None]
+
+
+@dataclass(slots=True)
+class Batch:
+    """One invocation of a runner.
+
+    `tests` has an entry for each failure that `counted` covers, even where two share a name. `counted` is
+    None when the runner did not get to its summary, and `line` is where that is. In `quoted` lines, any
+    other runner's output is what a test printed. A batch `is_cut` when it stands for lines that were not read.
+    """
+
+    tests: list[FailedTest] = field(default_factory=list)
+    counted: int | None = None
+    line: int | None = None
+    quoted: list[range] = field(default_factory=list)
+    is_cut: bool = False
+
+
+class Runner(NamedTuple):
+    """`signs` are expressions for the lines that `read` wants marked: see `signs.py`.
+
+    `command` gives the arguments of the commands that run these tests, and `broad_command` of shorter
+    ones that run at least these.
+    """
+
+    name: str
+    signs: tuple[str, ...]
+    read: Callable[[Output], Iterable[Batch]]
+    command: Callable[[Sequence[FailedTest]], Iterable[list[str]]]
+    broad_command: Callable[[Sequence[FailedTest]], Iterable[list[str]]]
+
+
+def failure(
+    name: str,
+    row: Row,
+    message: str = "",
+    place: Place | None = None,
+    selector: Iterable[str] = (),
+    outcome: Outcome = Outcome.FAILED,
+) -> FailedTest:
+    path, line = (relative(place[0]), place[1]) if place else (None, None)
+    message = shorten(" ".join(message.split()), MAX_MESSAGE_CHARACTERS)
+    return FailedTest(name.strip(), outcome, message, "", path, line, row.number, tuple(selector))
+
+
+def relative(path: str) -> str:
+    """A path as it is in the repository, whichever system printed it."""
+    path = path.replace("\\", "/")
+    checkout = _CHECKOUT.match(path)
+    return (path[checkout.end() :] if checkout else path).removeprefix("./")
+
+
+def place_in(rows: Iterable[Row], pattern: re.Pattern[str], file: str = "") -> Place | None:
+    """The first place in `file`, else the first in the project. The groups are a path and a line."""
+    first = None
+    for row in rows:
+        if found := pattern.search(row.text):
+            path = relative(found[1])
+            if file and (path.endswith(file) or file.endswith(path)):
+                return (file if len(file) > len(path) or path.startswith("/") else path), int(found[2])
+            if not first and not is_library(row.text):
+                first = path, int(found[2])
+                if not file:
+                    break
+    return first
+
+
+def statement(rows: Iterable[Row], limit: int = 3) -> str:
+    """The first row, joined with the next ones where it only introduces them."""
+    parts: list[str] = []
+    for row in rows:
+        parts.append(row.text.strip())
+        if not parts[0].endswith(":") or len(parts) == limit:
+            break
+    return " ".join(parts)
+
+
+def total(text: str, words: str) -> int:
+    """The sum of the numbers before these words, as in `2 failed, 1 error`."""
+    return sum(map(int, re.findall(rf"(?<!\d)(\d{{1,9}}) (?:{words})\b", text)))
+
+
+def labelled_total(text: str, words: str) -> int:
+    """The sum of the numbers after these words, as in `Failures: 2, Errors: 1`."""
+    return sum(map(int, re.findall(rf"(?<![a-z] )\b(?:{words})[:=] *(\d{{1,9}})", text)))
