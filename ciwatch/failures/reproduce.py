@@ -20,8 +20,8 @@ def command_for(tests: Sequence[FailedTest]) -> str | None:
     share = MAX_COMMAND_CHARACTERS // max(len(groups), 1) - len("; ")
     commands = []
     for runner, own in groups:
-        choices = ((runner.command, own), (runner.broad_command, own), (runner.broad_command, []))
-        lines = (_line(command(some)) for command, some in choices)
+        choices = (runner.command(own), runner.broad_command(own), runner.broad_command([]))
+        lines = map(_line, choices)
         commands.append(next((line for line in lines if 0 < len(line) <= share), ""))
     return "; ".join(filter(None, commands)) or None
 

@@ -9,7 +9,7 @@ from itertools import islice
 
 from ciwatch.failures.runners.output import MAX_HITS, Output, Row, Rows
 from ciwatch.failures.runners.runner import Batch
-from ciwatch.failures.runners.signs import joined
+from ciwatch.failures.runners.signs import joined, stemless
 from ciwatch.failures.runners.table import RUNNERS
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.outline import Outline, outline_of
@@ -18,7 +18,7 @@ from ciwatch.model.runs import Step
 from ciwatch.model.state import State
 
 MAX_TESTS = 20_000
-# Past `MAX_HITS` marked lines, a step is read again only this near its end, where the count is.
+# A step's end, where the count is, is read for every sign, and even after `MAX_HITS` marked lines.
 _LAST_LINES = 1000
 _MAX_SOURCES = 200
 _ECHO_WORDS = ("shell: ", "with:", "env:")
@@ -80,16 +80,16 @@ def _passes_on(log: LogFile, step: range, output: range) -> bool:
 
 
 @cache
-def _signs() -> list[re.Pattern[bytes]]:
-    return joined(sign for runner in RUNNERS.values() for sign in runner.signs)
+def _signs(*, at_end: bool) -> list[re.Pattern[bytes]]:
+    signs = [sign for runner in RUNNERS.values() for sign in runner.signs]
+    return joined(signs) + (stemless(signs) if at_end else [])
 
 
 def _batches(rows: Rows, span: range) -> list[Batch]:
-    numbers = list(islice(rows.holding(_signs(), span.start, span.stop), MAX_HITS))
-    batches = []
-    if len(numbers) == MAX_HITS:
-        numbers += rows.holding(_signs(), max(numbers[-1] + 1, span.stop - _LAST_LINES), span.stop)
-        batches.append(Batch(counted=None, is_cut=True))
+    end = max(span.start, span.stop - _LAST_LINES)
+    numbers = list(islice(rows.holding(_signs(at_end=False), span.start, end), MAX_HITS))
+    batches = [Batch(is_cut=True)] if len(numbers) == MAX_HITS else []
+    numbers += rows.holding(_signs(at_end=True), end, span.stop)
     for marked in islice(_by_source(map(rows.at, numbers)), _MAX_SOURCES):
         batches += _without_quoted(Output(rows, marked, span.start, span.stop))
     return batches

@@ -8,7 +8,6 @@ from itertools import islice
 from typing import NamedTuple
 
 from ciwatch.logs.file import LogFile
-from ciwatch.logs.line import Marker
 
 # No runner sees more of a line than this, which bounds the cost of every expression.
 MAX_ROW_CHARACTERS = 1000
@@ -20,8 +19,8 @@ _LABEL = re.compile(
     r"(?:[A-Za-z][\w.-]{0,80} {1,40}\|"  # Compose
     r"|(?:➤ YN0000: )?\[(?!gw\d|(?:info|error|warn|junit|junitlauncher|exec|java)\])"
     r"[a-z\d@][\w@:/. -]{0,60}\]:?"  # concurrently, Yarn
-    r"|(?!(?:error|warning|note|help|panic|hint):)[a-z@.\d][\w@/.#-]{0,80}"
-    r"(?:(?::[a-z][\w.-]{0,40}){1,4}| [a-z][\w:-]{0,40})?:"  # lerna, nx, ctest -V; turbo; pnpm
+    r"|(?!(?:error|warning|note|help|panic|hint):)[a-z@.][\w@/.#-]{0,80}"
+    r"(?:(?::[a-z][\w.-]{0,40}){1,4}| [a-z][\w:-]{0,40})?:"  # lerna, nx; turbo; pnpm
     r"|\d{1,3}>)(?: |$)"  # MSBuild
 )
 # A tag is put on the lines of one program, and differs from line to line.
@@ -40,7 +39,6 @@ class Row(NamedTuple):
     text: str
     source: str = ""
     clock: str = ""
-    is_annotation: bool = False
 
 
 class Rows:
@@ -75,8 +73,7 @@ class Rows:
                 break
             text, source = text[label.end() :], source + label[0].rstrip()
         tag = _TAG.match(text)
-        is_annotation = line.marker in (Marker.ERROR, Marker.WARNING, Marker.NOTICE)
-        return Row(number, text[tag.end() :] if tag else text, source, clock, is_annotation)
+        return Row(number, text[tag.end() :] if tag else text, source, clock)
 
     def _is_repeated_stage(self, number: int) -> bool:
         return any(_BUILDKIT.match(text) for text in self._around(number, 1))
@@ -106,6 +103,18 @@ class Output:
     def matches(self, pattern: re.Pattern[str]) -> Iterator[tuple[Row, re.Match[str]]]:
         return ((row, found) for row in self.marked if (found := pattern.match(row.text)))
 
+    def invocations(self, end: re.Pattern[str]) -> Iterator[tuple[list[Row], Row | None]]:
+        """The marked rows before each summary, with it; then those that no summary follows."""
+        rows: list[Row] = []
+        for row in self.marked:
+            if end.match(row.text):
+                yield rows, row
+                rows = []
+            else:
+                rows.append(row)
+        if rows:
+            yield rows, None
+
     def after(self, row: Row, limit: int = 200, until: re.Pattern[str] | None = None) -> Iterator[Row]:
         """The rows that follow and are not blank, up to one that matches `until`."""
         return self._own(range(row.number + 1, min(row.number + 1 + limit, self.stop)), until)
@@ -119,6 +128,12 @@ class Output:
         start, stop = max(start or 0, self.start), self.stop if stop is None else min(stop, self.stop)
         numbers = self._rows.holding([re.compile(key)], start, stop)
         return self._own(islice(numbers, MAX_HITS), None)
+
+    def found(
+        self, key: bytes, pattern: re.Pattern[str], start: int | None = None, stop: int | None = None
+    ) -> Iterator[tuple[Row, re.Match[str]]]:
+        """Those of the rows that hold `key` which also match `pattern`."""
+        return ((row, found) for row in self.search(key, start, stop) if (found := pattern.match(row.text)))
 
     def _own(self, numbers: Iterable[int], until: re.Pattern[str] | None) -> Iterator[Row]:
         for row in map(self._rows.at, numbers):

@@ -1,4 +1,4 @@
-"""pytest, with xdist and rerunfailures. The summary names a test, and the report above says where."""
+"""pytest, with xdist, rerunfailures and sugar. The summary names a test, and its report says where."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,28 +9,35 @@ from ciwatch.failures.locations import is_library
 from ciwatch.failures.runners.output import Output, Row
 from ciwatch.failures.runners.runner import Batch, Place, Runner, failure, relative, total
 from ciwatch.failures.runners.selecting import paths
+from ciwatch.failures.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
-_START = re.compile(r"={3,} test session starts ={3,}$")
-_BANNER = re.compile(
-    r"={3,} (FAILURES|ERRORS|PASSES|XFAILURES|RERUNS|[a-z ]+ summary(?: info)?).{0,20} ={3,}$"
-)
+_START = re.compile(r"={3,} test session starts ={3,}$|Test session starts \(")
+_BANNER = re.compile(r"={3,} (FAILURES|ERRORS|PASSES|XFAILURES|RERUNS|[a-z ]{1,20} summary).{0,30} ={3,}$")
 _END = re.compile(
-    r"(?:=+ )?((?:\d+ [a-z]+(?: [a-z]+)?(?:, )?)+|no tests ran) in [\d.]+(?:s| seconds)(?: \([\d:]+\))?(?: =+)?$"
+    r"(?:=+ )?(?:(?:\d+ [a-z]+(?: [a-z]+)?, )*\d+ [a-z]+(?: [a-z]+)?|no tests ran) in [\d.]+(?:s| seconds)"
+    r"(?: \([\d:]+\))?(?: =+)?$|Results \([\d.]+s"
 )
-_ID = r"(?P<id>[^\s:\[]{1,300}(?::[\\/][^\s:]{1,300})?::\S.*?)"
+_FILE = r"[^\s:\[](?:[^:\[]|:[\\/]){0,300}?\.\w{1,8}"
+_NODE = re.compile(rf"(?:{_FILE})?::\S|(?:\S+\.(?:py|rst|txt|md|ipynb)|[\w.-]+/[\w./-]+)$")
 _WORD = r"(?P<word>FAILED|ERROR|RERUN)"
-_SUMMARY = re.compile(r"(FAILED|ERROR|RERUN|SUBFAIL(?:ED)?)(?: ?[\[(].*?[\])](?: \(.*?\))?)? (\S.*)")
-_PROGRESS = (
-    re.compile(rf"\[gw\d+\](?: \[[ \d%/]+\])? {_WORD} {_ID}$"),
-    re.compile(rf"{_ID}(?: <- \S+)? {_WORD}(?: +\[[ \d%/]+\]| +[\d.]+[mu]?s)?$"),
+_SUMMARY = re.compile(
+    rf"(?:{_WORD}|(?:[\[(].{{0,200}}[\])] )?SUBFAIL(?:ED)?(?: ?[\[(].{{0,200}}?[\])]){{0,2}}) (\S.*)"
 )
-_NODE = re.compile(r"[^\s:\[][^:\[]{0,300}(?::[\\/][^:]{1,300})?::\S|\S+\.(?:py|rst|txt|md)$")
-_HEADING = re.compile(r"_+ (?:ERROR (at \w+ of|collecting) )?(?![_ ]+$)(\S.*?) _+$")
-_REPORT_END = re.compile(r"_+ (?![_ ]+$)\S.* _+$|={3,} .* ={3,}$|-{3,} Captured ")
-_FRAME = re.compile(r'(\S+\.\w{1,4}):(\d{1,7}):(?: in \S+| \w+)?$| *File "([^"]+)", line (\d{1,7})')
-_EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception|Warning|Failed)\b")
+_PROGRESS = (
+    re.compile(rf"\[gw\d+\](?: \[[ \d%/]+\])? {_WORD} (?P<id>{_FILE}::\S.*)"),
+    re.compile(rf"(?P<id>{_FILE}::\S.*?)(?: <- \S+)? {_WORD}(?: +\[[ \d%/]+\]| +[\d.]+[mu]?s)?$"),
+)
+_HEADING = re.compile(r"[_―]+ (?:ERROR (at \w+ of|collecting) )?(?![_ ]+$)(\S.*?) [_―]+$")
+_REPORT_END = re.compile(r"[_―]+ (?![_ ]+$)\S.* [_―]+$|={3,} .* ={3,}$|-{3,} Captured ")
+_FRAME = re.compile(r'(\S+\.\w{1,4}):(\d{1,7}):(?: in \S+| \w+)?$|E? *File "([^"]+)", line (\d{1,7})')
+_EXCEPTION = re.compile(r"[\w.]{0,200}(?:Error|Exception|Warning|Failed)\b")
+_CRASH = re.compile(r"(?:Fatal Python error|Windows fatal exception): .+")
+_TEST_FRAME = re.compile(r' *File "([^"]+)", line (\d{1,7}) in (test\w*)')
+_RUNNING = re.compile(rf"{_FILE}::[^\s\[]+(?:\[.*\])?")
 _REPORT_LINES = 2000
+# The selector of a test whose whole id is not known.
+_BY_KEYWORD = ("-k",)
 
 
 @dataclass
@@ -38,21 +45,22 @@ class _Session:
     start: Row
     rows: list[Row] = field(default_factory=list)
     end: Row | None = None
+    inner: list[range] = field(default_factory=list)
+    has_reports: bool = False
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    if not any(_is_own(row.text) for row in output.marked):
-        return
-    others = merge(output.search(rb"test session starts"), output.search(rb" in \d+\.\d+(?:s| seconds)"))
-    rows = list(dict.fromkeys(merge(output.marked, others)))
-    for session in _outermost(rows):
-        yield _batch(output, session)
+    if any(_is_own(row.text) for row in output.marked):
+        others = (output.search(key) for key in (rb"est session starts", rb" in \d+\.\d+ ?s", rb"Results \("))
+        for session in _outermost(list(dict.fromkeys(merge(output.marked, *others)))):
+            yield _batch(output, session)
+    for row in output.marked:
+        if (crash := _CRASH.search(row.text)) and (test := _crashed(output, row, crash[0])):
+            yield Batch([test])
 
 
 def _is_own(text: str) -> bool:
-    if "::" in text or ".py" in text:
-        return _mention(text) is not None
-    return bool(_BANNER.match(text) or (" in " in text and _END.match(text)))
+    return bool(_mention(text) or _BANNER.match(text) or _END.match(text))
 
 
 def _outermost(rows: list[Row]) -> list[_Session]:
@@ -60,31 +68,41 @@ def _outermost(rows: list[Row]) -> list[_Session]:
     done: list[_Session] = []
     stack: list[_Session] = []
     for row in rows:
-        if _START.match(row.text) or (not stack and _is_own(row.text)):
+        # A quiet session has no first line, and shows itself by a second banner.
+        opens_reports = "= FAILURES =" in row.text
+        if _START.match(row.text) or (
+            stack[-1].has_reports and opens_reports if stack else _is_own(row.text)
+        ):
             stack.append(_Session(row))
-        if not stack:
-            continue
-        if " in " in row.text and _END.match(row.text):
+        if stack and _END.match(row.text):
             session = stack.pop()
             session.end = row
             while done and done[-1].start.number > session.start.number:
                 done.pop()
             done.append(session)
-        else:
+            if stack:
+                stack[-1].inner.append(range(session.start.number, row.number))
+        elif stack:
             stack[-1].rows.append(row)
+            stack[-1].has_reports |= opens_reports
     return sorted([*done, *stack], key=lambda session: session.start.number)
 
 
 def _mention(text: str) -> tuple[str, str, str] | None:
-    """The word, the node's id and the message of a line that names a failure."""
+    """The word, the node's id and the message of a line that names a failure. A subtest has no word."""
     if summary := _SUMMARY.match(text):
         name, message = _split(summary[2])
-        return (summary[1], name, message) if _NODE.match(name) else None
+        return (summary["word"] or "", _portable(name), message) if _NODE.match(name) else None
     if "::" in text:
         for pattern in _PROGRESS:
             if found := pattern.match(text):
-                return found["word"], found["id"], ""
+                return found["word"], _portable(found["id"]), ""
     return None
+
+
+def _portable(name: str) -> str:
+    file, colons, rest = name.partition("::")
+    return relative(file) + colons + rest
 
 
 def _split(text: str) -> tuple[str, str]:
@@ -99,32 +117,36 @@ def _split(text: str) -> tuple[str, str]:
 
 def _batch(output: Output, session: _Session) -> Batch:
     stop = session.end.number if session.end else output.stop
-    mentions: dict[tuple[str, str], tuple[Row, str]] = {}
+    mentions: dict[tuple[str, str, int], tuple[Row, str]] = {}
     for row in session.rows:
-        if mention := _mention(row.text):
+        if (mention := _mention(row.text)) and mention[0] != "RERUN":
             word, name, message = mention
-            file, colons, rest = name.partition("::")
-            mentions["FAILED" if word.startswith("SUB") else word, relative(file) + colons + rest] = (
-                row,
-                message,
-            )
-    banner = next((row for row in session.rows if _BANNER.match(row.text)), None)
-    headings = _headings(output, banner.number, stop) if banner else {}
+            if session.end or "::" in name:
+                mentions[word or "FAILED", name, 0 if word else row.number] = row, message
+    headings = _headings(output, session, stop)
     batch = Batch(line=stop, quoted=[range(session.start.number, stop)] if session.end else [])
-    for (word, name), (row, message) in mentions.items():
+    for (word, name, _), (row, message) in mentions.items():
         reports = headings.get((word, _title(name)), [])
         batch.tests.append(_test(output, name, row, message, reports.pop(0) if reports else None))
-    if session.end:
-        batch.counted = total(session.end.text, "failed|errors?")
-        # With `-r` and other letters, or before version 5.4, a failure may have only its report.
-        for word, words in (("FAILED", "failed"), ("ERROR", "errors?")):
-            missing = total(session.end.text, words) - sum(said == word for said, _ in mentions)
-            spare = [(t, row) for (said, t), rows in headings.items() if said == word for row in rows]
-            batch.tests += [_test(output, title, row, "", row) for title, row in spare[: max(missing, 0)]]
-        if not batch.counted:
-            batch.tests.clear()
-        if total(session.end.text, "reruns?"):
-            batch.tests += _flaky(output, session, {test.name for test in batch.tests})
+    if not session.end:
+        return batch
+    counts = session.end.text
+    if counts.startswith("Results"):
+        counts = " ".join(
+            row.text for row in output.after(session.end, 1000) if re.match(r" +\d+ \w+$", row.text)
+        )
+    batch.counted = total(counts, "failed|errors?")
+    # With `-r` and other letters, or before version 5.4, a failure may have only its report.
+    for word, words in (("FAILED", "failed"), ("ERROR", "errors?")):
+        missing = min(
+            total(counts, words) - sum(key[0] == word for key in mentions), batch.counted - len(batch.tests)
+        )
+        spare = [(title, row) for (said, title), rows in headings.items() if said == word for row in rows]
+        batch.tests += [_test(output, title, row, "", row) for title, row in spare[: max(missing, 0)]]
+    if not batch.counted:
+        batch.tests.clear()
+    if total(counts, "reruns?"):
+        batch.tests += _flaky(output, range(session.start.number, stop), {test.name for test in batch.tests})
     return batch
 
 
@@ -134,20 +156,25 @@ def _title(name: str) -> str:
     return (".".join(name.split("::")[1:]) or name) + bracket + parameters
 
 
-def _headings(output: Output, start: int, stop: int) -> dict[tuple[str, str], list[Row]]:
+def _headings(output: Output, session: _Session, stop: int) -> dict[tuple[str, str], list[Row]]:
+    if session.start.text.startswith("Test session"):
+        rows = output.search("― ".encode(), session.start.number, stop)
+    elif first := next((row.number for row in session.rows if _BANNER.match(row.text)), None):
+        rows = merge(output.search(rb"_ [^_\n]", first, stop), output.search(rb"=== ", first, stop))
+    else:
+        return {}
     headings: dict[tuple[str, str], list[Row]] = {}
-    depth, is_failure = 0, True
-    for row in merge(output.search(rb"_ [^_\n]", start, stop), output.search(rb"== ", start, stop)):
-        if _START.match(row.text):
-            depth += 1
-        elif depth:
-            depth -= bool(_END.match(row.text))
-        elif banner := _BANNER.match(row.text):
+    is_failure, inner = True, session.inner[::-1]
+    for row in dict.fromkeys(rows):
+        while inner and inner[-1].stop < row.number:
+            inner.pop()
+        if inner and row.number in inner[-1]:
+            continue
+        if banner := _BANNER.match(row.text):
             is_failure = banner[1] in ("FAILURES", "ERRORS")
         elif is_failure and (found := _HEADING.match(row.text)):
             title = relative(found[2]) if found[1] == "collecting" else found[2].removeprefix("[doctest] ")
-            rows = headings.setdefault(("ERROR" if found[1] else "FAILED", title), [])
-            rows += [] if row in rows[-1:] else [row]
+            headings.setdefault(("ERROR" if found[1] else "FAILED", title), []).append(row)
     return headings
 
 
@@ -156,11 +183,11 @@ def _test(output: Output, name: str, row: Row, message: str, heading: Row | None
     is_file = "::" not in name and (heading is not row or "collecting" in row.text)
     said, place = _report(output, heading, file) if heading else ("", None)
     # The summary cuts its message to the width of the terminal.
-    if not message or (message.endswith("...") and said):
+    if not message or (message.endswith(("...", ":")) and said):
         message = said
     if "::" not in name and not is_file:
         if not place:
-            return failure(name, row, message, selector=["-k"])
+            return failure(name, row, message, selector=_BY_KEYWORD)
         title, bracket, parameters = name.partition("[")
         name = f"{place[0]}::{title.replace('.', '::')}{bracket}{parameters}"
     outcome = Outcome.NOT_LOADED if is_file else Outcome.FAILED
@@ -172,48 +199,65 @@ def _report(output: Output, heading: Row, file: str) -> tuple[str, Place | None]
     message, plain, was_marked = "", "", False
     places: list[tuple[str, int]] = []
     for row in output.after(heading, _REPORT_LINES, _REPORT_END):
-        text, is_marked = row.text, row.text.startswith("E ")
-        if is_marked and (
-            not was_marked or (message.startswith("File ") and _EXCEPTION.match(text[1:].strip()))
-        ):
-            message = text[1:].strip()
-        elif is_marked and message.endswith(":"):
-            message += " " + text[1:].strip()
-        elif frame := _FRAME.match(text):
+        text, said, is_marked = row.text, row.text[1:].strip(), row.text[:2] in ("E ", "E")
+        if frame := _FRAME.match(text):
             places.append((relative(frame[1] or frame[3]), int(frame[2] or frame[4])))
-        elif _EXCEPTION.match(text) or text.startswith(("[XPASS", "worker '")):
-            plain = text
-        was_marked = is_marked or (was_marked and text == "E")
+        if not is_marked:
+            plain = text if _EXCEPTION.match(text) or text.startswith(("[XPASS", "worker '")) else plain
+        elif not was_marked or (message.startswith("File ") and _EXCEPTION.match(said)):
+            message = said
+        elif message.endswith(":"):
+            message = f"{message} {said}".strip()
+        was_marked = is_marked
     own = [place for place in places if place[0].endswith(file)]
     own = own or [place for place in places if not is_library(place[0])]
     return message or plain, own[0] if own else None
 
 
-def _flaky(output: Output, session: _Session, failed: set[str]) -> Iterator[FailedTest]:
-    assert session.end
-    for row in output.search(rb"RERUN", session.start.number, session.end.number):
-        if mention := _mention(row.text):
-            file, colons, rest = mention[1].partition("::")
-            if (name := relative(file) + colons + rest) not in failed:
-                yield failure(name, row, mention[2], (file, None), outcome=Outcome.FLAKY)
+def _flaky(output: Output, lines: range, failed: set[str]) -> Iterator[FailedTest]:
+    for row in output.search(rb"RERUN", lines.start, lines.stop):
+        if (mention := _mention(row.text)) and (name := mention[1]) not in failed:
+            yield failure(name, row, mention[2], (name.partition("::")[0], None), outcome=Outcome.FLAKY)
+
+
+def _crashed(output: Output, row: Row, message: str) -> FailedTest | None:
+    """The interpreter died, and its stack shows the test that pytest was calling."""
+    frame = None
+    for below in output.after(row, 400):
+        if "pytest_pyfunc_call" in below.text or "pytest_runtest_call" in below.text:
+            break
+        frame = _TEST_FRAME.match(below.text) or frame
+    else:
+        return None
+    if not frame:
+        return None
+    place = frame[1], int(frame[2])
+    for above in (row, *output.before(row, 3)):
+        if (running := _RUNNING.match(above.text)) and frame[3] in running[0]:
+            return failure(_portable(running[0]), row, message, place)
+    file = relative(frame[1]).rpartition("site-packages/")[2]
+    return failure(f"{file}::{frame[3]}", row, message, place, _BY_KEYWORD)
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    if nodes := paths(test.name for test in tests if not test.selector):
+    if nodes := paths(test.name for test in tests if test.selector != _BY_KEYWORD):
         yield ["pytest", *nodes]
-    if titles := [re.findall(r"\w+", test.name.partition("[")[0]) for test in tests if test.selector]:
-        yield ["pytest", "-k", " or ".join(dict.fromkeys(f"({' and '.join(title)})" for title in titles))]
+    titles = [
+        re.findall(r"\w+", _title(t.name.partition("[")[0])) for t in tests if t.selector == _BY_KEYWORD
+    ]
+    if choices := dict.fromkeys(f"({' and '.join(title)})" for title in titles if title):
+        yield ["pytest", "-k", " or ".join(choices)]
 
 
 def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    files = [test.name.partition("::")[0] for test in tests]
-    yield ["pytest", *([] if any(test.selector for test in tests) else paths(files))]
+    is_placed = all(test.selector != _BY_KEYWORD for test in tests)
+    yield ["pytest", *paths(test.name.partition("::")[0] for test in tests if is_placed)]
 
 
-RUNNER = Runner(
-    "pytest",
-    (r"FAIL", r"ERROR(?:S =|\x1b| +\[ *\d| \S+(?:::|\.py)|\n)", r"\d failed"),
-    _read,
-    _command,
-    _broad_command,
+_SIGNS = (
+    "FAIL",
+    r"ERROR(?:S =|\x1b| +\[ *\d| [\w.\\/-]+(?:::|\.py|\n| - )|\n)",
+    "Fatal Python e",
+    "Windows fatal e",
 )
+RUNNER = Runner("pytest", (*_SIGNS, *SOME_FAILED, r"\d rerun"), _read, _command, _broad_command)

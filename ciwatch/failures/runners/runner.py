@@ -1,8 +1,9 @@
 """What a runner's module provides, and the values that it answers with."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ciwatch.failures.locations import is_library
@@ -61,6 +62,12 @@ def failure(
     return FailedTest(name.strip(), outcome, message, "", path, line, row.number, tuple(selector))
 
 
+def told_apart(tests: Sequence[FailedTest], label: Callable[[FailedTest], str]) -> list[FailedTest]:
+    """Adds its label to the name of each test that shares the name with one of another label."""
+    labels = Counter(name for name, _ in {(test.name, label(test)) for test in tests})
+    return [replace(t, name=f"{t.name} ({label(t)})") if labels[t.name] > 1 else t for t in tests]
+
+
 def relative(path: str) -> str:
     """A path as it is in the repository, whichever system printed it."""
     path = path.replace("\\", "/")
@@ -91,6 +98,10 @@ def statement(rows: Iterable[Row], limit: int = 3) -> str:
         if not parts[0].endswith(":") or len(parts) == limit:
             break
     return " ".join(parts)
+
+
+def indent(row: Row) -> int:
+    return len(row.text) - len(row.text.lstrip())
 
 
 def total(text: str, words: str) -> int:

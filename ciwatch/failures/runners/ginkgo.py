@@ -1,0 +1,78 @@
+"""Ginkgo 1 and 2. The summary names each spec with its place, which leads to its message."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.runner import (
+    Batch,
+    Place,
+    Runner,
+    failure,
+    total,
+)
+from ciwatch.failures.runners.selecting import (
+    any_of,
+    literal,
+)
+from ciwatch.model.failed_tests import FailedTest
+
+_END = re.compile(r"FAIL! -+ .*\d+ Passed \| (\d{1,9}) Failed")
+_SUMMARY = re.compile(r" *Summarizing \d+ Failures?:")
+_ENTRY = re.compile(r" *\[(?:FAIL|Fail|PANICKED!|Panic!|TIMEDOUT|Timeout\.\.\.|INTERRUPTED|ABORTED)\] (.+)")
+_LIST_END = re.compile(r"Ran \d+ of \d+ Specs")
+_NODE = re.compile(r"\[(?:It|(?:Just)?(?:Before|After)(?:Each|All)|DeferCleanup \(\w+\))\] ?")
+_PLACE = re.compile(r" *(?:In \[.{1,40}\] at: )?(\S+\.go):(\d{1,7})(?: @ .*)?$")
+_REPORT = re.compile(r"[•!]+ (?:\[[A-Z!]+\]|Failure|Panic)")
+_REPORT_END = re.compile(r"-{20,}$|Summarizing ")
+_VERDICT = re.compile(r" *\[(?:FAILED|PANICKED|TIMEDOUT|INTERRUPTED)\] (?!in \[)")
+
+
+def _read(output: Output) -> Iterator[Batch]:
+    start = output.start
+    for rows, end in output.invocations(_END):
+        if not end:
+            continue
+        batch = Batch(counted=total(end.text, "Failed"), line=end.number)
+        for summary in [row for row in rows if _SUMMARY.match(row.text)][-1:]:
+            reports = _reports(output, start, summary.number)
+            for row, below in pairwise([*output.after(summary, end.number - summary.number, _LIST_END), end]):
+                if entry := _ENTRY.match(row.text):
+                    found = _PLACE.match(below.text)
+                    place = (found[1], int(found[2])) if found else None
+                    heading, message = same.pop(0) if (same := reports.get(place)) else (row, "")
+                    batch.tests.append(failure(_NODE.sub("", entry[1]), heading, message, place))
+        # Version 1 lists each try of a spec.
+        batch.tests = list({test.name: test for test in batch.tests}.values())
+        yield batch
+        start = end.number
+
+
+def _reports(output: Output, start: int, stop: int) -> dict[Place | None, list[tuple[Row, str]]]:
+    """A message stands between two places: the spec's own, and that of the failure."""
+    reports: dict[Place | None, list[tuple[Row, str]]] = {}
+    for heading, _ in output.found(
+        rb"\[(?:FAILED|PANICKED|TIMEDOUT)\]|Failure |Panic ", _REPORT, start, stop
+    ):
+        said: list[str] = []
+        is_second = heading.text.startswith("• [")
+        for row in output.after(heading, 2000, _REPORT_END):
+            if found := _PLACE.match(row.text):
+                if said and (" at: " in row.text or not (is_second or _NODE.search(said[-1]))):
+                    reports.setdefault((found[1], int(found[2])), []).append((heading, " ".join(said[:6])))
+                said = []
+            elif verdict := _VERDICT.match(row.text):
+                said = [row.text[verdict.end() :]]
+            else:
+                said.append(row.text)
+    return reports
+
+
+def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    """The summary puts a spec's labels after its text."""
+    texts = (literal(re.sub(r"(?:^| )\[[^\[\]]*\]$", "", test.name)) for test in tests)
+    yield ["ginkgo", "-r", f"--focus={any_of(texts)}"]
+
+
+RUNNER = Runner("ginkgo", ("FAIL", r"\d Failures?:"), _read, _command, lambda _: [["ginkgo", "-r"]])

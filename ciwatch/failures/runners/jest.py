@@ -1,0 +1,120 @@
+"""Jest. A file's heading is followed by a bullet for each failure, and all may be repeated at the end."""
+
+import re
+from collections.abc import Iterator, Sequence
+from heapq import merge
+
+from ciwatch.failures.runners.javascript import FILE, FRAME
+from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.runner import (
+    Batch,
+    Runner,
+    failure,
+    place_in,
+    relative,
+    statement,
+    total,
+)
+from ciwatch.failures.runners.selecting import (
+    exactly,
+    grouped,
+    part,
+    paths,
+)
+from ciwatch.failures.runners.signs import SOME_FAILED
+from ciwatch.model.failed_tests import FailedTest, Outcome
+
+_FILE = re.compile(
+    r" *(?P<word>FAIL|PASS) +(?:\S.{0,80}? +)??(?P<file>[^\s>]{1,300}\.\w{1,8})(?: \([\d.]+ ?m?s[^)]*\)| \(\d+ MB[^)]*\))?$"
+)
+_GROUP = re.compile(rf"(?:Errors thrown in|❌) (?P<file>{FILE})(?: \(.*\))?$")
+_BULLET = re.compile(
+    r" {1,8}● (?!Console$|(?:Validation|Deprecation) (?:Warning|Error)|process\.exit called)(\S.*)"
+)
+_RETRIED = re.compile(r" *LOGGING RETRY ERRORS +(.+)")
+_END = re.compile(r" *Test Suites: .*\d+ total")
+_REPORT_END = re.compile(r" {1,2}● | *(?:FAIL|PASS) |Test Suites: ")
+_NOT_LOADED = "Test suite failed to run"
+_SEPARATOR = " › "
+
+
+def _read(output: Output) -> Iterator[Batch]:
+    start = output.start
+    for rows, end in output.invocations(_END):
+        stop = end.number if end else output.stop
+        if end or any(_FILE.match(row.text) for row in rows):
+            batch = Batch(_tests(output, rows, start, stop), line=stop)
+            if end:
+                batch.counted = _counted(output, end, batch.tests)
+                batch.quoted = [range(batch.tests[0].log_line or 0, stop)] if batch.tests else []
+            yield batch
+        start = stop
+
+
+def _tests(output: Output, marked: list[Row], start: int, stop: int) -> list[FailedTest]:
+    bullets = list(output.search("● ".encode(), start, stop))
+    retries = [row for row in marked if _RETRIED.match(row.text)]
+    if not bullets and not retries:
+        return []
+    start = min(row.number for row in (*bullets[:1], *retries[:1]))
+    others = [output.search(key, start - 1000, stop) for key in (b"PASS", b"Errors thrown in", "❌".encode())]
+    tests: dict[str, FailedTest] = {}
+    waiting: list[tuple[Row, str]] = []
+    file = None
+    for row in merge(marked, bullets, *others):
+        if heading := _FILE.match(row.text) or _GROUP.match(row.text):
+            path = relative(heading["file"])
+            for retried, title in waiting:
+                flaky = failure(
+                    f"{path}{_SEPARATOR}{title}", retried, "", (path, None), [path, title], Outcome.FLAKY
+                )
+                tests.setdefault(f"{path} {title}", flaky)
+            file, waiting = (None if heading.groupdict().get("word") == "PASS" else path), []
+        elif retry := _RETRIED.match(row.text):
+            waiting.append((row, retry[1]))
+        elif file and (bullet := _BULLET.match(row.text)):
+            key = f"{file} {bullet[1].replace(_SEPARATOR, ' ')}"
+            if key not in tests or tests[key].outcome is Outcome.FLAKY:
+                tests[key] = _test(output, row, file, bullet[1])
+    return list(tests.values())
+
+
+def _test(output: Output, row: Row, file: str, title: str) -> FailedTest:
+    report = list(output.after(row, 300, _REPORT_END))
+    message = statement(report)
+    if message.startswith("expect("):
+        values = [
+            below.text for below in report[1:4] if below.text.lstrip().startswith(("Expected", "Received"))
+        ]
+        message = ", ".join([message.partition(" // ")[0], *values]) if values else message
+    place = place_in(report, FRAME, file) or (file, None)
+    if title == _NOT_LOADED:
+        return failure(file, row, message, place, [file], Outcome.NOT_LOADED)
+    return failure(f"{file}{_SEPARATOR}{title}", row, message, place, [file, title.replace(_SEPARATOR, " ")])
+
+
+def _counted(output: Output, end: Row, tests: list[FailedTest]) -> int:
+    """Jest counts a file that did not load among the files, and not among the tests."""
+    failed = [test for test in tests if test.outcome is not Outcome.FLAKY]
+    counts = " ".join(row.text for row in output.after(end, 3) if row.text.lstrip().startswith("Tests:"))
+    not_loaded = sum(test.outcome is Outcome.NOT_LOADED for test in failed)
+    unseen_files = total(end.text, "failed") - len({test.selector[0] for test in failed})
+    return max(total(counts, "failed") + not_loaded, len(failed) + unseen_files)
+
+
+def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    for is_whole, own in grouped(tests, lambda test: "" if _title(test) else "whole").items():
+        titles = [] if is_whole else ["-t", exactly(map(_title, own))]
+        yield from ([*command, *titles] for command in _broad_command(own))
+
+
+def _title(test: FailedTest) -> str:
+    return part(test, 1) if test.selector or test.outcome is Outcome.NOT_LOADED else test.name
+
+
+def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    files = paths(part(test, 0) for test in tests) if all(test.selector for test in tests) else []
+    yield ["npx", "jest", *(["--runTestsByPath", *files] if files else [])]
+
+
+RUNNER = Runner("jest", ("FAIL", "RETRY ERRORS", *SOME_FAILED), _read, _command, _broad_command)

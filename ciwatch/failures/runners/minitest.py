@@ -1,0 +1,121 @@
+"""minitest, with Rails' reporter and minitest-reporters, and test-unit."""
+
+import re
+from collections.abc import Iterator, Sequence
+from heapq import merge
+
+from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.runner import (
+    Batch,
+    Place,
+    Runner,
+    failure,
+    place_in,
+    relative,
+    statement,
+    total,
+)
+from ciwatch.failures.runners.selecting import (
+    exactly,
+    grouped,
+    part,
+    paths,
+)
+from ciwatch.failures.runners.signs import SOME_FAILED
+from ciwatch.model.failed_tests import FailedTest
+
+_END = re.compile(r"\d+ (?:runs|tests), \d+ assertions, \d+ failures, \d+ errors")
+_HEADING = re.compile(r" *(?:\d+\) )?(?:Failure|Error):$")
+_TITLE = re.compile(r"([^#\s][^#]*)#(test_.*?)(?: \[(.+):(\d{1,7})\])?:?$")
+_TEST_UNIT = re.compile(
+    r"(?:Failure: |Error: )?(test[_:].*?)\(([A-Z].*?)\)(?: \[(.+):(\d{1,7})\])?(?:: ?(.*))?$"
+)
+_PROGRESS = re.compile(r".{0,200}?(?:FAIL|ERROR)(?:\[\"test_| (\S[^#]*)#(test_.*) \([\d.]+s\)$)")
+_REVERSED = re.compile(r" (test_.*)#(.+) \([\d.]+s\)$")
+_SPEC = re.compile(r"  (test_.*?) +(?:FAIL|ERROR) \([\d.]+s\)$")
+_REPORT_END = re.compile(
+    r" *(?:\d+\) )?(?:Failure|Error|Skipped):(?:$| test)|\d+ (?:runs|tests), |={20}|Finished |  test_.* \([\d.]+s\)$"
+    r"|.{0,200}?(?:FAIL|ERROR|SKIP)(?:\[\"| \S+#)"
+)
+_FRAME = re.compile(r"^ *(\S*(?:_test|_spec|/test_(?!helper)\w+)\.rb):(\d{1,7})")
+_RAILS = re.compile(r"(?:bin/)?rails test (\S+:\d+)$")
+_WRAPPED = re.compile(r"^Minitest::(?:Assertion|UnexpectedError): +")
+
+
+def _read(output: Output) -> Iterator[Batch]:
+    start = output.start
+    for rows, end in output.invocations(_END):
+        stop = end.number if end else output.stop
+        if end or any(row.text.strip() == "Failure:" for row in rows):
+            tests: dict[str, FailedTest] = {}
+            for row in merge(rows, output.search(rb"Error(?::|\x1b)", start, stop)):
+                if test := _test(output, row):
+                    tests.setdefault(test.name, test)
+            yield Batch(list(tests.values()), total(end.text, "failures|errors") if end else None, stop)
+        start = stop
+
+
+def _test(output: Output, row: Row) -> FailedTest | None:
+    below = next(output.after(row, 1), row)
+    if _HEADING.match(row.text):
+        if found := _TITLE.match(below.text):
+            return _reported(output, below, found[1], found[2], _place(found))
+        if found := _TEST_UNIT.match(below.text):
+            return _reported(output, below, found[2], found[1], _place(found), found[5] or "")
+    elif row.text.startswith(("Failure: ", "Error: ")) and (found := _TEST_UNIT.match(row.text)):
+        return _reported(output, row, found[2], found[1], _place(found), found[5] or "")
+    elif found := _SPEC.match(row.text):
+        owners = (above.text for above in output.before(row, 2000) if re.match(r"[A-Z](?!.*: )", above.text))
+        return _reported(output, row, next(owners, ""), found[1])
+    elif found := _PROGRESS.match(row.text):
+        if found[1]:
+            return _reported(output, row, found[1], found[2])
+        if found := _REVERSED.match(below.text):
+            return _reported(output, below, found[2], found[1])
+    return None
+
+
+def _place(found: re.Match[str]) -> Place | None:
+    return (found[3], int(found[4])) if found[3] else None
+
+
+def _reported(
+    output: Output, row: Row, owner: str, method: str, place: Place | None = None, said: str = ""
+) -> FailedTest:
+    report = list(output.after(row, 200, _REPORT_END))
+    has_values = len(report) > 1 and report[1].text.lstrip().startswith("Actual:")
+    message = said or (f"{report[0].text}, {report[1].text}" if has_values else statement(report))
+    place = place or place_in(report, _FRAME)
+    file = relative(place[0]) if place and _FRAME.match(f"/{place[0]}:1") else ""
+    rails = next((found[1] for below in report if (found := _RAILS.match(below.text))), "")
+    # Some versions of minitest-reporters print this in place of the class.
+    name = method if owner in ("Minitest::Result", "") else f"{owner}#{method}"
+    return failure(name, row, _WRAPPED.sub("", message), place, [file, relative(rails)])
+
+
+def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    if places := paths(part(test, 1) for test in tests):
+        yield ["bin/rails", "test", *places]
+    for file, own in grouped(
+        [test for test in tests if not part(test, 1)], lambda test: part(test, 0)
+    ).items():
+        if not file:
+            yield ["bundle", "exec", "rake", "test"]
+            continue
+        names = exactly(test.name for test in own)
+        yield ["bundle", "exec", "ruby", "-Ilib", "-Itest", *paths([file]), "-n", f"/{names}/"]
+
+
+def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    for file in grouped(tests, lambda test: part(test, 0)) or [""]:
+        yield ["bundle", "exec", *(["ruby", "-Ilib", "-Itest", *paths([file])] if file else ["rake", "test"])]
+
+
+_SIGNS = (
+    "FAIL",
+    r"ERROR(?:\[\"|\x1b| \(| \S+#test_)",
+    r"Failure:(?:\n|\x1b| test)",
+    r" 0 failures, [1-9]",
+    *SOME_FAILED,
+)
+RUNNER = Runner("minitest", _SIGNS, _read, _command, _broad_command)

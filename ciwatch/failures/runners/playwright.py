@@ -1,0 +1,90 @@
+"""Playwright Test. Its summary lists the tests under each count."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from ciwatch.failures.runners.javascript import FILE, FRAME
+from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.runner import (
+    Batch,
+    Runner,
+    failure,
+    place_in,
+    relative,
+    statement,
+)
+from ciwatch.failures.runners.selecting import (
+    any_of,
+    grouped,
+    literal,
+    part,
+)
+from ciwatch.failures.runners.signs import SOME_FAILED
+from ciwatch.model.failed_tests import FailedTest, Outcome
+
+_COUNT = re.compile(r" *(\d{1,9}) (failed|flaky)$")
+_TEST = rf"(?:\[(?P<project>[^\]]*)\] › )?(?P<file>{FILE}):(?P<line>\d{{1,7}}):\d+ › (?P<title>.+)"
+_LISTED = re.compile(rf" +{_TEST}")
+_HEADING = re.compile(rf" *\d+\) {_TEST}")
+_REPORT_END = re.compile(r" *(?:\d+\) .* › |Retry #\d|\d+ (?:failed|flaky)$)")
+
+
+def _read(output: Output) -> Iterator[Batch]:
+    reports: dict[tuple[str, ...], list[tuple[str, Row]]] | None = None
+    for row, count in output.matches(_COUNT):
+        outcome = Outcome.FAILED if count[2] == "failed" else Outcome.FLAKY
+        batch = Batch(counted=int(count[1]) if outcome is Outcome.FAILED else 0, line=row.number)
+        for below in islice(output.after(row, int(count[1]) + 100), int(count[1])):
+            if not (listed := _LISTED.match(below.text)):
+                break
+            reports = _reports(output) if reports is None else reports
+            key, title = _parts(listed)
+            # A heading goes on with the step that failed.
+            headings = (
+                heading for said, heading in reports.get(key, ()) if f"{said} › ".startswith(f"{title} › ")
+            )
+            batch.tests.append(_test(output, next(headings, below), key, title, outcome))
+        if batch.tests:
+            yield batch
+
+
+def _parts(found: re.Match[str]) -> tuple[tuple[str, ...], str]:
+    return (relative(found["file"]), found["line"], found["project"] or ""), found["title"].rstrip("─= ")
+
+
+def _reports(output: Output) -> dict[tuple[str, ...], list[tuple[str, Row]]]:
+    reports: dict[tuple[str, ...], list[tuple[str, Row]]] = {}
+    for row, heading in output.found(rb"\d\) ", _HEADING):
+        key, title = _parts(heading)
+        reports.setdefault(key, []).append((title, row))
+    return reports
+
+
+def _test(output: Output, row: Row, key: tuple[str, ...], title: str, outcome: Outcome) -> FailedTest:
+    file, line, project = key
+    report = list(output.after(row, 200, _REPORT_END)) if _HEADING.match(row.text) else []
+    name = " › ".join(filter(None, (project and f"[{project}]", file, title)))
+    return failure(
+        name, row, statement(report), place_in(report, FRAME, file) or (file, int(line)), key, outcome
+    )
+
+
+def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    for project, own in grouped(tests, lambda test: part(test, 2)).items():
+        places = (f"{any_of([literal(part(test, 0))])}:{part(test, 1)}" for test in own if part(test, 1))
+        yield [
+            "npx",
+            "playwright",
+            "test",
+            *dict.fromkeys(places),
+            *([f"--project={project}"] if project else []),
+        ]
+
+
+def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    files = [literal(part(test, 0)) for test in tests if test.selector]
+    yield ["npx", "playwright", "test", *([any_of(files)] if files else [])]
+
+
+RUNNER = Runner("playwright", (*SOME_FAILED, r"\d flaky"), _read, _command, _broad_command)
