@@ -1,22 +1,27 @@
 """Chooses among a step's clues: the one to lead with, and a few others that each add something."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ciwatch.failures import context
 from ciwatch.failures.clues import KILLED, STRONG, Clue
-from ciwatch.failures.rules import Kind, Rule
+from ciwatch.failures.reported import Reported
+from ciwatch.failures.rules import CAUSES, EXPLAINING, Kind, Rule
 from ciwatch.failures.signature import is_generic
 from ciwatch.model.excerpt import MAX_LINES
 
 _CANDIDATES_PER_SORT = 40
-_EXPLAINING = frozenset({Kind.MESSAGE, Kind.DIAGNOSTIC, Kind.ROOT})
 # Each further line of one sort is worth this much of the one before, which spreads the excerpt.
 _REPEAT_FACTOR = 0.82
 # Lines worth less than this share of the best are padding.
 _FLOOR = 0.36
 _MIN_WORTH = 2
 _LAST_WORDS = 4
+_LAST_LINES = 40
+_NOT_SPOKEN = frozenset({Kind.SUMMARY, Kind.DETAIL})
+# A wrapper's line leads only where the best of the others is worth less than this share of it.
+_WRAPPER_SHARE = 0.45
 
 
 class Ranked(NamedTuple):
@@ -27,36 +32,70 @@ class Ranked(NamedTuple):
 class Choice:
     """The excerpt that one step's clues would give."""
 
-    def __init__(self, clues: list[Clue]) -> None:
+    def __init__(self, clues: list[Clue], test: Reported | None = None) -> None:
         self.clues = clues
+        self.test = test
         self._ranked = _rank(clues)
         self.worth = self._ranked[0].worth if self._ranked else 0.0
-        self._last_words = [c for c in clues[-20:] if context.is_readable(c) and not is_generic(c.text)]
+        self._last_words = [
+            clue
+            for clue in clues[-_LAST_LINES:]
+            if context.is_readable(clue) and clue.kind not in _NOT_SPOKEN and not is_generic(clue.text)
+        ]
         self._chosen: list[Clue] = []
         self._sorts: Counter[Kind | None] = Counter()
 
+    def is_sure(self) -> bool:
+        """Whether the lead is something that only a failure prints."""
+        if not self.clues:
+            return False
+        lead = self.lead()
+        return bool(self.test) or (lead.rule.weight > STRONG + 0.5 and lead.score >= STRONG)
+
     def lead(self) -> Clue:
-        """What went wrong comes before which test it was, and a tool's first report before its later ones."""
+        """A failed test's own message, unless the machine gave out after it."""
+        if not self.test:
+            best = self._best()
+            deepest = context.deepest_cause(best, self.clues) if best.rule in CAUSES else None
+            return deepest or context.statement_beside(best, self.clues)
+        own = self.test.statement or self.test.heading
+        # The runner's reader found no message, but a rule may know the form of one.
+        if not self.test.test.message and not (self.test.statement and own.rule.pattern):
+            best = self._best()
+            own = best if best.kind is Kind.MESSAGE and best.rule.weight > STRONG + 0.5 else own
+        ending = (clue for clue in self.clues[-_LAST_LINES:] if clue.index > own.index and not clue.name)
+        return next((clue for clue in ending if clue.kind is Kind.ROOT and clue.rule.weight >= 10), own)
+
+    def _best(self) -> Clue:
+        """What went wrong comes before who gave up, and a tool's first report before its later ones."""
         if self.clues[-1].rule is KILLED and self.worth < STRONG:
             return self.clues[-1]
         telling = [ranked for ranked in self._ranked if not _says_little(ranked.clue, self.clues)]
+        own = [ranked for ranked in telling if ranked.clue.kind is not Kind.SUMMARY]
+        if own and own[0].worth >= _WRAPPER_SHARE * telling[0].worth:
+            telling = own
         if not telling or telling[0].worth < 1:
             return (self._last_words or [ranked.clue for ranked in self._ranked[:1]] or self.clues)[-1]
         close = [clue for worth, clue in telling if worth >= 0.75 * telling[0].worth]
-        best = next((clue for clue in close if clue.kind in _EXPLAINING), close[0])
-        if best.rule.weight < STRONG + 1:
+        best = next((clue for clue in close if clue.kind in EXPLAINING), close[0])
+        if best.rule.weight < STRONG + 1 and best.kind is not Kind.DIAGNOSTIC:
             return best
         return min((clue for clue in close if clue.rule == best.rule), key=lambda clue: clue.index)
 
-    def lines(self, lead: Clue, test: Clue | None) -> list[Clue]:
+    def lines(self, lead: Clue, test: Clue | None, verdicts: Sequence[Clue] = ()) -> list[Clue]:
         """In the order of the log."""
         self._add(lead, with_company=True)
         if test:
             self._add(test, with_company=test.index < lead.index)
-        for detail in context.details_of(lead, self.clues):
+        cause = context.deepest_cause(lead, self.clues)
+        if cause:
+            self._add(cause, with_company=True)
+        for detail in (*context.details_of(lead, self.clues), *verdicts):
             self._add(detail)
-        # Where no rule is sure, a program's last words are the best guess.
+        # Where no rule is sure, the lead's neighbours and a program's last words are the best guess.
         if lead.rule.weight <= STRONG and not test:
+            for clue in filter(context.is_readable, self.clues[max(lead.index - 1, 0) : lead.index + 2]):
+                self._add(clue)
             for clue in reversed(self._last_words[-_LAST_WORDS:]):
                 self._add(clue)
             self._sorts[None] = 0

@@ -3,14 +3,16 @@
 import re
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ciwatch.failures.locations import is_library
-from ciwatch.failures.rules import Kind, Rule
+from ciwatch.failures.rules import AFTERMATH, ALL_PASSED, Kind, Rule
 from ciwatch.failures.scorer import Reading, Scorer
 from ciwatch.failures.window import EXIT_LINE, Row
 from ciwatch.logs.file import let_others_run
 from ciwatch.logs.line import Marker
+from ciwatch.model.failed_tests import FailedTest, Outcome
 
 STRONG = 7.0
 _END_BONUS = 2.5
@@ -26,9 +28,13 @@ _WARNINGS_ARE_FATAL = re.compile(
 _SIGNAL_EXITS = frozenset({"124", "132", "134", "137", "139", "143"})
 KILLED = Rule(Kind.SUMMARY, 4, EXIT_LINE.pattern)
 _EXITED = Rule(Kind.NOISE, 0, EXIT_LINE.pattern)
+_FAILED_TEST = Rule(Kind.TEST, 9, "a test that its runner reported", after=1)
+_HUNK = re.compile(r"@@ -\d+(?:,(\d{1,6}))? \+\d+(?:,(\d{1,6}))? @@")
+_IN_DIFF = Rule(Kind.DETAIL, 0, "a line that a diff quotes")
+_LAST_WORDS_REACH = 3
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Clue:
     """One row with its score. A step's clues are kept in order, and `index` is the position there."""
 
@@ -46,7 +52,8 @@ class Clue:
         return self.rule.kind
 
 
-def clues_of(rows: list[Row], scorer: Scorer) -> list[Clue]:
+def clues_of(rows: list[Row], scorer: Scorer, tests: Sequence[FailedTest] = ()) -> list[Clue]:
+    failed = {test.log_line: test.name for test in tests if test.outcome is not Outcome.FLAKY}
     readings: dict[str, Reading] = {}
     clues = []
     warnings_count = any(_WARNINGS_ARE_FATAL.search(row.text) for row in rows if "arning" in row.text)
@@ -58,10 +65,13 @@ def clues_of(rows: list[Row], scorer: Scorer) -> list[Clue]:
         text, rule, name, is_warning = readings[row.text]
         if exit_line := EXIT_LINE.match(text):
             rule = KILLED if exit_line[1] in _SIGNAL_EXITS else _EXITED
+        elif row.number in failed:
+            name, is_warning = failed[row.number], False
+            rule = rule if rule.weight > STRONG and rule.kind is not Kind.SUMMARY else _FAILED_TEST
         score = rule.weight
         if rule.kind is Kind.NOISE or row.marker is Marker.COMMAND:
             score = 0
-        elif row.marker is Marker.ERROR:
+        elif row.marker is Marker.ERROR and rule is not AFTERMATH:
             score = max(score, 4) + 1
             rule = rule if rule.pattern else rule._replace(after=2)
         elif is_warning or row.marker in (Marker.WARNING, Marker.NOTICE):
@@ -70,11 +80,51 @@ def clues_of(rows: list[Row], scorer: Scorer) -> list[Clue]:
             score = 0
         shape = _UNSHAPELY.sub("", text) if score else text
         clues.append(Clue(index, row, text, rule, name, score, shape))
+    _mute_diffs(clues)
+    _discount_passing_tests(clues)
     scored = [clue for clue in clues if clue.score]
     _discount_chatter(scored)
     _favour_failing_tests(scored)
+    _favour_last_words(clues)
     _favour_the_end(scored, len(clues))
     return clues
+
+
+def _mute_diffs(clues: list[Clue]) -> None:
+    """Source code is full of words such as "error"."""
+    left = 0
+    for clue in clues:
+        if clue.row.text.startswith("@@") and (hunk := _HUNK.match(clue.row.text)):
+            left = int(hunk[1] or 1) + int(hunk[2] or 1)
+        elif left > 0 and clue.row.text[0] in " +-":
+            left -= 2 if clue.row.text[0] == " " else 1
+            if clue.kind is Kind.MESSAGE:
+                clue.rule, clue.score = _IN_DIFF, 0
+        else:
+            left = 0
+
+
+def _discount_passing_tests(clues: list[Clue]) -> None:
+    """An exception in a run of tests that all passed is one that a test expects."""
+    has_passed = False
+    for clue in reversed(clues):
+        if clue.rule is ALL_PASSED:
+            has_passed = True
+        elif clue.kind in (Kind.TEST, Kind.SUMMARY):
+            has_passed = False
+        elif has_passed and clue.kind in (Kind.MESSAGE, Kind.ROOT) and clue.row.marker is not Marker.ERROR:
+            clue.score *= 0.4
+
+
+def _favour_last_words(clues: list[Clue]) -> None:
+    """What a program says just before its wrapper gives up is likely to be why."""
+    left = 0
+    for clue in reversed(clues):
+        if clue.kind is Kind.SUMMARY:
+            left = _LAST_WORDS_REACH
+        elif left and clue.kind not in (Kind.NOISE, Kind.DETAIL):
+            left -= 1
+            clue.score += bool(clue.score and clue.rule.weight < STRONG)
 
 
 def _discount_chatter(clues: list[Clue]) -> None:

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
-from ciwatch.failures.clues import Clue
+from ciwatch.failures.clues import STRONG, Clue
 from ciwatch.failures.locations import is_library
-from ciwatch.failures.rules import Kind, Rule
+from ciwatch.failures.rules import ALL_PASSED, CAUSES, DIFF_HEADER, PASSED, SOURCE, Kind, Rule
 from ciwatch.failures.signature import is_generic
 from ciwatch.logs.line import Marker
 
@@ -20,14 +20,95 @@ _HAS_WORD = re.compile(r"\w")
 _FILE_ALONE = re.compile(r"\S+\.\w+")
 _TABLE_ROW = re.compile(r"\d+:\d+ ")
 _UNFINISHED = re.compile(r":$| at \S+:\d+(?: \(\w+\):)?$|Failure/Error: ")
-_GOAL = re.compile(r"^Failed to execute goal .* on project \S+: (?=\S)")
-_PREAMBLE = re.compile(r"\* What went wrong:|Execution failed for task |Error Message:$|Caused by:$")
+_GOAL = re.compile(r"^Failed to execute goal (?:.* )?on project \S+: (?=\S)")
+_PREAMBLE = re.compile(
+    r"\* What went wrong:|Execution failed for task |Error Message:$|Caused by:$|Problem \d+$"
+)
+_FRAMED = re.compile(r"[-=*#!~_━─⎯]{3,}.*[-=*#!~_━─⎯]{3,}$")
+_INSTRUCTION = re.compile(
+    r"(?i)\W*(?:error\W+)?(?:please|(?:re-?)?run|try|see|use|consider|make sure|hint:|help:|did you|if you"
+    r"|you (?:can|may|might|should|need)|to (?:fix|resolve|update|reproduce|see)|for more|fix),? (?!fail)"
+)
+_NUMBERED = re.compile(r"\d+: ")
+_STATEMENT_REACH = 3
+_TRACE_LINES = 400
+_DIFF_LINES = 2000
 
 
 def is_readable(clue: Clue) -> bool:
     if clue.kind is Kind.NOISE or clue.row.marker is Marker.GROUP or not _HAS_WORD.search(clue.text):
         return False
     return not (clue.kind is Kind.DETAIL and is_library(clue.text))
+
+
+def is_pass(clue: Clue) -> bool:
+    return clue.rule is PASSED or clue.rule is ALL_PASSED
+
+
+def is_source(clue: Clue) -> bool:
+    return clue.rule is SOURCE
+
+
+def is_instruction(clue: Clue) -> bool:
+    return clue.rule.weight <= STRONG and bool(_INSTRUCTION.match(clue.text))
+
+
+def introduces(clue: Clue) -> bool:
+    """Whether a message starts here and goes on in the next line."""
+    return clue.kind in (Kind.MESSAGE, Kind.DIAGNOSTIC) and bool(
+        clue.rule.pattern and _UNFINISHED.search(clue.text)
+    )
+
+
+def statement_beside(lead: Clue, clues: list[Clue]) -> Clue:
+    """What is wrong, where the lead is only advice about it, a banner over it, or the diff that shows it."""
+    above = clues[max(lead.index - _STATEMENT_REACH, 0) : lead.index][::-1]
+    below = clues[lead.index + 1 : lead.index + 1 + _STATEMENT_REACH]
+    if lead.rule is DIFF_HEADER:
+        rest = clues[lead.index : lead.index + _DIFF_LINES]
+        last = max(clue.index for clue in takewhile(_is_in_diff, rest))
+        near = [clue for clue in (*above, *clues[last + 1 : last + 1 + _STATEMENT_REACH]) if clue.score >= 1]
+    elif is_instruction(lead) and not lead.text.endswith(":"):
+        near = [*(clue for clue in (*above, *below) if clue.score), *above[:1]]
+    elif _FRAMED.match(lead.text) and not lead.name:
+        near = [clue for clue in below if clue.score]
+    else:
+        return lead
+    return next(filter(_is_statement, near), lead)
+
+
+def _is_in_diff(clue: Clue) -> bool:
+    return clue.rule is DIFF_HEADER or clue.row.text.startswith(
+        (" ", "+", "-", "@@", "\\", "index ", "new file")
+    )
+
+
+def _is_statement(clue: Clue) -> bool:
+    if not is_readable(clue) or clue.kind in (Kind.DETAIL, Kind.SUMMARY) or clue.rule is DIFF_HEADER:
+        return False
+    is_aside = (
+        _INSTRUCTION.match(clue.text) or _FRAMED.match(clue.text) or clue.text.startswith(("$ ", "> ", "+ "))
+    )
+    return not is_aside and not is_generic(clue.text) and clue.row.marker is not Marker.COMMAND
+
+
+def deepest_cause(lead: Clue, clues: list[Clue]) -> Clue | None:
+    """The end of a chain of errors: the last `Caused by` of a trace, or the last item under one."""
+    deepest = lead if lead.rule in CAUSES else None
+    for previous, clue in pairwise(clues[lead.index : lead.index + _TRACE_LINES]):
+        is_item = (
+            deepest
+            and _NUMBERED.match(clue.text)
+            and (deepest.rule in CAUSES or _indent(clue) == _indent(deepest))
+        )
+        is_in_trace = (
+            _indent(clue) > _indent(lead) or clue.kind is Kind.DETAIL or clue.text.startswith("... ")
+        )
+        if clue.rule in CAUSES or is_item:
+            deepest = clue
+        elif clue.kind is Kind.TEST or not (is_in_trace or previous is lead or previous is deepest):
+            break
+    return None if deepest is lead else deepest
 
 
 def preceding(clue: Clue, clues: list[Clue]) -> list[Clue]:
@@ -52,14 +133,21 @@ def following(clue: Clue, clues: list[Clue]) -> list[Clue]:
 def message_of(lead: Clue, clues: list[Clue]) -> str:
     """The clue's text, completed by the lines after it where it only introduces them."""
     parts = [_GOAL.sub("", lead.text)]
-    for clue in following(lead, clues):
+    for count, clue in enumerate(following(lead, clues)):
         last = parts[-1]
         if _PREAMBLE.match(last):
             parts.pop()
-        elif not (_UNFINISHED.search(last) or (is_generic(last) and len(last.split()) <= 3)):
+        elif not (count < lead.rule.joins or _UNFINISHED.search(last) or _is_bare(last)):
             break
         parts.append(clue.text)
     return " ".join(parts)
+
+
+def _is_bare(text: str) -> bool:
+    """Generic words, or a lone path, which a statement about it follows."""
+    return (is_generic(text) and len(text.split()) <= 3) or bool(
+        _FILE_ALONE.fullmatch(text.lstrip("> ")) and "/" in text
+    )
 
 
 def failing_test(lead: Clue, clues: list[Clue]) -> Clue | None:

@@ -1,99 +1,145 @@
 """Picks the headline and the few lines of a log that explain its failure."""
 
-import re
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PureWindowsPath
 
-from ciwatch.failures import context
+from ciwatch.failures import context, reported, window
 from ciwatch.failures.choice import Choice
 from ciwatch.failures.clues import KILLED, STRONG, Clue, clues_of
+from ciwatch.failures.headline import completed, fitted, headline_of, statement_of, tidied, without_workspace
 from ciwatch.failures.locations import is_library, locations_in
-from ciwatch.failures.rules import Kind
+from ciwatch.failures.rules import AFTERMATH, Kind
 from ciwatch.failures.scorer import Scorer, default_scorer
 from ciwatch.failures.signature import signature_of, stable_form, stable_name
-from ciwatch.failures.window import Row, failed_sections, rows_of, script_of
+from ciwatch.failures.tests import find_tests
+from ciwatch.failures.window import Row
 from ciwatch.logs.file import LogFile
-from ciwatch.logs.outline import COMPLETE, Section, outline_of
-from ciwatch.model.excerpt import MAX_LINE_LENGTH, MAX_LINES, Excerpt, Location
+from ciwatch.logs.outline import Section, outline_of
+from ciwatch.model.excerpt import MAX_LINES, Excerpt, Location
+from ciwatch.model.failed_tests import FailedTests, Outcome
 from ciwatch.model.runs import Step
 from ciwatch.model.state import State
-from ciwatch.model.text import shorten
 
 _EARLIER_STEPS = 3
 _FEW_WORDS = 3
 # A later step's error is usually a consequence, so it must tell this much more to be preferred.
 _LATER_STEP_MARGIN = 3
-_RULER = re.compile(r"([-_=.─━⎯*])\1{5,}")
-_DIRECTORIES = re.compile(r"(?<![^\s'\"(\[])(?:[A-Za-z]:)?(?:[/\\][\w.@+-]+){3,}(?=[/\\])")
-_WORKSPACE = re.compile(
-    r"(?:file://)?(?:/(?:home|Users)/runner/work|/__w|[A-Z]:[/\\]a)[/\\]([\w.-]+)[/\\]\1[/\\]"
-)
 
 
 def find_excerpt(log: LogFile, steps: Sequence[Step] = (), scorer: Scorer | None = None) -> Excerpt | None:
     """None when the log shows no failure at all."""
-    outline = outline_of(log, steps)
-
-    def choice_in(section: Section) -> Choice:
-        return Choice(clues_of(rows_of(log, outline, section), scorer or default_scorer()))
-
-    failed = failed_sections(log, outline)
-    if not failed:
-        # With no error line, the job passed, or the log is cut short, or it is a tool's own output.
-        has_failed = any(step.state is State.FAILED for step in steps)
-        if not has_failed and any(section.name == COMPLETE for section in outline.sections):
-            return None
-        whole = choice_in(Section("", 0, len(log)))
-        return _excerpt_of(whole) if has_failed or whole.worth >= STRONG else None
-
-    best = choice_in(failed[0])
-    for later in map(choice_in, failed[1:]):
-        if later.worth > best.worth + _LATER_STEP_MARGIN:
-            best = later
-    if len(best.clues) <= _FEW_WORDS and best.worth < STRONG / 2 and not _was_killed(best):
-        # A step that says next to nothing may only be passing on the outcome of an earlier one.
-        earlier = [section for section in outline.sections[1:] if section.start < failed[0].start]
-        for before in map(choice_in, reversed(earlier[-_EARLIER_STEPS:])):
-            if before.clues and before.lead().rule.weight > STRONG + 0.5:
-                return _excerpt_of(before)
-    if len(best.clues) == 1 and not best.worth and (script := script_of(log, outline, failed[0])):
-        rows = [*script[1 - MAX_LINES // 2 :], best.clues[0].row]
-        return Excerpt(_fit(rows[-1].text), _shown(rows), _numbers(rows), rows[-1].number, None)
-    return _excerpt_of(best)
-
-
-def _was_killed(choice: Choice) -> bool:
-    return any(clue.rule is KILLED for clue in choice.clues)
-
-
-def _excerpt_of(choice: Choice) -> Excerpt | None:
-    clues = choice.clues
-    if not clues:
+    tests = find_tests(log, steps)
+    job = _Job(log, steps, scorer or default_scorer(), tests)
+    failed = window.failed_sections(log, job.outline)
+    section, choice = job.likeliest(failed) if failed else job.without_error_line(steps)
+    if not choice or not choice.clues:
         return None
-    lead = choice.lead()
-    test = context.failing_test(lead, clues)
-    name = context.name_of(test, clues) if test else ""
-    message = context.message_of(lead, clues)
-    chosen = choice.lines(lead, test)
+    script = window.script_of(log, job.outline, section)
+    if len(choice.clues) == 1 and not choice.worth and script:
+        rows = [*[row for row in script if row.text.strip()][1 - MAX_LINES // 2 :], choice.clues[0].row]
+        excerpt = Excerpt(fitted(rows[-1].text), _shown(rows), _numbers(rows), rows[-1].number, None)
+    else:
+        excerpt = _excerpt_of(choice)
+    if not section.name:
+        section = job.outline.section_at(excerpt.headline_number) or section
+        script = window.script_of(log, job.outline, section)
+    cut_short = window.is_cut_short(log, job.outline, failed)
+    return replace(
+        excerpt,
+        # The last words of a log that stops say only where it was, which is no cause to share.
+        signature=None if cut_short and not choice.test and choice.worth < STRONG else excerpt.signature,
+        tests=tests,
+        step=section.name,
+        script=window.script_text(script),
+        cut_short=cut_short,
+    )
+
+
+class _Job:
+    """Decides which step explains the failure."""
+
+    def __init__(self, log: LogFile, steps: Sequence[Step], scorer: Scorer, tests: FailedTests) -> None:
+        self._log, self._scorer, self._tests = log, scorer, tests
+        self.outline = outline_of(log, steps)
+
+    def likeliest(self, failed: list[Section]) -> tuple[Section, Choice]:
+        section, best = failed[0], self._choice_in(failed[0])
+        for later in failed[1:] if not best.test else ():
+            choice = self._choice_in(later)
+            if choice.worth > best.worth + _LATER_STEP_MARGIN and choice.is_sure():
+                section, best = later, choice
+        if best.test or any(clue.rule is KILLED for clue in best.clues):
+            return section, best
+        # A step may only be passing on the outcome of an earlier one, which was allowed to survive it.
+        tested = self._tested_section()
+        if tested and (not best.is_sure() or not self.outline.errors_in(tested.start, tested.stop)):
+            return tested, self._choice_in(tested)
+        is_terse = len(best.clues) <= _FEW_WORDS and best.worth < STRONG / 2
+        if is_terse or (best.clues and best.lead().rule is AFTERMATH):
+            earlier = [each for each in self.outline.sections[1:] if each.start < section.start]
+            for before in reversed(earlier[-_EARLIER_STEPS:]):
+                if (choice := self._choice_in(before)).is_sure():
+                    return before, choice
+        return section, best
+
+    def without_error_line(self, steps: Sequence[Step]) -> tuple[Section, Choice | None]:
+        """The job passed, or the log is cut short, or it is a tool's own output."""
+        if tested := self._tested_section():
+            return tested, self._choice_in(tested)
+        whole = Section("", 0, len(self._log))
+        has_failed = bool(self._tests.counted) or any(step.state is State.FAILED for step in steps)
+        if not has_failed and window.has_ended(self.outline):
+            return whole, None
+        choice = self._choice_in(whole)
+        return whole, choice if has_failed or choice.worth >= STRONG else None
+
+    def _tested_section(self) -> Section | None:
+        lines = (test.log_line for test in self._tests.tests if test.outcome is not Outcome.FLAKY)
+        first = next((line for line in lines if line is not None), None)
+        return None if first is None else self.outline.section_at(first) or Section("", 0, len(self._log))
+
+    def _choice_in(self, section: Section) -> Choice:
+        lines = range(section.start, section.stop)
+        tests = [test for test in self._tests.tests if test.log_line is not None and test.log_line in lines]
+        test = reported.leading_test(tests)
+        at = test.log_line or 0 if test else 0
+        around = range(at - reported.LINES_ABOVE, at + reported.LINES_BELOW) if test else range(0)
+        clues = clues_of(window.rows_of(self._log, self.outline, section, around), self._scorer, tests)
+        reported.discount_flaky(tests, clues)
+        return Choice(clues, reported.reported(test, tests, clues) if test else None)
+
+
+def _excerpt_of(choice: Choice) -> Excerpt:
+    clues, lead = choice.clues, choice.lead()
+    statement = statement_of(lead, clues)
+    found = (
+        choice.test if choice.test and (lead is choice.test.statement or lead.kind is not Kind.ROOT) else None
+    )
+    if found:
+        test, name = found.heading, found.test.name
+        if lead is found.heading and not found.statement:
+            statement = found.test.message or f"{name} failed"
+        chosen = choice.lines(lead, test, reported.verdicts(found, clues))
+    else:
+        nearest = None if choice.test else context.failing_test(lead, clues)
+        name = context.name_of(nearest, clues) if nearest else ""
+        chosen = choice.lines(lead, nearest)
     rows = [clue.row for clue in chosen]
     locations = _locations(lead, chosen, clues)
+    if found and found.test.path and found.test.line and not locations:
+        locations = (Location(found.test.path, found.test.line),)
 
-    signature = signature_of(message)
+    signature = signature_of(statement)
     if name:
-        said = "" if test is lead else stable_form(message)
-        signature = f"{stable_name(_qualified(name, clues))}: {said}"
+        said = found.test.message if found else "" if lead.name else statement
+        signature = f"{stable_name(name)}: {stable_form(said)}"
     elif signature and locations and lead.kind is Kind.DIAGNOSTIC:
         # A compiler has few phrases, and "mismatched types" in another file is another failure.
         signature += f" in {PureWindowsPath(locations[0].path).name}"
-    headline = _headline(message, "" if name in message else name)
+    headline = headline_of(completed(statement, lead, clues), reported.short_name(name.strip()))
     return Excerpt(headline, _shown(rows), _numbers(rows), lead.row.number, signature, locations)
-
-
-def _qualified(name: str, clues: list[Clue]) -> str:
-    """pytest heads a report with the bare name, and adds the file only in its summary."""
-    ending = "::" + name.replace(".", "::", 1) if "[" not in name.partition(".")[0] else "::" + name
-    return next((clue.name for clue in clues if clue.name.endswith(ending)), name)
 
 
 def _locations(lead: Clue, chosen: list[Clue], clues: list[Clue]) -> tuple[Location, ...]:
@@ -102,29 +148,13 @@ def _locations(lead: Clue, chosen: list[Clue], clues: list[Clue]) -> tuple[Locat
     report = [*([heading] if heading else []), lead, *context.following(lead, clues)]
     report += context.details_of(lead, clues)
     texts = ["\n".join(clue.text for clue in group if clue in chosen) for group in (report, chosen)]
-    found = dict.fromkeys(place for text in texts for place in locations_in(_WORKSPACE.sub("", text)))
+    found = dict.fromkeys(place for text in texts for place in locations_in(without_workspace(text)))
     return tuple(sorted(found, key=lambda place: is_library(place.path)))
 
 
-def _headline(message: str, test_name: str) -> str:
-    message = " ".join(_tidied(message).split()).removeprefix("E ").lstrip(">|│ ") or message
-    suffix = f" · {shorten(test_name.strip(), MAX_LINE_LENGTH // 2)}" if test_name else ""
-    return _fit(message, MAX_LINE_LENGTH - len(suffix)) + suffix
-
-
 def _shown(rows: list[Row]) -> tuple[str, ...]:
-    return tuple(map(_fit, textwrap.dedent("\n".join(_tidied(row.text) for row in rows)).split("\n")))
+    return tuple(map(fitted, textwrap.dedent("\n".join(tidied(row.text) for row in rows)).split("\n")))
 
 
 def _numbers(rows: list[Row]) -> tuple[int, ...]:
     return tuple(row.number for row in rows)
-
-
-def _tidied(text: str) -> str:
-    """Rulers and the path of the checkout would fill a narrow pane."""
-    return _RULER.sub(r"\1\1\1", _WORKSPACE.sub("", text))
-
-
-def _fit(text: str, limit: int = MAX_LINE_LENGTH) -> str:
-    """Directories go before the end of the message does."""
-    return shorten(_DIRECTORIES.sub("…", text) if len(text) > limit else text, limit)

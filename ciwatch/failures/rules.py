@@ -18,7 +18,8 @@ class Rule(NamedTuple):
     """`pattern` is matched at the start of a line, after its indent and any wrapper's prefix.
 
     One that begins with "…" may match anywhere. A group called `name` is the failing test's name.
-    The weight runs from 1 to 10. `before` and `after` count the lines that belong with this one.
+    The weight runs from 1 to 10. `before` and `after` count the lines that belong with this one,
+    and `joins` those of the lines after it that a headline needs.
     """
 
     kind: Kind
@@ -26,9 +27,11 @@ class Rule(NamedTuple):
     pattern: str
     after: int = 0
     before: int = 0
+    joins: int = 0
 
 
 TEST, MESSAGE, DIAGNOSTIC, ROOT, DETAIL, SUMMARY, NOISE = Kind
+EXPLAINING = frozenset({MESSAGE, DIAGNOSTIC, ROOT})
 ANYWHERE = "…"
 _FILE = r"(?:[A-Za-z]:)?[^\s:(]+"
 _EXCEPTION = r"(?:[\w.$:\\]+Error|[\w.$:\\]*Exception|[\w.]+Failure)(?: \[\w+\])?(?::(?!:)| at |$)"
@@ -38,22 +41,46 @@ def _noise(*patterns: str) -> list[Rule]:
     return [Rule(NOISE, 0, pattern) for pattern in patterns]
 
 
+# Rules that the code asks for by name. Each has its place in the table too.
+ALL_PASSED = Rule(
+    NOISE,
+    0,
+    r"Tests run: \d+, Failures: 0, Errors: 0|test result: ok|OK(?: \(|$)"
+    r"|Tests:? +(?:\d+ skipped, )?\d+ passed|(?:=+ )?\d+ passed(?!.*(?:failed|error))"
+    r"|\d+ examples, 0 failures(?!.*error)|Passed! +- ",
+)
+PASSED = Rule(
+    NOISE,
+    0,
+    r"[✓✔√○↓] |ok\b|PASS(?:ED)?\b|SKIP(?:PED)?\b|XFAIL\b|--- (?:PASS|SKIP)|\((?:pass|skip)\) "
+    r"|=== (?:RUN|PAUSE|CONT|NAME)\b",
+)
+SOURCE = Rule(DETAIL, 0, r"raise [\w.]+(?:\(|$| from )|throw \w|\d+ [|│] ")
+VALUE = Rule(
+    DETAIL, 6, r"(?i:expected|received|actual|evaluated|got|want|left|right|but was|symbol)\b[\w ]{0,24}: "
+)
+DIFF_HEADER = Rule(DIAGNOSTIC, 6, r"diff --git \S|\+\+\+ \S+\.\w+(?:\s|$)")
+CAUSES = (Rule(ROOT, 7, r"Caused by: \S"), Rule(ROOT, 7, r"Caused by:$", 2))
+# A step that runs whatever happens misses what a failed one should have left.
+AFTERMATH = Rule(
+    MESSAGE,
+    3,
+    r"(?:\w*Error: )?(?:No (?:test |coverage |JUnit )?(?:files?|reports?|results?)[\w ]{0,20} (?:found|match)"
+    r"|(?:Path does not exist|Could not find any (?:files|test|JUnit))\b|Failed tests? were found)",
+)
+
 # The first rule that matches decides, so particular tools come before the forms that many share.
 RULES: dict[str, list[Rule]] = {
-    "passing tests and progress": _noise(
-        r"[✓✔√○↓] |ok\b|PASS(?:ED)?\b|SKIP(?:PED)?\b|XFAIL\b|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT|NAME)\b",
+    "passing tests": [ALL_PASSED, PASSED],
+    "progress": _noise(
         r"\[ *(?:OK|RUN|PASSED|SKIPPED|-+|=+) *\]|Passed |Skipped |\[gw\d+\] .{0,10}(?:PASSED|SKIPPED|XFAIL)",
         r"\S+(?: \S+){0,8} (?:PASSED|SKIPPED|XFAIL|XPASS|STARTED)\b",
         r".*(?:\.\.\. ?(?:ok|skipped|ignored|expected failure)|\.{3} *(?:Passed|Skipped))\b",
-        r"Tests run: \d+, Failures: 0, Errors: 0|test result: ok|0 (?:errors?|fail)|Running \S+$",
+        r"0 (?:errors?|fail)|Running \S+$",
         r"(?:Download(?:ing|ed)|Compiling|Checking|Collecting|Installing|Unpacking|Fetching) (?!.*(?i:fail))",
         r"Requirement already|Using cached|Setting up |Get:\d",
         r"go: downloading|Progress \(|-- (?:Performing|Looking)",
         r"\[ *\d+(?:%|/\d+)\] (?:Building|Linking|Built|Generating)|> Task \S+(?: [A-EG-Z][A-Z-]+)?$",
-    ),
-    "clean-up": _noise(
-        r"Error(?: response from daemon)?: No such (?:object|container|network|volume)",
-        r"(?:Killing|Removing|Stopping|Tearing down|Cleaning up) (?!.*(?i:fail|error))",
     ),
     "boilerplate": _noise(
         r"Post job cleanup|Cleaning up orphan|Terminate orphan",
@@ -72,23 +99,52 @@ RULES: dict[str, list[Rule]] = {
         r"rake aborted|Tasks: TOP|\(See full trace|stack backtrace:",
         r"- (?:duration|exit code): |(?:Error|Failure):$",
         r"Ran \d+ tests? in |Publishing [Bb]uild [Ss]can|Configuration cache entry|\+ expected - actual",
-        r"(?:npm|yarn) (?:WARN|warn|notice)|\S+ \d+: \w*DeprecationWarning|\(node:\d+\) ",
+        r"(?:npm|yarn) (?:WARN|warn|notice)|\(node:\d+\) ",
     ),
+    "wrappers, which say only that what they ran has failed": [
+        Rule(
+            SUMMARY,
+            3,
+            r"Lifecycle script \S+ failed|(?:command|path|code|workspace|location) \S|\W?ERR_PNPM_RECURSIVE",
+        ),
+        Rule(
+            SUMMARY,
+            3,
+            r"\S+: (?:exit \d+ \(|FAIL code \d)|evaluation failed|nox > (?:Command|Session) .*failed",
+        ),
+        Rule(
+            SUMMARY, 3, r"error: (?:subprocess-exited-with-error|metadata-generation-failed|legacy-install)"
+        ),
+        Rule(
+            SUMMARY,
+            3,
+            r"× (?:.* did not run successfully|Encountered error while)"
+            r"|(?:ERROR: )?Failed (?:building wheel|to build \S+$)",
+        ),
+        Rule(SUMMARY, 4, r"(?:Error: )?(?:Too many retries|Final attempt failed|Attempt \d+ failed)"),
+        Rule(
+            SUMMARY,
+            4,
+            r"(?:ERROR|FAILED): (?:Build did NOT complete|\S+/BUILD(?:\.bazel)?:\d+:\d+: .* failed: \(Exit)",
+        ),
+        Rule(SUMMARY, 4, r"\S+ ?: error MSB(?:3073|6006|8066)|Build FAILED|\*\* \w+ FAILED \*\*"),
+        Rule(SUMMARY, 5, r"error: failed to run custom build command|process didn't exit successfully"),
+        Rule(SUMMARY, 4, r"Failed: +\S+#\S|(?:\w+ )?(?i:build|job|task|run) failed\W*(?:https?://\S+)?$"),
+        AFTERMATH,
+    ],
     "pytest": [
         Rule(TEST, 9, r"(?:FAILED|ERROR) (?:[^\s:]*[/\\])?(?P<name>[\w.-]+::\S+)"),
-        Rule(TEST, 8, r"ERROR (?P<name>\S+\.py)(?: - |$)"),
-        Rule(TEST, 7, r"_+ (?:ERROR (?:at \w+ of|collecting) )?(?P<name>[^\s_].*) _+$"),
-        Rule(TEST, 6, r"(?:\[gw\d+\] .{0,7} (?:FAILED|ERROR) \S+|\S+\.py::\S+ (?:FAILED|ERROR))"),
+        Rule(TEST, 7, r"_+ (?!coverage: )(?:ERROR (?:at \w+ of|collecting) )?(?P<name>[^\s_].*) _+$"),
         Rule(
             MESSAGE, 9, r"E {2,}(?:assert |[\w.]*(?:Error|Exception|Failed|Warning)\b|[\w.]+: |fixture )", 2
         ),
+        Rule(MESSAGE, 8, r"Expected:$", 3, joins=3),
         Rule(DETAIL, 5, r"E {2,}\S"),
         Rule(DETAIL, 6, r"\S+\.py:\d+: [A-Z]\w+$|> {3,}\S"),
-        Rule(MESSAGE, 8, r"(?:FAIL|ERROR:?) (?:Required test coverage|Coverage failure)|Coverage failure"),
+        Rule(DIAGNOSTIC, 8, r"(?:FAIL|ERROR:?) (?:Required test coverage|Coverage failure)|Coverage failure"),
     ],
     "unittest": [
         Rule(TEST, 9, r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (?P<name>\w+) \([\w.]+\)"),
-        Rule(TEST, 6, r"(?P<name>\w+) \([\w.]+\) \.\.\. (?:FAIL|ERROR)"),
         Rule(ROOT, 9, r"…Fatal Python error: ", 3),
         Rule(DETAIL, 4, r'File "[^"]+", line \d+', 1),
     ],
@@ -98,10 +154,12 @@ RULES: dict[str, list[Rule]] = {
         Rule(TEST, 9, r"FAIL +(?:\S+ +){1,2}> (?P<name>.+)", 1),
         Rule(TEST, 7, r"FAIL +(?:\S+ )?(?P<name>\S+\.[cm]?[jt]sx?)"),
         Rule(SUMMARY, 3, r"✖ \d+ problems?|\d+ failing$"),
+        Rule(DIAGNOSTIC, 9, r"[✘X] \[ERROR\] ", 1),
+        Rule(MESSAGE, 7, r"error: [|>]-?$", 2, joins=2),
         Rule(TEST, 7, r"(?:[✕×✗✘✖]|not ok \d+(?: -)?) +(?!.*# TODO)(?P<name>.+)", 1),
         Rule(TEST, 8, r"(?:Chrome|Firefox|HeadlessChrome|Safari|Edge)[^)]{0,80}\) (?P<name>.+) FAILED$", 1),
         Rule(MESSAGE, 8, r"(?:Error: )?expect\(.*\)\.|thrown: ", 2),
-        Rule(MESSAGE, 8, r"Jest: .*threshold|ERROR: Coverage for "),
+        Rule(DIAGNOSTIC, 8, r"Jest: .*threshold|ERROR: Coverage for "),
         Rule(DETAIL, 5, r"> \d+ \| |❯ \S+:\d+"),
     ],
     "tsc, eslint and bundlers": [
@@ -119,7 +177,6 @@ RULES: dict[str, list[Rule]] = {
         Rule(MESSAGE, 8, r"\[(?:FAILED|PANICKED)\] \S", 2),
         Rule(DETAIL, 6, r"Error Trace:|Messages: "),
         Rule(SUMMARY, 5, r"FAIL\s+\S+\s+(?:[\d.]+s|\[\w+ failed\])"),
-        Rule(TEST, 9, r"\[(?:FAIL|Fail)\] (?P<name>.+)|=== FAIL: ", 1),
         Rule(MESSAGE, 7, r"go: .*(?:requires|invalid|unknown|missing|cannot|needed|error)", 1),
     ],
     "cargo": [
@@ -129,8 +186,6 @@ RULES: dict[str, list[Rule]] = {
         Rule(DIAGNOSTIC, 10, r"error\[\w+\]: ", 1),
         Rule(DETAIL, 5, r"--> \S+:\d+"),
         Rule(TEST, 8, r"test (?P<name>.+) \.\.\. FAILED"),
-        Rule(TEST, 7, r"---- (?P<name>.+) stdout ----"),
-        Rule(TEST, 8, r"(?:TRY \d+ )?(?:FAIL|SIG[A-Z]+|TIMEOUT) \[ *[\d.]+s\] (?:\S+ )*(?P<name>\S+)"),
         Rule(MESSAGE, 9, r"thread '.*panicked at", 3),
         Rule(DIAGNOSTIC, 9, r"Diff in \S+", 2),
     ],
@@ -155,11 +210,8 @@ RULES: dict[str, list[Rule]] = {
         Rule(DIAGNOSTIC, 9, r"CMake Error", 3),
         Rule(DIAGNOSTIC, 9, r"configure: error|ninja: error|\S+ \*\*\* (?:No rule|No targets|missing sep)"),
         Rule(SUMMARY, 4, r"FAILED: \S|\S*make\S*: \*\*\* |ninja: build stopped"),
-        Rule(TEST, 7, r"\d+ - (?P<name>.+) \((?:Failed|SEGFAULT|Timeout|Not Run|Subprocess \w+|ILLEGAL)\)"),
-        Rule(TEST, 6, r"\d+/\d+ Test +#\d+: (?P<name>\S+) .*\*\*\*"),
     ],
     "gtest and Catch2": [
-        Rule(TEST, 8, r"\[  FAILED  \] (?P<name>[A-Za-z_][^\s,]*)"),
         Rule(MESSAGE, 9, _FILE + r":\d+: (?:Failure|FAILED:)$", 4),
     ],
     "maven, gradle, ant and JUnit": [
@@ -176,22 +228,16 @@ RULES: dict[str, list[Rule]] = {
         Rule(TEST, 9, r"(?:Run \d+: )?(?P<name>[A-Z][\w$]*\.[\w$]+)(?::\d+\S* | » |>\S+ )"),
         Rule(SUMMARY, 6, r"(?:Failed tests|Tests in error):", 2),
         Rule(DIAGNOSTIC, 10, _FILE + r"\.\w+:\[\d+(?:,\d+)?\] |e: \S+", 2),
-        Rule(DIAGNOSTIC, 5, _FILE + r"\.(?:java|scala):\d+(?::\d+)?: (?!warning)"),
         Rule(TEST, 9, r"(?P<name>[\w.$]+(?: [^>]+)? > .+) FAILED$", 2),
         Rule(MESSAGE, 6, r"\* What went wrong:", 4),
-        Rule(TEST, 8, r"Testcase: (?P<name>\w+).*(?:FAILED|Caused an ERROR)", 1),
         Rule(TEST, 7, r"(?:Test|TEST) (?P<name>\S+) FAILED|- .* \*\*\* FAILED \*\*\*"),
-        Rule(ROOT, 7, r"Caused by: \S"),
-        Rule(ROOT, 7, r"Caused by:$", 2),
+        *CAUSES,
     ],
     "dotnet": [
-        Rule(TEST, 9, r"(?:Failed|failed|X) (?P<name>\S.*) [\[(][<\d][\w .]*s[\])]$"),
-        Rule(TEST, 7, r"\[xUnit\.net [\d:.]+\] +(?P<name>.+) \[FAIL\]"),
         Rule(MESSAGE, 8, r"Assert\.\w+(?:\(\) Failure| failed)", 2),
         Rule(DETAIL, 5, r"Error Message:", 2),
     ],
     "rspec and minitest": [
-        Rule(TEST, 8, r"rspec \S+ # (?P<name>.+)"),
         Rule(MESSAGE, 8, r"(?:[\d.]+\) )?Failure/Error:", 3),
         Rule(TEST, 9, r"(?P<name>[A-Z][\w:]*#test_.*?)(?: \[\S+\])?:$", 2),
         Rule(DETAIL, 5, r"# \./\S+:\d+"),
@@ -219,17 +265,21 @@ RULES: dict[str, list[Rule]] = {
         Rule(TEST, 8, r"(?P<name>[^.].{0,80}?)\.{3,}Failed$", 2),
         Rule(DIAGNOSTIC, 8, r"[Ww]ould reformat:? |reformatted \S|Fixing \S+$|\[warn\] \S+\.\w+$"),
         Rule(SUMMARY, 6, r"…Code style issues|files were modified by this hook|would be reformatted"),
-        Rule(
-            DIAGNOSTIC, 9, r"…Imports are incorrectly sorted|had format violations|should be clang-formatted"
-        ),
+        Rule(DIAGNOSTIC, 9, r"…Imports are incorrectly sorted"),
         Rule(DIAGNOSTIC, 9, _FILE + r":\d+(?::\d+)?:? (?:[A-Z]{1,4}\d{3,4}\b|[CWEF]: )"),
-        Rule(DIAGNOSTIC, 8, r"[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`]|In \S+ line \d+:", 2),
-        Rule(DIAGNOSTIC, 6, r"diff --git |modified: +\S|\+\+\+ \S+\.\w+(?:\s|$)"),
+        Rule(DIAGNOSTIC, 8, r"[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`]", 2),
+        Rule(DIAGNOSTIC, 8, r"In \S+ line \d+:", 2, joins=2),
+        Rule(DIAGNOSTIC, 6, r"modified: +\S"),
+        DIFF_HEADER,
     ],
     "package installers": [
         Rule(DIAGNOSTIC, 9, r"ERROR: (?:Could not find a version|No matching distribution|Cannot install)"),
         Rule(
-            DIAGNOSTIC, 8, r"The conflict is caused by|× No solution found|Your requirements could not be", 3
+            DIAGNOSTIC,
+            8,
+            r"The conflict is caused by|(?:×|error:) No solution found|Your requirements could not be",
+            3,
+            joins=2,
         ),
         Rule(
             DIAGNOSTIC,
@@ -241,16 +291,10 @@ RULES: dict[str, list[Rule]] = {
         ),
         Rule(MESSAGE, 9, r"E: [A-Z]"),
         Rule(DIAGNOSTIC, 9, r"…Could not (?:resolve dependenc|resolve all|find artifact|find gem)", 1),
-        Rule(SUMMARY, 3, r"error: subprocess-exited-with-error|(?:command|path|code) \S"),
     ],
     "the shell": [
         Rule(ROOT, 8, r"…: command not found|: not found$|is not recognized as |: unbound variable"),
         Rule(ROOT, 8, r"…syntax error near unexpected|: bad substitution|Segmentation fault|\(core dumped\)"),
-        Rule(
-            ROOT,
-            8,
-            r"…wasm trap: ",
-        ),
         Rule(MESSAGE, 6, r"…No such file or directory|Permission denied"),
     ],
     "the network": [
@@ -263,7 +307,12 @@ RULES: dict[str, list[Rule]] = {
         Rule(ROOT, 7, r"curl: \(\d+\)"),
     ],
     "memory, disk and time": [
-        Rule(ROOT, 10, r"…No space left on device|ENOSPC|not enough space on the disk|heap out of memory"),
+        Rule(
+            ROOT,
+            10,
+            r"…No space left on device|ENOSPC|not enough space on the disk"
+            r"|running out of disk space|heap out of memory",
+        ),
         Rule(
             ROOT, 9, r"…OutOfMemoryError|Cannot allocate memory|OOMKilled|Killed signal|signal: (?:killed|9)"
         ),
@@ -275,12 +324,20 @@ RULES: dict[str, list[Rule]] = {
     "forms that many tools share": [
         Rule(SUMMARY, 4, r"(?:\w*Error: |error:? )?(?:Command failed|Process exited|The process .* failed)"),
         Rule(SUMMARY, 4, r"subprocess\.CalledProcessError|error: Recipe .* failed"),
+        Rule(
+            SUMMARY,
+            4,
+            r".{0,300}?(?:exited|failed|finished|returned|[Ee]xit) (?:with |\()?(?:a )?(?:non-?zero )?"
+            r"(?:(?:exit |error |return )?(?:code|status|value):? ?)?['(]?-?\d{1,10}[').]{0,2}$",
+        ),
         Rule(MESSAGE, 7.5, r"(?:Uncaught |Unhandled exception\. |Exception in thread \S+ )?" + _EXCEPTION, 1),
         Rule(MESSAGE, 7.5, r"[A-Z]\w+(?:::[A-Z]\w+)+:(?: |$)"),
-        Rule(TEST, 6, r"(?:Test )?(?P<name>\S+) (?:\.\.\. )?FAIL(?:ED)?\b"),
+        Rule(TEST, 6, r"(?:Test )?(?P<name>\S*[^\s:]) (?:\.\.\. )?FAIL(?:ED)?\b"),
         Rule(MESSAGE, 7, r"(?:[\w./-]+: |│ )?(?i:error|fatal(?: error)?)(?:\[\S+\])?: +\S", 1),
         Rule(DIAGNOSTIC, 6, _FILE + r"\.\w+:\d+:\d+:? (?!(?i:warning|note|info))\S"),
-        Rule(DETAIL, 6, r"(?i:expected|received|actual|got|want|left|right|but was|symbol)\b[\w ]{0,12}: "),
+        Rule(DIAGNOSTIC, 4, _FILE + r"\.[a-z]{1,6}:\d+: (?!(?i:warning|note|info|in )|\w+Warning)\S"),
+        VALUE,
+        SOURCE,
         Rule(DETAIL, 4.5, r"[-+](?![-+]) *(?!Expected$|Received$)\S"),
         Rule(DETAIL, 3.5, r"at \S.*:(?:line )?\d+"),
     ],

@@ -10,7 +10,7 @@ from ciwatch.failures.rules import ANYWHERE, RULES, Kind, Rule
 # What wrappers put before a tool's own line: BuildKit, Compose, task runners, Maven, Ant, npm, clocks.
 _WRAPPER = re.compile(
     r"\s*(?:#\d+ (?:\d+\.\d+ )?|\d+\.\d{2,3} (?=\D)|[\w.-]+[-_]\d+ +\| |\d+>|\d+: (?=\S*[\[/])"
-    r"|[@\w/.-]+:(?:build|test|lint)[\w:-]*: )?"
+    r"|[@\w/.-]+[:# ](?:build|test|lint)[\w:-]*:(?: |$))?"
     r"(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*Z?\]? )?\s*"
     r"(?:(?P<loud>\[(?:ERROR|error|FATAL)\]|npm (?:ERR!|error)|Error: (?= ))"
     r"|(?P<quiet>\[(?:INFO|info|DEBUG)\])|(?P<warning>\[WARN(?:ING)?\])"
@@ -36,7 +36,7 @@ _HARMLESS = re.compile(
     r"\b(?:0|no|without) (?:errors?|fail\w+|problems|issues)|(?:errors?|fail\w+)\W{1,3}0\b|\bretrying\b"
     r"|\bignor(?:ed|ing)\b|deprecat|\bsuccessfully\b|\bpassed$|^\W*(?:\S+ ){0,2}\[?(?:debug|info|trace)\b"
 )
-_WARNING = re.compile(r"(?:^|[\s\[:])(?:warn|warning|note)[:\] ]|[a-z]warning: ")
+_WARNING = re.compile(r"(?:^|[\s\[:])(?:warn|warning|note)[:\]\s]|[a-z]warning: ")
 _PLACE = re.compile(r"\w\.[A-Za-z]{1,5}[:(]\d")
 _MAX_GENERAL_WEIGHT = 6.0
 

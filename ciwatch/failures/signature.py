@@ -35,11 +35,13 @@ _VOLATILE = [
 ]
 _EXIT = re.compile(
     r"\b(?:exit(?:ed|ing)?|return(?:ed)?)(?: with)?(?: non-?zero)?(?: exit)? ?(?:code|status|value)"
+    r"|\bexited (?:with |\()\d"
 )
 _COMPARISON = re.compile(r"\S (?:[=!]==?|[<>]=?) \S")
 _TOOL_GAVE_UP = re.compile(
     r"^\W*(?:g?make|mingw32-make)(?:\[\d+\])?: \*\*\* .*error \d+|^\W*ninja: build stopped|elifecycle"
     r"|^\W*the (?:process|command) .* failed|^\W*(?:error: )?command (?:failed|exited)"
+    r"|^\W*(?:error\W+)?(?:too many retries|final attempt failed|lifecycle script \S+ failed)"
 )
 _WORD = re.compile(r"[^\W\d_]{2,}")
 # Text made only of these says that something failed, and not what.

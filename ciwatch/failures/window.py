@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ciwatch.logs.file import LogFile
-from ciwatch.logs.line import Marker
-from ciwatch.logs.outline import Outline, Section
+from ciwatch.logs.line import CLIP_MARK, Marker
+from ciwatch.logs.outline import COMPLETE, Outline, Section
 from ciwatch.model.state import State
 
 # No rule sees more of a line than this, so a long line costs no more than a short one.
@@ -17,6 +17,8 @@ EARLY_LINES = 4_000
 _EARLY_WORDS = (b"FAIL", b"rror:", b"error[", b"ERROR")
 _AROUND_EARLY_WORD = range(-2, 10)
 _MAX_FAILED_STEPS = 3
+_MAX_SCRIPT_LINES = 1000
+MAX_SCRIPT_CHARACTERS = 20_000
 EXIT_LINE = re.compile(r"Process completed with exit code (-?\d+)")
 _SKIPPED = frozenset({Marker.END_GROUP, Marker.DEBUG, Marker.START_ACTION, Marker.END_ACTION})
 
@@ -31,28 +33,28 @@ def failed_sections(log: LogFile, outline: Outline) -> list[Section]:
     """The steps that may have failed the job, the likeliest first."""
     for state in (State.FAILED, State.CANCELLED):
         known = next((section for section in outline.sections if section.state is state), None)
-        # Lines are given to steps by a heuristic, and a step that failed always logs an error.
-        if known and (outline.errors_in(known.start, known.stop) or not outline.errors):
+        # Lines are given to steps by a heuristic, and a step that failed logs an error unless the log stops.
+        if known and (
+            outline.errors_in(known.start, known.stop) or not outline.errors or known.stop == len(log)
+        ):
             return [known]
     sections = outline.sections or [Section("", 0, len(log))]
     with_errors = [section for section in sections if outline.errors_in(section.start, section.stop)]
-    # A step that goes on long after its last error line has survived it.
-    ended_by_error = [
-        section
-        for section in with_errors
-        if section.stop - outline.errors_in(section.start, section.stop)[-1] <= 3
-        or EXIT_LINE.match(log.line(outline.errors_in(section.start, section.stop)[-1]).text)
-    ]
+    ended_by_error = [section for section in with_errors if _is_ended_by_error(log, outline, section)]
     return (ended_by_error or with_errors)[:_MAX_FAILED_STEPS]
 
 
-def rows_of(log: LogFile, outline: Outline, section: Section) -> list[Row]:
-    """The section's output up to its exit, without blank lines and echoed scripts."""
+def rows_of(log: LogFile, outline: Outline, section: Section, wanted: range = range(0)) -> list[Row]:
+    """The section's output up to its exit, without blank lines and echoed scripts.
+
+    The `wanted` lines are read however far they are from the end.
+    """
     stop = section.stop
     if (errors := outline.errors_in(section.start, stop)) and EXIT_LINE.match(log.line(errors[-1]).text):
         stop = errors[-1] + 1
     tail = max(section.start, stop - TAIL_LINES)
-    early = sorted(_early_lines(log, outline, section.start, tail))
+    wanted = range(max(wanted.start, section.start), min(wanted.stop, tail))
+    early = sorted(_early_lines(log, outline, section.start, tail).union(wanted))
     lines = [(number, log.line(number, colours=False)) for number in early]
     lines += enumerate(log.lines(tail, stop, colours=False), tail)
     rows = []
@@ -67,17 +69,46 @@ def rows_of(log: LogFile, outline: Outline, section: Section) -> list[Row]:
 
 
 def script_of(log: LogFile, outline: Outline, section: Section) -> list[Row]:
-    """The script that a step ran, which is all there is to show when it printed nothing."""
+    """The script that a step ran, as the runner echoed it. An action has none."""
     group = outline.group_at(section.start)
-    rows = []
-    if group and group.closed:
-        stop = min(group.stop - 1, group.start + EARLY_LINES)
-        for number, line in enumerate(log.lines(group.start + 1, stop), group.start + 1):
-            if line.text.startswith(("shell: ", "with:", "env:")):
-                break
-            if line.text.strip():
-                rows.append(Row(number, line.marker, line.text[:SCORED_CHARACTERS].rstrip()))
-    return rows
+    if not group or not group.closed or not log.line(group.start).text.startswith("Run "):
+        return []
+    rows: list[Row] = []
+    stop = min(group.stop - 1, group.start + _MAX_SCRIPT_LINES)
+    for number, line in enumerate(log.lines(group.start + 1, stop), group.start + 1):
+        # The script is coloured, unless the log was saved without colours, and the settings follow it.
+        if not line.spans and line.text.startswith("shell: "):
+            return rows
+        if not line.spans and not rows and line.text.rstrip() in ("with:", "env:"):
+            break
+        rows.append(Row(number, line.marker, line.text.rstrip()))
+    return []
+
+
+def script_text(script: list[Row]) -> str:
+    """All of it or nothing, since part of a script does something else."""
+    text = "\n".join(row.text for row in script).strip("\n")
+    return text if len(text) <= MAX_SCRIPT_CHARACTERS and CLIP_MARK not in text else ""
+
+
+def has_ended(outline: Outline) -> bool:
+    return any(section.name == COMPLETE for section in outline.sections)
+
+
+def is_cut_short(log: LogFile, outline: Outline, failed: list[Section]) -> bool:
+    """Whether the log stops within a step, as it does when the runner is lost."""
+    last = outline.sections[-1].name if outline.sections else ""
+    if has_ended(outline) or last.startswith("Post "):
+        return False
+    return not any(_is_ended_by_error(log, outline, section) for section in failed)
+
+
+def _is_ended_by_error(log: LogFile, outline: Outline, section: Section) -> bool:
+    """A step that goes on long after its last error line has survived it."""
+    errors = outline.errors_in(section.start, section.stop)
+    return bool(errors) and (
+        section.stop - errors[-1] <= 3 or bool(EXIT_LINE.match(log.line(errors[-1]).text))
+    )
 
 
 def _early_lines(log: LogFile, outline: Outline, start: int, stop: int) -> set[int]:

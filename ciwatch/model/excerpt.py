@@ -1,6 +1,8 @@
 """The lines of a log that explain a failure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from ciwatch.model.failed_tests import FailedTests
 
 MAX_LINES = 12
 MAX_LINE_LENGTH = 200
@@ -24,3 +26,9 @@ class Excerpt:
     # Equal for the same failure in another job. None when the text is too generic to compare.
     signature: str | None
     locations: tuple[Location, ...] = ()
+    tests: FailedTests = field(default_factory=FailedTests)
+    # The step that the lines are from, and its whole `run:` script. Empty for an action, or when not known.
+    step: str = ""
+    script: str = ""
+    # The log stops with no error line and before the job's end, so its last words may be harmless.
+    cut_short: bool = False

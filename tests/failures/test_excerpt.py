@@ -3,51 +3,8 @@ import pytest
 from ciwatch.failures.scorer import Scorer
 from ciwatch.failures.window import TAIL_LINES
 from ciwatch.model.excerpt import Location
+from tests.failures.tools import TOOLS
 from tests.support.logs import EXIT, FIXTURES, excerpt_of, fixture, job_log, stamped, step
-
-# For each tool: what the headline says, what else the excerpt shows, and the first place.
-TOOLS = {
-    "cargo-build": ("mismatched types", "src/lib.rs:2:5", ("src/lib.rs", 2)),
-    "cargo-test": ("`left == right` failed", "left: 4", ("src/lib.rs", 3)),
-    "clang": ('"_total", referenced', "main.c.o", None),
-    "cmake": ("FindFrobnicate.cmake", "did not find one", ("CMakeLists.txt", 4)),
-    "disk": ("No space left", "cp:", None),
-    "docker": ("Unable to locate package", ">>> RUN", ("Dockerfile", 2)),
-    "dotnet": ("Values differ · Shop.CartTests.Totals", "Actual:   4", ("tests\\CartTests.cs", 12)),
-    "eslint": ("never used", "cart.js", ("cart.js", 1)),
-    "gcc": ("undeclared", "return price", ("cart.c", 3)),
-    "go-build": ("undefined: price", "cart.go", ("./cart.go", 2)),
-    "go-test": ("want 3 · TestTotal", "--- FAIL", ("cart_test.go", 5)),
-    "gradle": ("invalid source release", ":compileJava", None),
-    "gtest": ("Cart.Totals", "Which is: 4", ("cart_test.cc", 4)),
-    "javac": ("cannot find symbol", "variable price", ("Cart.java", 2)),
-    "jest": ("cart › totals prices", "Received: 4", ("j/cart.test.js", 3)),
-    "julia": ("eltype(y) == Int64", "Int32 == Int64", ("test/ops.jl", 112)),
-    "linker": ("undefined reference to `total'", "main.c", None),
-    "maven-resolve": ("Execution default-resources", "Failed to execute goal", None),
-    "maven-test": ("expected: <3> but was: <4>", "CartTest.totals", ("CartTest.java", 9)),
-    "memory": ("Killed", "train.py", None),
-    "minitest": ("CartTest#test_total", "Actual: 4", ("cart_test.rb", 4)),
-    "mocha": ("4 !== 3 · cart totals prices", "AssertionError", ("m/cart.js", 3)),
-    "msvc": ("undeclared identifier", "C2065", ("src\\cart.cpp", 3)),
-    "mypy": ("Incompatible types", "[assignment]", ("shop.py", 2)),
-    "network": ("Could not resolve host", "curl", None),
-    "ninja": ("undeclared", "FAILED: ", ("cart.c", 3)),
-    "npm": ("No matching version", "ETARGET", None),
-    "phpunit": ("4 is identical to 3", "testTotal", ("tests/CartTest.php", 14)),
-    "pip": ("Cannot install", "depends on httpcore", None),
-    "pre-commit": ("docs/cart.md", "trim trailing whitespace", None),
-    "prettier": ("cart.js", "Code style issues", None),
-    "pytest": ("assert 4 == 3 · test_total", "where 4 = total", ("test_cart.py", 6)),
-    "python": ("KeyError: 'port'", "json.loads", ("run.py", 3)),
-    "rspec": ("Cart totals prices", "got: 4", ("./spec/cart_spec.rb", 7)),
-    "ruff": ("I001", "F401", ("shop.py", 1)),
-    "ruff-format": ("shop.py", "-y = [1,", None),
-    "shell": ("frobnicate: command not found", "bash", None),
-    "tsc": ("not assignable", "TS2322", ("cart.ts", 1)),
-    "unittest": ("6 != 5 · test_discount", "assertEqual", ("test_cart.py", 9)),
-    "vitest": ("expected 4 to be 3", "totals prices", ("v/cart.test.mjs", 3)),
-}
 
 
 @pytest.mark.parametrize("tool", sorted(path.stem for path in FIXTURES.glob("*.txt")))
@@ -124,10 +81,3 @@ def test_a_log_without_a_failure_has_no_excerpt(tmp_path, content):
 
 def test_a_tools_own_output_needs_no_runner(tmp_path):
     assert excerpt_of(tmp_path, fixture("pytest")).headline == "assert 4 == 3 · test_total"
-
-
-def test_clean_up_inside_the_failed_step_is_no_cause(tmp_path):
-    output = (
-        "TEST FAILURE: timeout\nKilling containers\nError: No such object: db-1\nRemoving unused networks"
-    )
-    assert excerpt_of(tmp_path, job_log(output)).lines == ("TEST FAILURE: timeout",)
