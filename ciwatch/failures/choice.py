@@ -64,7 +64,7 @@ class Choice:
             best = self._best()
             own = best if best.kind is Kind.MESSAGE and best.rule.weight > STRONG + 0.5 else own
         ending = (clue for clue in self.clues[-_LAST_LINES:] if clue.index > own.index and not clue.name)
-        return next((clue for clue in ending if clue.kind is Kind.ROOT and clue.rule.weight >= 10), own)
+        return next((clue for clue in ending if _ends_the_job(clue)), own)
 
     def _best(self) -> Clue:
         """What went wrong comes before who gave up, and a tool's first report before its later ones."""
@@ -93,7 +93,8 @@ class Choice:
         for detail in (*context.details_of(lead, self.clues), *verdicts):
             self._add(detail)
         # Where no rule is sure, the lead's neighbours and a program's last words are the best guess.
-        if lead.rule.weight <= STRONG and not test:
+        # They also show what was going on when the machine or the time gave out.
+        if (lead.rule.weight <= STRONG or _ends_the_job(lead)) and not test:
             for clue in filter(context.is_readable, self.clues[max(lead.index - 1, 0) : lead.index + 2]):
                 self._add(clue)
             for clue in reversed(self._last_words[-_LAST_WORDS:]):
@@ -147,6 +148,10 @@ def _rank(clues: list[Clue]) -> list[Ranked]:
             shapes[clue.shape] = Ranked(clue.score * (0.4 if _says_little(clue, clues) else 1), clue)
             taken[sort] += 1
     return sorted(shapes.values(), key=lambda ranked: -ranked.worth)
+
+
+def _ends_the_job(clue: Clue) -> bool:
+    return clue.kind is Kind.ROOT and clue.rule.weight >= 10
 
 
 def _says_little(clue: Clue, clues: list[Clue]) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ciwatch.failures.locations import is_library
-from ciwatch.failures.rules import AFTERMATH, ALL_PASSED, Kind, Rule
+from ciwatch.failures.rules import AFTERMATH, ALL_PASSED, GRADLE_HEADING, Kind, Rule
 from ciwatch.failures.scorer import Reading, Scorer
 from ciwatch.failures.window import EXIT_LINE, Row
 from ciwatch.logs.file import let_others_run
@@ -81,6 +81,7 @@ def clues_of(rows: list[Row], scorer: Scorer, tests: Sequence[FailedTest] = ()) 
         shape = _UNSHAPELY.sub("", text) if score else text
         clues.append(Clue(index, row, text, rule, name, score, shape))
     _mute_diffs(clues)
+    _mark_gradle_as_wrapper(clues)
     _discount_passing_tests(clues)
     scored = [clue for clue in clues if clue.score]
     _discount_chatter(scored)
@@ -102,6 +103,16 @@ def _mute_diffs(clues: list[Clue]) -> None:
                 clue.rule, clue.score = _IN_DIFF, 0
         else:
             left = 0
+
+
+def _mark_gradle_as_wrapper(clues: list[Clue]) -> None:
+    """Gradle's account of a failed task says nothing when its reason is another program's exit code."""
+    for clue in clues:
+        if clue.rule is GRADLE_HEADING:
+            account = clues[clue.index : clue.index + 3]
+            if account[-1].kind is Kind.SUMMARY and account[-1].text.startswith("> Process "):
+                for line in account:
+                    line.rule, line.score = account[-1].rule, account[-1].score
 
 
 def _discount_passing_tests(clues: list[Clue]) -> None:

@@ -29,9 +29,10 @@ _INSTRUCTION = re.compile(
     r"(?i)\W*(?:error\W+)?(?:please|(?:re-?)?run|try|see|use|consider|make sure|hint:|help:|did you|if you"
     r"|you (?:can|may|might|should|need)|to (?:fix|resolve|update|reproduce|see)|for more|fix),? (?!fail)"
 )
+_VERDICT_ALONE = re.compile(r"(?i)\W*(?:[a-z]+ ){1,2}(?:failed|failure)\W*")
 _NUMBERED = re.compile(r"\d+: ")
 _STATEMENT_REACH = 3
-_TRACE_LINES = 400
+_TRACE_LINES = 2000
 _DIFF_LINES = 2000
 
 
@@ -144,10 +145,16 @@ def message_of(lead: Clue, clues: list[Clue]) -> str:
 
 
 def _is_bare(text: str) -> bool:
-    """Generic words, or a lone path, which a statement about it follows."""
-    return (is_generic(text) and len(text.split()) <= 3) or bool(
-        _FILE_ALONE.fullmatch(text.lstrip("> ")) and "/" in text
-    )
+    """Generic words, a bare verdict or a lone path, which a statement about it follows."""
+    if _VERDICT_ALONE.fullmatch(text) or (is_generic(text) and len(text.split()) <= 3):
+        return True
+    return bool(_FILE_ALONE.fullmatch(text.lstrip("> "))) and "/" in text
+
+
+def said_under(test: Clue, clues: list[Clue]) -> Clue | None:
+    """The message of a test whose runner is not known, which stands indented under its name."""
+    under = (clue for clue in clues[test.index + 1 : test.index + 2] if _indent(clue) > _indent(test))
+    return next((clue for clue in under if clue.score and _is_statement(clue)), None)
 
 
 def failing_test(lead: Clue, clues: list[Clue]) -> Clue | None:

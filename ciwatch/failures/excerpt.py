@@ -12,7 +12,7 @@ from ciwatch.failures.headline import completed, fitted, headline_of, statement_
 from ciwatch.failures.locations import is_library, locations_in
 from ciwatch.failures.rules import AFTERMATH, Kind
 from ciwatch.failures.scorer import Scorer, default_scorer
-from ciwatch.failures.signature import signature_of, stable_form, stable_name
+from ciwatch.failures.signature import is_generic, signature_of, stable_form, stable_name
 from ciwatch.failures.tests import find_tests
 from ciwatch.failures.window import Row
 from ciwatch.logs.file import LogFile
@@ -121,6 +121,8 @@ def _excerpt_of(choice: Choice) -> Excerpt:
         test, name = found.heading, found.test.name
         if lead is found.heading and not found.statement:
             statement = found.test.message or f"{name} failed"
+        elif is_generic(statement) or len(statement.split()) == 1:
+            statement = max(statement, found.test.message, key=len)
         chosen = choice.lines(lead, test, reported.verdicts(found, clues))
     else:
         nearest = None if choice.test else context.failing_test(lead, clues)
@@ -135,21 +137,31 @@ def _excerpt_of(choice: Choice) -> Excerpt:
     if name:
         said = found.test.message if found else "" if lead.name else statement
         signature = f"{stable_name(name)}: {stable_form(said)}"
-    elif signature and locations and lead.kind is Kind.DIAGNOSTIC:
+    elif signature and lead.kind is Kind.DIAGNOSTIC and (own := _places(_report(lead, clues), chosen)):
         # A compiler has few phrases, and "mismatched types" in another file is another failure.
-        signature += f" in {PureWindowsPath(locations[0].path).name}"
+        signature += f" in {PureWindowsPath(min(own, key=_is_in_library).path).name}"
     headline = headline_of(completed(statement, lead, clues), reported.short_name(name.strip()))
     return Excerpt(headline, _shown(rows), _numbers(rows), lead.row.number, signature, locations)
 
 
 def _locations(lead: Clue, chosen: list[Clue], clues: list[Clue]) -> tuple[Location, ...]:
     """Those of the headline's own report come first."""
-    heading = context.file_heading(lead, clues)
-    report = [*([heading] if heading else []), lead, *context.following(lead, clues)]
-    report += context.details_of(lead, clues)
-    texts = ["\n".join(clue.text for clue in group if clue in chosen) for group in (report, chosen)]
-    found = dict.fromkeys(place for text in texts for place in locations_in(without_workspace(text)))
-    return tuple(sorted(found, key=lambda place: is_library(place.path)))
+    report = [*_report(lead, clues), *context.details_of(lead, clues)]
+    found = dict.fromkeys((*_places(report, chosen), *_places(chosen, chosen)))
+    return tuple(sorted(found, key=_is_in_library))
+
+
+def _report(lead: Clue, clues: list[Clue]) -> list[Clue]:
+    around = (context.file_heading(lead, clues), lead, context.pointer(lead, clues))
+    return [*filter(None, around), *context.preceding(lead, clues), *context.following(lead, clues)]
+
+
+def _places(group: list[Clue], chosen: list[Clue]) -> tuple[Location, ...]:
+    return locations_in(without_workspace("\n".join(clue.text for clue in group if clue in chosen)))
+
+
+def _is_in_library(place: Location) -> bool:
+    return is_library(place.path)
 
 
 def _shown(rows: list[Row]) -> tuple[str, ...]:

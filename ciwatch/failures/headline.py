@@ -4,6 +4,7 @@ import re
 
 from ciwatch.failures import context
 from ciwatch.failures.clues import STRONG, Clue
+from ciwatch.failures.locations import locations_in
 from ciwatch.failures.rules import ANYWHERE, DIFF_HEADER, RULES, VALUE, Kind
 from ciwatch.model.excerpt import MAX_LINE_LENGTH
 from ciwatch.model.text import shorten
@@ -22,6 +23,9 @@ _WORKSPACE = re.compile(
     r"(?:file://)?(?:/(?:home|Users)/runner/work|/__w|[A-Z]:[/\\]a)[/\\]([\w.-]+)[/\\]\1[/\\]"
 )
 _CHANGE = re.compile(r"[-+](?![-+]{2} ).*\w")
+_LEGEND = re.compile(r"[-+] (?:Expected|Received|Snapshot)(?: +[-+] \d+)?$")
+_DECORATION = re.compile(r"^\d+\.\d+\) | -> \[Help \d\]$")
+_BARE_EXCEPTION = re.compile(r"[\w.$]+(?:Error|Exception)")
 _ROOT_PHRASE = re.compile(
     "|".join(
         rule.pattern.removeprefix(ANYWHERE)
@@ -48,6 +52,12 @@ def statement_of(lead: Clue, clues: list[Clue]) -> str:
 def completed(statement: str, lead: Clue, clues: list[Clue]) -> str:
     """The statement with its file, the values that it compares, and its deepest cause or the advice on it."""
     heading = context.file_heading(lead, clues)
+    statement = _DECORATION.sub("", statement) or statement
+    if lead.kind is Kind.TEST and statement == lead.text and (under := context.said_under(lead, clues)):
+        statement += f": {under.text}"
+    elif _BARE_EXCEPTION.fullmatch(statement):
+        frames = (locations_in(clue.text) for clue in context.details_of(lead, clues))
+        statement += next((f" at {places[0].path}:{places[0].line}" for places in frames if places), "")
     text = ", ".join(
         (f"{heading.text} {statement}" if heading else statement, *_values(statement, lead, clues))
     )
@@ -73,7 +83,19 @@ def _values(statement: str, lead: Clue, clues: list[Clue]) -> list[str]:
             found += [] if _one_line(clue.text) in _one_line(statement) else [_one_line(clue.text)]
         elif clue.kind in (Kind.TEST, Kind.SUMMARY) or (clue.rule.pattern and clue.rule == lead.rule):
             break
+    found = found or _first_difference(lead, clues)
     return [shorten(text, _VALUE_CHARACTERS) for text in found[:_MAX_VALUES]]
+
+
+def _first_difference(lead: Clue, clues: list[Clue]) -> list[str]:
+    """Jest and Vitest show large values as a diff under a legend."""
+    after = [clue.text for clue in clues[lead.index + 1 : lead.index + _DIFF_LINES]]
+    if not after or not _LEGEND.match(after[0]):
+        return []
+    changes = [
+        _one_line(text).rstrip(",") for text in after if _CHANGE.match(text) and not _LEGEND.match(text)
+    ]
+    return [text for sign in "-+" for text in [change for change in changes if change[0] == sign][:1]]
 
 
 def headline_of(message: str, test_name: str = "") -> str:

@@ -65,9 +65,13 @@ CAUSES = (Rule(ROOT, 7, r"Caused by: \S"), Rule(ROOT, 7, r"Caused by:$", 2))
 AFTERMATH = Rule(
     MESSAGE,
     3,
-    r"(?:\w*Error: )?(?:No (?:test |coverage |JUnit )?(?:files?|reports?|results?)[\w ]{0,20} (?:found|match)"
-    r"|(?:Path does not exist|Could not find any (?:files|test|JUnit))\b|Failed tests? were found)",
+    r"\W{0,3}(?:\w*Error: )?(?:(?:Path does not exist|Could not find any (?:files|test|JUnit))\b"
+    r"|No (?:test |coverage |JUnit )?(?:files?|reports?|results?)[\w ]{0,20} (?:found|match)"
+    r"|Failed tests? were found|ENOENT: .{0,200}(?:coverage|junit|lcov|test-results))",
 )
+# npm repeats parts of an error as fields, each on a line of its own.
+NPM_FIELD = Rule(SUMMARY, 3, r"(?:command|path|code|errno|syscall|workspace|location) \S")
+GRADLE_HEADING = Rule(MESSAGE, 6, r"\* What went wrong:", 4)
 
 # The first rule that matches decides, so particular tools come before the forms that many share.
 RULES: dict[str, list[Rule]] = {
@@ -87,7 +91,7 @@ RULES: dict[str, list[Rule]] = {
         r"To see the full stack trace|Re-run Maven",
         r"For more information|\[Help \d\]|-> \[Help|After correcting",
         r"mvn <args>|Please refer to |See \S+ for |See dump files|\* (?:Try|Get more help|Exception is)",
-        r"> (?:Run with|Get more help)|Run with --|FAILURE: Build",
+        r"> (?:Run with|Get more help)|(?:Run with|Use) --|FAILURE: Build|INFO: (?:Elapsed|\d+ process)",
         r"BUILD FAIL|Deprecated Gradle|\d+ actionable",
         r"A complete log of this run|This is probably not a problem",
         r"(?:code )?ELIFECYCLE|errno \d|Failed at the ",
@@ -102,15 +106,14 @@ RULES: dict[str, list[Rule]] = {
         r"(?:npm|yarn) (?:WARN|warn|notice)|\(node:\d+\) ",
     ),
     "wrappers, which say only that what they ran has failed": [
+        NPM_FIELD,
+        Rule(SUMMARY, 3, r"Lifecycle script \S+ failed|\W?ERR_PNPM_RECURSIVE|lerna ERR! .* exited \d"),
+        Rule(SUMMARY, 3, r"NX +Running targets? .* failed|Failed tasks:$|- [@\w/.-]+:[\w:-]+$"),
         Rule(
             SUMMARY,
             3,
-            r"Lifecycle script \S+ failed|(?:command|path|code|workspace|location) \S|\W?ERR_PNPM_RECURSIVE",
-        ),
-        Rule(
-            SUMMARY,
-            3,
-            r"\S+: (?:exit \d+ \(|FAIL code \d)|evaluation failed|nox > (?:Command|Session) .*failed",
+            r"\S+: (?:exit \d+ \(|FAIL code \d)|evaluation failed|nox > (?:Command|Session) .*failed"
+            r"|ERROR conda\.cli\.main_run",
         ),
         Rule(
             SUMMARY, 3, r"error: (?:subprocess-exited-with-error|metadata-generation-failed|legacy-install)"
@@ -125,7 +128,8 @@ RULES: dict[str, list[Rule]] = {
         Rule(
             SUMMARY,
             4,
-            r"(?:ERROR|FAILED): (?:Build did NOT complete|\S+/BUILD(?:\.bazel)?:\d+:\d+: .* failed: \(Exit)",
+            r"(?:ERROR|FAILED): (?:Build did NOT complete|\S+/BUILD(?:\.bazel)?:\d+:\d+: .* failed: \(Exit)"
+            r"|Target \S+ failed to build",
         ),
         Rule(SUMMARY, 4, r"\S+ ?: error MSB(?:3073|6006|8066)|Build FAILED|\*\* \w+ FAILED \*\*"),
         Rule(SUMMARY, 5, r"error: failed to run custom build command|process didn't exit successfully"),
@@ -221,6 +225,7 @@ RULES: dict[str, list[Rule]] = {
             r"Tests run:.*Fail|\d+ tests completed, |> (?:There were|Compilation) fail|> Task \S+ FAILED",
         ),
         Rule(SUMMARY, 4, r"Failed to execute goal .*(?:test failures|Compilation failure)|COMPILATION ERROR"),
+        Rule(SUMMARY, 4, r"Failed to execute goal .*: Command execution failed"),
         Rule(MESSAGE, 8, r"Failed to execute goal ", 2),
         Rule(
             TEST, 8, r"(?P<name>[\w.$]++)\S*+(?: \S++){0,6} ++(?:-- )?Time elapsed.*<<< (?:FAILURE|ERROR)", 1
@@ -229,7 +234,7 @@ RULES: dict[str, list[Rule]] = {
         Rule(SUMMARY, 6, r"(?:Failed tests|Tests in error):", 2),
         Rule(DIAGNOSTIC, 10, _FILE + r"\.\w+:\[\d+(?:,\d+)?\] |e: \S+", 2),
         Rule(TEST, 9, r"(?P<name>[\w.$]+(?: [^>]+)? > .+) FAILED$", 2),
-        Rule(MESSAGE, 6, r"\* What went wrong:", 4),
+        GRADLE_HEADING,
         Rule(TEST, 7, r"(?:Test|TEST) (?P<name>\S+) FAILED|- .* \*\*\* FAILED \*\*\*"),
         *CAUSES,
     ],
@@ -303,8 +308,15 @@ RULES: dict[str, list[Rule]] = {
         Rule(
             ROOT, 6, r"…Connection (?:refused|reset|timed out)|certificate verify failed|rate limit exceeded"
         ),
-        Rule(ROOT, 6, r"…Service Unavailable|Bad Gateway|Too Many Requests|toomanyrequests|403:? Forbidden"),
+        Rule(
+            ROOT,
+            6,
+            r"…Service Unavailable|Bad Gateway|Too Many Requests|toomanyrequests|403:? Forbidden"
+            r"|Gateway Time-?out|too many 5\d\d error responses|Read timed out",
+        ),
         Rule(ROOT, 7, r"curl: \(\d+\)"),
+        # pip goes on to say only that it found no version.
+        Rule(ROOT, 8, r"WARNING: Retrying \(Retry\(total=0,"),
     ],
     "memory, disk and time": [
         Rule(

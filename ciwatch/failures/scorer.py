@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from ciwatch.failures.rules import ANYWHERE, RULES, Kind, Rule
+from ciwatch.failures.rules import AFTERMATH, ANYWHERE, NPM_FIELD, RULES, Kind, Rule
 
 # What wrappers put before a tool's own line: BuildKit, Compose, task runners, Maven, Ant, npm, clocks.
 _WRAPPER = re.compile(
     r"\s*(?:#\d+ (?:\d+\.\d+ )?|\d+\.\d{2,3} (?=\D)|[\w.-]+[-_]\d+ +\| |\d+>|\d+: (?=\S*[\[/])"
-    r"|[@\w/.-]+[:# ](?:build|test|lint)[\w:-]*:(?: |$))?"
+    r"|(?![A-Z][a-z]+ )[@\w/.-]+[:# ](?:build|test|lint)[\w:-]*:(?: |$))?"
     r"(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*Z?\]? )?\s*"
     r"(?:(?P<loud>\[(?:ERROR|error|FATAL)\]|npm (?:ERR!|error)|Error: (?= ))"
     r"|(?P<quiet>\[(?:INFO|info|DEBUG)\])|(?P<warning>\[WARN(?:ING)?\])"
@@ -27,11 +27,12 @@ _VOCABULARY = {
         "assertion failure forbidden unauthorized crashed violation violations unsupported unrecognized",
         2.0: "errors failures failing fails missing expected timeout timed exceeded exceeds conflict broken "
         "aborted illegal incompatible outdated differ differs incorrect wrong unknown rejected bad "
-        "vulnerability vulnerabilities dirty uncommitted critical",
+        "vulnerability vulnerabilities dirty uncommitted critical stale unformatted misspelled",
         1.0: "not no must should doesn't isn't didn't please required requires found but instead",
     }.items()
     for word in words.split()
 }
+_OUTDATED = re.compile(r"(?i)out.of.(?:date|sync)|not up.to.date")
 _HARMLESS = re.compile(
     r"\b(?:0|no|without) (?:errors?|fail\w+|problems|issues)|(?:errors?|fail\w+)\W{1,3}0\b|\bretrying\b"
     r"|\bignor(?:ed|ing)\b|deprecat|\bsuccessfully\b|\bpassed$|^\W*(?:\S+ ){0,2}\[?(?:debug|info|trace)\b"
@@ -64,7 +65,7 @@ class Scorer:
         assert wrapper, "every part of the wrapper is optional"
         text = line[wrapper.end() :]
         rule = self._rule_for(text)
-        if rule and rule.kind is Kind.NOISE:
+        if rule and (rule.kind is Kind.NOISE or rule is AFTERMATH):
             return Reading(text, rule)
         lower = text.lower()
         is_warning = bool(wrapper["warning"]) or (
@@ -86,7 +87,7 @@ class Scorer:
 
     def _rule_for(self, text: str) -> Rule | None:
         first = self._rule_of(self._at_start.match(text))
-        if first and first.kind in (Kind.NOISE, Kind.TEST):
+        if first and (first.kind in (Kind.NOISE, Kind.TEST) or first is AFTERMATH or first is NPM_FIELD):
             return first
         second = self._rule_of(self._any_phrase.search(text) and self._anywhere.search(text))
         return second if second and (not first or second.weight > first.weight) else first
@@ -110,6 +111,8 @@ def default_scorer() -> Scorer:
 
 
 def _general_weight(text: str, lower: str) -> float:
+    if "date" in lower or "sync" in lower:
+        text = _OUTDATED.sub("outdated", text)
     if _VOCABULARY.keys().isdisjoint(map(str.lower, _WORD.findall(text))):
         return 0
     words = [word for word in _WORD.findall(_NAME.sub("", text)) if word.lower() in _VOCABULARY]

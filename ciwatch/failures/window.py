@@ -11,6 +11,7 @@ from ciwatch.model.state import State
 
 # No rule sees more of a line than this, so a long line costs no more than a short one.
 SCORED_CHARACTERS = 400
+_END_CHARACTERS = 100
 # A longer step is read in full only at its end, and before that around words that suggest a failure.
 TAIL_LINES = 10_000
 EARLY_LINES = 4_000
@@ -64,8 +65,15 @@ def rows_of(log: LogFile, outline: Outline, section: Section, wanted: range = ra
             group = outline.group_at(number)
             echo_stop = group.stop if group and group.closed else number + 1
         if number >= echo_stop and line.marker not in _SKIPPED and line.text.strip():
-            rows.append(Row(number, line.marker, line.text[:SCORED_CHARACTERS].rstrip()))
+            rows.append(Row(number, line.marker, _scored_part(line.text.rstrip())))
     return rows
+
+
+def _scored_part(text: str) -> str:
+    """A long line is often a chain of errors, whose last link is the cause."""
+    if len(text) <= SCORED_CHARACTERS:
+        return text
+    return f"{text[: SCORED_CHARACTERS - _END_CHARACTERS - 1]}…{text[-_END_CHARACTERS:]}"
 
 
 def script_of(log: LogFile, outline: Outline, section: Section) -> list[Row]:

@@ -10,8 +10,8 @@ from ciwatch.failures.scorer import Scorer, default_scorer
 from ciwatch.logs.file import LogFile
 from tests.support.shared import SHARED
 
-EXCERPT_TARGET = 0.90
-HEADLINE_TARGET = 0.65
+EXCERPT_TARGET = 0.93
+HEADLINE_TARGET = 0.75
 
 
 def holds(text, case):

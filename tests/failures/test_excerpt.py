@@ -1,7 +1,9 @@
 import pytest
 
-from ciwatch.failures.scorer import Scorer
+from ciwatch.failures.rules import RULES
+from ciwatch.failures.scorer import Scorer, default_scorer
 from ciwatch.failures.window import TAIL_LINES
+from ciwatch.logs.line import parse_line
 from ciwatch.model.excerpt import Location
 from tests.failures.tools import TOOLS
 from tests.support.logs import EXIT, FIXTURES, excerpt_of, fixture, job_log, stamped, step
@@ -18,6 +20,12 @@ def test_a_tools_failure_is_explained(tmp_path, tool):
     assert excerpt.headline_number in excerpt.line_numbers
     assert excerpt.signature
     assert place is None or excerpt.locations[0] == Location(*place)
+
+
+def test_every_rule_decides_a_line_of_some_fixture():
+    lines = {parse_line(line).text.rstrip() for tool in TOOLS for line in fixture(tool).splitlines()}
+    used = {default_scorer().read(line).rule.pattern for line in lines}
+    assert [rule.pattern for rules in RULES.values() for rule in rules if rule.pattern not in used] == []
 
 
 @pytest.mark.parametrize("tool", ["gcc", "pytest", "cargo-build", "network", "tsc", "python"])
