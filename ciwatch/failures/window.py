@@ -16,6 +16,7 @@ _END_CHARACTERS = 100
 TAIL_LINES = 10_000
 EARLY_LINES = 4_000
 _EARLY_WORDS = (b"FAIL", b"rror:", b"error[", b"ERROR")
+_STEM = b"rror"
 _AROUND_EARLY_WORD = range(-2, 10)
 _MAX_FAILED_STEPS = 3
 _MAX_SCRIPT_LINES = 1000
@@ -124,8 +125,10 @@ def _early_lines(log: LogFile, outline: Outline, start: int, stop: int) -> set[i
     share = EARLY_LINES // len(_AROUND_EARLY_WORD) // (len(_EARLY_WORDS) + 1)
     hits: dict[bytes, list[int]] = {word: [] for word in _EARLY_WORDS}
     for first, block in log.blocks(start, stop):
+        # One search rules out two of the words.
+        has_stem = _STEM in block
         for word, numbers in hits.items():
-            if len(numbers) >= share:
+            if len(numbers) >= share or (_STEM in word and not has_stem):
                 continue
             for number in _lines_with(word, block, first):
                 if number >= start and len(numbers) < share:
