@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 
 from ciwatch.failures.clues import STRONG, Clue
 from ciwatch.failures.locations import is_library
-from ciwatch.failures.rules import ALL_PASSED, CAUSES, DIFF_HEADER, PASSED, SOURCE, Kind, Rule
+from ciwatch.failures.rules import ALL_PASSED, CAUSES, DIFF_HEADER, EXPLAINING, PASSED, SOURCE, Kind, Rule
 from ciwatch.failures.signature import is_generic
 from ciwatch.logs.line import Marker
 
@@ -30,6 +30,7 @@ _INSTRUCTION = re.compile(
     r"|you (?:can|may|might|should|need)|to (?:fix|resolve|update|reproduce|see)|for more|fix),? (?!fail)"
 )
 _VERDICT_ALONE = re.compile(r"(?i)\W*(?:[a-z]+ ){1,2}(?:failed|failure)\W*")
+_EXIT_STATUS = re.compile(r"exit (?:status|code):? \d+$")
 _NUMBERED = re.compile(r"\d+: ")
 _STATEMENT_REACH = 3
 _TRACE_LINES = 2000
@@ -149,6 +150,17 @@ def _is_bare(text: str) -> bool:
     if _VERDICT_ALONE.fullmatch(text) or (is_generic(text) and len(text.split()) <= 3):
         return True
     return bool(_FILE_ALONE.fullmatch(text.lstrip("> "))) and "/" in text
+
+
+def quoted_complaint(lead: Clue, clues: list[Clue]) -> Clue | None:
+    """What a program said, where a test gives its exit status and then quotes its output."""
+    if not _EXIT_STATUS.search(lead.text):
+        return None
+    below = clues[lead.index + 1 : lead.index + 1 + _DETAIL_BELOW]
+    quoted = takewhile(lambda clue: _indent(clue) > _indent(lead) and clue.kind is not Kind.TEST, below)
+    return next(
+        (clue for clue in quoted if clue.kind in EXPLAINING and clue.rule.pattern and clue.score), None
+    )
 
 
 def said_under(test: Clue, clues: list[Clue]) -> Clue | None:

@@ -55,6 +55,8 @@ def completed(statement: str, lead: Clue, clues: list[Clue]) -> str:
     statement = _DECORATION.sub("", statement) or statement
     if lead.kind is Kind.TEST and statement == lead.text and (under := context.said_under(lead, clues)):
         statement += f": {under.text}"
+    elif (quoted := context.quoted_complaint(lead, clues)) and quoted.text not in statement:
+        statement += f": {quoted.text.lstrip('│ ')}"
     elif _BARE_EXCEPTION.fullmatch(statement):
         frames = (locations_in(clue.text) for clue in context.details_of(lead, clues))
         statement += next((f" at {places[0].path}:{places[0].line}" for places in frames if places), "")

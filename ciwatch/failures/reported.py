@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -37,8 +38,12 @@ class Reported(NamedTuple):
 
 
 def leading_test(tests: Sequence[FailedTest]) -> FailedTest | None:
-    """The first failed test that has a message, or the first to say what most of them say."""
-    failed = [test for test in tests if test.outcome is not Outcome.FLAKY]
+    """The first failed test that has a message, or the first to say what most of them say.
+
+    Code that did not load comes before tests that ran, which may have failed for want of it.
+    """
+    failed = [test for test in tests if test.outcome is Outcome.NOT_LOADED and not is_generic(test.message)]
+    failed = failed or [test for test in tests if test.outcome is not Outcome.FLAKY]
     said = [_NUMBERS.sub("", test.message) for test in failed]
     for message, count in Counter(filter(None, said)).most_common(1):
         return failed[said.index(message if count > len(failed) / 2 else next(filter(None, said)))]
@@ -57,6 +62,9 @@ def reported(test: FailedTest, tests: Sequence[FailedTest], clues: list[Clue]) -
     others = {other.log_line for other in tests} - {test.log_line}
     sides = clues[at + 1 : at + LINES_BELOW], clues[max(at - LINES_ABOVE, 0) : at][::-1]
     below, above = (list(takewhile(lambda clue: clue.row.number not in others, side)) for side in sides)
+    # Where two streams mix, the line under a test's name may be another program's boilerplate.
+    if any(clue.kind is Kind.NOISE and clue.text == said for clue in below[:_NEXT_LINES]):
+        test, said = replace(test, message=""), ""
     if said and not (is_generic(said) and said in heading.text):
         found = next((clue for clue in (*below, *above) if _says(clue, said)), None)
         return Reported(test, heading, found and _start_of(found, said, clues))

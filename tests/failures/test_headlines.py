@@ -137,6 +137,25 @@ def test_a_comparison_gives_its_first_difference(tmp_path):
     assert "- 3, + 4 ·" in headline(tmp_path, output)
 
 
+def test_a_test_that_gives_an_exit_status_gives_the_programs_complaint(tmp_path):
+    output = (
+        "--- FAIL: TestOpens (0.10s)\n    cart_test.go:7: running till: exit status 1\n"
+        "        stderr:\n        Error: the drawer is stuck\nFAIL\nFAIL\texample.com/shop\t0.1s"
+    )
+    assert "exit status 1: Error: the drawer is stuck · TestOpens" in headline(tmp_path, output)
+
+
+def test_code_that_did_not_compile_comes_before_tests_that_ran(tmp_path):
+    broken = "# example.com/till\n./till.go:2:27: undefined: price\nFAIL\texample.com/till [build failed]\n"
+    failing = "".join(f"--- FAIL: Test{name} (0.00s)\n    a_test.go:5: no till\n" for name in "ABC")
+    assert "undefined: price" in headline(tmp_path, f"{broken}{failing}FAIL\nFAIL\texample.com/shop\t0.1s")
+
+
+def test_boilerplate_from_another_stream_is_no_tests_message(tmp_path):
+    output = fixture("minitest-error").replace("test_opens:\n", "test_opens:\nTasks: TOP => test\n")
+    assert headline(tmp_path, output) == headline(tmp_path, fixture("minitest-error"))
+
+
 def test_a_test_that_passed_on_retry_does_not_lead(tmp_path):
     output = (
         "[ERROR] Failures: \n[ERROR]   CartTest.totals:9 expected:<3> but was:<4>\n"
