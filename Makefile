@@ -32,6 +32,7 @@ scores: $(DEV_INSTALLED)
 	$(BIN)/python -m tests.bench.score_logs
 	$(BIN)/python -m tests.bench.score_tests
 	$(BIN)/python -m tests.bench.score_reports
+	$(BIN)/python -m tests.bench.score_pairs
 
 # Also rewrites the manual's table of keys. The tests hold both to the code.
 screenshots: $(DEV_INSTALLED)

@@ -37,11 +37,12 @@ class Choice:
         self.test = test
         self._ranked = _rank(clues)
         self.worth = self._ranked[0].worth if self._ranked else 0.0
-        self._last_words = [
+        spoken = [
             clue
             for clue in clues[-_LAST_LINES:]
             if context.is_readable(clue) and clue.kind not in _NOT_SPOKEN and not is_generic(clue.text)
         ]
+        self._last_words = [clue for clue in spoken if not clue.row.is_known] or spoken
         self._chosen: list[Clue] = []
         self._sorts: Counter[Kind | None] = Counter()
 
@@ -65,6 +66,10 @@ class Choice:
             own = best if best.kind is Kind.MESSAGE and best.rule.weight > STRONG + 0.5 else own
         ending = (clue for clue in self.clues[-_LAST_LINES:] if clue.index > own.index and not clue.name)
         return next((clue for clue in ending if _ends_the_job(clue)), own)
+
+    def said_after(self, number: int) -> tuple[str, ...]:
+        """The step's last words, as far as they come after this line of the log."""
+        return tuple(clue.text for clue in self._last_words[-_LAST_WORDS:] if clue.row.number > number)
 
     def _best(self) -> Clue:
         """What went wrong comes before who gave up, and a tool's first report before its later ones."""

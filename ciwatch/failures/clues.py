@@ -32,6 +32,7 @@ _FAILED_TEST = Rule(Kind.TEST, 9, "a test that its runner reported", after=1)
 _HUNK = re.compile(r"@@ -\d+(?:,(\d{1,6}))? \+\d+(?:,(\d{1,6}))? @@")
 _IN_DIFF = Rule(Kind.DETAIL, 0, "a line that a diff quotes")
 _LAST_WORDS_REACH = 3
+_KNOWN_FACTOR = 0.1
 
 
 @dataclass(slots=True, eq=False)
@@ -88,6 +89,7 @@ def clues_of(rows: list[Row], scorer: Scorer, tests: Sequence[FailedTest] = ()) 
     _favour_failing_tests(scored)
     _favour_last_words(clues)
     _favour_the_end(scored, len(clues))
+    _discount_known(scored)
     return clues
 
 
@@ -125,6 +127,13 @@ def _discount_passing_tests(clues: list[Clue]) -> None:
             has_passed = False
         elif has_passed and clue.kind in (Kind.MESSAGE, Kind.ROOT) and clue.row.marker is not Marker.ERROR:
             clue.score *= 0.4
+
+
+def _discount_known(clues: list[Clue]) -> None:
+    """What a passing run printed too did not fail this one, unless only a number tells them apart."""
+    for clue in clues:
+        if clue.row.is_known and clue.kind is not Kind.DETAIL:
+            clue.score *= _KNOWN_FACTOR
 
 
 def _favour_last_words(clues: list[Clue]) -> None:

@@ -9,6 +9,7 @@ from ciwatch.failures import context, reported, window
 from ciwatch.failures.choice import Choice
 from ciwatch.failures.clues import KILLED, STRONG, Clue, clues_of
 from ciwatch.failures.headline import completed, fitted, headline_of, statement_of, tidied, without_workspace
+from ciwatch.failures.known import KnownLines
 from ciwatch.failures.locations import is_library, locations_in
 from ciwatch.failures.rules import AFTERMATH, Kind
 from ciwatch.failures.scorer import Scorer, default_scorer
@@ -28,10 +29,12 @@ _FEW_WORDS = 3
 _LATER_STEP_MARGIN = 3
 
 
-def find_excerpt(log: LogFile, steps: Sequence[Step] = (), scorer: Scorer | None = None) -> Excerpt | None:
-    """None when the log shows no failure at all."""
+def find_excerpt(
+    log: LogFile, steps: Sequence[Step] = (), scorer: Scorer | None = None, *, known: KnownLines | None = None
+) -> Excerpt | None:
+    """None when the log shows no failure at all. Lines that are `known` from a passing run count for less."""
     tests = find_tests(log, steps)
-    job = _Job(log, steps, scorer or default_scorer(), tests)
+    job = _Job(log, steps, scorer or default_scorer(), tests, known)
     failed = window.failed_sections(log, job.outline)
     section, choice = job.likeliest(failed) if failed else job.without_error_line(steps)
     if not choice or not choice.clues:
@@ -54,14 +57,24 @@ def find_excerpt(log: LogFile, steps: Sequence[Step] = (), scorer: Scorer | None
         step=section.name,
         script=window.script_text(script),
         cut_short=cut_short,
+        whole_line=log.line(excerpt.headline_number, colours=False).text,
+        said_after=choice.said_after(excerpt.headline_number),
+        is_from_earlier_step=bool(failed) and excerpt.headline_number < failed[0].start,
     )
 
 
 class _Job:
     """Decides which step explains the failure."""
 
-    def __init__(self, log: LogFile, steps: Sequence[Step], scorer: Scorer, tests: FailedTests) -> None:
-        self._log, self._scorer, self._tests = log, scorer, tests
+    def __init__(
+        self,
+        log: LogFile,
+        steps: Sequence[Step],
+        scorer: Scorer,
+        tests: FailedTests,
+        known: KnownLines | None,
+    ) -> None:
+        self._log, self._scorer, self._tests, self._known = log, scorer, tests, known
         self.outline = outline_of(log, steps)
 
     def likeliest(self, failed: list[Section]) -> tuple[Section, Choice]:
@@ -106,7 +119,8 @@ class _Job:
         test = reported.leading_test(tests)
         at = test.log_line or 0 if test else 0
         around = range(at - reported.LINES_ABOVE, at + reported.LINES_BELOW) if test else range(0)
-        clues = clues_of(window.rows_of(self._log, self.outline, section, around), self._scorer, tests)
+        rows = window.rows_of(self._log, self.outline, section, around, self._known)
+        clues = clues_of(rows, self._scorer, tests)
         reported.discount_flaky(tests, clues)
         return Choice(clues, reported.reported(test, tests, clues) if test else None)
 

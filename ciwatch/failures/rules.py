@@ -33,6 +33,7 @@ class Rule(NamedTuple):
 TEST, MESSAGE, DIAGNOSTIC, ROOT, DETAIL, SUMMARY, NOISE = Kind
 EXPLAINING = frozenset({MESSAGE, DIAGNOSTIC, ROOT})
 ANYWHERE = "…"
+INSTALLERS = "package installers"
 _FILE = r"(?:[A-Za-z]:)?[^\s:(]+"
 _EXCEPTION = r"(?:[\w.$:\\]+Error|[\w.$:\\]*Exception|[\w.]+Failure)(?: \[\w+\])?(?::(?!:)| at |$)"
 
@@ -277,7 +278,7 @@ RULES: dict[str, list[Rule]] = {
         Rule(DIAGNOSTIC, 6, r"modified: +\S"),
         DIFF_HEADER,
     ],
-    "package installers": [
+    INSTALLERS: [
         Rule(DIAGNOSTIC, 9, r"ERROR: (?:Could not find a version|No matching distribution|Cannot install)"),
         Rule(
             DIAGNOSTIC,

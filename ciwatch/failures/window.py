@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ciwatch.failures.known import KnownLines
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.line import CLIP_MARK, Marker
 from ciwatch.logs.outline import COMPLETE, Outline, Section
@@ -29,6 +30,8 @@ class Row(NamedTuple):
     number: int
     marker: Marker
     text: str
+    # Whether the last passing log has this line too.
+    is_known: bool = False
 
 
 def failed_sections(log: LogFile, outline: Outline) -> list[Section]:
@@ -46,7 +49,13 @@ def failed_sections(log: LogFile, outline: Outline) -> list[Section]:
     return (ended_by_error or with_errors)[:_MAX_FAILED_STEPS]
 
 
-def rows_of(log: LogFile, outline: Outline, section: Section, wanted: range = range(0)) -> list[Row]:
+def rows_of(
+    log: LogFile,
+    outline: Outline,
+    section: Section,
+    wanted: range = range(0),
+    known: KnownLines | None = None,
+) -> list[Row]:
     """The section's output up to its exit, without blank lines and echoed scripts.
 
     The `wanted` lines are read however far they are from the end.
@@ -66,7 +75,8 @@ def rows_of(log: LogFile, outline: Outline, section: Section, wanted: range = ra
             group = outline.group_at(number)
             echo_stop = group.stop if group and group.closed else number + 1
         if number >= echo_stop and line.marker not in _SKIPPED and line.text.strip():
-            rows.append(Row(number, line.marker, _scored_part(line.text.rstrip())))
+            is_known = known is not None and not known.is_new(line.text)
+            rows.append(Row(number, line.marker, _scored_part(line.text.rstrip()), is_known))
     return rows
 
 

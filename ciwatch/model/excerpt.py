@@ -32,3 +32,8 @@ class Excerpt:
     script: str = ""
     # The log stops with no error line and before the job's end, so its last words may be harmless.
     cut_short: bool = False
+    # The headline's line as the log has it, and the last few things that were said after it in its step.
+    whole_line: str = ""
+    said_after: tuple[str, ...] = ()
+    # The step that failed said next to nothing, so the lines are from one that the job survived.
+    is_from_earlier_step: bool = False
