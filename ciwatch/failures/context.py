@@ -31,6 +31,7 @@ _INSTRUCTION = re.compile(
 )
 _VERDICT_ALONE = re.compile(r"(?i)\W*(?:[a-z]+ ){1,2}(?:failed|failure)\W*")
 _EXIT_STATUS = re.compile(r"exit (?:status|code):? \d+$")
+_MARKED_SOURCE = re.compile(r"(?:^| )> +\d+ \| ")
 _NUMBERED = re.compile(r"\d+: ")
 _STATEMENT_REACH = 3
 _TRACE_LINES = 2000
@@ -48,7 +49,7 @@ def is_pass(clue: Clue) -> bool:
 
 
 def is_source(clue: Clue) -> bool:
-    return clue.rule is SOURCE
+    return clue.rule is SOURCE or bool(_MARKED_SOURCE.search(clue.text))
 
 
 def is_instruction(clue: Clue) -> bool:

@@ -135,8 +135,8 @@ def _excerpt_of(choice: Choice) -> Excerpt:
         test, name = found.heading, found.test.name
         if lead is found.heading and not found.statement:
             statement = found.test.message or f"{name} failed"
-        elif is_generic(statement) or len(statement.split()) == 1:
-            statement = max(statement, found.test.message, key=len)
+        elif _says_more(found.test.message, statement):
+            statement = found.test.message
         chosen = choice.lines(lead, test, reported.verdicts(found, clues))
     else:
         nearest = None if choice.test else context.failing_test(lead, clues)
@@ -156,6 +156,13 @@ def _excerpt_of(choice: Choice) -> Excerpt:
         signature += f" in {PureWindowsPath(min(own, key=_is_in_library).path).name}"
     headline = headline_of(completed(statement, lead, clues), reported.short_name(name.strip()))
     return Excerpt(headline, _shown(rows), _numbers(rows), lead.row.number, signature, locations)
+
+
+def _says_more(message: str, statement: str) -> bool:
+    """Whether a runner's reader has made more of a test's message than its line of the log shows."""
+    if statement.startswith('{"'):
+        return bool(message)
+    return len(message) > len(statement) and (is_generic(statement) or message.startswith(statement))
 
 
 def _locations(lead: Clue, chosen: list[Clue], clues: list[Clue]) -> tuple[Location, ...]:

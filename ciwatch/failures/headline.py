@@ -14,7 +14,7 @@ _VALUE_CHARACTERS = 70
 _VALUE_LINES = 6
 _MAX_VALUES = 2
 _DIFF_LINES = 16
-_RULER = re.compile(r"([-_=.─━⎯*])\1{5,}")
+_RULER = re.compile(r"([-_=.─━⎯*+])\1{5,}")
 _DIRECTORIES = re.compile(r"(?<![^\s'\"(\[])(?:[A-Za-z]:|\.\.)?(?:[/\\][\w.@+-]+){3,}(?=[/\\])")
 _PACKAGE = re.compile(r"(?<![\w./])(?:[a-z]\w*\.){3,}(?=[A-Z]\w*(?:Error|Exception))")
 _PART_START = re.compile(r"(?<=[./:# _])\w")

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from ciwatch.failures import context
@@ -20,6 +20,7 @@ _COMPARED_CHARACTERS = 40
 _SHORTEST_MATCH = 6
 _NEXT_LINES = 3
 _MAX_FLAKY = 50
+_MAX_MESSAGES = 200
 _FLAKY_REPORT_LINES = 40
 _FLAKY_FACTOR = 0.2
 _MAX_VERDICTS = 2
@@ -42,9 +43,12 @@ def leading_test(tests: Sequence[FailedTest]) -> FailedTest | None:
 
     Code that did not load comes before tests that ran, which may have failed for want of it.
     """
-    failed = [test for test in tests if test.outcome is Outcome.NOT_LOADED and not is_generic(test.message)]
+    failed = [test for test in tests if test.outcome is Outcome.NOT_LOADED][:_MAX_MESSAGES]
+    failed = [test for test in failed if not is_generic(test.message)]
     failed = failed or [test for test in tests if test.outcome is not Outcome.FLAKY]
     said = [_NUMBERS.sub("", test.message) for test in failed]
+    telling = {text for text in islice(dict.fromkeys(said), _MAX_MESSAGES) if not is_generic(text)}
+    said = [text if text in telling or not telling else "" for text in said]
     for message, count in Counter(filter(None, said)).most_common(1):
         return failed[said.index(message if count > len(failed) / 2 else next(filter(None, said)))]
     return failed[0] if failed else None

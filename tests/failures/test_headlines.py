@@ -156,6 +156,15 @@ def test_boilerplate_from_another_stream_is_no_tests_message(tmp_path):
     assert headline(tmp_path, output) == headline(tmp_path, fixture("minitest-error"))
 
 
+def test_the_source_line_that_throws_a_message_is_not_the_message(tmp_path):
+    output = (
+        "FAIL ./a.test.js\n  ● opens\n\n    the till is stuck\n\n"
+        "    > 1 | test('opens', () => { throw new Error('the till is stuck'); });\n\n"
+        "Tests:       1 failed, 1 total"
+    )
+    assert headline(tmp_path, output) == "the till is stuck · opens"
+
+
 def test_a_test_that_passed_on_retry_does_not_lead(tmp_path):
     output = (
         "[ERROR] Failures: \n[ERROR]   CartTest.totals:9 expected:<3> but was:<4>\n"

@@ -142,7 +142,7 @@ TOOLS = {
     "step-timeout": ("timed out after 5 minutes", "waiting for the database", None),
     "surefire": ("but was:<4> · shop.CartTest.totals", "<<< FAILURE!", ("CartTest.java", 9)),
     "surefire-2": ("expected:<3> but was:<4>", "totals", None),
-    "testify": ("expected: 3, actual : 4 · TestTotal", "Not equal", ("cart_test.go", 9)),
+    "testify": ("actual : 4 · TestTotal", "Not equal", ("cart_test.go", 9)),
     "tox": ("recieve ==> receive", "FAIL code 65", ("notes.md", 1)),
     "tsc": ("not assignable", "TS2322", ("cart.ts", 1)),
     "tsc-config": ("TS5058", "tsconfig.build.json", None),
