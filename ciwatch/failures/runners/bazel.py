@@ -14,6 +14,7 @@ from ciwatch.failures.runners.runner import (
     total,
 )
 from ciwatch.failures.runners.selecting import (
+    all_loaded,
     part,
     words,
 )
@@ -62,7 +63,13 @@ def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
 
 
 def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    yield ["bazel", "test", *(words(part(test, 0, test.name) for test in tests) or ["//..."])]
+    goes_on = len(tests) > 1 and not all_loaded(tests)
+    yield [
+        "bazel",
+        "test",
+        *(["--keep_going"] if goes_on else []),
+        *(words(part(test, 0, test.name) for test in tests) or ["//..."]),
+    ]
 
 
 RUNNER = Runner(

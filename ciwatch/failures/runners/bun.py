@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from heapq import merge
 from itertools import takewhile
 
-from ciwatch.failures.runners.javascript import FILE, FRAME
+from ciwatch.failures.runners.javascript import FILE, FRAME, VALUES
 from ciwatch.failures.runners.output import Output, Row
 from ciwatch.failures.runners.runner import (
     Batch,
@@ -15,6 +15,7 @@ from ciwatch.failures.runners.runner import (
     relative,
     statement,
     total,
+    with_values,
 )
 from ciwatch.failures.runners.selecting import (
     any_of,
@@ -26,7 +27,8 @@ from ciwatch.failures.runners.selecting import (
 from ciwatch.failures.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
-_FAILED = re.compile(r"(?:\(fail\)|✗) (.+?)(?: \[[\d.]+m?s\])?$")
+_FAILED = re.compile(r"(?:\(fail\)|✗) (.+?)(?: \(attempt \d+\))?(?: \[[\d.]+m?s\])?$")
+_RETRIED = re.compile(r"(?:\(pass\)|✓) (.+) \(attempt \d+\)(?: \[[\d.]+m?s\])?$")
 _FILE = re.compile(rf"({FILE}):$")
 _END = re.compile(r" *(\d{1,9}) fail$")
 _REPEATED = re.compile(r"\d+ tests? failed:$")
@@ -40,13 +42,13 @@ def _read(output: Output) -> Iterator[Batch]:
     for rows, end in output.invocations(_END):
         stop = end.number if end else output.stop
         if end or any(row.text.startswith("(fail) ") for row in rows):
-            keys = (rb"[jt]sx?:(?:\n|\x1b)", "✗".encode(), rb"Unhandled error between")
+            keys = (rb"[jt]sx?:(?:\n|\x1b)", "✗".encode(), rb"Unhandled error", rb"\(attempt ")
             rows = list(dict.fromkeys(merge(rows, *(output.search(key, start, stop) for key in keys))))
             tests = list(_tests(output, rows))
             counted = total(end.text, "fail") if end else None
             # An error between tests counts as a failure only when it kept the file from loading.
-            if (counted or 0) < len(tests):
-                tests = [test for test in tests if test.outcome is Outcome.FAILED]
+            if (counted or 0) < sum(test.outcome is not Outcome.FLAKY for test in tests):
+                tests = [test for test in tests if test.outcome is not Outcome.NOT_LOADED]
             yield Batch(tests, counted, stop)
         start = stop
 
@@ -58,26 +60,41 @@ def _tests(output: Output, rows: list[Row]) -> Iterator[FailedTest]:
             file = relative(heading[1])
         elif file and _UNHANDLED.match(row.text):
             message = statement(below for below in output.after(row, 30) if _ERROR.match(below.text))
-            yield failure(file, row, message, (file, None), [file], Outcome.NOT_LOADED)
-        elif found := _FAILED.match(row.text):
-            report = list(output.before(row, 200, _BOUNDARY))[::-1]
-            note = next((below.text.strip() for below in output.after(row, 1)), "")
-            error = next((above for above in report if _ERROR.match(above.text)), None)
-            message = (
-                note[2:] if note.startswith("^ ") else error.text.removeprefix("error: ") if error else ""
-            )
-            place = place_in(report, FRAME, file) or ((file, None) if file else None)
             yield failure(
-                f"{file} > {found[1]}" if file else found[1], error or row, message, place, [file, found[1]]
+                file, row, message.removeprefix("error: "), (file, None), [file], Outcome.NOT_LOADED
             )
+        elif found := _FAILED.match(row.text):
+            yield _test(output, row, file, found[1], Outcome.FAILED)
+        elif found := _RETRIED.match(row.text):
+            yield _test(output, row, file, found[1], Outcome.FLAKY)
+
+
+def _test(output: Output, row: Row, file: str, title: str, outcome: Outcome) -> FailedTest:
+    report = list(output.before(row, 200, _BOUNDARY))[::-1]
+    note = next((below.text.strip() for below in output.after(row, 1)), "")
+    error = next((above for above in report if _ERROR.match(above.text)), None)
+    message = note[2:] if note.startswith("^ ") else ""
+    if error and not message:
+        below = report[report.index(error) + 1 :]
+        message = with_values(error.text.removeprefix("error: "), below[:2], VALUES)
+    place = place_in(report, FRAME, file) or ((file, None) if file else None)
+    return failure(
+        f"{file} > {title}" if file else title, error or row, message, place, [file, title], outcome
+    )
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     for is_whole, own in grouped(tests, lambda test: "" if part(test, 1) else "whole").items():
-        titles = any_of(literal(part(test, 1)).replace(" > ", " ") for test in own)
+        titles = any_of(_pattern(part(test, 1)) for test in own)
         yield from (
             [*command, *([] if is_whole else ["-t", f"^ ?{titles}$"])] for command in _broad_command(own)
         )
+
+
+def _pattern(title: str) -> str:
+    """A hook that failed has no name, and is run by selecting its suite."""
+    suite, hook, _ = title.partition("(unnamed)")
+    return literal(suite).replace(" > ", " ") + (".*" if hook else "")
 
 
 def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:

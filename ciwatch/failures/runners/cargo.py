@@ -1,6 +1,7 @@
 """cargo test, with doctests. Each test binary lists its failures above its result."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -40,19 +41,22 @@ def _read(output: Output) -> Iterator[Batch]:
     batches: list[Batch] = []
     start = output.start
     for rows, end in output.invocations(_END):
-        # Cargo says how to select a binary after its result, and says it alone of one that crashed.
-        reruns = [found[1] for row in rows if (found := _RERUN.match(row.text))]
-        if reruns and batches:
-            target = reruns.pop(0)
-            selector = tuple(target.split()) if _TARGET.match(target) else ()
-            batches[-1].tests = [replace(test, selector=selector) for test in batches[-1].tests]
         mentions = {found[1] or found[2]: row for row in rows if (found := _FAILED.match(row.text))}
         if end:
             batches.append(_batch(output, start, end, mentions))
             start = end.number
-        elif mentions or reruns:
-            tests = [_test(name, row, []) for name, row in mentions.items()]
-            batches.append(Batch(tests, len(tests) + 1 if reruns else None))
+        elif mentions:
+            batches.append(Batch([_test(name, row, []) for name, row in mentions.items()]))
+    # Cargo says how to select each binary that failed, even one that crashed and gave no result.
+    reruns = [(row.number, found[1]) for row, found in output.matches(_RERUN)]
+    results = [batch for batch in batches if batch.counted is not None]
+    for index, batch in enumerate(results if reruns else ()):
+        # It says so on the other stream, which can overtake the result.
+        own = index if len(reruns) == len(results) else bisect_left(reruns, (batch.line or 0, ""))
+        if own < len(reruns) and _TARGET.match(target := reruns[own][1]):
+            batch.tests = [replace(test, selector=tuple(target.split())) for test in batch.tests]
+    if len(reruns) > len(results):
+        batches.append(Batch(counted=len(reruns) - len(results)))
     names = iter(
         told_apart([test for batch in batches for test in batch.tests], lambda test: " ".join(test.selector))
     )

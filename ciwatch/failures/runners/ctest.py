@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, takewhile
 
 from ciwatch.failures.runners import googletest
 from ciwatch.failures.runners.output import Output, Row
@@ -83,8 +84,16 @@ def _tests(output: Output, row: Row, name: str, verdict: str, numbered: list[Row
     report = numbered or list(output.after(row, 20_000, _REPORT_END))
     if verdict == "Failed" and (cases := googletest.cases(output, report)):
         return googletest.within(name, cases)
-    said = statement(below for below in report if verdict == "Failed" and _TELLING.search(below.text))
+    printed = chain(report, _verbose(output, row)) if verdict == "Failed" else ()
+    said = statement(below for below in printed if _TELLING.search(below.text))
     return [failure(name, row, said or verdict, selector=[name])]
+
+
+def _verbose(output: Output, result: Row) -> Iterator[Row]:
+    label = result.text.partition("#")[2].partition(":")[0] + ": "
+    own = (row for row in output.before(result, 200) if row.text.startswith(label))
+    for row in reversed(list(takewhile(lambda row: "Test timeout computed" not in row.text, own))):
+        yield row._replace(text=row.text.removeprefix(label))
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:

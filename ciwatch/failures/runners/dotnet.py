@@ -11,6 +11,7 @@ from ciwatch.failures.runners.runner import (
     failure,
     place_in,
     statement,
+    with_values,
 )
 from ciwatch.model.failed_tests import FailedTest
 
@@ -56,22 +57,14 @@ def _listed_count(output: Output, row: Row) -> re.Match[str] | None:
 def _test(output: Output, row: Row, name: str) -> FailedTest:
     report = [below for below in output.after(row, 200, _REPORT_END) if not _LABEL.match(below.text)]
     said = list(takewhile(lambda below: not below.text.lstrip().startswith(("Stack Trace:", "at ")), report))
-    values = [
-        below.text for below in said[1:4] if below.text.lstrip().startswith(("Expected", "Actual", "But was"))
-    ]
     method = name.partition("(")[0].strip()
     if method.isidentifier():
         # NUnit and MSTest show the method alone, and its class only in the stack.
         frames = (below.text.strip().partition("(")[0] for below in report)
         frame = next((text for text in frames if text.startswith("at ") and text.endswith(f".{method}")), "")
         name = frame[len("at ") : -len(method)] + name
-    message = statement(said)
-    return failure(
-        name,
-        row,
-        ", ".join([message, *(v for v in values if v.strip() not in message)]),
-        place_in(report, _FRAME),
-    )
+    message = with_values(statement(said), said[1:4], ("Expected", "Actual", "But was"))
+    return failure(name, row, message, place_in(report, _FRAME))
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:

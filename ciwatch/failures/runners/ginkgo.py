@@ -1,7 +1,9 @@
 """Ginkgo 1 and 2. The summary names each spec with its place, which leads to its message."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from ciwatch.failures.runners.output import Output, Row
@@ -16,7 +18,7 @@ from ciwatch.failures.runners.selecting import (
     any_of,
     literal,
 )
-from ciwatch.model.failed_tests import FailedTest
+from ciwatch.model.failed_tests import FailedTest, Outcome
 
 _END = re.compile(r"FAIL! -+ .*\d+ Passed \| (\d{1,9}) Failed")
 _SUMMARY = re.compile(r" *Summarizing \d+ Failures?:")
@@ -43,10 +45,19 @@ def _read(output: Output) -> Iterator[Batch]:
                     place = (found[1], int(found[2])) if found else None
                     heading, message = same.pop(0) if (same := reports.get(place)) else (row, "")
                     batch.tests.append(failure(_NODE.sub("", entry[1]), heading, message, place))
-        # Version 1 lists each try of a spec.
-        batch.tests = list({test.name: test for test in batch.tests}.values())
+        batch.tests = _once(batch.tests, batch.counted or 0)
         yield batch
         start = end.number
+
+
+def _once(tests: list[FailedTest], counted: int) -> list[FailedTest]:
+    """Version 1 lists each failed try of a spec, so one that passed in the end is listed less often."""
+    tries = Counter(test.name for test in tests)
+    most = max(tries.values(), default=0)
+    once = list({test.name: test for test in tests}.values())
+    if sum(count == most for count in tries.values()) != counted:
+        return once
+    return [test if tries[test.name] == most else replace(test, outcome=Outcome.FLAKY) for test in once]
 
 
 def _reports(output: Output, start: int, stop: int) -> dict[Place | None, list[tuple[Row, str]]]:
@@ -56,11 +67,13 @@ def _reports(output: Output, start: int, stop: int) -> dict[Place | None, list[t
         rb"\[(?:FAILED|PANICKED|TIMEDOUT)\]|Failure |Panic ", _REPORT, start, stop
     ):
         said: list[str] = []
+        is_past_titles = False
         is_second = heading.text.startswith("• [")
         for row in output.after(heading, 2000, _REPORT_END):
             if found := _PLACE.match(row.text):
-                if said and (" at: " in row.text or not (is_second or _NODE.search(said[-1]))):
+                if said and (" at: " in row.text or (is_past_titles and not is_second)):
                     reports.setdefault((found[1], int(found[2])), []).append((heading, " ".join(said[:6])))
+                is_past_titles |= any(map(_NODE.search, said))
                 said = []
             elif verdict := _VERDICT.match(row.text):
                 said = [row.text[verdict.end() :]]
@@ -72,7 +85,7 @@ def _reports(output: Output, start: int, stop: int) -> dict[Place | None, list[t
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     """The summary puts a spec's labels after its text."""
     texts = (literal(re.sub(r"(?:^| )\[[^\[\]]*\]$", "", test.name)) for test in tests)
-    yield ["ginkgo", "-r", f"--focus={any_of(texts)}"]
+    yield ["ginkgo", "-r", rf"--focus={any_of(texts)}( \[.*\])?$"]
 
 
 RUNNER = Runner("ginkgo", ("FAIL", r"\d Failures?:"), _read, _command, lambda _: [["ginkgo", "-r"]])

@@ -53,6 +53,7 @@ def _read(output: Output) -> Iterator[Batch]:
         silent = {test.selector[0] for test in summed} - {test.selector[0] for test in tests}
         ginkgo = sum(row.text.startswith("FAIL! -- ") for row in output.marked)
         tests = [test for test in tests if not (ginkgo and test.message == _GINKGO)]
+        tests = [replace(test, selector=(_folder(part(test, 0)), *test.selector[1:])) for test in tests]
         batches.append(Batch(tests, sum(test.outcome is not Outcome.FLAKY for test in tests) + len(silent)))
     yield from batches
 
@@ -89,7 +90,10 @@ def _from_text(output: Output) -> Iterator[Batch]:
         tests = _leaves(
             [*tests, *_interrupted(output, package, lines, is_explained=bool(failed))] if end else tests
         )
-        yield Batch(tests, max(len(tests), not suites) if end else None, stop)
+        last = max((row.number for row in failed.values()), default=stop)
+        # A test binary that runs alone, as under Ginkgo, names no package.
+        is_over = end or any(row.text == "FAIL" and row.number > last for row in rows)
+        yield Batch(tests, max(len(tests), not suites) if is_over else None, stop)
 
 
 def _without_suites(failed: dict[str, Row], suites: list[int]) -> dict[str, Row]:
@@ -244,9 +248,11 @@ def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
 
 
 def _argument(package: str) -> str:
+    return package if re.match(r"[\w.]", package) and package != "command-line-arguments" else "./..."
+
+
+def _folder(package: str) -> str:
     """gotestsum leaves out the module, whose path starts with a host as a rule."""
-    if not package or package == "command-line-arguments":
-        return "./..."
     return package if re.match(r"\w[\w-]*\.|\.$", package) else f"./{package}"
 
 

@@ -21,7 +21,7 @@ from ciwatch.model.failed_tests import FailedTest
 _NUMBER = r"(?:\d+: )?"
 _FAILED = re.compile(rf"{_NUMBER}\[  FAILED  \] ([\w/]+\.[\w/]+)(?:, where .*?)?( \(\d+ ms\))?$")
 _END = re.compile(rf"{_NUMBER} ?(\d{{1,9}}) FAILED TESTS?$")
-_STARTED = re.compile(rf"{_NUMBER}\[ RUN +\] ")
+_BOUNDARY = re.compile(rf"{_NUMBER}\[ +(?:RUN|FAILED) +\] ")
 _FAILURE = re.compile(
     rf"{_NUMBER}(?:(.+?)(?::(\d{{1,7}})|\((\d{{1,7}})\))|unknown file): (?:Failure$|error: (.*))"
 )
@@ -40,7 +40,7 @@ def cases(output: Output, rows: Sequence[Row]) -> list[FailedTest]:
     tests: dict[str, FailedTest] = {}
     for row in rows:
         if (found := _FAILED.match(row.text)) and found[1] not in tests:
-            report = list(output.before(row, 300, _STARTED))[::-1] if found[2] else []
+            report = list(output.before(row, 300, _BOUNDARY))[::-1] if found[2] else []
             tests[found[1]] = _test(found[1], row, report)
     return list(tests.values())
 

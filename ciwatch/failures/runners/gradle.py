@@ -7,7 +7,7 @@ from dataclasses import replace
 from heapq import merge
 from itertools import islice
 
-from ciwatch.failures.runners.jvm import trace
+from ciwatch.failures.runners.jvm import simple, trace
 from ciwatch.failures.runners.output import Output, Row
 from ciwatch.failures.runners.runner import (
     Batch,
@@ -38,6 +38,9 @@ def _read(output: Output) -> Iterator[Batch]:
     """A retry is shown and counted as a further failure, so the entries match the count."""
     counts = [(row, int(found[1])) for row, found in output.matches(_COUNT)]
     failed = [(row, name) for row in output.marked if (name := _name(output, row))]
+    # With the plugin and Gradle's own logging both on, a test is shown twice.
+    plain = {_short(name) for row, name in failed if not _LOGGED.match(row.text)}
+    failed = [(row, name) for row, name in failed if not (_LOGGED.match(row.text) and _short(name) in plain)]
     if not counts and not any(" > " in name for _, name in failed):
         return
     tasks = [(row.number, found[1]) for row, found in output.found(rb"> Task :", _TASK)]
@@ -49,6 +52,10 @@ def _read(output: Output) -> Iterator[Batch]:
         tests, sum(count for _, count in counts) if counts else None, counts[-1][0].number if counts else None
     )
     yield _with_flakes(output, batch)
+
+
+def _short(name: str) -> tuple[str, str]:
+    return simple(name.partition(" > ")[0]), name.rpartition(" > ")[2]
 
 
 def _name(output: Output, row: Row) -> str:
@@ -75,7 +82,8 @@ def _test(output: Output, row: Row, name: str, task: str) -> FailedTest:
     elif (
         not methods or methods[0][1] in _NOT_METHODS or not (_METHOD.match(levels[0]) or levels[0][0] == "[")
     ):
-        pattern = f"{owner}*"
+        # A nested class may be shown by any name, and only a method is shown with brackets.
+        pattern = f"{owner}*.{methods[0][1]}" if methods and methods[0][2] else f"{owner}*"
     else:
         pattern = f"{owner}.{methods[0][1]}{'[*]' if methods[0][3] else ''}"
     return failure(name, row, message, place, [task, pattern])

@@ -1,19 +1,22 @@
 """Jest. A file's heading is followed by a bullet for each failure, and all may be repeated at the end."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from heapq import merge
 
-from ciwatch.failures.runners.javascript import FILE, FRAME
+from ciwatch.failures.runners.javascript import FILE, FRAME, VALUES
 from ciwatch.failures.runners.output import Output, Row
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
     failure,
+    numbered,
     place_in,
     relative,
     statement,
     total,
+    with_values,
 )
 from ciwatch.failures.runners.selecting import (
     exactly,
@@ -25,7 +28,8 @@ from ciwatch.failures.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
 _FILE = re.compile(
-    r" *(?P<word>FAIL|PASS) +(?:\S.{0,80}? +)??(?P<file>[^\s>]{1,300}\.\w{1,8})(?: \([\d.]+ ?m?s[^)]*\)| \(\d+ MB[^)]*\))?$"
+    r" *(?P<word>FAIL|PASS) +(?P<project>\S.{0,80}? +)??(?P<file>[^\s>]{1,300}\.\w{1,8})"
+    r"(?: \([\d.]+ ?m?s[^)]*\)| \(\d+ MB[^)]*\))?$"
 )
 _GROUP = re.compile(rf"(?:Errors thrown in|❌) (?P<file>{FILE})(?: \(.*\))?$")
 _BULLET = re.compile(
@@ -43,50 +47,64 @@ def _read(output: Output) -> Iterator[Batch]:
     for rows, end in output.invocations(_END):
         stop = end.number if end else output.stop
         if end or any(_FILE.match(row.text) for row in rows):
-            batch = Batch(_tests(output, rows, start, stop), line=stop)
+            tests, repeats = _tests(output, rows, start, stop)
+            batch = Batch(tests, line=stop)
             if end:
+                # A second bullet is a second error of one test, unless the count says that it is a test.
+                if repeats and _counted(output, end, tests) == sum(map(_has_failed, tests)) + len(repeats):
+                    batch.tests += numbered([*tests, *repeats])[len(tests) :]
                 batch.counted = _counted(output, end, batch.tests)
                 batch.quoted = [range(batch.tests[0].log_line or 0, stop)] if batch.tests else []
             yield batch
         start = stop
 
 
-def _tests(output: Output, marked: list[Row], start: int, stop: int) -> list[FailedTest]:
+def _has_failed(test: FailedTest) -> bool:
+    return test.outcome is not Outcome.FLAKY
+
+
+def _tests(
+    output: Output, marked: list[Row], start: int, stop: int
+) -> tuple[list[FailedTest], list[FailedTest]]:
+    """Each title once for each project that ran it, and the further bullets of those titles."""
     bullets = list(output.search("● ".encode(), start, stop))
     retries = [row for row in marked if _RETRIED.match(row.text)]
     if not bullets and not retries:
-        return []
+        return [], []
     start = min(row.number for row in (*bullets[:1], *retries[:1]))
     others = [output.search(key, start - 1000, stop) for key in (b"PASS", b"Errors thrown in", "❌".encode())]
     tests: dict[str, FailedTest] = {}
     waiting: list[tuple[Row, str]] = []
-    file = None
+    repeats: list[FailedTest] = []
+    seen: set[str] = set()
+    file, project, is_new = None, "", False
     for row in merge(marked, bullets, *others):
         if heading := _FILE.match(row.text) or _GROUP.match(row.text):
-            path = relative(heading["file"])
+            path, project = relative(heading["file"]), (heading.groupdict().get("project") or "").strip()
+            is_new = f"{project} {path}" not in seen
+            seen.add(f"{project} {path}")
             for retried, title in waiting:
                 flaky = failure(
                     f"{path}{_SEPARATOR}{title}", retried, "", (path, None), [path, title], Outcome.FLAKY
                 )
-                tests.setdefault(f"{path} {title}", flaky)
+                tests.setdefault(f"{project} {path} {title}", flaky)
             file, waiting = (None if heading.groupdict().get("word") == "PASS" else path), []
         elif retry := _RETRIED.match(row.text):
             waiting.append((row, retry[1]))
         elif file and (bullet := _BULLET.match(row.text)):
-            key = f"{file} {bullet[1].replace(_SEPARATOR, ' ')}"
+            key = f"{project} {file} {bullet[1].replace(_SEPARATOR, ' ')}"
             if key not in tests or tests[key].outcome is Outcome.FLAKY:
                 tests[key] = _test(output, row, file, bullet[1])
-    return list(tests.values())
+            elif is_new:
+                repeats.append(_test(output, row, file, bullet[1]))
+    return list(tests.values()), repeats
 
 
 def _test(output: Output, row: Row, file: str, title: str) -> FailedTest:
     report = list(output.after(row, 300, _REPORT_END))
     message = statement(report)
     if message.startswith("expect("):
-        values = [
-            below.text for below in report[1:4] if below.text.lstrip().startswith(("Expected", "Received"))
-        ]
-        message = ", ".join([message.partition(" // ")[0], *values]) if values else message
+        message = with_values(message.partition(" // ")[0], report[1:4], VALUES)
     place = place_in(report, FRAME, file) or (file, None)
     if title == _NOT_LOADED:
         return failure(file, row, message, place, [file], Outcome.NOT_LOADED)
@@ -95,10 +113,13 @@ def _test(output: Output, row: Row, file: str, title: str) -> FailedTest:
 
 def _counted(output: Output, end: Row, tests: list[FailedTest]) -> int:
     """Jest counts a file that did not load among the files, and not among the tests."""
-    failed = [test for test in tests if test.outcome is not Outcome.FLAKY]
+    failed = list(filter(_has_failed, tests))
     counts = " ".join(row.text for row in output.after(end, 3) if row.text.lstrip().startswith("Tests:"))
     not_loaded = sum(test.outcome is Outcome.NOT_LOADED for test in failed)
-    unseen_files = total(end.text, "failed") - len({test.selector[0] for test in failed})
+    # A file is counted once for each project that ran it.
+    runs = Counter(test.name for test in failed)
+    files = {test.selector[0]: runs[test.name] for test in sorted(failed, key=lambda test: runs[test.name])}
+    unseen_files = total(end.text, "failed") - sum(files.values())
     return max(total(counts, "failed") + not_loaded, len(failed) + unseen_files)
 
 

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from heapq import merge
+from itertools import dropwhile
 
 from ciwatch.failures.runners.output import Output, Row
 from ciwatch.failures.runners.runner import (
@@ -14,6 +16,7 @@ from ciwatch.failures.runners.runner import (
     relative,
     statement,
     total,
+    with_values,
 )
 from ciwatch.failures.runners.selecting import (
     exactly,
@@ -39,6 +42,8 @@ _REPORT_END = re.compile(
 )
 _FRAME = re.compile(r"^ *(\S*(?:_test|_spec|/test_(?!helper)\w+)\.rb):(\d{1,7})")
 _RAILS = re.compile(r"(?:bin/)?rails test (\S+:\d+)$")
+_STRAY_LINES = 5
+_SOURCE = re.compile(r"\S+:\d+:in | +(?:=> )? *\d+: ")
 _WRAPPED = re.compile(r"^Minitest::(?:Assertion|UnexpectedError): +")
 
 
@@ -58,12 +63,14 @@ def _read(output: Output) -> Iterator[Batch]:
 def _test(output: Output, row: Row) -> FailedTest | None:
     below = next(output.after(row, 1), row)
     if _HEADING.match(row.text):
-        if found := _TITLE.match(below.text):
-            return _reported(output, below, found[1], found[2], _place(found))
+        # Rake complains on the other stream at this very moment, and its lines can come between.
+        for near in output.after(row, _STRAY_LINES, _HEADING):
+            if found := _TITLE.match(near.text):
+                return _reported(output, near, found[1], found[2], _place(found))
         if found := _TEST_UNIT.match(below.text):
-            return _reported(output, below, found[2], found[1], _place(found), found[5] or "")
+            return _from_test_unit(output, below, found)
     elif row.text.startswith(("Failure: ", "Error: ")) and (found := _TEST_UNIT.match(row.text)):
-        return _reported(output, row, found[2], found[1], _place(found), found[5] or "")
+        return _from_test_unit(output, row, found)
     elif found := _SPEC.match(row.text):
         owners = (above.text for above in output.before(row, 2000) if re.match(r"[A-Z](?!.*: )", above.text))
         return _reported(output, row, next(owners, ""), found[1])
@@ -75,6 +82,12 @@ def _test(output: Output, row: Row) -> FailedTest | None:
     return None
 
 
+def _from_test_unit(output: Output, row: Row, found: re.Match[str]) -> FailedTest:
+    """test-unit selects by the method alone."""
+    test = _reported(output, row, found[2], found[1], _place(found), found[5] or "")
+    return replace(test, selector=(*test.selector, found[1]))
+
+
 def _place(found: re.Match[str]) -> Place | None:
     return (found[3], int(found[4])) if found[3] else None
 
@@ -83,8 +96,9 @@ def _reported(
     output: Output, row: Row, owner: str, method: str, place: Place | None = None, said: str = ""
 ) -> FailedTest:
     report = list(output.after(row, 200, _REPORT_END))
-    has_values = len(report) > 1 and report[1].text.lstrip().startswith("Actual:")
-    message = said or (f"{report[0].text}, {report[1].text}" if has_values else statement(report))
+    # test-unit shows the stack and the source above the message.
+    lines = list(dropwhile(lambda below: _SOURCE.match(below.text), report))
+    message = said or with_values(statement(lines), lines[1:2], ("Actual:", "<"))
     place = place or place_in(report, _FRAME)
     file = relative(place[0]) if place and _FRAME.match(f"/{place[0]}:1") else ""
     rails = next((found[1] for below in report if (found := _RAILS.match(below.text))), "")
@@ -102,7 +116,7 @@ def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
         if not file:
             yield ["bundle", "exec", "rake", "test"]
             continue
-        names = exactly(test.name for test in own)
+        names = exactly(part(test, 2, test.name) for test in own)
         yield ["bundle", "exec", "ruby", "-Ilib", "-Itest", *paths([file]), "-n", f"/{names}/"]
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice, takewhile
 
 from ciwatch.failures.runners.javascript import FILE, FRAME
 from ciwatch.failures.runners.output import Output, Row
@@ -11,6 +12,7 @@ from ciwatch.failures.runners.runner import (
     Runner,
     failure,
     indent,
+    numbered,
     place_in,
     relative,
     statement,
@@ -24,12 +26,16 @@ from ciwatch.failures.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
 _END = re.compile(r" *(\d{1,9}) failing$")
-_ENTRY = re.compile(r" *(\d{1,9})\) (.*)")
-_REPORT_END = re.compile(r" {0,3}\d+\) | *\(Results\)")
+_ENTRY = re.compile(r" *(\d{1,9})\)(?: (.*))?$")
+_RESULTS = re.compile(r" *\(Results\)")
+_DIFF_LEGEND = "+ expected - actual"
 _SPEC = re.compile(rf" *Running: +({FILE})(?:\.\.\.)? +\(\d+ of \d+\)")
 _ATTEMPT = re.compile(r" *\(Attempt \d+ of \d+\) (.+)")
 _HOOK = re.compile(r' ?"(?:before|after) (?:each|all)" hook.*')
-_MAX_DEPTH = 30
+_MAX_TITLE_LINES = 40
+_REPORT_LINES = 300
+# In the selector of a test whose title was printed with other white space than it has.
+_RESPACED = "respaced"
 
 
 def _read(output: Output) -> Iterator[Batch]:
@@ -40,28 +46,55 @@ def _read(output: Output) -> Iterator[Batch]:
         specs = list(output.found(rb"Running: ", _SPEC, start, end.number))
         spec = relative(specs[-1][1][1]) if specs else ""
         batch = Batch(counted=int(found[1]), line=end.number)
-        for row, entry in output.found(rb"\d\) ", _ENTRY, end.number, stop):
-            if int(entry[1]) == len(batch.tests) + 1 and indent(row) <= indent(end):
-                batch.tests.append(_test(output, row, entry[2], spec))
-                if len(batch.tests) == batch.counted:
-                    break
+        entries = list(islice(_entries(output, end, stop), batch.counted))
+        stops = [row.number for row, _ in entries[1:]] + [stop]
+        batch.tests = numbered(
+            _test(output, row, titles, until, spec)
+            for (row, titles), until in zip(entries, stops, strict=False)
+        )
         if specs:
             batch.tests += _flaky(output, range(specs[-1][0].number, end.number), spec, batch.tests)
         yield batch
         start = end.number
 
 
-def _test(output: Output, row: Row, first: str, spec: str) -> FailedTest:
-    """Each level of the title has its own line, indented further, and the last ends in a colon."""
-    report = list(output.after(row, 300, _REPORT_END))
+def _entries(output: Output, end: Row, stop: int) -> Iterator[tuple[Row, list[Row]]]:
+    """The first line of each report, and the lines of its title."""
+    turn = 1
+    for row, entry in output.found(rb"\d\)", _ENTRY, end.number, stop):
+        if int(entry[1]) == turn and indent(row) <= indent(end):
+            first = row._replace(text=entry[2] or "")
+            # A message may hold a numbered list, which no blank line sets off.
+            titles = _titles(output, row, first) or ([] if any(output.before(row, 1)) else [first])
+            if titles:
+                turn += 1
+                yield row, titles
+
+
+def _titles(output: Output, row: Row, first: Row) -> list[Row]:
+    """Each level has its own line, indented further, and the last ends in a colon above the message."""
     titles = [first]
-    for below in report[:_MAX_DEPTH]:
-        if below.number != row.number + len(titles) or indent(below) != indent(row) + 3 + 2 * len(titles):
+    for below in output.after(row, _MAX_TITLE_LINES):
+        last = titles[-1]
+        is_apart = below.number > last.number + 1
+        if last.text.endswith(":") and indent(below) - indent(row) in ((3, 4) if is_apart else (3,)):
+            return titles
+        if below.text.lstrip().startswith("at ") and FRAME.match(below.text):
             break
-        titles.append(below.text.strip())
-    report = report[len(titles) - 1 :]
-    title = " ".join(titles).removesuffix(":").strip()
-    test = failure(title, row, statement(report), place_in(report, FRAME, spec), [title])
+        titles.append(below)
+    return next((titles[: turn + 1] for turn, title in enumerate(titles) if title.text.endswith(":")), [])
+
+
+def _test(output: Output, row: Row, titles: list[Row], stop: int, spec: str) -> FailedTest:
+    report = list(output.after(titles[-1], min(stop - titles[-1].number - 1, _REPORT_LINES), _RESULTS))
+    message = statement(takewhile(lambda below: below.text.strip() != _DIFF_LEGEND, report))
+    printed = " ".join(title.text.strip() for title in titles).removesuffix(":")
+    name = " ".join(printed.split())
+    is_regular = name == printed and all(
+        indent(title) == indent(row) + 3 + 2 * level for level, title in enumerate(titles[1:], 1)
+    )
+    selector = [name] if is_regular else [name, _RESPACED]
+    test = failure(name, row, message, place_in(report, FRAME, spec), selector)
     return _in_spec(test, spec) if spec else test
 
 
@@ -81,14 +114,16 @@ def _flaky(output: Output, lines: range, spec: str, failed: list[FailedTest]) ->
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    yield ["npx", "mocha", "--grep", "^" + any_of(map(_pattern, tests))]
+
+
+def _pattern(test: FailedTest) -> str:
     """A hook is run by selecting its suite."""
-    titles = (_HOOK.subn("", test.name) for test in tests)
-    yield [
-        "npx",
-        "mocha",
-        "--grep",
-        "^" + any_of(literal(title) + ("" if hooks else "$") for title, hooks in titles),
-    ]
+    title, hooks = _HOOK.subn("", part(test, 0, test.name))
+    pattern = literal(title)
+    if part(test, 1) == _RESPACED:
+        pattern = r"\s*" + pattern.replace(" ", r"\s+")
+    return pattern if hooks else f"{pattern}$"
 
 
 def _cypress_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:

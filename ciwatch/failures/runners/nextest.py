@@ -83,7 +83,7 @@ def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
         else " | ".join(_equal("test", test.name) for test in own)
         for binary, own in grouped(tests, lambda test: part(test, 0)).items()
     ]
-    yield ["cargo", "nextest", "run", "-E", " | ".join(choices)]
+    yield ["cargo", "nextest", "run", "--no-fail-fast", "-E", " | ".join(choices)]
 
 
 def _equal(kind: str, name: str) -> str:
@@ -95,7 +95,7 @@ def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     binaries = [
         _equal("binary_id", binary) for binary in grouped(tests, lambda test: part(test, 0)) if binary
     ]
-    yield ["cargo", "nextest", "run", *(["-E", " | ".join(binaries)] if binaries else [])]
+    yield ["cargo", "nextest", "run", "--no-fail-fast", *(["-E", " | ".join(binaries)] if binaries else [])]
 
 
 RUNNER = Runner("nextest", ("FAIL", "test run failed", r"\d flaky"), _read, _command, _broad_command)

@@ -23,8 +23,9 @@ from ciwatch.model.failed_tests import FailedTest, Outcome
 
 _END = re.compile(r"[#ℹ] fail (\d{1,9})$")
 _PLACE = re.compile(r"test at (.+):(\d{1,7}):\d+$")
-_TITLE = re.compile(r"✖ (.+) \([\d.]+ms\)$")
+_TITLE = re.compile(r"✖ (.+?)(?: \([\d.]+ms\))?$")
 _NOT_OK = re.compile(r" *not ok \d+ - (.+)")
+_DIRECTIVE = re.compile(r" # (?:TODO|SKIP)")
 _FIELD = re.compile(r" *(location|failureType|error|type): '?(.*?)'?$")
 _FIELDS_END = re.compile(r" *\.\.\.$")
 _LOCATION = re.compile(r"(.+):(\d{1,7}):\d+$")
@@ -42,16 +43,16 @@ def _read(output: Output) -> Iterator[Batch]:
         cancelled = sum(
             int(n) for row in output.after(end, 1) for n in re.findall(r"cancelled (\d{1,9})", row.text)
         )
-        yield Batch(
-            told_apart(list(tests), lambda test: f"line {test.line}"), counted + cancelled, end.number
-        )
+        # A test that timed out is counted as cancelled.
+        if failed := counted + cancelled:
+            yield Batch(told_apart(list(tests), lambda test: f"line {test.line}"), failed, end.number)
 
 
 def _from_list(output: Output, start: int, stop: int) -> Iterator[FailedTest]:
     for row, place in output.found(rb"test at ", _PLACE, start, stop):
         report = list(islice(output.after(row, 10, _PLACE), 4))
         if report and (title := _TITLE.match(report[0].text)):
-            yield _test(report[0], title[1], statement(report[1:]), place)
+            yield _test(report[0], title[1], statement(report[1:]).strip("'"), place)
 
 
 def _from_tap(output: Output, start: int, stop: int) -> Iterator[FailedTest]:
@@ -60,7 +61,9 @@ def _from_tap(output: Output, start: int, stop: int) -> Iterator[FailedTest]:
         for above, below in pairwise([*output.after(row, 60, _FIELDS_END), row]):
             if field := _FIELD.match(above.text):
                 fields.setdefault(field[1], below.text if field[2] == "|-" else field[2])
-        if fields.get("failureType", "subtestsFailed") != "subtestsFailed" and " # TODO" not in found[1]:
+        if fields.get("failureType", "subtestsFailed") != "subtestsFailed" and not _DIRECTIVE.search(
+            found[1]
+        ):
             title = re.sub(r"\\([\\#])", r"\1", found[1])
             yield _test(row, title, fields.get("error", ""), _LOCATION.match(fields.get("location", "")))
 
@@ -83,4 +86,4 @@ def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     yield ["node", "--test", *paths(part(test, 0) for test in tests)]
 
 
-RUNNER = Runner("node", (r" fail [1-9]",), _read, _command, _broad_command)
+RUNNER = Runner("node", (r" fail \d",), _read, _command, _broad_command)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
+from ciwatch.failures.runners.signs import compiled
 from ciwatch.logs.file import LogFile
 
 # No runner sees more of a line than this, which bounds the cost of every expression.
@@ -126,7 +127,7 @@ class Output:
     def search(self, key: bytes, start: int | None = None, stop: int | None = None) -> Iterator[Row]:
         """The rows that hold an expression. Colours are still there, so it must not cross one."""
         start, stop = max(start or 0, self.start), self.stop if stop is None else min(stop, self.stop)
-        numbers = self._rows.holding([re.compile(key)], start, stop)
+        numbers = self._rows.holding([compiled(key)], start, stop)
         return self._own(islice(numbers, MAX_HITS), None)
 
     def found(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from ciwatch.failures.runners.javascript import FILE, FRAME
+from ciwatch.failures.runners.javascript import FILE, FRAME, VALUES
 from ciwatch.failures.runners.output import Output, Row
 from ciwatch.failures.runners.runner import (
     Batch,
@@ -13,6 +13,7 @@ from ciwatch.failures.runners.runner import (
     place_in,
     relative,
     statement,
+    with_values,
 )
 from ciwatch.failures.runners.selecting import (
     any_of,
@@ -27,6 +28,7 @@ _COUNT = re.compile(r" *(\d{1,9}) (failed|flaky)$")
 _TEST = rf"(?:\[(?P<project>[^\]]*)\] › )?(?P<file>{FILE}):(?P<line>\d{{1,7}}):\d+ › (?P<title>.+)"
 _LISTED = re.compile(rf" +{_TEST}")
 _HEADING = re.compile(rf" *\d+\) {_TEST}")
+_TAGS = re.compile(r"(?: @\S+)+$")
 _REPORT_END = re.compile(r" *(?:\d+\) .* › |Retry #\d|\d+ (?:failed|flaky)$)")
 
 
@@ -65,21 +67,21 @@ def _test(output: Output, row: Row, key: tuple[str, ...], title: str, outcome: O
     file, line, project = key
     report = list(output.after(row, 200, _REPORT_END)) if _HEADING.match(row.text) else []
     name = " › ".join(filter(None, (project and f"[{project}]", file, title)))
-    return failure(
-        name, row, statement(report), place_in(report, FRAME, file) or (file, int(line)), key, outcome
-    )
+    message = with_values(statement(report).partition(" // ")[0], report[1:5], VALUES)
+    place = place_in(report, FRAME, file) or (file, int(line))
+    return failure(name, row, message, place, [file, title, project], outcome)
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     for project, own in grouped(tests, lambda test: part(test, 2)).items():
-        places = (f"{any_of([literal(part(test, 0))])}:{part(test, 1)}" for test in own if part(test, 1))
-        yield [
-            "npx",
-            "playwright",
-            "test",
-            *dict.fromkeys(places),
-            *([f"--project={project}"] if project else []),
-        ]
+        titles = ["--grep", f" {any_of(map(_pattern, own))}( @|$)"] if all(part(t, 1) for t in own) else []
+        for command in _broad_command(own):
+            yield [*command, *titles, *([f"--project={project}"] if project else [])]
+
+
+def _pattern(test: FailedTest) -> str:
+    """Tags are printed last, and matched after the title of the suite or test that has them."""
+    return literal(_TAGS.sub("", part(test, 1))).replace(" › ", r"( @\S+)* ")
 
 
 def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:

@@ -8,7 +8,7 @@ from heapq import merge
 from ciwatch.failures.locations import is_library
 from ciwatch.failures.runners.output import Output, Row
 from ciwatch.failures.runners.runner import Batch, Place, Runner, failure, relative, total
-from ciwatch.failures.runners.selecting import paths
+from ciwatch.failures.runners.selecting import all_loaded, paths
 from ciwatch.failures.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
@@ -32,9 +32,12 @@ _HEADING = re.compile(r"[_―]+ (?:ERROR (at \w+ of|collecting) )?(?![_ ]+$)(\S.
 _REPORT_END = re.compile(r"[_―]+ (?![_ ]+$)\S.* [_―]+$|={3,} .* ={3,}$|-{3,} Captured ")
 _FRAME = re.compile(r'(\S+\.\w{1,4}):(\d{1,7}):(?: in \S+| \w+)?$|E? *File "([^"]+)", line (\d{1,7})')
 _EXCEPTION = re.compile(r"[\w.]{0,200}(?:Error|Exception|Warning|Failed)\b")
-_CRASH = re.compile(r"(?:Fatal Python error|Windows fatal exception): .+")
-_TEST_FRAME = re.compile(r' *File "([^"]+)", line (\d{1,7}) in (test\w*)')
+_CRASH = re.compile(r"(?:Fatal Python error|Windows fatal exception): .+|\+{3} Timeout \+{3}")
+_TEST_FRAME = re.compile(r' *File "([^"]+)", line (\d{1,7}),? in (test\w*)')
+_CALL = re.compile(r"pytest_(?:pyfunc|runtest)_call")
 _RUNNING = re.compile(rf"{_FILE}::[^\s\[]+(?:\[.*\])?")
+_LANDMARKS = (rb"est session starts", rb" in \d+\.\d+ ?s", rb"Results \(", rb"short test summary")
+_SUBTEST = re.compile(r"^([\w.]+) [\[(].*")
 _REPORT_LINES = 2000
 # The selector of a test whose whole id is not known.
 _BY_KEYWORD = ("-k",)
@@ -50,13 +53,16 @@ class _Session:
 
 
 def _read(output: Output) -> Iterator[Batch]:
+    batches = []
     if any(_is_own(row.text) for row in output.marked):
-        others = (output.search(key) for key in (rb"est session starts", rb" in \d+\.\d+ ?s", rb"Results \("))
-        for session in _outermost(list(dict.fromkeys(merge(output.marked, *others)))):
-            yield _batch(output, session)
+        rows = dict.fromkeys(merge(output.marked, *map(output.search, _LANDMARKS)))
+        batches = [_batch(output, session) for session in _outermost(list(rows))]
+    yield from batches
+    finished = [span for batch in batches for span in batch.quoted]
     for row in output.marked:
-        if (crash := _CRASH.search(row.text)) and (test := _crashed(output, row, crash[0])):
-            yield Batch([test])
+        # A session that outlives a crash, as with xdist, names the test itself.
+        if (crash := _CRASH.search(row.text)) and not any(row.number in span for span in finished):
+            yield Batch(list(_crashed(output, row, crash[0].strip("+ "))))
 
 
 def _is_own(text: str) -> bool:
@@ -118,15 +124,19 @@ def _split(text: str) -> tuple[str, str]:
 def _batch(output: Output, session: _Session) -> Batch:
     stop = session.end.number if session.end else output.stop
     mentions: dict[tuple[str, str, int], tuple[Row, str]] = {}
+    in_reports = False
     for row in session.rows:
-        if (mention := _mention(row.text)) and mention[0] != "RERUN":
+        if banner := _BANNER.match(row.text):
+            in_reports = banner[1] != "short test summary"
+        elif not in_reports and (mention := _mention(row.text)) and mention[0] != "RERUN":
             word, name, message = mention
             if session.end or "::" in name:
                 mentions[word or "FAILED", name, 0 if word else row.number] = row, message
     headings = _headings(output, session, stop)
     batch = Batch(line=stop, quoted=[range(session.start.number, stop)] if session.end else [])
     for (word, name, _), (row, message) in mentions.items():
-        reports = headings.get((word, _title(name)), [])
+        # pytest-sugar calls every failure FAILED.
+        reports = headings.get((word, _title(name))) or headings.get(("ERROR", _title(name)))
         batch.tests.append(_test(output, name, row, message, reports.pop(0) if reports else None))
     if not session.end:
         return batch
@@ -174,6 +184,7 @@ def _headings(output: Output, session: _Session, stop: int) -> dict[tuple[str, s
             is_failure = banner[1] in ("FAILURES", "ERRORS")
         elif is_failure and (found := _HEADING.match(row.text)):
             title = relative(found[2]) if found[1] == "collecting" else found[2].removeprefix("[doctest] ")
+            title = _SUBTEST.sub(r"\1", title)
             headings.setdefault(("ERROR" if found[1] else "FAILED", title), []).append(row)
     return headings
 
@@ -183,7 +194,7 @@ def _test(output: Output, name: str, row: Row, message: str, heading: Row | None
     is_file = "::" not in name and (heading is not row or "collecting" in row.text)
     said, place = _report(output, heading, file) if heading else ("", None)
     # The summary cuts its message to the width of the terminal.
-    if not message or (message.endswith(("...", ":")) and said):
+    if not message or (said and (is_file or message.endswith(("...", ":")))):
         message = said
     if "::" not in name and not is_file:
         if not place:
@@ -220,28 +231,29 @@ def _flaky(output: Output, lines: range, failed: set[str]) -> Iterator[FailedTes
             yield failure(name, row, mention[2], (name.partition("::")[0], None), outcome=Outcome.FLAKY)
 
 
-def _crashed(output: Output, row: Row, message: str) -> FailedTest | None:
-    """The interpreter died, and its stack shows the test that pytest was calling."""
-    frame = None
-    for below in output.after(row, 400):
-        if "pytest_pyfunc_call" in below.text or "pytest_runtest_call" in below.text:
-            break
-        frame = _TEST_FRAME.match(below.text) or frame
-    else:
-        return None
-    if not frame:
-        return None
+def _crashed(output: Output, row: Row, message: str) -> Iterator[FailedTest]:
+    """The interpreter died, and its stack shows the test next to pytest's call of it."""
+    stack = list(output.after(row, 400))
+    call = next((index for index, below in enumerate(stack) if _CALL.search(below.text)), None)
+    if call is None:
+        return
+    # A crash lists the innermost frame first, and pytest-timeout last.
+    inner = stack[call:] if message == "Timeout" else stack[:call][::-1]
+    if not (frame := next(filter(None, (_TEST_FRAME.match(below.text) for below in inner)), None)):
+        return
     place = frame[1], int(frame[2])
     for above in (row, *output.before(row, 3)):
         if (running := _RUNNING.match(above.text)) and frame[3] in running[0]:
-            return failure(_portable(running[0]), row, message, place)
+            yield failure(_portable(running[0]), row, message, place)
+            return
     file = relative(frame[1]).rpartition("site-packages/")[2]
-    return failure(f"{file}::{frame[3]}", row, message, place, _BY_KEYWORD)
+    yield failure(f"{file}::{frame[3]}", row, message, place, _BY_KEYWORD)
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     if nodes := paths(test.name for test in tests if test.selector != _BY_KEYWORD):
-        yield ["pytest", *nodes]
+        goes_on = len(nodes) > 1 and not all_loaded(tests)
+        yield ["pytest", *(["--continue-on-collection-errors"] if goes_on else []), *nodes]
     titles = [
         re.findall(r"\w+", _title(t.name.partition("[")[0])) for t in tests if t.selector == _BY_KEYWORD
     ]
@@ -259,5 +271,6 @@ _SIGNS = (
     r"ERROR(?:S =|\x1b| +\[ *\d| [\w.\\/-]+(?:::|\.py|\n| - )|\n)",
     "Fatal Python e",
     "Windows fatal e",
+    r"\+ Timeout \+",
 )
 RUNNER = Runner("pytest", (*_SIGNS, *SOME_FAILED, r"\d rerun"), _read, _command, _broad_command)

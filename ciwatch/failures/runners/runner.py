@@ -68,6 +68,17 @@ def told_apart(tests: Sequence[FailedTest], label: Callable[[FailedTest], str]) 
     return [replace(t, name=f"{t.name} ({label(t)})") if labels[t.name] > 1 else t for t in tests]
 
 
+def numbered(tests: Iterable[FailedTest]) -> list[FailedTest]:
+    """Adds its turn to the name of each test that has the name of an earlier one."""
+    turns: Counter[str] = Counter()
+    distinct = []
+    for test in tests:
+        turns[test.name] += 1
+        turn = turns[test.name]
+        distinct.append(replace(test, name=f"{test.name} ({turn})") if turn > 1 else test)
+    return distinct
+
+
 def relative(path: str) -> str:
     """A path as it is in the repository, whichever system printed it."""
     path = path.replace("\\", "/")
@@ -94,10 +105,18 @@ def statement(rows: Iterable[Row], limit: int = 3) -> str:
     """The first row, joined with the next ones where it only introduces them."""
     parts: list[str] = []
     for row in rows:
+        if parts and row.text.lstrip().startswith("at "):
+            break
         parts.append(row.text.strip())
         if not parts[0].endswith(":") or len(parts) == limit:
             break
     return " ".join(parts)
+
+
+def with_values(message: str, rows: Iterable[Row], labels: tuple[str, ...]) -> str:
+    """Adds what was expected and what was found, where an assertion prints those below its message."""
+    values = (text for row in rows if (text := row.text.strip()).startswith(labels) and text not in message)
+    return ", ".join([message, *values])
 
 
 def indent(row: Row) -> int:

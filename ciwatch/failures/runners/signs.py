@@ -13,6 +13,11 @@ STEMS = ("ail", "AIL", "ERROR")
 SOME_FAILED = (r"[1-9m] fail", r"\d0 fail", r"[\d;]\dmfail", r"\[\dmfail")
 
 
+def compiled(expression: bytes) -> re.Pattern[bytes]:
+    """gh spells the escape character with a caret."""
+    return re.compile(expression.replace(rb"\x1b", rb"(?:\x1b|\^\[)"))
+
+
 def joined(signs: Iterable[str]) -> list[re.Pattern[bytes]]:
     """Each expression starts with its stem, which the engine skips to at the speed of a plain search."""
     branches: dict[str, list[str]] = {}
@@ -20,8 +25,8 @@ def joined(signs: Iterable[str]) -> list[re.Pattern[bytes]]:
         if stem := next((stem for stem in STEMS if stem in sign), None):
             before, _, after = sign.partition(stem)
             branches.setdefault(stem, []).append(f"(?<={before}{stem})(?={after})")
-    return [re.compile(f"{stem}(?:{'|'.join(each)})".encode()) for stem, each in branches.items()]
+    return [compiled(f"{stem}(?:{'|'.join(each)})".encode()) for stem, each in branches.items()]
 
 
 def stemless(signs: Iterable[str]) -> list[re.Pattern[bytes]]:
-    return [re.compile(sign.encode()) for sign in signs if not any(stem in sign for stem in STEMS)]
+    return [compiled(sign.encode()) for sign in signs if not any(stem in sign for stem in STEMS)]

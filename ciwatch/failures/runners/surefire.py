@@ -104,7 +104,8 @@ def _results(output: Output, start: int, end: Row) -> list[FailedTest]:
             if section := _SECTION.match(row.text):
                 outcome = Outcome.FLAKY if section[1].startswith("Flake") else Outcome.FAILED
             elif outcome and (found := _RESULT.match(row.text)) and simple(found[1])[:1].isupper():
-                name = f"{found[1]}.{found[2]}"
+                # With reruns the line is the test's whole name.
+                name = row.text if "(" in row.text and " " not in row.text else f"{found[1]}.{found[2]}"
                 tests.append(failure(name, row, found[4] or "", None, [found[1], found[2]], outcome))
     return tests
 
@@ -115,7 +116,8 @@ def _with_flakes(tests: list[FailedTest], results: list[FailedTest]) -> list[Fai
 
     flaky = {key(test) for test in results if test.outcome is Outcome.FLAKY}
     flaky -= {key(test) for test in results if test.outcome is Outcome.FAILED}
-    return [replace(test, outcome=Outcome.FLAKY) if key(test) in flaky else test for test in tests]
+    names = {test.name for test in results if test.outcome is Outcome.FLAKY}
+    return [replace(t, outcome=Outcome.FLAKY) if key(t) in flaky or t.name in names else t for t in tests]
 
 
 def _method(test: FailedTest) -> str:

@@ -27,6 +27,7 @@ from ciwatch.model.failed_tests import FailedTest, Outcome
 _PROJECT = r"(?:\|[^|]{1,80}\| +|\S{1,80}(?: \(\w+\))?  +)??"
 _HEADING = re.compile(rf" *FAIL +{_PROJECT}({FILE})(?::\d+:\d+)?(?: > (.+)| \[ .+ \])$")
 _SUITES = re.compile(r"⎯+ Failed Suites (\d{1,9}) ")
+_TESTS = re.compile(r"⎯+ Failed Tests ")
 _END = re.compile(r" *Test Files +\d+ (?:failed|passed)")
 _REPORT_END = re.compile(r"⎯{3}")
 _RETRIED = re.compile(rf" *✓ +{_PROJECT}(?:({FILE}) > )?(.+?)(?: +\d+ ?ms)? \(retry x\d+\)")
@@ -40,12 +41,14 @@ def _read(output: Output) -> Iterator[Batch]:
         tests: dict[str, FailedTest] = {}
         report: list[Row] = []
         following = None
+        first_test = next((row.number for row in rows if _TESTS.match(row.text)), stop)
         for row in reversed(rows):
             if heading := _HEADING.match(row.text):
                 if following != row.number + 1:
                     report = list(output.after(row, 300, _REPORT_END))
                 # Each try of a test has a heading, and each project its own count.
-                tests[row.text], following = _test(row, heading, report), row.number
+                tests[row.text] = _test(row, heading, report, is_suite=row.number < first_test)
+                following = row.number
         batch = Batch(list(reversed(tests.values())), line=stop)
         if end:
             suites = sum(int(found[1]) for row in rows if (found := _SUITES.match(row.text)))
@@ -59,12 +62,13 @@ def _read(output: Output) -> Iterator[Batch]:
         start = stop
 
 
-def _test(row: Row, heading: re.Match[str], report: list[Row]) -> FailedTest:
+def _test(row: Row, heading: re.Match[str], report: list[Row], *, is_suite: bool) -> FailedTest:
     file, title = relative(heading[1]), heading[2]
     place = place_in(report, FRAME, file) or (file, None)
     if not title:
         return failure(file, row, statement(report), place, [file], Outcome.NOT_LOADED)
-    return failure(f"{file} > {title}", row, statement(report), place, [file, title])
+    selector = [file, f"{title} > " if is_suite else title]
+    return failure(f"{file} > {title}", row, statement(report), place, selector)
 
 
 def _flaky(output: Output, start: int, stop: int) -> Iterator[FailedTest]:
@@ -76,15 +80,21 @@ def _flaky(output: Output, start: int, stop: int) -> Iterator[FailedTest]:
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     for is_whole, own in grouped(tests, lambda test: "" if part(test, 1) else "whole").items():
-        # Versions differ in what they join titles with. A suite whose hook failed is named like a test.
-        titles = any_of(literal(part(test, 1)).replace(" > ", " (> )?") for test in own)
+        # A test that passed on retry may be named without its suites.
+        titles = any_of(map(_pattern, own))
         yield from (
-            [*command, *([] if is_whole else ["-t", f"^ ?{titles}( |$)"])] for command in _broad_command(own)
+            [*command, *([] if is_whole else ["-t", f"(^| ){titles}"])] for command in _broad_command(own)
         )
+
+
+def _pattern(test: FailedTest) -> str:
+    """Versions differ in what they join titles with. A suite whose hook failed ends in that separator."""
+    title = part(test, 1)
+    return literal(title).replace(" > ", " (> )?") + ("" if title.endswith(" > ") else "$")
 
 
 def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     yield ["npx", "vitest", "run", *paths(part(test, 0, test.path or "") for test in tests)]
 
 
-RUNNER = Runner("vitest", ("FAIL", "Failed Suites", *SOME_FAILED), _read, _command, _broad_command)
+RUNNER = Runner("vitest", ("FAIL", "Failed (?:Suites|Tests)", *SOME_FAILED), _read, _command, _broad_command)
