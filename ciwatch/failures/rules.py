@@ -75,11 +75,12 @@ NPM_FIELD = Rule(SUMMARY, 3, r"(?:command|path|code|errno|syscall|workspace|loca
 GRADLE_HEADING = Rule(MESSAGE, 6, r"\* What went wrong:", 4)
 
 # The first rule that matches decides, so particular tools come before the forms that many share.
+# A look-ahead at the start of a rule only rules most lines out sooner.
 RULES: dict[str, list[Rule]] = {
     "passing tests": [ALL_PASSED, PASSED],
     "progress": _noise(
         r"\[ *(?:OK|RUN|PASSED|SKIPPED|-+|=+) *\]|Passed |Skipped |\[gw\d+\] .{0,10}(?:PASSED|SKIPPED|XFAIL)",
-        r"\S+(?: \S+){0,8} (?:PASSED|SKIPPED|XFAIL|XPASS|STARTED)\b",
+        r"\S++(?: \S++){0,8}? (?:PASSED|SKIPPED|XFAIL|XPASS|STARTED)\b",
         r".*(?:\.\.\. ?(?:ok|skipped|ignored|expected failure)|\.{3} *(?:Passed|Skipped))\b",
         r"0 (?:errors?|fail)|Running \S+$",
         r"(?:Download(?:ing|ed)|Compiling|Checking|Collecting|Installing|Unpacking|Fetching) (?!.*(?i:fail))",
@@ -229,12 +230,15 @@ RULES: dict[str, list[Rule]] = {
         Rule(SUMMARY, 4, r"Failed to execute goal .*: Command execution failed"),
         Rule(MESSAGE, 8, r"Failed to execute goal ", 2),
         Rule(
-            TEST, 8, r"(?P<name>[\w.$]++)\S*+(?: \S++){0,6} ++(?:-- )?Time elapsed.*<<< (?:FAILURE|ERROR)", 1
+            TEST,
+            8,
+            r"(?=.*<<< (?:FAILURE|ERROR))(?P<name>[\w.$]++)\S*+(?: \S++){0,6} ++(?:-- )?Time elapsed",
+            1,
         ),
         Rule(TEST, 9, r"(?:Run \d+: )?(?P<name>[A-Z][\w$]*\.[\w$]+)(?::\d+\S* | » |>\S+ )"),
         Rule(SUMMARY, 6, r"(?:Failed tests|Tests in error):", 2),
         Rule(DIAGNOSTIC, 10, _FILE + r"\.\w+:\[\d+(?:,\d+)?\] |e: \S+", 2),
-        Rule(TEST, 9, r"(?P<name>[\w.$]+(?: [^>]+)? > .+) FAILED$", 2),
+        Rule(TEST, 9, r"(?=.*>)(?P<name>[\w.$]+(?: [^>]+)? > .+) FAILED$", 2),
         GRADLE_HEADING,
         Rule(TEST, 7, r"(?:Test|TEST) (?P<name>\S+) FAILED|- .* \*\*\* FAILED \*\*\*"),
         *CAUSES,
@@ -268,7 +272,7 @@ RULES: dict[str, list[Rule]] = {
         Rule(DETAIL, 5, r"\d+ \| >>> |Dockerfile:\d+"),
     ],
     "pre-commit, formatters and linters": [
-        Rule(TEST, 8, r"(?P<name>[^.].{0,80}?)\.{3,}Failed$", 2),
+        Rule(TEST, 8, r"(?=.*Failed)(?P<name>[^.].{0,80}?)\.{3,}Failed$", 2),
         Rule(DIAGNOSTIC, 8, r"[Ww]ould reformat:? |reformatted \S|Fixing \S+$|\[warn\] \S+\.\w+$"),
         Rule(SUMMARY, 6, r"…Code style issues|files were modified by this hook|would be reformatted"),
         Rule(DIAGNOSTIC, 9, r"…Imports are incorrectly sorted"),
@@ -329,7 +333,7 @@ RULES: dict[str, list[Rule]] = {
         Rule(
             ROOT, 9, r"…OutOfMemoryError|Cannot allocate memory|OOMKilled|Killed signal|signal: (?:killed|9)"
         ),
-        Rule(ROOT, 9, r"Killed(?:$|: 9)|.{0,200}\d Killed\b|(?:fatal error: .*)?[Oo]ut of memory"),
+        Rule(ROOT, 9, r"Killed(?:$|: 9)|.{0,200}Killed(?<=\d Killed)\b|(?:fatal error: .*)?[Oo]ut of memory"),
         Rule(
             ROOT, 10, r"…exceeded the maximum execution time|has timed out after|received a shutdown signal"
         ),
