@@ -14,7 +14,7 @@ MAX_COMMAND_CHARACTERS = 4000
 
 
 def command_for(tests: Sequence[FailedTest]) -> str | None:
-    """Past the cap it runs the tests' files or packages, and past that everything. None for no known runner."""
+    """Past the cap it runs the tests' files or packages, and past that everything. None without a runner."""
     known = [_cleaned(test) for test in tests if test.runner in RUNNERS]
     groups = [(RUNNERS[name], own) for name, own in grouped(known, lambda test: test.runner).items()]
     share = MAX_COMMAND_CHARACTERS // max(len(groups), 1) - len("; ")

@@ -15,7 +15,8 @@ from ciwatch.failures.runners.runner import (
 from ciwatch.model.failed_tests import FailedTest
 
 _COUNT = re.compile(
-    r"Tests run: \d+, Failures: \d+, (?:Errors|Aborted): \d+, .*Time elapsed: [\d.,]+ sec(?:\(s\))?(?:, Thread: \d+, Class: (\S+))?$"
+    r"Tests run: \d+, Failures: \d+, (?:Errors|Aborted): \d+, .*Time elapsed: [\d.,]+ sec(?:\(s\))?"
+    r"(?:, Thread: \d+, Class: (\S+))?$"
 )
 _VERDICT = re.compile(r" *(?:FAILED|Caused an ERROR)$")
 _BRIEF = re.compile(

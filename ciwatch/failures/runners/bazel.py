@@ -22,7 +22,8 @@ from ciwatch.model.failed_tests import FailedTest, Outcome
 
 _END = re.compile(r"Executed \d+ out of \d+ tests?: ")
 _VERDICT = re.compile(
-    r"(@{0,2}[\w.~+-]*//\S*:\S+) +(?:\([\w /]+\) +)?(FAILED TO BUILD|FAILED|TIMEOUT|FLAKY|INCOMPLETE)(?:,? .*)?$"
+    r"(@{0,2}[\w.~+-]*//\S*:\S+) +(?:\([\w /]+\) +)?"
+    r"(FAILED TO BUILD|FAILED|TIMEOUT|FLAKY|INCOMPLETE)(?:,? .*)?$"
 )
 _OUTPUT = re.compile(r"=+ Test output for (\S+?)(?: \(.*\))?:$")
 _OUTPUT_END = re.compile(r"={80}$")

@@ -17,6 +17,7 @@ from ciwatch.failures.runners.runner import (
     statement,
 )
 from ciwatch.failures.runners.selecting import (
+    all_loaded,
     grouped,
     literal,
     part,
@@ -120,7 +121,7 @@ def _with_reports(output: Output, package: str, failed: dict[str, Row], lines: r
 
 
 def _test(package: str, name: str, row: Row, report: list[Row]) -> FailedTest:
-    """Logging looks like failing, so a panic is taken first, then testify's first error, then the last line."""
+    """Logging looks like failing, so a panic comes first, then testify's first error, then the last line."""
     message, place = "", None
     for index, below in enumerate(report):
         if panic := _PANIC.match(below.text):
@@ -237,9 +238,10 @@ def _printed(output: Output, row: Row, package: str, name: str) -> list[Row]:
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     for own in grouped(tests, lambda test: part(test, 0)).values():
-        levels = (part(test, 1).split("/") for test in own)
+        titles = [part(test, 1, test.name) for test in own]
+        levels = (title.split("/") for title in titles)
         choices = dict.fromkeys("/".join(f"^{literal(level)}$" for level in each) for each in levels)
-        names = ["-run", "|".join(choices)] if all(part(test, 1) for test in own) else []
+        names = ["-run", "|".join(choices)] if all(titles) and all_loaded(own) else []
         yield from ([*command, *names] for command in _broad_command(own))
 
 

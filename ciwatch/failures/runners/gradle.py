@@ -76,17 +76,20 @@ def _test(output: Output, row: Row, name: str, task: str) -> FailedTest:
     message, place = trace(report, owner)
     if short := _SHORT_PLACE.search(message):
         message, place = message[: short.start()], (short[1], int(short[2]))
-    methods = [found for level in levels if (found := _METHOD.match(level))]
+    return failure(name, row, message, place, [task, _pattern(owner, levels)])
+
+
+def _pattern(owner: str, levels: list[str]) -> str:
+    """The filter for a test, or for its class where a display name hides the method."""
     if not re.fullmatch(r"[\w.$]+", owner):
-        pattern = ""
-    elif (
-        not methods or methods[0][1] in _NOT_METHODS or not (_METHOD.match(levels[0]) or levels[0][0] == "[")
-    ):
-        # A nested class may be shown by any name, and only a method is shown with brackets.
-        pattern = f"{owner}*.{methods[0][1]}" if methods and methods[0][2] else f"{owner}*"
-    else:
-        pattern = f"{owner}.{methods[0][1]}{'[*]' if methods[0][3] else ''}"
-    return failure(name, row, message, place, [task, pattern])
+        return ""
+    method = next(filter(None, map(_METHOD.match, levels)), None)
+    if not method or method[1] in _NOT_METHODS:
+        return f"{owner}*"
+    if _METHOD.match(levels[0]) or levels[0].startswith("["):
+        return f"{owner}.{method[1]}{'[*]' if method[3] else ''}"
+    # A nested class may be shown by any name, and only a method is shown with brackets.
+    return f"{owner}*.{method[1]}" if method[2] else f"{owner}*"
 
 
 def _with_flakes(output: Output, batch: Batch) -> Batch:
@@ -109,12 +112,19 @@ def _with_flakes(output: Output, batch: Batch) -> Batch:
 
 
 def _command(tests: Sequence[FailedTest], *, whole_classes: bool = False) -> Iterator[list[str]]:
-    for task, own in (grouped(tests, lambda test: part(test, 0)) or {"": []}).items():
+    for task, own in (grouped(list(map(_with_task, tests)), lambda test: part(test, 0)) or {"": []}).items():
         patterns = [part(test, 1) for test in own]
         if whole_classes:
             patterns = [each if each.endswith("*") else each.rpartition(".")[0] for each in patterns]
         filters = [f"--tests={pattern}" for pattern in dict.fromkeys(patterns)] if all(patterns) else []
         yield ["./gradlew", task if task.startswith(":") else "test", *filters]
+
+
+def _with_task(test: FailedTest) -> FailedTest:
+    """A report knows no task, and gives the class and the method."""
+    if part(test, 0)[:1] in ("", ":"):
+        return test
+    return replace(test, selector=("", _pattern(part(test, 0), [part(test, 1)])))
 
 
 def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:

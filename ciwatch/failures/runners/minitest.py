@@ -37,8 +37,8 @@ _PROGRESS = re.compile(r".{0,200}?(?:FAIL|ERROR)(?:\[\"test_| (\S[^#]*)#(test_.*
 _REVERSED = re.compile(r" (test_.*)#(.+) \([\d.]+s\)$")
 _SPEC = re.compile(r"  (test_.*?) +(?:FAIL|ERROR) \([\d.]+s\)$")
 _REPORT_END = re.compile(
-    r" *(?:\d+\) )?(?:Failure|Error|Skipped):(?:$| test)|\d+ (?:runs|tests), |={20}|Finished |  test_.* \([\d.]+s\)$"
-    r"|.{0,200}?(?:FAIL|ERROR|SKIP)(?:\[\"| \S+#)"
+    r" *(?:\d+\) )?(?:Failure|Error|Skipped):(?:$| test)|\d+ (?:runs|tests), |={20}|Finished "
+    r"|  test_.* \([\d.]+s\)$|.{0,200}?(?:FAIL|ERROR|SKIP)(?:\[\"| \S+#)"
 )
 _FRAME = re.compile(r"^ *(\S*(?:_test|_spec|/test_(?!helper)\w+)\.rb):(\d{1,7})")
 _RAILS = re.compile(r"(?:bin/)?rails test (\S+:\d+)$")

@@ -21,12 +21,14 @@ _LABEL = re.compile(
     r"|(?:➤ YN0000: )?\[(?!gw\d|(?:info|error|warn|junit|junitlauncher|exec|java)\])"
     r"[a-z\d@][\w@:/. -]{0,60}\]:?"  # concurrently, Yarn
     r"|(?!(?:error|warning|note|help|panic|hint):)[a-z@.][\w@/.#-]{0,80}"
+    r"(?<!Error)(?<!Exception)(?<!Failure)(?<!Warning)"
     r"(?:(?::[a-z][\w.-]{0,40}){1,4}| [a-z][\w:-]{0,40})?:"  # lerna, nx; turbo; pnpm
     r"|\d{1,3}>)(?: |$)"  # MSBuild
 )
 # A tag is put on the lines of one program, and differs from line to line.
 _TAG = re.compile(
-    r"(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?Z?\]?(?: |$))?"
+    r"(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?\]?(?: |$))?"
+    r"(?:\[(?:QUIET|LIFECYCLE|DEBUG|ERROR)\] \[(?:system\.(?:out|err)|TestEventLogger)\](?: |$))?"  # Gradle
     r"(?: {0,12}\[(?:INFO|ERROR|WARNING|WARN|info|error|warn|junit|junitlauncher|exec|java)\](?: |$)){0,2}"
 )
 _NEIGHBOURS = 12

@@ -25,7 +25,8 @@ _END = re.compile(r"(?:FAILURES|ERRORS)!$")
 _COUNTS = re.compile(r"Tests: \d+, Assertions: ")
 _SECTION = re.compile(r"There (?:was|were) \d+ (.+):$|\d+ tests? triggered ")
 _ENTRY = re.compile(
-    r"\d+\) ([\w\\]+(?:::\w+)?|\S+\.phpt)(?: with data set (#\d+|\".*?\")(?: \(.*)?|([#@].*?)(?: with data .*)?)?$"
+    r"\d+\) ([\w\\]+(?:::\w+)?|\S+\.phpt)"
+    r"(?: with data set (#\d+|\".*?\")(?: \(.*)?|([#@].*?)(?: with data .*)?)?$"
 )
 _TESTDOX = re.compile(r" ✘ (.+?)(?: +\[?[\d.]+ ms\]?)?$")
 _TESTDOX_CLASS = re.compile(r"\S.*?(?: \(([\w\\]+)\))?$")

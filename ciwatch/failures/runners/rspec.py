@@ -79,7 +79,7 @@ def _report(output: Output, heading: Row, file: str) -> tuple[str, Place]:
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    yield ["bundle", "exec", "rspec", *paths(part(test, 1, test.path or "") for test in tests)]
+    yield ["bundle", "exec", "rspec", *paths((test.selector or (test.path or "",))[-1] for test in tests)]
 
 
 def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:

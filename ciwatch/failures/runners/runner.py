@@ -25,7 +25,7 @@ class Batch:
 
     `tests` has an entry for each failure that `counted` covers, even where two share a name. `counted` is
     None when the runner did not get to its summary, and `line` is where that is. In `quoted` lines, any
-    other runner's output is what a test printed. A batch `is_cut` when it stands for lines that were not read.
+    other runner's output is what a test printed. One that `is_cut` stands for lines that were not read.
     """
 
     tests: list[FailedTest] = field(default_factory=list)
