@@ -42,7 +42,7 @@ def _read(output: Output) -> Iterator[Batch]:
     for rows, end in output.invocations(_END):
         stop = end.number if end else output.stop
         if end or any(row.text.startswith("(fail) ") for row in rows):
-            keys = (rb"[jt]sx?:(?:\n|\x1b)", "✗".encode(), rb"Unhandled error", rb"\(attempt ")
+            keys = (rb"s:(?:\n|\x1b)", rb"sx:", "✗".encode(), rb"Unhandled error", rb"\(attempt ")
             rows = list(dict.fromkeys(merge(rows, *(output.search(key, start, stop) for key in keys))))
             tests = list(_tests(output, rows))
             counted = total(end.text, "fail") if end else None

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
+from ciwatch.failures.locations import is_library
 from ciwatch.failures.runners.output import Output, Row
 from ciwatch.failures.runners.runner import (
     Batch,
@@ -97,7 +98,7 @@ def said_in(report: list[Row]) -> tuple[str, Place | None]:
             below = report[index + 1 : index + 4]
             values = [row.text for row in below if row.text.lstrip().startswith(("left: ", "right: "))]
             message = ", ".join([panic["old"] or statement(below), *(value.rstrip(",") for value in values)])
-            return message, (panic[2], int(panic[3])) if panic[2] else None
+            return message, (panic[2], int(panic[3])) if panic[2] and not is_library(panic[2]) else None
     return statement(row for row in report if _ERROR.match(row.text)), None
 
 

@@ -63,9 +63,7 @@ def _once(tests: list[FailedTest], counted: int) -> list[FailedTest]:
 def _reports(output: Output, start: int, stop: int) -> dict[Place | None, list[tuple[Row, str]]]:
     """A message stands between two places: the spec's own, and that of the failure."""
     reports: dict[Place | None, list[tuple[Row, str]]] = {}
-    for heading, _ in output.found(
-        rb"\[(?:FAILED|PANICKED|TIMEDOUT)\]|Failure |Panic ", _REPORT, start, stop
-    ):
+    for heading, _ in output.found("•".encode(), _REPORT, start, stop):
         said: list[str] = []
         is_past_titles = False
         is_second = heading.text.startswith("• [")

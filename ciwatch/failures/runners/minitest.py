@@ -6,6 +6,7 @@ from dataclasses import replace
 from heapq import merge
 from itertools import dropwhile
 
+from ciwatch.failures.locations import is_library
 from ciwatch.failures.runners.output import Output, Row
 from ciwatch.failures.runners.runner import (
     Batch,
@@ -41,7 +42,7 @@ _REPORT_END = re.compile(
     r"|  test_.* \([\d.]+s\)$|.{0,200}?(?:FAIL|ERROR|SKIP)(?:\[\"| \S+#)"
 )
 _FRAME = re.compile(r"^ *(\S*(?:_test|_spec|/test_(?!helper)\w+)\.rb):(\d{1,7})")
-_RAILS = re.compile(r"(?:bin/)?rails test (\S+:\d+)$")
+_RAILS = re.compile(r"(?:bin/)?rails test (\S+):(\d{1,7})$")
 _STRAY_LINES = 5
 _SOURCE = re.compile(r"\S+:\d+:in | +(?:=> )? *\d+: ")
 _WRAPPED = re.compile(r"^Minitest::(?:Assertion|UnexpectedError): +")
@@ -99,9 +100,10 @@ def _reported(
     # test-unit shows the stack and the source above the message.
     lines = list(dropwhile(lambda below: _SOURCE.match(below.text), report))
     message = said or with_values(statement(lines), lines[1:2], ("Actual:", "<"))
-    place = place or place_in(report, _FRAME)
+    if not place or is_library(place[0]):
+        place = place_in(report, _FRAME) or place_in(report, _RAILS)
     file = relative(place[0]) if place and _FRAME.match(f"/{place[0]}:1") else ""
-    rails = next((found[1] for below in report if (found := _RAILS.match(below.text))), "")
+    rails = next((f"{found[1]}:{found[2]}" for below in report if (found := _RAILS.match(below.text))), "")
     # Some versions of minitest-reporters print this in place of the class.
     name = method if owner in ("Minitest::Result", "") else f"{owner}#{method}"
     return failure(name, row, _WRAPPED.sub("", message), place, [file, relative(rails)])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice, takewhile
 
 from ciwatch.failures.runners.javascript import FILE, FRAME
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import NUMBERED, Output, Row
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -61,7 +61,7 @@ def _read(output: Output) -> Iterator[Batch]:
 def _entries(output: Output, end: Row, stop: int) -> Iterator[tuple[Row, list[Row]]]:
     """The first line of each report, and the lines of its title."""
     turn = 1
-    for row, entry in output.found(rb"\d\)", _ENTRY, end.number, stop):
+    for row, entry in output.found(NUMBERED, _ENTRY, end.number, stop):
         if int(entry[1]) == turn and indent(row) <= indent(end):
             first = row._replace(text=entry[2] or "")
             # A message may hold a numbered list, which no blank line sets off.

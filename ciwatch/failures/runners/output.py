@@ -12,7 +12,9 @@ from ciwatch.logs.file import LogFile
 
 # No runner sees more of a line than this, which bounds the cost of every expression.
 MAX_ROW_CHARACTERS = 1000
-MAX_HITS = 100_000
+MAX_HITS = 50_000
+# The key of `12) `. An expression that starts with a literal is searched for ten times as fast.
+NUMBERED = rb"\)(?<=\d\))"
 # BuildKit numbers its lines by stage and time, and repeats the last ones with the time alone.
 _BUILDKIT = re.compile(r"(#\d+ )?(\d{1,5}\.\d{1,3})(?: |$)")
 # A label tells apart programs whose lines are mixed. It counts only when the lines around it have it too.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from heapq import merge
 
-from ciwatch.failures.runners.output import Output
+from ciwatch.failures.runners.output import NUMBERED, Output
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -48,7 +48,7 @@ def _read(output: Output) -> Iterator[Batch]:
 
 def _numbered(output: Output, start: int, stop: int) -> Iterator[FailedTest]:
     is_failure = False
-    for row in merge(*(output.search(key, start, stop) for key in (rb"There w", rb" triggered ", rb"\d\) "))):
+    for row in merge(*(output.search(key, start, stop) for key in (rb"There w", rb" triggered ", NUMBERED))):
         if section := _SECTION.match(row.text):
             is_failure = section[1] in ("error", "errors", "failure", "failures")
         elif is_failure and (found := _ENTRY.match(row.text)):

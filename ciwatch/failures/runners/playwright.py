@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from ciwatch.failures.runners.javascript import FILE, FRAME, VALUES
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import NUMBERED, Output, Row
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -33,7 +33,7 @@ _REPORT_END = re.compile(r" *(?:\d+\) .* › |Retry #\d|\d+ (?:failed|flaky)$)")
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    reports: dict[tuple[str, ...], list[tuple[str, Row]]] | None = None
+    reports: dict[tuple[str, ...], Row] | None = None
     for row, count in output.matches(_COUNT):
         outcome = Outcome.FAILED if count[2] == "failed" else Outcome.FLAKY
         batch = Batch(counted=int(count[1]) if outcome is Outcome.FAILED else 0, line=row.number)
@@ -42,11 +42,7 @@ def _read(output: Output) -> Iterator[Batch]:
                 break
             reports = _reports(output) if reports is None else reports
             key, title = _parts(listed)
-            # A heading goes on with the step that failed.
-            headings = (
-                heading for said, heading in reports.get(key, ()) if f"{said} › ".startswith(f"{title} › ")
-            )
-            batch.tests.append(_test(output, next(headings, below), key, title, outcome))
+            batch.tests.append(_test(output, reports.get((*key, title), below), key, title, outcome))
         if batch.tests:
             yield batch
 
@@ -55,11 +51,14 @@ def _parts(found: re.Match[str]) -> tuple[tuple[str, ...], str]:
     return (relative(found["file"]), found["line"], found["project"] or ""), found["title"].rstrip("─= ")
 
 
-def _reports(output: Output) -> dict[tuple[str, ...], list[tuple[str, Row]]]:
-    reports: dict[tuple[str, ...], list[tuple[str, Row]]] = {}
-    for row, heading in output.found(rb"\d\) ", _HEADING):
+def _reports(output: Output) -> dict[tuple[str, ...], Row]:
+    reports: dict[tuple[str, ...], Row] = {}
+    for row, heading in output.found(NUMBERED, _HEADING):
         key, title = _parts(heading)
-        reports.setdefault(key, []).append((title, row))
+        # A heading goes on with the step that failed.
+        while title:
+            reports.setdefault((*key, title), row)
+            title = title.rpartition(" › ")[0]
     return reports
 
 

@@ -10,7 +10,7 @@ from ciwatch.failures.runners.output import Output, Row
 from ciwatch.failures.runners.runner import Batch, Place, Runner, failure, relative, total
 from ciwatch.failures.runners.selecting import all_loaded, paths
 from ciwatch.failures.runners.signs import SOME_FAILED
-from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.failed_tests import MAX_MESSAGE_CHARACTERS, FailedTest, Outcome
 
 _START = re.compile(r"={3,} test session starts ={3,}$|Test session starts \(")
 _BANNER = re.compile(r"={3,} (FAILURES|ERRORS|PASSES|XFAILURES|RERUNS|[a-z ]{1,20} summary).{0,30} ={3,}$")
@@ -38,6 +38,8 @@ _CALL = re.compile(r"pytest_(?:pyfunc|runtest)_call")
 _RUNNING = re.compile(rf"{_FILE}::[^\s\[]+(?:\[.*\])?")
 _LANDMARKS = (rb"est session starts", rb" in \d+\.\d+ ?s", rb"Results \(", rb"short test summary")
 _SUBTEST = re.compile(r"^([\w.]+) [\[(].*")
+# The last three are from doctest.
+_PLAIN_STARTS = ("[XPASS", "worker '", "Expected:", "Expected nothing", "UNEXPECTED EXCEPTION")
 _REPORT_LINES = 2000
 # The selector of a test whose whole id is not known.
 _BY_KEYWORD = ("-k",)
@@ -214,7 +216,10 @@ def _report(output: Output, heading: Row, file: str) -> tuple[str, Place | None]
         if frame := _FRAME.match(text):
             places.append((relative(frame[1] or frame[3]), int(frame[2] or frame[4])))
         if not is_marked:
-            plain = text if _EXCEPTION.match(text) or text.startswith(("[XPASS", "worker '")) else plain
+            if _EXCEPTION.match(text) or text.startswith(_PLAIN_STARTS):
+                plain = text
+            elif plain.startswith("Expected") and not frame and len(plain) < MAX_MESSAGE_CHARACTERS:
+                plain += f" {text}"
         elif not was_marked or (message.startswith("File ") and _EXCEPTION.match(said)):
             message = said
         elif message.endswith(":"):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import NUMBERED, Output, Row
 from ciwatch.failures.runners.runner import (
     Batch,
     Place,
@@ -29,6 +29,7 @@ _ENTRY = re.compile(r"""(?:\S*/)?rspec ['"]?(\S.*?(?::\d+|\[[\d:,]+\]))['"]? # ?
 _HEADING = re.compile(r" {1,3}(\d{1,9})\) (.*)")
 _NOT_LOADED = re.compile(r"An error occurred while loading (.+)\.$")
 _REPORT_END = re.compile(r" {1,3}\d+\) |Finished in |An error occurred ")
+_SEVERAL = re.compile(r" *Got \d+ failures?\b")
 _FRAME = re.compile(r"^ *# (\S+?):(\d{1,7})")
 
 
@@ -41,7 +42,7 @@ def _read(output: Output) -> Iterator[Batch]:
         start = ends[index - 1].number if index else output.start
         stop = ends[index + 1].number if index + 1 < len(ends) else output.stop
         headings: dict[str, list[Row]] = {}
-        for row, found in output.found(rb"\d\) ", _HEADING, start, end.number):
+        for row, found in output.found(NUMBERED, _HEADING, start, end.number):
             headings.setdefault(found[2].strip(), []).append(row)
         tests = [
             _test(
@@ -63,12 +64,17 @@ def _test(output: Output, row: Row, location: str, description: str) -> FailedTe
     location = relative(location)
     file = re.sub(r":\d+$|\[[\d:,]+\]$", "", location)
     message, place = _report(output, row, file) if _HEADING.match(row.text) else ("", (file, None))
+    if place[1] is None and (line := re.search(r":(\d{1,7})$", location)):
+        place = file, int(line[1])
     return failure(f"{file} › {description}", row, message, place, [file, location])
 
 
 def _report(output: Output, heading: Row, file: str) -> tuple[str, Place]:
     """The source of the line that failed comes first, and a blank line sets off most messages from it."""
     report = list(output.after(heading, 200, _REPORT_END))
+    # Of the several failures of one example, the first.
+    if len(report) > 1 and _SEVERAL.match(report[0].text):
+        report = [report[1]._replace(text=report[1].text.partition(") ")[2]), *report[2:]]
     said = list(takewhile(lambda row: not _FRAME.match(row.text), report))
     if said and said[0].text.lstrip().startswith("Failure/Error:"):
         gap = next((i for i in range(1, len(said)) if said[i].number > said[i - 1].number + 1), 1)

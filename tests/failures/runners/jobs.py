@@ -9,14 +9,15 @@ from ciwatch.failures.tests import find_tests
 from ciwatch.logs.file import LogFile
 
 FOLDER = Path(__file__).parent
-RECORDINGS = sorted(path.stem for path in (FOLDER / "recordings").glob("*.txt"))
+_FILES = {path.stem: path for name in ("recordings", "written") for path in (FOLDER / name).glob("*.txt")}
+RECORDINGS = sorted(_FILES)
 EXIT = "##[error]Process completed with exit code 1."
-_STAMP = "2026-11-04T18:37:31.2728537Z "
+STAMP = "2026-11-04T18:37:31.2728537Z "
 _COMMAND = re.compile(r"^::(error|warning|notice|group|endgroup)(?: .*?)?::(.*)", re.MULTILINE)
 
 
 def recorded(name):
-    text = (FOLDER / "recordings" / f"{name}.txt").read_text(encoding="utf-8")
+    text = _FILES[name].read_text(encoding="utf-8")
     return _COMMAND.sub(lambda found: f"##[{found[1]}]{unquote(found[2])}", text).rstrip("\n")
 
 
@@ -27,7 +28,7 @@ def step(output, script="make test", end=EXIT):
 
 def found_in(folder, text, newline="\n"):
     path = folder / "job.log"
-    path.write_bytes("".join(_STAMP + line + newline for line in text.split("\n")[:-1]).encode())
+    path.write_bytes("".join(STAMP + line + newline for line in text.split("\n")[:-1]).encode())
     with LogFile(path) as log:
         return find_tests(log)
 
