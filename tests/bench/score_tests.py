@@ -1,4 +1,4 @@
-"""Scores the lists of failed tests against labelled real logs: python -m tests.bench.score_tests [--misses]."""
+"""Scores the lists of failed tests on labelled real logs: python -m tests.bench.score_tests [--misses]."""
 
 import argparse
 import json

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
+# Bazel names another repository as `@name//`.
+_OPTION = re.compile(r"-|@(?!.*//)")
 _SPECIAL = re.compile(r"[\\^$.|?*+()\[\]{}]")
 
 
@@ -30,8 +32,8 @@ def paths(names: Iterable[str]) -> list[str]:
 
 
 def words(names: Iterable[str]) -> list[str]:
-    """Each once. A module, package or target cannot start with a dash, so such a one is left out."""
-    return [name for name in dict.fromkeys(names) if name and not name.startswith("-")]
+    """Each once. No module, package or target looks like an option or a file of them, so those go."""
+    return [name for name in dict.fromkeys(names) if name and not _OPTION.match(name)]
 
 
 def part(test: FailedTest, index: int, default: str = "") -> str:

@@ -31,6 +31,7 @@ _SECTION = re.compile(r"(Failures|Errors|Flakes|Failed tests|Tests in error|Flak
 _RESULT = re.compile(
     r" {0,2}([\w.$]+?)(?:>[\w$>]+)?\.([\w$]+(?:\[[^\]]*\])?)(?:\(\S*\))?(?::(\d{1,7})\S*)?(?: (?:» )?(.*))?$"
 )
+_OLD_RESULT = re.compile(r" {2,3}([\w$]+(?:\[.*?\])?)\(([\w.$]+)\)(?:: (.*))?$")
 _REPORT_END = re.compile(r".{0,1000}Time elapsed: |Running |Results ?:")
 _RUNNING = re.compile(r"Running (\S+)$")
 _CRASHED = re.compile(r"Crashed tests:$")
@@ -103,6 +104,9 @@ def _results(output: Output, start: int, end: Row) -> list[FailedTest]:
         for row in output.after(heading, end.number - heading.number - 1):
             if section := _SECTION.match(row.text):
                 outcome = Outcome.FLAKY if section[1].startswith("Flake") else Outcome.FAILED
+            if outcome and (found := _OLD_RESULT.match(row.text[section.end() if section else 0 :])):
+                name = f"{found[2]}.{found[1]}"
+                tests.append(failure(name, row, found[3] or "", None, [found[2], found[1]], outcome))
             elif outcome and (found := _RESULT.match(row.text)) and simple(found[1])[:1].isupper():
                 # With reruns the line is the test's whole name.
                 name = row.text if "(" in row.text and " " not in row.text else f"{found[1]}.{found[2]}"

@@ -15,6 +15,12 @@ LINES = 1_000_000
 TESTS = 10_000
 PLAIN = "\x1b[32mworker\x1b[0m handled request {0:07} for customer {0:07} in 12 ms."
 NOISY = "ERROR worker: request {0:07} FAILED, 1 failed for customer {0:07}."
+PASSES = {
+    "pytest": "tests/test_cart.py::test_total_of_many_prices[{0:07}] PASSED     [ 50%]",
+    "jest": "PASS packages/shop/src/components/cart/total-{0:07}.test.js (5.012 s)",
+    "go-verbose": "=== RUN   TestTotal/of_many_prices_with_tax_and_a_discount_{0:07}_EU",
+    "gradle": "shop.cart.CartTest > totalOfManyPricesWithTax(int) > [{0:07}] PASSED",
+}
 ENDINGS = (
     *("pytest", "unittest", "jest", "vitest", "mocha", "playwright", "bun", "node-tap", "go-verbose"),
     *("ginkgo", "cargo", "nextest", "surefire", "gradle", "ant", "dotnet", "rspec", "minitest", "phpunit"),
@@ -24,7 +30,8 @@ ENDINGS = (
 MANY = {
     "pytest": (
         "=== test session starts ===\n=== FAILURES ===",
-        "___ test_{0} ___\n\n    def test_{0}():\n>       assert 0\nE       assert 0\n\na.py:3: AssertionError",
+        "___ test_{0} ___\n\n    def test_{0}():\n>       assert 0\n"
+        "E       assert 0\n\na.py:3: AssertionError",
         "=== short test summary info ===",
         "FAILED a.py::test_{0} - assert 0",
         f"=== {TESTS} failed in 1.00s ===",
@@ -39,7 +46,10 @@ MANY = {
         " FAIL  a.test.js > adds {0}\nError: wrong\n ❯ a.test.js:1:2\n\n⎯⎯⎯⎯⎯\n",
         f" Test Files  1 failed (1)\n      Tests  {TESTS} failed ({TESTS})",
     ),
-    "mocha": (f"  {TESTS} failing\n", "  {0}) cart\n       adds {0}:\n     Error: wrong\n      at a.js:1:2\n"),
+    "mocha": (
+        f"  {TESTS} failing\n",
+        "  {0}) cart\n       adds {0}:\n     Error: wrong\n      at a.js:1:2\n",
+    ),
     "playwright": (
         "  {0}) a.spec.js:1:2 › adds {0}\n\n    Error: wrong\n        at a.spec.js:1:2\n",
         f"  {TESTS} failed",
@@ -86,12 +96,13 @@ def measure(label, texts, path):
     command_for(found.tests)
     seconds = time.process_time() - started
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-    print(f"{label:32}{log.size / 1e6:5.0f} MB {found.named:6} tests {seconds:6.2f} s  peak so far {peak:.0f} MB")
+    print(f"{label:32}{log.size / 1e6:5.0f} MB {found.named:6} tests {seconds:6.2f} s  peak {peak:.0f} MB")
 
 
 def main():
     cases = {f"long, {name}": long_log(PLAIN, name) for name in ENDINGS}
     cases |= {f"many, {name}": many_tests(templates) for name, templates in MANY.items()}
+    cases |= {f"verbose, {name}": long_log(line, name) for name, line in PASSES.items()}
     cases["noisy, pytest"] = long_log(NOISY, "pytest")
     with tempfile.TemporaryDirectory() as folder:
         for label, texts in cases.items():

@@ -48,8 +48,10 @@ def test_no_name_reaches_the_shell_or_becomes_an_option(runner):
         for test in shapes(runner, text):
             command = command_for([test]) or ""
             assert command.isprintable(), test
-            assert not set(unquoted(command).replace("; ", " ")) & set(";&|$`<>\"\\*~!()"), command
-            assert not [word for word in shlex.split(command) if word.startswith(("-evil", "--evil", "@evil"))]
+            assert not set(unquoted(command).replace("; ", " ")) & set(';&|$`<>"\\*~!()'), command
+            assert not [
+                word for word in shlex.split(command) if word.startswith(("-evil", "--evil", "@evil"))
+            ]
 
 
 @pytest.mark.parametrize(
