@@ -82,10 +82,15 @@ class Dispatcher:
     def has_reruns_to_come(self) -> bool:
         return any(each.order.is_rerun for each in (*self._held, *self._sending, *self._awaited))
 
+    @property
+    def has_reruns_under_way(self) -> bool:
+        """Sent, and not shown yet."""
+        return any(each.order.is_rerun for each in (*self._sending, *self._awaited))
+
     async def submit(self, order: Order, seen: Snapshot) -> None:
         """`seen` is what the user was asked about."""
         known = frozenset(run.id for run in seen.runs)
-        confirmed = [_Confirmed(replace(order, runs=(run,)), known) for run in order.runs]
+        confirmed = [_Confirmed(each, known) for each in order.requests]
         self._sending += confirmed
         try:
             # The screen may be most of a poll behind, and approving the wrong commit cannot be undone.

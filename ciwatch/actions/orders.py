@@ -1,10 +1,14 @@
 """What can be ordered on GitHub for the runs on screen, in the words that the user is asked with."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from ciwatch.insight.blame.ruling import Blame
 from ciwatch.insight.board import Board
+from ciwatch.insight.groups import Cell
 from ciwatch.model.errors import UsageError
+from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Job, Origin, Run
 from ciwatch.model.state import State
 from ciwatch.model.text import plural
@@ -31,6 +35,14 @@ class Order:
     effect: str
     job: Job | None = None
     debug: bool = False
+    # The orders that it consists of, where it is more than one for each run.
+    parts: tuple["Order", ...] = ()
+
+    @property
+    def requests(self) -> list["Order"]:
+        """One for each request to GitHub."""
+        parts = self.parts or [replace(self, runs=(run,)) for run in self.runs]
+        return [replace(part, debug=self.debug) for part in parts]
 
     @property
     def is_rerun(self) -> bool:
@@ -65,9 +77,52 @@ def _count(jobs: int) -> str:
     return plural(jobs, "failed or cancelled job")
 
 
-def rerun_choices(board: Board, run: Run | None, job: Job | None) -> list[Order]:
+def _rerun_of(label: str, cells: Sequence[Cell], board: Board) -> Order | None:
+    """GitHub re-runs one job or all the failed jobs of a run at a time."""
+    chosen = {cell.job.id for cell in cells if cell.job.origin is Origin.JOB}
+    consequences = {cell.job.id for cause in board.causes if cause.consequence for cell in cause.cells}
+    parts, effects = [], []
+    for run in board.runs:
+        jobs, failed = [job for job in run.jobs if job.id in chosen], {job.id for job in failed_jobs(run)}
+        if len(jobs) > 1 and failed - consequences <= {job.id for job in jobs} <= failed:
+            parts.append(Order(Verb.RERUN_FAILED, (run,), label, ""))
+            effects.append(f"{name_of(run)}: all {_count(len(failed))} at once")
+        elif jobs:
+            parts += [Order(Verb.RERUN, (run,), label, "", job) for job in jobs]
+            later = (
+                f", then {', '.join(job.name for job in jobs[1:])}, each when the run has ended again"
+                if jobs[1:]
+                else ""
+            )
+            effects.append(f"{name_of(run)}: {jobs[0].name}{later}")
+    runs = tuple({part.runs[0].id: part.runs[0] for part in parts}.values())
+    effect = f"{'; '.join(effects)}. The jobs that need them run too."
+    return Order(Verb.RERUN, runs, label, effect, parts=tuple(parts)) if parts else None
+
+
+def rerun_of_excused(board: Board) -> Order | None:
+    causes = (cause for cause in board.causes if cause.blame in (Blame.FLAKY, Blame.INFRASTRUCTURE))
+    return _rerun_of(
+        "The flaky and infrastructure failures", [cell for cause in causes for cell in cause.cells], board
+    )
+
+
+def rerun_of_failed(board: Board) -> Order | None:
+    troubled = {
+        cell.run.id for group in board.deciding for cell in group.troubled if cell.run and cell.counts
+    }
+    red = tuple(each for each in board.runs if failed_jobs(each) and each.id in troubled)
+    total = sum(len(failed_jobs(each)) for each in red)
+    effect = f"Starts a new attempt of {name_of(*red)} with {_count(total)} and the jobs that need them."
+    return Order(Verb.RERUN_FAILED, red, "Failed jobs of every run", effect) if red else None
+
+
+def rerun_choices(
+    board: Board, run: Run | None, job: Job | None, marked: Collection[JobKey] = ()
+) -> list[Order]:
     """The likeliest first."""
-    choices = []
+    cells = [cell for cell in board.cells() if cell.key in marked]
+    choices = list(filter(None, [_rerun_of(f"The {plural(len(cells), 'marked job')}", cells, board)]))
     if run and not run.awaits_approval:
         if failed := failed_jobs(run):
             effect = (
@@ -84,14 +139,10 @@ def rerun_choices(board: Board, run: Run | None, job: Job | None) -> list[Order]
             ", the ones that passed too." if run.jobs else "."
         )
         choices.append(Order(Verb.RERUN, (run,), f"All of {name_of(run)}", effect))
-    troubled = {
-        cell.run.id for group in board.deciding for cell in group.troubled if cell.run and cell.counts
-    }
-    red = tuple(each for each in board.runs if failed_jobs(each) and each.id in troubled)
-    if red and red != (run,):
-        total = sum(len(failed_jobs(each)) for each in red)
-        effect = f"Starts a new attempt of {name_of(*red)} with {_count(total)} and the jobs that need them."
-        choices.append(Order(Verb.RERUN_FAILED, red, "Failed jobs of every run", effect))
+    if excused := rerun_of_excused(board):
+        choices.append(excused)
+    if (every := rerun_of_failed(board)) and every.runs != (run,):
+        choices.append(every)
     if not choices:
         raise UsageError("There is nothing to re-run here; put the cursor on a job of an Actions run.")
     return choices

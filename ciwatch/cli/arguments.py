@@ -20,6 +20,7 @@ examples:
   ciwatch --wait --fail-fast         wait, and exit with the verdict
   ciwatch --wait --required          wait for the required checks alone
   ciwatch 358 --download 'wheel-*'   fetch artifacts, verified
+  ciwatch --rerun flaky --wait       re-run flakes and outages, and wait
   ciwatch --log job.log              find the cause in a saved log
   ciwatch --demo                     a simulated GitHub: no network, no token
 
@@ -68,7 +69,8 @@ def _parser() -> argparse.ArgumentParser:
     add("-R", "--repo", metavar="[HOST/]OWNER/REPO", help="the repository, if not this checkout's")
     add("--run", type=int, metavar="ID", help="one workflow run")
     add("--branch", metavar="NAME", help="a branch itself, and not its pull request")
-    add("--log", metavar="FILE", help="a saved job log (- for stdin)")
+    add("--log", metavar="FILE", help="a saved log, a run's log zip or a test report (- for stdin)")
+    add("--against", metavar="GREEN_FILE", help="with --log: a passing log of the same job, to compare with")
     add(
         "--demo",
         nargs="?",
@@ -98,6 +100,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--fail-fast", action="store_true", help="with --wait: report at the first failure")
     add("--timeout", type=_seconds, metavar="S", help="with --wait: report after S seconds at the latest")
     add("--download", metavar="GLOB", help="fetch the artifacts whose names match")
+    add("--save-logs", action="store_true", help="write the failed jobs' logs, one plain-text file each")
+    add("--rerun", choices=("failed", "flaky"), help="re-run those jobs without asking, then report")
     add("--dir", type=Path, default=Path(), help="where artifacts and logs are saved (default: here)")
     add = parser.add_argument_group("screen and pace").add_argument
     add("--theme", metavar="NAME", help="any Textual theme (or set TEXTUAL_THEME)")
@@ -123,6 +127,14 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error("--demo takes a scene and no target")
     if args.download is not None and args.format:
         parser.error(f"--download saves files and makes no report, so leave out --{args.format}")
+    if args.against is not None and args.log is None:
+        parser.error("--against goes with --log")
+    if args.log is not None and (args.save_logs or args.rerun):
+        parser.error("--log reads a file, so it takes no --save-logs or --rerun")
+    if args.rerun and args.read_only:
+        parser.error("--rerun changes something on GitHub, which --read-only forbids")
+    if args.rerun and args.download is not None:
+        parser.error("--rerun makes a report, so it does not go with --download")
     return args
 
 

@@ -19,21 +19,12 @@ from ciwatch.cli.signals import SIGNALLED, stop_signals, until_signalled
 from ciwatch.cli.streams import can_write_unicode, complain, take_keyboard, write_output
 from ciwatch.model.errors import CiwatchError
 from ciwatch.model.files import no_temporary_space
-from ciwatch.model.state import Verdict
-from ciwatch.model.text import clean
 
 if TYPE_CHECKING:
     from ciwatch.target.parse import Target
     from ciwatch.ui.settings import Settings
     from ciwatch.watch.watcher import Watcher
 
-_EXIT_CODES = {
-    Verdict.PASSED: 0,
-    Verdict.FAILED: 1,
-    Verdict.CANCELLED: 1,
-    Verdict.PENDING: 8,
-    Verdict.BLOCKED: 8,
-}
 # A report of the demo shows how its story ends.
 _DEMO_REPORT_AT = 180.0
 
@@ -52,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
 
         _output("\n".join(f"{name:15}{text}" for name, text in DESCRIPTIONS.items()), args)
         return 0
-    is_report = args.format or args.wait or args.download is not None
+    is_report = args.format or args.wait or args.download is not None or args.save_logs or args.rerun
     on_screen = not is_report and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
     if on_screen:
         # Threads import Textual and read logs. At the default 5 ms, keys would queue behind them.
@@ -147,59 +138,23 @@ async def _screen(args: argparse.Namespace, watcher: "Watcher", target: "Target"
 
 
 async def _report(args: argparse.Namespace, watcher: "Watcher", target: "Target") -> int:
-    from ciwatch.lookups.interest import CAUSES, JSON_REPORT, REPORT, Interest
-    from ciwatch.report.as_json import json_report
-    from ciwatch.report.fetching import download_matching
-    from ciwatch.report.markdown import markdown_report
-    from ciwatch.report.plain import plain_report
-    from ciwatch.report.ticker import ticker
-    from ciwatch.watch import waiting
+    from ciwatch.cli.reporting import report
 
-    downloads, full = args.download is not None, args.format == "json"
-    interest = Interest() if downloads else JSON_REPORT if full else REPORT
-    began = watcher.clock.monotonic()
-    # What only the report itself needs is looked up at the end, on the commit that it is about.
-    opening = partial(watcher.watch, target, Interest() if downloads else CAUSES)
-    watch = await (
-        waiting.open_patiently(opening, watcher.clock, args.timeout, complain) if args.wait else opening()
-    )
-    async with watch:
-        if args.wait:
-            left = None if args.timeout is None else args.timeout - (watcher.clock.monotonic() - began)
-            async with ticker(watch, only_ascii=_wants_ascii(args)):
-                reading = await waiting.read_at_end(watch, interest, fail_fast=args.fail_fast, timeout=left)
-        else:
-            reading = await waiting.read_now(watch, interest)
-        if reading.unfinished:
-            complain(reading.unfinished)
-        if downloads:
-            code = await download_matching(
-                watch, args.download, args.dir, lambda text: _output(text, args), complain
-            )
-            return code or (_EXIT_CODES[Verdict.PENDING] if reading.unfinished else 0)
-        write = {"json": json_report, "markdown": markdown_report}.get(args.format, plain_report)
-        _output(write(reading.board, watch.now()), args)
-        for error in {str(each) for each in reading.board.snapshot.failing.values()} if full else ():
-            complain(error)
-        if watcher.client.quota.pause() and not reading.board.snapshot.failing:
-            complain("GitHub's rate limit is reached, so causes and annotations may be incomplete.")
-    return 0 if args.demo is not None else _EXIT_CODES[reading.board.verdict]
+    return await report(args, watcher, target, partial(_output, args=args), only_ascii=_wants_ascii(args))
 
 
 def _saved_log(args: argparse.Namespace, on_screen: bool) -> int:
-    from ciwatch.failures.excerpt import find_excerpt
-    from ciwatch.logs.opening import open_saved
-    from ciwatch.report.excerpt import excerpt_report
+    from ciwatch.insight.saved_reading import open_saved
+    from ciwatch.report.saved import saved_report
 
     # Reading a pipe blocks, so there is no event loop yet to hear of a signal.
     for number in stop_signals():
         signal.signal(number, lambda received, frame: sys.exit(SIGNALLED + received))
-    name, code = "standard input" if args.log == "-" else clean(args.log), 0
-    with open_saved(args.log, name) as log:
-        excerpt = find_excerpt(log)
+    code = 0
+    with open_saved(args.log, args.against) as saved:
         if on_screen and take_keyboard():
-            from ciwatch.ui.log_app import run_log
+            from ciwatch.ui.log_app import run_saved
 
-            code = asyncio.run(until_signalled(run_log(log, name, excerpt, _settings(args))))
-    _output(excerpt_report(excerpt, args.format), args)
+            code = asyncio.run(until_signalled(run_saved(saved, _settings(args))))
+    _output(saved_report(saved, args.format), args)
     return code

@@ -1,10 +1,20 @@
 """Writes a job's log in the runner's format, in step with the job's steps and times."""
 
+import hashlib
 import itertools
 import re
 from collections.abc import Iterator
 
-from ciwatch.demo.jobs import COMPLETE, EXIT_CODE_1, OPERATION_CANCELED, SET_UP, Job, Step, TimedStep
+from ciwatch.demo.jobs import (
+    CHECKOUT,
+    COMPLETE,
+    EXIT_CODE_1,
+    OPERATION_CANCELED,
+    SET_UP,
+    Job,
+    Step,
+    TimedStep,
+)
 from ciwatch.demo.messages import Stream
 from ciwatch.demo.moment import Moment
 
@@ -25,6 +35,10 @@ def job_log(job: Job, moment: Moment) -> bytes | Stream:
     if job.log_padding:
         return Stream(lambda: _with_boms(_chunks(job, output, moment)))
     return b"".join(_with_boms(_chunks(job, output, moment)))
+
+
+def merge_commit(head: str, base: str) -> str:
+    return hashlib.sha256(f"{head} {base}".encode()).hexdigest()[:40]
 
 
 def _with_boms(chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -60,6 +74,9 @@ def _chunks(job: Job, output: str, moment: Moment) -> Iterator[bytes]:
             )
             yield from itertools.repeat(filler, -(-job.log_padding // len(filler)))
         text = output if index == main and output else timed.step.output
+        if timed.step is CHECKOUT and (base := job.attempt.run.merged_with):
+            head = job.attempt.run.sha
+            text += f"\nHEAD is now at {merge_commit(head, base)[:7]} Merge {head} into {base}"
         lines = text.removesuffix("\n").split("\n") if text else []
         yield stamped(lines + _closing(timed, text), begun, timed.end)
 

@@ -92,6 +92,7 @@ class Run(Tracked):
     attempts: list[Attempt] = field(default_factory=list)
     artifacts: list[Artifact] = field(default_factory=list)
     raw: dict[str, Any] = field(default_factory=dict)  # laid over the served body
+    merged_with: str | None = None  # the base commit that its checkout step names
     recorded: dict[str, Any] | None = None
 
     def __repr__(self) -> str:

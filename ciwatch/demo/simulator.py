@@ -9,7 +9,7 @@ from dataclasses import replace
 from email.utils import formatdate
 from urllib.parse import unquote, urlencode
 
-from ciwatch.demo.api import repository, storage
+from ciwatch.demo.api import graphql, repository, storage
 from ciwatch.demo.api.call import Call
 from ciwatch.demo.api.routes import dispatch
 from ciwatch.demo.messages import RefusalError, Request, Response, error_response, json_response
@@ -42,8 +42,10 @@ class Simulator:
         self.clock = clock or Clock()
         self.limit = limit
         self.anonymous_limit = anonymous_limit
-        # More endpoints by path, such as a benchmark's GraphQL. They count as charged but spend no quota.
-        self.extensions: dict[str, Callable[[Call], Response]] = {}
+        # Endpoints by path that count as charged but spend none of REST's quota.
+        self.extensions: dict[str, Callable[[Call], Response]] = dict.fromkeys(
+            ("/graphql", "/api/graphql"), graphql.answer
+        )
         # The wall clock, since GitHub carries on while a laptop sleeps.
         self._started = self.clock.now() - start
         self._moment = Moment(int(self._started + skew))

@@ -11,9 +11,10 @@ from ciwatch.failures.clues import KILLED, STRONG, Clue, clues_of
 from ciwatch.failures.headline import completed, fitted, headline_of, statement_of, tidied, without_workspace
 from ciwatch.failures.known import KnownLines
 from ciwatch.failures.locations import is_library, locations_in
+from ciwatch.failures.provenance import merge_in, uploads_in
 from ciwatch.failures.rules import AFTERMATH, Kind
 from ciwatch.failures.scorer import Scorer, default_scorer
-from ciwatch.failures.signature import is_generic, signature_of, stable_form, stable_name
+from ciwatch.failures.signature import is_generic, short_name, signature_of, stable_form, stable_name
 from ciwatch.failures.tests import find_tests
 from ciwatch.failures.window import Row
 from ciwatch.logs.file import LogFile
@@ -25,6 +26,7 @@ from ciwatch.model.state import State
 
 _EARLIER_STEPS = 3
 _FEW_WORDS = 3
+_ERRORS_COMPARED = 300
 # A later step's error is usually a consequence, so it must tell this much more to be preferred.
 _LATER_STEP_MARGIN = 3
 
@@ -60,6 +62,9 @@ def find_excerpt(
         whole_line=log.line(excerpt.headline_number, colours=False).text,
         said_after=choice.said_after(excerpt.headline_number),
         is_from_earlier_step=bool(failed) and excerpt.headline_number < failed[0].start,
+        errors=job.errors(choice, [each for each in failed if each != section]),
+        merge=merge_in(log),
+        uploads=uploads_in(log),
     )
 
 
@@ -75,6 +80,7 @@ class _Job:
         known: KnownLines | None,
     ) -> None:
         self._log, self._scorer, self._tests, self._known = log, scorer, tests, known
+        self._choices: dict[Section, Choice] = {}
         self.outline = outline_of(log, steps)
 
     def likeliest(self, failed: list[Section]) -> tuple[Section, Choice]:
@@ -108,12 +114,31 @@ class _Job:
         choice = self._choice_in(whole)
         return whole, choice if has_failed or choice.worth >= STRONG else None
 
+    def errors(self, chosen: Choice, other_steps: list[Section]) -> tuple[str, ...]:
+        """Named tests are compared one by one, so with those only what no test prints is taken."""
+        kinds = (Kind.DIAGNOSTIC,) if self._tests.named else (Kind.DIAGNOSTIC, Kind.TEST, Kind.MESSAGE)
+        choices = [chosen, *map(self._choice_in, other_steps)]
+        texts = [choice.lead().text for choice in choices[1:] if choice.clues]
+        texts += [
+            clue.text
+            for choice in choices
+            for clue in choice.clues
+            if clue.score > 0 and clue.kind in kinds and clue.rule.pattern
+        ]
+        rest = [f"{len(texts)} in all"] if len(texts) > _ERRORS_COMPARED else []
+        return (*map(stable_form, texts[:_ERRORS_COMPARED]), *rest)
+
     def _tested_section(self) -> Section | None:
         lines = (test.log_line for test in self._tests.tests if test.outcome is not Outcome.FLAKY)
         first = next((line for line in lines if line is not None), None)
         return None if first is None else self.outline.section_at(first) or Section("", 0, len(self._log))
 
     def _choice_in(self, section: Section) -> Choice:
+        if section not in self._choices:
+            self._choices[section] = self._read(section)
+        return self._choices[section]
+
+    def _read(self, section: Section) -> Choice:
         lines = range(section.start, section.stop)
         tests = [test for test in self._tests.tests if test.log_line is not None and test.log_line in lines]
         test = reported.leading_test(tests)
@@ -154,7 +179,7 @@ def _excerpt_of(choice: Choice) -> Excerpt:
     elif signature and lead.kind is Kind.DIAGNOSTIC and (own := _places(_report(lead, clues), chosen)):
         # A compiler has few phrases, and "mismatched types" in another file is another failure.
         signature += f" in {PureWindowsPath(min(own, key=_is_in_library).path).name}"
-    headline = headline_of(completed(statement, lead, clues), reported.short_name(name.strip()))
+    headline = headline_of(completed(statement, lead, clues), short_name(name.strip()))
     return Excerpt(headline, _shown(rows), _numbers(rows), lead.row.number, signature, locations)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ciwatch.failures import context
 from ciwatch.failures.clues import Clue
 from ciwatch.failures.rules import EXPLAINING, Kind
-from ciwatch.failures.signature import is_generic
+from ciwatch.failures.signature import is_generic, short_name
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
 # How far a test's message may stand from the line that names it.
@@ -26,7 +26,6 @@ _FLAKY_FACTOR = 0.2
 _MAX_VERDICTS = 2
 _NUMBERS = re.compile(r"\d+")
 _VERDICT = re.compile(r"FAIL|ERROR|[Ff]ail")
-_OWNER = re.compile(r"\S+\.[a-z]{1,4}(?:::| [>›] )(?=.)|(?:[a-z][\w.~/-]*?\.(?=Test[^.]*(?:/|$)))")
 _LAST_PART = re.compile(r"::| [>›] |#|\.(?=[A-Za-z_]\w*(?:$|[(\[]))")
 
 
@@ -101,12 +100,6 @@ def verdicts(found: Reported, clues: list[Clue]) -> list[Clue]:
         clue for clue in lines if whole.search(clue.text) and _VERDICT.search(clue.text.replace(name, ""))
     ]
     return [clue for clue in lines if clue.kind is not Kind.DETAIL][-_MAX_VERDICTS:]
-
-
-def short_name(name: str) -> str:
-    """Without its file or Go package, which the excerpt shows."""
-    owner = _OWNER.match(name)
-    return name[owner.end() :] if owner else name
 
 
 def _own_part(test: FailedTest) -> str:

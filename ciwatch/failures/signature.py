@@ -43,6 +43,7 @@ _TOOL_GAVE_UP = re.compile(
     r"|^\W*the (?:process|command) .* failed|^\W*(?:error: )?command (?:failed|exited)"
     r"|^\W*(?:error\W+)?(?:too many retries|final attempt failed|lifecycle script \S+ failed)"
 )
+_OWNER = re.compile(r"\S+\.[a-z]{1,4}(?:::| [>›] )(?=.)|(?:[a-z][\w.~/-]*?\.(?=Test[^.]*(?:/|$)))")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 # Text made only of these says that something failed, and not what.
 _EMPTY_WORDS = frozenset(
@@ -104,6 +105,12 @@ def stable_name(test: str) -> str:
     """A test's name without its duration, or the directories of its file."""
     name = re.sub(r" \(?[\d.]+ ?m?s\)?$", "", " ".join(test[:_MAX_LINE_LENGTH].split()))
     return re.sub(r"(?<!\S)\S*[/\\](?=[\w.-]+\.[a-z])", "", name)
+
+
+def short_name(name: str) -> str:
+    """Without its file or Go package, which the excerpt shows."""
+    owner = _OWNER.match(name)
+    return name[owner.end() :] if owner else name
 
 
 def _lines(text: str) -> list[str]:

@@ -1,14 +1,15 @@
 """The endpoints that ciwatch uses, for one repository, in terms of the model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import reduce
 from operator import attrgetter, or_
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
-from ciwatch.github import parsing
+from ciwatch.github import graphql, parsing
 from ciwatch.github.client import Blob, Client, Query, Reply
 from ciwatch.github.fields import Fields
 from ciwatch.github.paging import Listing, Pager
@@ -113,14 +114,18 @@ class Api:
             {"per_page": 1, "page": 2},
         )
 
-    async def commits(self, start: str, limit: int) -> tuple[str, ...]:
-        listing = await self._pager.read(
-            f"{self._home}/commits",
-            lambda commit: parsing.parse_sha(commit.text("sha")),
-            query={"sha": start},
-            limit=limit,
-        )
-        return listing.items
+    async def commits(self, start: str, limit: int, until: float | None = None) -> tuple[str, ...]:
+        """From `start` back, and only those made by the time `until`."""
+
+        def parse(commit: Fields) -> tuple[str, float]:
+            made = commit.child("commit").child("committer").time("date")
+            return parsing.parse_sha(commit.text("sha")), made or 0
+
+        query = {"sha": start}
+        if until is not None:
+            query["until"] = datetime.fromtimestamp(until, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        listing = await self._pager.read(f"{self._home}/commits", parse, query=query, limit=limit)
+        return tuple(sha for sha, made in listing.items if until is None or made <= until)
 
     async def file(self, path: str, sha: str, max_bytes: int = _MAX_FILE_BYTES) -> bytes:
         if {"", ".", ".."} & set(path.split("/")):
@@ -144,6 +149,22 @@ class Api:
 
     async def workflow_runs(self, workflow_id: int, query: Query, limit: int) -> tuple[Run, ...]:
         return (await self._runs(f"/actions/workflows/{workflow_id}/runs", query, limit, False)).items
+
+    async def branch_runs(self, branch: str, limit: int) -> tuple[Run, ...]:
+        return (await self._runs("/actions/runs", {"branch": branch}, limit, False)).items
+
+    async def executions(self, name: str, suite_nodes: Sequence[str]) -> tuple[tuple[Job, ...], ...]:
+        """A job in each of many runs, with every attempt, for one request."""
+        data = await self.client.graphql(graphql.JOB_HISTORY, {"name": name, "suites": list(suite_nodes)})
+        suites = {node.text("id"): node.child("checkRuns") for node in data.children("nodes")}
+        if not all(suites.get(node) for node in suite_nodes):
+            raise RefusedError("GitHub's GraphQL does not show this token the check runs.")
+        try:
+            return tuple(
+                tuple(map(parsing.parse_check_node, suites[node].children("nodes"))) for node in suite_nodes
+            )
+        except ValueError:
+            raise RefusedError("GitHub's GraphQL gave a check run without an id.") from None
 
     async def _runs(self, path: str, query: Query, limit: int, polled: bool) -> Listing[Run]:
         return await self._pager.read(

@@ -15,10 +15,18 @@ import httpx
 
 from ciwatch.github.auth import Credentials, Token
 from ciwatch.github.connection import MAX_IN_FLIGHT, Transport, api_address, network_failure, open_connection
+from ciwatch.github.fields import Fields
 from ciwatch.github.quota import Quota
 from ciwatch.github.refusals import is_rate_limit, message_of, refusal
 from ciwatch.model.clock import Clock
-from ciwatch.model.errors import AuthError, NotFoundError, RateLimitError, TooLargeError, TransientError
+from ciwatch.model.errors import (
+    AuthError,
+    NotFoundError,
+    RateLimitError,
+    RefusedError,
+    TooLargeError,
+    TransientError,
+)
 
 T = TypeVar("T")
 Query = Mapping[str, str | int]
@@ -66,6 +74,7 @@ class Client:
         self._token_lock = asyncio.Lock()
         self._token_is_untried = False
         self._lockout: str | None = None
+        self._lacks_graphql = False
         self._moved: dict[str, str] = {}
         # Parsed values and not bodies, so that a 304 costs no parsing and little memory.
         self._cache: dict[tuple[str, str], tuple[str, Any]] = {}
@@ -128,6 +137,22 @@ class Client:
         if reply.status not in (201, 202, 204):
             raise self._not_the_api()
 
+    async def graphql(self, query: str, variables: Mapping[str, Any]) -> Fields:
+        """The data, which may be partial. It has a quota of its own, so its limits do not pause the polls."""
+        if self.anonymous or self._lacks_graphql:
+            raise RefusedError("GitHub's GraphQL is not open to this token.")
+        url = f"{self._api_url.removesuffix('/v3')}/graphql"
+        body = {"query": query, "variables": variables}
+        reply, _ = await self._exchange("POST", url, {"Accept": JSON}, body, _MAX_BODY)
+        try:
+            data = Fields.decode(reply.body).child("data") if reply.status == 200 else None
+        except (ValueError, RecursionError):
+            data = None
+        if not data:
+            self._lacks_graphql = reply.status < 500
+            raise RefusedError("GitHub's GraphQL gave no answer.")
+        return data
+
     @asynccontextmanager
     async def download(self, path: str) -> AsyncIterator[Blob]:
         """Follows GitHub's redirect to the storage host, which gets no token."""
@@ -165,7 +190,7 @@ class Client:
 
     def retry_refused_token(self) -> None:
         """GitHub now and then refuses a good token. Only the user may ask for another try."""
-        self._lockout = None
+        self._lockout, self._lacks_graphql = None, False
 
     async def _request(
         self,
@@ -228,7 +253,8 @@ class Client:
                     asyncio.timeout(_DEADLINE),
                     self._http.stream(method, url, headers=headers, json=body) as response,
                 ):
-                    self._record(response, token)
+                    if not url.endswith("/graphql"):
+                        self._record(response, token)
                     async for chunk in response.aiter_bytes():
                         content += chunk
                         if len(content) > max_bytes:

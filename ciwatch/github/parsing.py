@@ -86,6 +86,7 @@ def parse_run(fields: Fields) -> Run:
         path=fields.text("path"),
         url=fields.link("html_url"),
         suite_id=fields.number("check_suite_id"),
+        suite_node=fields.text("check_suite_node_id"),
         created_at=fields.time("created_at"),
         started_at=fields.time("run_started_at") or fields.time("created_at"),
         updated_at=fields.time("updated_at"),
@@ -130,6 +131,20 @@ def parse_job(fields: Fields) -> Job:
         labels=labels,
         runner=fields.text("runner_name"),
         app=ACTIONS_APP,
+    )
+
+
+def parse_check_node(node: Fields) -> Job:
+    """A job as GraphQL gives its check run."""
+    progress = Fields({name: node.text(name).lower() or None for name in ("status", "conclusion")})
+    return Job(
+        node.identity("databaseId"),
+        node.text("name"),
+        _state(progress),
+        url=node.link("detailsUrl"),
+        conclusion=_conclusion(progress),
+        started_at=node.time("startedAt"),
+        completed_at=node.time("completedAt"),
     )
 
 
@@ -193,6 +208,7 @@ def parse_artifact(fields: Fields, run_id: int) -> Artifact:
         digest=fields.text("digest") or None,
         expired=fields.flag("expired"),
         expires_at=fields.time("expires_at"),
+        created_at=fields.time("created_at"),
     )
 
 
@@ -216,6 +232,7 @@ def parse_pull(fields: Fields) -> PullRequest:
         mergeable=None if fields.raw("mergeable") is None else fields.flag("mergeable"),
         stack_base=fields.child("stack").child("base").text("ref"),
         reviewers=tuple(user.text("login") for user in fields.children("requested_reviewers")),
+        created_at=fields.time("created_at"),
     )
 
 

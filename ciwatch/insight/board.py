@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ciwatch.insight.causes import Cause, find_causes
+from ciwatch.insight.broken_tests import BrokenTest, broken_tests
+from ciwatch.insight.causes import Cause, Judged, find_causes
 from ciwatch.insight.executions import joined
 from ciwatch.insight.groups import OTHER_CHECKS, Cell, Group, checks_group, run_group
 from ciwatch.insight.lanes import Lane, deciding_ids, lanes
+from ciwatch.insight.pushes import SincePush, since_last_push
 from ciwatch.insight.scoping import Narrowed, narrow
 from ciwatch.insight.superseded import made_up_for
 from ciwatch.insight.verdict import decide, deciding_states, unreported
@@ -18,7 +20,7 @@ from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Origin, Run
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import ACTIVE, State, Verdict
-from ciwatch.model.topics import ATTEMPTS
+from ciwatch.model.topics import ATTEMPTS, EARLIER_PUSHES
 
 _FEW_RUNS = 5
 
@@ -36,6 +38,7 @@ class Board:
     narrowed: Narrowed
     # By run id, each run's own group, for the next board to take over.
     of_runs: Mapping[int, "_RunGroup"]
+    judged: Judged
 
     @property
     def unreported(self) -> tuple[str, ...]:
@@ -60,7 +63,21 @@ class Board:
 
     @cached_property
     def causes(self) -> tuple[Cause, ...]:
-        return find_causes(self.deciding, self.details)
+        return find_causes(self.deciding, self.snapshot, self.judged)
+
+    @cached_property
+    def tests(self) -> tuple[BrokenTest, ...]:
+        return broken_tests(self.causes)
+
+    @cached_property
+    def merge_commit(self) -> str | None:
+        """What the pull request's runs checked out, if a log has said so. Their line numbers are its own."""
+        merges = (cause.finding.excerpt.merge for cause in self.causes if cause.finding.excerpt)
+        return next((each.commit for each in merges if each and each.head == self.snapshot.subject.sha), None)
+
+    @cached_property
+    def since_last_push(self) -> SincePush | None:
+        return since_last_push(self.deciding, self.snapshot.subject.sha, self.details)
 
     @cached_property
     def cause_of(self) -> Mapping[JobKey, Cause]:
@@ -107,7 +124,10 @@ def assess(snapshot: Snapshot, previous: Board | None = None) -> Board:
     states = deciding_states(narrowed.groups)
     apart = [group for group in groups if not group.deciding]
     verdict = decide(snapshot, states, narrowed)
-    return Board(snapshot, (*narrowed.groups, *apart), verdict, bool(states & ACTIVE), narrowed, of_runs)
+    judged = previous.judged if previous and previous.snapshot.subject == snapshot.subject else {}
+    return Board(
+        snapshot, (*narrowed.groups, *apart), verdict, bool(states & ACTIVE), narrowed, of_runs, judged
+    )
 
 
 def _named(all_lanes: list[Lane]) -> Iterator[tuple[Lane, str, str]]:
@@ -162,9 +182,16 @@ def _of_run(key: str, title: str, run: Run, snapshot: Snapshot, before: _RunGrou
     return _RunGroup(run_group(key, title, run, details, snapshot.rules), snapshot.rules, details)
 
 
-def versions(group: Group) -> list[tuple[Run, int]]:
-    """Each attempt of the run and of the older runs on the commit, the present one first."""
-    runs = (group.run, *group.older) if group.run else ()
+def versions(board: Board, group: Group) -> list[tuple[Run, int]]:
+    """Each attempt of the run, of the older runs on the commit, and of earlier pushes, latest first."""
+    if (latest := group.run) is None:
+        return []
+    earlier = board.details.found(EARLIER_PUSHES, latest.sha) or ()
+    runs = (
+        latest,
+        *group.older,
+        *(run for run in earlier if (run.workflow_id, run.event) == (latest.workflow_id, latest.event)),
+    )
     return [(run, attempt) for run in runs for attempt in range(run.attempt, 0, -1)]
 
 
@@ -185,5 +212,6 @@ def earlier_version(board: Board, group: Group, run: Run, attempt: int) -> Group
         )
         run = replace(run, url=f"{run.url}/attempts/{attempt}")
     run = replace(run, jobs=jobs, jobs_loaded=True)
-    title = f"{run.workflow} #{run.number} · attempt {attempt} · history"
+    push = "" if run.sha == board.snapshot.subject.sha else f" · push {run.sha[:7]}"
+    title = f"{run.workflow} #{run.number} · attempt {attempt}{push} · history"
     return replace(run_group(group.key, title, run, board.details, board.snapshot.rules), deciding=False)

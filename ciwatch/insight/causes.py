@@ -5,13 +5,15 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 from ciwatch.failures.signature import is_gate_text
-from ciwatch.insight.base import BaseEvidence, compare_with_base
+from ciwatch.insight.blame.judgement import Judgement, judge
+from ciwatch.insight.blame.ruling import Blame, Ruling
 from ciwatch.insight.endings import Kind
 from ciwatch.insight.findings import Finding, explain
 from ciwatch.insight.groups import Cell, Group
 from ciwatch.insight.matrix import describe_pattern, infer, natural_key
-from ciwatch.model.details import Details
+from ciwatch.model.details import NotedDetails
 from ciwatch.model.identity import JobKey
+from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State
 
 _KINDS = list(Kind)
@@ -25,7 +27,13 @@ class Cause:
     cells: tuple[Cell, ...]
     is_gate: bool = False
     pattern: str | None = None
-    base: BaseEvidence = field(default_factory=BaseEvidence)
+    judgement: Judgement = field(default_factory=Judgement)
+    # What the judgement has read, and so what has to be looked up for it.
+    evidence: NotedDetails | None = None
+
+    @property
+    def blame(self) -> Blame:
+        return self.judgement.blame
 
     @property
     def consequence(self) -> bool:
@@ -37,8 +45,15 @@ class Cause:
         return not self.consequence and self.cells[0].state is State.FAILED
 
 
-def find_causes(groups: Sequence[Group], details: Details) -> tuple[Cause, ...]:
-    buckets: dict[Hashable, list[tuple[Cell, Finding]]] = defaultdict(list)
+_Members = list[tuple[Cell, Finding]]
+# By a cause's first job: what it was judged from, and the result.
+Judged = dict[JobKey, tuple[_Members, NotedDetails, Judgement]]
+
+
+def find_causes(groups: Sequence[Group], snapshot: Snapshot, judged: Judged) -> tuple[Cause, ...]:
+    """`judged` only saves work from one board to the next."""
+    details = snapshot.details
+    buckets: dict[Hashable, _Members] = defaultdict(list)
     unexplained: set[JobKey] = set()
     gate_cells: set[JobKey] = set()
     for group in groups:
@@ -57,13 +72,13 @@ def find_causes(groups: Sequence[Group], details: Details) -> tuple[Cause, ...]:
                 scope = group.key if finding.kind is Kind.FAIL_FAST else ""
                 buckets[finding.headline, scope, cell.state].append((cell, finding))
             else:
-                buckets[finding.kind, finding.signature or cell.key].append((cell, finding))
-                if finding.signature is None:
+                buckets[finding.identity or cell.key].append((cell, finding))
+                if finding.identity is None:
                     unexplained.add(cell.key)
     by_key = {group.key: group for group in groups}
     # Failures that cannot be read may still line up along an axis.
     shared_patterns = {
-        group.key: _pattern([cell for cell in group.troubled if cell.key in unexplained], group)
+        group.key: pattern_of([cell for cell in group.troubled if cell.key in unexplained], group)
         for group in groups
     }
     causes = []
@@ -72,13 +87,48 @@ def find_causes(groups: Sequence[Group], details: Details) -> tuple[Cause, ...]:
         cause = Cause(finding, cells, is_gate=cells[0].key in gate_cells)
         if cause.is_failure:
             group = by_key[cells[0].key.group]
-            pattern = shared_patterns[group.key] if cells[0].key in unexplained else _pattern(cells, group)
-            cause = replace(cause, pattern=pattern, base=compare_with_base(cells, finding, details))
+            pattern = shared_patterns[group.key] if cells[0].key in unexplained else pattern_of(cells, group)
+            cause = _judged(replace(cause, pattern=pattern), members, snapshot, judged)
         causes.append(cause)
     return tuple(sorted(causes, key=lambda cause: _rank(cause, causes)))
 
 
-def _rank(cause: Cause, causes: Sequence[Cause]) -> tuple[float, bool, bool, int]:
+def _judged(cause: Cause, members: _Members, snapshot: Snapshot, judged: Judged) -> Cause:
+    if cause.finding.unread:
+        return replace(cause, judgement=Judgement(Ruling(Blame.UNKNOWN, "their logs have not been read")))
+    before = judged.get(cause.cells[0].key)
+    if not (before and before[0] == members and before[1].still_hold_in(snapshot.details)):
+        noted = NotedDetails(snapshot.details)
+        before = judged[cause.cells[0].key] = members, noted, judge(members, snapshot.subject.pull, noted)
+    _, noted, judgement = before
+    return replace(cause, finding=_leading(cause.finding, judgement), judgement=judgement, evidence=noted)
+
+
+def _leading(finding: Finding, judgement: Judgement) -> Finding:
+    """A cause is headed by its worst failure, and by what is new since the job was green."""
+    if finding.kind is not Kind.ERROR:
+        return finding
+    if judgement.of_tests:
+        return (
+            finding.led_by(finding.tests.failed[judgement.worst_test or ""])
+            if judgement.is_mixed
+            else finding
+        )
+    better = judgement.comparison.excerpt if judgement.comparison else None
+    if (
+        better
+        and better.signature
+        and not judgement.blame.is_excuse
+        and finding.excerpt
+        and better.lines != finding.excerpt.lines
+    ):
+        return replace(
+            finding, headline=better.headline, lines=better.lines, locations=better.locations, excerpt=better
+        )
+    return finding
+
+
+def _rank(cause: Cause, causes: Sequence[Cause]) -> tuple[bool, bool, int, float, int]:
     rank: float = _KINDS.index(cause.finding.kind)
     if cause.is_gate:
         group = cause.cells[0].key.group
@@ -88,7 +138,14 @@ def _rank(cause: Cause, causes: Sequence[Cause]) -> tuple[float, bool, bool, int
         first = min((_KINDS.index(root.finding.kind) for root in roots), default=0)
         rank = max(first, _KINDS.index(Kind.RUNNER)) + 0.5
     # Jobs before other apps' checks, which mostly follow from them.
-    return rank, cause.cells[0].run is None, cause.finding.unread, -len(cause.cells)
+    is_vague = cause.cells[0].run is None or cause.finding.unread
+    return (
+        not cause.is_failure,
+        is_vague,
+        cause.blame.rank if cause.is_failure else 0,
+        rank,
+        -len(cause.cells),
+    )
 
 
 def _is_gate(cell: Cell, finding: Finding, group: Group) -> bool:
@@ -114,7 +171,7 @@ def _with_unread_cancellations(findings: list[tuple[Cell, Finding]]) -> list[tup
     ]
 
 
-def _pattern(cells: Sequence[Cell], group: Group) -> str | None:
+def pattern_of(cells: Sequence[Cell], group: Group) -> str | None:
     if len(cells) < 2 or any(cell.key.group != group.key for cell in cells):
         return None
     failed = {group.positions[cell.key] for cell in cells}

@@ -1,13 +1,16 @@
 """The best account of one failed or cancelled job, from its log, its annotations or its check's output."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 
 from ciwatch.failures.locations import locations_in
-from ciwatch.failures.signature import signature_of
+from ciwatch.failures.signature import short_name, signature_of
 from ciwatch.insight.endings import Kind, read_ending, says_little
 from ciwatch.insight.groups import Cell
+from ciwatch.insight.reports import reported_tests
 from ciwatch.model.details import Details, once_per_answer
-from ciwatch.model.excerpt import MAX_LINE_LENGTH, MAX_LINES, Location
+from ciwatch.model.excerpt import MAX_LINE_LENGTH, MAX_LINES, Excerpt, Location
+from ciwatch.model.failed_tests import FailedTest, FailedTests
 from ciwatch.model.runs import Annotation, Job, Origin, Step
 from ciwatch.model.state import State
 from ciwatch.model.text import shorten, without_markup
@@ -28,6 +31,37 @@ class Finding:
     unread: bool = False
     # Why the log adds nothing.
     remark: str = ""
+    tests: FailedTests = field(default_factory=FailedTests)
+    tests_are_from_reports: bool = False
+    excerpt: Excerpt | None = None
+
+    @property
+    def identity(self) -> Hashable:
+        """Equal for the same failures, in any order. None when all that is known is generic."""
+        if self.tests.failed:
+            return self.kind, self.tests.names, self.tests.unnamed
+        return (self.kind, self.signature) if self.signature else None
+
+    @property
+    def step(self) -> str:
+        return self.excerpt.step if self.excerpt else ""
+
+    @property
+    def script(self) -> str:
+        return self.excerpt.script if self.excerpt else ""
+
+    def led_by(self, test: FailedTest) -> "Finding":
+        """For a test that the log's excerpt is not about."""
+        place = (Location(test.path, test.line),) if test.path and test.line else ()
+        said = (
+            f"{short_name(test.name)}: {test.message}" if test.message else f"{short_name(test.name)} failed"
+        )
+        return replace(
+            self,
+            headline=shorten(said, MAX_LINE_LENGTH),
+            lines=_clipped(f"{test.name}\n{test.message}"),
+            locations=place,
+        )
 
 
 def failed_step(job: Job) -> Step | None:
@@ -51,6 +85,8 @@ def explain(cell: Cell, details: Details) -> Finding:
             return Finding(ending.kind, ending.headline, signature=ending.headline)
         return Finding(Kind.CANCELLED, "Cancelled", loading=bool(annotations and annotations.loading))
     finding = explain_failure(job, details)
+    if cell.run and job.origin is Origin.JOB:
+        finding = _with_reports(finding, *reported_tests(job, cell.run, details))
     if ending and ending.kind in (Kind.TIMEOUT, Kind.RUNNER):
         lines = finding.lines or _clipped(ending.message)
         return replace(
@@ -64,16 +100,28 @@ def explain(cell: Cell, details: Details) -> Finding:
     return replace(finding, loading=True) if cell.original is None else finding
 
 
+def _with_reports(finding: Finding, tests: FailedTests | None, trouble: str) -> Finding:
+    if tests and not finding.tests.failed and finding.kind is Kind.ERROR:
+        finding = finding.led_by(next(iter(tests.failed.values())))
+    finding = replace(finding, tests=tests, tests_are_from_reports=True, remark="") if tests else finding
+    return replace(finding, remark=f"{finding.remark} {trouble}".strip()) if trouble else finding
+
+
+def finding_in(excerpt: Excerpt) -> Finding:
+    finding = Finding(Kind.ERROR, excerpt.headline, excerpt.lines, excerpt.signature, excerpt.locations)
+    # A runner that is shut down may say so in the log alone.
+    ending = read_ending((Annotation("failure", excerpt.headline),))
+    if ending and ending.kind in (Kind.TIMEOUT, Kind.RUNNER):
+        finding = replace(finding, kind=ending.kind, headline=ending.headline, signature=ending.headline)
+    return replace(finding, tests=excerpt.tests, excerpt=excerpt)
+
+
 def explain_failure(job: Job, details: Details) -> Finding:
     log, annotations = details.get(EXCERPTS, job.id), details.get(ANNOTATIONS, job.id)
     excerpt = log.value if log else None
     told = _told_by(annotations) or _Told()
     if excerpt and (excerpt.signature or not told.finding):
-        finding = Finding(Kind.ERROR, excerpt.headline, excerpt.lines, excerpt.signature, excerpt.locations)
-        # A runner that is shut down may say so in the log alone.
-        ending = read_ending((Annotation("failure", excerpt.headline),))
-        if ending and ending.kind in (Kind.TIMEOUT, Kind.RUNNER):
-            finding = replace(finding, kind=ending.kind, headline=ending.headline, signature=ending.headline)
+        finding = finding_in(excerpt)
     elif told.finding:
         finding = told.finding
     elif job.title or job.summary:
@@ -88,6 +136,8 @@ def explain_failure(job: Job, details: Details) -> Finding:
         finding = Finding(Kind.ERROR, headline, told.first_message)
     return replace(
         finding,
+        tests=excerpt.tests if excerpt else finding.tests,
+        excerpt=excerpt,
         headline=shorten(finding.headline, MAX_LINE_LENGTH),
         locations=tuple(dict.fromkeys((*told.places, *finding.locations))),
         loading=any(lookup and lookup.loading for lookup in (log, None if excerpt else annotations)),

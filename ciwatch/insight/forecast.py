@@ -8,14 +8,14 @@ from operator import itemgetter
 
 from ciwatch.insight.board import Board
 from ciwatch.insight.groups import Cell, Group
-from ciwatch.insight.timing import job_seconds, queue_seconds
+from ciwatch.insight.timing import job_seconds, queue_seconds, step_seconds
 from ciwatch.model.details import Details
 from ciwatch.model.runs import Origin
 from ciwatch.model.state import ACTIVE, State
 from ciwatch.model.topics import USUAL_TIMES, Usual
 
 _SLOW_FACTOR = 2.0
-_SLOW_MARGIN = 120.0
+SLOW_MARGIN = 120.0
 _LONG_QUEUE = 600.0
 
 
@@ -33,13 +33,45 @@ def usual_for(cell: Cell, details: Details) -> Usual | None:
 
 
 def is_late(cell: Cell, details: Details, now: float) -> bool:
-    """Running far longer than usual, or queued for long."""
+    """Taking or having taken far longer than usual, or queued for long."""
     if cell.state is State.QUEUED:
         return not cell.note and (queue_seconds(cell.job, now) or 0) > _LONG_QUEUE
-    usual = usual_for(cell, details) if cell.state is State.RUNNING else None
-    if usual is None:
-        return False
-    return (job_seconds(cell.job, now) or 0) > max(usual.seconds * _SLOW_FACTOR, usual.seconds + _SLOW_MARGIN)
+    seconds = job_seconds(cell.job, now) or 0
+    usual = usual_for(cell, details) if seconds > SLOW_MARGIN and cell.state is not State.UNKNOWN else None
+    return usual is not None and seconds > max(usual.seconds * _SLOW_FACTOR, usual.seconds + SLOW_MARGIN)
+
+
+@dataclass(frozen=True, slots=True)
+class Slow:
+    cell: Cell
+    seconds: float
+    usual: float
+    # The step that grew most: its name, its time and its usual time.
+    step: tuple[str, float, float] | None
+
+
+def slowness(cell: Cell, details: Details, now: float) -> Slow | None:
+    usual = usual_for(cell, details)
+    if usual is None or cell.state is State.QUEUED or not is_late(cell, details, now):
+        return None
+    steps = [
+        (step.name, step_seconds(step, now) or 0, usual.steps.get(step.name, 0))
+        for step in cell.job.current_steps
+    ]
+    grown = max(steps, key=lambda step: step[1] - step[2], default=None)
+    return Slow(cell, job_seconds(cell.job, now) or 0, usual.seconds, grown if usual.steps else None)
+
+
+@lru_cache(maxsize=1)
+def slow_jobs(board: Board, now: float) -> list[Slow]:
+    """The furthest over its usual time first."""
+    timed = (
+        group
+        for group in board.deciding
+        if group.run and board.details.found(USUAL_TIMES, group.run.workflow_id)
+    )
+    found = (slowness(cell, board.details, now) for group in timed for cell in group.cells)
+    return sorted(filter(None, found), key=lambda each: each.usual - each.seconds)
 
 
 # The header and the detail pane ask at every key, and it walks every unfinished job.

@@ -1,38 +1,115 @@
-"""Opens a log that the user names, by way of a private copy in the runner's own form."""
+"""Opens what the user names as a log, by way of private copies in the runner's own form."""
 
 import errno
+import re
 import sys
-import tempfile
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from itertools import pairwise
+from pathlib import Path, PurePosixPath
 
 from ciwatch.logs.file import MAX_BYTES, LogFile, too_large
-from ciwatch.logs.saved import import_saved
+from ciwatch.logs.outline import SET_UP, outline_of
+from ciwatch.logs.saved import append_as_utf8, split_by_job
+from ciwatch.logs.zips import open_member, open_zip
 from ciwatch.model.errors import UsageError
 from ciwatch.model.files import no_temporary_space
+from ciwatch.model.text import clean
+
+_CHUNK_BYTES = 256 * 1024
+_NUMBERED = re.compile(r"(-?\d+)_(.+)\.txt")
+_JOB_NAME = "Complete job name: "
+_SET_UP_LINES = 300
 
 
 @contextmanager
-def open_saved(argument: str, name: str) -> Iterator[LogFile]:
-    """`argument` is a path, or "-" for standard input."""
+def naming_failures(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise no_temporary_space(error) from None
+        raise UsageError(
+            f"Cannot read {name} ({error.strerror}); give the path of a saved job log."
+        ) from None
+
+
+def as_file(argument: str, name: str, folder: Path) -> Path:
+    """`argument` is a path, or "-" for standard input. What cannot be read twice is copied into `folder`."""
     if argument == "-" and sys.stdin.isatty():
         raise UsageError("Nothing is piped to standard input; pipe a log in, or name its file.")
-    with tempfile.TemporaryDirectory(prefix="ciwatch-", ignore_cleanup_errors=True) as folder:
-        copy = Path(folder, "saved.log")
-        try:
-            if argument != "-" and Path(argument).stat().st_size > MAX_BYTES:
-                raise too_large(name)
-            # Unbuffered, since a buffered read of a pipe keeps a signal waiting until its buffer is full.
-            with open(
-                0 if argument == "-" else argument, "rb", buffering=0, closefd=argument != "-"
-            ) as source:
-                import_saved(source, copy, name)
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise no_temporary_space(error) from None
-            raise UsageError(
-                f"Cannot read {name} ({error.strerror}); give the path of a saved job log."
-            ) from None
-        with LogFile(copy) as log:
-            yield log
+    path = Path(argument)
+    if argument == "-" or not path.is_file():
+        path = folder / "piped"
+        # Unbuffered, since a buffered read of a pipe keeps a signal waiting until its buffer is full.
+        with (
+            open(0 if argument == "-" else argument, "rb", buffering=0, closefd=argument != "-") as source,
+            path.open("wb") as copy,
+        ):
+            while copy.tell() <= MAX_BYTES and (data := source.read(_CHUNK_BYTES)):
+                copy.write(data)
+    if path.stat().st_size > MAX_BYTES:
+        raise too_large(name)
+    return path
+
+
+def job_logs(path: Path, name: str, folder: Path) -> Iterator[tuple[str, LogFile]]:
+    """Each job's name, which may be empty, and its log. The caller closes them."""
+    if zipfile.is_zipfile(path):
+        files = _unpacked(path, name, folder)
+    else:
+        with path.open("rb") as source:
+            append_as_utf8(source, folder / "saved", name)
+        files = split_by_job(folder / "saved") or {"": folder / "saved"}
+    for job, each in files.items():
+        log = LogFile(each)
+        starts = [section.start for section in outline_of(log).sections if section.name == SET_UP]
+        if job or len(starts) < 2:
+            yield job or _name_in(log), log
+        else:
+            with log:
+                yield from _pieces(log, [0, *starts[1:], len(log)])
+
+
+def _pieces(log: LogFile, bounds: list[int]) -> Iterator[tuple[str, LogFile]]:
+    """Of several logs that were joined into one."""
+    with log.path.open("rb") as source:
+        for number, (start, stop) in enumerate(pairwise(bounds), 1):
+            path = log.path.with_name(f"piece.{number}")
+            with path.open("wb") as output:
+                output.writelines(source.readline() for _ in range(start, stop))
+            piece = LogFile(path)
+            yield _name_in(piece) or f"job {number}", piece
+
+
+def _name_in(log: LogFile) -> str:
+    texts = (line.text for line in log.lines(0, _SET_UP_LINES, colours=False))
+    return next((text.removeprefix(_JOB_NAME).strip() for text in texts if text.startswith(_JOB_NAME)), "")
+
+
+def _unpacked(path: Path, name: str, folder: Path) -> dict[str, Path]:
+    """A run's zip has a file for each job, or a folder of steps for each, or both."""
+    with open_zip(path, name) as archive:
+        named = [(PurePosixPath(each.filename), each) for each in archive.infolist() if each.file_size]
+        texts = [
+            (inside, each)
+            for inside, each in named
+            if inside.suffix in (".txt", ".log") and inside.stem != "system"
+        ]
+        chosen = [(inside, each) for inside, each in texts if len(inside.parts) == 1] or texts
+        if sum(each.file_size for _, each in chosen) > MAX_BYTES:
+            raise too_large(name)
+        files: dict[str, Path] = {}
+        for inside, entry in sorted(chosen, key=lambda each: _order(each[0])):
+            numbered = _NUMBERED.fullmatch(inside.name)
+            job = clean(inside.parent.name or (numbered[2] if numbered else inside.stem))
+            job = f"{job} ({len(files) + 1})" if job in files and not inside.parent.name else job
+            with open_member(archive, entry) as source:
+                append_as_utf8(source, files.setdefault(job, folder / f"job.{len(files)}"), entry.filename)
+    return files
+
+
+def _order(inside: PurePosixPath) -> tuple[str, int]:
+    numbered = _NUMBERED.fullmatch(inside.name)
+    return inside.parent.name, int(numbered[1][:9]) if numbered else 0

@@ -10,11 +10,13 @@ from pathlib import Path
 
 from ciwatch.github.download import save_artifact
 from ciwatch.insight.matrix import natural_key
+from ciwatch.logs.scanning import scan
 from ciwatch.lookups.archive import Member, list_members
 from ciwatch.lookups.query import Lifetime, Means, Query
 from ciwatch.model.details import Topic
+from ciwatch.model.failed_tests import FailedTests
 from ciwatch.model.runs import Artifact, Run
-from ciwatch.model.topics import ARTIFACTS
+from ciwatch.model.topics import ARTIFACTS, REPORTS
 
 
 @dataclass(frozen=True)
@@ -74,3 +76,25 @@ class ContentsOf(Query[int, Archive]):
 
     def discard(self, value: Archive) -> None:
         shutil.rmtree(value.path.parent, ignore_errors=True)
+
+
+@dataclass(frozen=True)
+class ReportsIn(Query[int, FailedTests]):
+    artifact: Artifact
+
+    topic = REPORTS
+    budget = 12
+
+    @property
+    def key(self) -> int:
+        return self.artifact.id
+
+    async def fetch(self, means: Means) -> FailedTests:
+        from ciwatch.failures.reports import read_reports
+
+        folder = means.temporary_folder() / secrets.token_hex(4)
+        try:
+            saved = await save_artifact(means.api, self.artifact, folder, lambda done: None)
+            return await scan(read_reports, saved.path, self.artifact.name)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -26,11 +26,13 @@ class Interest:
         )
 
 
-CAUSES = Interest(unasked=(plans.failures, at_leisure(plans.blame)))
-REPORT = CAUSES | Interest(unasked=(at_leisure(plans.workflows),))
+CAUSES = Interest(unasked=(plans.failures, at_leisure(plans.reports, plans.blame)))
+REPORT = CAUSES | Interest(unasked=(at_leisure(plans.workflows, plans.last_push, plans.usual_times),))
 JSON_REPORT = REPORT | Interest(asked=(plans.all_artifacts,), unasked=(plans.all_annotations,))
 SCREEN = CAUSES | Interest(
-    unasked=(at_leisure(plans.usual_times, plans.workflows, plans.artifacts_of_ended_runs),)
+    unasked=(at_leisure(plans.last_push, plans.usual_times, plans.workflows, plans.artifacts_of_ended_runs),)
 )
-# Without a token, these wait until the user asks.
-EVIDENCE = Interest(asked=(plans.blame, plans.all_usual_times, plans.workflows))
+# The user asks for these: without a token at all, and with one past their budgets.
+EVIDENCE = Interest(
+    asked=(plans.failures, plans.blame, plans.last_push, plans.all_usual_times, plans.workflows)
+)

@@ -1,12 +1,14 @@
 """Fetches job logs into a private folder, and says why when there is none."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from ciwatch.github.api import Api
+from ciwatch.insight.past import Comparison
 from ciwatch.logs.file import MAX_BYTES, LogFile, too_large
 from ciwatch.logs.scanning import scan
 from ciwatch.model.errors import (
@@ -15,11 +17,15 @@ from ciwatch.model.errors import (
     NotFoundError,
     TooLargeError,
     TransientError,
+    UsageError,
 )
 from ciwatch.model.excerpt import Excerpt
-from ciwatch.model.files import no_temporary_space
+from ciwatch.model.files import claim_name, no_temporary_space, safe_name
 from ciwatch.model.runs import Job
 from ciwatch.model.state import State
+from ciwatch.model.text import clean_block
+
+T = TypeVar("T")
 
 MAX_UNASKED_BYTES = 200_000_000
 _KEPT_BYTES = 500_000_000
@@ -42,6 +48,18 @@ def _excerpt_of(path: Path, job: Job) -> Excerpt | None:
     return excerpt
 
 
+def _comparison_of(red_path: Path, green_path: Path, job: Job) -> Comparison:
+    from ciwatch.failures.changes import changes_between
+    from ciwatch.failures.excerpt import find_excerpt
+    from ciwatch.failures.known import known_lines
+
+    with LogFile(red_path) as red, LogFile(green_path) as green:
+        known = known_lines(green)
+        return Comparison(
+            changes_between(green, red), known, find_excerpt(red, job.current_steps, known=known)
+        )
+
+
 class LogStore:
     def __init__(self, api: Api, folder: Callable[[], Path]) -> None:
         self._api = api
@@ -49,19 +67,26 @@ class LogStore:
         self._locks: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._kept: dict[int, tuple[Path, int]] = {}
         self._reading = asyncio.Lock()
-        self._awaiting_excerpt: set[int] = set()
+        self._in_use: Counter[int] = Counter()
         # By job id: bytes so far, and the total if it is known.
         self.progress: dict[int, tuple[int, int | None]] = {}
 
-    async def excerpt(self, job: Job) -> Excerpt:
-        self._awaiting_excerpt.add(job.id)
+    async def _read(self, work: Callable[..., T], *jobs: Job) -> T:
+        """`work` gets the path of each job's log, and then the first job."""
+        self._in_use.update(job.id for job in jobs)
         try:
-            path = await self.fetch(job, MAX_UNASKED_BYTES)
+            paths = [await self.fetch(job, MAX_UNASKED_BYTES) for job in jobs]
             # One at a time: several threads would only take turns, and starve the screen between them.
             async with self._reading:
-                excerpt = await scan(_excerpt_of, path, job)
+                return await scan(work, *paths, jobs[0])
         finally:
-            self._awaiting_excerpt.discard(job.id)
+            self._in_use -= Counter(job.id for job in jobs)
+
+    async def compare(self, red: Job, green: Job) -> Comparison:
+        return await self._read(_comparison_of, red, green)
+
+    async def excerpt(self, job: Job) -> Excerpt:
+        excerpt = await self._read(_excerpt_of, job)
         if excerpt is None:
             raise NotFoundError("Its log shows no error.")
         return excerpt
@@ -111,7 +136,7 @@ class LogStore:
         return NotFoundError("GitHub has no log for this job: it was never written, or has been deleted.")
 
     def _make_room(self, size: int) -> None:
-        for job_id in [each for each in self._kept if each not in self._awaiting_excerpt]:
+        for job_id in [each for each in self._kept if each not in self._in_use]:
             if sum(each for _, each in self._kept.values()) <= size:
                 break
             path, _ = self._kept.pop(job_id)
@@ -129,3 +154,23 @@ def _check_size(size: int, limit: int) -> None:
         raise too_large("The log")
     if size > limit:
         raise TooLargeError(f"The log is over {limit // 10**6} MB, so it is fetched only when it is opened.")
+
+
+def save_plain(path: Path, folder: Path, name: str) -> Path:
+    """A copy without colours and control characters, under a name that is not taken."""
+    saved = None
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        saved = claim_name(folder, safe_name(name) + ".log")
+        with LogFile(path) as log, saved.open("w", encoding="utf-8") as output:
+            for _, block in log.blocks():
+                output.write(clean_block(block.decode(errors="replace").replace("\ufeff", "")))
+        return saved
+    except BaseException as error:
+        if saved:
+            saved.unlink(missing_ok=True)
+        if isinstance(error, OSError):
+            raise UsageError(
+                f"Cannot save the log in {folder} ({error.strerror}); choose another --dir."
+            ) from None
+        raise

@@ -1,23 +1,27 @@
 """Plans: each names the queries that a board calls for on one matter, most wanted first."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, zip_longest
 
-from ciwatch.insight.base import JOBS_COMPARED, twin_on_base
 from ciwatch.insight.board import Board
 from ciwatch.insight.endings import Kind
+from ciwatch.insight.forecast import SLOW_MARGIN
 from ciwatch.insight.groups import Cell
+from ciwatch.insight.pushes import red_runs_of_last_push
+from ciwatch.insight.reports import artifacts_of, may_have_more_tests
 from ciwatch.insight.scoping import runs_to_foresee
 from ciwatch.insight.timing import job_seconds
-from ciwatch.lookups.artifacts import ArtifactsOf
+from ciwatch.lookups.artifacts import ArtifactsOf, ReportsIn
 from ciwatch.lookups.jobs import AnnotationsOf, ExcerptOf, JobsOfAttempt
-from ciwatch.lookups.other_runs import BaseCommitsOf, BaseExcerptOf, BaseRunOf, ReplacementOf, UsualTimesOf
+from ciwatch.lookups.other_runs import EarlierPushesOf, ReplacementOf, UsualTimesOf
+from ciwatch.lookups.past import JobsOfPastRun, queries_for
 from ciwatch.lookups.query import AnyQuery
 from ciwatch.lookups.source import ChangedFilesOf
 from ciwatch.lookups.workflow_file import WorkflowOf
 from ciwatch.model.runs import Job, Origin
 from ciwatch.model.snapshot import CHECKS
 from ciwatch.model.state import State
-from ciwatch.model.topics import ANNOTATIONS, BASE_COMMITS
+from ciwatch.model.topics import ANNOTATIONS
 
 Plan = Callable[[Board], Iterable[AnyQuery]]
 
@@ -37,7 +41,7 @@ def at_leisure(*plans: Plan) -> Plan:
 
 
 def scope(board: Board) -> Iterator[AnyQuery]:
-    return map(WorkflowOf, runs_to_foresee(board.snapshot))
+    return (WorkflowOf(run) for run in runs_to_foresee(board.snapshot))
 
 
 def failures(board: Board) -> Iterator[AnyQuery]:
@@ -95,29 +99,37 @@ def all_annotations(board: Board) -> Iterator[AnyQuery]:
             yield from _annotations_of(cell.original, board)
 
 
+def reports(board: Board) -> Iterator[AnyQuery]:
+    for cell in (cell for cause in board.causes if cause.is_failure for cell in cause.cells):
+        if cell.run and cell.job.origin is Origin.JOB and may_have_more_tests(cell.ran, board.details):
+            yield ArtifactsOf(cell.run)
+            yield from map(ReportsIn, artifacts_of(cell.ran, cell.run, board.details))
+
+
 def blame(board: Board) -> Iterator[AnyQuery]:
-    pull, sha, details = board.snapshot.subject.pull, board.snapshot.subject.sha, board.details
-    causes = [cause for cause in board.causes if cause.is_failure]
-    if pull and (causes or details.table(ANNOTATIONS)):
-        yield ChangedFilesOf(pull.number, sha)
-    if not pull or not causes:
-        return
-    yield BaseCommitsOf(pull, sha)
-    commits = details.found(BASE_COMMITS, sha)
-    for cause in causes if commits is not None else ():
-        for workflow in {cell.run.workflow_id for cell in cause.cells if cell.run}:
-            yield BaseRunOf(workflow, pull.base_branch, commits or ())
-        twins = (twin_on_base(cell, details) for cell in cause.cells)
-        troubled = [twin for twin in twins if twin and twin.state in (State.FAILED, State.CANCELLED)]
-        for twin in troubled[:JOBS_COMPARED]:
-            if twin.state is State.FAILED:
-                yield BaseExcerptOf(twin)
-            yield from _annotations_of(twin, board)
+    subject = board.snapshot.subject
+    needs = [queries_for(cause.evidence.slots) for cause in board.causes if cause.evidence]
+    # In turns, so that one cause of many jobs does not spend the others' share of a budget.
+    yield from filter(None, chain.from_iterable(zip_longest(*needs)))
+    if subject.pull and (needs or board.details.table(ANNOTATIONS)):
+        yield ChangedFilesOf(subject.pull.number, subject.sha)
+
+
+def last_push(board: Board) -> Iterator[AnyQuery]:
+    subject = board.snapshot.subject
+    if subject.pull and not subject.run_id and board.runs:
+        yield EarlierPushesOf(subject.pull, subject.sha, min(run.created_at or 0 for run in board.runs))
+        yield from map(JobsOfPastRun, red_runs_of_last_push(subject.sha, board.details)[1])
 
 
 def all_usual_times(board: Board) -> list[AnyQuery]:
-    unfinished = (run for run in board.runs if not run.completed)
-    return [UsualTimesOf(run) for run in sorted(unfinished, key=lambda run: -len(run.jobs))]
+    """A run whose jobs have all ended soon has neither an estimate to give nor a slow job to show."""
+    runs = (
+        run
+        for run in board.runs
+        if not run.completed or any((job_seconds(job, 0) or 0) > SLOW_MARGIN for job in run.jobs)
+    )
+    return [UsualTimesOf(run) for run in sorted(runs, key=lambda run: (run.completed, -len(run.jobs)))]
 
 
 def usual_times(board: Board) -> list[AnyQuery]:
@@ -127,7 +139,11 @@ def usual_times(board: Board) -> list[AnyQuery]:
 
 
 def workflows(board: Board) -> Iterator[AnyQuery]:
-    return (WorkflowOf(run) for run in board.runs if run.has_readable_file)
+    return (
+        WorkflowOf(run, board.merge_commit if run.event == "pull_request" else None)
+        for run in board.runs
+        if run.has_readable_file
+    )
 
 
 def all_artifacts(board: Board) -> Iterator[AnyQuery]:

@@ -81,7 +81,11 @@ class LookupQueue:
     async def answer(self, query: Query[K, V]) -> V:
         """At once and afresh unless it is known, for a caller that cannot go on without it."""
         entry = self._entries.get(_slot(query))
-        if entry is None or not (entry.fetching or entry.lookup.value) or self._needs_fetching(query):
+        if (
+            entry is None
+            or (entry.lookup.value is None and not entry.fetching)
+            or self._needs_fetching(query)
+        ):
             entry = self._start(query)
         if entry.fetching:
             await asyncio.wait([entry.fetching])

@@ -3,16 +3,16 @@
 import asyncio
 import re
 from collections.abc import Collection, Hashable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ciwatch.github.api import Api
+from ciwatch.insight.board import Board
 from ciwatch.lookups.query import Means, Query
 from ciwatch.model.errors import NotFoundError
 from ciwatch.model.excerpt import Location
-from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.text import clean, shorten
 from ciwatch.model.topics import CHANGED_FILES, SNIPPETS, Snippet
-from ciwatch.target.git import Checkout
 
 _LINES_AROUND = 40
 _WORKSPACE = re.compile(r"^.*?/(?:work|_work|__w|a)/([^/]+)/\1/|^/github/workspace/|^(?:\./)+")
@@ -39,6 +39,7 @@ class ChangedFilesOf(Query[str, frozenset[str]]):
 class SnippetAt(Query[Location, Snippet]):
     location: Location
     sha: str
+    merge_commit: str | None
     # The pull request's files, which may show what a partial path means.
     changed: frozenset[str]
     is_known: bool
@@ -46,10 +47,10 @@ class SnippetAt(Query[Location, Snippet]):
     topic = SNIPPETS
 
     @classmethod
-    def of(cls, location: Location, snapshot: Snapshot) -> "SnippetAt":
-        details, sha = snapshot.details, snapshot.subject.sha
+    def of(cls, location: Location, board: Board) -> "SnippetAt":
+        details, sha = board.details, board.snapshot.subject.sha
         changed = details.found(CHANGED_FILES, sha) or frozenset()
-        return cls(location, sha, changed, details.found(SNIPPETS, location) is not None)
+        return cls(location, sha, board.merge_commit, changed, details.found(SNIPPETS, location) is not None)
 
     @property
     def key(self) -> Location:
@@ -57,10 +58,27 @@ class SnippetAt(Query[Location, Snippet]):
 
     @property
     def version(self) -> Hashable:
-        return None if self.is_known else len(self.changed)
+        return self.merge_commit or (None if self.is_known else len(self.changed))
 
     async def fetch(self, means: Means) -> Snippet:
-        return await _read_snippet(means.api, means.checkout, self.sha, self.location, self.changed)
+        checkout, location = means.checkout, self.location
+        tree = await asyncio.to_thread(checkout.files_at, self.sha)
+        for path in candidate_paths(location.path, set(tree) or self.changed):
+            is_local = tree and not self.merge_commit
+            content = await asyncio.to_thread(checkout.file_at, self.sha, path) if is_local else None
+            with suppress(NotFoundError):
+                content = content or await file_as_tested(means.api, path, self.sha, self.merge_commit)
+            if content is not None:
+                return _snippet_of(content, path, location.line)
+        raise NotFoundError(f"{location.path} is not in the repository at {self.sha[:7]}.")
+
+
+async def file_as_tested(api: Api, path: str, head: str, merge_commit: str | None, *limit: int) -> bytes:
+    """GitHub drops a test merge some time after the next has replaced it."""
+    if merge_commit:
+        with suppress(NotFoundError):
+            return await api.file(path, merge_commit, *limit)
+    return await api.file(path, head, *limit)
 
 
 def candidate_paths(printed: str, known: Collection[str]) -> list[str]:
@@ -78,23 +96,10 @@ def candidate_paths(printed: str, known: Collection[str]) -> list[str]:
     return longer if len(longer) == 1 else tails[-_GUESSES:] if is_outside else tails[:1]
 
 
-async def _read_snippet(
-    api: Api, checkout: Checkout, sha: str, location: Location, changed: Collection[str]
-) -> Snippet:
-    tree = await asyncio.to_thread(checkout.files_at, sha)
-    for path in candidate_paths(location.path, set(tree) or changed):
-        content = await asyncio.to_thread(checkout.file_at, sha, path) if tree else None
-        try:
-            content = await api.file(path, sha) if content is None else content
-        except NotFoundError:
-            continue
-        lines = content.decode(errors="replace").removesuffix("\n").split("\n")
-        if b"\0" in content[:8000] or not 0 < location.line <= len(lines):
-            raise NotFoundError(f"{path} has no line {location.line} at {sha[:7]}.")
-        start = max(0, location.line - 1 - _LINES_AROUND)
-        shown = (
-            shorten(clean(line[:1000].expandtabs(4)), 300)
-            for line in lines[start : location.line + _LINES_AROUND]
-        )
-        return Snippet(path, location.line, start + 1, tuple(shown))
-    raise NotFoundError(f"{location.path} is not in the repository at {sha[:7]}.")
+def _snippet_of(content: bytes, path: str, line: int) -> Snippet:
+    lines = content.decode(errors="replace").removesuffix("\n").split("\n")
+    if b"\0" in content[:8000] or not 0 < line <= len(lines):
+        raise NotFoundError(f"{path} has no line {line} in the commit that was tested.")
+    start = max(0, line - 1 - _LINES_AROUND)
+    shown = (shorten(clean(each[:1000].expandtabs(4)), 300) for each in lines[start : line + _LINES_AROUND])
+    return Snippet(path, line, start + 1, tuple(shown))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ciwatch.lookups.query import Means, Query
+from ciwatch.lookups.source import file_as_tested
 from ciwatch.model.errors import UsageError
 from ciwatch.model.runs import Run
 from ciwatch.model.text import clean
@@ -22,6 +23,7 @@ _LONGEST_NAME = 300
 @dataclass(frozen=True)
 class WorkflowOf(Query[str, tuple[JobDefinition, ...]]):
     run: Run
+    merge_commit: str | None = None
 
     topic = WORKFLOWS
 
@@ -29,8 +31,12 @@ class WorkflowOf(Query[str, tuple[JobDefinition, ...]]):
     def key(self) -> str:
         return self.run.path
 
+    @property
+    def version(self) -> str | None:
+        return self.merge_commit
+
     async def fetch(self, means: Means) -> tuple[JobDefinition, ...]:
-        content = await means.api.file(self.run.file, self.run.sha, MAX_BYTES)
+        content = await file_as_tested(means.api, self.run.file, self.run.sha, self.merge_commit, MAX_BYTES)
         return await asyncio.to_thread(parse_workflow, content)
 
 

@@ -70,6 +70,11 @@ class NotedDetails(Details):
         lookup = self._read[topic, key] = super().get(topic, key)
         return lookup
 
+    @property
+    def slots(self) -> list[tuple[Topic[Any, Any], Hashable]]:
+        """Each topic and key that was read, in that order, answered or not."""
+        return list(self._read)
+
     def still_hold_in(self, details: Details) -> bool:
         return all(details.get(*slot) is lookup for slot, lookup in self._read.items())
 

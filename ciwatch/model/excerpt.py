@@ -17,6 +17,15 @@ class Location:
 
 
 @dataclass(frozen=True, slots=True)
+class Merge:
+    """The commit that a pull request's run checked out, and the two that it was made of."""
+
+    commit: str
+    head: str
+    base: str
+
+
+@dataclass(frozen=True, slots=True)
 class Excerpt:
     headline: str
     lines: tuple[str, ...]
@@ -37,3 +46,8 @@ class Excerpt:
     said_after: tuple[str, ...] = ()
     # The step that failed said next to nothing, so the lines are from one that the job survived.
     is_from_earlier_step: bool = False
+    # The stable form of every error in the failed steps, so that one more than the base has is noticed.
+    errors: tuple[str, ...] = ()
+    merge: Merge | None = None
+    # The names of the artifacts that the job says it uploaded.
+    uploads: frozenset[str] = frozenset()

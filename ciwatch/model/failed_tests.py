@@ -1,7 +1,9 @@
 """The tests that a job failed, as its log or its reports name them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 
 MAX_MESSAGE_CHARACTERS = 200
 
@@ -30,18 +32,39 @@ class FailedTest:
     selector: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class FailedTests:
     """`counted` is how many failed or did not load, by the runner's count. None when that is not known."""
 
     tests: tuple[FailedTest, ...] = ()
     counted: int | None = None
 
+    @cached_property
+    def failed(self) -> dict[str, FailedTest]:
+        """By name, those that the count covers, which flaky ones it does not."""
+        return {test.name: test for test in self.tests if test.outcome is not Outcome.FLAKY}
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(self.failed)
+
     @property
     def named(self) -> int:
-        """How many of the tests the count covers, which flaky ones it does not."""
-        return sum(test.outcome is not Outcome.FLAKY for test in self.tests)
+        return len(self.failed)
+
+    @property
+    def are_all_named(self) -> bool:
+        return bool(self.failed) and self.counted is not None and not self.unnamed
 
     @property
     def unnamed(self) -> int:
         return max((self.counted or 0) - self.named, 0)
+
+
+def joined(lists: Sequence[FailedTests]) -> FailedTests:
+    """Each test once, and as failed if any list says so."""
+    failed = {name: test for each in lists for name, test in each.failed.items()}
+    flaky = {test.name: test for each in lists for test in each.tests if test.name not in failed}
+    found = FailedTests((*failed.values(), *flaky.values()))
+    is_counted = bool(lists) and all(each.counted is not None for each in lists)
+    return replace(found, counted=found.named + sum(each.unnamed for each in lists)) if is_counted else found

@@ -96,6 +96,8 @@ class Run:
     path: str = ""
     url: str = ""
     suite_id: int | None = None
+    # The check suite's id in GraphQL.
+    suite_node: str = ""
     created_at: float | None = None
     started_at: float | None = None
     updated_at: float | None = None
@@ -141,3 +143,4 @@ class Artifact:
     digest: str | None
     expired: bool
     expires_at: float | None
+    created_at: float | None = None

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from ciwatch.model.details import Details
 from ciwatch.model.errors import CiwatchError
-from ciwatch.model.identity import JobKey
 from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Job, Run
 from ciwatch.model.scope import Scope
@@ -22,11 +21,10 @@ HEAD = "head commit"
 
 @dataclass(frozen=True, slots=True)
 class Push:
-    """The commit that was watched before this one, and what had failed on it."""
+    """The commit that was watched before this one."""
 
     previous_sha: str
     seen_at: float
-    failures: frozenset[JobKey] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,6 +42,7 @@ class PullRequest:
     # The branch at the bottom of its stack, if it is in one.
     stack_base: str = ""
     reviewers: tuple[str, ...] = ()
+    created_at: float | None = None
 
     @property
     def conflicted(self) -> bool:

@@ -1,10 +1,11 @@
 """The answers that `insight` reads. The queries that fetch them are in `lookups`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ciwatch.model.details import Topic
 from ciwatch.model.excerpt import Excerpt, Location
+from ciwatch.model.failed_tests import FailedTests
 from ciwatch.model.runs import Annotation, Artifact, Job, Run
 
 
@@ -14,6 +15,8 @@ class Usual:
 
     seconds: float
     offset: float
+    # By a step's name.
+    steps: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,9 +44,9 @@ EXCERPTS = Topic[int, Excerpt]("what the log says, by job id")
 ATTEMPTS = Topic[tuple[int, int], tuple[Job, ...]]("jobs, by run id and attempt")
 ARTIFACTS = Topic[int, tuple[Artifact, ...]]("artifacts, by run id")
 REPLACEMENTS = Topic[int, Run]("the run that superseded one, by its id")
-BASE_RUNS = Topic[int, Run]("the run on the base branch, by workflow id")
+REPORTS = Topic[int, FailedTests]("the failed tests in its reports, by artifact id")
 USUAL_TIMES = Topic[int, Mapping[str, Usual]]("usual times of jobs, by workflow id")
 WORKFLOWS = Topic[str, tuple[JobDefinition, ...]]("a workflow file's jobs, by its path")
-BASE_COMMITS = Topic[str, tuple[str, ...]]("the merge base and its ancestors, by head commit")
+EARLIER_PUSHES = Topic[str, tuple[Run, ...]]("the runs of earlier pushes, newest first, by head commit")
 CHANGED_FILES = Topic[str, frozenset[str]]("the pull request's files, by head commit")
 SNIPPETS = Topic[Location, Snippet]("source lines, by location")

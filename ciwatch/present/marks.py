@@ -23,9 +23,14 @@ STATE_MARKS: dict[State, Span] = {
     State.PASSED: ("✓", "passed"),
     State.SKIPPED: ("–", "muted"),
 }
+STATE_NAMES = {state: state.value for state in State} | {
+    State.BLOCKED: "waiting for approval",
+    State.EXPECTED: "not reported yet",
+}
 ALLOWED_MARK: Span = ("!", "warning")
 RETRIED_MARK: Span = ("↺", "passed")
 SLOW_MARK: Span = ("◐", "warning")
+WAS_SLOW_MARK: Span = ("◷", "warning")
 LONG_QUEUED_MARK: Span = ("◎", "muted")
 VERDICT_MARKS: dict[Verdict, Span] = {
     Verdict.FAILED: STATE_MARKS[State.FAILED],
@@ -43,8 +48,8 @@ def mark_of(cell: Cell, *, late: bool = False) -> Span:
         return ALLOWED_MARK
     if cell.passed_on_retry:
         return RETRIED_MARK
-    if late:
-        return LONG_QUEUED_MARK if cell.state is State.QUEUED else SLOW_MARK
+    if late and cell.state not in (State.FAILED, State.CANCELLED):
+        return {State.QUEUED: LONG_QUEUED_MARK, State.PASSED: WAS_SLOW_MARK}.get(cell.state, SLOW_MARK)
     return STATE_MARKS[cell.state]
 
 
@@ -105,5 +110,7 @@ def span_of_time(seconds: float) -> str:
 
 def size(count: int) -> str:
     """As GitHub writes it: powers of 1024, three digits, and "KB"."""
+    if count < 1024:
+        return f"{count} B"
     number, _, unit = humanize.naturalsize(count, binary=True, format="%.3f").partition(" ")
     return f"{float(number):.{3 if float(number) < 999.5 else 4}g} {unit.replace('iB', 'B')}"

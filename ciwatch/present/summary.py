@@ -1,22 +1,22 @@
 """The sentences that sum up a board, for the header and for reports."""
 
-from collections.abc import Callable
+from collections import Counter
 
 from ciwatch.github.download import Saved
-from ciwatch.insight.base import OnBase
+from ciwatch.insight.blame.ruling import Blame
 from ciwatch.insight.blockers import BlockerKind, blockers, unjudged_rules
 from ciwatch.insight.board import Board
-from ciwatch.insight.causes import Cause
 from ciwatch.insight.endings import Kind
 from ciwatch.insight.evidence import doubts
-from ciwatch.insight.groups import Cell
+from ciwatch.insight.forecast import slow_jobs
 from ciwatch.model.errors import RateLimitError
 from ciwatch.model.runs import Artifact
 from ciwatch.model.snapshot import RUNS, Snapshot
 from ciwatch.model.state import GREEN, State, Verdict
 from ciwatch.model.subject import Subject
 from ciwatch.model.text import plural
-from ciwatch.present.marks import STATE_MARKS, VERDICT_MARKS, Span, ago, rough_duration, size
+from ciwatch.present.failures import slow_sentence
+from ciwatch.present.marks import STATE_MARKS, STATE_NAMES, VERDICT_MARKS, Span, ago, rough_duration, size
 
 _PUSH_IS_NEWS_FOR = 120.0
 _LOW_QUOTA_SHARE = 0.2
@@ -48,10 +48,6 @@ def pull_status(subject: Subject) -> str:
     return "merged" if pull.merged else "closed" if not pull.is_open else "draft" if pull.draft else ""
 
 
-def job_label(cell: Cell) -> str:
-    return f"{cell.run.workflow} / {cell.job.name}" if cell.run else cell.job.name
-
-
 def describe_saved(saved: Saved, artifact: Artifact) -> str:
     check = "SHA-256 verified" if saved.verified else "not verified: GitHub has no digest for it"
     return f"Saved {saved.path} ({size(artifact.size)}, {check})"
@@ -67,7 +63,11 @@ def verdict_line(board: Board) -> list[Span]:
         return [*spans, (f" · superseded by a newer run, {cancelled} cancelled, none failed", "")]
     for state in STATE_MARKS:
         if counts[state]:
-            text = f"{counts[state]:,} {state}" + (causes_in_brief(board) if state is State.FAILED else "")
+            text = (
+                failures_in_words(board)
+                if state is State.FAILED
+                else f"{counts[state]:,} {STATE_NAMES[state]}"
+            )
             spans += [(" · ", "faint"), (text, "muted" if state in GREEN else "")]
     if allowed := sum(not cell.counts for group in board.deciding for cell in group.troubled):
         spans += [(" · ", "faint"), (f"{allowed} allowed to fail", "muted")]
@@ -81,45 +81,18 @@ def verdict_line(board: Board) -> list[Span]:
     return spans
 
 
-def causes_in_brief(board: Board) -> str:
-    causes = [cause for cause in board.causes if cause.is_failure and not cause.finding.unread]
-    unread = sum(len(cause.cells) for cause in board.causes if cause.finding.unread and cause.is_failure)
-    # Failures that have not been read cannot be told apart, and would each pass for a cause.
-    if not causes or any(cause.finding.loading for cause in causes):
-        return ""
-    if all(cause.finding.remark and not cause.finding.signature for cause in causes):
-        return ""
-    results = [cause.base.result for cause in causes]
-    known = any(result is not OnBase.UNKNOWN for result in results)
-    parts = [
-        plural(len(causes), "cause"),
-        f"{results.count(OnBase.PASSES)} new" if known else "",
-        f"{unread} not read" if unread else "",
-    ]
-    return f" ({', '.join(filter(None, parts))})"
-
-
-def base_sentence(cause: Cause, snapshot: Snapshot, quote: Callable[[str], str] = str) -> str:
-    """`quote` wraps the words that came from GitHub."""
-    pull, base = snapshot.subject.pull, cause.base
-    if not pull or not cause.is_failure or not cause.cells[0].run:
-        return ""
-    where = quote(pull.base_branch) + (f" ({base.sha[:7]})" if base.sha else "")
-    if base.loading:
-        return f"Comparing with {where}…"
-    reason = quote(base.reason.rstrip(".")) if base.reason else "not compared"
-    return {
-        OnBase.SAME_FAILURE: f"Same failure on {where}.",
-        OnBase.ALSO_FAILS: f"Also fails on {where}, but not provably in the same way.",
-        OnBase.PASSES: f"New: passes on {where}.",
-        OnBase.UNKNOWN: f"Unknown on {where}: {reason}.",
-    }[base.result]
-
-
-def reach_sentence(cause: Cause) -> str:
-    if len(cause.cells) == 1 or cause.finding.unread:
-        return f"Failed jobs: {cause.pattern}." if cause.pattern else ""
-    return f"Same cause in {len(cause.cells)} jobs{f': {cause.pattern}' if cause.pattern else ''}."
+def failures_in_words(board: Board) -> str:
+    """Such as "6 of 80 jobs failed, 4 because of this PR"."""
+    blames: Counter[Blame] = Counter()
+    for cause in (cause for cause in board.causes if cause.is_failure):
+        blames[cause.blame] += len(cause.cells)
+    text = f"{board.counts[State.FAILED]:,} of {plural(board.counts.total(), 'job')} failed"
+    if not board.snapshot.subject.pull or set(blames) <= {Blame.UNKNOWN}:
+        return text
+    doubt = f", {blames[Blame.UNKNOWN]:,} unknown" if blames[Blame.UNKNOWN] else ""
+    if blames[Blame.PR]:
+        return f"{text}, {blames[Blame.PR]:,} because of this PR{doubt}"
+    return f"{text}{doubt}" if doubt else f"{text}, none because of this PR"
 
 
 def notices(board: Board, now: float) -> list[Span]:
@@ -129,6 +102,7 @@ def notices(board: Board, now: float) -> list[Span]:
         *((text, "warning") for text in (*_unconfirmed(board), *_blockers(board))),
         *_about_the_scope(board),
         *_about_the_commit(board, now),
+        *_slowness(board, now),
         *_about_the_rules(board),
         *_about_access(board.snapshot, now),
     ]
@@ -222,25 +196,30 @@ def _about_the_commit(board: Board, now: float) -> list[Span]:
 
 
 def _push_news(board: Board, now: float) -> str:
-    push = board.snapshot.push
-    if not push or (not push.failures and now - push.seen_at > _PUSH_IS_NEWS_FOR):
-        return ""
-    text = f"New push: {board.snapshot.subject.sha[:7]} follows {push.previous_sha[:7]}."
-    if not push.failures:
-        return text
-    outcomes: dict[str, list[str]] = {"still failing": [], "fixed": [], "no result yet": []}
-    for key in sorted(push.failures):
-        cell = board.cell(key)
-        state = cell.state if cell else State.UNKNOWN
-        outcomes[{State.PASSED: "fixed", State.FAILED: "still failing"}.get(state, "no result yet")].append(
-            key.name
-        )
-    parts = [
-        f"{len(names)} {outcome}" + (f" ({', '.join(names)})" if len(", ".join(names)) < 30 else "")
-        for outcome, names in outcomes.items()
-        if names
-    ]
-    return f"{text} Of its {plural(len(push.failures), 'failure')}: {', '.join(parts)}."
+    push, since = board.snapshot.push, board.since_last_push
+    counts = (
+        {
+            "fixed": len(since.fixed),
+            "still failing": len(since.still_failing),
+            "newly failing": len(since.newly_failing),
+            "yet to run again": since.undecided if board.active else 0,
+        }
+        if since
+        else {}
+    )
+    if since and any(counts.values()):
+        parts = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
+        return f"Since the last push ({since.sha[:7]}): {parts}."
+    if push and now - push.seen_at <= _PUSH_IS_NEWS_FOR:
+        return f"New push: {board.snapshot.subject.sha[:7]} follows {push.previous_sha[:7]}."
+    return ""
+
+
+def _slowness(board: Board, now: float) -> list[Span]:
+    """A job that is overdue comes before one that was slow."""
+    slow = sorted(slow_jobs(board, now), key=lambda each: each.cell.job.ended)
+    more = f" {len(slow) - 1:,} more slow." if len(slow) > 1 else ""
+    return [(slow_sentence(slow[0]) + more, "warning")] if slow else []
 
 
 def _about_access(snapshot: Snapshot, now: float) -> list[Span]:

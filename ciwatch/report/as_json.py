@@ -1,21 +1,29 @@
 """The report for scripts. Fields may be added; none is ever removed or changed in meaning."""
 
 import json
+from dataclasses import asdict
 from typing import Any
 
 from ciwatch.insight.annotations import merge_annotations
-from ciwatch.insight.base import OnBase
+from ciwatch.insight.blame.judgement import OnBase
+from ciwatch.insight.blame.ruling import Blame
 from ciwatch.insight.blockers import blockers, unjudged_rules
 from ciwatch.insight.board import Board
+from ciwatch.insight.broken_tests import blame_of
 from ciwatch.insight.causes import Cause
-from ciwatch.insight.endings import Kind, read_ending
+from ciwatch.insight.findings import Finding
+from ciwatch.insight.forecast import slowness, usual_for
 from ciwatch.insight.groups import Cell, Group, run_state
 from ciwatch.insight.matrix import infer, name_axes
+from ciwatch.insight.pushes import SincePush
+from ciwatch.insight.saved import Saved
 from ciwatch.insight.timing import job_seconds, totals
-from ciwatch.model.excerpt import Excerpt
-from ciwatch.model.runs import Annotation, Origin, Run
+from ciwatch.model.changes import Change
+from ciwatch.model.failed_tests import FailedTest
+from ciwatch.model.runs import Origin, Run
 from ciwatch.model.state import State
 from ciwatch.model.topics import ARTIFACTS
+from ciwatch.present import failures
 from ciwatch.present.summary import notices
 
 SCHEMA = 1
@@ -65,18 +73,43 @@ def json_report(board: Board, now: float) -> str:
             }
             for each in merge_annotations(board)
         ],
-        "causes": [_cause(cause) for cause in board.causes],
+        "causes": [_cause(cause, board) for cause in board.causes],
+        "tests": [_test(each.test, each.cells, each.blame) for each in board.tests],
+        "since_last_push": _since_last_push(board.since_last_push) if board.since_last_push else None,
     }
     return json.dumps(report, indent=2)
 
 
-def json_excerpt(excerpt: Excerpt | None) -> str:
+def json_saved(saved: Saved) -> str:
     causes = []
-    if excerpt:
-        ending = read_ending((Annotation("failure", excerpt.headline),))
-        kind = ending.kind if ending else Kind.ERROR
-        causes.append(_cause_fields(kind, excerpt.headline, excerpt.lines))
-    return json.dumps({"schema": SCHEMA, "causes": causes}, indent=2)
+    tests: dict[tuple[str, str], _Object] = {}
+    for finding, jobs in saved.causes:
+        names = [job.name for job in jobs if job.name]
+        causes.append(_cause_fields(finding, jobs[0].changes) | {"job_names": names})
+        for test in finding.tests.tests:
+            known = tests.setdefault(
+                (test.name, test.outcome), _test(test, (), blame_of(test, None)) | {"job_names": []}
+            )
+            known["job_names"] += names
+    return json.dumps({"schema": SCHEMA, "causes": causes, "tests": list(tests.values())}, indent=2)
+
+
+def _test(test: FailedTest, cells: tuple[Cell, ...], blame: Blame) -> _Object:
+    return {
+        "name": test.name,
+        "outcome": test.outcome,
+        "message": test.message,
+        "path": test.path,
+        "line": test.line,
+        "jobs": _ids(cells),
+        "blame": blame,
+        "reproduce": failures.command_of([test]),
+    }
+
+
+def _since_last_push(since: SincePush) -> _Object:
+    lists = {"fixed": since.fixed, "still_failing": since.still_failing, "newly_failing": since.newly_failing}
+    return {"sha": since.sha, **{name: list(map(failures.job_label, cells)) for name, cells in lists.items()}}
 
 
 def _scope(board: Board) -> _Object:
@@ -107,7 +140,7 @@ def _run(group: Group, run: Run, board: Board, now: float) -> _Object:
         "state": run_state(run),
         "url": run.url,
         "run_seconds": int(totals([run], board.details, now).job),
-        "jobs": [_job(cell, now) for cell in cells],
+        "jobs": [_job(cell, board, now) for cell in cells],
         "matrices": [
             {
                 "title": family.title,
@@ -123,8 +156,9 @@ def _run(group: Group, run: Run, board: Board, now: float) -> _Object:
     }
 
 
-def _job(cell: Cell, now: float) -> _Object:
-    seconds = job_seconds(cell.job, now)
+def _job(cell: Cell, board: Board, now: float) -> _Object:
+    seconds, usual = job_seconds(cell.job, now), usual_for(cell, board.details)
+    slow = slowness(cell, board.details, now)
     return {
         "id": cell.job.id,
         "name": cell.job.name,
@@ -134,6 +168,9 @@ def _job(cell: Cell, now: float) -> _Object:
         "passed_on_retry": cell.passed_on_retry,
         "allowed_to_fail": cell.allowed_to_fail,
         "required": cell.required,
+        "usual_seconds": round(usual.seconds) if usual else None,
+        "slow": slow is not None,
+        "slow_step": slow.step[0] if slow and slow.step else None,
     }
 
 
@@ -141,23 +178,38 @@ def _check(check_id: int | None, name: str, state: State, url: str, required: bo
     return {"id": check_id, "name": name, "state": state, "url": url or None, "required": required}
 
 
-def _cause(cause: Cause) -> _Object:
-    finding = cause.finding
-    return _cause_fields(finding.kind, finding.headline, finding.lines) | {
+def _cause(cause: Cause, board: Board) -> _Object:
+    return _cause_fields(cause.finding, failures.changes_of(cause)) | {
         "jobs": _ids(cause.cells),
         "pattern": cause.pattern,
-        "base": cause.base.result,
+        "base": cause.judgement.base,
         "consequence": cause.consequence,
+        "blame": cause.blame,
+        "evidence": failures.evidence(cause, board.snapshot),
+        "history": [
+            {"sha": each.run.sha, "state": each.job.state, "url": each.job.url or each.run.url}
+            for each in cause.judgement.history
+        ],
     }
 
 
-def _cause_fields(kind: Kind, headline: str, lines: tuple[str, ...]) -> _Object:
+def _cause_fields(finding: Finding, changes: tuple[Change, ...]) -> _Object:
+    place = finding.locations[0] if finding.locations else None
     return {
-        "kind": kind,
-        "headline": headline,
-        "excerpt": list(lines),
+        "kind": finding.kind,
+        "headline": finding.headline,
+        "excerpt": list(finding.lines),
         "jobs": [],
         "pattern": None,
         "base": OnBase.UNKNOWN,
         "consequence": False,
+        "blame": Blame.UNKNOWN,
+        "evidence": [],
+        "history": [],
+        "step": finding.step or None,
+        "command": failures.reproduction(finding),
+        "path": place and place.path,
+        "line": place and place.line,
+        "tests_failed": finding.tests.counted,
+        "changes": [asdict(each) for each in changes],
     }

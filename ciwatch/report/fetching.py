@@ -1,4 +1,4 @@
-"""`--download`: saves the artifacts that match, with a progress bar on a terminal."""
+"""`--download` and `--save-logs`: saves artifacts and logs as files."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -7,11 +7,16 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ciwatch.insight.matrix import natural_key
+from ciwatch.logs.scanning import scan
 from ciwatch.lookups.artifacts import ArtifactsOf
+from ciwatch.lookups.jobs import LogOf
+from ciwatch.lookups.log_store import save_plain
 from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError, RateLimitError
-from ciwatch.model.runs import Artifact
+from ciwatch.model.runs import Artifact, Origin
 from ciwatch.model.snapshot import RUNS
+from ciwatch.model.state import State
 from ciwatch.model.tasks import gather
+from ciwatch.present.failures import job_label
 from ciwatch.present.summary import describe_saved
 from ciwatch.watch.watch import Watch
 
@@ -47,6 +52,30 @@ async def download_matching(
             raise
         except CiwatchError as error:
             complain(str(error))
+            code = error.exit_code
+    return code
+
+
+async def save_failed_logs(
+    watch: Watch, folder: Path, say: Callable[[str], None], complain: Callable[[str], None]
+) -> int:
+    """The exit code. One log's failure does not stop the others."""
+    if error := watch.board.snapshot.failing.get(RUNS):
+        raise error
+    failed = [
+        cell for cell in watch.board.cells() if cell.state is State.FAILED and cell.job.origin is Origin.JOB
+    ]
+    if not failed:
+        complain("No job has failed, so there is no log to save.")
+    code = 0
+    for cell in failed:
+        try:
+            path = await watch.answer(LogOf(cell.ran))
+            say(str(await scan(save_plain, path, folder, job_label(cell).replace(" / ", " - "))))
+        except (AuthError, RateLimitError):
+            raise
+        except CiwatchError as error:
+            complain(f"{job_label(cell)}: {error}")
             code = error.exit_code
     return code
 

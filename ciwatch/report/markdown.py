@@ -1,55 +1,85 @@
 """A summary to paste into a review. All text from GitHub goes inside code, where it can do nothing."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from urllib.parse import quote
 
+from ciwatch.insight.blame.ruling import Blame
 from ciwatch.insight.board import Board
 from ciwatch.insight.causes import Cause
-from ciwatch.model.excerpt import Excerpt
-from ciwatch.model.text import plural
-from ciwatch.present import summary
+from ciwatch.insight.findings import Finding
+from ciwatch.insight.saved import Saved
+from ciwatch.model.text import plural, shorten
+from ciwatch.present import failures, summary
 from ciwatch.present.marks import text_of
-from ciwatch.present.summary import job_label
 
 _JOBS_LINKED = 5
-_CAUSES_SHOWN = 20
+_CAUSES_UP_FRONT = 5
+_CAUSES_SHOWN = 12
+_TESTS_NAMED = 10
+_LONGEST_COMMAND = 1000
 
 
-def markdown_report(board: Board, now: float, causes: Sequence[Cause] | None = None) -> str:
-    snapshot = board.snapshot
+def markdown_report(board: Board, now: float) -> str:
+    """Some 15 lines, with the rest folded away."""
+    snapshot, causes = board.snapshot, [cause for cause in board.causes if not cause.consequence]
     subject = _link(summary.subject_name(snapshot.subject), summary.subject_url(snapshot))
     verdict, *counts = summary.verdict_line(board)
-    blocks = [f"**{verdict[0]}**{text_of(counts)}", f"{subject} at {_code(snapshot.subject.sha[:7])}"]
-    blocks += [f"> {_code(text)}" for text, role in summary.notices(board, now) if role != "muted"]
-    causes = board.causes if causes is None else causes
-    for cause in causes[:_CAUSES_SHOWN]:
-        blocks += _cause(cause, board)
-    if len(causes) > _CAUSES_SHOWN:
-        blocks.append(f"And {plural(len(causes) - _CAUSES_SHOWN, 'more cause')}.")
+    notices = [f"> {_code(text)}" for text, role in summary.notices(board, now) if role != "muted"]
+    items = [_item(cause, board) for cause in causes[:_CAUSES_UP_FRONT]]
+    if len(causes) > _CAUSES_UP_FRONT:
+        items.append(f"- and {plural(len(causes) - _CAUSES_UP_FRONT, 'more cause')}")
+    blocks = [f"**{verdict[0]}**{text_of(counts)} · {subject} at {_code(snapshot.subject.sha[:7])}"]
+    # What qualifies the verdict is never folded away.
+    blocks += filter(None, ("\n".join(items), "\\\n".join(notices)))
+    details = [markdown_cause(cause, board) for cause in causes[:_CAUSES_SHOWN]]
+    if details:
+        blocks += ["<details><summary>Tests, excerpts and evidence</summary>", *details, "</details>"]
     return "\n\n".join(blocks)
 
 
-def _cause(cause: Cause, board: Board) -> Iterator[str]:
-    yield f"### {_code(cause.finding.headline)}"
-    facts = [plural(len(cause.cells), "job") + (f": {_code(cause.pattern)}." if cause.pattern else ".")]
-    facts.append(summary.base_sentence(cause, board.snapshot, quote=_code))
-    yield " ".join(facts).strip()
-    if cause.is_failure and cause.finding.lines:
-        yield _fenced(cause.finding.lines)
-    links = [f"- {_link(job_label(cell), cell.job.url)}" for cell in cause.cells[:_JOBS_LINKED]]
+def _item(cause: Cause, board: Board) -> str:
+    label = failures.blame_label(cause.blame, board.snapshot)[0]
+    blame = f"**{_code(label) if cause.blame is Blame.BASE else label}** " if cause.is_failure else ""
+    where = _link(failures.reach(cause.cells, board), cause.cells[0].job.url)
+    return f"- {blame}{_code(shorten(failures.brief(cause.finding), 120))} in {where}"
+
+
+def markdown_cause(cause: Cause, board: Board) -> str:
+    facts = (*failures.evidence(cause, board.snapshot), failures.changes_sentence(failures.changes_of(cause)))
+    blocks = [f"### {_code(failures.brief(cause.finding))}", " ".join(map(_code, filter(None, facts)))]
+    blocks += _account(cause.finding) if cause.is_failure else []
+    links = [_link(failures.job_label(cell), cell.job.url) for cell in cause.cells[:_JOBS_LINKED]]
     more = len(cause.cells) - _JOBS_LINKED
-    yield "\n".join([*links, f"- and {more} more"] if more > 0 else links)
+    blocks.append(f"In {', '.join(links)}" + (f" and {more:,} more" if more > 0 else ""))
+    return "\n\n".join(filter(None, blocks))
 
 
-def markdown_excerpt(excerpt: Excerpt) -> str:
-    return f"### {_code(excerpt.headline)}\n\n{_fenced(excerpt.lines)}"
+def _account(finding: Finding) -> list[str]:
+    listed = finding.tests.tests[:_TESTS_NAMED]
+    tests = [f"- {_code(test.name)} {_code(failures.message_of(test))}" for test in listed]
+    tests += [f"- {more}"] if (more := failures.more_tests(finding, len(listed))) else []
+    command = failures.reproduction(finding) or ""
+    return [
+        _fenced(finding.lines) if finding.lines and not finding.tests_are_from_reports else "",
+        "\n".join(tests),
+        _fenced([command], "sh") if 0 < len(command) <= _LONGEST_COMMAND else "",
+    ]
 
 
-def _fenced(lines: Sequence[str]) -> str:
+def markdown_saved(saved: Saved) -> str:
+    blocks = []
+    for finding, jobs in saved.causes:
+        changes = failures.changes_sentence(jobs[0].changes)
+        blocks += [f"### {_code(failures.brief(finding))}", changes and _code(changes), *_account(finding)]
+        blocks += [f"In {', '.join(_code(job.name) for job in jobs)}"] if len(saved.jobs) > 1 else []
+    return "\n\n".join(filter(None, blocks))
+
+
+def _fenced(lines: Sequence[str], language: str = "text") -> str:
     text = "\n".join(lines)
     fence = "`" * max(3, _longest_backticks(text) + 1)
-    return f"{fence}text\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _longest_backticks(text: str) -> int:

@@ -1,31 +1,39 @@
 """The report for people, as plain text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ciwatch.insight.annotations import merge_annotations
 from ciwatch.insight.board import Board
+from ciwatch.insight.broken_tests import blame_of
 from ciwatch.insight.causes import Cause
-from ciwatch.model.excerpt import Excerpt
+from ciwatch.insight.findings import Finding
+from ciwatch.insight.forecast import slow_jobs
+from ciwatch.insight.saved import Saved
+from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.text import plural, shorten
-from ciwatch.present import summary
+from ciwatch.present import failures, summary
+from ciwatch.present.failures import job_label
 from ciwatch.present.grid import paint, section_of
 from ciwatch.present.layout import Density, lay_out
 from ciwatch.present.marks import LEVEL_MARKS, NOTICE_MARK, mark_of, text_of
-from ciwatch.present.summary import job_label
 
 _WIDTH = 100
 _JOBS_NAMED = 5
+_TESTS_NAMED = 20
+_LONGEST_COMMAND = 600
 _CAUSES_AT_EXIT = 3
 _ANNOTATIONS_SHOWN = 10
 
 
 def plain_report(board: Board, now: float) -> str:
     lines = [*_head(board, now)]
+    for cause in board.causes:
+        lines += ["", *_cause(cause, board)]
     if board.groups:
         sheet = lay_out([section_of(group) for group in board.groups], _WIDTH, Density.FULL)
         lines += ["", *(text_of(paint(line, board.groups, board.details, now)) for line in sheet.lines)]
-    for cause in board.causes:
-        lines += ["", *_cause(cause, board)]
+    if len(slow := slow_jobs(board, now)) > 1:
+        lines += ["", "Slow", *(f"  {failures.slow_sentence(each)}" for each in slow[:_ANNOTATIONS_SHOWN])]
     in_files = [each for each in merge_annotations(board) if each.annotation.path]
     lines += ["", "Annotations"] if in_files else []
     for each in in_files[:_ANNOTATIONS_SHOWN]:
@@ -43,14 +51,34 @@ def parting_summary(board: Board, now: float) -> str:
     """What stays in the terminal when the screen has gone."""
     causes = [cause for cause in board.causes if cause.is_failure]
     lines = [
-        f"  {shorten(cause.finding.headline, _WIDTH - 14)} ({plural(len(cause.cells), 'job')})"
+        f"  {failures.blame_label(cause.blame, board.snapshot)[0]}: "
+        f"{shorten(failures.brief(cause.finding), _WIDTH - 24)} ({plural(len(cause.cells), 'job')})"
         for cause in causes[:_CAUSES_AT_EXIT]
     ]
     return "\n".join([*_head(board, now), *lines, summary.subject_url(board.snapshot)])
 
 
-def plain_excerpt(excerpt: Excerpt) -> str:
-    return _joined([f"✗ {excerpt.headline}", *_quoted(excerpt.lines)])
+def plain_saved(saved: Saved) -> str:
+    lines = []
+    for finding, jobs in saved.causes:
+        lines += ["", f"✗ {failures.brief(finding)}"]
+        lines += [f"  {failures.changes_sentence(jobs[0].changes)}"] if jobs[0].changes else []
+        lines += _account(finding, lambda test: "")
+        lines += [f"  in {job.name}" for job in jobs if len(saved.jobs) > 1]
+    return _joined(lines[1:])
+
+
+def _account(finding: Finding, label_of: Callable[[FailedTest], str]) -> Iterator[str]:
+    listed = finding.tests.tests[:_TESTS_NAMED]
+    if not finding.tests_are_from_reports:
+        yield from _quoted(finding.lines)
+    for test in listed:
+        yield shorten(f"  - {label_of(test)}{test.name}  {failures.message_of(test)}", 2 * _WIDTH).rstrip()
+    if more := failures.more_tests(finding, len(listed)):
+        yield f"  - {more}"
+    command = failures.reproduction(finding)
+    if command and len(command) <= _LONGEST_COMMAND:
+        yield from (f"  $ {line}" for line in command.split("\n")[:_JOBS_NAMED])
 
 
 def _joined(lines: Sequence[str]) -> str:
@@ -71,16 +99,20 @@ def _head(board: Board, now: float) -> Iterator[str]:
 
 
 def _cause(cause: Cause, board: Board) -> Iterator[str]:
-    yield f"{mark_of(cause.cells[0])[0]} {cause.finding.headline}"
+    def label_of(test: FailedTest) -> str:
+        blame = blame_of(test, cause)
+        return "" if blame is cause.blame else f"({failures.blame_label(blame, board.snapshot)[0]}) "
+
+    yield f"{mark_of(cause.cells[0])[0]} {failures.brief(cause.finding)}"
     if cause.is_failure:
         sentences = (
-            summary.reach_sentence(cause),
-            summary.base_sentence(cause, board.snapshot),
+            *failures.evidence(cause, board.snapshot),
+            failures.reach_sentence(cause),
+            failures.changes_sentence(failures.changes_of(cause)),
             cause.finding.remark,
         )
-        if any(sentences):
-            yield "  " + " ".join(filter(None, sentences))
-        yield from _quoted(cause.finding.lines)
+        yield from (f"  {sentence}" for sentence in sentences if sentence)
+        yield from _account(cause.finding, label_of)
         yield from (
             f"  in {job_label(cell)}" + (" (required)" if cell.required else "")
             for cell in cause.cells[:_JOBS_NAMED]

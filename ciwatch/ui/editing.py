@@ -18,7 +18,7 @@ async def edit_at(app: BaseApp, watch: Watch, location: Location) -> None:
         raise UsageError(
             f"This folder is not a checkout of {names[0]}, so there is no file to edit; v shows the source."
         )
-    snippet = await watch.answer(SnippetAt.of(location, watch.board.snapshot))
+    snippet = await watch.answer(SnippetAt.of(location, watch.board))
     command = desktop.editor_command(desktop.file_inside(root, snippet.path), location.line, app.settings.env)
     head = await asyncio.to_thread(checkout.head)
     if head and head != subject.sha:

@@ -1,22 +1,66 @@
-"""The app for `--log`: the viewer alone."""
+"""The app for `--log`: a log, a report's tests, or a list of the jobs in a file."""
 
+from collections.abc import Iterator
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container
 from textual.screen import Screen
 
-from ciwatch.logs.file import LogFile
-from ciwatch.model.excerpt import Excerpt
+from ciwatch.insight.saved import Saved, SavedJob
+from ciwatch.model.failed_tests import FailedTests
+from ciwatch.present import failures
+from ciwatch.ui import keys
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.screens.log import FileScreen
+from ciwatch.ui.screens.page import Page
+from ciwatch.ui.screens.tests import TestsScreen
 from ciwatch.ui.settings import Settings
+from ciwatch.ui.widgets.canvas import Banner
+from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
+
+
+class _JobsScreen(Page):
+    BINDINGS = [keys.OPEN]
+
+    def __init__(self, saved: Saved) -> None:
+        super().__init__()
+        self._saved = saved
+        self._rows = RowsView(self._build, classes="view")
+
+    def compose(self) -> ComposeResult:
+        banner = Banner()
+        banner.set_lines([([(f" {self._saved.name}", "strong")], "bar")])
+        yield from (banner, Container(self._rows, id="body"), self.key_bar)
+
+    def hints(self) -> list[Binding]:
+        return [keys.OPEN, keys.HELP, keys.LEAVE]
+
+    def _build(self, width: int) -> Iterator[Row[SavedJob]]:
+        for finding, jobs in self._saved.causes:
+            yield from paragraph(failures.brief(finding), "failed", width)
+            yield from (Row([(f"  {job.name}", "")], id(job), job) for job in jobs)
+            yield GAP
+
+    def action_open(self) -> None:
+        if job := self._rows.item:
+            self.app.push_screen(FileScreen(job.name, job))
 
 
 class LogApp(BaseApp):
-    def __init__(self, log: LogFile, name: str, excerpt: Excerpt | None, settings: Settings) -> None:
+    def __init__(self, saved: Saved, settings: Settings) -> None:
         super().__init__(settings)
-        self._viewer = FileScreen(log, name, excerpt)
+        self._saved = saved
 
     def get_default_screen(self) -> Screen[None]:
-        return self._viewer
+        saved = self._saved
+        first, *others = [job for job in saved.jobs if job.finding] or saved.jobs[:1]
+        if others:
+            return _JobsScreen(saved)
+        if first.log is None:
+            return TestsScreen(saved.name, first.finding.tests if first.finding else FailedTests())
+        return FileScreen(f"{saved.name} · {first.name}" if first.name else saved.name, first)
 
 
-async def run_log(log: LogFile, name: str, excerpt: Excerpt | None, settings: Settings) -> None:
-    await LogApp(log, name, excerpt, settings).run_to_the_end()
+async def run_saved(saved: Saved, settings: Settings) -> None:
+    await LogApp(saved, settings).run_to_the_end()

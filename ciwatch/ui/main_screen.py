@@ -174,7 +174,6 @@ class MainScreen(Page):
             # Jobs and Time filter the same names; the other tabs' words would mean nothing there.
             if not (isinstance(tab, JobList) and isinstance(before, JobList)):
                 state.words = ""
-            state.marked = before.jobs_concerned if isinstance(before, ProblemsTab) else frozenset()
             if not tab.is_attached:
                 await self._switcher.add_content(tab, id=name)
             self._switcher.current = name
@@ -247,10 +246,8 @@ class MainScreen(Page):
         self.app.say("Refreshing…")
 
     def action_evidence(self) -> None:
-        if not self.state.board.snapshot.allowance.anonymous:
-            raise UsageError("With a token, the base branch and usual times are looked up without asking.")
         self.watched.want("evidence", EVIDENCE)
-        self.app.say("Looking up the base branch and usual times…")
+        self.app.say("Looking up all failures, the base branch and usual times…")
 
     def _switch(self, name: str, target: Target) -> None:
         self.app.say(f"Opening {name}…")
@@ -276,7 +273,8 @@ class MainScreen(Page):
         self._switch(orders.name_of(lookup.value), Target(self.watched.repository, run=lookup.value.id))
 
     def action_rerun(self) -> None:
-        self._ask("Re-run?", orders.rerun_choices)
+        marked = self.state.marked
+        self._ask("Re-run?", lambda board, run, job: orders.rerun_choices(board, run, job, marked))
 
     def action_cancel(self) -> None:
         ignored = self.watched.dispatcher.ignored_cancels

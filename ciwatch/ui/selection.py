@@ -1,6 +1,6 @@
 """What the cursor stands for, whichever tab it is in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ciwatch.insight.annotations import annotations_of
 from ciwatch.insight.board import Board
@@ -8,6 +8,7 @@ from ciwatch.insight.causes import Cause
 from ciwatch.insight.findings import Finding, explain, explain_failure
 from ciwatch.insight.groups import Cell, Group
 from ciwatch.model.excerpt import Location
+from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Annotation, Run
 from ciwatch.model.state import State
@@ -22,6 +23,7 @@ class Selection:
     cause: Cause | None = None
     annotation: Annotation | None = None
     location: Location | None = None
+    test: FailedTest | None = None
 
     @property
     def run(self) -> Run | None:
@@ -47,13 +49,19 @@ def finding_of(cell: Cell, board: Board) -> Finding | None:
     )
 
 
+def with_test(chosen: Selection, test: FailedTest) -> Selection:
+    place = Location(test.path, test.line) if test.path and test.line else chosen.location
+    return replace(chosen, test=test, location=place)
+
+
 def location_of(annotation: Annotation) -> Location | None:
     return Location(annotation.path, annotation.line or 1) if annotation.path else None
 
 
 def first_location(cell: Cell, board: Board) -> Location | None:
-    finding = finding_of(cell, board)
+    finding, cause = finding_of(cell, board), board.cause_of.get(cell.key)
     candidates = [
+        *(cause.finding.locations if cause and cause.cells[0] is cell else ()),
         *(finding.locations if finding else ()),
         *map(location_of, annotations_of(cell, board.snapshot)),
     ]

@@ -78,7 +78,7 @@ class ViewState:
             stays
             or (
                 board.snapshot.polls
-                and not any(each.finding.loading for each in board.causes)
+                and not any(each.finding.loading or each.judgement.ruling.loading for each in board.causes)
                 and board.details.table(EXCERPTS)
             )
         )
@@ -143,7 +143,7 @@ class ViewState:
     def next_version(self, key: str) -> tuple[int, int] | None:
         """Steps a group to its next attempt or older run. Its position and their number, if it has others."""
         group = self.board.group(key)
-        choices = versions(group) if group else []
+        choices = versions(self.board, group) if group else []
         if len(choices) < 2:
             return None
         identities = [(run.id, attempt) for run, attempt in choices]

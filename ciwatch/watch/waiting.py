@@ -44,7 +44,7 @@ class Reading:
     unfinished: str = ""
 
 
-async def _within(clock: Clock, seconds: float | None, work: Coroutine[Any, Any, Any]) -> bool:
+async def within(clock: Clock, seconds: float | None, work: Coroutine[Any, Any, Any]) -> bool:
     """False if the time ran out first."""
     task, done = asyncio.create_task(work), asyncio.Event()
     task.add_done_callback(lambda _: done.set())
@@ -80,7 +80,7 @@ async def open_patiently(
                 await clock.sleep(pause)
                 pause = min(2 * pause, _LONGEST_RETRY_PAUSE)
 
-    if not await _within(clock, timeout, keep_trying()):
+    if not await within(clock, timeout, keep_trying()):
         raise troubles[0] if troubles else no_answer_in_time()
     return opened[0]
 
@@ -160,7 +160,7 @@ async def _finish_lookups(watch: Watch, interest: Interest, seconds: float) -> N
                 return
 
     watch.want("report", interest)
-    await _within(watch.clock, seconds, until_idle())
+    await within(watch.clock, seconds, until_idle())
 
 
 async def read_now(watch: Watch, interest: Interest) -> Reading:
@@ -184,7 +184,7 @@ async def read_at_end(watch: Watch, interest: Interest, *, fail_fast: bool, time
             ended.append(Reading(watch.board, reason))
             await _finish_lookups(watch, interest, _LOOKUPS_MAY_TAKE)
 
-    await _within(watch.clock, timeout, wait())
+    await within(watch.clock, timeout, wait())
     if still_stands():
         return Reading(watch.board, ended[-1].unfinished)
     if not watch.board.snapshot.polls and not watch.board.runs:

@@ -1,7 +1,7 @@
 """One target's life: joins polling, look-ups and orders, and yields each board."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Hashable
+from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import chain
@@ -15,7 +15,7 @@ from ciwatch.github.download import Saved, save_artifact
 from ciwatch.insight.board import Board, assess
 from ciwatch.lookups import plans
 from ciwatch.lookups.interest import Interest
-from ciwatch.lookups.query import Lifetime, Means, Query
+from ciwatch.lookups.query import AnyQuery, Lifetime, Means, Query
 from ciwatch.lookups.queue import LookupQueue
 from ciwatch.model.clock import Clock
 from ciwatch.model.details import K, V
@@ -23,7 +23,6 @@ from ciwatch.model.errors import AuthError, NotFoundError, UsageError
 from ciwatch.model.runs import Artifact
 from ciwatch.model.scope import Scope
 from ciwatch.model.snapshot import RUNS, Push, Snapshot
-from ciwatch.model.state import State
 from ciwatch.model.subject import Repository, Subject
 from ciwatch.poll.poller import Poller
 from ciwatch.poll.sources import REFUSALS_TO_BELIEVE
@@ -120,6 +119,11 @@ class Watch:
             return await self._lookups.answer(query)
         finally:
             self.want(asking, None)
+
+    async def look_up(self, queries: Iterable[AnyQuery]) -> None:
+        """When it returns, the board has each one's answer or its failure."""
+        await asyncio.gather(*map(self.answer, queries), return_exceptions=True)
+        await self._catch_up()
 
     def is_looking_up(self, retries: int = 0) -> bool:
         return self._changed.is_set() or self._lookups.is_busy(retries)
@@ -219,10 +223,7 @@ class Watch:
             raise error
 
     def _leave_commit(self) -> None:
-        failures = frozenset(
-            cell.key for cell in self.board.cells() if cell.state is State.FAILED and cell.counts
-        )
-        self._push = Push(self.board.snapshot.subject.sha, self.now(), failures)
+        self._push = Push(self.board.snapshot.subject.sha, self.now())
         # What is in view is still of the old commit, until the screens have seen the new board.
         for who, interest in self._interests.items():
             lasting = tuple(query for query in interest.in_view if query.lifetime is not Lifetime.COMMIT)

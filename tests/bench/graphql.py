@@ -3,7 +3,7 @@
 import json
 import re
 
-from ciwatch.demo.api import checks
+from ciwatch.demo.api import checks, graphql
 from ciwatch.demo.messages import json_response
 from ciwatch.demo.scene import Job
 
@@ -27,7 +27,7 @@ def _answer(call):
         pull = next(pull for pull in call.scene.pulls if pull.number == variables["pr_number"])
         found = {"id": f"PR_{pull.number}", "number": pull.number, "headRefName": pull.branch}
         return json_response({"data": {"repository": {"pullRequest": found}}})
-    return json_response({"errors": [{"message": f"The benchmark does not answer this query: {query}"}]})
+    return graphql.answer(call)
 
 
 def _introspection(query):

@@ -41,7 +41,7 @@ RECORDED = {
         ("shop.CartTest.settles", FAILED, "not yet", "CartTest.java:10"),
     ),
     "gtest.xml": (
-        "gtest",
+        "googletest",
         5,
         ("Cart.Totals", FAILED, "Which is: 4", "cart_test.cc:3"),
         ("Small/Prices.ArePositive/1", FAILED, "-1 vs 0", "cart_test.cc:6"),

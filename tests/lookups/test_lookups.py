@@ -162,7 +162,7 @@ async def test_source_comes_from_the_commit_and_not_the_work_tree(tmp_path):
     run.job("test")
     world = World(scene, checkout=checkout)
     async with world.watching() as watch:
-        assert (await watch.answer(SnippetAt.of(Location("a.py", 2), watch.board.snapshot))).lines == (
+        assert (await watch.answer(SnippetAt.of(Location("a.py", 2), watch.board))).lines == (
             "one",
             "two",
         )

@@ -69,7 +69,13 @@ def pull_files(call: Call, number: str) -> Response:
 
 
 def commits(call: Call) -> Response:
-    return call.page(call.ancestry(found(call.resolve(call.query.get("sha") or "HEAD"))), bodies.commit)
+    ancestors, until = (
+        call.ancestry(found(call.resolve(call.query.get("sha") or "HEAD"))),
+        call.query.get("until"),
+    )
+    return call.page(
+        [each for each in ancestors if not until or call.moment.stamp(each.at) <= until], bodies.commit
+    )
 
 
 def commit(call: Call, ref: str) -> Response:

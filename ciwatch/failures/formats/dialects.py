@@ -223,7 +223,7 @@ def _gtest(case: Case) -> FailedTest | None:
     ):
         return None
     where, _, message = case.message.partition("\n")
-    return case.test(f"{case.classname}.{case.name}", "gtest", (), statement(message), place_in(where))
+    return case.test(f"{case.classname}.{case.name}", "googletest", (), statement(message), place_in(where))
 
 
 def _jvm(case: Case) -> FailedTest | None:

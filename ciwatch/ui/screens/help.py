@@ -9,25 +9,32 @@ from textual.containers import VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Static
 
-from ciwatch.model.state import State
-from ciwatch.present.marks import ALLOWED_MARK, LONG_QUEUED_MARK, RETRIED_MARK, SLOW_MARK, STATE_MARKS
+from ciwatch.present.marks import (
+    ALLOWED_MARK,
+    LONG_QUEUED_MARK,
+    RETRIED_MARK,
+    SLOW_MARK,
+    STATE_MARKS,
+    STATE_NAMES,
+    WAS_SLOW_MARK,
+)
 from ciwatch.ui import keys
 from ciwatch.ui.look import Look, look_of
 from ciwatch.ui.screens.dialog import Dialog
 
 _KEYS_WIDTH = 13
 _MEANING_WIDTH = 41
-_STATE_NAMES = {State.BLOCKED: "needs approval", State.EXPECTED: "not reported yet"}
 LEGEND = {
-    **{_STATE_NAMES.get(state, str(state)): mark for state, mark in STATE_MARKS.items()},
+    **{STATE_NAMES[state]: mark for state, mark in STATE_MARKS.items()},
     "allowed to fail": ALLOWED_MARK,
     "passed on retry": RETRIED_MARK,
-    "far slower than usual": SLOW_MARK,
+    "overdue": SLOW_MARK,
+    "passed, far slower than usual": WAS_SLOW_MARK,
     "queued for long": LONG_QUEUED_MARK,
 }
 _OTHER_SIGNS = {
     "underlined: required": ("✓", "passed underline"),
-    "has the chosen problem": ("•", "failed"),
+    "marked": ("•", "failed"),
     "on the critical path": ("»", "accent"),
 }
 

@@ -1,25 +1,30 @@
 """One job: its log at the cause, or what there is to see while GitHub has no log for it."""
 
-import asyncio
-import shutil
 from functools import partial
 from pathlib import Path
 
 from textual.binding import Binding
 
 from ciwatch.failures.locations import locations_in
+from ciwatch.insight.blame.base import OnBaseBranch
+from ciwatch.insight.blame.judgement import pair_of
 from ciwatch.insight.board import Board
+from ciwatch.insight.findings import finding_in
 from ciwatch.insight.groups import Cell, Group
+from ciwatch.insight.past import COMPARISONS, NoEvidenceError, evidence
 from ciwatch.logs.scanning import scan
 from ciwatch.lookups.interest import Interest
 from ciwatch.lookups.jobs import LogOf
-from ciwatch.lookups.log_store import read_log
+from ciwatch.lookups.log_store import read_log, save_plain
+from ciwatch.lookups.past import queries_for
+from ciwatch.model.details import NotedDetails
 from ciwatch.model.errors import UsageError
-from ciwatch.model.excerpt import Excerpt, Location
-from ciwatch.model.files import claim_name, safe_name
+from ciwatch.model.excerpt import Location
+from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.runs import Job, Origin
 from ciwatch.model.state import State
 from ciwatch.model.topics import EXCERPTS
+from ciwatch.present import failures
 from ciwatch.present.marks import STATE_MARKS, Span, size
 from ciwatch.ui import keys
 from ciwatch.ui.editing import edit_at
@@ -28,7 +33,8 @@ from ciwatch.ui.lines import meter
 from ciwatch.ui.screens.log import LogScreen
 from ciwatch.ui.screens.source import SourceScreen
 from ciwatch.ui.selection import first_location
-from ciwatch.ui.widgets.describe import Rows, job_rows
+from ciwatch.ui.widgets.describe import job_rows
+from ciwatch.ui.widgets.failure_rows import Rows
 from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
 from ciwatch.watch.watch import Watch
 
@@ -39,25 +45,35 @@ class JobScreen(LogScreen):
     BINDINGS = [keys.SOURCE, keys.EDIT, keys.BROWSE, keys.REFRESH, keys.SAVE]
     AUTO_FOCUS = "RowsView"
 
-    def __init__(self, watch: Watch, cell: Cell, group: Group, earlier: Job | None = None) -> None:
+    def __init__(
+        self,
+        watch: Watch,
+        cell: Cell,
+        group: Group,
+        earlier: Job | None = None,
+        test: FailedTest | None = None,
+    ) -> None:
         """`earlier` is another attempt's job to show instead of the cell's own."""
         super().__init__()
         self._watch = watch
         self._cell, self._group = cell, group
-        self._earlier = earlier
+        self._earlier, self._test = earlier, test
         self._is_history = watch.board.cell(cell.key) != cell and not group.deciding
         self._waiting = RowsView(self._while_waiting, classes="view")
         self._log: LogOf | None = None
         self._path: Path | None = None
         self._trouble = ""
-        self._excerpt: Excerpt | None = None
 
     @property
     def _job(self) -> Job:
         return self._earlier or self._cell.ran
 
     def more_hints(self) -> list[Binding]:
-        return [keys.SOURCE, keys.SAVE, keys.BROWSE] if self.file else [keys.BROWSE, keys.REFRESH]
+        return (
+            [keys.DIM, keys.REPRODUCE, keys.SOURCE, keys.SAVE, keys.BROWSE]
+            if self.file
+            else [keys.BROWSE, keys.REFRESH]
+        )
 
     async def on_mount(self) -> None:
         self.viewer.display = False
@@ -86,12 +102,20 @@ class JobScreen(LogScreen):
 
     async def _read(self, path: Path, job: Job) -> None:
         known = self._watch.board.details.found(EXCERPTS, job.id)
-        log, self._excerpt = await scan(read_log, path, job, known)
+        log, excerpt = await scan(read_log, path, job, known)
+        cause = self._watch.board.cause_of.get(self._cell.key)
+        if cause and cause.cells[0].ran.id == job.id and cause.finding.excerpt:
+            excerpt = cause.finding.excerpt
+        # The same test is on another line in each job's log.
+        lines = {test.name: test.log_line for test in excerpt.tests.tests} if excerpt else {}
+        worst = cause.judgement.worst_test if cause and cause.judgement.is_mixed else None
         self._ticker.stop()
         self._waiting.display, self.viewer.display = False, True
         if self.focused is self._waiting:
             self.set_focus(self.viewer)
-        await self.open(log, job.current_steps, self._excerpt)
+        await self.open(
+            log, job.current_steps, excerpt, at=lines.get(self._test.name if self._test else worst or "")
+        )
 
     def heading(self) -> tuple[list[Span], str]:
         job, run = self._job, self._cell.run
@@ -99,7 +123,7 @@ class JobScreen(LogScreen):
         where = f"  {run.workflow} #{run.number}" if run else ""
         where += f" · attempt {job.attempt}" if run and run.attempt > 1 else ""
         title = [(f"{glyph} ", role), (job.name, "strong"), (where, "muted")]
-        return title, self._excerpt.headline if self._excerpt else ""
+        return title, failures.brief(finding_in(self.excerpt)) if self.excerpt else ""
 
     def _while_waiting(self, width: int) -> Rows:
         job = self._job
@@ -134,6 +158,27 @@ class JobScreen(LogScreen):
             raise UsageError("Neither this line nor the failure names a file and a line.")
         return location
 
+    def action_dim(self) -> None:
+        self.app.in_background(self, self._dim)
+
+    async def _dim(self) -> None:
+        pull = self._watch.board.snapshot.subject.pull
+        if self.file is None or pull is None or self._cell.run is None:
+            raise UsageError("Only the log of a pull request's job is compared with a green one.")
+        while True:
+            details = NotedDetails(self._watch.board.details)
+            try:
+                pair = pair_of(self._cell, OnBaseBranch(self._cell, self.excerpt, pull, details))
+                if pair is None:
+                    raise UsageError(f"This job has not passed on {pull.base_branch} lately.")
+                self.toggle_dimming(evidence(details, COMPARISONS, pair).known)
+                return
+            except NoEvidenceError as lack:
+                if lack.reason:
+                    raise UsageError(f"There is no green log to compare with: {lack.reason}.") from None
+            self.app.say("Fetching the last green log…")
+            await self._watch.look_up(queries_for(details.slots))
+
     def action_source(self) -> None:
         self.app.push_screen(SourceScreen(self._watch, self._location()))
 
@@ -153,16 +198,6 @@ class JobScreen(LogScreen):
     async def _save(self) -> None:
         if self.file is None:
             raise UsageError("There is no log here yet.")
-        folder, saved = self.app.settings.folder, None
         source = await self._watch.answer(LogOf(self._job))
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            saved = claim_name(folder, safe_name(self._job.name) + ".log")
-            await asyncio.to_thread(shutil.copyfile, source, saved)
-        except OSError as error:
-            if saved:
-                saved.unlink(missing_ok=True)
-            raise UsageError(
-                f"Cannot save the log in {folder} ({error.strerror}); choose another --dir."
-            ) from None
+        saved = await scan(save_plain, source, self.app.settings.folder, self._job.name)
         self.app.say(f"Saved {saved.resolve()}")

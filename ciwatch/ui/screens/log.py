@@ -6,10 +6,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 
+from ciwatch.failures.known import KnownLines
+from ciwatch.insight.findings import finding_in
+from ciwatch.insight.saved import SavedJob
 from ciwatch.logs.file import LogFile
 from ciwatch.model.errors import UsageError
 from ciwatch.model.excerpt import Excerpt
 from ciwatch.model.runs import Step
+from ciwatch.present import failures
 from ciwatch.present.marks import Span
 from ciwatch.ui import keys
 from ciwatch.ui.lines import cut, spread
@@ -20,7 +24,7 @@ from ciwatch.ui.widgets.prompt import Prompt
 
 
 class LogScreen(Page):
-    BINDINGS = [keys.SEARCH, keys.NEXT_MATCH, keys.PREVIOUS_MATCH, keys.COPY]
+    BINDINGS = [keys.SEARCH, keys.NEXT_MATCH, keys.PREVIOUS_MATCH, keys.COPY, keys.REPRODUCE, keys.DIM]
 
     def __init__(self) -> None:
         super().__init__()
@@ -28,18 +32,21 @@ class LogScreen(Page):
         self.viewer = LogView(classes="view")
         self.body = Container(self.viewer, id="body")
         self.file: LogFile | None = None
+        self.owns_file = True
+        self.excerpt: Excerpt | None = None
 
     def compose(self) -> ComposeResult:
         yield from (self.banner, self.body, self.key_bar)
 
-    @property
-    def _is_the_only_screen(self) -> bool:
-        return self.app.screen_stack[:1] == [self]
-
     def hints(self) -> list[Binding]:
-        reading = [keys.SEARCH, keys.NEXT_MATCH, keys.FOLD_STEP, keys.COPY, keys.WRAP, keys.TIMESTAMPS]
-        way_out = keys.LEAVE if self._is_the_only_screen else keys.BACK
-        return [*(reading if self.file else ()), *self.more_hints(), keys.HELP, way_out]
+        reading = [keys.SEARCH, keys.NEXT_MATCH, keys.FOLD_STEP, keys.COPY]
+        return [
+            *(reading if self.file else ()),
+            *self.more_hints(),
+            *((keys.WRAP, keys.TIMESTAMPS) if self.file else ()),
+            keys.HELP,
+            self.way_out,
+        ]
 
     def more_hints(self) -> list[Binding]:
         return []
@@ -61,16 +68,43 @@ class LogScreen(Page):
         self.draw_frame()
 
     def on_unmount(self) -> None:
-        if self.file:
+        if self.file and self.owns_file:
             self.file.close()
 
     async def open(
-        self, log: LogFile, steps: tuple[Step, ...], excerpt: Excerpt | None, *, plain: bool = False
+        self,
+        log: LogFile,
+        steps: tuple[Step, ...],
+        excerpt: Excerpt | None,
+        *,
+        at: int | None = None,
+        plain: bool = False,
     ) -> None:
-        self.file = log
+        self.file, self.excerpt = log, excerpt
         self.draw_frame()
         line, highlight = (excerpt.headline_number, excerpt.line_numbers) if excerpt else (None, ())
-        await self.viewer.load(log, steps, line, highlight, plain)
+        tests = (
+            [test.log_line for test in excerpt.tests.tests if test.log_line is not None] if excerpt else []
+        )
+        await self.viewer.load(log, steps, line if at is None else at, highlight, plain, tests)
+
+    def action_reproduce(self) -> None:
+        """The test that the cursor is in, or else all of them, or else the step."""
+        excerpt, line = self.excerpt, self.loaded.status.line - 1
+        above = (
+            [test for test in excerpt.tests.tests if test.log_line is not None and test.log_line <= line]
+            if excerpt
+            else []
+        )
+        command = failures.command_of([max(above, key=lambda test: test.log_line or 0)]) if above else None
+        command = command or (failures.reproduction(finding_in(excerpt)) if excerpt else None)
+        if not command:
+            raise UsageError("No failed test or script is known here.")
+        self.app.copy(command)
+
+    def toggle_dimming(self, known: KnownLines) -> None:
+        self.loaded.dim(None if self.viewer.is_dimming else known.is_new)
+        self.app.say("Lines that the green log has too are dimmed." if self.viewer.is_dimming else "")
 
     def status(self) -> list[Span]:
         status, spans = self.viewer.status, []
@@ -94,16 +128,8 @@ class LogScreen(Page):
     def action_back(self) -> None:
         if self.viewer.status.needle:
             self.viewer.search("")
-        elif self._is_the_only_screen:
-            self.app.say("There is nothing to go back to; q quits.")
         else:
-            self.dismiss()
-
-    def action_leave(self) -> None:
-        if self._is_the_only_screen:
-            self.app.exit()
-        else:
-            self.dismiss()
+            super().action_back()
 
     def action_next_match(self, direction: int) -> None:
         if not self.loaded.step(direction):
@@ -117,14 +143,27 @@ class LogScreen(Page):
 class FileScreen(LogScreen):
     """A saved log, or a text file from an artifact."""
 
-    def __init__(self, log: LogFile, name: str, excerpt: Excerpt | None, *, is_preview: bool = False) -> None:
+    def __init__(self, name: str, job: SavedJob, *, is_preview: bool = False) -> None:
         super().__init__()
-        self.file = log
-        self._open = partial(self.open, log, (), excerpt, plain=is_preview)
-        self._heading = ([(name, "strong")], excerpt.headline if excerpt else "")
+        self._job, self._is_preview = job, is_preview
+        self._heading = ([(name, "strong")], failures.brief(job.finding) if job.finding else "")
 
     def heading(self) -> tuple[list[Span], str]:
         return self._heading
 
+    def more_hints(self) -> list[Binding]:
+        return [keys.DIM] if self._job.known else []
+
     def on_mount(self) -> None:
-        self.app.in_background(self, self._open)
+        log, finding = self._job.log, self._job.finding
+        assert log
+        self.file, self.owns_file = log, self._is_preview
+        self.app.in_background(
+            self, partial(self.open, log, (), finding and finding.excerpt, plain=self._is_preview)
+        )
+        self.app.say(failures.changes_sentence(self._job.changes))
+
+    def action_dim(self) -> None:
+        if self._job.known is None:
+            raise UsageError("There is no green log to compare with; give one with --against.")
+        self.toggle_dimming(self._job.known)

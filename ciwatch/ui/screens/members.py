@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from ciwatch.failures.reports import Report, read_report
 from ciwatch.insight.board import Board
+from ciwatch.insight.saved import SavedJob
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.scanning import scan
-from ciwatch.lookups.archive import Member, extract_text
+from ciwatch.lookups.archive import Member, extract_text, opened
 from ciwatch.lookups.artifacts import Archive, ContentsOf
 from ciwatch.lookups.interest import Interest
 from ciwatch.model.runs import Artifact
@@ -17,6 +19,7 @@ from ciwatch.ui.following import follow
 from ciwatch.ui.lines import cut_middle, meter, spread
 from ciwatch.ui.screens.dialog import ListDialog
 from ciwatch.ui.screens.log import FileScreen
+from ciwatch.ui.screens.tests import TestsScreen
 from ciwatch.ui.state import has_words
 from ciwatch.ui.widgets.rows import Row, paragraph
 from ciwatch.watch.watch import Watch
@@ -71,11 +74,19 @@ class MembersScreen(ListDialog[Member]):
             self.app.in_background(self, partial(self._open, self._archive.path, self.rows.item))
 
     async def _open(self, path: Path, member: Member) -> None:
+        name = f"{self._artifact.name} / {member.name}"
+        if report := await scan(_report_in, path, member):
+            self.app.push_screen(TestsScreen(name, report.failed))
+            return
         # Artifact names never begin with a dot, so this cannot be the archive itself.
         text = path.with_name(".preview")
         await scan(extract_text, path, member, text)
-        log = await scan(LogFile, text)
-        self.app.push_screen(FileScreen(log, f"{self._artifact.name} / {member.name}", None, is_preview=True))
+        self.app.push_screen(FileScreen(name, SavedJob("", await scan(LogFile, text), None), is_preview=True))
+
+
+def _report_in(path: Path, member: Member) -> Report | None:
+    with opened(path, member) as file:
+        return read_report(file, member.name)
 
 
 def _row(member: Member, width: int) -> list[tuple[str, str]]:

@@ -38,11 +38,21 @@ class Page(Screen[None], inherit_bindings=False):
 
     on_resize = on_descendant_focus = on_changed
 
+    @property
+    def way_out(self) -> Binding:
+        return keys.LEAVE if self.app.screen_stack[:1] == [self] else keys.BACK
+
     def action_back(self) -> None:
-        self.dismiss()
+        if self.way_out is keys.LEAVE:
+            self.app.say("There is nothing to go back to; q quits.")
+        else:
+            self.dismiss()
 
     def action_leave(self) -> None:
-        self.dismiss()
+        if self.way_out is keys.LEAVE:
+            self.app.exit()
+        else:
+            self.dismiss()
 
     def action_help(self) -> None:
         self.app.push_screen(HelpScreen(self))

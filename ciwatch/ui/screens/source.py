@@ -30,7 +30,7 @@ class SourceScreen(Page):
     def __init__(self, watch: Watch, location: Location) -> None:
         super().__init__()
         self._watch = watch
-        self._query = SnippetAt.of(location, watch.board.snapshot)
+        self._query = SnippetAt.of(location, watch.board)
         self._answer: Lookup[Snippet] = Lookup(loading=True)
         self._banner = Banner()
         self._rows = RowsView(self._build, classes="view")
@@ -57,7 +57,17 @@ class SourceScreen(Page):
     def draw_frame(self) -> None:
         super().draw_frame()
         title = f" {self._here.path}:{self._query.location.line}"
-        self._banner.set_lines([([(title, "strong"), (f"  as of {self._query.sha[:7]}", "muted")], "bar")])
+        self._banner.set_lines(
+            [
+                (
+                    [
+                        (title, "strong"),
+                        (f"  as of {(self._query.merge_commit or self._query.sha)[:7]}", "muted"),
+                    ],
+                    "bar",
+                )
+            ]
+        )
 
     def _centre(self) -> None:
         if snippet := self._answer.value:
@@ -86,7 +96,5 @@ class SourceScreen(Page):
         self.app.copy(f"{self._here.path}:{self._here.line}")
 
     def action_browse(self) -> None:
-        here = self._here
-        self.app.browse(
-            f"{self._watch.repository.url}/blob/{self._query.sha}/{quote(here.path)}#L{here.line}"
-        )
+        here, commit = self._here, self._query.merge_commit or self._query.sha
+        self.app.browse(f"{self._watch.repository.url}/blob/{commit}/{quote(here.path)}#L{here.line}")

@@ -6,6 +6,7 @@ from functools import partial
 from textual.binding import Binding
 
 from ciwatch.insight.board import versions
+from ciwatch.insight.groups import Cell
 from ciwatch.lookups import plans
 from ciwatch.lookups.interest import Interest
 from ciwatch.lookups.jobs import JobsOfAttempt
@@ -13,19 +14,32 @@ from ciwatch.lookups.query import AnyQuery
 from ciwatch.lookups.source import SnippetAt
 from ciwatch.model.errors import UsageError
 from ciwatch.model.excerpt import Location
-from ciwatch.model.runs import Job
+from ciwatch.model.runs import Job, Origin
 from ciwatch.model.state import GREEN
+from ciwatch.model.text import plural
+from ciwatch.present import failures
 from ciwatch.present.summary import subject_url
-from ciwatch.report.markdown import markdown_report
+from ciwatch.report.markdown import markdown_cause
 from ciwatch.ui import keys
 from ciwatch.ui.editing import edit_at
 from ciwatch.ui.screens.source import SourceScreen
-from ciwatch.ui.selection import Selection, select_job
+from ciwatch.ui.selection import Selection, finding_of, select_job, with_test
 from ciwatch.ui.tabs.tab import TabPage
 
 
 class AboutJobs(TabPage):
-    BINDINGS = [keys.OPEN, keys.FOLD, keys.SOURCE, keys.EDIT, keys.FAILED_LOG, keys.BROWSE, keys.COPY]
+    BINDINGS = [
+        keys.OPEN,
+        keys.FOLD,
+        keys.SOURCE,
+        keys.EDIT,
+        keys.FAILED_LOG,
+        keys.BROWSE,
+        keys.COPY,
+        keys.REPRODUCE,
+        keys.HISTORY,
+        keys.MARK_JOB,
+    ]
 
     def chosen(self) -> Selection:
         """What the view's own cursor stands for."""
@@ -44,7 +58,10 @@ class AboutJobs(TabPage):
         if inner is None:
             return chosen
         if inner.cell:
-            return select_job(self.state, inner.cell.key)
+            of_job = select_job(self.state, inner.cell.key)
+            return with_test(of_job, chosen.test) if chosen.test else of_job
+        if inner.test:
+            return with_test(chosen, inner.test)
         return replace(chosen, annotation=inner.annotation, location=inner.location)
 
     def interest(self) -> Interest:
@@ -55,7 +72,7 @@ class AboutJobs(TabPage):
         if chosen.cell:
             queries += plans.one_job(chosen.cell, board)
         if chosen.location:
-            queries.append(SnippetAt.of(chosen.location, board.snapshot))
+            queries.append(SnippetAt.of(chosen.location, board))
         return Interest(tuple(queries), live_job=chosen.cell.job if chosen.cell else None)
 
     def hints(self) -> list[Binding]:
@@ -65,13 +82,19 @@ class AboutJobs(TabPage):
             (keys.OPEN, cell),
             (keys.FOLD, chosen.group and not cell),
             (keys.FAILED_LOG, cell and cell.passed_on_retry),
+            (
+                keys.REPRODUCE,
+                chosen.test
+                or (chosen.cause and (chosen.cause.finding.tests.failed or chosen.cause.finding.script)),
+            ),
             (keys.SOURCE, chosen.location),
             (keys.RERUN, cell and cell.run and cell.job.ended and cell.state not in GREEN),
             (keys.COPY, chosen.cause or chosen.annotation),
             (keys.FILTER, self.state.groups),
+            (keys.HISTORY, chosen.cause and chosen.cause.judgement.history),
             (keys.EDIT, chosen.location),
             (keys.BROWSE, True),
-            (keys.ATTEMPT, group and len(versions(group)) > 1),
+            (keys.ATTEMPT, group and len(versions(self.state.board, group)) > 1),
             (keys.SWITCH_PANE, cell and not self.detail.shows_cursor),
             (keys.CANCEL, group and group.run and not group.run.completed),
         ]
@@ -99,7 +122,38 @@ class AboutJobs(TabPage):
         from ciwatch.ui.screens.job import JobScreen
 
         assert chosen.cell and chosen.group
-        self.app.push_screen(JobScreen(self.watched, chosen.cell, chosen.group, earlier))
+        self.app.push_screen(JobScreen(self.watched, chosen.cell, chosen.group, earlier, chosen.test))
+
+    def action_reproduce(self) -> None:
+        chosen = self.selection
+        finding = finding_of(chosen.cell, self.state.board) if chosen.cell else None
+        command = failures.command_of([chosen.test]) if chosen.test else None
+        command = command or (failures.reproduction(finding) if finding else None)
+        if not command:
+            raise UsageError("No failed test or script is known here.")
+        self.app.copy(command)
+
+    def action_history(self) -> None:
+        from ciwatch.ui.screens.history import HistoryScreen
+
+        chosen = self.selection
+        if not (chosen.cause and chosen.cause.judgement.history):
+            raise UsageError("No results on the base branch are known here; they are read for failed jobs.")
+        self.app.push_screen(HistoryScreen(self.watched, chosen.cause))
+
+    def action_mark(self) -> None:
+        cells = self.cells_to_mark()
+        job_keys = {cell.key for cell in cells if cell.job.origin is Origin.JOB}
+        if not job_keys:
+            raise UsageError("Only Actions jobs can be marked.")
+        state = self.state
+        state.marked = state.marked - job_keys if job_keys <= state.marked else state.marked | job_keys
+        self.app.say(f"{plural(len(state.marked), 'job')} marked: R re-runs them, esc unmarks them.")
+        self.changed()
+
+    def cells_to_mark(self) -> tuple[Cell, ...]:
+        cell = self.selection.cell
+        return (cell,) if cell else ()
 
     def _location(self) -> Location:
         if (location := self.selection.location) is None:
@@ -126,7 +180,9 @@ class AboutJobs(TabPage):
         chosen = self.selection
         if chosen.annotation:
             self.app.copy(chosen.annotation.message)
+        elif chosen.test:
+            self.app.copy(chosen.test.name)
         elif chosen.cause:
-            self.app.copy(markdown_report(self.state.board, self.state.now, [chosen.cause]))
+            self.app.copy(markdown_cause(chosen.cause, self.state.board))
         else:
             self.app.copy(self._url())

@@ -1,37 +1,35 @@
-"""The Problems tab: causes first, then annotations with equal ones merged."""
+"""The Problems tab: causes, then failed tests, then annotations with equal ones merged."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
 from ciwatch.insight.annotations import Merged, in_changed_file, merge_annotations
-from ciwatch.insight.base import OnBase
+from ciwatch.insight.board import Board
+from ciwatch.insight.broken_tests import BrokenTest
 from ciwatch.insight.causes import Cause
-from ciwatch.insight.endings import Kind
+from ciwatch.insight.groups import Cell
 from ciwatch.lookups import plans
 from ciwatch.lookups.interest import Interest
 from ciwatch.model.errors import UsageError
-from ciwatch.model.identity import JobKey
 from ciwatch.model.snapshot import CHECKS
 from ciwatch.model.text import plural
 from ciwatch.model.topics import ANNOTATIONS
-from ciwatch.present.marks import LEVEL_MARKS, NOTICE_MARK, Span, mark_of
-from ciwatch.ui.lines import cut_middle, spread
-from ciwatch.ui.selection import Selection, location_of, select_job
+from ciwatch.present import failures
+from ciwatch.present.marks import LEVEL_MARKS, NOTICE_MARK, Span
+from ciwatch.ui.lines import cut, cut_middle, spread
+from ciwatch.ui.selection import Selection, location_of, select_job, with_test
 from ciwatch.ui.state import ViewState, has_words
 from ciwatch.ui.tabs.about_jobs import AboutJobs
-from ciwatch.ui.widgets.describe import cause_rows, merged_rows
+from ciwatch.ui.widgets.causes import cause_spans
+from ciwatch.ui.widgets.describe import broken_test_rows, cause_rows, merged_rows
+from ciwatch.ui.widgets.failure_rows import spans_of_test
 from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
 from ciwatch.watch.watch import Watch
 
-Problem = Cause | Merged
+Problem = Cause | BrokenTest | Merged
 
 _DEPRECATIONS = "deprecations"
-_BASE_TAGS = {
-    OnBase.PASSES: ("new", "failed"),
-    OnBase.SAME_FAILURE: ("same on base", "muted"),
-    OnBase.ALSO_FAILS: ("also fails on base", "muted"),
-}
 
 
 class ProblemsTab(AboutJobs):
@@ -46,9 +44,8 @@ class ProblemsTab(AboutJobs):
     def cursor(self) -> Hashable:
         return self.view.cursor
 
-    @property
-    def jobs_concerned(self) -> frozenset[JobKey]:
-        return frozenset(cell.key for cell in self.view.item.cells) if self.view.item else frozenset()
+    def cells_to_mark(self) -> tuple[Cell, ...]:
+        return self.view.item.cells if self.view.item else ()
 
     def chosen(self) -> Selection:
         problem = self.view.item
@@ -57,12 +54,14 @@ class ProblemsTab(AboutJobs):
             return replace(
                 chosen, cause=None, annotation=problem.annotation, location=location_of(problem.annotation)
             )
-        return chosen
+        return with_test(chosen, problem.test) if isinstance(problem, BrokenTest) else chosen
 
     def describe(self, width: int) -> Iterable[Row[Selection]]:
         match self.view.item:
             case Cause() as cause:
                 return cause_rows(cause, self.state.board, width)
+            case BrokenTest() as broken:
+                return broken_test_rows(broken, self.state.board, width)
             case Merged() as merged:
                 return merged_rows(merged, self.state.board, width)
         return ()
@@ -93,11 +92,28 @@ class ProblemsTab(AboutJobs):
             if not each.is_told_by_a_cause
             and has_words(f"{each.annotation.path or ''} {each.annotation.message}", state.words)
         ]
+        tests = [
+            each
+            for each in board.tests
+            if not state.words or has_words(f"{each.test.name} {each.test.message}", state.words)
+        ]
         deprecations = [each for each in merged if each.is_deprecation]
         if causes:
             yield Row([("Causes", "strong")])
             for cause in _consequences_under_their_roots(causes):
-                yield from self._cause(cause, width)
+                yield Row(partial(_indented_cause, cause, board, width), self._key_for(cause), cause)
+            yield GAP
+        if tests:
+            unnamed = sum(cause.finding.tests.unnamed for cause in board.causes)
+            yield Row(
+                [
+                    (
+                        f"Tests ({len(tests):,}" + (f", and {unnamed:,} more not named)" if unnamed else ")"),
+                        "strong",
+                    )
+                ]
+            )
+            yield from self._tests(tests, width)
             yield GAP
         if merged:
             yield Row([("Annotations", "strong")])
@@ -109,20 +125,25 @@ class ProblemsTab(AboutJobs):
             yield Row([(f" {label}", "muted")], _DEPRECATIONS)
             if self._shows_deprecations:
                 yield from (self._annotation(each, state, width) for each in deprecations)
-        yield from paragraph(_remark(state, bool(causes or merged)), "muted", width)
+        yield from paragraph(_remark(state, bool(causes or tests or merged)), "muted", width)
 
-    def _cause(self, cause: Cause, width: int) -> Iterator[Row[Problem]]:
-        glyph, role = mark_of(cause.cells[0])
-        indent = "   " if cause.consequence else " "
-        jobs = plural(len(cause.cells), "job") + (
-            " cancelled" if cause.finding.kind is Kind.SUPERSEDED else ""
-        )
-        left = [(f"{indent}{glyph} ", role), (cause.finding.headline, "muted" if cause.consequence else "")]
-        yield Row(spread(left, [(jobs, "muted")], width), self._key_for(cause), cause)
-        if cause.is_failure:
-            tag = _BASE_TAGS.get(cause.base.result)
-            where = cause.pattern or cause.cells[0].job.name + (" and others" if len(cause.cells) > 1 else "")
-            yield Row([("   ", ""), *([tag, (" · ", "faint")] if tag else []), (where, "muted")])
+    def _tests(self, tests: list[BrokenTest], width: int) -> Iterator[Row[Problem]]:
+        board = self.state.board
+        labels = {
+            blame: failures.blame_label(blame, board.snapshot) for blame in {each.blame for each in tests}
+        }
+        label_width = max(len(text) for text, _ in labels.values()) + 2
+        name_width = min(max(len(each.test.name) for each in tests), (width - label_width) * 55 // 100)
+
+        def spans(broken: BrokenTest) -> list[Span]:
+            left = spans_of_test(
+                broken.test, labels[broken.blame], label_width, name_width, with_message=True
+            )
+            return spread(
+                [(" ", ""), *left], [(cut(failures.reach(broken.cells, board), width // 4), "muted")], width
+            )
+
+        return (Row(partial(spans, each), (each.test.name, each.test.outcome), each) for each in tests)
 
     def _key_for(self, cause: Cause) -> Hashable:
         """Causes merge and grow as logs come in, and the cursor stays with the one that has its job."""
@@ -132,6 +153,10 @@ class ProblemsTab(AboutJobs):
         each = merged.annotation
         key = (each.level, each.message, each.path, each.line)
         return Row(partial(_annotation_spans, merged, state, width), key, merged)
+
+
+def _indented_cause(cause: Cause, board: Board, width: int) -> list[Span]:
+    return [(" ", ""), *cause_spans(cause, board, width - 1)]
 
 
 def _annotation_spans(merged: Merged, state: ViewState, width: int) -> list[Span]:

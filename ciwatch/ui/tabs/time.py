@@ -20,7 +20,8 @@ from ciwatch.ui.names import short_names
 from ciwatch.ui.selection import Selection
 from ciwatch.ui.state import ViewState, heading_of
 from ciwatch.ui.tabs.jobs import JobList
-from ciwatch.ui.widgets.describe import Rows, outlook_rows, step_rows
+from ciwatch.ui.widgets.describe import outlook_rows, step_rows
+from ciwatch.ui.widgets.failure_rows import Rows
 from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
 from ciwatch.watch.watch import Watch
 

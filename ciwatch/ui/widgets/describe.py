@@ -1,14 +1,14 @@
 """Rows that describe a job, a cause or a run, for the detail pane and for a job with no log."""
 
-from collections.abc import Iterator
 from itertools import islice
 
 from ciwatch.insight.annotations import Merged, annotations_of
 from ciwatch.insight.board import Board, versions
+from ciwatch.insight.broken_tests import BrokenTest
 from ciwatch.insight.causes import Cause
-from ciwatch.insight.endings import Kind, says_little
+from ciwatch.insight.endings import says_little
 from ciwatch.insight.findings import Finding
-from ciwatch.insight.forecast import forecast, is_late, usual_for
+from ciwatch.insight.forecast import forecast, is_late, slowness, usual_for
 from ciwatch.insight.groups import Cell, Group, run_state
 from ciwatch.insight.lanes import is_bystander
 from ciwatch.insight.matrix import infer, name_axes
@@ -17,8 +17,9 @@ from ciwatch.model.excerpt import Location
 from ciwatch.model.runs import Annotation, Job, Origin, Run
 from ciwatch.model.state import ACTIVE, State
 from ciwatch.model.text import plural, without_markup
-from ciwatch.model.topics import ANNOTATIONS, BASE_COMMITS, SNIPPETS
-from ciwatch.present import summary
+from ciwatch.model.topics import ANNOTATIONS, SNIPPETS
+from ciwatch.present import failures
+from ciwatch.present.failures import job_label, slow_sentence
 from ciwatch.present.marks import (
     LEVEL_MARKS,
     NOTICE_MARK,
@@ -30,12 +31,10 @@ from ciwatch.present.marks import (
     mark_of,
     rough_duration,
 )
-from ciwatch.present.summary import job_label
 from ciwatch.ui.lines import cut_middle, meter, spread, wrap
 from ciwatch.ui.selection import Selection, finding_of, first_location, location_of
+from ciwatch.ui.widgets.failure_rows import Rows, command_rows, finding_rows
 from ciwatch.ui.widgets.rows import GAP, Row, paragraph
-
-Rows = Iterator[Row[Selection]]
 
 _SOURCE_LINES_AROUND = 2
 _ANNOTATION_LINES = 6
@@ -51,9 +50,10 @@ def job_rows(cell: Cell, group: Group, board: Board, now: float, width: int) -> 
             yield from paragraph(
                 f"Failed in attempt {cell.failed_before.attempt}; F opens that log.", "warning", width
             )
-        yield from finding_rows(
-            cause.finding if cause and cause.consequence else finding, cause, board, width
+        is_its_own = (
+            cause and (cause.consequence or cause.cells[0].key == cell.key) and not cause.finding.unread
         )
+        yield from finding_rows(cause.finding if cause and is_its_own else finding, cause, board, width)
     if cell.job.origin is not Origin.JOB and not finding:
         yield from _check_output(cell.job, width)
     if location := first_location(cell, board):
@@ -110,11 +110,9 @@ def _state_rows(cell: Cell, board: Board, now: float, width: int) -> Rows:
             ]
         )
     if late:
-        yield from paragraph(
-            "Far slower than usual." if usual and cell.state is State.RUNNING else "Queued for long.",
-            "warning",
-            width,
-        )
+        slow = slowness(cell, board.details, now)
+        text = slow_sentence(slow).removeprefix(job.name) if slow else " has been queued for long."
+        yield from paragraph(f"It{text}", "warning", width)
     if cell.note and not (job.origin is Origin.PLACEHOLDER and cell.state is State.FAILED):
         yield from paragraph(cell.note, "", width)
     if cell.run and cell.state is State.BLOCKED:
@@ -130,43 +128,6 @@ def _approval_rows(run: Run, width: int) -> Rows:
         yield from paragraph(
             f"You {'can' if gate.can_approve else 'cannot'} approve it; o goes there.", "accent", width
         )
-
-
-def finding_rows(finding: Finding, cause: Cause | None, board: Board, width: int) -> Rows:
-    yield GAP
-    if cause and cause.is_failure:
-        yield from (
-            row for sentence in _evidence(cause, board) for row in paragraph(sentence, "accent", width)
-        )
-    if finding.loading and not finding.lines:
-        yield Row([("Reading the log…" if finding.kind is Kind.ERROR else "Finding out why…", "muted")])
-        return
-    # A headline that the excerpt holds is marked there, and not said twice.
-    headline = " ".join(finding.headline.split())
-    telling = [line for line in finding.lines if _tells(" ".join(line.split()), headline)]
-    if not telling or finding.lines.index(telling[0]) > 2 or finding.kind is not Kind.ERROR:
-        yield from paragraph(
-            finding.headline,
-            "failed strong" if finding.kind in (Kind.ERROR, Kind.TIMEOUT, Kind.RUNNER) else "",
-            width,
-        )
-    for line in finding.lines:
-        role = "failed" if line in telling else ""
-        yield from (Row([("│ ", "faint"), (part, role)]) for part in wrap(line, width - 2, hang=2))
-    yield from paragraph(finding.remark, "muted", width)
-    if finding.kind is Kind.SUPERSEDED:
-        yield from paragraph("Press u to go to the run that replaced it.", "accent", width)
-
-
-def _tells(line: str, headline: str) -> bool:
-    return headline in line or (len(line) > 12 and line in headline)
-
-
-def _evidence(cause: Cause, board: Board) -> Iterator[str]:
-    yield summary.reach_sentence(cause)
-    sentence = summary.base_sentence(cause, board.snapshot)
-    unasked = board.snapshot.allowance.anonymous and not board.details.table(BASE_COMMITS)
-    yield "Press b to compare with the base branch." if sentence and unasked else sentence
 
 
 def source_rows(location: Location, board: Board, width: int) -> Rows:
@@ -295,6 +256,21 @@ def cause_rows(cause: Cause, board: Board, width: int) -> Rows:
     yield from cell_list(cause.cells, width)
 
 
+def broken_test_rows(broken: BrokenTest, board: Board, width: int) -> Rows:
+    test, cause = broken.test, board.cause_of.get(broken.cells[0].key)
+    yield from paragraph(test.name, "strong", width)
+    if ruling := cause.judgement.of_tests.get(test.name) if cause else None:
+        yield from paragraph(
+            failures.said(ruling), failures.blame_label(ruling.blame, board.snapshot)[1], width
+        )
+    yield from paragraph(failures.message_of(test), "failed", width)
+    yield from command_rows(failures.command_of([test]), width)
+    if test.path and test.line:
+        yield from source_rows(Location(test.path, test.line), board, width)
+    yield GAP
+    yield from cell_list(broken.cells, width)
+
+
 def merged_rows(merged: Merged, board: Board, width: int) -> Rows:
     yield from annotation_rows(merged.annotation, width, limit=None)
     if location := location_of(merged.annotation):
@@ -323,8 +299,8 @@ def group_rows(group: Group, board: Board, now: float, width: int) -> Rows:
         f"{duration(time.wall)} in all, {duration(time.job)} of job time",
     ]
     standing = board.group(group.key)
-    if standing and len(versions(standing)) > 1:
-        facts.append(f"{len(versions(standing))} attempts or runs on this commit; a moves between them.")
+    if standing and len(versions(board, standing)) > 1:
+        facts.append(f"{len(versions(board, standing))} attempts, runs or pushes; a moves between them.")
     if standing and not standing.deciding:
         why = "merely shares the commit" if is_bystander(run) else "gave way to another that ran all its jobs"
         facts.append(f"This {run.event} run {why}, so it does not decide the verdict.")

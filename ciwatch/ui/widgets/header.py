@@ -1,7 +1,7 @@
 """The top of the main screen: what is watched, the verdict and notices."""
 
 from ciwatch.insight.forecast import forecast
-from ciwatch.model.state import ENDED
+from ciwatch.model.state import ENDED, State
 from ciwatch.present import summary
 from ciwatch.present.marks import Span, ago, count_marks, rough_duration
 from ciwatch.ui.lines import cut, meter, spread, width_of, wrap
@@ -42,7 +42,8 @@ def _verdict(state: ViewState, width: int) -> list[Span]:
     estimate = _estimate(state) if board.active else []
     if width_of(left) + width_of(estimate) >= width and board.counts:
         marks = [left[0], ("  ", ""), *count_marks(board.counts)]
-        left = [*marks, (summary.causes_in_brief(board).strip(), "")]
+        failed = [left[0], ("  ", ""), (summary.failures_in_words(board), "")]
+        left = failed if board.counts[State.FAILED] and width_of(failed) <= width else marks
     room = min(_METER_WIDTH, width - width_of(left) - width_of(estimate) - 4)
     if board.active and room >= 6:
         done = sum(count for each, count in board.counts.items() if each in ENDED) / max(

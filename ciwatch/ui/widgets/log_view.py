@@ -1,7 +1,7 @@
 """The log viewer: a cursor, folds and search over a file of any size."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from textual import events
@@ -60,6 +60,8 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         self._folds = Folds(Outline(), 0)
         self._cursor = Position(0)
         self._highlight: frozenset[int] = frozenset()
+        self._tests: Sequence[int] = ()
+        self._is_new: Callable[[str], bool] | None = None
         self._needle = ""
         self._matches: Sequence[int] = ()
         self._searching = False
@@ -83,6 +85,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         line: int | None = None,
         highlight: Sequence[int] = (),
         plain: bool = False,
+        tests: Sequence[int] = (),
     ) -> None:
         """Opens at the zero-based `line`, else at the first error or the top. The caller closes `log`."""
         self._loads += 1
@@ -94,12 +97,12 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
             cursor, revealed = Position(0, is_line=not outline.sections), list[int]()
         else:
             cursor = Position(max(min(line, len(log) - 1), 0))
-            revealed = [cursor.line, *highlight]
+            revealed = [cursor.line, *highlight, *tests]
         folds = await scan(Folds, outline, len(log), tuple(revealed))
         if this_load != self._loads:
             return
         self._file, self._folds, self._cursor = log, folds, cursor
-        self._highlight = frozenset(highlight)
+        self._highlight, self._tests = frozenset((*highlight, *tests)), sorted(set(tests))
         self._column = 0
         self._bodies.clear()
         self._drawn.clear()
@@ -172,6 +175,16 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
     def action_wrap(self) -> None:
         self.wrap, self._column = not self.wrap, 0
         self._rearrange(self._cursor_row - self._top_row)
+
+    @property
+    def is_dimming(self) -> bool:
+        return self._is_new is not None
+
+    def dim(self, is_new: Callable[[str], bool] | None) -> None:
+        self._is_new = is_new
+        self._bodies.clear()
+        self._drawn.clear()
+        self.refresh()
 
     def search(self, needle: str) -> None:
         """Replaces the search, and goes to the first match from the cursor. An empty needle clears it."""
@@ -253,7 +266,9 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         self._changed()
 
     def _failures(self) -> Sequence[int]:
-        """The runner's error lines, and the start of each highlighted passage, which it seldom marks."""
+        """The failed tests; or the runner's error lines, and the start of each highlighted passage."""
+        if len(self._tests) > 1:
+            return self._tests
         starts = [line for line in self._highlight if line - 1 not in self._highlight]
         return sorted({*starts, *self._folds.outline.errors}) if starts else self._folds.outline.errors
 
@@ -306,6 +321,8 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         key = (place, look, fill, self._folds.version, self._needle, self.wrap and self._text_width)
         if (body := self._bodies.get(key)) is None:
             strip = row_strip(look, self._file, self._folds, place, self._needle, fill)
+            if self._is_new and place.is_line and not self._is_new(self._file.line(place.line).text):
+                strip = look.strip([(strip.text, "faint")], strip.cell_length, fill)
             body = wrapped(strip, self._text_width) if self.wrap and place.is_line else [strip]
             self._bodies[key] = body
         return body

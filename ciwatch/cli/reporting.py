@@ -1,0 +1,77 @@
+"""The modes with no screen: wait, re-run, save and report, in that order."""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+
+from ciwatch.cli.streams import complain
+from ciwatch.lookups.interest import CAUSES, JSON_REPORT, REPORT, Interest
+from ciwatch.model.state import Verdict
+from ciwatch.report.as_json import json_report
+from ciwatch.report.fetching import download_matching, save_failed_logs
+from ciwatch.report.markdown import markdown_report
+from ciwatch.report.plain import plain_report
+from ciwatch.report.ticker import ticker
+from ciwatch.target.parse import Target
+from ciwatch.watch import waiting
+from ciwatch.watch.rerunning import rerun
+from ciwatch.watch.watch import Watch
+from ciwatch.watch.watcher import Watcher
+
+_EXIT_CODES = {
+    Verdict.PASSED: 0,
+    Verdict.FAILED: 1,
+    Verdict.CANCELLED: 1,
+    Verdict.PENDING: 8,
+    Verdict.BLOCKED: 8,
+}
+
+
+async def report(
+    args: argparse.Namespace,
+    watcher: Watcher,
+    target: Target,
+    output: Callable[[str], None],
+    *,
+    only_ascii: bool,
+) -> int:
+    saves_only = args.download is not None or (args.save_logs and not args.format and not args.rerun)
+    interest = Interest() if saves_only else JSON_REPORT if args.format == "json" else REPORT
+    began = watcher.clock.monotonic()
+
+    def time_left() -> float | None:
+        return None if args.timeout is None else args.timeout - (watcher.clock.monotonic() - began)
+
+    async def read(watch: Watch, wanted: Interest) -> waiting.Reading:
+        if not args.wait:
+            return await waiting.read_now(watch, wanted)
+        async with ticker(watch, only_ascii=only_ascii):
+            return await waiting.read_at_end(watch, wanted, fail_fast=args.fail_fast, timeout=time_left())
+
+    # What only the report itself needs is looked up at the end, on the commit that it is about.
+    opening = partial(watcher.watch, target, Interest() if saves_only else CAUSES)
+    patiently = partial(waiting.open_patiently, opening, watcher.clock, args.timeout, complain)
+    async with await (patiently if args.wait else opening)() as watch:
+        if args.rerun:
+            watch.check_may_act()
+            if (await read(watch, CAUSES)).unfinished != waiting.TIMED_OUT:
+                await rerun(watch, args.rerun, complain, wait=args.wait, timeout=time_left())
+        reading = await read(watch, interest)
+        if reading.unfinished:
+            complain(reading.unfinished)
+        code = 0
+        if args.save_logs:
+            code = await save_failed_logs(watch, args.dir, output if saves_only else complain, complain)
+        if args.download is not None:
+            code = await download_matching(watch, args.download, args.dir, output, complain) or code
+        failing = reading.board.snapshot.failing
+        if not saves_only:
+            write = {"json": json_report, "markdown": markdown_report}.get(args.format, plain_report)
+            output(write(reading.board, watch.now()))
+        for error in {str(each) for each in failing.values()} if args.format == "json" else ():
+            complain(error)
+        if watcher.client.quota.pause() and not failing:
+            complain("GitHub's rate limit is reached, so causes and annotations may be incomplete.")
+    if saves_only:
+        return code or (_EXIT_CODES[Verdict.PENDING] if reading.unfinished else 0)
+    return 0 if args.demo is not None else _EXIT_CODES[reading.board.verdict]

@@ -1,0 +1,50 @@
+"""Answers the one GraphQL query that ciwatch sends. A test holds that query to GitHub's schema."""
+
+import json
+
+from ciwatch.demo.api import checks
+from ciwatch.demo.api.call import Call
+from ciwatch.demo.jobs import Job
+from ciwatch.demo.messages import Response, error_response, json_response
+
+
+def answer(call: Call) -> Response:
+    if call.token is None:
+        return error_response(401, "This endpoint requires you to be authenticated.")
+    asked = json.loads(call.request.body)
+    if "checkRuns" not in asked["query"]:
+        return json_response({"errors": [{"message": "The simulator does not answer this query."}]})
+    if not call.token.checks:
+        refusal = {"type": "FORBIDDEN", "message": "Resource not accessible by personal access token"}
+        return json_response(
+            {"data": {"nodes": [None] * len(asked["variables"]["suites"])}, "errors": [refusal]}
+        )
+    runs = {f"CS_{run.suite_id}": run for run in call.runs()}
+    nodes = []
+    for suite in asked["variables"]["suites"]:
+        attempts = runs[suite].attempts_at(call.moment) if suite in runs else []
+        jobs = [
+            job
+            for each in attempts
+            for job in each.jobs_at(call.moment)
+            if job.name == asked["variables"]["name"]
+        ]
+        nodes.append(
+            {"id": suite, "checkRuns": {"nodes": [_check_run(call, job) for job in jobs]}}
+            if attempts
+            else None
+        )
+    return json_response({"data": {"nodes": nodes}})
+
+
+def _check_run(call: Call, job: Job) -> dict[str, object]:
+    body = checks.progress(call, job)
+    return {
+        "databaseId": job.id,
+        "name": job.name,
+        "status": body["status"].upper(),
+        "conclusion": body["conclusion"] and body["conclusion"].upper(),
+        "startedAt": body["started_at"],
+        "completedAt": body["completed_at"],
+        "detailsUrl": body["html_url"],
+    }

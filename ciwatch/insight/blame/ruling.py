@@ -1,0 +1,223 @@
+"""Rules on each failure of one job."""
+
+from collections import Counter
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property, lru_cache
+
+from ciwatch.failures.signature import stable_form
+from ciwatch.insight.blame.base import OnBaseBranch, Result
+from ciwatch.insight.blame.scatter import Mark, is_scattered
+from ciwatch.insight.endings import Kind
+from ciwatch.insight.findings import Finding
+from ciwatch.insight.groups import Cell, execution
+from ciwatch.insight.past import PAST_FAILURES, NoEvidenceError, PastJob, evidence
+from ciwatch.model.details import Details
+from ciwatch.model.excerpt import Excerpt
+from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.identity import keyed
+from ciwatch.model.runs import Job, Origin
+from ciwatch.model.state import State
+from ciwatch.model.subject import PullRequest
+from ciwatch.model.topics import ANNOTATIONS, ATTEMPTS, EXCERPTS
+
+_RED_LOGS_READ = 8
+
+
+class Blame(StrEnum):
+    """Worst first."""
+
+    PR = "pr"
+    UNKNOWN = "unknown"
+    BASE = "base"
+    FLAKY = "flaky"
+    INFRASTRUCTURE = "infrastructure"
+
+    @property
+    def is_excuse(self) -> bool:
+        return self not in (Blame.PR, Blame.UNKNOWN)
+
+    @property
+    def rank(self) -> int:
+        return _RANKS[self]
+
+
+_RANKS = {blame: rank for rank, blame in enumerate(Blame)}
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    blame: Blame
+    why: str
+    loading: bool = False
+
+
+class JobOnTrial:
+    """A failure is a test, or None for the error of a job that names none or did not get to its end."""
+
+    def __init__(self, cell: Cell, finding: Finding, pull: PullRequest | None, details: Details) -> None:
+        self._cell, self._finding, self._details = cell, finding, details
+        is_comparable = pull and cell.run and cell.job.origin is Origin.JOB
+        self.on_base = OnBaseBranch(cell, finding.excerpt, pull, details) if pull and is_comparable else None
+        self._branch = pull.base_branch if pull else ""
+        # The past failures that a test's excuse rests on.
+        self._precedents: list[Excerpt] = []
+
+    @property
+    def has_error_of_its_own(self) -> bool:
+        finding = self._finding
+        return not finding.tests.failed or finding.kind is not Kind.ERROR
+
+    def rule(self, test: FailedTest | None) -> Ruling:
+        try:
+            if self._finding.loading:
+                raise NoEvidenceError(loading=True)
+            if test is None and self._outage:
+                return Ruling(Blame.INFRASTRUCTURE, self._outage)
+            return self._rule(test)
+        except NoEvidenceError as lack:
+            subject = f"comparing with {self._branch}" if self._branch else "reading the log"
+            why = lack.reason or (
+                f"still {subject}" if lack.loading else f"not compared with {self._branch} yet"
+            )
+            return Ruling(Blame.UNKNOWN, why, lack.loading)
+
+    def doubt_beside_the_tests(self) -> str:
+        """Why the job is not excused though each of its named tests is."""
+        tests = self._finding.tests
+        if tests.unnamed:
+            return f"{tests.unnamed:,} of its failed tests are not named"
+        if tests.failed and tests.counted is None:
+            return "its log has no count of the failed tests, so there may be more"
+        if self._precedents and not any(map(self._has_no_more_errors_than, self._precedents)):
+            return f"it has errors beside its tests that {self._branch} does not"
+        return ""
+
+    @cached_property
+    def _outage(self) -> str | None:
+        # The rule table takes a while to compile, and a green run never needs it.
+        from ciwatch.failures.infrastructure import infrastructure_reason
+
+        job = self._cell.ran
+        log = self._details.get(EXCERPTS, job.id)
+        if job.origin is not Origin.JOB or self._finding.tests.failed or log is None or log.retrying:
+            return None
+        annotations = self._details.found(ANNOTATIONS, job.id) or ()
+        return infrastructure_reason(log.value, [each.message for each in annotations if each.path is None])
+
+    def _rule(self, test: FailedTest | None) -> Ruling:
+        passes = [job for job in self._earlier_tries if job.state is State.PASSED]
+        if passes and not self._was_repeated(test):
+            return Ruling(Blame.FLAKY, f"passed in attempt {passes[-1].attempt} of this commit")
+        if self.on_base is None:
+            is_job = self._cell.job.origin is Origin.JOB
+            raise NoEvidenceError(
+                "there is no base branch to compare with" if is_job else "only Actions jobs are compared"
+            )
+        base = self.on_base.result
+        where = f"{self._branch} ({base.run.sha[:7]})"
+        theirs = None if base.passed else self._failure_of(base.job)
+        after = self.on_base.next_result
+        if theirs and self._is_same(test, theirs):
+            if after and not (not after.passed and self._is_same(test, self._failure_of(after.job))):
+                raise NoEvidenceError(f"it failed on {where}, but may have been mended before the merge")
+            self._precedents += [theirs] if test and theirs not in self._precedents[-1:] else []
+            return Ruling(Blame.BASE, f"also fails on {where}")
+        if not self.on_base.has_been_green and (flake := self._as_flake(test, self.on_base.history)):
+            return flake
+        if not base.passed and not (test and theirs and self._passes_in(test, theirs)):
+            raise NoEvidenceError(f"the job fails on {where} too, but not provably in the same way")
+        if after and not after.passed and self._is_same(test, self._failure_of(after.job)):
+            raise NoEvidenceError(f"it passed on {where}, but may have broken there before the merge")
+        return Ruling(
+            Blame.PR, f"the job passes on {where}" if base.passed else f"{where} fails only other tests"
+        )
+
+    def _failure_of(self, job: Job) -> Excerpt | None:
+        return evidence(self._details, PAST_FAILURES, PastJob(job.id, job.state is State.CANCELLED)).excerpt
+
+    def _is_same(self, test: FailedTest | None, theirs: Excerpt | None) -> bool:
+        ours = self._finding
+        if theirs is None:
+            return False
+        if test:
+            twin = theirs.tests.failed.get(test.name)
+            return bool(twin and twin.outcome is test.outcome and _say_the_same(test.message, twin.message))
+        # Two timeouts look alike whatever hung, so only an error's own text can match.
+        is_alike = (
+            ours.kind is Kind.ERROR and ours.signature is not None and ours.signature == theirs.signature
+        )
+        return is_alike and self._has_no_more_errors_than(theirs)
+
+    def _has_no_more_errors_than(self, theirs: Excerpt) -> bool:
+        ours = self._finding.excerpt
+        return ours is not None and Counter(ours.errors) <= Counter(theirs.errors)
+
+    def _passes_in(self, test: FailedTest, theirs: Excerpt) -> bool:
+        # A report may spell a name otherwise than a log does.
+        is_comparable = theirs.tests.are_all_named and not self._finding.tests_are_from_reports
+        return is_comparable and test.name not in theirs.tests.failed and not _has_unloaded(theirs)
+
+    @cached_property
+    def _earlier_tries(self) -> list[Job]:
+        """A re-run keeps its merge, which another run on the commit may not."""
+        cell = self._cell
+        tries: dict[object, Job] = {}
+        for attempt in range(1, cell.run.attempt) if cell.run and cell.job.origin is Origin.JOB else ():
+            assert cell.run
+            jobs = evidence(self._details, ATTEMPTS, (cell.run.id, attempt))
+            if job := dict(keyed(jobs, cell.key.group)).get(cell.key):
+                tries.setdefault(execution(job), job)
+        tries.pop(execution(cell.job), None)
+        return list(tries.values())
+
+    def _was_repeated(self, test: FailedTest | None) -> bool:
+        """Or may have been: only a whole list without the test, or another error, shows otherwise."""
+        for job in (each for each in self._earlier_tries if each.state is State.FAILED):
+            theirs = self._failure_of(job)
+            if theirs is None or (test is None and theirs.signature in (None, self._finding.signature)):
+                return True
+            if test and (
+                test.name in theirs.tests.failed
+                or theirs.tests.unnamed
+                or self._finding.tests_are_from_reports
+            ):
+                return True
+        return False
+
+    def _as_flake(self, test: FailedTest | None, history: tuple[Result, ...]) -> Ruling | None:
+        def marks(is_same: dict[int, bool], unread: bool) -> list[Mark]:
+            def mark(result: Result) -> Mark:
+                if result.failed_job and is_same.get(result.failed_job.id, unread):
+                    return Mark.SAME_THEN_PASSED if result.passed else Mark.SAME
+                return Mark.PASSED if result.passed else Mark.OTHER
+
+            return [mark(result) for result in history]
+
+        if not is_scattered(marks({}, unread=True)) or self._was_repeated(test):
+            return None
+        reds = [result.failed_job for result in history if result.failed_job][:_RED_LOGS_READ]
+        lookups = {job.id: self._details.get(PAST_FAILURES, PastJob(job.id)) for job in reds}
+        read = {
+            id_: each.value.excerpt
+            for id_, each in lookups.items()
+            if each and each.value and each.value.excerpt
+        }
+        is_same = {id_: self._is_same(test, excerpt) for id_, excerpt in read.items()}
+        if any(each and each.loading for each in lookups.values()):
+            raise NoEvidenceError(loading=True)
+        if is_scattered(marks(is_same, unread=False)):
+            self._precedents += [read[id_] for id_ in read if test and is_same[id_]]
+            return Ruling(Blame.FLAKY, f"failed {sum(is_same.values())} of {len(history)} on {self._branch}")
+        if is_scattered(marks(is_same, unread=True)):
+            raise NoEvidenceError(f"the job fails now and then on {self._branch}, in logs that were not read")
+        return None
+
+
+def _has_unloaded(excerpt: Excerpt) -> bool:
+    return any(test.outcome is Outcome.NOT_LOADED for test in excerpt.tests.tests[:1000])
+
+
+@lru_cache(maxsize=32_768)
+def _say_the_same(ours: str, theirs: str) -> bool:
+    return ours == theirs or stable_form(ours) == stable_form(theirs)

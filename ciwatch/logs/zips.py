@@ -1,0 +1,41 @@
+"""Opens zips that anyone may have made. No name from one is ever written to."""
+
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from ciwatch.model.errors import TooLargeError, UsageError
+from ciwatch.model.text import clean
+
+MAX_MEMBERS = 10_000
+_BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, struct.error)
+
+
+@contextmanager
+def open_zip(path: Path, name: str) -> Iterator[zipfile.ZipFile]:
+    try:
+        archive = zipfile.ZipFile(path)
+    except _BAD_ZIP:
+        raise UsageError(f"{name} is a damaged zip; fetch it again.") from None
+    with archive:
+        if len(archive.filelist) > MAX_MEMBERS:
+            raise TooLargeError(f"{name} holds more than {MAX_MEMBERS:,} files; unpack it with another tool.")
+        yield archive
+
+
+@contextmanager
+def open_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[BinaryIO]:
+    try:
+        # zipfile stops at the declared size, but bounds its memory only for these two methods.
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise zipfile.BadZipFile
+        with archive.open(entry) as file:
+            yield cast(BinaryIO, file)
+    except _BAD_ZIP:
+        raise UsageError(
+            f"{clean(entry.filename)} is damaged, encrypted or oddly packed; unpack it with another tool."
+        ) from None

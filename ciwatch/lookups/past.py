@@ -1,0 +1,121 @@
+"""Queries for the evidence that blame rests on. Their budgets are shared by all of a commit's failures."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from ciwatch.insight.endings import Kind, read_ending
+from ciwatch.insight.past import (
+    BASE_COMMITS,
+    BRANCH_RUNS,
+    COMPARISONS,
+    HISTORIES,
+    PAST_FAILURES,
+    PAST_JOBS,
+    BasePoint,
+    BranchRuns,
+    Comparison,
+    HistoryWanted,
+    Pair,
+    PastFailure,
+    PastJob,
+    RunsWanted,
+)
+from ciwatch.lookups.other_runs import with_jobs
+from ciwatch.lookups.query import AnyQuery, Means, Query
+from ciwatch.model.details import K, Topic, V
+from ciwatch.model.errors import NotFoundError, TooLargeError
+from ciwatch.model.runs import Job, Run
+from ciwatch.model.state import State
+
+_ANCESTORS = 50
+_RUNS_LISTED = 50
+
+
+@dataclass(frozen=True)
+class _ByKey(Query[K, V]):
+    about: K
+
+    @property
+    def key(self) -> K:
+        return self.about
+
+
+class BaseCommits(_ByKey[BasePoint, tuple[str, ...]]):
+    topic = BASE_COMMITS
+    budget = 10
+
+    async def fetch(self, means: Means) -> tuple[str, ...]:
+        point, api = self.about, means.api
+        try:
+            start = (
+                await api.merge_base(point.branch, point.head) if point.head else point.sha or point.branch
+            )
+            return await api.commits(start, _ANCESTORS, point.before)
+        except NotFoundError:
+            raise NotFoundError("the base commit was not found") from None
+
+
+class RunsOnBranch(_ByKey[RunsWanted, BranchRuns]):
+    topic = BRANCH_RUNS
+    budget = 20
+
+    async def fetch(self, means: Means) -> BranchRuns:
+        wanted = self.about
+        query = {"branch": wanted.branch, **({"head_sha": wanted.sha} if wanted.sha else {})}
+        listed = await means.api.workflow_runs(wanted.workflow_id, query, _RUNS_LISTED)
+        # A pull request from a fork's branch of the same name is listed too.
+        runs = (run for run in listed if not run.event.startswith("pull_request"))
+        return BranchRuns(
+            tuple(sorted(runs, key=lambda run: (-(run.created_at or 0), -run.id))),
+            len(listed) >= _RUNS_LISTED,
+        )
+
+
+class JobsOfPastRun(_ByKey[Run, Run]):
+    topic = PAST_JOBS
+    budget = 40
+
+    async def fetch(self, means: Means) -> Run:
+        return await with_jobs(means.api, self.about)
+
+
+class FailureOfPastJob(_ByKey[PastJob, PastFailure]):
+    topic = PAST_FAILURES
+    budget = 24
+
+    async def fetch(self, means: Means) -> PastFailure:
+        if self.about.was_cancelled:
+            ending = read_ending(await means.api.annotations(self.about.id))
+            return PastFailure(timed_out=bool(ending and ending.kind is Kind.TIMEOUT))
+        try:
+            return PastFailure(await means.logs.excerpt(Job(self.about.id, "", State.FAILED)))
+        except (NotFoundError, TooLargeError):
+            return PastFailure()
+
+
+class HistoryOfJob(_ByKey[HistoryWanted, tuple[tuple[Job, ...], ...]]):
+    topic = HISTORIES
+    budget = 20
+
+    async def fetch(self, means: Means) -> tuple[tuple[Job, ...], ...]:
+        return await means.api.executions(*self.about)
+
+
+class ComparisonOf(_ByKey[Pair, Comparison]):
+    topic = COMPARISONS
+    budget = 6
+
+    async def fetch(self, means: Means) -> Comparison:
+        return await means.logs.compare(self.about.red, Job(self.about.green_id, "", State.PASSED))
+
+
+_QUERIES: dict[Topic[Any, Any], Callable[[Any], AnyQuery]] = {
+    each.topic: each
+    for each in (BaseCommits, RunsOnBranch, JobsOfPastRun, FailureOfPastJob, HistoryOfJob, ComparisonOf)
+}
+
+
+def queries_for(slots: list[tuple[Topic[Any, Any], Hashable]]) -> list[AnyQuery]:
+    """Blame says what it needs by trying to read it."""
+    return [_QUERIES[topic](key) for topic, key in slots if topic in _QUERIES]

@@ -1,0 +1,136 @@
+"""The words for causes, tests and blame, the same on the screen and in reports."""
+
+from collections.abc import Iterable, Sequence
+
+from ciwatch.failures.signature import short_name
+from ciwatch.insight.blame.base import Result
+from ciwatch.insight.blame.ruling import Blame, Ruling
+from ciwatch.insight.board import Board
+from ciwatch.insight.causes import Cause, pattern_of
+from ciwatch.insight.findings import Finding
+from ciwatch.insight.forecast import Slow
+from ciwatch.insight.groups import Cell
+from ciwatch.model.changes import Change
+from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.snapshot import Snapshot
+from ciwatch.model.state import State
+from ciwatch.model.text import plural, shorten
+from ciwatch.present.marks import RETRIED_MARK, STATE_MARKS, Span, rough_duration
+
+_CHANGES_NAMED = 6
+_LONGEST_BRANCH = 14
+_OUTCOMES = {Outcome.FLAKY: "passed on retry", Outcome.NOT_LOADED: "did not load"}
+
+
+def job_label(cell: Cell) -> str:
+    return f"{cell.run.workflow} / {cell.job.name}" if cell.run else cell.job.name
+
+
+def blame_label(blame: Blame, snapshot: Snapshot) -> Span:
+    pull = snapshot.subject.pull
+    if blame is Blame.BASE and pull:
+        return shorten(pull.base_branch, _LONGEST_BRANCH), "accent"
+    return {Blame.PR: ("this PR", "failed strong"), Blame.UNKNOWN: ("unknown", "warning")}.get(
+        blame, (blame.value, "accent")
+    )
+
+
+def evidence(cause: Cause, snapshot: Snapshot) -> list[str]:
+    """The first sentence is the blame with its reason."""
+    judgement, pull = cause.judgement, snapshot.subject.pull
+    if not cause.is_failure:
+        return []
+    others = dict.fromkeys(each for each in judgement.of_tests.values() if each.blame is not judgement.blame)
+    sentences = [said(judgement.ruling)]
+    for ruling in list(others)[:3]:
+        count = sum(each == ruling for each in judgement.of_tests.values())
+        sentences.append(f"{count:,} of its tests: {said(ruling, capital=False)}")
+    if pull and (since := judgement.red_since):
+        edge = "at least " if since is judgement.history[-1] else ""
+        sentences.append(f"The job has been red on {pull.base_branch} {edge}since {since.run.sha[:7]}.")
+    return sentences
+
+
+def said(ruling: Ruling, *, capital: bool = True) -> str:
+    blame, why = ruling.blame, ruling.why
+    text = why if blame is Blame.BASE else f"{'this PR' if blame is Blame.PR else blame}: {why}"
+    return f"{text[0].upper() if capital else text[0]}{text[1:]}."
+
+
+def changes_sentence(changes: Sequence[Change]) -> str:
+    named = ", ".join(f"{each.what} {each.was} → {each.now}" for each in changes[:_CHANGES_NAMED])
+    more = f", and {len(changes) - _CHANGES_NAMED:,} more" if len(changes) > _CHANGES_NAMED else ""
+    return f"Changed since it was green: {named}{more}." if changes else ""
+
+
+def changes_of(cause: Cause) -> tuple[Change, ...]:
+    return cause.judgement.comparison.changes if cause.judgement.comparison else ()
+
+
+def result_mark(result: Result) -> Span:
+    if result.passed and result.failed_before:
+        return RETRIED_MARK
+    return STATE_MARKS[State.PASSED if result.passed else State.FAILED]
+
+
+def history_strip(history: Sequence[Result]) -> list[Span]:
+    """Oldest first."""
+    return [result_mark(result) for result in reversed(history)]
+
+
+def brief(finding: Finding) -> str:
+    count = finding.tests.named + finding.tests.unnamed
+    return f"{count:,} tests · {finding.headline}" if count > 1 else finding.headline
+
+
+def reach(cells: Sequence[Cell], board: Board) -> str:
+    """Which jobs, in a few words."""
+    if len(cells) == 1:
+        return cells[0].job.name
+    group = board.group(cells[0].key.group)
+    pattern = pattern_of(cells, group) if group else None
+    return f"{pattern.removesuffix(', no other')} ({len(cells)})" if pattern else plural(len(cells), "job")
+
+
+def reach_sentence(cause: Cause) -> str:
+    if len(cause.cells) == 1 or cause.finding.unread:
+        return f"Failed jobs: {cause.pattern}." if cause.pattern else ""
+    return f"Same cause in {len(cause.cells)} jobs{f': {cause.pattern}' if cause.pattern else ''}."
+
+
+def message_of(test: FailedTest) -> str:
+    return ": ".join(filter(None, (_OUTCOMES.get(test.outcome), test.message)))
+
+
+def name_of(test: FailedTest, room: int) -> str:
+    return test.name if len(test.name) <= room else short_name(test.name)
+
+
+def more_tests(finding: Finding, listed: int) -> str:
+    more = len(finding.tests.tests) - listed + finding.tests.unnamed
+    return f"and {more:,} more" if more > 0 else ""
+
+
+def command_of(tests: Iterable[FailedTest]) -> str | None:
+    # The runners' table takes a while to compile, and a green run never needs it.
+    from ciwatch.failures.reproduce import command_for
+
+    return command_for(list(tests))
+
+
+def reproduction(finding: Finding) -> str | None:
+    """The command that runs its tests, or else the failed step's script."""
+    return (
+        (command_of(finding.tests.failed.values()) if finding.tests.failed else None)
+        or finding.script
+        or None
+    )
+
+
+def slow_sentence(slow: Slow) -> str:
+    took = "is overdue at" if slow.cell.state is State.RUNNING else "took"
+    text = f"{slow.cell.job.name} {took} {rough_duration(slow.seconds)}, against its usual {rough_duration(slow.usual)}"
+    if slow.step:
+        name, seconds, usual = slow.step
+        text += f'; "{name}" grew from {rough_duration(usual)} to {rough_duration(seconds)}'
+    return f"{text}."
