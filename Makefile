@@ -30,6 +30,7 @@ bench: $(DEV_INSTALLED)
 scores: $(DEV_INSTALLED)
 	$(BIN)/python -m tests.bench.score_grids
 	$(BIN)/python -m tests.bench.score_logs
+	$(BIN)/python -m tests.bench.score_blame
 	$(BIN)/python -m tests.bench.score_tests
 	$(BIN)/python -m tests.bench.score_reports
 	$(BIN)/python -m tests.bench.score_pairs

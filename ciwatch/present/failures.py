@@ -129,8 +129,9 @@ def reproduction(finding: Finding) -> str | None:
 
 def slow_sentence(slow: Slow) -> str:
     took = "is overdue at" if slow.cell.state is State.RUNNING else "took"
-    text = f"{slow.cell.job.name} {took} {rough_duration(slow.seconds)}, against its usual {rough_duration(slow.usual)}"
+    seconds, usual = rough_duration(slow.seconds), rough_duration(slow.usual)
+    text = f"{slow.cell.job.name} {took} {seconds}, against its usual {usual}"
     if slow.step:
-        name, seconds, usual = slow.step
-        text += f'; "{name}" grew from {rough_duration(usual)} to {rough_duration(seconds)}'
+        name, now, before = slow.step
+        text += f'; "{name}" grew from {rough_duration(before)} to {rough_duration(now)}'
     return f"{text}."

@@ -37,7 +37,6 @@ async def rerun(
     await within(watch.clock, timeout, until_shown())
     if refusals:
         raise RefusedError(refusals[0])
-    if dispatcher.unsent_names:
-        say(
-            f"Not re-run, since GitHub takes that only once the run has ended: {dispatcher.unsent_names}. Use --wait."
-        )
+    if names := dispatcher.unsent_names:
+        advice = "Allow more time." if wait else "Add --wait."
+        say(f"Not re-run, since GitHub takes that only once the run has ended: {names}. {advice}")

@@ -6,7 +6,8 @@ from urllib.parse import unquote
 
 from ciwatch.demo.scene import HOUR
 from ciwatch.demo.scenes import large
-from ciwatch.model.topics import BASE_RUNS, USUAL_TIMES
+from ciwatch.insight.past import BRANCH_RUNS
+from ciwatch.model.topics import USUAL_TIMES
 from tests.bench.figures import Figure, at_most
 from tests.bench.stage import ROUND_TRIP
 from tests.support.world import World
@@ -35,7 +36,7 @@ async def _requests():
     async with world.watching() as watch:
         await world.clock.advance(_SECONDS)
         details = watch.board.details
-        if not (details.table(BASE_RUNS) and details.table(USUAL_TIMES) and watch.board.snapshot.rules):
+        if not (details.table(BRANCH_RUNS) and details.table(USUAL_TIMES) and watch.board.snapshot.rules):
             raise RuntimeError("The base branch, history or required checks were never read.")
     return world.scene, world.github.requests
 

@@ -42,7 +42,7 @@ def _annotations(home):
         ci.job(f"test ({job})", conclusion="failure", log=pytest_failure(), annotations=notes)
     github = Simulator(scene)
     with serve(github) as server, Terminal([CIWATCH, TARGET], environment(home, server)) as terminal:
-        terminal.until("100 failed (")
+        terminal.until("100 of 100 jobs failed")
         while sum("/annotations" in each.path for each in github.requests) < 100:
             time.sleep(0.05)
         time.sleep(1)

@@ -1,21 +1,19 @@
 import gzip
 import io
 import re
+import zipfile
 
 import pytest
 
+from ciwatch.insight.saved_reading import open_saved
 from ciwatch.logs import file
-from ciwatch.logs.saved import import_saved
 from ciwatch.model.errors import TooLargeError, UsageError
 from tests.support.logs import excerpt_of, fixture, job_log, stamped, step
 
 RAW = job_log(fixture("go-test").replace("FAIL:", "\x1b[31mFAIL\x1b[0m:") + "größe ✓\n")
 UNSTAMPED = re.sub(r"(?m)^\S+Z ", "", RAW)
-
-
-class Pipe(io.BytesIO):
-    def read(self, size=-1):
-        return super().read(3)
+PASSING = step("lint", "error: only a warning here") + stamped("Cleaning up orphan processes")
+JOBS = {"docs": PASSING, "go": RAW, "c": job_log(fixture("gcc")), "go again": RAW}
 
 
 def as_gh(text, job="test (3.12)", step_name="Run tests"):
@@ -23,9 +21,17 @@ def as_gh(text, job="test (3.12)", step_name="Run tests"):
     return "".join(f"{job}\t{step_name}\t{line}\n" for line in lines)
 
 
-def imported(tmp_path, data, source=io.BytesIO):
-    import_saved(source(data), tmp_path / "imported", "saved.txt")
-    return (tmp_path / "imported").read_bytes()
+def zipped(files):
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return data.getvalue()
+
+
+def causes_in(tmp_path, data):
+    (tmp_path / "saved.txt").write_bytes(data)
+    with open_saved(str(tmp_path / "saved.txt"), None) as saved:
+        return saved.causes
 
 
 FORMS = {
@@ -33,7 +39,7 @@ FORMS = {
     "CRLF": RAW.replace("\n", "\r\n").encode(),
     "CR": RAW.replace("\n", "\r").encode(),
     "PowerShell": RAW.replace("\n", "\r\n").encode("utf-16"),
-    "UTF-16 without a BOM": RAW.encode("utf-16-be"),
+    "big-endian": f"\ufeff{RAW}".encode("utf-16-be"),
     "no timestamps": UNSTAMPED.encode(),
     "gh": as_gh("\ufeff" + RAW).encode(),
     "gh without timestamps": as_gh(UNSTAMPED).encode(),
@@ -41,40 +47,73 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("source", [io.BytesIO, Pipe])
 @pytest.mark.parametrize("form", FORMS)
-def test_a_saved_log_gives_the_excerpt_of_the_raw_one(tmp_path, form, source):
-    assert excerpt_of(tmp_path, imported(tmp_path, FORMS[form], source)) == excerpt_of(tmp_path, RAW)
+def test_a_saved_log_gives_the_excerpt_of_the_raw_one(tmp_path, form):
+    ((finding, _),) = causes_in(tmp_path, FORMS[form])
+    assert finding.excerpt == excerpt_of(tmp_path, RAW)
 
 
-def test_the_failure_is_found_among_several_jobs(tmp_path):
-    passing = step("lint", "error: only a warning here") + stamped("Cleaning up orphan processes")
-    saved = as_gh(passing, job="lint") + as_gh(RAW) + as_gh(passing, job="docs")
-    assert excerpt_of(tmp_path, imported(tmp_path, saved.encode())).lines == excerpt_of(tmp_path, RAW).lines
+def greeted(name, text):
+    return stamped("Current runner version: '2.3'", f"Complete job name: {name}", *["set-up"] * 20) + text
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "".join(as_gh(text, name) for name, text in JOBS.items()).encode(),
+        "".join(greeted(*job) for job in JOBS.items()).encode(),
+        zipped(
+            {
+                **{f"{at}_{name}.txt": text for at, (name, text) in enumerate(JOBS.items())},
+                "go/1_Test.txt": RAW,
+            }
+        ),
+        zipped(
+            {
+                f"{name}/{at}_Step.txt": part
+                for name, text in JOBS.items()
+                for at, part in ((10, text), (2, "start\n"))
+            }
+        ),
+    ],
+    ids=["gh", "joined", "zip of jobs", "zip of steps"],
+)
+def test_each_of_several_jobs_gets_its_cause(tmp_path, data):
+    assert sorted([job.name for job in jobs] for _, jobs in causes_in(tmp_path, data)) == [
+        ["c"],
+        ["go", "go again"],
+    ]
+
+
+@pytest.mark.parametrize("pack", [str.encode, lambda text: zipped({"out/junit.xml": text})])
+def test_a_test_report_gives_its_tests(tmp_path, pack):
+    report = '<testsuite><testcase classname="a.B" name="c"><failure message="no"/></testcase></testsuite>'
+    ((finding, _),) = causes_in(tmp_path, pack(report))
+    assert list(finding.tests.failed) == ["a.B.c"]
 
 
 def test_tabs_that_a_tool_printed_stay(tmp_path):
-    output = b"ok  \tshop/a\t0.1s\nok  \tshop/b\t0.1s\nFAIL\tshop/c\t0.2s\n"
-    assert imported(tmp_path, output) == output
+    (tmp_path / "out").write_text(output := "ok  \tshop/a\t0.1s\nok  \tshop/b\t0.1s\nFAIL\tshop/c\t0.2s\n")
+    with open_saved(str(tmp_path / "out"), None) as saved:
+        assert saved.jobs[0].log.path.read_text() == output
 
 
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"", "empty"),
-        (b"\xef\xbb\xbf\r\n", "empty"),
-        (b"PK\x03\x04logs", "zip archive"),
-        (gzip.compress(b"log", mtime=0), "compressed"),
-        (b"\x89PNG\r\n", "image"),
-        (b"\x7fELF" + bytes(range(256)), "not text"),
+        (b"", "is empty"),
+        (b"\xef\xbb\xbf\r\n", "is empty"),
+        (gzip.compress(b"log", mtime=0), "is not text"),
+        (b"\x7fELF" + bytes(range(256)), "is not text"),
+        (zipped({"app.bin": "x"}), "holds no log"),
     ],
 )
 def test_what_is_not_a_log_is_refused_with_the_cause(tmp_path, data, cause):
-    with pytest.raises(UsageError, match=rf"saved\.txt is .*{cause}"):
-        imported(tmp_path, data)
+    with pytest.raises(UsageError, match=rf"saved\.txt {cause}"):
+        causes_in(tmp_path, data)
 
 
 def test_a_stream_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(file, "MAX_BYTES", 100)
     with pytest.raises(TooLargeError):
-        imported(tmp_path, RAW.encode())
+        causes_in(tmp_path, RAW.encode())

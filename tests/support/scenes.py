@@ -51,3 +51,36 @@ def add_recorded(scene, run_json, jobs_json):
         job.posted = not real.get("steps") and "/actions/" not in (real["html_url"] or "")
     scene.target = scene.target or scene.url(run)
     return run
+
+
+def pytest_failures(failures, *, unnamed=0):
+    """`failures` maps each test to its message. `unnamed` more are counted."""
+    lines = ["=================================== FAILURES ==================================="]
+    for test, message in failures.items():
+        lines += [
+            f"{'_' * 30} {test} {'_' * 30}",
+            f"E       {message}",
+            "",
+            "tests/test_math.py:3: AssertionError",
+        ]
+    lines.append("=========================== short test summary info ============================")
+    lines += [f"FAILED tests/test_math.py::{test} - {message}" for test, message in failures.items()]
+    return "\n".join(
+        [*lines, f"{'=' * 25} {len(failures) + unnamed} failed, 40 passed in 2.31s {'=' * 25}", ""]
+    )
+
+
+def red(**failures):
+    """The fields of a job in which these tests fail."""
+    return {"conclusion": "failure", "log": pytest_failures(failures)}
+
+
+def with_history(results, *, job="test"):
+    """A main with one commit an hour, oldest first, each with a run whose job has these fields."""
+    scene, shas = Scene(), []
+    for age, fields in zip(range(len(results), 0, -1), results, strict=True):
+        at = -(age + 1) * HOUR
+        shas.append(scene.commit(at=at))
+        if fields is not None:
+            scene.run("CI", sha=shas[-1], at=at).job(**{"name": job, **fields})
+    return scene, shas

@@ -159,7 +159,7 @@ class FileScreen(LogScreen):
         assert log
         self.file, self.owns_file = log, self._is_preview
         self.app.in_background(
-            self, partial(self.open, log, (), finding and finding.excerpt, plain=self._is_preview)
+            self, partial(self.open, log, (), finding.excerpt if finding else None, plain=self._is_preview)
         )
         self.app.say(failures.changes_sentence(self._job.changes))
 

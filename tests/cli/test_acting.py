@@ -1,0 +1,85 @@
+"""`--rerun`, `--save-logs` and `--against`, with the installed command."""
+
+import json
+
+import pytest
+
+from ciwatch.demo.scene import Token
+from tests.support.logs import fixture, job_log
+from tests.support.scenes import HOSTILE, pull_request, red
+from tests.support.server import serve
+from tests.support.simulator import Simulator
+from tests.support.terminal import environment, run
+
+TARGET = "acme/reactor#1"
+
+
+def two_failures(**more):
+    scene, _, ci = pull_request()
+    scene.reaction_seconds, scene.longest_retry = 0, 1
+    ci.job("install", conclusion="failure", log=fixture("npm-503"), passes_on_retry=True)
+    ci.job("test", **red(test_x="boom"), **more)
+    return Simulator(scene), ci
+
+
+def posts(github):
+    return [each.path.partition("/actions/")[2] for each in github.requests if "/rerun" in each.path]
+
+
+def test_rerun_flaky_sends_only_the_excused_and_waits_for_the_new_attempt(tmp_path):
+    github, ci = two_failures()
+    outage = ci["install"].id
+    with serve(github) as server:
+        done = run(TARGET, "--rerun", "flaky", "--wait", "--json", env=environment(tmp_path, server))
+    (report,) = json.loads(done.stdout)["runs"]
+    assert (done.returncode, posts(github), report["attempt"]) == (1, [f"jobs/{outage}/rerun"], 2)
+    assert {job["name"]: job["state"] for job in report["jobs"]} == {"install": "passed", "test": "failed"}
+
+
+def test_rerun_failed_reports_the_new_attempt_as_pending(tmp_path):
+    github, ci = two_failures()
+    github.scene.longest_retry = 9000
+    for job in ci.jobs:
+        job.seconds = 9000
+    with serve(github) as server:
+        done = run(TARGET, "--rerun", "failed", env=environment(tmp_path, server))
+    assert (done.returncode, posts(github)) == (8, [f"runs/{ci.id}/rerun-failed-jobs"])
+
+
+def test_a_rerun_that_github_cannot_take_yet_is_named(tmp_path):
+    github, _ = two_failures(start=-5, end=9000)
+    with serve(github) as server:
+        done = run(TARGET, "--rerun", "failed", env=environment(tmp_path, server))
+    assert (done.returncode, posts(github)) == (1, [])
+    assert "Not re-run" in done.stderr
+
+
+@pytest.mark.parametrize(("flags", "words"), [(["--read-only"], "--read-only"), ([], "GitHub refused")])
+def test_a_rerun_that_is_refused_is_an_error(tmp_path, flags, words):
+    github, _ = two_failures()
+    github.scene.tokens["demo"] = Token(write=False)
+    with serve(github) as server:
+        done = run(TARGET, "--rerun", "failed", *flags, env=environment(tmp_path, server))
+    assert (done.returncode, done.stdout) == (2, "")
+    assert words in done.stderr
+
+
+def test_save_logs_writes_plain_text_under_safe_names(tmp_path):
+    scene, _, ci = pull_request()
+    ci.job("../../x", conclusion="failure", log=f"\x1b[31merror\x1b[0m: {HOSTILE}")
+    ci.job("gone", conclusion="failure", log_state="expired")
+    ci.job("green")
+    with serve(Simulator(scene)) as server:
+        done = run(TARGET, "--save-logs", "--dir", "logs", env=environment(tmp_path, server))
+    (saved,) = (tmp_path / "logs").iterdir()
+    assert (done.returncode, done.stdout) == (2, f"logs/{saved.name}\n")
+    assert "CI / gone: The log has expired" in done.stderr
+    assert "error: [/]" in saved.read_text()
+    assert "\x1b" not in saved.read_text()
+
+
+def test_against_lists_what_changed(tmp_path):
+    (tmp_path / "green").write_text(job_log("Successfully installed numpy-2.2.4\n"))
+    (tmp_path / "red").write_text(job_log("Successfully installed numpy-2.3.0\n" + fixture("pytest")))
+    done = run("--log", "red", "--against", "green", env=environment(tmp_path))
+    assert "numpy 2.2.4 → 2.3.0" in done.stdout
