@@ -1,7 +1,7 @@
 """Merges equal annotations across jobs and orders them for reading."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from ciwatch.insight.board import Board
@@ -11,6 +11,7 @@ from ciwatch.model.runs import Annotation
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.topics import ANNOTATIONS, CHANGED_FILES
 
+_KEPT_OF_A_STEP = 10
 _LEVELS = {"failure": 0, "warning": 1}
 _DEPRECATION = re.compile(r"deprecat|will be (?:removed|retired)|end.of.life", re.IGNORECASE)
 
@@ -28,6 +29,11 @@ class Merged:
     @property
     def is_told_by_a_cause(self) -> bool:
         return says_little(self.annotation) or read_ending((self.annotation,)) is not None
+
+
+def may_be_cut(annotations: tuple[Annotation, ...]) -> bool:
+    levels = Counter(each.level for each in annotations)
+    return max(levels.values(), default=0) >= _KEPT_OF_A_STEP
 
 
 def in_changed_file(path: str | None, snapshot: Snapshot) -> bool:

@@ -1,19 +1,24 @@
-"""Looks inside a downloaded artifact."""
+"""Looks inside a downloaded artifact, and takes files out of it."""
 
+import re
+import shutil
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from ciwatch.logs.saved import append_as_utf8
+from ciwatch.logs.scanning import let_others_run
 from ciwatch.logs.zips import open_member, open_zip
 from ciwatch.model.errors import TooLargeError
+from ciwatch.model.files import claim_name, safe_name
 from ciwatch.model.text import clean
 
 MAX_ARTIFACT_BYTES = 100 * 1024 * 1024
 MAX_MEMBER_BYTES = 100 * 1024 * 1024
+_MAX_UNPACKED_BYTES = 2 * 1024**3
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,3 +58,41 @@ def extract_text(path: Path, member: Member, destination: Path) -> None:
     destination.unlink(missing_ok=True)
     with opened(path, member) as file:
         append_as_utf8(file, destination, member.name)
+
+
+def save_member(path: Path, member: Member, folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    saved = claim_name(folder, safe_name(re.split(r"[/\\]", member.name)[-1]))
+    try:
+        with opened(path, member) as file, saved.open("wb") as output:
+            shutil.copyfileobj(file, output)
+    except BaseException:
+        saved.unlink(missing_ok=True)
+        raise
+    return saved
+
+
+def unpack(path: Path, members: Sequence[Member], folder: Path, name: str) -> tuple[Path, dict[Member, Path]]:
+    """Into a new folder. Each part of a name is made safe, and a link becomes a plain file."""
+    if sum(member.size for member in members) > _MAX_UNPACKED_BYTES:
+        raise TooLargeError(f"{name} unpacks to over {_MAX_UNPACKED_BYTES >> 30} GB; download it instead.")
+    folder.mkdir(parents=True, exist_ok=True)
+    root = claim_name(folder, safe_name(name), is_folder=True)
+    try:
+        if members and members[0].position is None:
+            return root, {members[0]: save_member(path, members[0], root)}
+        with open_zip(path, name) as archive:
+            return root, {member: _unpack_one(archive, member, root) for member in members}
+    except BaseException:
+        shutil.rmtree(root, ignore_errors=True)
+        raise
+
+
+def _unpack_one(archive: zipfile.ZipFile, member: Member, root: Path) -> Path:
+    *folders, name = (safe_name(part) for part in re.split(r"[/\\]+", member.name.lstrip("/\\")))
+    root.joinpath(*folders).mkdir(parents=True, exist_ok=True)
+    saved = claim_name(root.joinpath(*folders), name)
+    with open_member(archive, archive.filelist[member.position or 0]) as file, saved.open("wb") as output:
+        shutil.copyfileobj(file, output)
+    let_others_run()
+    return saved

@@ -20,14 +20,14 @@ def safe_name(name: str) -> str:
     return f"_{name}" if not name or _WINDOWS_DEVICE.match(name) else name
 
 
-def claim_name(folder: Path, name: str) -> Path:
-    """Creates an empty file under the name, or under a numbered one if that is taken."""
+def claim_name(folder: Path, name: str, *, is_folder: bool = False) -> Path:
+    """Creates an empty file or folder under the name, or under a numbered one if that is taken."""
     suffix = re.search(r"(?:\.tar)?\.\w+$|$", name)
     assert suffix
     path = folder / name
     for number in itertools.count(2):
         try:
-            path.touch(exist_ok=False)
+            (path.mkdir if is_folder else path.touch)(exist_ok=False)
             break
         except FileExistsError:
             path = folder / f"{name[: suffix.start()]}-{number}{suffix[0]}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from ciwatch.model.errors import UsageError
-from ciwatch.model.subject import Repository
+from ciwatch.model.subject import Repository, Subject
 from ciwatch.model.text import clean, shorten
 from ciwatch.target.hosts import normal_host
 
@@ -33,6 +33,17 @@ class Target:
     local_sha: str | None = None
     # The user named this host as GitHub, so it may have the enterprise token.
     trusted: bool = False
+
+
+def target_of(subject: Subject) -> Target:
+    """What would open it again."""
+    if subject.run_id:
+        return Target(subject.repository, run=subject.run_id, attempt=subject.attempt)
+    if subject.pull:
+        return Target(subject.repository, pull=subject.pull.number)
+    return Target(
+        subject.repository, branch=subject.branch or None, ref=None if subject.branch else subject.sha
+    )
 
 
 def parse_repository(text: str, default_host: str) -> Repository:

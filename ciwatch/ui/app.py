@@ -56,14 +56,14 @@ class WatchApp(BaseApp):
 
     def on_main_screen_switch_wanted(self, message: MainScreen.SwitchWanted) -> None:
         self.workers.cancel_group(self, "switch")
-        self.in_background(self, partial(self._switch, message.target), "switch")
+        self.in_background(self, partial(self._switch, message.target, message.way_back), "switch")
 
-    async def _switch(self, target: Target) -> None:
+    async def _switch(self, target: Target, way_back: Target | None) -> None:
         # The old watch goes on until the new target is known to exist.
-        await asyncio.shield(self._begin(await self._watcher.watch(target, SCREEN)))
+        await asyncio.shield(self._begin(await self._watcher.watch(target, SCREEN), way_back))
 
-    async def _begin(self, watch: Watch) -> None:
-        old, self.main = self.main, MainScreen(watch, self._downloads)
+    async def _begin(self, watch: Watch, way_back: Target | None = None) -> None:
+        old, self.main = self.main, MainScreen(watch, self._downloads, way_back)
         watch.tell = lambda outcome: self.say(outcome.text, "error" if outcome.failed else "information")
         self.clear_notifications()
         with self.batch_update():

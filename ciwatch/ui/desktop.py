@@ -16,6 +16,7 @@ from ciwatch.model.errors import UsageError
 from ciwatch.model.text import clean
 from ciwatch.target.gh_config import configured_browser
 
+_VIEWABLE = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg", ".html", ".htm", ".pdf", ".mp4", ".webm")
 _GOTO_EDITORS = ("code", "code-insiders", "codium", "cursor", "windsurf")
 _COLON_EDITORS = ("subl", "zed", "hx", "helix")
 _LINE_OPTION_EDITORS = ("idea", "pycharm", "goland", "clion", "webstorm", "kate", "mate")
@@ -27,6 +28,19 @@ def open_in_browser(url: str, env: Mapping[str, str]) -> bool:
         raise UsageError("There is no web page for this.")
     if command := env.get("GH_BROWSER") or configured_browser(env) or env.get("BROWSER"):
         return _start([*_words(command), url])
+    return _open_with_the_system(url, env)
+
+
+def can_be_viewed(name: str) -> bool:
+    """The system would run many other kinds of file."""
+    return name.lower().endswith(_VIEWABLE)
+
+
+def open_in_viewer(path: Path, env: Mapping[str, str]) -> bool:
+    return can_be_viewed(path.name) and _open_with_the_system(path.resolve().as_uri(), env)
+
+
+def _open_with_the_system(url: str, env: Mapping[str, str]) -> bool:
     if sys.platform in ("darwin", "win32"):
         return webbrowser.open(url)
     # Without a display, webbrowser would start a text browser on top of the screen.

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
-from textual.geometry import Size
 from textual.message import Message
 from textual.widgets import ContentSwitcher, Label, Tab, Tabs
 
@@ -21,7 +20,7 @@ from ciwatch.model.state import State
 from ciwatch.model.subject import PullRequest
 from ciwatch.model.topics import ARTIFACTS, REPLACEMENTS
 from ciwatch.report.markdown import markdown_report
-from ciwatch.target.parse import Target
+from ciwatch.target.parse import Target, target_of
 from ciwatch.ui import keys
 from ciwatch.ui.downloads import Downloads
 from ciwatch.ui.following import follow
@@ -38,8 +37,6 @@ from ciwatch.ui.widgets.header import Header
 from ciwatch.ui.widgets.prompt import Prompt
 from ciwatch.watch.watch import Watch
 
-_SIDE_BY_SIDE_FROM = 104
-_ROOMY_FROM = 32
 # With nothing running, only the age of the last check changes.
 _IDLE_TICKS = 10
 
@@ -52,15 +49,17 @@ class MainScreen(Page):
     ]
 
     class SwitchWanted(Message):
-        def __init__(self, target: Target) -> None:
+        def __init__(self, target: Target, way_back: Target | None) -> None:
             super().__init__()
             self.target = target
+            self.way_back = way_back
 
     class LeaveWanted(Message):
         pass
 
-    def __init__(self, watch: Watch, downloads: Downloads) -> None:
+    def __init__(self, watch: Watch, downloads: Downloads, way_back: Target | None = None) -> None:
         super().__init__()
+        self._way_back = way_back
         self.watched = watch
         self.state = state = ViewState(watch.board, watch.now())
         self._header = Header()
@@ -85,7 +84,6 @@ class MainScreen(Page):
         return self._tabs[self._switcher.current or "jobs"]
 
     def compose(self) -> ComposeResult:
-        self._arrange(self.app.size)
         yield self._header
         yield Horizontal(self._tab_bar, self._filter_label, id="tab-bar")
         yield from (self._switcher, self.key_bar)
@@ -95,12 +93,7 @@ class MainScreen(Page):
         follow(self, self.watched, self._show)
 
     def on_resize(self) -> None:
-        self._arrange(self.size)
         self._draw_header()
-
-    def _arrange(self, size: Size) -> None:
-        self._switcher.set_class(size.width < _SIDE_BY_SIDE_FROM, "stacked")
-        self._switcher.set_class(size.height >= _ROOMY_FROM, "roomy")
 
     def _show(self, board: Board) -> None:
         self.state.take(board, self.watched.now())
@@ -147,7 +140,14 @@ class MainScreen(Page):
     def hints(self) -> list[Binding]:
         state, board = self.state, self.state.board
         urgent = [
-            (keys.BACK, self.tab.detail.shows_cursor or state.is_filtered or state.viewing or state.marked),
+            (
+                keys.BACK,
+                self.tab.detail.shows_cursor
+                or state.is_filtered
+                or state.viewing
+                or state.marked
+                or self._way_back,
+            ),
             (keys.APPROVE, any(run.awaits_approval for run in board.runs)),
             (keys.NEWER_RUN, any(cause.finding.kind is Kind.SUPERSEDED for cause in board.causes)),
             (keys.REFRESH, board.snapshot.failing or board.snapshot.allowance.resumes_at),
@@ -179,7 +179,7 @@ class MainScreen(Page):
             self._switcher.current = name
             with self._tab_bar.prevent(Tabs.TabActivated):
                 self._tab_bar.active = name
-        self.set_focus(tab.view)
+        tab.take_focus()
         tab.changed()
 
     async def action_next_failure(self, direction: int) -> None:
@@ -210,8 +210,9 @@ class MainScreen(Page):
 
     async def action_back(self) -> None:  # type: ignore[override]
         state, tab = self.state, self.tab
-        if tab.detail.shows_cursor:
-            tab.action_switch_pane()
+        if tab.is_zoomed or tab.detail.shows_cursor:
+            tab.is_zoomed = False
+            tab.take_focus()
         elif state.words or (state.is_filtered and isinstance(tab, JobList)):
             state.words, state.narrowing = "", Narrowing.ALL
         elif state.marked or state.viewing or not isinstance(tab, JobsTab):
@@ -219,6 +220,8 @@ class MainScreen(Page):
             state.take(state.board, state.now)
             await self.action_show_tab("jobs")
             state.marked = frozenset()
+        elif self._way_back:
+            self._switch("the run that you came from", self._way_back)
         else:
             self.app.say("There is nothing to go back to; q quits.")
         self.tab.changed()
@@ -249,9 +252,9 @@ class MainScreen(Page):
         self.watched.want("evidence", EVIDENCE)
         self.app.say("Looking up all failures, the base branch and usual times…")
 
-    def _switch(self, name: str, target: Target) -> None:
+    def _switch(self, name: str, target: Target, way_back: Target | None = None) -> None:
         self.app.say(f"Opening {name}…")
-        self.post_message(self.SwitchWanted(target))
+        self.post_message(self.SwitchWanted(target, way_back))
 
     def action_pick_pull(self) -> None:
         def choose(pull: PullRequest) -> None:
@@ -270,7 +273,8 @@ class MainScreen(Page):
         lookup = board.details.get(REPLACEMENTS, runs[0].id)
         if not lookup or not lookup.value:
             raise UsageError((lookup and lookup.reason) or "Still looking for the newer run; press u again.")
-        self._switch(orders.name_of(lookup.value), Target(self.watched.repository, run=lookup.value.id))
+        newer = Target(self.watched.repository, run=lookup.value.id)
+        self._switch(orders.name_of(lookup.value), newer, target_of(board.snapshot.subject))
 
     def action_rerun(self) -> None:
         marked = self.state.marked

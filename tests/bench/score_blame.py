@@ -1,4 +1,4 @@
-"""Scores blame on generated histories whose truth is known: python -m tests.bench.score_blame [FIRST_SEED]."""
+"""Scores blame on generated histories of known truth: python -m tests.bench.score_blame [FIRST_SEED]."""
 
 import asyncio
 import random

@@ -163,7 +163,7 @@ def test_a_log_that_is_empty_binary_or_missing_is_named(tmp_path):
     (tmp_path / "packed").write_bytes(gzip.compress(b"log"))
     for name, words in (
         ("empty", "empty"),
-        ("packed", "compressed"),
+        ("packed", "not text"),
         ("missing", "No such file"),
         (".", "directory"),
     ):

@@ -35,8 +35,13 @@ def red():
 @pytest.mark.parametrize(
     ("run_file", "jobs_file", "header", "jobs"),
     [
-        ("run-ttmetal-106-one-failure", "jobs-ttmetal-106-one-failure", "✗ Failed · 1 failed", 106),
-        ("run-ttmlir-21-cancelled", "jobs-ttmlir-21-cancelled", "✗ Failed · 2 failed", 21),
+        (
+            "run-ttmetal-106-one-failure",
+            "jobs-ttmetal-106-one-failure",
+            "✗ Failed · 1 of 106 jobs failed",
+            106,
+        ),
+        ("run-ttmlir-21-cancelled", "jobs-ttmlir-21-cancelled", "✗ Failed · 2 of 21 jobs failed", 21),
     ],
 )
 def test_real_recordings_on_screen_and_in_the_verdict(tmp_path, run_file, jobs_file, header, jobs):
@@ -51,7 +56,7 @@ def test_real_recordings_on_screen_and_in_the_verdict(tmp_path, run_file, jobs_f
         done = run(scene.target, "--json", env=env)
         with Terminal([CIWATCH, scene.target], env, size=(200, 50)) as terminal:
             terminal.until(header)
-            terminal.until(lambda: any(f"│ {name[:50]}" in terminal.text for name in failed))
+            terminal.until(lambda: any(name[:40] in terminal.text for name in failed))
     report = json.loads(done.stdout)
     assert (done.returncode, report["verdict"], len(report["runs"][0]["jobs"])) == (1, "failed", jobs)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from ciwatch.logs import zips
 from ciwatch.lookups import archive as preview
 from ciwatch.lookups.artifacts import ArtifactsOf
 from ciwatch.model.errors import CiwatchError
@@ -104,9 +105,22 @@ def test_a_preview_refuses_past_its_limits(tmp_path, monkeypatch):
     path = archive(tmp_path, {"a": "x" * 2000, "b": b"\x89PNG\r\n\x1a\n" + bytes(200), "c": ""})
     large, binary, empty = preview.list_members(path, "a")
     monkeypatch.setattr(preview, "MAX_MEMBER_BYTES", 1000)
-    for member, cause in ((large, "too large"), (binary, "not text"), (empty, "empty")):
+    for member, cause in ((large, "is over"), (binary, "not text"), (empty, "empty")):
         with pytest.raises(CiwatchError, match=cause):
             preview.extract_text(path, member, tmp_path / "out")
-    monkeypatch.setattr(preview, "MAX_MEMBERS", 2)
-    with pytest.raises(CiwatchError, match="too many to preview"):
+    monkeypatch.setattr(zips, "MAX_MEMBERS", 2)
+    with pytest.raises(CiwatchError, match="more than 2 files"):
         preview.list_members(path, "a")
+
+
+def test_unpacking_stays_inside_a_new_folder(tmp_path):
+    names = ["../../up", "/abs/file", "a\\..\\b", ".git/hooks/x", "same", "./same", "fine/deep/er.txt"]
+    path = archive(tmp_path, dict.fromkeys(names, "x"))
+    (tmp_path / "out/a").mkdir(parents=True)
+    root, files = preview.unpack(path, preview.list_members(path, "a"), tmp_path / "out", "a")
+    assert root == tmp_path / "out/a-2"
+    assert len(set(files.values())) == len(names)
+    assert {each for each in tmp_path.rglob("*") if each.is_file()} == {path, *files.values()}
+    assert all(each.resolve().is_relative_to(root) for each in files.values())
+    assert (root / "fine/deep/er.txt").read_text() == "x"
+    assert not list(root.rglob(".*"))

@@ -164,7 +164,10 @@ async def test_a_cause_is_excused_only_when_each_of_its_jobs_is():
 async def test_evidence_that_is_loading_or_unreadable_gives_unknown_with_the_reason():
     scene, _ = story([GREEN], OLD)
     world = World(scene)
-    world.github.faults += [Hang(path="/workflows/", times=1), HttpStatus(403, "No", path="/workflows/")]
+    world.github.faults += [
+        Hang(path=r"/workflows/\d+/runs", end=1),
+        HttpStatus(403, "No", path="/workflows/"),
+    ]
     async with world.watching() as watch:
         await world.clock.until(
             lambda: watch.board.causes[0].judgement.ruling.why == "still comparing with main"
@@ -263,9 +266,11 @@ async def test_a_finished_job_that_was_slow_names_the_step_that_grew():
         (".x..", False),
         (".xxx.", False),
         (".xx.xx.", False),
-        ("x.x.", False),
+        ("x.x", False),
         (".r.", True),
-        (".xo.x.", False),
+        ("x.x.xx", True),
+        ("xxx.xxx.xxx", False),
+        (".xo.xx.", False),
     ],
 )
 def test_scatter(marks, expected):

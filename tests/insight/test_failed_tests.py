@@ -108,7 +108,7 @@ async def test_a_bad_report_gets_a_sentence_and_costs_nothing_else(content):
     board = await World(scene).board()
     text = plain_report(board, 0)
     assert "junit.xml" in board.causes[0].finding.remark
-    assert "3 tests · test_x: boom" in text
+    assert "✗ 3 tests · " in text
     assert "- and 2 more" in text
 
 

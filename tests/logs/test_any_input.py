@@ -10,7 +10,7 @@ from ciwatch.failures.rules import RULES
 from ciwatch.failures.scorer import Scorer
 from ciwatch.failures.window import EARLY_LINES, SCORED_CHARACTERS, TAIL_LINES
 from ciwatch.logs.outline import outline_of
-from ciwatch.logs.saved import import_saved
+from ciwatch.logs.saved import append_as_utf8
 from ciwatch.logs.search import search
 from ciwatch.model.errors import UsageError
 from ciwatch.model.excerpt import MAX_LINE_LENGTH, MAX_LINES
@@ -74,7 +74,8 @@ def test_any_bytes_are_imported_or_refused(tmp_path):
     for seed in range(100):
         try:
             data = hostile(seed) if seed % 2 else random.Random(seed).randbytes(seed)
-            import_saved(io.BytesIO(data), tmp_path / "log", "log")
+            (tmp_path / "log").unlink(missing_ok=True)
+            append_as_utf8(io.BytesIO(data), tmp_path / "log", "log")
             outcomes.add("imported")
         except UsageError:
             outcomes.add("refused")

@@ -54,7 +54,9 @@ def test_a_saved_log_gives_the_excerpt_of_the_raw_one(tmp_path, form):
 
 
 def greeted(name, text):
-    return stamped("Current runner version: '2.3'", f"Complete job name: {name}", *["set-up"] * 20) + text
+    return stamped("Current runner version: '2.3'", *["set-up"] * 20, f"Complete job name: {name}") + re.sub(
+        r"(?m)^.*(Current runner version|Complete job name).*\n", "", text
+    )
 
 
 @pytest.mark.parametrize(

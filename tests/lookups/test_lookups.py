@@ -129,10 +129,10 @@ async def test_without_a_token_base_and_history_wait_to_be_asked_for():
     run.job("slow", start=-10, end=900)
     world = World(scene, token=None)
     async with world.watching() as watch:
-        assert not world.requests("/compare/") + world.requests("/workflows/")
+        assert not world.requests("/workflows/")
         watch.want("test", EVIDENCE)
         await world.clock.advance(1)
-        assert world.requests("/compare/")
+        assert world.requests("/workflows/")
         assert watch.board.details.table(USUAL_TIMES)
 
 

@@ -105,15 +105,16 @@ async def test_text_from_github_stays_inside_code_in_markdown(text):
     tokens = MarkdownIt().parse(markdown_report(await world.board(), world.clock.now()))
     leaves = [leaf for token in tokens for leaf in token.children or [token]]
     assert {leaf.type for leaf in leaves if "@mona" in leaf.content} == {"code_inline", "fence"}
-    assert not [leaf for leaf in leaves if leaf.type.startswith("html") or leaf.type == "image"]
+    markup = [leaf.content.strip() for leaf in leaves if leaf.type.startswith("html") or leaf.type == "image"]
+    assert markup == ["<details><summary>Tests, excerpts and evidence</summary>", "</details>"]
 
 
 @pytest.mark.parametrize(
     ("count", "text"),
     [
-        (1, "1 Byte"),
-        (917, "917 Bytes"),
-        (1010, "1010 Bytes"),
+        (1, "1 B"),
+        (917, "917 B"),
+        (1010, "1010 B"),
         (1946, "1.9 KB"),
         (1833, "1.79 KB"),
         (59392, "58 KB"),

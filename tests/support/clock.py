@@ -57,7 +57,7 @@ class FakeClock(Clock):
         while True:
             await asyncio.sleep(0)
             if self._executor.jobs:
-                await asyncio.wait([asyncio.wrap_future(self._executor.jobs.pop(), loop=loop)])
+                await asyncio.gather(asyncio.wrap_future(self._executor.jobs.pop()), return_exceptions=True)
             elif not loop._ready:
                 return
 

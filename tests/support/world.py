@@ -56,4 +56,6 @@ class World:
         return json.loads(json_report(await self.board(text), self.clock.now()))
 
     def requests(self, fragment="", method="GET"):
-        return [each for each in self.github.requests if fragment in each.path and each.method == method]
+        """GraphQL only reads here, so it counts as a GET."""
+        asked = (each for each in self.github.requests if fragment in each.path)
+        return [each for each in asked if method == ("GET" if each.path == "/graphql" else each.method)]

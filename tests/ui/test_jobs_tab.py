@@ -31,9 +31,10 @@ async def test_the_cause_comes_on_screen_with_no_key_pressed():
         assert "Evaluated: Int32 == Int64" in screen.text
         assert "16>     @test eltype(y) == Int64" in screen.text
         await screen.play(60)
-        assert "✗ Failed · 5 failed (2 causes, 1 new)" in screen.lines[1]
+        assert "✗ Failed · 5 of 37 jobs failed, 3 because of this PR" in screen.lines[1]
         assert (
-            "Same cause in 3 jobs: every x86 job, no other. New: passes on main (9c1e07b)." in screen.detail
+            "This PR: the job passes on main (9c1e07b). Same cause in 3 jobs: every x86 job, no other."
+            in screen.detail
         )
 
 
@@ -183,7 +184,7 @@ async def test_a_push_keeps_the_cursor_and_says_what_was_fixed():
         assert "assert 3 == 4" not in screen.text
         await screen.play(60)
         assert screen.job == job
-        assert "Of its 3 failures: 1 still failing (test (windows, 3.9)), 2 fixed" in screen.text
+        assert "2 fixed, 1 still failing." in screen.text
 
 
 async def test_an_outage_keeps_the_data_and_shows_its_age():

@@ -16,8 +16,9 @@ def is_scattered(marks: Sequence[Mark]) -> bool:
     """One failure between passes may be a commit and its revert, and several in a row are a streak."""
     if Mark.SAME_THEN_PASSED in marks:
         return True
-    # The first and the last may go on beyond what is known.
-    between_passes = "".join(marks).split(Mark.PASSED)[1:-1]
-    episodes = [each for each in between_passes if Mark.SAME in each]
-    lone = episodes.count(Mark.SAME)
-    return lone >= 2 or (lone == 1 and len(episodes) >= 3)
+    stretches = "".join(marks).split(Mark.PASSED)
+    episodes = [each for each in stretches if Mark.SAME in each]
+    # The first and the last stretch may go on beyond what is known.
+    if Mark.SAME in stretches[1:-1]:
+        return len(episodes) >= 2
+    return len(episodes) >= 3 and max(map(len, episodes)) <= 2

@@ -22,6 +22,8 @@ from ciwatch.ui.widgets.canvas import Banner
 from ciwatch.ui.widgets.log_view import LogView
 from ciwatch.ui.widgets.prompt import Prompt
 
+_MOST_LINES_COPIED = 5000
+
 
 class LogScreen(Page):
     BINDINGS = [keys.SEARCH, keys.NEXT_MATCH, keys.PREVIOUS_MATCH, keys.COPY, keys.REPRODUCE, keys.DIM]
@@ -39,7 +41,7 @@ class LogScreen(Page):
         yield from (self.banner, self.body, self.key_bar)
 
     def hints(self) -> list[Binding]:
-        reading = [keys.SEARCH, keys.NEXT_MATCH, keys.FOLD_STEP, keys.COPY]
+        reading = [keys.SEARCH, keys.NEXT_MATCH, keys.FOLD_STEP, keys.COPY, keys.SELECT]
         return [
             *(reading if self.file else ()),
             *self.more_hints(),
@@ -108,6 +110,8 @@ class LogScreen(Page):
 
     def status(self) -> list[Span]:
         status, spans = self.viewer.status, []
+        if status.lines_selected:
+            spans.append((f"{status.lines_selected:,} selected  ", "accent"))
         if status.needle:
             found = f"{status.match_index:,} of {status.match_count:,}" if status.match_count else "no match"
             spans.append(
@@ -126,7 +130,9 @@ class LogScreen(Page):
         await Prompt(self.viewer, "", self.viewer.search).open_in(self)
 
     def action_back(self) -> None:
-        if self.viewer.status.needle:
+        if self.viewer.selected:
+            self.viewer.action_select()
+        elif self.viewer.status.needle:
             self.viewer.search("")
         else:
             super().action_back()
@@ -137,7 +143,16 @@ class LogScreen(Page):
             self.app.say("No line matches." if is_search else "No line is marked as an error; / searches.")
 
     def action_copy(self) -> None:
-        self.app.copy(self.loaded.current_text())
+        lines = self.loaded.selected
+        if not (lines and self.file):
+            self.app.copy(self.loaded.current_text())
+            return
+        if len(lines) > _MOST_LINES_COPIED:
+            raise UsageError(f"At most {_MOST_LINES_COPIED:,} lines can be copied; choose fewer.")
+        self.viewer.action_select()
+        self.app.copy(
+            "\n".join(line.text for line in self.file.lines(lines.start, lines.stop, colours=False))
+        )
 
 
 class FileScreen(LogScreen):

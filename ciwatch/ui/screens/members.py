@@ -1,6 +1,6 @@
 """The files inside an artifact."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,12 +9,14 @@ from ciwatch.insight.board import Board
 from ciwatch.insight.saved import SavedJob
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.scanning import scan
-from ciwatch.lookups.archive import Member, extract_text, opened
+from ciwatch.lookups.archive import Member, extract_text, opened, save_member, unpack
 from ciwatch.lookups.artifacts import Archive, ContentsOf
 from ciwatch.lookups.interest import Interest
+from ciwatch.model.errors import UsageError
 from ciwatch.model.runs import Artifact
+from ciwatch.model.text import plural
 from ciwatch.present.marks import size
-from ciwatch.ui import keys
+from ciwatch.ui import desktop, keys
 from ciwatch.ui.following import follow
 from ciwatch.ui.lines import cut_middle, meter, spread
 from ciwatch.ui.screens.dialog import ListDialog
@@ -28,15 +30,16 @@ _TICK = 0.25
 
 
 class MembersScreen(ListDialog[Member]):
-    BINDINGS = [keys.DOWNLOAD]
+    BINDINGS = [keys.DOWNLOAD, keys.SAVE_FILE, keys.UNPACK, keys.BROWSE]
 
     def __init__(self, watch: Watch, artifact: Artifact, download: Callable[[], None]) -> None:
-        super().__init__(artifact.name, [keys.DOWNLOAD])
+        super().__init__(artifact.name, [keys.SAVE_FILE, keys.UNPACK, keys.BROWSE])
         self._watch = watch
         self._artifact = artifact
         self._contents = ContentsOf(artifact)
         self._download = download
         self._archive: Archive | None = None
+        self._for_viewer: dict[Member, Path] = {}
 
     def on_mount(self) -> None:
         self._ticker = self.set_interval(_TICK, self.rows.rebuild)
@@ -50,7 +53,7 @@ class MembersScreen(ListDialog[Member]):
         self.rows.rebuild()
         if self._archive:
             self._ticker.stop()
-            if len(self._archive.members) == 1:
+            if len(self._archive.members) == 1 and not desktop.can_be_viewed(self._archive.members[0].name):
                 self.action_open()
 
     def build(self, width: int) -> Iterator[Row[Member]]:
@@ -69,9 +72,43 @@ class MembersScreen(ListDialog[Member]):
         self.action_back()
         self._download()
 
-    def action_open(self) -> None:
+    def _with_file(self, work: Callable[[Path, Member], Awaitable[None]]) -> None:
         if self.rows.item and self._archive:
-            self.app.in_background(self, partial(self._open, self._archive.path, self.rows.item))
+            self.app.in_background(self, partial(work, self._archive.path, self.rows.item))
+
+    def action_open(self) -> None:
+        is_text = self.rows.item and not desktop.can_be_viewed(self.rows.item.name)
+        self._with_file(self._open if is_text else self._view)
+
+    def action_browse(self) -> None:
+        self._with_file(self._view)
+
+    def action_save(self) -> None:
+        self._with_file(self._save)
+
+    def action_unpack(self) -> None:
+        self._with_file(self._unpack)
+
+    async def _save(self, path: Path, member: Member) -> None:
+        self.app.say(f"Saved {(await scan(save_member, path, member, self.app.settings.folder)).resolve()}")
+
+    async def _unpack(self, path: Path, member: Member) -> None:
+        root, files = await self._unpacked(path, self.app.settings.folder)
+        self.app.say(f"Unpacked {plural(len(files), 'file')} into {root.resolve()}")
+
+    async def _unpacked(self, path: Path, folder: Path) -> tuple[Path, dict[Member, Path]]:
+        return await scan(
+            unpack, path, self._archive.members if self._archive else (), folder, self._artifact.name
+        )
+
+    async def _view(self, path: Path, member: Member) -> None:
+        if not desktop.can_be_viewed(member.name):
+            raise UsageError("Only an image, a page, a PDF or a video is opened outside; s saves the file.")
+        # A page needs the files beside it, and the viewer may outlive this screen.
+        self._for_viewer = self._for_viewer or (await self._unpacked(path, path.parent.parent))[1]
+        if not desktop.open_in_viewer(self._for_viewer[member], self.app.settings.env):
+            raise UsageError("There is no viewer here; s saves the file, and U unpacks them all.")
+        self.app.say(f"Opened {member.name}")
 
     async def _open(self, path: Path, member: Member) -> None:
         name = f"{self._artifact.name} / {member.name}"

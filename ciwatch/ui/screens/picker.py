@@ -7,6 +7,7 @@ from ciwatch.insight.board import Board
 from ciwatch.lookups.interest import Interest
 from ciwatch.model.subject import PullRequest
 from ciwatch.present.marks import VERDICT_MARKS, Span
+from ciwatch.ui import keys
 from ciwatch.ui.following import follow
 from ciwatch.ui.lines import spread
 from ciwatch.ui.screens.dialog import ListDialog
@@ -17,8 +18,10 @@ from ciwatch.watch.watch import Watch
 
 
 class PickerScreen(ListDialog[PullRequest]):
+    BINDINGS = [keys.BROWSE]
+
     def __init__(self, watch: Watch, choose: Callable[[PullRequest], None]) -> None:
-        super().__init__(f"Open pull requests of {watch.repository.full_name}", wide=True)
+        super().__init__(f"Open pull requests of {watch.repository.full_name}", [keys.BROWSE], wide=True)
         self._watch = watch
         self._choose = choose
         # Of every row that has been in view, so that scrolling back costs nothing.
@@ -80,6 +83,10 @@ class PickerScreen(ListDialog[PullRequest]):
         return spread(
             [(f"{glyph} ", role), (f"#{pull.number:<{digits}}  ", "muted"), (pull.title, "")], tags, width
         )
+
+    def action_browse(self) -> None:
+        if pull := self.rows.item:
+            self.app.browse(pull.url)
 
     def action_open(self) -> None:
         if pull := self.rows.item:

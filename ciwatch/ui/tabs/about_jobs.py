@@ -90,12 +90,13 @@ class AboutJobs(TabPage):
             (keys.SOURCE, chosen.location),
             (keys.RERUN, cell and cell.run and cell.job.ended and cell.state not in GREEN),
             (keys.COPY, chosen.cause or chosen.annotation),
+            (keys.SWITCH_PANE, cell),
+            (keys.ZOOM, self.detail.shows_cursor or self.is_zoomed),
             (keys.FILTER, self.state.groups),
             (keys.HISTORY, chosen.cause and chosen.cause.judgement.history),
             (keys.EDIT, chosen.location),
             (keys.BROWSE, True),
             (keys.ATTEMPT, group and len(versions(self.state.board, group)) > 1),
-            (keys.SWITCH_PANE, cell and not self.detail.shows_cursor),
             (keys.CANCEL, group and group.run and not group.run.completed),
         ]
         return [key for key, condition in applies if condition]

@@ -12,6 +12,7 @@ from ciwatch.ui.selection import Selection, select_job
 from ciwatch.ui.state import Narrowing, ViewState
 from ciwatch.ui.tabs.about_jobs import AboutJobs
 from ciwatch.ui.widgets import describe
+from ciwatch.ui.widgets.causes import PinnedCauses
 from ciwatch.ui.widgets.matrix import MatrixView
 from ciwatch.ui.widgets.rows import Row
 from ciwatch.watch.watch import Watch
@@ -43,7 +44,7 @@ class JobList(AboutJobs):
         if not failures:
             raise UsageError("No failure matches the filter." if state.is_filtered else "Nothing has failed.")
         state.go_to(state.neighbour(failures, direction, self.reading_order()))
-        self.screen.set_focus(self.view)
+        self.take_focus()
         self.changed()
         self.reveal_cursor()
         if failures == [before]:
@@ -73,10 +74,11 @@ class JobsTab(JobList):
     def __init__(self, watch: Watch, state: ViewState) -> None:
         super().__init__(watch, state)
         self.view = MatrixView(state)
+        self.pinned = PinnedCauses(state)
 
     @property
     def cursor(self) -> JobKey | None:
-        return self.view.cursor
+        return self.state.cursor if self.screen.focused is self.pinned else self.view.cursor
 
     def reading_order(self) -> Mapping[JobKey, int]:
         return self.view.reading_order()

@@ -6,14 +6,18 @@ from textual import getters
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
+from textual.geometry import Size
 from textual.timer import Timer
+from textual.widget import Widget
 
 from ciwatch.lookups.interest import Interest
 from ciwatch.ui import keys
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.selection import Selection
 from ciwatch.ui.state import ViewState
+from ciwatch.ui.tabs.split import Split, split
 from ciwatch.ui.widgets.canvas import Canvas, Changed
+from ciwatch.ui.widgets.causes import PinnedCauses
 from ciwatch.ui.widgets.detail import DetailPane
 from ciwatch.ui.widgets.rows import Row
 from ciwatch.watch.watch import Watch
@@ -23,7 +27,7 @@ _CURSOR_REST = 0.12
 
 
 class TabPage(Container):
-    BINDINGS = [keys.SWITCH_PANE]
+    BINDINGS = [keys.SWITCH_PANE, keys.ZOOM]
     app = getters.app(BaseApp)
     view: Canvas
 
@@ -33,9 +37,18 @@ class TabPage(Container):
         self.state = state
         self.detail = DetailPane(self.describe)
         self.resting: Timer | None = None
+        self.pinned: PinnedCauses | None = None
+        self.is_zoomed = False
+        self._panes = Container(classes="panes")
+        self._arranged: Hashable = None
 
     def compose(self) -> ComposeResult:
-        yield from (self.view, self.detail)
+        self.view.border_title = (self.id or "").title()
+        if self.pinned:
+            self.pinned.display = False
+            yield self.pinned
+        with self._panes:
+            yield from (self.view, self.detail)
 
     @property
     def cursor(self) -> Hashable:
@@ -57,8 +70,49 @@ class TabPage(Container):
         raise NotImplementedError
 
     def redraw(self) -> None:
-        self.view.rebuild()
+        self._rebuild()
         self.detail.show(self.cursor)
+
+    def _rebuild(self) -> None:
+        """The view is laid out for the most that it may have, and is then given what it has used."""
+        shares = split(self.size, len(self.pinned.causes) if self.pinned else 0, zoomed=self.is_zoomed)
+        if self.size:
+            # Less its title and its scroll bar.
+            self.view.allowance = shares.view - (1, 1)
+        self.view.rebuild()
+        if self.pinned:
+            self.pinned.rebuild()
+        if self.size:
+            self._arrange(shares, shares.view_for(self.view.wanted_width, self.view.length))
+
+    def _arrange(self, shares: Split, view: Size) -> None:
+        in_detail = self.detail.shows_cursor
+        arrangement = (shares, view, in_detail and not shares.has_room_for_both)
+        if arrangement == self._arranged:
+            return
+        self._arranged = arrangement
+        self._panes.display = bool(view.height)
+        self._panes.set_class(shares.is_side_by_side, "side-by-side")
+        self.view.styles.width, self.view.styles.height = view
+        self.view.display = shares.has_room_for_both or not in_detail
+        self.detail.display = shares.has_room_for_both or in_detail
+        if self.pinned:
+            self.pinned.display, self.pinned.styles.height = bool(shares.causes), shares.causes
+        if self.screen.focused in (self.view, self.detail, self.pinned):
+            self.take_focus(self.screen.focused)
+
+    def take_focus(self, pane: Widget | None = None) -> None:
+        """The view has it, unless another pane is named or is all that is shown."""
+        shown = self._shown_panes
+        self.screen.set_focus(pane if pane in shown else shown[0], scroll_visible=False)
+
+    @property
+    def _shown_panes(self) -> list[Widget]:
+        panes: list[Widget] = [self.view, self.detail] if self._panes.display else []
+        return [*panes, self.pinned] if self.pinned and self.pinned.display else panes
+
+    def on_resize(self) -> None:
+        self.changed()
 
     def tick(self) -> None:
         """Only time has passed."""
@@ -67,10 +121,14 @@ class TabPage(Container):
 
     def changed(self) -> None:
         """After an action that alters what the view shows."""
-        self.view.rebuild()
+        self._rebuild()
         self.post_message(Changed())
 
     def on_changed(self) -> None:
+        if self.pinned and self.screen.focused is self.pinned:
+            self.view.rebuild()
+        elif self.pinned:
+            self.pinned.repaint()
         self.detail.show(self.cursor)
         if self.resting:
             self.resting.stop()
@@ -83,8 +141,13 @@ class TabPage(Container):
 
     def on_descendant_focus(self) -> None:
         self.detail.reveal_cursor()
-        self.post_message(Changed())
+        self.changed()
 
     def action_switch_pane(self) -> None:
         self.detail.cursor = next(iter(self.detail.reading_order()), None)
-        self.screen.set_focus(self.view if self.detail.shows_cursor else self.detail)
+        panes, focused = self._shown_panes, self.screen.focused
+        self.take_focus(panes[(panes.index(focused) + 1) % len(panes)] if focused in panes else None)
+
+    def action_zoom(self) -> None:
+        self.is_zoomed = not self.is_zoomed
+        self.changed()

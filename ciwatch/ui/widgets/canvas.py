@@ -32,10 +32,18 @@ class Canvas(ScrollView, inherit_bindings=False, can_focus=True):
     def __init__(self, *, classes: str | None = None) -> None:
         super().__init__(classes=classes)
         self._on_screen: dict[int, Painted] = {}
+        self.length = 0
+        # The most room that it may be given, where it is given only what it wants.
+        self.allowance: Size | None = None
 
     @property
     def room(self) -> Size:
         return self.scrollable_content_region.size
+
+    @property
+    def wanted_width(self) -> int | None:
+        """None where it can use any."""
+        return None
 
     def move(self, dx: int, dy: int) -> None:
         """`dy` counts lines, and may be more than there are."""
@@ -79,6 +87,7 @@ class Canvas(ScrollView, inherit_bindings=False, can_focus=True):
                 self.refresh(Region(0, y, width, 1))
 
     def set_length(self, lines: int) -> None:
+        self.length = lines
         # Each change of the virtual size lays the whole screen out again, so those that fit are all alike.
         self.virtual_size = Size(1, lines if lines > self.room.height else 1)
 

@@ -1,11 +1,18 @@
-"""A cause on one line: whose fault it is, what it is, and where."""
+"""Causes, each on one line: whose fault it is, what it is, and where."""
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+from typing import cast
 
 from ciwatch.insight.blame.ruling import Blame
 from ciwatch.insight.board import Board
 from ciwatch.insight.causes import Cause
+from ciwatch.model.identity import JobKey
 from ciwatch.present import failures
 from ciwatch.present.marks import Span
 from ciwatch.ui.lines import cut_middle, padded, spread
+from ciwatch.ui.state import ViewState
+from ciwatch.ui.widgets.rows import Row, RowsView
 
 _WHERE_FROM = 56
 
@@ -31,3 +38,43 @@ def cause_spans(cause: Cause, board: Board, width: int) -> list[Span]:
     ]
     where = cut_middle(failures.reach(cause.cells, board), width * 28 // 100)
     return spread(left, [(f" {where}", "muted")] if width >= _WHERE_FROM else [], width)
+
+
+class PinnedCauses(RowsView[Cause]):
+    """Its cursor is on the cause of the job that the grid's cursor is on."""
+
+    def __init__(self, state: ViewState) -> None:
+        super().__init__(self._rows)
+        self._state = state
+
+    @property
+    def causes(self) -> list[Cause]:
+        return [cause for cause in self._state.board.causes if cause.is_failure]
+
+    @property
+    def _cursors_cause(self) -> Cause | None:
+        cause = self._state.board.cause_of.get(self._state.cursor) if self._state.cursor else None
+        return cause if cause and cause.is_failure else None
+
+    @property
+    def _has_the_keys(self) -> bool:
+        return self.is_attached and self.screen.focused is self
+
+    @property
+    def cursor(self) -> Hashable:
+        return cause.cells[0].key if (cause := self._cursors_cause) else None
+
+    @cursor.setter
+    def cursor(self, key: Hashable) -> None:
+        if self._has_the_keys and key != self.cursor:
+            self._state.go_to(cast(JobKey, key))
+
+    def _rows(self, width: int) -> Iterator[Row[Cause]]:
+        board, causes = self._state.board, self.causes
+        lines = self.room.height
+        # With the keys it scrolls. Without, its last line says what is out of sight.
+        is_cut = len(causes) > lines > 1 and not self._has_the_keys
+        for cause in causes[: lines - 1] if is_cut else causes:
+            yield Row(partial(cause_spans, cause, board, width), cause.cells[0].key, cause)
+        if is_cut:
+            yield Row([(f"and {len(causes) - lines + 1:,} more causes; 2 lists them all", "muted")])

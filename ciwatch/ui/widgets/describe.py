@@ -1,8 +1,9 @@
 """Rows that describe a job, a cause or a run, for the detail pane and for a job with no log."""
 
-from itertools import islice
+from dataclasses import replace
+from itertools import groupby, islice
 
-from ciwatch.insight.annotations import Merged, annotations_of
+from ciwatch.insight.annotations import Merged, annotations_of, may_be_cut
 from ciwatch.insight.board import Board, versions
 from ciwatch.insight.broken_tests import BrokenTest
 from ciwatch.insight.causes import Cause
@@ -15,7 +16,7 @@ from ciwatch.insight.matrix import infer, name_axes
 from ciwatch.insight.timing import job_seconds, queue_seconds, step_seconds, totals
 from ciwatch.model.excerpt import Location
 from ciwatch.model.runs import Annotation, Job, Origin, Run
-from ciwatch.model.state import ACTIVE, State
+from ciwatch.model.state import ACTIVE, GREEN, State
 from ciwatch.model.text import plural, without_markup
 from ciwatch.model.topics import ANNOTATIONS, SNIPPETS
 from ciwatch.present import failures
@@ -63,11 +64,15 @@ def job_rows(cell: Cell, group: Group, board: Board, now: float, width: int) -> 
     yield from _annotation_rows(urgent, width, _ANNOTATION_LINES)
     if cell.job.steps:
         yield GAP
-        yield from step_rows(cell.job, now, width)
+        yield from _folded_step_rows(cell.job, now, width)
     yield from _annotation_rows(
         [each for each in annotations if each not in urgent], width, _ANNOTATION_LINES
     )
     lookup = board.details.get(ANNOTATIONS, cell.ran.id)
+    if lookup and may_be_cut(lookup.value or ()):
+        yield from paragraph(
+            "GitHub keeps ten errors and ten warnings of a step; the log has the rest.", "muted", width
+        )
     if lookup and lookup.reason:
         yield from paragraph(f"No annotations. {lookup.reason}", "muted", width)
     if facts := _facts(cell, group, now):
@@ -198,6 +203,21 @@ def _check_output(job: Job, width: int) -> Rows:
         yield GAP
         yield from paragraph(job.title, "strong", width)
         yield from paragraph(without_markup(job.summary), "", width)
+
+
+def _folded_step_rows(job: Job, now: float, width: int) -> Rows:
+    """Steps in a row that passed or were skipped take one line."""
+    for is_green, alike in groupby(job.steps, key=lambda step: step.state in GREEN):
+        steps = tuple(alike)
+        passed = [step for step in steps if step.state is State.PASSED]
+        if not is_green or len(steps) == 1:
+            yield from step_rows(replace(job, steps=steps), now, width)
+            continue
+        counts = {"passed": len(passed), "skipped": len(steps) - len(passed)}
+        words = ", ".join(f"{plural(count, 'step')} {state}" for state, count in counts.items() if count)
+        glyph, role = STATE_MARKS[State.PASSED if passed else State.SKIPPED]
+        seconds = aligned_duration(sum(step_seconds(step, now) or 0 for step in passed) if passed else None)
+        yield Row(spread([(f"{glyph} ", role), (words, "muted")], [(seconds, "muted")], width))
 
 
 def step_rows(job: Job, now: float, width: int, *, slowest_first: bool = False) -> Rows:

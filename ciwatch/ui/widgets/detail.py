@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Hashable, Iterable
 
+from rich.cells import cell_len
+from textual.content import Content
+
 from ciwatch.ui.selection import Selection
 from ciwatch.ui.widgets.rows import Row, RowsView
 
@@ -13,6 +16,7 @@ class DetailPane(RowsView[Selection]):
         super().__init__(self._fitted)
         self._describe = describe
         self._about: Hashable = None
+        self._title = ""
 
     @property
     def shows_cursor(self) -> bool:
@@ -26,6 +30,18 @@ class DetailPane(RowsView[Selection]):
         self.rebuild()
 
     def _fitted(self, width: int) -> Iterable[Row[Selection]]:
-        rows = self._describe(width)
-        # Below the grid in a small terminal, every line is needed for the cause.
+        rows = list(self._describe(width))
+        names = [_name_in(row) for row in rows[:2]]
+        # A name that fits on one line moves up into the pane's title.
+        is_short = names and names[0] and not any(names[1:]) and cell_len(names[0]) < width - 4
+        title = names[0] if is_short else "Details"
+        if title != self._title:
+            self._title, self.border_title = title, Content(title)
+        rows = rows[1:] if is_short else rows
+        # In a small terminal, every line is needed for the cause.
         return rows if self.room.height >= _ROOM_FOR_GAPS else (row for row in rows if row.spans)
+
+
+def _name_in(row: Row[Selection]) -> str:
+    spans = () if callable(row.spans) else row.spans
+    return spans[0][0] if len(spans) == 1 and spans[0][1] == "strong" else ""

@@ -36,12 +36,13 @@ class LogStatus:
     match_index: int = 0
     match_count: int = 0
     searching: bool = False
+    lines_selected: int = 0
 
 
 class LogView(ScrollView, inherit_bindings=False, can_focus=True):
     """Scrolls by rows of `Folds`, not by screen lines, so only the rows in view are ever wrapped."""
 
-    BINDINGS = [*keys.MOVES, keys.FOLD_STEP, keys.FOLD_ALL, keys.TIMESTAMPS, keys.WRAP]
+    BINDINGS = [*keys.MOVES, keys.FOLD_STEP, keys.FOLD_ALL, keys.TIMESTAMPS, keys.WRAP, keys.SELECT]
     DEFAULT_CSS = "LogView { overflow-x: hidden; overflow-y: scroll; background: $background; }"
 
     class Moved(Message):
@@ -60,6 +61,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         self._folds = Folds(Outline(), 0)
         self._cursor = Position(0)
         self._highlight: frozenset[int] = frozenset()
+        self._anchor: int | None = None
         self._tests: Sequence[int] = ()
         self._is_new: Callable[[str], bool] | None = None
         self._needle = ""
@@ -125,12 +127,23 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
             match_index=bisect_right(self._matches, self._cursor.line),
             match_count=len(self._matches),
             searching=self._searching,
+            lines_selected=len(self.selected),
         )
 
     def current_text(self) -> str:
         if not self._file:
             return ""
         return self._file.line(self._cursor.line).text if self._cursor.is_line else self.status.step_name
+
+    @property
+    def selected(self) -> range:
+        """The lines from where the range was started to the cursor, folded or not."""
+        ends = (self._anchor, self._cursor.line) if self._anchor is not None else None
+        return range(min(ends), max(ends) + 1) if ends else range(0)
+
+    def action_select(self) -> None:
+        self._anchor = self._cursor.line if self._anchor is None and self._file else None
+        self._changed()
 
     def action_move(self, columns: int, rows: int) -> None:
         if columns:
@@ -231,7 +244,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         self._screenful = []
         for y, (place, part) in enumerate(self._layout_from(self._top_row)):
             first = part == 0 or y == 0
-            key = (frame, place, part, first, place == self._cursor)
+            key = (frame, place, part, first, place == self._cursor, self._fill(place))
             if (strip := self._drawn.get(key)) is None:
                 strip = self._drawn[key] = self._draw(place, part, first)
             self._screenful.append(strip)
@@ -297,7 +310,7 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         return max(self.scrollable_content_region.width - self._gutter_width, _MIN_TEXT_WIDTH)
 
     def _fill(self, place: Position) -> str:
-        if place == self._cursor:
+        if place == self._cursor or place.line in self.selected:
             return "cursor"
         if not place.is_line:
             return "bar"
@@ -306,7 +319,10 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
     def _gutter(self, place: Position, first: bool) -> list[tuple[str, str]]:
         numbered = first and place.is_line
         spans = [
-            ("▸" if first and place == self._cursor else " ", "accent"),
+            (
+                "▸" if first and place == self._cursor else "│" if place.line in self.selected else " ",
+                "accent",
+            ),
             (str(place.line + 1 if numbered else "").rjust(self._number_width), "muted"),
             ("┃ " if place.is_line and place.line in self._highlight else "  ", "failed"),
         ]

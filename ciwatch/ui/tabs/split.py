@@ -1,0 +1,44 @@
+"""How a tab's room is shared between its panes."""
+
+from dataclasses import dataclass
+
+from textual.geometry import Size
+
+SIDE_BY_SIDE_FROM = 104
+_MOST_CAUSES = 5
+# With its title.
+_SMALLEST_PANE = 4
+_SMALLEST_DETAIL = 6
+_NARROWEST_VIEW = 44
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    causes: int
+    # The most that the view may have. It is all that there is, where only one pane fits.
+    view: Size
+    is_side_by_side: bool
+    has_room_for_both: bool
+
+    def view_for(self, wanted_width: int | None, lines: int) -> Size:
+        """What the view does not need goes to the detail pane."""
+        if not self.has_room_for_both:
+            return self.view
+        if self.is_side_by_side:
+            width = max(wanted_width + 2, _NARROWEST_VIEW) if wanted_width else self.view.width
+            return self.view.with_width(min(width, self.view.width))
+        return self.view.with_height(min(max(lines + 1, _SMALLEST_PANE), self.view.height))
+
+
+def split(room: Size, causes: int, *, zoomed: bool) -> Split:
+    causes = 0 if zoomed else min(causes, _MOST_CAUSES, room.height)
+    rest = room.with_height(room.height - causes)
+    if causes and rest.height < _SMALLEST_PANE:
+        return Split(room.height, rest.with_height(0), False, False)
+    if room.width >= SIDE_BY_SIDE_FROM and not zoomed:
+        return Split(causes, rest.with_width(rest.width * 63 // 100), True, True)
+    if zoomed or rest.height < _SMALLEST_PANE + _SMALLEST_DETAIL:
+        return Split(causes, rest, False, False)
+    return Split(
+        causes, rest.with_height(min(rest.height * 6 // 10, rest.height - _SMALLEST_DETAIL)), False, True
+    )
