@@ -9,7 +9,7 @@ from ciwatch.insight.base import BaseEvidence, compare_with_base
 from ciwatch.insight.endings import Kind
 from ciwatch.insight.findings import Finding, explain
 from ciwatch.insight.groups import Cell, Group
-from ciwatch.insight.matrix import describe_pattern, infer, natural_key
+from ciwatch.insight.matrix import describe_pattern, natural_key
 from ciwatch.model.details import Details
 from ciwatch.model.identity import JobKey
 from ciwatch.model.state import State
@@ -118,7 +118,7 @@ def _pattern(cells: Sequence[Cell], group: Group) -> str | None:
     if len(cells) < 2 or any(cell.key.group != group.key for cell in cells):
         return None
     failed = {group.positions[cell.key] for cell in cells}
-    for family in infer(group.names).families:
+    for family in group.families:
         members = {member.index for member in family.members}
         if failed <= members:
             states = {index: group.cells[index].state for index in members - failed}

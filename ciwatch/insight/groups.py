@@ -8,6 +8,7 @@ from functools import cached_property
 from ciwatch.insight.endings import Ending, Kind, ending_in
 from ciwatch.insight.graph import Graph, build_graph
 from ciwatch.insight.lanes import PULL_EVENTS
+from ciwatch.insight.matrix import Family, find_families
 from ciwatch.model.details import Details
 from ciwatch.model.identity import JobKey, keyed
 from ciwatch.model.rules import Rules
@@ -87,13 +88,9 @@ class Group:
         return tuple(graph.stages.get(keys.get(name, ""), 0) for name in self.names)
 
     @cached_property
-    def matrices(self) -> list[dict[str, tuple[str, ...]]]:
-        """The workflow file's, which name the axes."""
-        return (
-            [dict(each.matrix) for each in self.graph.definitions.values() if each.matrix]
-            if self.graph
-            else []
-        )
+    def families(self) -> tuple[Family, ...]:
+        """The grids among its cells: exact where the workflow file is known, and guessed otherwise."""
+        return find_families(tuple(self.graph.definitions.values()) if self.graph else (), self.names)
 
     def cell(self, key: JobKey) -> Cell | None:
         return self.cells[self.positions[key]] if key in self.positions else None

@@ -1,7 +1,7 @@
 """The answers that `insight` reads. The queries that fetch them are in `lookups`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ciwatch.model.details import Topic
 from ciwatch.model.excerpt import Excerpt, Location
@@ -17,6 +17,17 @@ class Usual:
 
 
 @dataclass(frozen=True, slots=True)
+class Variant:
+    """One job that a definition gives, and the matrix values that its name shows, by key.
+
+    The name is in several pieces where something that only the run knows stands between them.
+    """
+
+    name: tuple[str, ...]
+    values: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class JobDefinition:
     """One entry under `jobs:` in a workflow file."""
 
@@ -24,6 +35,10 @@ class JobDefinition:
     name: str
     needs: tuple[str, ...]
     matrix: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    # One with no matrix, and none where the matrix is computed or too large. Left out of the hash for speed.
+    variants: tuple[Variant, ...] = field(default=(), hash=False)
+    # It uses a reusable workflow, so its jobs are named "caller / callee".
+    calls: bool = False
 
 
 @dataclass(frozen=True, slots=True)

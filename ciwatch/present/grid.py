@@ -1,6 +1,7 @@
 """Fills a laid-out sheet with states and durations, for the screen and for the plain report."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 
 from rich.cells import cell_len
 
@@ -9,8 +10,17 @@ from ciwatch.insight.groups import Cell, Group
 from ciwatch.insight.timing import job_seconds
 from ciwatch.model.details import Details
 from ciwatch.model.state import ACTIVE, State
-from ciwatch.present.layout import Line, Role, Section, Spot, freeze_matrices
-from ciwatch.present.marks import STATE_MARKS, Span, aligned_duration, count_marks, mark_of
+from ciwatch.present.layout import Label, Line, Role, Section, Spot
+from ciwatch.present.marks import (
+    ALLOWED_MARK,
+    LONG_QUEUED_MARK,
+    RETRIED_MARK,
+    SLOW_MARK,
+    STATE_MARKS,
+    Span,
+    aligned_duration,
+    mark_of,
+)
 
 _ROLES = {
     Role.FOLD: "muted",
@@ -22,12 +32,17 @@ _ROLES = {
     Role.JOB_NAME: "",
 }
 CURSOR = "▸"
+# In a heading, each of these is counted after the state that it is a case of.
+_SPECIAL_MARKS = {
+    State.FAILED: ALLOWED_MARK,
+    State.RUNNING: SLOW_MARK,
+    State.QUEUED: LONG_QUEUED_MARK,
+    State.PASSED: RETRIED_MARK,
+}
 
 
 def section_of(group: Group, shown: frozenset[int] | None = None, *, folded: bool = False) -> Section:
-    return Section(
-        group.key, group.title, group.names, shown, folded, freeze_matrices(group.matrices), group.stages
-    )
+    return Section(group.key, group.title, group.names, shown, folded, group.families, group.stages)
 
 
 def paint(
@@ -42,7 +57,7 @@ def paint(
     """`emphasis` gives a spot's extra role: "cursor", "marked" or none."""
     group = groups[line.section]
     labels = (*line.labels, *line.implied) if first_in_view else line.labels
-    pieces = [(label.x, label.text, _ROLES[label.role]) for label in labels]
+    pieces = [(label.x, label.text, _role_of(label, group)) for label in labels]
     emphasised = []
     for spot in line.spots:
         if role := emphasis(spot):
@@ -54,12 +69,31 @@ def paint(
         if spot.index is not None:
             pieces += _cell(spot, group.cells[spot.index], details, now)
     if line.counts_width:
-        pieces += _counts(line, group)
+        pieces += _counts(line, group, details, now)
     return _joined(sorted(pieces), emphasised)
 
 
+def count_glyphs(cells: Iterable[Cell], details: Details, now: float) -> list[Span]:
+    """How many of the cells are drawn with each glyph."""
+    counts = Counter(_mark(cell, details, now) for cell in cells)
+    marks = (mark for state, usual in STATE_MARKS.items() for mark in (usual, _SPECIAL_MARKS.get(state)))
+    return [(f"{mark[0]} {counts[mark]}  ", mark[1]) for mark in marks if mark and counts[mark]]
+
+
+def _mark(cell: Cell, details: Details, now: float) -> Span:
+    return mark_of(cell, late=cell.state in ACTIVE and is_late(cell, details, now))
+
+
+def _role_of(label: Label, group: Group) -> str:
+    """A failed job's name is red, and in a grid that name is its row and its column."""
+    cells = (group.cells[job] for job in (label.jobs if group.troubled else ()))
+    if any(cell.state is State.FAILED and not cell.allowed_to_fail for cell in cells):
+        return "failed strong" if label.role is Role.JOB_NAME else "failed"
+    return _ROLES[label.role]
+
+
 def _cell(spot: Spot, cell: Cell, details: Details, now: float) -> list[tuple[int, str, str]]:
-    glyph, role = mark_of(cell, late=cell.state in ACTIVE and is_late(cell, details, now))
+    glyph, role = _mark(cell, details, now)
     weight = (" strong" if cell.state is State.FAILED else "") + (" underline" if cell.required else "")
     pieces = [(spot.glyph_x, glyph, role + weight)]
     if spot.duration_width:
@@ -71,8 +105,8 @@ def _cell(spot: Spot, cell: Cell, details: Details, now: float) -> list[tuple[in
     return pieces
 
 
-def _counts(line: Line, group: Group) -> list[tuple[int, str, str]]:
-    marks = count_marks(group.counts)
+def _counts(line: Line, group: Group, details: Details, now: float) -> list[tuple[int, str, str]]:
+    marks = count_glyphs(group.cells, details, now)
     if not marks and group.run:
         marks = [STATE_MARKS[group.run.state]]
     while marks and sum(len(text) for text, _ in marks) - 2 > line.counts_width:

@@ -10,7 +10,6 @@ from ciwatch.insight.board import Board
 from ciwatch.insight.causes import Cause
 from ciwatch.insight.endings import Kind, read_ending
 from ciwatch.insight.groups import Cell, Group, run_state
-from ciwatch.insight.matrix import infer, name_axes
 from ciwatch.insight.timing import job_seconds, totals
 from ciwatch.model.excerpt import Excerpt
 from ciwatch.model.runs import Annotation, Origin, Run
@@ -96,9 +95,8 @@ def _ids(cells: tuple[Cell, ...]) -> list[int]:
 
 def _run(group: Group, run: Run, board: Board, now: float) -> _Object:
     cells = [cell for cell in group.cells if cell.run is run and cell.job.origin is not Origin.PLACEHOLDER]
-    families = [
-        name_axes(family, group.matrices) for family in infer(tuple(cell.job.name for cell in cells)).families
-    ]
+    own = {group.positions[cell.key] for cell in cells}
+    families = [kept for family in group.families if len((kept := family.among(own)).members) > 1]
     return {
         "id": run.id,
         "workflow": run.workflow,
@@ -112,7 +110,7 @@ def _run(group: Group, run: Run, board: Board, now: float) -> _Object:
             {
                 "title": family.title,
                 "axes": [{"name": axis.name, "values": list(axis.values)} for axis in family.axes],
-                "jobs": [cells[member.index].job.id for member in family.members],
+                "jobs": [group.cells[member.index].job.id for member in family.members],
             }
             for family in families
         ],

@@ -1,17 +1,14 @@
 """Short job names for a narrow column."""
 
-from functools import lru_cache
-
-from ciwatch.insight.matrix import infer
+from ciwatch.insight.groups import Group
 
 _SHORT_ENOUGH = 28
 
 
-@lru_cache(maxsize=64)
-def short_names(names: tuple[str, ...]) -> tuple[str, ...]:
+def short_names(group: Group) -> tuple[str, ...]:
     """A long name in a grid is cut down to what tells it apart."""
+    names, families = group.names, group.families
     short = list(names)
-    families = infer(names).families
     for family in families:
         if any(len(names[member.index]) > _SHORT_ENOUGH for member in family.members):
             title = family.title.partition(" · ")[0] if len(families) > 1 else ""

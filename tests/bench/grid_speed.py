@@ -56,7 +56,7 @@ SHAPES = {
 def forget():
     """Empties every cache in the package, so that each timing is of a first sight."""
     for name, module in list(sys.modules.items()):
-        if name.startswith("ciwatch.insight."):
+        if name.startswith(("ciwatch.insight.", "ciwatch.present.")):
             for value in vars(module).values():
                 if hasattr(value, "cache_clear"):
                     value.cache_clear()

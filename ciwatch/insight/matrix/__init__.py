@@ -1,9 +1,19 @@
-"""Recovers matrices from job names, which are all that GitHub's API gives."""
+"""Finds a run's matrices, which the API does not give: in its workflow file, or else in its jobs' names."""
 
+from ciwatch.insight.matrix.declared import find_families
 from ciwatch.insight.matrix.family import Axis, Family, Inference, Member
 from ciwatch.insight.matrix.inference import infer
-from ciwatch.insight.matrix.naming import name_axes
 from ciwatch.insight.matrix.pattern import describe_pattern
-from ciwatch.insight.matrix.words import natural_key
+from ciwatch.insight.matrix.words import kind_of, natural_key
 
-__all__ = ["Axis", "Family", "Inference", "Member", "describe_pattern", "infer", "name_axes", "natural_key"]
+__all__ = [
+    "Axis",
+    "Family",
+    "Inference",
+    "Member",
+    "describe_pattern",
+    "find_families",
+    "infer",
+    "kind_of",
+    "natural_key",
+]

@@ -1,11 +1,12 @@
-"""What is inferred from the job names of one run."""
+"""The matrices among the jobs of one run."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
 class Axis:
-    """One thing that varies. Its values are in natural order, and one may be empty."""
+    """One thing that varies. Its values are in the file's order or else the natural one, and one may be empty."""
 
     name: str | None
     values: tuple[str, ...]
@@ -26,6 +27,18 @@ class Family:
     title: str
     axes: tuple[Axis, ...]
     members: tuple[Member, ...]
+
+    def among(self, jobs: Container[int]) -> "Family":
+        """With these jobs only, and the values that they have."""
+        members = tuple(member for member in self.members if member.index in jobs)
+        if len(members) == len(self.members):
+            return self
+        present = [{member.values[at] for member in members} for at in range(len(self.axes))]
+        axes = (
+            Axis(axis.name, tuple(value for value in axis.values if value in own))
+            for axis, own in zip(self.axes, present, strict=True)
+        )
+        return Family(self.title, tuple(axes), members)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from ciwatch.insight.matrix.alignment import align
@@ -28,30 +28,35 @@ def infer(names: tuple[str, ...]) -> Inference:
 
 
 def _build_family(names: list[str], indices: Mapping[str, list[int]]) -> Family:
-    title, columns = _find_columns(names) if len(names) > 1 else (names[0], [])
-    columns = _merge_covarying(columns)
-    axis_names = [column.name for column in columns]
+    title, columns = find_columns(names) if len(names) > 1 else (names[0], [])
+    columns = merge_covarying(columns)
+    orders = [sorted(set(column.values), key=natural_key) for column in columns]
+    return assemble(title, columns, [indices[name] for name in names], orders)
+
+
+def assemble(
+    title: str, columns: Sequence[Column], indices: Sequence[Sequence[int]], orders: Sequence[Iterable[str]]
+) -> Family:
+    """`indices` are the jobs in each row of the columns, and `orders` each column's distinct values."""
+    axes = [Axis(column.name, tuple(order)) for column, order in zip(columns, orders, strict=True)]
     jobs = [
         (index, tuple(column.values[row] for column in columns))
-        for row, name in enumerate(names)
-        for index in indices[name]
+        for row, own in enumerate(indices)
+        for index in own
     ]
     if len({values for _, values in jobs}) < len(jobs):
         seen: Counter[tuple[str, ...]] = Counter()
         for position, (index, values) in enumerate(jobs):
             seen[values] += 1
             jobs[position] = (index, (*values, f"#{seen[values]}"))
-        axis_names.append(None)
-    axes = tuple(
-        Axis(name, tuple(sorted({values[position] for _, values in jobs}, key=natural_key)))
-        for position, name in enumerate(axis_names)
-    )
+        axes.append(Axis(None, tuple(f"#{number + 1}" for number in range(max(seen.values())))))
     ranks = [{value: rank for rank, value in enumerate(axis.values)} for axis in axes]
     jobs.sort(key=lambda job: list(map(dict.__getitem__, ranks, job[1])))
-    return Family(title, axes, tuple(Member(*job) for job in jobs))
+    return Family(title, tuple(axes), tuple(Member(*job) for job in jobs))
 
 
-def _find_columns(names: Sequence[str]) -> tuple[str, list[Column]]:
+def find_columns(names: Sequence[str]) -> tuple[str, list[Column]]:
+    """What all of these distinct names say, and what varies."""
     fields = [_without_echoes(split_fields(name)) for name in names]
     title: list[str] = []
     columns: list[Column] = []
@@ -93,7 +98,7 @@ def _without_echoes(fields: dict[Segment, tuple[str, ...]]) -> dict[Segment, tup
     return fields
 
 
-def _merge_covarying(columns: list[Column]) -> list[Column]:
+def merge_covarying(columns: list[Column]) -> list[Column]:
     """Columns that divide the jobs in the same way are one axis."""
     together: defaultdict[tuple[int, ...], list[Column]] = defaultdict(list)
     for column in columns:

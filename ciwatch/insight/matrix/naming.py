@@ -1,4 +1,4 @@
-"""Names a family's axes after the keys of the workflow file's matrices."""
+"""Names a guessed family's axes after the keys of the workflow file's matrices."""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -1,38 +1,78 @@
-"""Sorts a section's visible jobs into tables and flows, whatever the width."""
+"""Sorts a section's visible jobs into grids and lists, whatever the width."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
-from ciwatch.insight.matrix import Family, infer, name_axes
+from ciwatch.insight.matrix import Family, infer, natural_key
 from ciwatch.model.text import drawable
 from ciwatch.present.layout.flow import Flow
+from ciwatch.present.layout.plan import choose_split
 from ciwatch.present.layout.section import Section
+from ciwatch.present.layout.sheet import Choice
 from ciwatch.present.layout.stacking import stack_alike
-from ciwatch.present.layout.table import Table
+from ciwatch.present.layout.table import Split, Table
 
-Block = Table | Flow
+
+class Grid(NamedTuple):
+    """A family, with the rows and columns that it has at every size. With none, it is a list."""
+
+    table: Table
+    split: Split | None
+
+
+Block = Grid | Flow
+
+
+def blocks_of(section: Section, crowded: bool, earlier: Sequence[Choice]) -> list[Block]:
+    """By stage, and within one the loose jobs first. Grids keep the `earlier` columns while those serve."""
+    by_job = {choice.job: choice for choice in earlier}
+    return [
+        Grid(part, choose_split(part, crowded, _earlier_columns(part, section, by_job)))
+        if isinstance(part, Table)
+        else part
+        for part in _parts_of(section)
+    ]
+
+
+def choices_of(section: Section, blocks: Sequence[Block]) -> tuple[Choice, ...]:
+    return tuple(
+        Choice(section.names[job.index], job.values, tuple(block.split.chosen))
+        for block in blocks
+        if isinstance(block, Grid) and block.split
+        for job in block.table.members[:1]
+    )
+
+
+def _earlier_columns(table: Table, section: Section, earlier: dict[str, Choice]) -> frozenset[int] | None:
+    for member in table.members if earlier else ():
+        if choice := earlier.get(section.names[member.index]):
+            if len(choice.values) == len(member.values):
+                return frozenset(choice.columns)
+            values = {choice.values[axis] for axis in choice.columns}
+            return frozenset(axis for axis, value in enumerate(member.values) if value in values)
+    return None
 
 
 @lru_cache(maxsize=128)
-def blocks_of(section: Section) -> tuple[Block, ...]:
-    """By stage, and within one the loose jobs first."""
+def _parts_of(section: Section) -> tuple[Table | Flow, ...]:
     if section.folded:
         return ()
-    inference = infer(section.names)
+    families = infer(section.names).families if section.families is None else section.families
     shown = range(len(section.names)) if section.shown is None else section.shown
-    staged: list[tuple[int, Block]] = list(
-        _flows(section, [job for job in inference.singles if job in shown])
+    singles = set(shown).difference(member.index for family in families for member in family.members)
+    staged: list[tuple[int, Table | Flow]] = list(
+        _flows(section, sorted(singles, key=lambda job: (natural_key(section.names[job]), job)))
     )
-    matrices = [dict(matrix) for matrix in section.matrices]
     by_stage: defaultdict[int, list[Family]] = defaultdict(list)
-    for family in inference.families:
+    for family in families:
         by_stage[_stage(section, (member.index for member in family.members))].append(family)
-    for stage, families in by_stage.items():
-        for family in stack_alike([name_axes(family, matrices) for family in families]):
-            if members := [member for member in family.members if member.index in shown]:
-                staged.append((stage, Table(family, members)))
-    blocks: list[Block] = []
+    for stage, own in by_stage.items():
+        for family in stack_alike(own):
+            if (visible := family.among(shown)).members:
+                staged.append((stage, Table(visible)))
+    blocks: list[Table | Flow] = []
     for _, block in sorted(staged, key=lambda entry: entry[0]):
         last = blocks[-1] if blocks else None
         if isinstance(block, Flow) and isinstance(last, Flow) and not block.title and not last.title:

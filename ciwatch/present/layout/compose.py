@@ -2,24 +2,27 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
 
-from ciwatch.present.layout.blocks import Block, blocks_of
+from ciwatch.present.layout.blocks import Block, Grid, blocks_of, choices_of
 from ciwatch.present.layout.draft import Draft
-from ciwatch.present.layout.flow import Flow
-from ciwatch.present.layout.labels import width_of
-from ciwatch.present.layout.panel import Panel, align_one_liners, draw_panel
+from ciwatch.present.layout.flow import Flow, choose_stops
+from ciwatch.present.layout.panel import Panel, align_one_liners, draw_panel, shape
 from ciwatch.present.layout.section import Density, Section
 from ciwatch.present.layout.sheet import Line, Sheet, Spot
 
 NARROWEST = 20
 # When there will be scrolling anyway, durations are worth this many times the lines.
 _WORTH_SCROLLING = 1.3
+# With more jobs than this, a usual view has no room for durations.
+_CROWD = 100
 
 
 def lay_out(
     sections: Sequence[Section], width: int, density: Density, previous: Sheet | None = None
 ) -> Sheet:
-    """With `previous`, grids keep their rows and columns while those still fit.
+    """With `previous`, grids keep their rows and columns as jobs come and go.
 
     A width under 20 is laid out as 20.
     """
@@ -44,57 +47,63 @@ def _compose_afresh(sections: tuple[Section, ...], width: int, goal: Density | i
 
 
 def _build(sections: tuple[Section, ...], width: int, goal: Density | int, previous: Sheet | None) -> Sheet:
-    blocks = [blocks_of(section) for section in sections]
+    crowded = sum(len(section.names) for section in sections) > _CROWD
+    earlier = previous.choices if previous else {}
+    blocks = [blocks_of(section, crowded, earlier.get(section.key, ())) for section in sections]
     if isinstance(goal, Density):
-        density, panels = goal, _draw(sections, blocks, width, goal, previous)
+        density, panels = goal, _draw(sections, blocks, width, goal).panels
     else:
-        density, panels = _draw_to_fit(sections, blocks, width, goal, previous)
+        density, panels = _draw_to_fit(sections, blocks, width, goal)
     align_one_liners(panels, width)
     lines: list[Line] = []
     for position, (panel, gap) in enumerate(zip(panels, _gaps(panels, density), strict=True)):
         if gap:
             lines.append(Line(position - 1))
         _place(panel, position, width, density, lines)
-    choices = {section.key: tuple(panel.choices) for section, panel in zip(sections, panels, strict=True)}
+    choices = {section.key: choices_of(section, own) for section, own in zip(sections, blocks, strict=True)}
     return Sheet(tuple(lines), density, width, choices, (sections, width, goal))
 
 
+class _Drawing(NamedTuple):
+    """`strain` counts what the width cost: labels that were cut, and grids that wrapped or became lists."""
+
+    panels: list[Panel]
+    strain: int
+
+
 def _draw(
-    sections: Sequence[Section],
-    blocks: Sequence[Sequence[Block]],
-    width: int,
-    density: Density,
-    previous: Sheet | None,
-) -> list[Panel]:
-    # Columns chosen for wide cells would waste narrow ones, and the other way round.
-    earlier = previous.choices if previous and previous.density.cell_width == density.cell_width else {}
-    return [
-        draw_panel(section, own, width, density, earlier.get(section.key, ()))
-        for section, own in zip(sections, blocks, strict=True)
-    ]
+    sections: Sequence[Section], blocks: Sequence[Sequence[Block]], width: int, density: Density
+) -> _Drawing:
+    shapes = [[shape(block, width, density) for block in own] for own in blocks]
+    stops = choose_stops([part for own in shapes for part in own if isinstance(part, Flow)], width, density)
+    panels = [draw_panel(section, own, stops, density) for section, own in zip(sections, shapes, strict=True)]
+    lines = (line for panel in panels for block in panel.blocks for line in block)
+    strain = sum("…" in label.text for line in lines for label in line.labels)
+    for block, part in zip(chain(*blocks), chain(*shapes), strict=True):
+        if isinstance(block, Grid) and block.split:
+            strain += len(block.table.members) if isinstance(part, Flow) else len(part[1].bands) - 1
+    return _Drawing(panels, strain)
 
 
 def _draw_to_fit(
-    sections: Sequence[Section],
-    blocks: Sequence[Sequence[Block]],
-    width: int,
-    height: int,
-    previous: Sheet | None,
+    sections: Sequence[Section], blocks: Sequence[Sequence[Block]], width: int, height: int
 ) -> tuple[Density, list[Panel]]:
     # The two tight densities differ only in their blank lines, so one drawing serves both.
-    glyphs = _draw(sections, blocks, width, Density.GLYPH, previous)
+    glyphs = _draw(sections, blocks, width, Density.GLYPH).panels
     least = _height(glyphs, Density.TIGHT)
-    if previous and least > height:
-        # Seeing every job matters more than keeping the columns.
-        afresh = _draw(sections, blocks, width, Density.GLYPH, None)
-        if _height(afresh, Density.TIGHT) <= height:
-            glyphs, least = afresh, _height(afresh, Density.TIGHT)
     limit = height if least <= height else _WORTH_SCROLLING * least
+    fitting: dict[Density, _Drawing] = {}
     for density in (Density.FULL, Density.BRIEF):
         if sum(_fewest_lines(own, width, density) for own in blocks) <= limit:
-            panels = _draw(sections, blocks, width, density, previous)
-            if _height(panels, density) <= limit:
-                return density, panels
+            drawing = _draw(sections, blocks, width, density)
+            if _height(drawing.panels, density) <= limit:
+                fitting[density] = drawing
+                if not drawing.strain:
+                    break
+    if fitting:
+        # Seconds are not worth a cut name.
+        density = min(fitting, key=lambda density: fitting[density].strain)
+        return density, fitting[density].panels
     return Density.GLYPH if _height(glyphs, Density.GLYPH) <= limit else Density.TIGHT, glyphs
 
 
@@ -103,9 +112,9 @@ def _fewest_lines(blocks: Sequence[Block], width: int, density: Density) -> int:
     lines = 1
     for block in blocks:
         if isinstance(block, Flow):
-            area = sum(min(width_of(name) + density.cell_width + 1, width) for name in block.names)
+            area = sum(min(own + density.cell_width + 2, width) for own in block.widths)
         else:
-            area = len(block.members) * density.cell_width
+            area = len(block.table.members) * density.cell_width
         lines += -(-area // width)
     return lines
 

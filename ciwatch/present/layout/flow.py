@@ -1,44 +1,91 @@
-"""Named jobs in aligned rows: those outside any grid, and families that would make a poor grid."""
+"""Named jobs in columns: those outside any grid, and families that would make a poor grid.
+
+All the lists of a sheet start their jobs on the same tab stops, so states and durations line up.
+"""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
-from typing import NamedTuple
+from functools import cached_property
 
 from ciwatch.present.layout.draft import INDENT, Cell, Draft
-from ciwatch.present.layout.labels import cut, cut_apart, width_of
+from ciwatch.present.layout.labels import cut, width_of
 from ciwatch.present.layout.section import Density
 from ciwatch.present.layout.sheet import Label, Role
+from ciwatch.present.layout.shortening import cut_apart
 
-_BEFORE_NAME = 3  # the cursor's mark, the glyph and a space
+_LEFT = INDENT - 1  # where the cursor's mark goes
+_GAP = 1  # and the next cursor's mark makes it look like two
 _SHORTEST_NAME = 8
-_MOST_COLUMNS = 16
+_MOST_COLUMNS = 10
 _LONGEST_STRIP = 12
-# Names that span columns look ragged, so they must bring the lines down to this share.
-_WORTH_SPANNING = 0.75
 _COUNT = re.compile(r"#?(\d{1,3})(?:/\d+)?")
 
 
-class _Place(NamedTuple):
-    row: int
-    x: int
-    size: int
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Flow:
+    """Long names go last, on lines of their own, unless the jobs are `in_order`."""
+
     title: str
     jobs: tuple[int, ...]
     names: tuple[str, ...]
+    in_order: bool = False
 
-    @property
+    @cached_property
+    def widths(self) -> list[int]:
+        return [width_of(name) for name in self.names]
+
+    @cached_property
+    def width_counts(self) -> Counter[int]:
+        return Counter(self.widths)
+
+    @cached_property
     def is_count(self) -> bool:
         """Whether the names only count from one, so that position says as much as they do."""
         return 1 < len(self.names) <= _LONGEST_STRIP and all(
             (found := _COUNT.fullmatch(name)) and int(found[1]) == number
             for number, name in enumerate(self.names, 1)
         )
+
+
+@dataclass(frozen=True, slots=True)
+class Stops:
+    """Tab stops, `pitch` apart, for jobs whose names start `lead` after the cursor's mark."""
+
+    pitch: int
+    lead: int
+    width: int
+
+    def starts(self, name_width: int, first: int = 0) -> range:
+        """Where jobs with names up to this wide can start on a line, from stop number `first`."""
+        size = self.lead + name_width
+        step = -(-(size + _GAP) // self.pitch) * self.pitch
+        return range(_LEFT + first * self.pitch, self.width - size + 1, step)
+
+    def after(self, title: str) -> int:
+        """The first stop that a title leaves free."""
+        return -(-(1 + width_of(title) + _GAP) // self.pitch)
+
+
+def choose_stops(flows: Sequence[Flow], width: int, density: Density) -> Stops:
+    """The fewest columns that give the fewest lines, each no wider than its names need."""
+    lead = _lead(density)
+    sizes = {lead + own + _GAP for flow in flows for own in flow.widths}
+    sizes |= {1 + width_of(flow.title) + _GAP for flow in flows if flow.title}
+    room = width - _LEFT + _GAP
+    pitches = {
+        max((size for size in sizes if size <= room // columns), default=room)
+        for columns in range(1, _MOST_COLUMNS + 1)
+    }
+    return min(
+        (Stops(pitch, lead, width) for pitch in sorted(pitches, reverse=True)),
+        key=lambda stops: sum(count_lines(flow, stops) for flow in flows),
+    )
+
+
+def count_lines(flow: Flow, stops: Stops) -> int:
+    return _arrange(flow, stops)[0]
 
 
 def append_inline(line: Draft, flow: Flow, x: int, width: int, density: Density) -> int | None:
@@ -48,101 +95,69 @@ def append_inline(line: Draft, flow: Flow, x: int, width: int, density: Density)
             return None
         line.cells += [Cell(x + 2 * at, 2, job, x + 2 * at + 2) for at, job in enumerate(flow.jobs)]
         return x + 2 * len(flow.jobs)
-    around = _around_name(density)
-    end = x + len(flow.names) * (around + 1) - 1
-    if end > width or end + sum(map(width_of, flow.names)) > width:
+    lead = _lead(density)
+    if x + len(flow.names) * (lead + _GAP) - _GAP + sum(flow.widths) > width:
         return None
     for job, name in zip(flow.jobs, flow.names, strict=True):
-        _add(line, job, name, x, width_of(name) + around, density.duration_width)
-        x += width_of(name) + around + 1
-    return x - 1
+        _add(line, job, name, x, lead)
+        x += lead + width_of(name) + _GAP
+    return x - _GAP
 
 
-def draw_flow(flow: Flow, width: int, density: Density, title_column: int) -> list[Draft]:
-    """The title stands beside the jobs, padded to `title_column` if possible, unless that costs lines."""
-    if not flow.title:
-        return _wrap(flow, INDENT - 1, width, density)
-    title = Label(INDENT, cut(flow.title, width - INDENT), Role.FAMILY_TITLE)
-    title_end = INDENT + width_of(title.text) + 1
-    for x in (max(title_end, title_column), title_end):
+def draw_flow(flow: Flow, stops: Stops, density: Density) -> list[Draft]:
+    """The title stands beside the jobs where that saves its line."""
+    title = Label(INDENT, cut(flow.title, stops.width - INDENT), Role.FAMILY_TITLE)
+    if flow.title and flow.is_count and not density.duration_width:
         line = Draft([title])
-        if append_inline(line, flow, x, width, density) is not None:
+        if append_inline(line, flow, _LEFT + stops.after(flow.title) * stops.pitch, stops.width, density):
             return [line]
-    below = [Draft([title], pinned=True), *_wrap(flow, INDENT + 1, width, density)]
-    x = max(title_end, title_column)
-    if x + max(_SHORTEST_NAME, *map(width_of, flow.names)) + _around_name(density) <= width:
-        beside = _wrap(flow, x, width, density)
-        if len(beside) < len(below):
-            beside[0].labels.insert(0, title)
-            for line in beside[1:]:
-                line.implied.append(title)
-            return beside
-    return below
-
-
-def _around_name(density: Density) -> int:
-    return density.cell_width + 1
-
-
-def _add(line: Draft, job: int, name: str, x: int, size: int, duration_width: int) -> None:
-    line.labels.append(Label(x + _BEFORE_NAME, name, Role.JOB_NAME))
-    line.cells.append(Cell(x, size, job, x + size - duration_width))
-
-
-def _wrap(flow: Flow, left: int, width: int, density: Density) -> list[Draft]:
-    line = Draft()
-    if append_inline(line, flow, left, width, density) is not None:
-        return [line]
-    around = _around_name(density)
-    if width - left - around < _SHORTEST_NAME:
-        left = 0
-    names: Sequence[str] = flow.names
-    sizes = [width_of(name) + around + 1 for name in names]
-    if max(sizes) > width - left + 1:
-        names = cut_apart(names, width - left - around)
-        sizes = [width_of(name) + around + 1 for name in names]
-    room = width - left + 1
-    places = _in_even_columns(sizes, room)
-    most_lines = _WORTH_SPANNING * (places[-1].row + 1)
-    if sum(sizes) <= most_lines * room and (spanning := _on_tab_stops(sizes, room))[-1].row < int(most_lines):
-        places = spanning
-    duration_width = density.duration_width
-    lines = [Draft() for _ in range(places[-1].row + 1)]
-    for job, name, (row, x, size) in zip(flow.jobs, names, places, strict=True):
-        _add(lines[row], job, name, left + x, size - 1, duration_width)
+    _, first, short = _arrange(flow, stops)
+    left = _LEFT if stops.width - _LEFT - stops.lead >= _SHORTEST_NAME else 0
+    names = cut_apart(flow.names, stops.width - left - stops.lead)
+    lines: list[Draft] = []
+    for is_long in (False, True):
+        tier = [at for at, own in enumerate(flow.widths) if (own > short) == is_long]
+        starts = stops.starts(max((flow.widths[at] for at in tier), default=0), first)
+        places = starts if starts and left else [left]
+        for count, at in enumerate(tier):
+            if count % len(places) == 0:
+                lines.append(Draft())
+            _add(lines[-1], flow.jobs[at], names[at], places[count % len(places)], stops.lead)
+    if not first:
+        return [Draft([title], pinned=True), *lines] if flow.title else lines
+    lines[0].labels.insert(0, title)
+    for line in lines[1:]:
+        line.implied.append(title)
     return lines
 
 
-def _in_even_columns(sizes: Sequence[int], room: int) -> list[_Place]:
-    """As many columns as fit, each as wide as its longest name, and no more than the rows need."""
-    for most in range(min(room * len(sizes) // sum(sizes), len(sizes), _MOST_COLUMNS), 1, -1):
-        rows = -(-len(sizes) // most)
-        for columns in (-(-len(sizes) // rows), most):
-            widest = [max(sizes[column::columns]) for column in range(columns)]
-            starts = [0, *accumulate(widest)]
-            if starts[-1] <= room:
-                return [
-                    _Place(at // columns, starts[at % columns], widest[at % columns])
-                    for at in range(len(sizes))
-                ]
-    longest = max(sizes)
-    return [_Place(row, 0, longest) for row in range(len(sizes))]
+def _arrange(flow: Flow, stops: Stops) -> tuple[int, int, int]:
+    """The lines it takes, the stop where its jobs start, and the widest name that counts as short."""
+    tally = flow.width_counts
+    count, longest = len(flow.jobs), max(tally)
+
+    def lines(jobs: int, widest: int, first: int = 0) -> int:
+        return -(-jobs // max(len(stops.starts(widest, first)), 1))
+
+    title = 1 if flow.title else 0
+    options = [(title + lines(count, longest), 0, longest)]
+    if (
+        flow.title
+        and stops.lead < stops.width // 2
+        and stops.starts(longest, first := stops.after(flow.title))
+    ):
+        options.append((lines(count, longest, first), first, longest))
+    for span in () if flow.in_order else (1, 2):
+        short = [own for own in tally if stops.lead + own + _GAP <= span * stops.pitch]
+        if 0 < (few := sum(map(tally.__getitem__, short))) < count:
+            options.append((title + lines(few, max(short)) + lines(count - few, longest), 0, max(short)))
+    return min(options, key=lambda option: option[0])
 
 
-def _on_tab_stops(sizes: Sequence[int], room: int) -> list[_Place]:
-    """Columns for the usual name, so that a few long ones do not cost everyone a line."""
-    ordered = sorted(sizes)
-    usual = ordered[len(sizes) * 3 // 4]
-    if 2 * usual > room:
-        usual = max(ordered[len(sizes) // 2], room // 2)
-    columns = max(min(room // usual, _MOST_COLUMNS), 1)
-    pitch = room // columns
-    places = []
-    row = column = 0
-    for size in sizes:
-        span = min(-(-size // pitch), columns)
-        if column + span > columns:
-            row, column = row + 1, 0
-        places.append(_Place(row, column * pitch, max(pitch, size)))
-        column += span
-    return places
+def _lead(density: Density) -> int:
+    return density.cell_width + (2 if density.duration_width else 1)
+
+
+def _add(line: Draft, job: int, name: str, x: int, lead: int) -> None:
+    line.labels.append(Label(x + lead, name, Role.JOB_NAME, (job,)))
+    line.cells.append(Cell(x, lead + width_of(name), job, x + 3))

@@ -11,6 +11,9 @@ from ciwatch.present.layout.section import Density
 from ciwatch.present.layout.sheet import Label, Role
 from ciwatch.present.layout.table import UNCUT, Key, Table
 
+# Each column's jobs, with their rows.
+_Jobs = Mapping[Key, list[tuple[Key, int]]]
+
 
 def draw_grid(table: Table, plan: Plan, title: str, width: int, density: Density) -> list[Draft]:
     jobs: defaultdict[Key, list[tuple[Key, int]]] = defaultdict(list)
@@ -20,8 +23,8 @@ def draw_grid(table: Table, plan: Plan, title: str, width: int, density: Density
     lines: list[Draft] = []
     for band in plan.bands:
         starts = list(accumulate((size for _, size in band[:-1]), initial=plan.left))
-        lines += _headers(table, plan, band, starts, title, width)
-        lines += _rows(table, plan, band, starts, jobs, density)
+        lines += _headers(table, plan, band, starts, jobs, title, width)
+        lines += _rows(plan, band, starts, jobs, density)
     return lines
 
 
@@ -29,7 +32,9 @@ def _level_starts(plan: Plan) -> list[int]:
     return list(accumulate((row.widest + 1 for row in plan.rows[:-1]), initial=INDENT))
 
 
-def _headers(table: Table, plan: Plan, band: Run, starts: list[int], title: str, width: int) -> list[Draft]:
+def _headers(
+    table: Table, plan: Plan, band: Run, starts: list[int], jobs: _Jobs, title: str, width: int
+) -> list[Draft]:
     axes = plan.split.column_axes
     lines = []
     for level, axis in enumerate(axes):
@@ -37,9 +42,12 @@ def _headers(table: Table, plan: Plan, band: Run, starts: list[int], title: str,
         texts = (plan.header if innermost else table.wording(axis, UNCUT)).texts
         line = Draft(_corner(table, plan, axis, innermost), pinned=True)
         last = None
+        below: list[int] = []
         for (key, _), x in zip(band, starts, strict=True):
             if key[: level + 1] != last:
-                line.labels.append(Label(x + 1, texts[key[level]], Role.COLUMN_HEADER))
+                below = []
+                line.labels.append(Label(x + 1, texts[key[level]], Role.COLUMN_HEADER, below))
+            below += (job for _, job in jobs[key])
             last = key[: level + 1]
         lines.append(line)
     if title:
@@ -54,7 +62,7 @@ def _headers(table: Table, plan: Plan, band: Run, starts: list[int], title: str,
 def _corner(table: Table, plan: Plan, axis: int, innermost: bool) -> list[Label]:
     """Left of a header: its legend, else the name of the row axis or its own that most needs saying."""
     text = plan.header.legend if innermost else ""
-    if not text and _needs_name(table, axis):
+    if not text and table.needs_name(axis):
         text = table.axis_names[axis] + ":"
     if text:
         x = max(plan.left - 1 - width_of(text), INDENT if text == plan.header.legend else 0)
@@ -65,28 +73,13 @@ def _corner(table: Table, plan: Plan, axis: int, innermost: bool) -> list[Label]
         for row_axis, start in reversed(list(zip(plan.split.row_axes, _level_starts(plan), strict=True))):
             name = table.axis_names[row_axis]
             x = min(start, end - 1 - width_of(name))
-            if _needs_name(table, row_axis) and x >= INDENT and x + width_of(name) > start:
+            if table.needs_name(row_axis) and x >= INDENT and x + width_of(name) > start:
                 labels.insert(0, Label(x, name, Role.AXIS_NAME))
                 end = x
     return labels
 
 
-def _needs_name(table: Table, axis: int) -> bool:
-    """A value like ubuntu-latest explains itself; true and 18 do not."""
-    return bool(table.axis_names[axis]) and any(
-        value[:1].isdigit() or value.lower() in {"true", "false", "on", "off", "yes", "no"}
-        for value in table.values[axis]
-    )
-
-
-def _rows(
-    table: Table,
-    plan: Plan,
-    band: Run,
-    starts: list[int],
-    jobs: Mapping[Key, list[tuple[Key, int]]],
-    density: Density,
-) -> list[Draft]:
+def _rows(plan: Plan, band: Run, starts: list[int], jobs: _Jobs, density: Density) -> list[Draft]:
     lines: defaultdict[Key, Draft] = defaultdict(Draft)
     size, duration_width = density.cell_width, density.duration_width
     for (column, _), start in zip(band, starts, strict=True):
@@ -94,17 +87,15 @@ def _rows(
         for row, job in jobs[column]:
             lines[row].cells.append(Cell(x, size, job, x + size - duration_width))
     level_starts = _level_starts(plan)
-    values = [table.values[axis] for axis in plan.split.row_axes]
     order = sorted(lines)
+    beside: defaultdict[Key, list[int]] = defaultdict(list)
     above: Key = ()
     for row in order:
-        # An empty value shows as a dash, or it would read as "the same as above", unless nothing follows.
-        depth = len(row)
-        while depth > 1 and not values[depth - 1][row[depth - 1]] and row[: depth - 1] != above[: depth - 1]:
-            depth -= 1
         line = lines[row]
-        for level in range(depth):
-            label = Label(level_starts[level], plan.rows[level].texts[row[level]], Role.ROW_HEADER)
+        for level, wording in enumerate(plan.rows):
+            own = beside[row[: level + 1]]
+            own += (cell.job for cell in line.cells)
+            label = Label(level_starts[level], wording.texts[row[level]], Role.ROW_HEADER, own)
             (line.implied if row[: level + 1] == above[: level + 1] else line.labels).append(label)
         above = row
     return [lines[row] for row in order]

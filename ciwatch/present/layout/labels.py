@@ -1,9 +1,8 @@
-"""Measures, abbreviates and cuts labels, without ever making two of them equal."""
+"""Measures and abbreviates labels, without ever making two of them equal."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from os.path import commonprefix
 
 from rich.cells import cell_len
 
@@ -19,25 +18,7 @@ def width_of(text: str) -> int:
 def cut(text: str, width: int) -> str:
     if width_of(text) <= width:
         return text
-    return _start(text, width - 1).rstrip() + "…" if width > 0 else ""
-
-
-def cut_apart(texts: Sequence[str], width: int) -> list[str]:
-    """Cuts each text to the width, keeping the part that tells it from the others."""
-    cuts = {text: cut(text, width) for text in texts}
-    for attempt in (_cut_middle, _cut_to_difference, _cut_and_number):
-        alike: defaultdict[str, list[str]] = defaultdict(list)
-        for text, short in cuts.items():
-            alike[short].append(text)
-        if len(alike) == len(cuts):
-            break
-        clashing = [group for group in alike.values() if len(group) > 1]
-        if attempt is _cut_and_number:
-            # Numbered as one group, or two groups could end up with the same numbers.
-            clashing = [[text for group in clashing for text in group]]
-        for group in clashing:
-            cuts.update(zip(group, attempt(group, width), strict=True))
-    return [cuts[text] for text in texts]
+    return start_of(text, width - 1).rstrip(" -_,…") + "…" if width > 0 else ""
 
 
 def abbreviate(values: Sequence[str]) -> tuple[str, list[str]]:
@@ -70,34 +51,8 @@ def without_filler(values: Sequence[str]) -> list[str]:
     return short if len(set(short)) == len(set(values)) else list(values)
 
 
-def _start(text: str, width: int) -> str:
+def start_of(text: str, width: int) -> str:
     start = text[: max(width, 0)]
     while start and width_of(start) > width:
         start = start[:-1]
     return start
-
-
-def _end(text: str, width: int) -> str:
-    end = text[-width:] if width > 0 else ""
-    while end and width_of(end) > width:
-        end = end[1:]
-    return end
-
-
-def _cut_middle(texts: list[str], width: int) -> list[str]:
-    head = (width - 1) // 3
-    return [
-        text if width_of(text) <= width else f"{_start(text, head)}…{_end(text, width - 1 - head)}"
-        for text in texts
-    ]
-
-
-def _cut_to_difference(texts: list[str], width: int) -> list[str]:
-    shared = len(commonprefix(texts))  # noqa: RUF071 (characters are meant, not path components)
-    head = _start(texts[0], min(shared, (width - 1) // 3))
-    return [cut(f"{head}…{text[shared:]}", width) for text in texts]
-
-
-def _cut_and_number(texts: list[str], width: int) -> list[str]:
-    tags = [f"…{number}" for number in range(1, len(texts) + 1)]
-    return [_end(_start(text, width - len(tag)) + tag, width) for text, tag in zip(texts, tags, strict=True)]

@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from ciwatch.model.text import drawable
 from ciwatch.present.layout.blocks import Block
 from ciwatch.present.layout.draft import INDENT, Cell, Draft
-from ciwatch.present.layout.flow import Flow, append_inline, draw_flow
+from ciwatch.present.layout.flow import Flow, Stops, append_inline, draw_flow
 from ciwatch.present.layout.grid import draw_grid
 from ciwatch.present.layout.labels import cut, width_of
 from ciwatch.present.layout.plan import Plan, choose_plan
 from ciwatch.present.layout.section import Density, Section
-from ciwatch.present.layout.sheet import Choice, Label, Role
+from ciwatch.present.layout.sheet import Label, Role
 from ciwatch.present.layout.table import Table
 
 _COUNTS_WIDTH = 22
 _COUNTS_COLUMN = 40
 _MOST_SHIFT = 12
-# A grid with more holes per job than this must also be shorter than a list, the more so the emptier.
-_SPARSE = 0.5
+
+Shape = Flow | tuple[Table, Plan]
 
 
 @dataclass(slots=True)
@@ -32,16 +33,22 @@ class Panel:
     title_end: int
     counts_x: int | None
     blocks: list[list[Draft]] = field(default_factory=list)
-    choices: list[Choice] = field(default_factory=list)
     gaps: list[bool] = field(default_factory=list)
 
     def height(self, density: Density) -> int:
         return 1 + sum(map(len, self.blocks)) + (0 if density is Density.TIGHT else sum(self.gaps))
 
 
-def draw_panel(
-    section: Section, blocks: Sequence[Block], width: int, density: Density, earlier: Sequence[Choice]
-) -> Panel:
+def shape(block: Block, width: int, density: Density) -> Shape:
+    """A grid that cannot fit is a list."""
+    if isinstance(block, Flow):
+        return block
+    plan = choose_plan(block.table, block.split, width, density) if block.split else None
+    return (block.table, plan) if plan else block.table.flow
+
+
+def draw_panel(section: Section, parts: Sequence[Shape], stops: Stops, density: Density) -> Panel:
+    width = stops.width
     title_limit = width - min(_COUNTS_WIDTH, width // 3) - 2
     title = cut(drawable(section.title), title_limit - INDENT)
     fold = Label(1, "▸" if section.folded else "▾", Role.FOLD)
@@ -49,8 +56,6 @@ def draw_panel(
     title_end = INDENT + width_of(title)
     counts_column = min(_COUNTS_COLUMN, title_limit + 2)
 
-    by_job = {choice.job: choice for choice in earlier}
-    parts = [_shape(block, section, width, density, by_job) for block in blocks]
     flows = [part for part in parts if isinstance(part, Flow)]
     if not density.duration_width and flows and len(flows) == len(parts):
         for column in (counts_column - 1, 0):
@@ -58,8 +63,6 @@ def draw_panel(
                 return Panel(line, title_end, None)
 
     panel = Panel(heading, title_end, max(title_end + 2, counts_column))
-    titles = [width_of(flow.title) for flow in flows if width_of(flow.title) <= width // 3]
-    title_column = INDENT + max(titles, default=0) + 1
     for part in parts:
         own_title = part.title if isinstance(part, Flow) else part[0].title
         suffix = f"· {own_title}"
@@ -69,39 +72,22 @@ def draw_panel(
             panel.counts_x = max(title_end + width_of(suffix) + 3, counts_column)
             own_title = ""
         if isinstance(part, Flow):
-            panel.blocks.append(draw_flow(replace(part, title=own_title), width, density, title_column))
+            lines = draw_flow(part if own_title == part.title else replace(part, title=""), stops, density)
         else:
-            table, plan = part
-            panel.blocks.append(draw_grid(table, plan, own_title, width, density))
-            first = table.members[0]
-            panel.choices.append(Choice(section.names[first.index], first.values, plan.split.column_axes))
+            lines = draw_grid(*part, own_title, width, density)
+        panel.blocks.append(lines)
     panel.gaps = _gaps(panel.blocks, [not isinstance(part, Flow) for part in parts])
+    for at, (before, part) in enumerate(pairwise(parts), 1):
+        # Even at the tightest, loose jobs must not seem to belong to the title above them.
+        if (
+            isinstance(part, Flow)
+            and isinstance(before, Flow)
+            and not part.title
+            and panel.blocks[at - 1][0].pinned
+        ):
+            panel.blocks[at].insert(0, Draft())
+            panel.gaps[at] = False
     return panel
-
-
-def _shape(
-    block: Block, section: Section, width: int, density: Density, earlier: dict[str, Choice]
-) -> Flow | tuple[Table, Plan]:
-    if isinstance(block, Flow):
-        return block
-    plan = choose_plan(block, width, density, _earlier_columns(block, section, earlier))
-    if plan is None:
-        return block.flow
-    if plan.split.holes_per_job > _SPARSE:
-        grid_lines = (plan.split.row_count + len(plan.split.column_axes)) * len(plan.bands)
-        if len(draw_flow(block.flow, width, density, 0)) < grid_lines * (0.5 + plan.split.holes_per_job) + 1:
-            return block.flow
-    return block, plan
-
-
-def _earlier_columns(table: Table, section: Section, earlier: dict[str, Choice]) -> frozenset[int] | None:
-    for member in table.members if earlier else ():
-        if choice := earlier.get(section.names[member.index]):
-            if len(choice.values) == len(member.values):
-                return frozenset(choice.columns)
-            values = {choice.values[axis] for axis in choice.columns}
-            return frozenset(axis for axis, value in enumerate(member.values) if value in values)
-    return None
 
 
 def _on_one_line(

@@ -1,21 +1,26 @@
-"""Chooses a grid's rows, columns and label widths for the space that there is."""
+"""Chooses a grid's rows and columns whatever the space, then its label widths and wrapping for the space."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from ciwatch.present.layout.draft import INDENT
+from ciwatch.present.layout.flow import choose_stops, count_lines
 from ciwatch.present.layout.labels import width_of
 from ciwatch.present.layout.section import Density
 from ciwatch.present.layout.table import UNCUT, Key, Split, Table, Wording
 
-_ROW_LIMITS = (UNCUT, 48, 40, 33, 28, 24, 21, 18, 15, 12, 10, 8, 7)
-_HEADER_LIMITS = (UNCUT, 20, 15, 12, 9, 7, 5)
+_ROW_LIMITS = (UNCUT, 48, 40, 33, 28, 24, 21, 18, 15, 12, 10)
+_HEADER_LIMITS = (UNCUT, 20, 15, 12, 9, 7)
 _LONGEST_NUMBER = 4
+# Rows and columns are chosen for this width alone, so that no resize can swap them.
+_USUAL_WIDTH = 74
+# A grid with more holes per job than this must also be shorter than a list, the more so the emptier.
+_SPARSE = 0.5
 
 # A plan costs its lines, times a factor for each thing that makes it harder to read.
 _HOLE_WEIGHT = 2.0
-_CUT_WEIGHT = 3.0
+_CUT_WEIGHT = 5.0
 _DEEP_CUT_WEIGHT = 8.0  # a header that has lost half its letters says little
 _WRAP_FACTOR = 1.3
 _SPREAD_WEIGHT = 0.03  # for each character by which long headers push the columns apart
@@ -39,21 +44,38 @@ class Plan:
     bands: Sequence[Run]
 
 
-def choose_plan(table: Table, width: int, density: Density, earlier: frozenset[int] | None) -> Plan | None:
-    """The cheapest plan that fits. `earlier` are the axes that were columns in the last layout."""
+def choose_split(table: Table, crowded: bool, earlier: frozenset[int] | None) -> Split | None:
+    """None where a list serves better. `earlier` are the axes that were columns in the last layout.
+
+    A `crowded` sheet will have no room for durations, so its grids take more columns.
+    """
+    density = Density.GLYPH if crowded else Density.BRIEF
     best = None
     for split in sorted(table.splits, key=_least_cost):
         if best and _least_cost(split) >= best.cost:
             break
-        for plan in _plans(table, split, width, density):
-            if best is None or plan.cost < best.cost:
-                best = plan
+        plan = choose_plan(table, split, _USUAL_WIDTH, density)
+        if plan and (best is None or plan.cost < best.cost):
+            best = plan
+    if best is None:
+        return None
     for split in table.splits:
-        if best and split is not best.split and earlier == frozenset(split.column_axes):
-            kept = min(_plans(table, split, width, density), key=lambda plan: plan.cost, default=None)
+        if split.chosen == earlier and split is not best.split:
+            kept = choose_plan(table, split, _USUAL_WIDTH, density)
             if kept and kept.cost <= _LOYALTY * best.cost:
-                return kept
-    return best
+                best = kept
+    split = best.split
+    if split.holes_per_job > _SPARSE:
+        grid_lines = (split.row_count + len(split.column_axes)) * len(best.bands)
+        listed = count_lines(table.flow, choose_stops([table.flow], _USUAL_WIDTH, density))
+        if listed < grid_lines * (0.5 + split.holes_per_job) + 1:
+            return None
+    return split
+
+
+def choose_plan(table: Table, split: Split, width: int, density: Density) -> Plan | None:
+    """The cheapest plan that fits."""
+    return min(_plans(table, split, width, density), key=lambda plan: plan.cost, default=None)
 
 
 def _least_cost(split: Split) -> float:
@@ -62,12 +84,15 @@ def _least_cost(split: Split) -> float:
 
 
 def _plans(table: Table, split: Split, width: int, density: Density) -> Iterator[Plan]:
-    longest_row = max(table.wording(axis, UNCUT).widest for axis in split.row_axes)
-    row_limits = [limit for limit in _ROW_LIMITS if limit == UNCUT or limit < longest_row]
+    row_widths = sorted(table.wording(axis, UNCUT).widest for axis in split.row_axes)
+    row_limits = [limit for limit in _ROW_LIMITS if limit == UNCUT or limit < row_widths[-1]]
     for header in _headers(table, split.column_axes[-1], density):
         runs = _runs(table, split, header, density)
         sizes = [sum(size for _, size in run) for run in runs]
-        for limit in row_limits:
+        # The limit that just lets the grid stay in one piece.
+        snug = width - INDENT - sum(sizes) - sum(row_widths[:-1]) - len(row_widths) + 1
+        extra = [snug] if _ROW_LIMITS[-1] < snug < row_widths[-1] else []
+        for limit in sorted({*row_limits, *extra}, reverse=True):
             rows = [table.wording(axis, limit) for axis in split.row_axes]
             labels = max(sum(row.widest + 1 for row in rows) - 1, width_of(header.legend))
             left = INDENT + labels + (density.duration_width > 0)
@@ -97,9 +122,9 @@ def _headers(table: Table, axis: int, density: Density) -> Iterator[Wording]:
     last = None
     for limit in _HEADER_LIMITS:
         wording = table.wording(axis, max(limit, free), with_legend)
-        if wording.texts != last:
+        if wording.widths != last:
             yield wording
-        last = wording.texts
+        last = wording.widths
 
 
 def _runs(table: Table, split: Split, header: Wording, density: Density) -> list[Run]:

@@ -1,15 +1,10 @@
 """What the layout is asked for: sections of job names, at a density."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import Enum
 
-Matrices = tuple[tuple[tuple[str, tuple[str, ...]], ...], ...]
-
-
-def freeze_matrices(matrices: Iterable[Mapping[str, Sequence[str]]]) -> Matrices:
-    """A workflow file's matrices in the hashable form that a section holds."""
-    return tuple(tuple((key, tuple(values)) for key, values in matrix.items()) for matrix in matrices)
+from ciwatch.insight.matrix import Family
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +12,7 @@ class Section:
     """One workflow run, or the other apps' checks.
 
     `shown` holds the indices that pass a filter, and `stages` each job's depth in the `needs` graph.
+    Without `families`, they are guessed from the names.
     """
 
     key: Hashable
@@ -24,7 +20,7 @@ class Section:
     names: tuple[str, ...]
     shown: frozenset[int] | None = None
     folded: bool = False
-    matrices: Matrices = ()
+    families: tuple[Family, ...] | None = None
     stages: tuple[int, ...] = ()
 
 

@@ -1,7 +1,7 @@
 """A finished layout, and how a cursor moves over it."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -20,9 +20,12 @@ class Role(Enum):
 
 
 class Label(NamedTuple):
+    """`jobs` are those whose name, or part of it, this is."""
+
     x: int
     text: str
     role: Role
+    jobs: Sequence[int] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,11 +6,13 @@ they share their columns.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from os.path import commonprefix
 
 from ciwatch.insight.matrix import Axis, Family, Member
 
 # Looking for a fuller set of values compares every pair of sets.
 _MOST_SETS = 50
+_GLUE = " ·/"
 
 
 def stack_alike(families: Sequence[Family]) -> list[Family]:
@@ -48,6 +50,21 @@ def _as_row(family: Family) -> Family | None:
 def _stacked(families: list[Family]) -> Family:
     shared = max((family.axes[0] for family in families), key=lambda axis: len(axis.values))
     values = dict.fromkeys([*shared.values, *(value for one in families for value in one.axes[0].values)])
-    members = (Member(job.index, (one.title, *job.values)) for one in families for job in one.members)
-    titles = Axis(None, tuple(family.title for family in families))
-    return Family("", (titles, Axis(shared.name, tuple(values))), tuple(members))
+    title, labels = _shared_start([family.title for family in families])
+    members = (
+        Member(job.index, (label, *job.values))
+        for one, label in zip(families, labels, strict=True)
+        for job in one.members
+    )
+    axes = (Axis(None, tuple(labels)), Axis(shared.name, tuple(values)))
+    return Family(title, axes, tuple(members))
+
+
+def _shared_start(titles: list[str]) -> tuple[str, list[str]]:
+    """The words that start every title, and what is left of each."""
+    shared = commonprefix(titles)  # noqa: RUF071 (characters are meant, not path components)
+    end = max(map(shared.rfind, " -_")) + 1
+    rest = [title[end:].lstrip(_GLUE) for title in titles]
+    if all(rest) and len(set(rest)) == len(rest):
+        return shared[:end].rstrip(_GLUE + "-_"), rest
+    return "", titles

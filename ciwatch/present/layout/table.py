@@ -1,39 +1,52 @@
 """A family's visible jobs, and the ways to divide its axes between rows and columns."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
-from ciwatch.insight.matrix import Family, Member
+from ciwatch.insight.matrix import Family, kind_of
 from ciwatch.model.text import drawable
 from ciwatch.present.layout.flow import Flow
-from ciwatch.present.layout.labels import abbreviate, cut_apart, width_of, without_filler
+from ciwatch.present.layout.labels import abbreviate, width_of, without_filler
+from ciwatch.present.layout.shortening import cut_apart
 
 Key = tuple[int, ...]
 
-EMPTY = "-"
+# For the job that lacks a word which the others have.
+EMPTY = "(plain)"
 UNCUT = 1000
 _MOST_COLUMN_AXES = 3
 _MOST_CANDIDATE_AXES = 6
 _MOST_HOLES_PER_JOB = 2.0
+_KIND_NAMES = {"arch": "architecture", "plain": "variant", "numbered": "variant", "model": "variant"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Wording:
-    """An axis's values as shown, by rank. `loss` is 0 when they are whole and nears 1 as they are cut."""
+    """An axis's values within a limit, by rank. `loss` is 0 when they are whole and nears 1 as they are cut."""
 
-    texts: Sequence[str]
+    uncut: Sequence[str]
     widths: Sequence[int]
     widest: int
     legend: str
     loss: float
 
+    @cached_property
+    def texts(self) -> Sequence[str]:
+        """Cutting is slow, and only the plan that is chosen needs it."""
+        return cut_apart(self.uncut, self.widest)
+
 
 @dataclass(frozen=True, slots=True)
 class Split:
-    """Axes for the rows and for the columns, outermost first, and the columns that have jobs."""
+    """Axes for the rows and for the columns, outermost first, and the columns that have jobs.
 
+    `chosen` are the family's own axes that became columns, since the others may be joined ones.
+    """
+
+    chosen: frozenset[int]
     row_axes: Key
     column_axes: Key
     row_count: int
@@ -44,17 +57,16 @@ class Split:
 class Table:
     """Values are held as ranks among the visible values of their axis."""
 
-    def __init__(self, family: Family, members: Sequence[Member]) -> None:
-        self.title = drawable(family.title)
-        self.members = members
+    def __init__(self, family: Family) -> None:
+        self.title = drawable(family.title) or _title_by_axes(family)
+        self.members = family.members
         self.axis_names = [drawable(axis.name or "") for axis in family.axes]
-        self.values: list[list[str]] = []
+        self.values = [[drawable(value) for value in axis.values] for axis in family.axes]
+        self._axes = range(len(family.axes))
         self._ranks: list[list[int]] = []
-        for axis, column in zip(family.axes, zip(*(one.values for one in members), strict=True), strict=True):
-            present = set(column)
-            rank_of = {value: rank for rank, value in enumerate(filter(present.__contains__, axis.values))}
-            self.values.append([drawable(value) for value in rank_of])
-            self._ranks.append([rank_of[value] for value in column])
+        for at, axis in enumerate(family.axes):
+            rank_of = {value: rank for rank, value in enumerate(axis.values)}
+            self._ranks.append([rank_of[member.values[at]] for member in family.members])
         self._wordings: dict[tuple[int, int, bool], Wording] = {}
 
     def keys(self, axes: Key) -> list[Key]:
@@ -67,6 +79,25 @@ class Table:
             self._wordings[key] = _word([value or EMPTY for value in self.values[axis]], limit, with_legend)
         return self._wordings[key]
 
+    def needs_name(self, axis: int) -> bool:
+        """A value like ubuntu-latest explains itself; true and 18 do not."""
+        return bool(self.axis_names[axis]) and any(
+            value[:1].isdigit() or value.lower() in {"true", "false", "on", "off", "yes", "no"}
+            for value in self.values[axis]
+        )
+
+    def _joined(self, axes: Key) -> Key:
+        """Levels with values missing would be mostly blanks, so they become one new axis."""
+        if len(axes) == 1 or not any("" in self.values[axis] for axis in axes):
+            return axes
+        keys = self.keys(axes)
+        rank_of = {key: rank for rank, key in enumerate(sorted(set(keys)))}
+        words = ([self.values[axis][rank] for axis, rank in zip(axes, key, strict=True)] for key in rank_of)
+        self.values.append([" ".join(filter(None, own)) for own in words])
+        self.axis_names.append("")
+        self._ranks.append([rank_of[key] for key in keys])
+        return (len(self.values) - 1,)
+
     def _header_width(self, axis: int) -> float:
         widths = self.wording(axis, UNCUT, with_legend=True).widths
         return sum(widths) / len(widths)
@@ -74,18 +105,18 @@ class Table:
     @cached_property
     def flow(self) -> Flow:
         # What a filter has left constant is said once.
-        varying = [axis for axis, own in enumerate(self.values) if len(own) > 1 or len(self.members) == 1]
-        constant = [own[0] for axis, own in enumerate(self.values) if axis not in varying]
+        varying = [axis for axis in self._axes if len(self.values[axis]) > 1 or len(self.members) == 1]
+        constant = [self.values[axis][0] for axis in self._axes if axis not in varying]
         rows = ([member.values[axis] for axis in varying] for member in self.members)
         names = tuple(drawable(" ".join(filter(None, row))) or EMPTY for row in rows)
-        axis_name = self.axis_names[varying[0]] if len(varying) == 1 else ""
+        axis_name = self.axis_names[varying[0]] if len(varying) == 1 and self.needs_name(varying[0]) else ""
         title = " · ".join(filter(None, [self.title, *constant, axis_name]))
-        return Flow(title, tuple(member.index for member in self.members), names)
+        return Flow(title, tuple(member.index for member in self.members), names, in_order=True)
 
     @cached_property
     def splits(self) -> list[Split]:
         """Those that are not mostly holes."""
-        axes = range(len(self.values))
+        axes = self._axes
         varying = [axis for axis in axes if len(self.values[axis]) > 1]
         if len(varying) < 2 or len(self.members) < 3:
             return []
@@ -97,19 +128,30 @@ class Table:
                 inner = min(reversed(chosen), key=self._header_width)
                 column_axes = (*(axis for axis in chosen if axis != inner), inner)
                 row_axes = tuple(axis for axis in axes if axis not in chosen)
-                columns, row_count = set(self.keys(column_axes)), len(set(self.keys(row_axes)))
-                holes = len(columns) * row_count / len(self.members) - 1
+                row_count = len(set(self.keys(row_axes)))
+                holes = len(set(self.keys(column_axes))) * row_count / len(self.members) - 1
                 if row_count > 1 and holes <= _MOST_HOLES_PER_JOB:
-                    found.append(Split(row_axes, column_axes, row_count, sorted(columns), holes))
+                    row_axes, column_axes = self._joined(row_axes), self._joined(column_axes)
+                    columns = sorted(set(self.keys(column_axes)))
+                    found.append(Split(frozenset(chosen), row_axes, column_axes, row_count, columns, holes))
         return found
+
+
+def _title_by_axes(family: Family) -> str:
+    """For names that share no word, what they run over: "by system"."""
+    kinds = [
+        axis.name or Counter(map(kind_of, axis.values)).most_common(1)[0][0].rstrip("=")
+        for axis in family.axes
+    ]
+    names = dict.fromkeys(_KIND_NAMES.get(kind, kind) for kind in kinds)
+    return "by " + drawable(", ".join([name for name in names if name != "variant"] or names))
 
 
 def _word(values: list[str], limit: int, with_legend: bool) -> Wording:
     legend, texts = abbreviate(values) if with_legend else ("", values)
     loss = 0.0
     if max(map(width_of, texts)) > limit:
-        whole = without_filler(texts)
-        texts = cut_apart(whole, limit)
-        loss = 0.01 + sum(max(1 - limit / max(width_of(text), 1), 0) for text in whole) / len(whole)
-    widths = [width_of(text) for text in texts]
+        texts = without_filler(texts)
+        loss = 0.01 + sum(max(1 - limit / max(width_of(text), 1), 0) for text in texts) / len(texts)
+    widths = [min(width_of(text), limit) for text in texts]
     return Wording(texts, widths, max(widths), legend, loss)

@@ -90,7 +90,7 @@ class TimeTab(JobList):
         order = "duration" if self._by_duration else "start"
         yield Row([("─ queued  ━ running  » critical path", "muted"), (f"  by {order}", "accent")])
         groups = [group for group in state.groups if group.run]
-        longest = max((len(name) for group in groups for name in short_names(group.names)), default=0)
+        longest = max((len(name) for group in groups for name in short_names(group)), default=0)
         name_width = min(longest, max(12, (width - 12) * 55 // 100))
         for group in groups:
             yield from self._group(group, state, name_width, width)
@@ -119,7 +119,7 @@ class TimeTab(JobList):
             scale = spread([("0", "muted")], [(duration(axis.length), "muted")], width - name_width - 12)
             yield Row([(" " * (name_width + 12), ""), *scale])
         critical = critical_path(group, state.now)
-        names = short_names(group.names)
+        names = short_names(group)
         if self._by_duration:
             shown.sort(key=lambda cell: -(job_seconds(cell.job, state.now) or 0))
         else:

@@ -11,7 +11,6 @@ from ciwatch.insight.findings import Finding
 from ciwatch.insight.forecast import forecast, is_late, usual_for
 from ciwatch.insight.groups import Cell, Group, run_state
 from ciwatch.insight.lanes import is_bystander
-from ciwatch.insight.matrix import infer, name_axes
 from ciwatch.insight.timing import job_seconds, queue_seconds, step_seconds, totals
 from ciwatch.model.excerpt import Location
 from ciwatch.model.runs import Annotation, Job, Origin, Run
@@ -259,9 +258,9 @@ def step_rows(job: Job, now: float, width: int, *, slowest_first: bool = False) 
 def _facts(cell: Cell, group: Group, now: float) -> list[str]:
     job, facts = cell.job, []
     index = group.positions.get(cell.key)
-    for family in infer(group.names).families:
+    for family in group.families:
         for member in (each for each in family.members if each.index == index):
-            axes = zip(name_axes(family, group.matrices).axes, member.values, strict=True)
+            axes = zip(family.axes, member.values, strict=True)
             facts.append(", ".join(f"{axis.name} = {value}" for axis, value in axes if axis.name and value))
     queued = queue_seconds(cell.original or job, now)
     if queued is not None and cell.state is not State.QUEUED:

@@ -1,4 +1,5 @@
-from ciwatch.insight.matrix import infer, name_axes
+from ciwatch.insight.matrix import infer
+from ciwatch.insight.matrix.naming import name_axes
 
 NAMES = tuple(f"test ({system}, {version})" for system in ("linux", "macos") for version in ("3.9", "3.12"))
 
