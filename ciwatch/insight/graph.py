@@ -68,9 +68,9 @@ def build_graph(definitions: tuple[JobDefinition, ...], names: tuple[str, ...]) 
     for name in set(names):
         found = _look_up(name, predicted)
         owners = {match.key for match in found}
-        if key := owners.pop() if len(owners) == 1 else _best_fit(name, templates):
-            keys[name] = key
-            found = found or set(_partly_predicted(name, by_key[key]))
+        if owner := owners.pop() if len(owners) == 1 else _best_fit(name, templates):
+            keys[name] = owner
+            found = found or set(_partly_predicted(name, by_key[owner]))
             if len(found) == 1:
                 matches[name] = found.pop()
     return Graph(by_key, stages, keys, len(keys) == len(set(names)), matches) if keys else None

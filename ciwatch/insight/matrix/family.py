@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Axis:
-    """One thing that varies. Its values are in the file's order or else the natural one, and one may be empty."""
+    """One thing that varies. Its values are in the file's order or the natural one. One may be empty."""
 
     name: str | None
     values: tuple[str, ...]

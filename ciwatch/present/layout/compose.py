@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain
-from typing import NamedTuple
+from itertools import chain, repeat
 
 from ciwatch.present.layout.blocks import Block, Grid, blocks_of, choices_of
 from ciwatch.present.layout.draft import Draft
 from ciwatch.present.layout.flow import Flow, choose_stops
-from ciwatch.present.layout.panel import Panel, align_one_liners, draw_panel, shape
+from ciwatch.present.layout.panel import Panel, Shape, align_one_liners, draw_panel, shape
 from ciwatch.present.layout.section import Density, Section
 from ciwatch.present.layout.sheet import Line, Sheet, Spot
 
@@ -17,6 +16,10 @@ NARROWEST = 20
 _WORTH_SCROLLING = 1.3
 # With more jobs than this, a usual view has no room for durations.
 _CROWD = 100
+
+# By section.
+_Blocks = Sequence[Sequence[Block]]
+_Shapes = Sequence[Sequence[Shape]]
 
 
 def lay_out(
@@ -51,7 +54,7 @@ def _build(sections: tuple[Section, ...], width: int, goal: Density | int, previ
     earlier = previous.choices if previous else {}
     blocks = [blocks_of(section, crowded, earlier.get(section.key, ())) for section in sections]
     if isinstance(goal, Density):
-        density, panels = goal, _draw(sections, blocks, width, goal).panels
+        density, panels = goal, _draw(sections, _shapes(blocks, width, goal), width, goal)
     else:
         density, panels = _draw_to_fit(sections, blocks, width, goal)
     align_one_liners(panels, width)
@@ -64,47 +67,40 @@ def _build(sections: tuple[Section, ...], width: int, goal: Density | int, previ
     return Sheet(tuple(lines), density, width, choices, (sections, width, goal))
 
 
-class _Drawing(NamedTuple):
-    """`strain` counts what the width cost: labels that were cut, and grids that wrapped or became lists."""
-
-    panels: list[Panel]
-    strain: int
+def _draw(sections: Sequence[Section], shapes: _Shapes, width: int, density: Density) -> list[Panel]:
+    stops = choose_stops([part for part in chain(*shapes) if isinstance(part, Flow)], width, density)
+    return [draw_panel(section, own, stops, density) for section, own in zip(sections, shapes, strict=True)]
 
 
-def _draw(
-    sections: Sequence[Section], blocks: Sequence[Sequence[Block]], width: int, density: Density
-) -> _Drawing:
-    shapes = [[shape(block, width, density) for block in own] for own in blocks]
-    stops = choose_stops([part for own in shapes for part in own if isinstance(part, Flow)], width, density)
-    panels = [draw_panel(section, own, stops, density) for section, own in zip(sections, shapes, strict=True)]
-    lines = (line for panel in panels for block in panel.blocks for line in block)
-    strain = sum("…" in label.text for line in lines for label in line.labels)
-    for block, part in zip(chain(*blocks), chain(*shapes), strict=True):
-        if isinstance(block, Grid) and block.split:
-            strain += len(block.table.members) if isinstance(part, Flow) else len(part[1].bands) - 1
-    return _Drawing(panels, strain)
+def _shapes(blocks: _Blocks, width: int, density: Density) -> _Shapes:
+    return [[shape(block, width, density) for block in own] for own in blocks]
 
 
 def _draw_to_fit(
-    sections: Sequence[Section], blocks: Sequence[Sequence[Block]], width: int, height: int
+    sections: Sequence[Section], blocks: _Blocks, width: int, height: int
 ) -> tuple[Density, list[Panel]]:
     # The two tight densities differ only in their blank lines, so one drawing serves both.
-    glyphs = _draw(sections, blocks, width, Density.GLYPH).panels
+    glyphs = _draw(sections, _shapes(blocks, width, Density.GLYPH), width, Density.GLYPH)
     least = _height(glyphs, Density.TIGHT)
     limit = height if least <= height else _WORTH_SCROLLING * least
-    fitting: dict[Density, _Drawing] = {}
     for density in (Density.FULL, Density.BRIEF):
-        if sum(_fewest_lines(own, width, density) for own in blocks) <= limit:
-            drawing = _draw(sections, blocks, width, density)
-            if _height(drawing.panels, density) <= limit:
-                fitting[density] = drawing
-                if not drawing.strain:
-                    break
-    if fitting:
-        # Seconds are not worth a cut name.
-        density = min(fitting, key=lambda density: fitting[density].strain)
-        return density, fitting[density].panels
+        if sum(_fewest_lines(own, width, density) for own in blocks) > limit:
+            continue
+        shapes = _shapes(blocks, width, density)
+        if density is Density.FULL and any(map(_is_cramped, chain(*blocks), chain(*shapes), repeat(width))):
+            continue
+        panels = _draw(sections, shapes, width, density)
+        if _height(panels, density) <= limit:
+            return density, panels
     return Density.GLYPH if _height(glyphs, Density.GLYPH) <= limit else Density.TIGHT, glyphs
+
+
+def _is_cramped(block: Block, part: Shape, width: int) -> bool:
+    """Seconds are not worth a cut name, or a grid in pieces."""
+    if isinstance(part, Flow):
+        return (isinstance(block, Grid) and block.split is not None) or not part.fits(width, Density.FULL)
+    _, plan = part
+    return len(plan.bands) > 1 or any(wording.is_cut for wording in (plan.header, *plan.rows))
 
 
 def _fewest_lines(blocks: Sequence[Block], width: int, density: Density) -> int:

@@ -5,9 +5,10 @@ All the lists of a sheet start their jobs on the same tab stops, so states and d
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from ciwatch.present.layout.draft import INDENT, Cell, Draft
 from ciwatch.present.layout.labels import cut, width_of
@@ -19,13 +20,18 @@ _LEFT = INDENT - 1  # where the cursor's mark goes
 _GAP = 1  # and the next cursor's mark makes it look like two
 _SHORTEST_NAME = 8
 _MOST_COLUMNS = 10
+# Stops that are closer than a name this long would let lists start almost anywhere.
+_NARROWEST_COLUMN = 9
+# Names of a list may take several columns while no more than this share of them do.
+_FEW_LONG = 0.25
+_MOST_LINES_BESIDE = 3
 _LONGEST_STRIP = 12
 _COUNT = re.compile(r"#?(\d{1,3})(?:/\d+)?")
 
 
 @dataclass(frozen=True)
 class Flow:
-    """Long names go last, on lines of their own, unless the jobs are `in_order`."""
+    """Long names go last, unless the jobs are `in_order`."""
 
     title: str
     jobs: tuple[int, ...]
@@ -39,6 +45,10 @@ class Flow:
     @cached_property
     def width_counts(self) -> Counter[int]:
         return Counter(self.widths)
+
+    def fits(self, width: int, density: Density) -> bool:
+        """Whether no name needs cutting."""
+        return _LEFT + _lead(density) + max(self.widths) <= width
 
     @cached_property
     def is_count(self) -> bool:
@@ -68,11 +78,18 @@ class Stops:
         return -(-(1 + width_of(title) + _GAP) // self.pitch)
 
 
+class _Arrangement(NamedTuple):
+    """The jobs start at stop number `first`, in columns for names up to `short` wide."""
+
+    lines: int
+    first: int
+    short: int
+
+
 def choose_stops(flows: Sequence[Flow], width: int, density: Density) -> Stops:
     """The fewest columns that give the fewest lines, each no wider than its names need."""
     lead = _lead(density)
-    sizes = {lead + own + _GAP for flow in flows for own in flow.widths}
-    sizes |= {1 + width_of(flow.title) + _GAP for flow in flows if flow.title}
+    sizes = {lead + max(own, _NARROWEST_COLUMN) + _GAP for flow in flows for own in flow.width_counts}
     room = width - _LEFT + _GAP
     pitches = {
         max((size for size in sizes if size <= room // columns), default=room)
@@ -85,7 +102,7 @@ def choose_stops(flows: Sequence[Flow], width: int, density: Density) -> Stops:
 
 
 def count_lines(flow: Flow, stops: Stops) -> int:
-    return _arrange(flow, stops)[0]
+    return _arrange(flow, stops).lines
 
 
 def append_inline(line: Draft, flow: Flow, x: int, width: int, density: Density) -> int | None:
@@ -115,14 +132,10 @@ def draw_flow(flow: Flow, stops: Stops, density: Density) -> list[Draft]:
     left = _LEFT if stops.width - _LEFT - stops.lead >= _SHORTEST_NAME else 0
     names = cut_apart(flow.names, stops.width - left - stops.lead)
     lines: list[Draft] = []
-    for is_long in (False, True):
-        tier = [at for at, own in enumerate(flow.widths) if (own > short) == is_long]
-        starts = stops.starts(max((flow.widths[at] for at in tier), default=0), first)
-        places = starts if starts and left else [left]
-        for count, at in enumerate(tier):
-            if count % len(places) == 0:
-                lines.append(Draft())
-            _add(lines[-1], flow.jobs[at], names[at], places[count % len(places)], stops.lead)
+    for at, x, starts_line in _places(flow, stops, first, short):
+        if starts_line or not left:
+            lines.append(Draft())
+        _add(lines[-1], flow.jobs[at], names[at], x if left else 0, stops.lead)
     if not first:
         return [Draft([title], pinned=True), *lines] if flow.title else lines
     lines[0].labels.insert(0, title)
@@ -131,8 +144,7 @@ def draw_flow(flow: Flow, stops: Stops, density: Density) -> list[Draft]:
     return lines
 
 
-def _arrange(flow: Flow, stops: Stops) -> tuple[int, int, int]:
-    """The lines it takes, the stop where its jobs start, and the widest name that counts as short."""
+def _arrange(flow: Flow, stops: Stops) -> _Arrangement:
     tally = flow.width_counts
     count, longest = len(flow.jobs), max(tally)
 
@@ -140,18 +152,41 @@ def _arrange(flow: Flow, stops: Stops) -> tuple[int, int, int]:
         return -(-jobs // max(len(stops.starts(widest, first)), 1))
 
     title = 1 if flow.title else 0
-    options = [(title + lines(count, longest), 0, longest)]
-    if (
-        flow.title
-        and stops.lead < stops.width // 2
-        and stops.starts(longest, first := stops.after(flow.title))
-    ):
-        options.append((lines(count, longest, first), first, longest))
-    for span in () if flow.in_order else (1, 2):
+    options = [_Arrangement(title + lines(count, longest), 0, longest)]
+    first = stops.after(flow.title)
+    if title and stops.starts(longest, first) and lines(count, longest, first) <= _MOST_LINES_BESIDE:
+        options.append(_Arrangement(lines(count, longest, first), first, longest))
+    for span in (1, 2):
         short = [own for own in tally if stops.lead + own + _GAP <= span * stops.pitch]
-        if 0 < (few := sum(map(tally.__getitem__, short))) < count:
-            options.append((title + lines(few, max(short)) + lines(count - few, longest), 0, max(short)))
-    return min(options, key=lambda option: option[0])
+        few = count - sum(map(tally.__getitem__, short))
+        if short and few and not flow.in_order:
+            total = lines(count - few, max(short)) + lines(few, longest)
+        elif short and 0 < few <= _FEW_LONG * count:
+            total = sum(starts_line for _, _, starts_line in _places(flow, stops, 0, max(short)))
+        else:
+            continue
+        options.append(_Arrangement(title + total, 0, max(short)))
+    return min(options, key=lambda option: option.lines)
+
+
+def _places(flow: Flow, stops: Stops, first: int, short: int) -> Iterator[tuple[int, int, bool]]:
+    """Each job's position in the flow, where it starts, and whether that is on a new line."""
+    widths = flow.widths
+    tiers = [(short, list(range(len(widths))))]
+    if not flow.in_order:
+        tiers = [
+            (short, [at for at, own in enumerate(widths) if own <= short]),
+            (max(widths), [at for at, own in enumerate(widths) if own > short]),
+        ]
+    for widest, tier in tiers:
+        starts = stops.starts(widest, first) or range(_LEFT, _LEFT + 1)
+        x = starts.stop
+        for at in tier:
+            size = stops.lead + widths[at]
+            starts_line = x >= starts.stop or x + size > stops.width
+            x = starts.start if starts_line else x
+            yield at, x, starts_line
+            x += -(-(size + _GAP) // starts.step) * starts.step
 
 
 def _lead(density: Density) -> int:

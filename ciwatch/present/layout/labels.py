@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 _NUMBERED = re.compile(r"(.*?)(\d+[a-z]?)((?:/| of |-of-)\d+|\.x)?")
-_LONGEST_PARTIAL_PREFIX = 6
+_LONGEST_PARTIAL_PREFIX = 4
 _SHARED_END = re.compile(r"[-_ ][a-z]+$")
 
 
@@ -18,7 +18,7 @@ def width_of(text: str) -> int:
 def cut(text: str, width: int) -> str:
     if width_of(text) <= width:
         return text
-    return start_of(text, width - 1).rstrip(" -_,…") + "…" if width > 0 else ""
+    return start_of(text, width - 1).rstrip(" -_,/·•…") + "…" if width > 0 else ""
 
 
 def abbreviate(values: Sequence[str]) -> tuple[str, list[str]]:

@@ -40,11 +40,11 @@ class Panel:
 
 
 def shape(block: Block, width: int, density: Density) -> Shape:
-    """A grid that cannot fit is a list."""
+    """A grid is a list where no two of its columns fit side by side."""
     if isinstance(block, Flow):
         return block
     plan = choose_plan(block.table, block.split, width, density) if block.split else None
-    return (block.table, plan) if plan else block.table.flow
+    return (block.table, plan) if plan and len(plan.bands) < len(plan.split.columns) else block.table.flow
 
 
 def draw_panel(section: Section, parts: Sequence[Shape], stops: Stops, density: Density) -> Panel:
@@ -124,5 +124,5 @@ def _gaps(blocks: list[list[Draft]], is_grid: list[bool]) -> list[bool]:
     gaps = [False] if blocks else []
     for at in range(1, len(blocks)):
         untitled = not any(label.role is Role.FAMILY_TITLE for label in blocks[at][0].labels)
-        gaps.append(is_grid[at - 1] or ((untitled or is_grid[at]) and len(blocks[at - 1]) > 1))
+        gaps.append(is_grid[at - 1] or is_grid[at] or (untitled and len(blocks[at - 1]) > 1))
     return gaps

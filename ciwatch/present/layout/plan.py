@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from math import inf
+from statistics import fmean
 
 from ciwatch.present.layout.draft import INDENT
 from ciwatch.present.layout.flow import choose_stops, count_lines
@@ -21,8 +23,9 @@ _SPARSE = 0.5
 # A plan costs its lines, times a factor for each thing that makes it harder to read.
 _HOLE_WEIGHT = 2.0
 _CUT_WEIGHT = 5.0
-_DEEP_CUT_WEIGHT = 8.0  # a header that has lost half its letters says little
+_DEEP_CUT_WEIGHT = 8.0  # a label that has lost half its letters says little
 _WRAP_FACTOR = 1.3
+_UNFIT_FACTOR = 3.0  # for each job of a grid that cannot fit at all
 _SPREAD_WEIGHT = 0.03  # for each character by which long headers push the columns apart
 _EASY_PITCH = 12
 _HEADER_LINE_COST = 1.4
@@ -49,28 +52,33 @@ def choose_split(table: Table, crowded: bool, earlier: frozenset[int] | None) ->
 
     A `crowded` sheet will have no room for durations, so its grids take more columns.
     """
-    density = Density.GLYPH if crowded else Density.BRIEF
-    best = None
+    densities = (Density.GLYPH,) if crowded else (Density.BRIEF, Density.FULL)
+
+    def cost(split: Split) -> float:
+        plans = [choose_plan(table, split, _USUAL_WIDTH, density) for density in densities]
+        return fmean(plan.cost if plan else _UNFIT_FACTOR * len(table.members) for plan in plans)
+
+    best, least = None, inf
     for split in sorted(table.splits, key=_least_cost):
-        if best and _least_cost(split) >= best.cost:
+        if _least_cost(split) >= least:
             break
-        plan = choose_plan(table, split, _USUAL_WIDTH, density)
-        if plan and (best is None or plan.cost < best.cost):
-            best = plan
-    if best is None:
-        return None
-    for split in table.splits:
-        if split.chosen == earlier and split is not best.split:
-            kept = choose_plan(table, split, _USUAL_WIDTH, density)
-            if kept and kept.cost <= _LOYALTY * best.cost:
-                best = kept
-    split = best.split
-    if split.holes_per_job > _SPARSE:
-        grid_lines = (split.row_count + len(split.column_axes)) * len(best.bands)
-        listed = count_lines(table.flow, choose_stops([table.flow], _USUAL_WIDTH, density))
-        if listed < grid_lines * (0.5 + split.holes_per_job) + 1:
-            return None
-    return split
+        if (own := cost(split)) < least:
+            best, least = split, own
+    kept = next((split for split in table.splits if split.chosen == earlier), best)
+    if kept and kept is not best and cost(kept) <= _LOYALTY * least:
+        best = kept
+    return best if best and _beats_a_list(table, best, densities[0]) else None
+
+
+def _beats_a_list(table: Table, split: Split, density: Density) -> bool:
+    if split.holes_per_job <= _SPARSE:
+        return True
+    plan = choose_plan(table, split, _USUAL_WIDTH, density)
+    if plan is None:
+        return False
+    lines = (split.row_count + len(split.column_axes)) * len(plan.bands)
+    listed = count_lines(table.flow, choose_stops([table.flow], _USUAL_WIDTH, density))
+    return listed >= lines * (0.5 + split.holes_per_job) + 1
 
 
 def choose_plan(table: Table, split: Split, width: int, density: Density) -> Plan | None:
@@ -102,9 +110,8 @@ def _plans(table: Table, split: Split, width: int, density: Density) -> Iterator
                 continue
             bands = _bands(runs, sizes, room)
             loss = header.loss + sum(row.loss for row in rows)
-            cost = (
-                _least_cost(split) * len(bands) * (1 + _CUT_WEIGHT * loss + _DEEP_CUT_WEIGHT * header.loss**2)
-            )
+            deep_loss = header.loss**2 + max(row.loss for row in rows) ** 2
+            cost = _least_cost(split) * len(bands) * (1 + _CUT_WEIGHT * loss + _DEEP_CUT_WEIGHT * deep_loss)
             cost *= _WRAP_FACTOR if len(bands) > 1 else 1
             cost *= 1 + _SPREAD_WEIGHT * max(sum(sizes) / len(split.columns) - _EASY_PITCH, 0)
             # Between equals, the narrower grid is the easier to take in.

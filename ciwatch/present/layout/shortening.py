@@ -7,7 +7,7 @@ from os.path import commonprefix
 
 from ciwatch.present.layout.labels import cut, start_of, width_of
 
-_BREAK = re.compile(r"((?:[ ,/-]|(?<!x86)_)+)")
+_BREAK = re.compile(r"((?:[ ,/·•-]|(?<!x86)_)+)")
 _MOST_WORDS = 32
 
 
@@ -69,8 +69,8 @@ def _shared_words(own: int, sharing_start: list[int], sharing_end: list[int]) ->
             break
         yield at
     idle = [at for at in range(own) if sharing_start[at + 1] == sharing_start[at]]
-    # A label that is wholly the start of another keeps its first word.
-    yield from reversed(idle[1:] if len(idle) == count else idle)
+    # A label that is wholly the start of another keeps its first and last words.
+    yield from idle[1:-1] if len(idle) == count else idle
 
 
 def _joined(pieces: list[str], kept: list[bool]) -> str:

@@ -25,13 +25,17 @@ _KIND_NAMES = {"arch": "architecture", "plain": "variant", "numbered": "variant"
 
 @dataclass(frozen=True)
 class Wording:
-    """An axis's values within a limit, by rank. `loss` is 0 when they are whole and nears 1 as they are cut."""
+    """An axis's values within a limit, by rank. `loss` goes from 0 towards 1 as they are cut."""
 
     uncut: Sequence[str]
     widths: Sequence[int]
     widest: int
     legend: str
     loss: float
+
+    @property
+    def is_cut(self) -> bool:
+        return max(map(width_of, self.uncut)) > self.widest
 
     @cached_property
     def texts(self) -> Sequence[str]:
