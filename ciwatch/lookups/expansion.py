@@ -31,7 +31,7 @@ _REFERENCE = re.compile(r"\bmatrix(?:\.([\w.-]+)|\['([^']*)'\])", re.IGNORECASE)
 class Budget:
     """The steps that one file may take in all, since a few lines can ask for billions."""
 
-    def __init__(self, steps: int = 300_000) -> None:
+    def __init__(self, steps: int = 150_000) -> None:
         self._left = steps
 
     def spend(self, steps: int) -> None:
@@ -95,7 +95,7 @@ def _entries(value: Value) -> list[Combination]:
 
 def _matches(value: Value, wanted: Value, budget: Budget, depth: int = 0) -> bool:
     """An entry need only name part of an object."""
-    budget.spend(1 + (len(value) // 8 if isinstance(value, dict) else 0))
+    budget.spend(1)
     if depth > _MOST_DEPTH:
         raise UndecidedError
     if isinstance(wanted, dict):
@@ -154,8 +154,7 @@ class _Template:
 
     def fill(self, matrix: Combination, budget: Budget) -> Variant | None:
         """None for a name that comes to nothing, which GitHub replaces with the default."""
-        widest = max((len(value) for value in matrix.values() if isinstance(value, list | dict)), default=0)
-        budget.spend((1 + self._size // 8) * (1 + widest // 8))
+        budget.spend(1 + self._size // 8)
         pieces = [self._literals[0]]
         for expression, literal in zip(self._expressions, self._literals[1:], strict=True):
             text = _evaluated(expression, matrix)

@@ -9,6 +9,8 @@ Expression = Callable[[Mapping[str, Value]], Value]
 
 LONGEST_TEXT = 1000
 _MOST_TOKENS = 60
+# Of a list or an object, so that no expression costs much more than its length.
+_MOST_ITEMS = 30
 _TOKEN = re.compile(r"'(?:[^']|'')*'|[\w.-]+|&&|\|\||[=!]=|\S")
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _PLACE = re.compile(r"\{\{|\}\}|\{(\d{1,2})\}")
@@ -48,14 +50,18 @@ def are_equal(one: Value, other: Value) -> bool:
 
 def member(value: Value, key: str) -> Value:
     """A property, whatever its case, or null."""
+    if isinstance(value, str) and "${{" in value:
+        raise UndecidedError
     if not isinstance(value, dict):
-        if isinstance(value, str) and "${{" in value:
-            raise UndecidedError
         return None
-    found: Value = value.get(key)
-    if key not in value:
-        found = next((own for name, own in value.items() if name.lower() == key.lower()), None)
-    return found
+    if len(value) > _MOST_ITEMS:
+        raise UndecidedError
+    items: dict[str, Value] = value
+    if key in items:
+        return items[key]
+    return next(
+        (own for name, own in items.items() if len(name) == len(key) and name.lower() == key.lower()), None
+    )
 
 
 def parse_expression(source: str) -> Expression:
@@ -147,9 +153,9 @@ def _call(function: str, arguments: Sequence[Value]) -> Value:
     match function, arguments:
         case "format", [pattern, *values]:
             return _format(as_text(pattern), [as_text(value) for value in values])
-        case "join", [list(items), *separator]:
+        case "join", [list(items), *separator] if len(items) <= _MOST_ITEMS:
             return as_text((as_text(separator[0]) if separator else ",").join(map(as_text, items)))
-        case "contains", [list(items), wanted]:
+        case "contains", [list(items), wanted] if len(items) <= _MOST_ITEMS:
             return any(are_equal(item, wanted) for item in items)
         case "contains", [text, part]:
             return as_text(part).casefold() in as_text(text).casefold()

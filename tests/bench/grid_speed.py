@@ -12,7 +12,7 @@ from tests.present.layout.painting import SYSTEMS, VERSIONS, three_hundred_jobs
 
 SIZES = (300, 1000, 3000, 8000)
 BUDGET_MS = 30
-WIDTH, HEIGHT = 74, 33
+WIDTH, HEIGHT = 74, 28
 
 
 def word(rng):

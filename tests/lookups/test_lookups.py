@@ -169,9 +169,9 @@ async def test_source_comes_from_the_commit_and_not_the_work_tree(tmp_path):
     assert not world.requests("/contents/a.py")
 
 
-def test_a_workflows_versions_stay_as_written():
-    (job,) = parse_workflow(b"jobs: {t: {strategy: {matrix: {py: [3.10], include: [{py: 3.9, os: no}]}}}}")
-    assert job.matrix == (("py", ("3.10", "3.9")), ("os", ("no",)))
+def test_a_workflows_values_are_read_as_github_reads_them():
+    (job,) = parse_workflow(b"jobs: {t: {strategy: {matrix: {py: ['3.10'], include: [{py: 3.20, os: no}]}}}}")
+    assert job.matrix == (("py", ("3.10", "3.2")), ("os", ("no",)))
 
 
 @pytest.mark.parametrize("source", ["a: &a [1]\nb: [" + "*a, " * 200 + "]", "jobs: " + "[" * 50 + "]" * 50])

@@ -11,11 +11,9 @@ from typing import NamedTuple
 
 from ciwatch.insight.matrix.fields import EXPRESSION
 from ciwatch.insight.matrix.reading import VALUE, Name, read_head, read_name
-from ciwatch.insight.matrix.repetition import find_repetitions, join_by_ending
-from ciwatch.insight.matrix.words import PLAIN, first_word, task_of, tokenise
+from ciwatch.insight.matrix.repetition import find_products, join_by_ending
+from ciwatch.insight.matrix.words import PLAIN, task_of, tokenise
 
-# A stem this long is evidence enough for a stand-in, in a name that has no other value.
-_LONG_STEM = 4
 # Longer stems are sentences, and trying each of their words would cost the square of their length.
 _MOST_STEM_WORDS = 16
 
@@ -34,21 +32,16 @@ def group_names(counts: Mapping[str, int]) -> list[list[str]]:
     read = cache(read_head)
     names = [read_name(text, read) for text in sorted(counts)]
     by_key: defaultdict[_Key, list[Name]] = defaultdict(list)
-    bare = []
     for name in names:
         if name.opener or name.head.marks:
             expressions = tuple(EXPRESSION.findall(name.text)) if "${{" in name.text else ()
             by_key[_Key(name.head.stem, "" if name.head.marks else name.opener, expressions)].append(name)
-        else:
-            bare.append(name)
     groups = {key: _without_strays(own) for key, own in by_key.items()}
-    # A name with no value can only join as a stand-in, so it gets a key that no other name has.
-    groups |= {_Key(one.head.stem, one.text, ()): [one] for one in bare if len(one.head.stem) > _LONG_STEM}
 
     joined = _join(groups, [*_parallel_links(groups), *_stand_in_links(groups)])
     families = join_by_ending([group for group in joined if _is_convincing(group)], names)
     taken = {text for family in families for text in family}
-    families += find_repetitions([name.text for name in names if name.text not in taken])
+    families += find_products([name.text for name in names if name.text not in taken])
     taken.update(*families)
     return families + [[text] for text, count in counts.items() if count > 1 and text not in taken]
 
@@ -89,7 +82,7 @@ def _parallel_links(groups: _Groups) -> Iterator[tuple[_Key, _Key]]:
         has_own_values = any(name.opener != "(" and (name.opener or name.head.marks) for name in names)
         if has_own_values and len(key.stem) <= _MOST_STEM_WORDS:
             alike[key, ""].append(key)
-            for position in range(names[0].head.caller_words, len(key.stem)):
+            for position in range(len(key.stem)):
                 rest = _Key(key.stem[:position] + key.stem[position + 1 :], key.opener, key.expressions)
                 words = key.stem[position].split("-")
                 alike[rest, task_of(words[0]) or task_of(words[-1])].append(key)
@@ -117,10 +110,7 @@ def _parallel(keys: list[_Key], rest: _Key, groups: _Groups) -> list[_Key]:
         ]
         if len(flagged) > (0 if rest.stem else 1) and any(values[key] & values[rest] for key in flagged):
             return [rest, *flagged]
-    repeated = [key for key in sharing if len(values[key]) > 1]
-    # "Unit tests" and "Integration tests" are two jobs; a third makes the first word an axis.
-    first_words = {first_word(groups[key][0].text) for key in repeated}
-    return sharing if len(repeated) >= (2 if len(first_words) == 1 else 3) else []
+    return sharing if sum(len(values[key]) > 1 for key in sharing) > 1 else []
 
 
 def _stand_in_links(groups: _Groups) -> Iterator[tuple[_Key, _Key]]:
@@ -131,18 +121,14 @@ def _stand_in_links(groups: _Groups) -> Iterator[tuple[_Key, _Key]]:
         if len(names) > 1 and key.stem and not key.expressions
         for name in names
     }
-    tails = {key: {name.tail for name in groups[key]} for key in set(frames.values())}
     for key, names in groups.items() if frames else ():
         head, opener = names[0].head, names[0].opener
-        if key.expressions or len(head.stem) > _MOST_STEM_WORDS:
+        if key.expressions or not head.marks or len(head.stem) > _MOST_STEM_WORDS:
             continue
-        words = [at for at, word in enumerate(head.frame) if word != VALUE]
-        for at in words[head.caller_words :]:
+        for at, word in enumerate(head.frame):
             other = frames.get(((*head.frame[:at], VALUE, *head.frame[at + 1 :]), opener))
-            if other and not any(map(task_of, head.frame[at].split("-"))):
-                runs_alike = len(names) > 1 and all(name.tail in tails[other] for name in names)
-                if head.marks or len(head.stem) > _LONG_STEM or runs_alike:
-                    yield other, key
+            if other and word != VALUE and not any(map(task_of, word.split("-"))):
+                yield other, key
 
 
 def _is_convincing(names: list[Name]) -> bool:
@@ -151,15 +137,10 @@ def _is_convincing(names: list[Name]) -> bool:
         return False
     if len({(name.head.marks, name.head.frame) for name in names}) > 1:
         return True
-    if not any(name.opener for name in names):
+    if len(names) > 2 or not any(name.opener for name in names):
         return True
     tails = [name.tail.strip() for name in names]
-    bracketed = all(name.opener == "(" for name in names)
-    if bracketed and (len(names) > 2 or all(" " not in tail or ", " in tail for tail in tails)):
+    if all(name.opener == "(" for name in names) and all(" " not in tail or ", " in tail for tail in tails):
         return True
-    tokens = [tokenise(tail) for tail in tails]
-    if len({tuple(token.text for token in own if token.kind != PLAIN) for own in tokens} - {()}) > 1:
-        return True
-    if 2 * sum(bool(own and task_of(own[0].text)) for own in tokens) >= len(names):
-        return False
-    return len(names) > 2 or all(" " not in tail and tail.islower() for tail in tails)
+    values = {tuple(token.text for token in tokenise(tail) if token.kind != PLAIN) for tail in tails}
+    return len(values - {()}) > 1

@@ -16,7 +16,7 @@ class Head(NamedTuple):
     """What comes before the first bracket or separator.
 
     `frame` is the stem with a star in each value's place. `values` leaves out the likes of "s3", which
-    may well be names, and `marks` has them. The first `caller_words` of the stem name a calling job.
+    may well be names, and `marks` has them.
     """
 
     stem: tuple[str, ...]
@@ -24,7 +24,6 @@ class Head(NamedTuple):
     values: tuple[str, ...]
     marks: tuple[str, ...]
     kinds: frozenset[str]
-    caller_words: int
 
 
 class Name(NamedTuple):
@@ -52,23 +51,19 @@ def read_name(text: str, read: Callable[[str], Head]) -> Name:
 def read_head(text: str) -> Head:
     frame: list[str] = []
     found: list[Token] = []
-    caller_words = None
     words = SPACED_WORD.findall(text.lower())
     for position, word in enumerate(words):
-        if word == "/" and caller_words is None:
-            caller_words = len(frame) - frame.count(VALUE)
         own_frame, values = _read_word(word, not position, len(words) == 1)
         frame += own_frame
         found += values
     if not found:
-        return Head(tuple(frame), tuple(frame), (), (), frozenset(), caller_words or 0)
+        return Head(tuple(frame), tuple(frame), (), (), frozenset())
     return Head(
         tuple([word for word in frame if word != VALUE]),
         tuple(frame),
         tuple(sorted([token.text for token in found if token.kind != NUMBERED])),
         tuple(sorted([token.text for token in found])),
         frozenset(["version" if token.kind == NUMBERED else token.kind for token in found]),
-        caller_words or 0,
     )
 
 

@@ -83,15 +83,15 @@ def _draw_to_fit(
     glyphs = _draw(sections, _shapes(blocks, width, Density.GLYPH), width, Density.GLYPH)
     least = _height(glyphs, Density.TIGHT)
     limit = height if least <= height else _WORTH_SCROLLING * least
-    for density in (Density.FULL, Density.BRIEF):
-        if sum(_fewest_lines(own, width, density) for own in blocks) > limit:
-            continue
-        shapes = _shapes(blocks, width, density)
-        if density is Density.FULL and any(map(_is_cramped, chain(*blocks), chain(*shapes), repeat(width))):
-            continue
-        panels = _draw(sections, shapes, width, density)
-        if _height(panels, density) <= limit:
-            return density, panels
+    if sum(_fewest_lines(own, width, Density.BRIEF) for own in blocks) <= limit:
+        brief = _draw(sections, _shapes(blocks, width, Density.BRIEF), width, Density.BRIEF)
+        if _height(brief, Density.BRIEF) <= limit:
+            shapes = _shapes(blocks, width, Density.FULL)
+            if not any(map(_is_cramped, chain(*blocks), chain(*shapes), repeat(width))):
+                full = _draw(sections, shapes, width, Density.FULL)
+                if _height(full, Density.FULL) <= limit:
+                    return Density.FULL, full
+            return Density.BRIEF, brief
     return Density.GLYPH if _height(glyphs, Density.GLYPH) <= limit else Density.TIGHT, glyphs
 
 

@@ -117,7 +117,6 @@ def test_a_shared_ending_makes_a_family():
     [
         expand("Check {}", "mypy pylint ruff spelling"),
         expand("static / check-{}", "black docs imports licences"),
-        expand("CI - {}", "lint test docs"),
         ["Upload coverage (full suite)", "Upload coverage (partial suite)"],
         ["build (linux)", "test (linux)", "test"],
         ["test (${{ matrix.os }})", "test (linux)"],

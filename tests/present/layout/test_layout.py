@@ -3,8 +3,11 @@ from dataclasses import replace
 
 import pytest
 
-from ciwatch.present.layout import Density, Role, Section, fit, freeze_matrices, lay_out
-from ciwatch.present.layout.labels import abbreviate, cut_apart, width_of
+from ciwatch.insight.matrix import infer
+from ciwatch.insight.matrix.naming import name_axes
+from ciwatch.present.layout import Density, Role, Section, fit, lay_out
+from ciwatch.present.layout.labels import abbreviate, width_of
+from ciwatch.present.layout.shortening import cut_apart
 from tests.insight.matrix.generating import any_names
 from tests.present.layout.painting import SUITES, SYSTEMS, VERSIONS, matrix_names, paint, three_hundred_jobs
 
@@ -22,7 +25,8 @@ def texts(sheet, role):
 def test_a_small_run():
     assert paint(drawn([*SMALL, "lint"], density=Density.BRIEF)) == [
         " ▾ CI                                   ✓ n",
-        "   ✓ lint 15m",
+        "   ✓ 15m  lint",
+        "",
         "   test     3.9    3.10   3.11   3.12",
         "   linux    ✓ 15m  ✓ 15m  ✓ 15m  ✓ 15m",
         "   macos    ✓ 15m  ✓ 15m  ✓ 15m  ✓ 15m",
@@ -31,9 +35,9 @@ def test_a_small_run():
 
 
 def test_three_hundred_jobs_fit_one_screen():
-    sheet = fit(three_hundred_jobs(), 74, 33)
+    sheet = fit(three_hundred_jobs(), 74, 28)
     lines = paint(sheet)
-    assert len(lines) <= 33
+    assert len(lines) <= 28
     assert "".join(line for line in lines if not line.endswith("✓ n")).count("✓") == 300
     assert lines[1].split() == list(SYSTEMS)
     assert lines[2].split() == ["3.x", *["10", "11", "12", "13", "14"] * 4]
@@ -42,9 +46,9 @@ def test_three_hundred_jobs_fit_one_screen():
 
 def test_fit_takes_the_roomiest_density_that_needs_no_scrolling():
     sections = three_hundred_jobs()
-    heights = {density: len(lay_out(sections, 100, density).lines) for density in Density}
+    heights = {density: len(lay_out(sections, 250, density).lines) for density in Density}
     for height in heights.values():
-        assert fit(sections, 100, height).density is next(one for one in Density if heights[one] <= height)
+        assert fit(sections, 250, height).density is next(one for one in Density if heights[one] <= height)
 
 
 def test_durations_stay_when_dropping_them_would_not_spare_the_scrolling():
@@ -71,8 +75,8 @@ def test_stages_order_grids_and_singles():
 
 def test_the_workflow_file_names_an_axis_that_needs_it():
     names = matrix_names("test", ("integration", "unit", "fuzz"), ("18", "20", "22", "24"))
-    matrices = freeze_matrices([{"node": ["18", "20", "22", "24"]}])
-    assert texts(drawn(names, matrices=matrices), Role.AXIS_NAME) == ["node:"]
+    family = name_axes(infer(names).families[0], [{"node": ["18", "20", "22", "24"]}])
+    assert texts(drawn(names, families=(family,)), Role.AXIS_NAME) == ["node:"]
 
 
 def test_a_caller_is_said_once():
@@ -105,7 +109,7 @@ def test_rows_keep_their_headers_in_view():
 def test_a_row_knows_the_labels_that_it_leaves_out():
     sheet = drawn(matrix_names("test", ("linux", "macos"), SUITES, ("3.9", "3.10", "3.11")), 60, Density.FULL)
     last = sheet.lines[-1]
-    assert ([one.text for one in last.implied], [one.text for one in last.labels]) == (["macos"], ["plugins"])
+    assert ([one.text for one in last.implied], [one.text for one in last.labels]) == (["macos"], ["3.11"])
 
 
 def test_a_filter_that_leaves_one_row_gives_a_list():
@@ -125,9 +129,9 @@ def test_columns_stay_as_jobs_appear():
 
 
 def test_equal_sections_are_not_laid_out_again():
-    sheet = fit(three_hundred_jobs(), 74, 33)
-    assert fit(three_hundred_jobs(), 74, 33) is sheet
-    assert fit(three_hundred_jobs(), 74, 33, sheet) is sheet
+    sheet = fit(three_hundred_jobs(), 74, 28)
+    assert fit(three_hundred_jobs(), 74, 28) is sheet
+    assert fit(three_hundred_jobs(), 74, 28, sheet) is sheet
 
 
 def test_moves_cross_holes_and_return_to_their_column():
