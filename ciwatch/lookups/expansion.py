@@ -22,6 +22,7 @@ Combination = dict[str, Value]
 
 _MOST_JOBS = 256  # GitHub's own limit for one matrix
 _MOST_BEFORE_EXCLUDING = 4096
+_STEPS_PER_JOB = 15
 _MOST_DEPTH = 6
 _MOST_VALUES = 30
 _EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}")
@@ -44,6 +45,7 @@ def expand(key: str, name: str, matrix: Value, budget: Budget) -> tuple[Variant,
     """The jobs of one definition, or none where the file does not tell. `name` may be empty."""
     try:
         combinations = [({}, {})] if matrix is None else _combinations(matrix, budget)
+        budget.spend(_STEPS_PER_JOB * len(combinations))
         if "${{" not in name:
             return tuple(_by_default(name or key, shown, budget) for shown, _ in combinations)
         template = _Template(name)

@@ -6,6 +6,8 @@ import time
 from itertools import islice, product
 from statistics import median
 
+from ciwatch.insight.matrix import find_families
+from ciwatch.lookups.workflow_file import parse_workflow
 from ciwatch.present.layout import Section, fit
 from tests.bench.figures import Figure, under
 from tests.present.layout.painting import SYSTEMS, VERSIONS, three_hundred_jobs
@@ -80,6 +82,19 @@ def measure(sections, repeats):
     return median(cold), median(warm)
 
 
+def measure_exact(repeats):
+    """Median processor time to match 240 jobs to their workflow file and fit them, cold."""
+    axes = f"{{suite: {list('abcdefghijkl')}, os: {list(SYSTEMS)}, python: {list(VERSIONS)}}}"
+    definitions = parse_workflow(f"jobs: {{test: {{strategy: {{matrix: {axes}}}}}}}".encode())
+    names = tuple(variant.name[0] for variant in definitions[0].variants)
+
+    def work():
+        forget()
+        return fit([Section(1, "CI", names, families=find_families(definitions, names))], WIDTH, HEIGHT)
+
+    return median(milliseconds(work)[0] for _ in range(repeats))
+
+
 def figures():
     yield Figure("300 jobs in 10 workflows", measure(three_hundred_jobs(), 9)[0], "ms", under(BUDGET_MS))
     for size, repeats, target in ((300, 9, under(BUDGET_MS)), (3000, 1, None), (8000, 1, None)):
@@ -91,6 +106,7 @@ def main():
     print(f"Processor time in ms to infer and fit into {WIDTH}x{HEIGHT}: cold (repeated)")
     cold, warm = measure(three_hundred_jobs(), 9)
     print(f"{'300 jobs in 10 workflows':30}{cold:8.1f} ({warm:.2f})")
+    print(f"{'240 jobs from their file':30}{measure_exact(9):8.1f}")
     worst = cold
     print(f"{'jobs':30}" + "".join(f"{size:8}       " for size in SIZES))
     for label, build in SHAPES.items():

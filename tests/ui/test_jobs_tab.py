@@ -69,7 +69,7 @@ async def test_a_running_job_shows_its_step_its_queue_time_and_a_ticking_duratio
         assert "usually 3m 20s" in screen.detail
         assert "about 2m left" in screen.lines[1]
         screen.world.clock.set(3)
-        await screen.until("● test  1m  3s")
+        await screen.until("●  1m  3s  test")
 
 
 async def test_300_jobs_fit_beside_the_cause():

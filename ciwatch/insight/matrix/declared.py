@@ -11,7 +11,7 @@ from ciwatch.insight.matrix.inference import assemble, find_columns, infer, merg
 from ciwatch.insight.matrix.naming import name_axes
 from ciwatch.insight.matrix.phrases import Column
 from ciwatch.insight.matrix.words import CONNECTORS, natural_key
-from ciwatch.model.topics import JobDefinition
+from ciwatch.model.topics import JobDefinition, Variant
 
 _EXPRESSION = re.compile(r"\$\{\{.*?\}\}")
 _GLUE = " -–—_,:/.|•·=@()[]"
@@ -39,7 +39,10 @@ def find_families(definitions: tuple[JobDefinition, ...], names: tuple[str, ...]
         if definition.calls and not any(variant.values for variant in definition.variants):
             # Its jobs are another file's.
             continue
-        if not definition.variants or (definition.key in strays and _has_own_words(definition)):
+        has_strays = definition.key in strays and _has_own_words(definition)
+        # Different names for one prediction differ in something that the file does not show.
+        is_vague = len({names[index] for index in jobs}) > len(set(jobs.values()))
+        if not definition.variants or has_strays or is_vague:
             unexplained.append(dict(definition.matrix))
             continue
         settled.update(matches)
@@ -58,8 +61,8 @@ def _has_own_words(definition: JobDefinition) -> bool:
 
 
 def _exact(definition: JobDefinition, jobs: Mapping[int, Match]) -> Family:
-    place = {variant: at for at, variant in reversed(list(enumerate(definition.variants)))}
-    order = sorted(jobs, key=lambda index: (place[jobs[index].variant or definition.variants[0]], index))
+    place: dict[Variant | None, int] = {variant: at for at, variant in enumerate(definition.variants)}
+    order = sorted(jobs, key=lambda index: place[jobs[index].variant])
     rows = [dict(variant.values) for index in order if (variant := jobs[index].variant)]
     declared = dict(definition.matrix)
     position = {key: at for at, key in enumerate(declared)}

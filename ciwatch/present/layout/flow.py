@@ -24,6 +24,8 @@ _MOST_COLUMNS = 10
 _NARROWEST_COLUMN = 9
 # Names of a list may take several columns while no more than this share of them do.
 _FEW_LONG = 0.25
+# With more long names than this share, the short ones are not worth taking out of their order.
+_MOST_LONG = 0.7
 _MOST_LINES_BESIDE = 3
 _LONGEST_STRIP = 12
 _COUNT = re.compile(r"#?(\d{1,3})(?:/\d+)?")
@@ -159,9 +161,9 @@ def _arrange(flow: Flow, stops: Stops) -> _Arrangement:
     for span in (1, 2):
         short = [own for own in tally if stops.lead + own + _GAP <= span * stops.pitch]
         few = count - sum(map(tally.__getitem__, short))
-        if short and few and not flow.in_order:
+        if 0 < few <= _MOST_LONG * count and not flow.in_order:
             total = lines(count - few, max(short)) + lines(few, longest)
-        elif short and 0 < few <= _FEW_LONG * count:
+        elif 0 < few <= _FEW_LONG * count:
             total = sum(starts_line for _, _, starts_line in _places(flow, stops, 0, max(short)))
         else:
             continue

@@ -12,7 +12,7 @@ from ciwatch.present.layout.labels import width_of
 from ciwatch.present.layout.section import Density
 from ciwatch.present.layout.table import UNCUT, Key, Split, Table, Wording
 
-_ROW_LIMITS = (UNCUT, 48, 40, 33, 28, 24, 21, 18, 15, 12, 10, 8)
+_ROW_LIMITS = (UNCUT, 48, 40, 33, 28, 24, 21, 18, 15, 12, 10, 8, 7)
 _HEADER_LIMITS = (UNCUT, 20, 15, 12, 9, 7)
 _LONGEST_NUMBER = 4
 # Rows and columns are chosen for this width alone, so that no resize can swap them.

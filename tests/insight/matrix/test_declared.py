@@ -1,6 +1,9 @@
+import random
+
 from ciwatch.insight.graph import build_graph
 from ciwatch.insight.matrix import Axis, find_families, infer
 from ciwatch.lookups.workflow_file import parse_workflow
+from tests.insight.matrix.generating import any_names
 
 TWO_BY_TWO = "test: {strategy: {matrix: {os: [windows, linux], node: [22, 18]}}}"
 FOUR = ("test (linux, 18)", "test (linux, 22)", "test (windows, 18)", "test (windows, 22)")
@@ -94,3 +97,19 @@ def test_jobs_whose_names_leave_out_a_key_are_numbered():
     job = "t: {name: 'on ${{ matrix.os }}', strategy: {matrix: {os: [a, b], shard: [1, 2]}}}"
     (family,) = families(["on a", "on a", "on b", "on b"], job)
     assert (family.title, family.axes) == ("t", (Axis("os", ("a", "b")), Axis(None, ("#1", "#2"))))
+
+
+def test_names_that_differ_where_the_file_does_not_tell_are_guessed():
+    job = "t: {name: 'test ${{ toJSON(matrix.os) }}', strategy: {matrix: {os: [linux, macos]}}}"
+    names = ("test linux", "test macos")
+    assert families(names, job) == infer(names).families
+
+
+def test_any_callees_appear_once_with_values_of_their_own():
+    for seed in range(150):
+        rng = random.Random(seed)
+        names = [f"ci ({rng.choice('ab')}) / {name}" for name in any_names(rng)]
+        for family in families(names, "ci: {uses: ./x.yml, strategy: {matrix: {k: [a, b]}}}"):
+            rows = [job.values for job in family.members]
+            assert len(set(rows)) == len(rows) == len(names), seed
+            assert list(map(set, zip(*rows, strict=True))) == [set(axis.values) for axis in family.axes], seed
