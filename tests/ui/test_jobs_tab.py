@@ -55,7 +55,7 @@ async def test_n_goes_round_the_failures_of_all_workflows():
         for key in "nnnnnN":
             await screen.press(key)
             visited.append(screen.job)
-        groups = ("integration", "neural_networks")
+        groups = ("neural_networks", "integration")
         assert visited == [*map(X86.format, groups), "CI passed", "Links", X86.format("core"), "Links"]
 
 
@@ -74,7 +74,7 @@ async def test_a_running_job_shows_its_step_its_queue_time_and_a_ticking_duratio
 
 async def test_300_jobs_fit_beside_the_cause():
     async with on_screen(demo("large")) as screen:
-        headings = re.compile(r"[✗●○✓] \d+\b")
+        headings = re.compile(r"[✗●○◎◐✓] \d+\b")
         cells = "".join(headings.sub("", line[:75]) for line in screen.lines[3:-1])
         assert len(re.findall("[✗●○◎◐✓]", cells)) == 300
         assert "assert 1024.0 == 2048" in screen.text

@@ -101,8 +101,8 @@ def test_jobs_whose_names_leave_out_a_key_are_numbered():
 
 def test_names_that_differ_where_the_file_does_not_tell_are_guessed():
     job = "t: {name: 'test ${{ toJSON(matrix.os) }}', strategy: {matrix: {os: [linux, macos]}}}"
-    names = ("test linux", "test macos")
-    assert families(names, job) == infer(names).families
+    (family,) = families(["test linux", "test macos"], job)
+    assert family.axes == (Axis("os", ("linux", "macos")),)
 
 
 def test_any_callees_appear_once_with_values_of_their_own():
