@@ -14,7 +14,6 @@ from ciwatch.insight.causes import Cause
 from ciwatch.insight.findings import Finding
 from ciwatch.insight.forecast import slowness, usual_for
 from ciwatch.insight.groups import Cell, Group, run_state
-from ciwatch.insight.matrix import infer, name_axes
 from ciwatch.insight.pushes import SincePush
 from ciwatch.insight.saved import Saved
 from ciwatch.insight.timing import job_seconds, totals
@@ -129,9 +128,8 @@ def _ids(cells: tuple[Cell, ...]) -> list[int]:
 
 def _run(group: Group, run: Run, board: Board, now: float) -> _Object:
     cells = [cell for cell in group.cells if cell.run is run and cell.job.origin is not Origin.PLACEHOLDER]
-    families = [
-        name_axes(family, group.matrices) for family in infer(tuple(cell.job.name for cell in cells)).families
-    ]
+    own = {group.positions[cell.key] for cell in cells}
+    families = [kept for family in group.families if len((kept := family.among(own)).members) > 1]
     return {
         "id": run.id,
         "workflow": run.workflow,
@@ -145,7 +143,7 @@ def _run(group: Group, run: Run, board: Board, now: float) -> _Object:
             {
                 "title": family.title,
                 "axes": [{"name": axis.name, "values": list(axis.values)} for axis in family.axes],
-                "jobs": [cells[member.index].job.id for member in family.members],
+                "jobs": [group.cells[member.index].job.id for member in family.members],
             }
             for family in families
         ],

@@ -56,7 +56,7 @@ async def test_n_goes_round_the_failures_of_all_workflows():
         for key in "nnnnnN":
             await screen.press(key)
             visited.append(screen.job)
-        groups = ("integration", "neural_networks")
+        groups = ("neural_networks", "integration")
         assert visited == [*map(X86.format, groups), "CI passed", "Links", X86.format("core"), "Links"]
 
 
@@ -70,12 +70,12 @@ async def test_a_running_job_shows_its_step_its_queue_time_and_a_ticking_duratio
         assert "usually 3m 20s" in screen.detail
         assert "about 2m left" in screen.lines[1]
         screen.world.clock.set(3)
-        await screen.until("● test  1m  3s")
+        await screen.until("●  1m  3s  test")
 
 
 async def test_300_jobs_fit_beside_the_cause():
     async with on_screen(demo("large")) as screen:
-        headings = re.compile(r"[✗●○✓] \d+\b")
+        headings = re.compile(r"[✗●○◎◐✓] \d+\b")
         cells = "".join(headings.sub("", line[:75]) for line in screen.lines[3:-1])
         assert len(re.findall("[✗●○◎◐✓]", cells)) == 300
         assert "assert 1024.0 == 2048" in screen.text

@@ -2,24 +2,30 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain, repeat
 
-from ciwatch.present.layout.blocks import Block, blocks_of
+from ciwatch.present.layout.blocks import Block, Grid, blocks_of, choices_of
 from ciwatch.present.layout.draft import Draft
-from ciwatch.present.layout.flow import Flow
-from ciwatch.present.layout.labels import width_of
-from ciwatch.present.layout.panel import Panel, align_one_liners, draw_panel
+from ciwatch.present.layout.flow import Flow, choose_stops
+from ciwatch.present.layout.panel import Panel, Shape, align_one_liners, draw_panel, shape
 from ciwatch.present.layout.section import Density, Section
 from ciwatch.present.layout.sheet import Line, Sheet, Spot
 
 NARROWEST = 20
 # When there will be scrolling anyway, durations are worth this many times the lines.
 _WORTH_SCROLLING = 1.3
+# With more jobs than this, a usual view has no room for durations.
+_CROWD = 100
+
+# By section.
+_Blocks = Sequence[Sequence[Block]]
+_Shapes = Sequence[Sequence[Shape]]
 
 
 def lay_out(
     sections: Sequence[Section], width: int, density: Density, previous: Sheet | None = None
 ) -> Sheet:
-    """With `previous`, grids keep their rows and columns while those still fit.
+    """With `previous`, grids keep their rows and columns as jobs come and go.
 
     A width under 20 is laid out as 20.
     """
@@ -44,58 +50,57 @@ def _compose_afresh(sections: tuple[Section, ...], width: int, goal: Density | i
 
 
 def _build(sections: tuple[Section, ...], width: int, goal: Density | int, previous: Sheet | None) -> Sheet:
-    blocks = [blocks_of(section) for section in sections]
+    crowded = sum(len(section.names) for section in sections) > _CROWD
+    earlier = previous.choices if previous else {}
+    blocks = [blocks_of(section, crowded, earlier.get(section.key, ())) for section in sections]
     if isinstance(goal, Density):
-        density, panels = goal, _draw(sections, blocks, width, goal, previous)
+        density, panels = goal, _draw(sections, _shapes(blocks, width, goal), width, goal)
     else:
-        density, panels = _draw_to_fit(sections, blocks, width, goal, previous)
+        density, panels = _draw_to_fit(sections, blocks, width, goal)
     align_one_liners(panels, width)
     lines: list[Line] = []
     for position, (panel, gap) in enumerate(zip(panels, _gaps(panels, density), strict=True)):
         if gap:
             lines.append(Line(position - 1))
         _place(panel, position, width, density, lines)
-    choices = {section.key: tuple(panel.choices) for section, panel in zip(sections, panels, strict=True)}
+    choices = {section.key: choices_of(section, own) for section, own in zip(sections, blocks, strict=True)}
     return Sheet(tuple(lines), density, width, choices, (sections, width, goal))
 
 
-def _draw(
-    sections: Sequence[Section],
-    blocks: Sequence[Sequence[Block]],
-    width: int,
-    density: Density,
-    previous: Sheet | None,
-) -> list[Panel]:
-    # Columns chosen for wide cells would waste narrow ones, and the other way round.
-    earlier = previous.choices if previous and previous.density.cell_width == density.cell_width else {}
-    return [
-        draw_panel(section, own, width, density, earlier.get(section.key, ()))
-        for section, own in zip(sections, blocks, strict=True)
-    ]
+def _draw(sections: Sequence[Section], shapes: _Shapes, width: int, density: Density) -> list[Panel]:
+    stops = choose_stops([part for part in chain(*shapes) if isinstance(part, Flow)], width, density)
+    return [draw_panel(section, own, stops, density) for section, own in zip(sections, shapes, strict=True)]
+
+
+def _shapes(blocks: _Blocks, width: int, density: Density) -> _Shapes:
+    return [[shape(block, width, density) for block in own] for own in blocks]
 
 
 def _draw_to_fit(
-    sections: Sequence[Section],
-    blocks: Sequence[Sequence[Block]],
-    width: int,
-    height: int,
-    previous: Sheet | None,
+    sections: Sequence[Section], blocks: _Blocks, width: int, height: int
 ) -> tuple[Density, list[Panel]]:
     # The two tight densities differ only in their blank lines, so one drawing serves both.
-    glyphs = _draw(sections, blocks, width, Density.GLYPH, previous)
+    glyphs = _draw(sections, _shapes(blocks, width, Density.GLYPH), width, Density.GLYPH)
     least = _height(glyphs, Density.TIGHT)
-    if previous and least > height:
-        # Seeing every job matters more than keeping the columns.
-        afresh = _draw(sections, blocks, width, Density.GLYPH, None)
-        if _height(afresh, Density.TIGHT) <= height:
-            glyphs, least = afresh, _height(afresh, Density.TIGHT)
     limit = height if least <= height else _WORTH_SCROLLING * least
-    for density in (Density.FULL, Density.BRIEF):
-        if sum(_fewest_lines(own, width, density) for own in blocks) <= limit:
-            panels = _draw(sections, blocks, width, density, previous)
-            if _height(panels, density) <= limit:
-                return density, panels
+    if sum(_fewest_lines(own, width, Density.BRIEF) for own in blocks) <= limit:
+        brief = _draw(sections, _shapes(blocks, width, Density.BRIEF), width, Density.BRIEF)
+        if _height(brief, Density.BRIEF) <= limit:
+            shapes = _shapes(blocks, width, Density.FULL)
+            if not any(map(_is_cramped, chain(*blocks), chain(*shapes), repeat(width))):
+                full = _draw(sections, shapes, width, Density.FULL)
+                if _height(full, Density.FULL) <= limit:
+                    return Density.FULL, full
+            return Density.BRIEF, brief
     return Density.GLYPH if _height(glyphs, Density.GLYPH) <= limit else Density.TIGHT, glyphs
+
+
+def _is_cramped(block: Block, part: Shape, width: int) -> bool:
+    """Seconds are not worth a cut name, or a grid in pieces."""
+    if isinstance(part, Flow):
+        return (isinstance(block, Grid) and block.split is not None) or not part.fits(width, Density.FULL)
+    _, plan = part
+    return len(plan.bands) > 1 or any(wording.is_cut for wording in (plan.header, *plan.rows))
 
 
 def _fewest_lines(blocks: Sequence[Block], width: int, density: Density) -> int:
@@ -103,9 +108,9 @@ def _fewest_lines(blocks: Sequence[Block], width: int, density: Density) -> int:
     lines = 1
     for block in blocks:
         if isinstance(block, Flow):
-            area = sum(min(width_of(name) + density.cell_width + 1, width) for name in block.names)
+            area = sum(min(own + density.cell_width + 2, width) for own in block.widths)
         else:
-            area = len(block.members) * density.cell_width
+            area = len(block.table.members) * density.cell_width
         lines += -(-area // width)
     return lines
 

@@ -1,10 +1,15 @@
 """A finished layout, and how a cursor moves over it."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import NamedTuple
+
+from rich.cells import cell_len
+
+_USUAL_COUNTS_WIDTH = 24
 
 from ciwatch.present.layout.section import Density
 
@@ -20,9 +25,12 @@ class Role(Enum):
 
 
 class Label(NamedTuple):
+    """`jobs` are those whose name, or part of it, this is."""
+
     x: int
     text: str
     role: Role
+    jobs: Sequence[int] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +98,13 @@ class Sheet:
         self.spots = tuple(spot for line in lines for spot in line.spots)
         self._by_job = {(spot.section, spot.index): spot for spot in self.spots}
         self._stops = [y for y, line in enumerate(lines) if line.spots]
+
+    @cached_property
+    def used_width(self) -> int:
+        ends = [spot.x + spot.width for spot in self.spots]
+        ends += [label.x + cell_len(label.text) for line in self.lines for label in line.labels]
+        ends += [line.counts_x + min(line.counts_width, _USUAL_COUNTS_WIDTH) for line in self.lines]
+        return max(ends, default=0)
 
     def spot(self, section: int, index: int | None) -> Spot | None:
         """A job's spot, or with no index the heading's. A folded or filtered job has none."""

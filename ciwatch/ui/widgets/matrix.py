@@ -1,6 +1,7 @@
 """Every workflow's jobs as grids."""
 
 from textual import events
+from textual.geometry import Size
 
 from ciwatch.insight.groups import Group
 from ciwatch.model.identity import JobKey
@@ -28,6 +29,14 @@ class MatrixView(Canvas):
         self._painted: dict[tuple[int, bool, int | None], list[Span]] = {}
         self._painted_for: object = None
 
+    @property
+    def _space(self) -> Size:
+        return self.allowance if self.allowance and self.allowance.height > 0 else self.room
+
+    @property
+    def wanted_width(self) -> int | None:
+        return self._sheet.used_width if self._sheet else None
+
     def on_resize(self) -> None:
         self.rebuild()
         self._reveal_cursor()
@@ -37,7 +46,7 @@ class MatrixView(Canvas):
 
     def rebuild(self) -> None:
         state = self.state
-        if not self.room.width:
+        if not self._space.width:
             return
         before, self._painted = self._spot, {}
         was_in_view = before is None or 0 <= before.y - self.scroll_offset.y < self.room.height
@@ -63,7 +72,7 @@ class MatrixView(Canvas):
         return sections
 
     def _lay_out(self, state: ViewState) -> Sheet:
-        sections, (width, height) = self._sections(state), self.room
+        sections, (width, height) = self._sections(state), self._space
         # A half-loaded list must not settle the columns for good.
         previous = self._sheet if self._was_loaded else None
         self._was_loaded = bool(state.board.snapshot.polls)
@@ -83,7 +92,7 @@ class MatrixView(Canvas):
         green -= {state.cursor.group} if state.cursor and state.board.snapshot.subject.job_id else set()
         state.folded = set()
         could_fold = 0 < len(green) < len(state.groups)
-        if could_fold and len(fit(self._sections(state), *self.room).lines) > self.room.height:
+        if could_fold and len(fit(self._sections(state), *self._space).lines) > self._space.height:
             state.folded = green
         return self._lay_out(state)
 
