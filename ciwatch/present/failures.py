@@ -1,5 +1,6 @@
 """The words for causes, tests and blame, the same on the screen and in reports."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from ciwatch.failures.signature import short_name
@@ -17,6 +18,10 @@ from ciwatch.model.state import State
 from ciwatch.model.text import plural, shorten
 from ciwatch.present.marks import RETRIED_MARK, STATE_MARKS, Span, rough_duration
 
+_QUALIFIERS = (
+    re.compile(r"(?<![^\s(\['\"])(?:[A-Za-z]:)?[\w./\\@~+-]*[/\\](?=[\w.-]+\.[A-Za-z])"),
+    re.compile(r"(?<![\w./])(?:[a-z]\w*\.){2,}(?=[A-Z])"),
+)
 _CHANGES_NAMED = 6
 _LONGEST_BRANCH = 14
 _OUTCOMES = {Outcome.FLAKY: "passed on retry", Outcome.NOT_LOADED: "did not load"}
@@ -81,6 +86,13 @@ def history_strip(history: Sequence[Result]) -> list[Span]:
 def brief(finding: Finding) -> str:
     count = finding.tests.named + finding.tests.unnamed
     return f"{count:,} tests · {finding.headline}" if count > 1 else finding.headline
+
+
+def tightened(headline: str, width: int) -> str:
+    """Where it does not fit, folders and packages go before any word of the message does."""
+    for pattern in _QUALIFIERS:
+        headline = pattern.sub("", headline) if len(headline) > width else headline
+    return headline
 
 
 def reach(cells: Sequence[Cell], board: Board) -> str:

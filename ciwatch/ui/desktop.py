@@ -46,7 +46,7 @@ def _open_with_the_system(url: str, env: Mapping[str, str]) -> bool:
     # Without a display, webbrowser would start a text browser on top of the screen.
     opener = "wslview" if env.get("WSL_DISTRO_NAME") else "xdg-open"
     return any(env.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME")) and _start(
-        [opener, url]
+        [shutil.which(opener, path=env.get("PATH")) or opener, url]
     )
 
 

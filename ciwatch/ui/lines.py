@@ -1,5 +1,6 @@
 """Fits spans of text to a width."""
 
+import re
 from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
@@ -9,6 +10,9 @@ from rich.text import Text
 from ciwatch.present.marks import Span
 
 _CONSOLE = Console(color_system=None)
+_JOINT = re.compile(r"(?<=\w[/\\._:,])(?=\w)")
+# Rich takes it for a space, and gives it no width.
+_BREAK = "\x1f"
 
 
 def width_of(spans: Sequence[Span]) -> int:
@@ -52,11 +56,11 @@ def wrap(text: str, width: int, hang: int = 0) -> list[str]:
             continue
         words = paragraph.lstrip(" ")
         indent = " " * min(len(paragraph) - len(words), width // 3)
-        first, *rest = Text(words).wrap(_CONSOLE, width - len(indent) - hang)
-        lines += [
-            (indent + first.plain).rstrip(),
-            *((indent + " " * hang + each.plain).rstrip() for each in rest),
-        ]
+        room = width - len(indent) - hang
+        # A path or a dotted name that is too long for a line breaks between its parts.
+        words = re.sub(rf"\S{{{room + 1},}}", lambda word: _JOINT.sub(_BREAK, word[0]), words)
+        first, *rest = (line.plain.replace(_BREAK, "").rstrip() for line in Text(words).wrap(_CONSOLE, room))
+        lines += [indent + first, *(indent + " " * hang + each for each in rest)]
     return lines
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-_USUAL_COUNTS_WIDTH = 24
-
 from ciwatch.present.layout.section import Density
+
+_USUAL_COUNTS_WIDTH = 24
 
 
 class Role(Enum):

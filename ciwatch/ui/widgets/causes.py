@@ -32,12 +32,10 @@ def cause_spans(cause: Cause, board: Board, width: int) -> list[Span]:
     label_width = max(7, *(len(_label(each, board)[0]) for each in board.causes[:50])) + (
         2 if width >= _WHERE_FROM else 1
     )
-    left = [
-        (padded(label, label_width), role),
-        (failures.brief(cause.finding), "muted" if cause.consequence else ""),
-    ]
-    where = cut_middle(failures.reach(cause.cells, board), width * 28 // 100)
-    return spread(left, [(f" {where}", "muted")] if width >= _WHERE_FROM else [], width)
+    where = f" {cut_middle(failures.reach(cause.cells, board), width // 4)}" if width >= _WHERE_FROM else ""
+    headline = failures.tightened(failures.brief(cause.finding), width - label_width - len(where) - 1)
+    left = [(padded(label, label_width), role), (headline, "muted" if cause.consequence else "")]
+    return spread(left, [(where, "muted")] if where else [], width)
 
 
 class PinnedCauses(RowsView[Cause]):
