@@ -54,7 +54,7 @@ class Finding:
         """For a test that the log's excerpt is not about."""
         place = (Location(test.path, test.line),) if test.path and test.line else ()
         said = (
-            f"{short_name(test.name)}: {test.message}" if test.message else f"{short_name(test.name)} failed"
+            f"{test.message} · {short_name(test.name)}" if test.message else f"{short_name(test.name)} failed"
         )
         return replace(
             self,

@@ -17,6 +17,7 @@ from ciwatch.present.marks import (
     RETRIED_MARK,
     SLOW_MARK,
     STATE_MARKS,
+    WAS_SLOW_MARK,
     Span,
     aligned_duration,
     mark_of,
@@ -34,10 +35,10 @@ _ROLES = {
 CURSOR = "▸"
 # In a heading, each of these is counted after the state that it is a case of.
 _SPECIAL_MARKS = {
-    State.FAILED: ALLOWED_MARK,
-    State.RUNNING: SLOW_MARK,
-    State.QUEUED: LONG_QUEUED_MARK,
-    State.PASSED: RETRIED_MARK,
+    State.FAILED: (ALLOWED_MARK,),
+    State.RUNNING: (SLOW_MARK,),
+    State.QUEUED: (LONG_QUEUED_MARK,),
+    State.PASSED: (RETRIED_MARK, WAS_SLOW_MARK),
 }
 
 
@@ -76,8 +77,8 @@ def paint(
 def count_glyphs(cells: Iterable[Cell], details: Details, now: float) -> list[Span]:
     """How many of the cells are drawn with each glyph."""
     counts = Counter(_mark(cell, details, now) for cell in cells)
-    marks = (mark for state, usual in STATE_MARKS.items() for mark in (usual, _SPECIAL_MARKS.get(state)))
-    return [(f"{mark[0]} {counts[mark]}  ", mark[1]) for mark in marks if mark and counts[mark]]
+    marks = (mark for state, usual in STATE_MARKS.items() for mark in (usual, *_SPECIAL_MARKS.get(state, ())))
+    return [(f"{mark[0]} {counts[mark]}  ", mark[1]) for mark in marks if counts[mark]]
 
 
 def _mark(cell: Cell, details: Details, now: float) -> Span:

@@ -1,6 +1,5 @@
 """Glyphs, durations and sizes, the same on the screen and in reports."""
 
-from collections import Counter
 from datetime import timedelta
 
 import humanize
@@ -51,12 +50,6 @@ def mark_of(cell: Cell, *, late: bool = False) -> Span:
     if late and cell.state not in (State.FAILED, State.CANCELLED):
         return {State.QUEUED: LONG_QUEUED_MARK, State.PASSED: WAS_SLOW_MARK}.get(cell.state, SLOW_MARK)
     return STATE_MARKS[cell.state]
-
-
-def count_marks(counts: Counter[State]) -> list[Span]:
-    return [
-        (f"{glyph} {counts[state]}  ", role) for state, (glyph, role) in STATE_MARKS.items() if counts[state]
-    ]
 
 
 def text_of(spans: list[Span]) -> str:

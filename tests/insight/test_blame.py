@@ -93,7 +93,7 @@ async def test_new_tests_behind_an_old_one_are_this_prs_and_lead():
     scene, _ = story([OLD], red(test_old="assert 1 == 2", test_a="boom a", test_b="boom b", test_c="boom c"))
     report = await World(scene).report()
     (cause,) = report["causes"]
-    assert (cause["blame"], cause["base"], cause["headline"]) == ("pr", "also_fails", "test_a: boom a")
+    assert (cause["blame"], cause["base"], cause["headline"]) == ("pr", "also_fails", "boom a · test_a")
     assert [(each["name"].rpartition(":")[2], each["blame"]) for each in report["tests"]] == [
         ("test_a", "pr"),
         ("test_b", "pr"),
@@ -291,7 +291,11 @@ def test_a_query_is_valid_in_githubs_schema(query):
 
 async def test_the_demo_has_a_new_failure_an_old_one_and_a_retry():
     report = await demo(at=120).report()
-    assert [cause["blame"] for cause in report["causes"] if not cause["consequence"]][:2] == ["pr", "base"]
+    assert [cause["blame"] for cause in report["causes"] if not cause["consequence"]] == [
+        "pr",
+        "base",
+        "flaky",
+    ]
     assert [job["name"] for run in report["runs"] for job in run["jobs"] if job["passed_on_retry"]] == [
         "test (Orbit)"
     ]

@@ -39,6 +39,12 @@ class Driver:
         return _as_one_line("".join(text for text, _ in each).removeprefix("│") for each in spans)
 
     @property
+    def view(self):
+        """The lines of the tab's own pane."""
+        x, y, width, height = self.app.main.tab.view.content_region
+        return [line[x : x + width] for line in self.lines[y : y + height]]
+
+    @property
     def dialog(self):
         """What is inside the dialog's frame, as one line."""
         frames = self.app.screen.query("#dialog")

@@ -70,14 +70,21 @@ async def test_problems_lead_with_causes_and_go_to_their_jobs_and_back():
         await screen.play()
         order = [
             screen.text.index(each)
-            for each in ("3 jobs ", "Failed because", "BrokenLinkError", "×3", "1 deprecation notice")
+            for each in (
+                "every x86 job (3)",
+                "Failed because",
+                "BrokenLinkError",
+                "Tests (",
+                "×3",
+                "1 deprecation notice",
+            )
         ]
         assert order == sorted(order)
         assert "Node.js" not in screen.text
         await screen.press("y")
         assert "```text\nhlo_call: Test Failed" in screen.app.clipboard
         assert "BrokenLinkError" not in screen.app.clipboard
-        await screen.press("1")
+        await screen.press("m", "1")
         assert screen.text.count("•✗") == 2
         await screen.press("2", "enter")
         await screen.until("/ search")
@@ -96,7 +103,7 @@ async def test_annotations_in_changed_files_come_first():
     async with on_screen(World(scene)) as screen:
         await screen.press("2")
         await screen.play()
-        listed = "\n".join(line[:75] for line in screen.lines).partition("Annotations")[2]
+        listed = "\n".join(screen.view).partition("Annotations")[2]
         assert listed.index("mine.py") < listed.index("theirs.py")
 
 

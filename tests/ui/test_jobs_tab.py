@@ -31,7 +31,7 @@ async def test_the_cause_comes_on_screen_with_no_key_pressed():
         assert "Evaluated: Int32 == Int64" in screen.text
         assert "16>     @test eltype(y) == Int64" in screen.text
         await screen.play(60)
-        assert "✗ Failed · 5 of 37 jobs failed, 3 because of this PR" in screen.lines[1]
+        assert "✗ Failed · 6 of 37 jobs failed, 3 because of this PR" in screen.lines[1]
         assert (
             "This PR: the job passes on main (9c1e07b). Same cause in 3 jobs: every x86 job, no other."
             in screen.detail
@@ -41,7 +41,7 @@ async def test_the_cause_comes_on_screen_with_no_key_pressed():
 async def test_after_a_key_no_refresh_moves_the_cursor_or_the_grid():
     def shape():
         """Where each glyph of the grid stands."""
-        return [[each.start() for each in re.finditer("[✓✗●○]", line[:75])] for line in screen.lines[8:16]]
+        return [[each.start() for each in re.finditer("[✓✗●○]", line)] for line in screen.view[4:12]]
 
     async with on_screen(demo()) as screen:
         await screen.press("j", "j", "l")
@@ -76,7 +76,7 @@ async def test_a_running_job_shows_its_step_its_queue_time_and_a_ticking_duratio
 async def test_300_jobs_fit_beside_the_cause():
     async with on_screen(demo("large")) as screen:
         headings = re.compile(r"[✗●○◎◐✓] \d+\b")
-        cells = "".join(headings.sub("", line[:75]) for line in screen.lines[3:-1])
+        cells = "".join(headings.sub("", line) for line in screen.view)
         assert len(re.findall("[✗●○◎◐✓]", cells)) == 300
         assert "assert 1024.0 == 2048" in screen.text
 
@@ -85,8 +85,8 @@ async def test_headers_stay_in_view_while_scrolling():
     async with on_screen(demo("large"), (80, 24)) as screen:
         await screen.press(*"j" * 7)
         assert "text" in screen.job
-        assert "CI #" in screen.lines[3]
-        assert "ubuntu-22.04" in screen.lines[4]
+        assert "CI #" in screen.view[0]
+        assert "ubuntu-22.04" in "".join(screen.view[1:4])
         assert any("▸" in line and "text" in line for line in screen.lines)
 
 
@@ -113,7 +113,7 @@ async def test_folding_filtering_and_narrowing():
     async with on_screen(World(scene)) as screen:
 
         def cells():
-            return sum(len(re.findall("[✓✗]", line[:75])) for line in screen.lines[5:-1])
+            return sum(len(re.findall("[✓✗]", line)) for line in screen.view[1:])
 
         await screen.press("space")
         assert cells() == 0
@@ -133,14 +133,14 @@ async def test_folding_filtering_and_narrowing():
 
 async def test_z_overrides_the_size_of_cells():
     async with on_screen(World(small_matrix()[0])) as screen:
-        assert "30s" in "".join(line[:75] for line in screen.lines)
+        assert "30s" in "".join(screen.view)
         await screen.press("z", "z", "z")
-        assert "30s" not in "".join(line[:75] for line in screen.lines)
+        assert "30s" not in "".join(screen.view)
 
 
 async def test_the_mouse_picks_opens_and_changes_tab():
     async with on_screen(World(small_matrix()[0])) as screen:
-        y = next(y for y, line in enumerate(screen.lines) if y > 4 and "✓" in line[:75])
+        y = next(y for y, line in enumerate(screen.lines) if y > 5 and "✓" in line[:40])
         spot = (screen.lines[y].index("✓"), y)
         await screen.pilot.click(offset=spot)
         assert screen.job == "test (macos, 3.9)"
@@ -156,7 +156,7 @@ async def test_resizing_keeps_the_place():
         await screen.press("G")
         job = screen.job
         await screen.pilot.resize_terminal(60, 20)
-        await screen.until(lambda: any("▸" in line for line in screen.lines[3:12]))
+        await screen.until(lambda: any("▸" in line for line in screen.view))
         assert screen.job == job
 
 

@@ -41,22 +41,22 @@ async def test_in_a_short_pane_the_keys_move_among_the_causes():
 
 async def test_the_focus_shows_and_a_pane_can_be_zoomed():
     async with on_screen(demo(at=70)) as screen:
-        assert "━ Jobs ━" in screen.text
+        assert "━Jobs━" in screen.text
         await screen.press("tab")
-        assert "─ Jobs ─" in screen.text
+        assert "─Jobs─" in screen.text
         assert "steps passed" in screen.detail
         await screen.press("Z")
-        assert "Jobs ─" not in screen.text
+        assert "Jobs─" not in screen.text
         assert screen.app.main.tab.detail.size.width == 120
         await screen.press("escape")
-        assert "━ Jobs ━" in screen.text
+        assert "━Jobs━" in screen.text
 
 
 async def test_a_short_list_leaves_the_room_to_the_reason():
     scene, _, run = pull_request()
     run.job("test", **red(test_x="boom"))
     async with on_screen(World(scene)) as screen:
-        assert screen.app.main.tab.detail.size.width > 70
+        assert screen.app.main.tab.detail.size.width > 50
 
 
 async def test_esc_undoes_u():
@@ -76,12 +76,14 @@ async def test_a_message_leaves_the_key_bar_in_place():
 
 async def test_a_range_of_lines_is_copied_and_a_search_scrolls_sideways():
     scene, _, run = pull_request()
-    run.job("test", conclusion="failure", log=f"error: one\ntwo\nthree {'-' * 300} needle")
+    run.job("test", conclusion="failure", log=f"step one\ntwo\nthree {'-' * 300} needle")
     async with on_screen(World(scene), (80, 24)) as screen:
         await screen.press("enter")
         await screen.until("/ search")
+        await screen.press("/", *"step one", "enter")
+        await screen.until("1 of 1")
         await screen.press("V", "j", "y")
-        assert screen.app.clipboard == "error: one\ntwo"
+        assert screen.app.clipboard == "step one\ntwo"
         await screen.press("/", *"needle", "enter")
         await screen.until("--- needle")
 

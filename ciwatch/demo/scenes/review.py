@@ -3,9 +3,20 @@
 import random
 
 from ciwatch.demo.jobs import CHECKOUT, EXIT_CODE_1
-from ciwatch.demo.scene import DAY, HOUR, Annotation, Gate, Job, Pull, Run, Scene, Step
+from ciwatch.demo.scene import HOUR, Annotation, Gate, Job, Pull, Run, Scene, Step
 from ciwatch.demo.scenes import review_text as text
 
+_EARLIER_WORK = (
+    "Share buffers between calls",
+    "Name traced arguments",
+    "Drop Julia 1.9",
+    "Lower reductions directly",
+    "Explain sharding",
+    "Cache compiled kernels",
+    "Fix broadcasting of scalars",
+    "Release 0.2.9",
+)
+_FLAKY_AT = (2, 5, 7)
 _PUSHED = -305
 _BUILT = -250
 _GROUPS = ("core", "neural_networks", "integration")
@@ -38,15 +49,16 @@ def build() -> Scene:
     scene.require("CI passed", "Format", app="github-actions")
     scene.require("license/cla", classic=True)
 
-    for days, message in enumerate(
-        ("Cache compiled kernels", "Fix broadcasting of scalars", "Release 0.2.9")
-    ):
-        at = (days - 4) * DAY
-        _all_green(scene, scene.commit(message, at=at), at)
+    for age, message in zip(range(len(_EARLIER_WORK), 0, -1), _EARLIER_WORK, strict=True):
+        at = -age * 9 * HOUR
+        quiver = _all_green(scene, scene.commit(message, at=at), at)[-1]
+        if age in _FLAKY_AT:
+            quiver.conclusion, quiver.log = "failure", text.FLAKY_TIMER
     scene.tags["v0.2.9"] = scene.tip()
     base = scene.commit("Trace through while loops", at=-5 * HOUR, sha="9c1e07b")
     _ci(scene.run("CI", sha=base, at=-5 * HOUR))
     _format(scene.run("Format", sha=base, at=-5 * HOUR))
+    _downstream(scene.run("Downstream", sha=base, at=-5 * HOUR))
     _docs(scene.run("Docs", sha=base, at=-5 * HOUR), broken_link_at=-5 * HOUR + 190)
 
     _under_review(scene)
@@ -76,9 +88,10 @@ def _under_review(scene: Scene) -> None:
     _format(scene.run("Format", at=_PUSHED + 3, number=903))
     _docs(scene.run("Docs", at=_PUSHED + 3, number=877), broken_link_at=24)
     downstream = scene.run("Downstream", at=_PUSHED + 3, number=412)
-    flaky = _downstream(downstream)[1]
+    _, flaky, timer = _downstream(downstream)
+    timer.conclusion, timer.passes_on_retry, timer.log = "failure", True, text.FLAKY_TIMER
     flaky.conclusion, flaky.passes_on_retry, flaky.log = "failure", True, text.FLAKY_DOWNLOAD
-    downstream.rerun_failed(at=-84)
+    downstream.rerun(-84, [flaky.name])
 
     scene.status(pull.sha, "license/cla", at=_PUSHED + 5, description="Contributor agreement is signed")
     scene.check(
@@ -126,11 +139,11 @@ def _neighbours(scene: Scene) -> None:
     opened(349, "Rename TracedArray to Tracer", "rename-tracer", "hubot", -4 * HOUR).mergeable = False
 
 
-def _all_green(scene: Scene, sha: str, at: float) -> None:
+def _all_green(scene: Scene, sha: str, at: float) -> list[Job]:
     _ci(scene.run("CI", sha=sha, at=at))
     _format(scene.run("Format", sha=sha, at=at))
     _docs(scene.run("Docs", sha=sha, at=at))
-    _downstream(scene.run("Downstream", sha=sha, at=at))
+    return _downstream(scene.run("Downstream", sha=sha, at=at))
 
 
 def _test_name(version: str, group: str, system: str, arch: str) -> str:

@@ -17,10 +17,12 @@ from ciwatch.present.grid import CURSOR
 from ciwatch.present.summary import subject_name
 from ciwatch.ui import keys
 from ciwatch.ui.following import follow
+from ciwatch.ui.lines import wrap
 from ciwatch.ui.look import look_of
 from ciwatch.ui.screens.dialog import Dialog
 from ciwatch.watch.watch import Watch
 
+_WIDTH = 76
 _CHANGED = "The commit or its runs changed while you were being asked, so this is a new question."
 _MUST_WAIT = "GitHub refuses a re-run until the run has ended, so ciwatch will send it then."
 
@@ -95,7 +97,8 @@ class QuestionScreen(Dialog):
         look, order = look_of(self.app), self._orders[position]
         cursor = CURSOR if position == (self._list.highlighted or 0) else " "
         label = look.text([(cursor, "accent"), (order.label, "strong")])
-        return label + "\n" + look.text([(f" {order.effect}", "muted")])
+        effect = wrap(f"   {order.effect}", min(self.app.size.width, _WIDTH) - 6)
+        return Text("\n").join([label, *(look.text([(line, "muted")]) for line in effect)])
 
     def on_option_list_option_highlighted(self) -> None:
         for position in range(len(self._orders)):

@@ -34,6 +34,8 @@ _DEPRECATIONS = "deprecations"
 
 class ProblemsTab(AboutJobs):
     view: RowsView[Problem]
+    # Both its panes are prose, which reads badly in half a line.
+    side_by_side_from = 180
 
     def __init__(self, watch: Watch, state: ViewState) -> None:
         super().__init__(watch, state)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from textual.geometry import Size
 
-SIDE_BY_SIDE_FROM = 104
 _MOST_CAUSES = 5
 # With its title.
 _SMALLEST_PANE = 4
@@ -30,12 +29,12 @@ class Split:
         return self.view.with_height(min(max(lines + 1, _SMALLEST_PANE), self.view.height))
 
 
-def split(room: Size, causes: int, *, zoomed: bool) -> Split:
+def split(room: Size, causes: int, *, side_by_side: bool, zoomed: bool) -> Split:
     causes = 0 if zoomed else min(causes, _MOST_CAUSES, room.height)
     rest = room.with_height(room.height - causes)
     if causes and rest.height < _SMALLEST_PANE:
         return Split(room.height, rest.with_height(0), False, False)
-    if room.width >= SIDE_BY_SIDE_FROM and not zoomed:
+    if side_by_side and not zoomed:
         return Split(causes, rest.with_width(rest.width * 63 // 100), True, True)
     if zoomed or rest.height < _SMALLEST_PANE + _SMALLEST_DETAIL:
         return Split(causes, rest, False, False)

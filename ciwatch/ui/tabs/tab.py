@@ -24,12 +24,14 @@ from ciwatch.watch.watch import Watch
 
 # A cursor that is passing over a job should not cost a request.
 _CURSOR_REST = 0.12
+_USUAL_CAUSES = 2
 
 
 class TabPage(Container):
     BINDINGS = [keys.SWITCH_PANE, keys.ZOOM]
     app = getters.app(BaseApp)
     view: Canvas
+    side_by_side_from = 104
 
     def __init__(self, watch: Watch, state: ViewState) -> None:
         super().__init__()
@@ -75,15 +77,19 @@ class TabPage(Container):
 
     def _rebuild(self) -> None:
         """The view is laid out for the most that it may have, and is then given what it has used."""
-        shares = split(self.size, len(self.pinned.causes) if self.pinned else 0, zoomed=self.is_zoomed)
-        if self.size:
-            # Less its title and its scroll bar.
-            self.view.allowance = shares.view - (1, 1)
+        # Before its first layout, the tab has the screen less the header and the bars.
+        room = self.size or self.app.size - (0, 4)
+        shares = self._split(room, len(self.pinned.causes) if self.pinned else 0)
+        # The grid must not be laid out anew with each cause that comes. Its title and scroll bar come off.
+        usual = self._split(room, _USUAL_CAUSES if self.pinned else 0).view
+        self.view.allowance = (usual if usual.height else room) - (1, 1)
         self.view.rebuild()
         if self.pinned:
             self.pinned.rebuild()
-        if self.size:
-            self._arrange(shares, shares.view_for(self.view.wanted_width, self.view.length))
+        self._arrange(shares, shares.view_for(self.view.wanted_width, self.view.length))
+
+    def _split(self, room: Size, causes: int) -> Split:
+        return split(room, causes, side_by_side=room.width >= self.side_by_side_from, zoomed=self.is_zoomed)
 
     def _arrange(self, shares: Split, view: Size) -> None:
         in_detail = self.detail.shows_cursor
@@ -110,6 +116,9 @@ class TabPage(Container):
     def _shown_panes(self) -> list[Widget]:
         panes: list[Widget] = [self.view, self.detail] if self._panes.display else []
         return [*panes, self.pinned] if self.pinned and self.pinned.display else panes
+
+    def on_mount(self) -> None:
+        self._rebuild()
 
     def on_resize(self) -> None:
         self.changed()

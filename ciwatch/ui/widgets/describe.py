@@ -20,13 +20,12 @@ from ciwatch.model.text import plural, without_markup
 from ciwatch.model.topics import ANNOTATIONS, SNIPPETS
 from ciwatch.present import failures
 from ciwatch.present.failures import job_label, slow_sentence
+from ciwatch.present.grid import count_glyphs
 from ciwatch.present.marks import (
     LEVEL_MARKS,
     NOTICE_MARK,
     STATE_MARKS,
-    Span,
     aligned_duration,
-    count_marks,
     duration,
     mark_of,
     rough_duration,
@@ -300,7 +299,7 @@ def merged_rows(merged: Merged, board: Board, width: int) -> Rows:
 
 def group_rows(group: Group, board: Board, now: float, width: int) -> Rows:
     yield from paragraph(group.title, "strong", width)
-    marks: list[Span] = count_marks(group.counts)
+    marks = count_glyphs(group.cells, board.details, now)
     run = group.run
     if run is None:
         yield Row(marks)

@@ -3,7 +3,8 @@
 from ciwatch.insight.forecast import forecast
 from ciwatch.model.state import ENDED, State
 from ciwatch.present import summary
-from ciwatch.present.marks import Span, ago, count_marks, rough_duration
+from ciwatch.present.grid import count_glyphs
+from ciwatch.present.marks import Span, ago, rough_duration
 from ciwatch.ui.lines import cut, meter, spread, width_of, wrap
 from ciwatch.ui.state import ViewState
 from ciwatch.ui.widgets.canvas import Banner
@@ -41,7 +42,7 @@ def _verdict(state: ViewState, width: int) -> list[Span]:
         left.append((" · loading", "muted"))
     estimate = _estimate(state) if board.active else []
     if width_of(left) + width_of(estimate) >= width and board.counts:
-        marks = [left[0], ("  ", ""), *count_marks(board.counts)]
+        marks = [left[0], ("  ", ""), *count_glyphs(board.cells(), board.details, state.now)]
         failed = [left[0], ("  ", ""), (summary.failures_in_words(board), "")]
         left = failed if board.counts[State.FAILED] and width_of(failed) <= width else marks
     room = min(_METER_WIDTH, width - width_of(left) - width_of(estimate) - 4)
