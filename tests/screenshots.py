@@ -27,7 +27,7 @@ SHOTS = {
     "jobs": Shot("review", 37, (120, 40), (), "16>"),
     "300-jobs": Shot("large", 0, (120, 40), (), "5>"),
     "log": Shot("review", 70, (120, 32), ("enter",), "▸46"),
-    "problems": Shot("review", 70, (120, 34), ("2",), "16>"),
+    "problems": Shot("review", 70, (120, 34), ("2",), "H lists them"),
     "time": Shot("usage-rerun", 0, (120, 32), ("3",), "4h 44m 52s", "catppuccin-latte"),
     "artifacts": Shot("artifacts", 0, (120, 26), ("4",), "18 artifacts"),
 }

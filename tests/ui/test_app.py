@@ -24,10 +24,10 @@ async def test_it_rings_once_for_the_first_failure_and_once_at_the_end():
             await screen.play(8)
         first, last = rings(screen)
         assert "Julia 1.10 - core - ubuntu - x86 failed" in first
-        assert "✗ Failed · 6 of 37 jobs failed" in last
+        assert "✗ Failed · 6 of 38 jobs failed" in last
         assert last.endswith("\x07\x07")
         titles = [each for each in screen.sequences if "\x1b]2;" in each]
-        assert titles[-1].startswith("\x1b]2;✗ Failed · 6 of 37 jobs failed")
+        assert titles[-1].startswith("\x1b]2;✗ Failed · 6 of 38 jobs failed")
 
 
 @pytest.mark.parametrize(("at", "notify"), [(70, True), (0, False)])
@@ -35,7 +35,7 @@ async def test_it_does_not_ring_for_what_was_already_so_or_when_told_not_to(at, 
     async with on_screen(demo(at=at), notify=notify) as screen:
         await screen.play(40)
         await screen.play(60)
-        assert "6 of 37 jobs failed" in screen.lines[1]
+        assert "6 of 38 jobs failed" in screen.lines[1]
         assert not rings(screen)
 
 

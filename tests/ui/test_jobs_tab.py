@@ -31,7 +31,7 @@ async def test_the_cause_comes_on_screen_with_no_key_pressed():
         assert "Evaluated: Int32 == Int64" in screen.text
         assert "16>     @test eltype(y) == Int64" in screen.text
         await screen.play(60)
-        assert "✗ Failed · 6 of 37 jobs failed, 3 because of this PR" in screen.lines[1]
+        assert "✗ Failed · 6 of 38 jobs failed, 3 because of this PR" in screen.lines[1]
         assert (
             "This PR: the job passes on main (9c1e07b). Same cause in 3 jobs: every x86 job, no other."
             in screen.detail
@@ -53,11 +53,18 @@ async def test_after_a_key_no_refresh_moves_the_cursor_or_the_grid():
 async def test_n_goes_round_the_failures_of_all_workflows():
     async with on_screen(demo(at=70)) as screen:
         visited = []
-        for key in "nnnnnN":
+        for key in "nnnnnnN":
             await screen.press(key)
             visited.append(screen.job)
         groups = ("neural_networks", "integration")
-        assert visited == [*map(X86.format, groups), "CI passed", "Links", X86.format("core"), "Links"]
+        assert visited == [
+            *map(X86.format, groups),
+            "CI passed",
+            "Examples",
+            "Links",
+            X86.format("core"),
+            "Links",
+        ]
 
 
 async def test_a_running_job_shows_its_step_its_queue_time_and_a_ticking_duration():

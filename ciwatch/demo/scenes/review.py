@@ -51,9 +51,9 @@ def build() -> Scene:
 
     for age, message in zip(range(len(_EARLIER_WORK), 0, -1), _EARLIER_WORK, strict=True):
         at = -age * 9 * HOUR
-        quiver = _all_green(scene, scene.commit(message, at=at), at)[-1]
+        examples = _all_green(scene, scene.commit(message, at=at), at)
         if age in _FLAKY_AT:
-            quiver.conclusion, quiver.log = "failure", text.FLAKY_TIMER
+            examples.conclusion, examples.log = "failure", text.FLAKY_TIMER
     scene.tags["v0.2.9"] = scene.tip()
     base = scene.commit("Trace through while loops", at=-5 * HOUR, sha="9c1e07b")
     _ci(scene.run("CI", sha=base, at=-5 * HOUR))
@@ -86,12 +86,13 @@ def _under_review(scene: Scene) -> None:
         ci.artifact(f"test-report-x86-{group}", files=files, at=job.end)
 
     _format(scene.run("Format", at=_PUSHED + 3, number=903))
-    _docs(scene.run("Docs", at=_PUSHED + 3, number=877), broken_link_at=24)
+    examples = _docs(scene.run("Docs", at=_PUSHED + 3, number=877), broken_link_at=24)
+    examples.start, examples.end = -64, 32
+    examples.conclusion, examples.passes_on_retry, examples.log = "failure", True, text.FLAKY_TIMER
     downstream = scene.run("Downstream", at=_PUSHED + 3, number=412)
-    _, flaky, timer = _downstream(downstream)
-    timer.conclusion, timer.passes_on_retry, timer.log = "failure", True, text.FLAKY_TIMER
+    flaky = _downstream(downstream)[1]
     flaky.conclusion, flaky.passes_on_retry, flaky.log = "failure", True, text.FLAKY_DOWNLOAD
-    downstream.rerun(-84, [flaky.name])
+    downstream.rerun_failed(at=-84)
 
     scene.status(pull.sha, "license/cla", at=_PUSHED + 5, description="Contributor agreement is signed")
     scene.check(
@@ -139,11 +140,12 @@ def _neighbours(scene: Scene) -> None:
     opened(349, "Rename TracedArray to Tracer", "rename-tracer", "hubot", -4 * HOUR).mergeable = False
 
 
-def _all_green(scene: Scene, sha: str, at: float) -> list[Job]:
+def _all_green(scene: Scene, sha: str, at: float) -> Job:
     _ci(scene.run("CI", sha=sha, at=at))
     _format(scene.run("Format", sha=sha, at=at))
-    _docs(scene.run("Docs", sha=sha, at=at))
-    return _downstream(scene.run("Downstream", sha=sha, at=at))
+    examples = _docs(scene.run("Docs", sha=sha, at=at))
+    _downstream(scene.run("Downstream", sha=sha, at=at))
+    return examples
 
 
 def _test_name(version: str, group: str, system: str, arch: str) -> str:
@@ -204,7 +206,7 @@ def _format(run: Run) -> None:
     run.job("Spelling", seconds=9, steps=[CHECKOUT, Step("Check spelling", "typos", "No typos found")])
 
 
-def _docs(run: Run, broken_link_at: float | None = None) -> None:
+def _docs(run: Run, broken_link_at: float | None = None) -> Job:
     steps = _steps(Step("Build the manual", "julia --project=docs docs/make.jl", "[ Info: 31 pages written"))
     manual = run.job("Manual", seconds=142, steps=steps, annotations=[_DEPRECATION])
     steps = [CHECKOUT, Step("Check links", "python ci/check_links.py docs/build", "412 links checked")]
@@ -213,6 +215,8 @@ def _docs(run: Run, broken_link_at: float | None = None) -> None:
         links.start, links.end = broken_link_at - 40, broken_link_at
         manual.start, manual.end = links.start - 144, links.start - 2
         links.conclusion, links.log = "failure", text.BROKEN_LINK
+    steps = _steps(Step("Run the examples", "julia docs/examples.jl", "     Testing tests passed"))
+    return run.job("Examples", seconds=96, steps=steps)
 
 
 def _downstream(run: Run) -> list[Job]:

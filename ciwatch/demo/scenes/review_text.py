@@ -266,11 +266,10 @@ jobs:
 
 FLAKY_TIMER = """\
      Testing Running tests...
-debounce: Test Failed at /home/runner/work/reactor/reactor/Quiver/test/timers.jl:31
+debounce: Test Failed at /home/runner/work/reactor/reactor/docs/examples.jl:31
   Expression: fired == 1
    Evaluated: 2 == 1
 Test Summary: | Pass  Fail  Total
 debounce      |   11     1     12
 ERROR: LoadError: Some tests did not pass: 11 passed, 1 failed, 0 errored, 0 broken.
-ERROR: Package Quiver errored during testing
 """
