@@ -21,10 +21,12 @@ class Shot(NamedTuple):
     # The last thing to come on screen.
     ready: str
     theme: str | None = None
+    inbox: bool = False
 
 
 SHOTS = {
     "jobs": Shot("review", 37, (120, 40), (), "16>"),
+    "inbox": Shot("review", 70, (120, 14), (), "thrown", inbox=True),
     "300-jobs": Shot("large", 0, (120, 40), (), "5>"),
     "log": Shot("review", 70, (120, 32), ("enter",), "▸46"),
     "problems": Shot("review", 70, (120, 34), ("2",), "H lists them"),

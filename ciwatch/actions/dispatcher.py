@@ -21,6 +21,7 @@ _SENT = {
     Verb.CANCEL: "Cancelling {}.",
     Verb.FORCE_CANCEL: "Force-cancelling {}.",
     Verb.APPROVE: "Approved {}.",
+    Verb.DEPLOY: "Approved the deployment of {}.",
 }
 
 
@@ -48,8 +49,8 @@ class _Confirmed:
         return self.order.runs[0]
 
     def is_like(self, other: "_Confirmed") -> bool:
-        def identity(each: _Confirmed) -> tuple[int, Verb, int | None]:
-            return each.run.id, each.order.verb, each.order.job.id if each.order.job else None
+        def identity(each: _Confirmed) -> tuple[object, ...]:
+            return each.run.id, each.order.verb, each.order.job and each.order.job.id, each.order.gate
 
         return identity(self) == identity(other)
 
@@ -150,7 +151,9 @@ class Dispatcher:
             if order.is_rerun:
                 # Before the request, since one whose answer is lost may have taken effect.
                 self._own_attempts.add((run.id, run.attempt + 1))
-            if job:
+            if order.gate:
+                await self._api.approve_deployments(run.id, [order.gate.environment_id or 0])
+            elif job:
                 await self._api.rerun_job(job.id, debug=order.debug)
             else:
                 await self._api.order_run(run.id, order.verb, debug=order.debug)
@@ -174,6 +177,8 @@ class Dispatcher:
             if run is None or run.attempt > each.run.attempt or (order.is_cancel and run.completed):
                 continue
             if order.verb is Verb.APPROVE and not run.awaits_approval:
+                continue
+            if order.gate and order.gate not in (run.gates or ()):
                 continue
             if self._clock.monotonic() - each.sent_at < _EFFECT_TAKES:
                 still.append(each)

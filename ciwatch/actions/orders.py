@@ -9,7 +9,7 @@ from ciwatch.insight.board import Board
 from ciwatch.insight.groups import Cell
 from ciwatch.model.errors import UsageError
 from ciwatch.model.identity import JobKey
-from ciwatch.model.runs import Job, Origin, Run
+from ciwatch.model.runs import Gate, Job, Origin, Run
 from ciwatch.model.state import State
 from ciwatch.model.text import plural
 
@@ -22,6 +22,7 @@ class Verb(StrEnum):
     CANCEL = "cancel"
     FORCE_CANCEL = "force-cancel"
     APPROVE = "approve"
+    DEPLOY = "pending_deployments"
 
 
 _RERUNS = (Verb.RERUN, Verb.RERUN_FAILED)
@@ -35,6 +36,7 @@ class Order:
     effect: str
     job: Job | None = None
     debug: bool = False
+    gate: Gate | None = None
     # The orders that it consists of, where it is more than one for each run.
     parts: tuple["Order", ...] = ()
 
@@ -181,9 +183,23 @@ def approve_choices(board: Board) -> list[Order]:
             f"This runs the contributor's code from {fork} on this repository's runners: {name_of(*waiting)}."
         )
         return [Order(Verb.APPROVE, waiting, f"Approve {plural(len(waiting), 'waiting run')}", effect)]
+    deployments = [
+        Order(
+            Verb.DEPLOY,
+            (run,),
+            f"Deploy to {gate.environment}",
+            f"{name_of(run)} goes on and deploys this commit to {gate.environment}.",
+            gate=gate,
+        )
+        for run in board.runs
+        for gate in run.gates or ()
+        if gate.can_approve and gate.environment_id
+    ]
+    if deployments:
+        return deployments
     for gate in (gate for run in board.runs for gate in run.gates or () if gate.reviewers):
         raise UsageError(
-            f"The deployment to {gate.environment} is approved on GitHub, by {' or '.join(gate.reviewers)}; "
-            "press o on its job to go there."
+            f"The deployment to {gate.environment} can be approved only by {' or '.join(gate.reviewers)}; "
+            "o on its job opens its page."
         )
     raise UsageError("No run is waiting for approval.")

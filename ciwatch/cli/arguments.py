@@ -15,6 +15,7 @@ from ciwatch.model.text import clean
 _EPILOG = """\
 examples:
   ciwatch                            the current branch's pull request, live
+  ciwatch --inbox                    all your pull requests, and why each is red
   ciwatch 358                        a pull request of this repository
   ciwatch owner/repo#358 --plain     a report of any pull request
   ciwatch --wait --fail-fast         wait, and exit with the verdict
@@ -67,6 +68,7 @@ def _parser() -> argparse.ArgumentParser:
         help="123, owner/repo#123, a GitHub URL, [OWNER:]BRANCH, a tag or a SHA",
     )
     add("-R", "--repo", metavar="[HOST/]OWNER/REPO", help="the repository, if not this checkout's")
+    add("--inbox", action="store_true", help="your pull requests and those awaiting you; with -R, all of its")
     add("--run", type=int, metavar="ID", help="one workflow run")
     add("--branch", metavar="NAME", help="a branch itself, and not its pull request")
     add("--log", metavar="FILE", help="a saved log, a run's log zip or a test report (- for stdin)")
@@ -127,6 +129,13 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error("--demo takes a scene and no target")
     if args.download is not None and args.format:
         parser.error(f"--download saves files and makes no report, so leave out --{args.format}")
+    is_about_one = (
+        args.wait or args.rerun or args.save_logs or args.download is not None or args.log is not None
+    )
+    if args.inbox and (
+        is_about_one or any(each is not None for each in (args.target, args.run, args.branch))
+    ):
+        parser.error("--inbox lists pull requests, so it takes no target and nothing that is about one")
     if args.against is not None and args.log is None:
         parser.error("--against goes with --log")
     if args.log is not None and (args.save_logs or args.rerun):

@@ -21,7 +21,7 @@ from ciwatch.model.errors import CiwatchError
 from ciwatch.model.files import no_temporary_space
 
 if TYPE_CHECKING:
-    from ciwatch.target.parse import Target
+    from ciwatch.target.aim import Aim
     from ciwatch.ui.settings import Settings
     from ciwatch.watch.watcher import Watcher
 
@@ -58,8 +58,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 async def _watch(args: argparse.Namespace, on_screen: bool) -> int:
-    async with _watcher(args, on_screen) as (watcher, target):
-        return await (_screen if on_screen else _report)(args, watcher, target)
+    async with _watcher(args, on_screen) as (watcher, aim):
+        return await (_screen if on_screen else _report)(args, watcher, aim)
 
 
 def _start_debug_log(on_screen: bool) -> None:
@@ -81,10 +81,10 @@ def _start_debug_log(on_screen: bool) -> None:
 
 
 @asynccontextmanager
-async def _watcher(args: argparse.Namespace, on_screen: bool) -> AsyncIterator[tuple["Watcher", "Target"]]:
+async def _watcher(args: argparse.Namespace, on_screen: bool) -> AsyncIterator[tuple["Watcher", "Aim"]]:
     from ciwatch.model.clock import Clock
+    from ciwatch.target.aim import aim, aim_at_inbox
     from ciwatch.target.git import Checkout
-    from ciwatch.target.locate import locate
     from ciwatch.watch.watch import Options
     from ciwatch.watch.watcher import Watcher
 
@@ -98,12 +98,17 @@ async def _watcher(args: argparse.Namespace, on_screen: bool) -> AsyncIterator[t
                 launch(args.demo, skip=0 if on_screen or args.wait else _DEMO_REPORT_AT)
             )
             env, text, transport, checkout = DEMO_ENV, demo.target, demo.transport, demo.checkout
-        target = locate(checkout, env, text, args.repo, args.run, args.branch)
+        if args.inbox:
+            aimed = aim_at_inbox(env, args.repo)
+        else:
+            aimed = aim(checkout, env, text, args.repo, args.run, args.branch, on_screen=on_screen)
         # The demo has no quota to spare, and its story is told in a minute.
         interval = 2.0 if args.interval is None and transport else args.interval
         options = Options(interval, args.read_only, scope_of(args, env, is_report=not on_screen))
-        async with Watcher(target, env, checkout, Clock(), options, transport) as watcher:
-            yield watcher, target
+        async with Watcher(
+            aimed.host, env, checkout, Clock(), options, transport, trusted=aimed.trusted
+        ) as watcher:
+            yield watcher, aimed
 
 
 def _settings(args: argparse.Namespace) -> "Settings":
@@ -119,10 +124,10 @@ def _settings(args: argparse.Namespace) -> "Settings":
     )
 
 
-async def _screen(args: argparse.Namespace, watcher: "Watcher", target: "Target") -> int:
-    from ciwatch.lookups.interest import SCREEN
+async def _screen(args: argparse.Namespace, watcher: "Watcher", aim: "Aim") -> int:
+    from ciwatch.watch.opening import open_for_the_screen
 
-    opening = asyncio.create_task(watcher.watch(target, SCREEN))
+    opening = asyncio.create_task(open_for_the_screen(watcher, aim))
     try:
         await asyncio.to_thread(importlib.import_module, "ciwatch.ui.app")
         from ciwatch.ui.app import run_watch
@@ -137,10 +142,12 @@ async def _screen(args: argparse.Namespace, watcher: "Watcher", target: "Target"
     return 0
 
 
-async def _report(args: argparse.Namespace, watcher: "Watcher", target: "Target") -> int:
-    from ciwatch.cli.reporting import report
+async def _report(args: argparse.Namespace, watcher: "Watcher", aim: "Aim") -> int:
+    from ciwatch.cli.reporting import report, report_inbox
 
-    return await report(args, watcher, target, partial(_output, args=args), only_ascii=_wants_ascii(args))
+    if aim.target is None:
+        return await report_inbox(args, watcher, aim.repository, partial(_output, args=args))
+    return await report(args, watcher, aim.target, partial(_output, args=args), only_ascii=_wants_ascii(args))
 
 
 def _saved_log(args: argparse.Namespace, on_screen: bool) -> int:

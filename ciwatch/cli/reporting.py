@@ -7,17 +7,20 @@ from functools import partial
 from ciwatch.cli.streams import complain
 from ciwatch.lookups.interest import CAUSES, JSON_REPORT, REPORT, Interest
 from ciwatch.model.state import Verdict
-from ciwatch.report.as_json import json_report
+from ciwatch.model.subject import Repository
+from ciwatch.report.as_json import json_inbox, json_report
 from ciwatch.report.fetching import download_matching, save_failed_logs
-from ciwatch.report.markdown import markdown_report
-from ciwatch.report.plain import plain_report
+from ciwatch.report.markdown import markdown_inbox, markdown_report
+from ciwatch.report.plain import plain_inbox, plain_report
 from ciwatch.report.ticker import ticker
 from ciwatch.target.parse import Target
 from ciwatch.watch import waiting
+from ciwatch.watch.opening import open_inbox
 from ciwatch.watch.rerunning import rerun
 from ciwatch.watch.watch import Watch
 from ciwatch.watch.watcher import Watcher
 
+_INBOX_MAY_TAKE = 120.0
 _EXIT_CODES = {
     Verdict.PASSED: 0,
     Verdict.FAILED: 1,
@@ -70,8 +73,26 @@ async def report(
             output(write(reading.board, watch.now()))
         for error in {str(each) for each in failing.values()} if args.format == "json" else ():
             complain(error)
-        if watcher.client.quota.pause() and not failing:
+        if watcher.link.quota.pause() and not failing:
             complain("GitHub's rate limit is reached, so causes and annotations may be incomplete.")
     if saves_only:
         return code or (_EXIT_CODES[Verdict.PENDING] if reading.unfinished else 0)
     return 0 if args.demo is not None else _EXIT_CODES[reading.board.verdict]
+
+
+async def report_inbox(
+    args: argparse.Namespace, watcher: Watcher, repository: Repository | None, output: Callable[[str], None]
+) -> int:
+    inbox = await open_inbox(watcher, repository)
+
+    async def until_settled() -> None:
+        async for _ in inbox.changes():
+            if inbox.is_settled:
+                return
+
+    try:
+        await waiting.within(watcher.clock, _INBOX_MAY_TAKE, until_settled())
+        output({"json": json_inbox, "markdown": markdown_inbox}.get(args.format, plain_inbox)(inbox))
+    finally:
+        await inbox.close()
+    return 0

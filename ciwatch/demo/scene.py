@@ -61,6 +61,10 @@ class Pull(Tracked):
     state: str = "open"  # or "closed", or "merged"
     draft: bool = False
     mergeable: bool | None = True  # false is a conflict; None is still being computed
+    review: str | None = None  # GitHub's decision: "approved", "review_required" or "changes_requested"
+    behind: bool = False
+    queue_position: int | None = None  # its place in the merge queue
+    left_queue: tuple[float, str] | None = None  # when and why
     stack_base: str | None = None  # the branch at the bottom of its stack
     lag: float = 0  # it names a pushed commit this much later than its branch does
     reviewers: Sequence[str] = ()
@@ -72,6 +76,13 @@ class Pull(Tracked):
     def sha(self) -> str:
         """The last commit pushed, even when that push is still to come."""
         return self.commits[-1].sha
+
+    @property
+    def merge_status(self) -> str:
+        if self.state != "open" or not self.mergeable:
+            return "dirty" if self.state == "open" and self.mergeable is False else "unknown"
+        is_held = self.review not in (None, "approved")
+        return "draft" if self.draft else "behind" if self.behind else "blocked" if is_held else "clean"
 
     def head_at(self, moment: Moment) -> Commit:
         return self.tip_at(moment, self.lag)
@@ -126,6 +137,8 @@ class Scene(Tracked):
         self.private = private
         self.default_branch = branch
         self.former_names: list[str] = []
+        self.neighbours: list[Scene] = []  # other repositories on the same GitHub
+        self.graphql_lacks: set[str] = set()  # fields that an old Enterprise Server does not know
         self.target = ""  # what to watch, as typed on the command line; the first pull request by default
         self.tokens = {"demo": Token()}
         self.commits: dict[str, Commit] = {}
@@ -147,6 +160,12 @@ class Scene(Tracked):
     @property
     def owner(self) -> str:
         return self.repository.split("/")[0]
+
+    def neighbour(self, repository: str) -> "Scene":
+        scene = Scene(repository)
+        self.neighbours.append(scene)
+        scene._ids = itertools.count(41_000_000_001 + 1_000_000 * len(self.neighbours))
+        return scene
 
     def rename(self, repository: str) -> None:
         self.former_names.append(self.repository)

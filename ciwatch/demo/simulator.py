@@ -49,6 +49,7 @@ class Simulator:
         # The wall clock, since GitHub carries on while a laptop sleeps.
         self._started = self.clock.now() - start
         self._moment = Moment(int(self._started + skew))
+        self._moments: dict[int, Moment] = {}
         self._quotas: dict[str | None, Quota] = {}
         self._lock = threading.RLock()
 
@@ -73,15 +74,43 @@ class Simulator:
             date = formatdate(self.epoch + self._moment.now, usegmt=True)
             return replace(response, headers={"date": date, **response.headers})
 
-    def _call(self, request: Request) -> Call:
+    def _call(self, request: Request, scene: Scene | None = None) -> Call:
+        scene = scene or self._scene_of(request)
         moment = self._moment
-        if request.as_of is not None:
-            moment = Moment(self.epoch)
-            moment.move_to(request.as_of)
+        if request.as_of is not None or scene is not self.scene:
+            moment = (
+                Moment(self.epoch)
+                if request.as_of is not None
+                else self._moments.setdefault(scene.id, Moment(self.epoch))
+            )
+            moment.move_to(self._moment.now if request.as_of is None else request.as_of)
         prefix = "/api/v3" if request.path.startswith("/api/v3/") else ""
-        token = self.scene.tokens.get(request.headers.get("authorization", "").partition(" ")[2])
-        route = request.path.removeprefix(prefix)
-        return Call(self.scene, moment, request, token, request.origin + prefix, route)
+        token = scene.tokens.get(request.headers.get("authorization", "").partition(" ")[2])
+
+        def everywhere() -> list[Call]:
+            return [self._call(request, each) for each in (self.scene, *self.scene.neighbours)]
+
+        return Call(
+            scene,
+            moment,
+            request,
+            token,
+            request.origin + prefix,
+            request.path.removeprefix(prefix),
+            everywhere,
+        )
+
+    def _scene_of(self, request: Request) -> Scene:
+        named = _REPOSITORY.search(request.path)
+        names = (named and (named[1] or "").lower(), request.query.get("scene"))
+        return next(
+            (
+                each
+                for each in self.scene.neighbours
+                if each.repository.lower() in names or str(each.id) in names
+            ),
+            self.scene,
+        )
 
     def _quota(self, token: Token | None) -> Quota:
         limit = (self.limit or 0) if token else self.anonymous_limit
@@ -125,7 +154,7 @@ class Simulator:
         if request.method == "GET":
             credentials = request.headers.get("accept"), request.headers.get("authorization")
             key = (request.origin, request.path, *request.query.items(), credentials)
-            response = self._moment.cached(key, lambda: tagged(request, self._answer(request)))
+            response = self._call(request).moment.cached(key, lambda: tagged(request, self._answer(request)))
         else:
             response = self._answer(request)
         response = self._altered(request, response)

@@ -10,8 +10,9 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 from ciwatch.github import graphql, parsing
-from ciwatch.github.client import Blob, Client, Query, Reply
+from ciwatch.github.client import Blob, Client, Query
 from ciwatch.github.fields import Fields
+from ciwatch.github.link import Reply
 from ciwatch.github.paging import Listing, Pager
 from ciwatch.model.errors import NotFoundError, RefusedError, TransientError
 from ciwatch.model.rules import Rules
@@ -155,7 +156,7 @@ class Api:
 
     async def executions(self, name: str, suite_nodes: Sequence[str]) -> tuple[tuple[Job, ...], ...]:
         """A job in each of many runs, with every attempt, for one request."""
-        data = await self.client.graphql(graphql.JOB_HISTORY, {"name": name, "suites": list(suite_nodes)})
+        data, _ = await self.client.graphql(graphql.JOB_HISTORY, {"name": name, "suites": list(suite_nodes)})
         suites = {node.text("id"): node.child("checkRuns") for node in data.children("nodes")}
         if not all(suites.get(node) for node in suite_nodes):
             raise RefusedError("GitHub's GraphQL does not show this token the check runs.")
@@ -165,6 +166,9 @@ class Api:
             )
         except ValueError:
             raise RefusedError("GitHub's GraphQL gave a check run without an id.") from None
+
+    async def merge_queue_runs(self, limit: int) -> tuple[Run, ...]:
+        return (await self._runs("/actions/runs", {"event": "merge_group"}, limit, True)).items
 
     async def _runs(self, path: str, query: Query, limit: int, polled: bool) -> Listing[Run]:
         return await self._pager.read(
@@ -270,6 +274,10 @@ class Api:
 
     async def rerun_job(self, job_id: int, *, debug: bool = False) -> None:
         await self._order(f"jobs/{job_id}/rerun", debug)
+
+    async def approve_deployments(self, run_id: int, environment_ids: Sequence[int]) -> None:
+        body = {"environment_ids": list(environment_ids), "state": "approved", "comment": ""}
+        await self.client.post(f"{self._home}/actions/runs/{run_id}/pending_deployments", body)
 
     async def _order(self, tail: str, debug: bool) -> None:
         await self.client.post(

@@ -13,4 +13,59 @@ query JobHistory($suites: [ID!]!, $name: String!) {
 }
 """
 
-QUERIES = (JOB_HISTORY,)
+_BASICS = """
+  number title url state isDraft createdAt updatedAt mergeable reviewDecision
+  author { login }
+  headRefName headRefOid headRepository { nameWithOwner }
+  baseRefName baseRefOid repository { nameWithOwner defaultBranchRef { name } }
+"""
+_QUEUE = """
+  mergeQueueEntry { position }
+  timelineItems(last: 1, itemTypes: [ADDED_TO_MERGE_QUEUE_EVENT, REMOVED_FROM_MERGE_QUEUE_EVENT]) {
+    nodes { ... on RemovedFromMergeQueueEvent { createdAt reason } }
+  }
+"""
+# The rollup keeps superseded failures and misses runs with no jobs. It only tells that something changed.
+_PULSE = """
+  commits(last: 1) { nodes { commit {
+    checkSuites { totalCount }
+    statusCheckRollup { state contexts {
+      checkRunCountsByState { state count } statusContextCountsByState { state count }
+    } }
+  } } }
+"""
+# An unknown field fails a whole query, so an old Enterprise Server is asked for less and less.
+_FRAGMENTS = tuple(
+    f"fragment Pull on PullRequest {{ {fields} }}"
+    for fields in (f"{_BASICS} mergeStateStatus {_QUEUE} {_PULSE}", f"{_BASICS} mergeStateStatus", _BASICS)
+)
+_OWN_PULLS = """
+query OwnPulls($yours: String!, $asked: String!) {
+  viewer { login }
+  listed: search(type: ISSUE, query: $yours, first: 100) { total: issueCount nodes { ...Pull } }
+  asked: search(type: ISSUE, query: $asked, first: 100) { total: issueCount nodes { ...Pull } }
+}
+"""
+_PULLS_OF_REPOSITORY = """
+query PullsOfRepository($owner: String!, $name: String!, $asked: String!) {
+  viewer { login }
+  repository(owner: $owner, name: $name) {
+    listed: pullRequests(states: OPEN, first: 100, orderBy: {field: UPDATED_AT, direction: DESC}) {
+      total: totalCount nodes { ...Pull }
+    }
+  }
+  asked: search(type: ISSUE, query: $asked, first: 100) { nodes { ... on PullRequest { number } } }
+}
+"""
+_ONE_PULL = """
+query OnePull($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) { ...Pull } }
+}
+"""
+# Each from the most that it asks for to the least.
+OWN_PULLS, PULLS_OF_REPOSITORY, ONE_PULL = (
+    tuple(query + fragment for fragment in _FRAGMENTS)
+    for query in (_OWN_PULLS, _PULLS_OF_REPOSITORY, _ONE_PULL)
+)
+
+QUERIES = (JOB_HISTORY, *OWN_PULLS, *PULLS_OF_REPOSITORY, *ONE_PULL)

@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from ciwatch.github.client import Client, Query, Reply
+from ciwatch.github.client import Client, Query
 from ciwatch.github.fields import Fields
+from ciwatch.github.link import Reply
 from ciwatch.github.refusals import ServerError
 from ciwatch.model.errors import CiwatchError, TooLargeError, TransientError
 from ciwatch.model.tasks import gather

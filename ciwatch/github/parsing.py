@@ -230,6 +230,7 @@ def parse_pull(fields: Fields) -> PullRequest:
         merged=fields.flag("merged") or fields.time("merged_at") is not None,
         draft=fields.flag("draft"),
         mergeable=None if fields.raw("mergeable") is None else fields.flag("mergeable"),
+        merge_status=fields.text("mergeable_state"),
         stack_base=fields.child("stack").child("base").text("ref"),
         reviewers=tuple(user.text("login") for user in fields.children("requested_reviewers")),
         created_at=fields.time("created_at"),
@@ -243,6 +244,7 @@ def parse_gate(fields: Fields) -> Gate:
         reviewers=tuple(each.text("login") or each.text("name") or each.text("slug") for each in reviewers),
         can_approve=fields.flag("current_user_can_approve"),
         wait_minutes=fields.number("wait_timer") or 0,
+        environment_id=fields.child("environment").number("id"),
     )
 
 

@@ -21,7 +21,6 @@ def _number(headers: Mapping[str, str], name: str) -> int | None:
 class Quota:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self.sent = 0
         self.charged = 0
         self.poll_interval = 0
         self._under_way = 0
@@ -45,7 +44,6 @@ class Quota:
         return self._clock.now() + self.skew
 
     def record(self, headers: Mapping[str, str], *, charged: bool, succeeded: bool) -> None:
-        self.sent += 1
         self.charged += charged
         if succeeded and not self.pause():
             self._strikes = 0

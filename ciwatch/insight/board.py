@@ -5,11 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ciwatch.insight.blame.judgement import Judgement
+from ciwatch.insight.blame.ruling import Blame, Ruling
 from ciwatch.insight.broken_tests import BrokenTest, broken_tests
 from ciwatch.insight.causes import Cause, Judged, find_causes
 from ciwatch.insight.executions import joined
 from ciwatch.insight.groups import OTHER_CHECKS, Cell, Group, checks_group, run_group
 from ciwatch.insight.lanes import Lane, deciding_ids, lanes
+from ciwatch.insight.merging import Merging, facts_in, merging, was_ejected
 from ciwatch.insight.pushes import SincePush, since_last_push
 from ciwatch.insight.scoping import Narrowed, narrow
 from ciwatch.insight.superseded import made_up_for
@@ -20,9 +23,10 @@ from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Origin, Run
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import ACTIVE, State, Verdict
-from ciwatch.model.topics import ATTEMPTS, EARLIER_PUSHES
+from ciwatch.model.topics import ATTEMPTS, EARLIER_PUSHES, QUEUE_RUNS
 
 _FEW_RUNS = 5
+_QUEUE = "merge queue"
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +85,25 @@ class Board:
 
     @cached_property
     def cause_of(self) -> Mapping[JobKey, Cause]:
-        return {cell.key: cause for cause in self.causes for cell in cause.cells}
+        return {cell.key: cause for cause in (*self.causes, *self.queue_causes) for cell in cause.cells}
+
+    @cached_property
+    def merging(self) -> Merging | None:
+        return merging(self.snapshot, self.verdict)
+
+    @cached_property
+    def queue_groups(self) -> tuple[Group, ...]:
+        return tuple(group for group in self.groups if group.key.startswith(_QUEUE))
+
+    @cached_property
+    def queue_causes(self) -> tuple[Cause, ...]:
+        """The queue tests other pull requests along with this one, so these get no blame."""
+        snapshot = replace(self.snapshot, subject=replace(self.snapshot.subject, pull=None))
+        unjudged = Judgement(Ruling(Blame.UNKNOWN, "it failed in the merge queue"))
+        causes = find_causes(self.queue_groups, snapshot, {}) if self.queue_groups else ()
+        return tuple(
+            replace(cause, judgement=unjudged, evidence=None) for cause in causes if cause.is_failure
+        )
 
     def cells(self) -> Iterator[Cell]:
         """The deciding ones."""
@@ -122,12 +144,22 @@ def assess(snapshot: Snapshot, previous: Board | None = None) -> Board:
         groups.append(group if decides and not older else replace(group, deciding=decides, older=older))
     narrowed = _narrowed([group for group in groups if group.deciding], snapshot)
     states = deciding_states(narrowed.groups)
-    apart = [group for group in groups if not group.deciding]
+    apart = [*_in_the_merge_queue(snapshot), *(group for group in groups if not group.deciding)]
     verdict = decide(snapshot, states, narrowed)
     judged = previous.judged if previous and previous.snapshot.subject == snapshot.subject else {}
     return Board(
         snapshot, (*narrowed.groups, *apart), verdict, bool(states & ACTIVE), narrowed, of_runs, judged
     )
+
+
+def _in_the_merge_queue(snapshot: Snapshot) -> Iterator[Group]:
+    facts = facts_in(snapshot)
+    if facts and (facts.queue_position is not None or was_ejected(facts, snapshot)):
+        for run in snapshot.details.found(QUEUE_RUNS, facts.pull.number) or ():
+            title = f"Merge queue · {run.workflow} #{run.number}"
+            yield replace(
+                run_group(f"{_QUEUE} {run.workflow_id}", title, run, snapshot.details, None), deciding=False
+            )
 
 
 def _named(all_lanes: list[Lane]) -> Iterator[tuple[Lane, str, str]]:

@@ -27,10 +27,22 @@ class Interest:
 
 
 CAUSES = Interest(unasked=(plans.failures, at_leisure(plans.reports, plans.blame)))
-REPORT = CAUSES | Interest(unasked=(at_leisure(plans.workflows, plans.last_push, plans.usual_times),))
+_MERGING = Interest(unasked=(at_leisure(plans.merge_facts, plans.merge_queue),))
+REPORT = (
+    CAUSES | _MERGING | Interest(unasked=(at_leisure(plans.workflows, plans.last_push, plans.usual_times),))
+)
 JSON_REPORT = REPORT | Interest(asked=(plans.all_artifacts,), unasked=(plans.all_annotations,))
-SCREEN = CAUSES | Interest(
-    unasked=(at_leisure(plans.last_push, plans.usual_times, plans.workflows, plans.artifacts_of_ended_runs),)
+INBOX_ROW = Interest(
+    unasked=(plans.failures, at_leisure(plans.blame_in_brief, plans.merge_queue, plans.estimate))
+)
+SCREEN = (
+    CAUSES
+    | _MERGING
+    | Interest(
+        unasked=(
+            at_leisure(plans.last_push, plans.usual_times, plans.workflows, plans.artifacts_of_ended_runs),
+        )
+    )
 )
 # The user asks for these: without a token at all, and with one past their budgets.
 EVIDENCE = Interest(

@@ -1,6 +1,7 @@
 """Fetches job logs into a private folder, and says why when there is none."""
 
 import asyncio
+import secrets
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -63,6 +64,8 @@ def _comparison_of(red_path: Path, green_path: Path, job: Job) -> Comparison:
 class LogStore:
     def __init__(self, api: Api, folder: Callable[[], Path]) -> None:
         self._api = api
+        # Two watches may hold the same job's log in one folder.
+        self._name = secrets.token_hex(4)
         self._folder = folder
         self._locks: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._kept: dict[int, tuple[Path, int]] = {}
@@ -104,7 +107,7 @@ class LogStore:
     async def _download(self, job: Job, limit: int) -> Path:
         path = None
         try:
-            path = self._folder() / f"{job.id}.log"
+            path = self._folder() / f"{self._name}-{job.id}.log"
             async with self._api.log(job.id) as blob:
                 _check_size(blob.size or 0, limit)
                 with path.open("wb") as file:

@@ -3,18 +3,21 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, zip_longest
 
+from ciwatch.insight.blame.ruling import Blame
 from ciwatch.insight.board import Board
 from ciwatch.insight.endings import Kind
 from ciwatch.insight.forecast import SLOW_MARGIN
 from ciwatch.insight.groups import Cell
+from ciwatch.insight.merging import MergeState
 from ciwatch.insight.pushes import red_runs_of_last_push
 from ciwatch.insight.reports import artifacts_of, may_have_more_tests
 from ciwatch.insight.scoping import runs_to_foresee
 from ciwatch.insight.timing import job_seconds
 from ciwatch.lookups.artifacts import ArtifactsOf, ReportsIn
 from ciwatch.lookups.jobs import AnnotationsOf, ExcerptOf, JobsOfAttempt
+from ciwatch.lookups.merging import MergeFactsOf, QueueRunsOf
 from ciwatch.lookups.other_runs import EarlierPushesOf, ReplacementOf, UsualTimesOf
-from ciwatch.lookups.past import JobsOfPastRun, queries_for
+from ciwatch.lookups.past import ComparisonOf, JobsOfPastRun, queries_for
 from ciwatch.lookups.query import AnyQuery
 from ciwatch.lookups.source import ChangedFilesOf
 from ciwatch.lookups.workflow_file import WorkflowOf
@@ -27,6 +30,9 @@ Plan = Callable[[Board], Iterable[AnyQuery]]
 
 _POLLS_A_MINUTE = 8
 _MANY_JOBS = 200
+_MERGE_PAUSE = 150
+_QUEUE_PAUSE = 20
+_SETTLING = 60
 
 
 def at_leisure(*plans: Plan) -> Plan:
@@ -115,6 +121,39 @@ def blame(board: Board) -> Iterator[AnyQuery]:
         yield ChangedFilesOf(subject.pull.number, subject.sha)
 
 
+def blame_in_brief(board: Board) -> Iterator[AnyQuery]:
+    """Only until the leading cause is judged, for a row of the inbox."""
+    for cause in board.causes[:2]:
+        if cause.evidence and cause.blame is Blame.PR:
+            return
+        if cause.evidence and cause.blame is Blame.UNKNOWN:
+            yield from (
+                each for each in queries_for(cause.evidence.slots) if not isinstance(each, ComparisonOf)
+            )
+
+
+def merge_facts(board: Board) -> Iterator[AnyQuery]:
+    """Nothing that is polled tells of a review, so they are asked for by the clock too."""
+    subject, now = board.snapshot.subject, board.snapshot.checked_at or 0
+    if not subject.pull or subject.run_id or not subject.pull.is_open or not board.merging:
+        return
+    if board.merging.state not in (MergeState.MERGED, MergeState.CLOSED):
+        # GitHub takes a moment to notice that the checks have ended.
+        ended = max((run.updated_at or 0 for run in board.runs), default=0)
+        is_moving = board.merging.state is MergeState.QUEUED or (not board.active and now - ended < _SETTLING)
+        period = now // (_QUEUE_PAUSE if is_moving else _MERGE_PAUSE)
+        yield MergeFactsOf(subject.repository, subject.pull.number, (board.verdict, period))
+
+
+def merge_queue(board: Board) -> Iterator[AnyQuery]:
+    pull, state = board.snapshot.subject.pull, board.merging.state if board.merging else None
+    if pull and state in (MergeState.QUEUED, MergeState.EJECTED):
+        period = (board.snapshot.checked_at or 0) // _QUEUE_PAUSE if state is MergeState.QUEUED else 0
+        yield QueueRunsOf(pull, (state, period))
+        for cell in (cell for group in board.queue_groups for cell in group.troubled):
+            yield from _account_of(cell, board)
+
+
 def last_push(board: Board) -> Iterator[AnyQuery]:
     subject = board.snapshot.subject
     if subject.pull and not subject.run_id and board.runs:
@@ -136,6 +175,10 @@ def usual_times(board: Board) -> list[AnyQuery]:
     """Each costs four requests, so the largest workflows go first, and then one a minute."""
     at_first = 3 if board.counts.total() > _MANY_JOBS else 8
     return all_usual_times(board)[: at_first + (board.snapshot.polls - 1) // _POLLS_A_MINUTE]
+
+
+def estimate(board: Board) -> list[AnyQuery]:
+    return all_usual_times(board)[:1] if board.active and not board.causes else []
 
 
 def workflows(board: Board) -> Iterator[AnyQuery]:

@@ -9,6 +9,10 @@ class UsageError(CiwatchError):
     """The arguments, the environment or a local file cannot be used."""
 
 
+class NoRepositoryError(UsageError):
+    """Nothing says which repository is meant."""
+
+
 class NotFoundError(CiwatchError):
     """GitHub has no such thing, or hides it from this token."""
 

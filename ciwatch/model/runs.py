@@ -75,6 +75,7 @@ class Gate:
     reviewers: tuple[str, ...]
     can_approve: bool
     wait_minutes: int
+    environment_id: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

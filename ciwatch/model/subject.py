@@ -39,6 +39,8 @@ class PullRequest:
     draft: bool = False
     # None while GitHub works it out.
     mergeable: bool | None = None
+    # GitHub's own word, such as "clean" or "behind". Lists of pull requests lack it.
+    merge_status: str = ""
     # The branch at the bottom of its stack, if it is in one.
     stack_base: str = ""
     reviewers: tuple[str, ...] = ()
@@ -67,3 +69,16 @@ class Subject:
     def ruling_branch(self) -> str | None:
         """The branch whose required checks count. One run on its own answers to none."""
         return (self.pull.stack_base or self.pull.base_branch) if self.pull and not self.run_id else None
+
+
+@dataclass(frozen=True, slots=True)
+class MergeFacts:
+    """What GitHub says of merging a pull request, as of the commit that `pull` names."""
+
+    pull: PullRequest
+    # In lower case: "approved", "changes_requested", "review_required", or nothing.
+    review: str = ""
+    queue_position: int | None = None
+    # When and why it last left the merge queue, unless it has entered it again.
+    left_queue_at: float | None = None
+    left_queue_for: str = ""

@@ -7,6 +7,7 @@ from ciwatch.model.details import Topic
 from ciwatch.model.excerpt import Excerpt, Location
 from ciwatch.model.failed_tests import FailedTests
 from ciwatch.model.runs import Annotation, Artifact, Job, Run
+from ciwatch.model.subject import MergeFacts
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,5 +64,7 @@ REPORTS = Topic[int, FailedTests]("the failed tests in its reports, by artifact 
 USUAL_TIMES = Topic[int, Mapping[str, Usual]]("usual times of jobs, by workflow id")
 WORKFLOWS = Topic[str, tuple[JobDefinition, ...]]("a workflow file's jobs, by its path")
 EARLIER_PUSHES = Topic[str, tuple[Run, ...]]("the runs of earlier pushes, newest first, by head commit")
+MERGE_FACTS = Topic[int, MergeFacts]("whether it can merge, by the pull request's number")
+QUEUE_RUNS = Topic[int, tuple[Run, ...]]("its latest runs in the merge queue, by the pull request's number")
 CHANGED_FILES = Topic[str, frozenset[str]]("the pull request's files, by head commit")
 SNIPPETS = Topic[Location, Snippet]("source lines, by location")

@@ -57,6 +57,13 @@ class CommitReader:
         self._background: set[int] = set()
         self._is_sparing = False
 
+    def set_glance(self, glance: bool) -> None:
+        if self._glance and not glance:
+            # Check runs have stood in for the job lists, and have no steps, runners or queue times.
+            for tracked in self.ledger.followed():
+                tracked.flawed = True
+        self._glance = glance
+
     @property
     def _thrifty(self) -> bool:
         return self._glance or self._api.client.anonymous or self._is_sparing

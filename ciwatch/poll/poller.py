@@ -128,7 +128,7 @@ class Poller:
 
     async def poll(self) -> Snapshot:
         async with self._one_at_a_time:
-            sent, charged = self._quota.sent, self._quota.charged
+            sent, charged = self._api.client.sent, self._api.client.charged
             self._quota.poll_interval = 0
             began = self._clock.now()
             thorough, self._thorough = self._thorough, False
@@ -145,8 +145,8 @@ class Poller:
             if not self._sources.failing:
                 self._checked_at = began + self._quota.skew
             if self._polls > 1:
-                self._sent = self._quota.sent - sent
-                self._cost = (self._cost + self._quota.charged - charged) / 2
+                self._sent = self._api.client.sent - sent
+                self._cost = (self._cost + self._api.client.charged - charged) / 2
             snapshot = self.snapshot()
             self._publish(snapshot)
             return snapshot
@@ -227,12 +227,20 @@ class Poller:
     async def refresh(self) -> None:
         """The user asks for it, perhaps having logged in again."""
         client = self._api.client
-        if (self._sources.failing or client.anonymous) and await client.renew_token():
+        if (self._sources.failing or client.anonymous) and await client.link.renew_token():
             self._sources.forget_refusals()
             self._rules.forget_refusals()
-        client.retry_refused_token()
+        client.link.retry_refused_token()
         self._thorough = True
         self._woken.set()
+
+    def set_glance(self, glance: bool) -> None:
+        self._glance = glance
+        self._reader.set_glance(glance)
+
+    def reconsider_pull(self) -> None:
+        """The next poll reads the pull request itself, and the rules."""
+        self._thorough = True
 
     def hurry(self, *, on: bool = True) -> None:
         """An order was sent, and its effect should show promptly."""

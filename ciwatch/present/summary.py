@@ -9,13 +9,14 @@ from ciwatch.insight.board import Board
 from ciwatch.insight.endings import Kind
 from ciwatch.insight.evidence import doubts
 from ciwatch.insight.forecast import slow_jobs
+from ciwatch.insight.merging import CHECKS_NOT_PASSED, MergeState, facts_in
 from ciwatch.model.errors import RateLimitError
 from ciwatch.model.runs import Artifact
 from ciwatch.model.snapshot import RUNS, Snapshot
 from ciwatch.model.state import GREEN, State, Verdict
 from ciwatch.model.subject import Subject
 from ciwatch.model.text import plural
-from ciwatch.present.failures import slow_sentence
+from ciwatch.present.failures import brief, reach, slow_sentence
 from ciwatch.present.marks import STATE_MARKS, STATE_NAMES, VERDICT_MARKS, Span, ago, rough_duration, size
 
 _PUSH_IS_NEWS_FOR = 120.0
@@ -41,8 +42,9 @@ def subject_url(snapshot: Snapshot) -> str:
     return subject.pull.url if subject.pull else f"{subject.repository.url}/commit/{subject.sha}"
 
 
-def pull_status(subject: Subject) -> str:
-    pull = subject.pull
+def pull_status(snapshot: Snapshot) -> str:
+    facts, pull = facts_in(snapshot), snapshot.subject.pull
+    pull = facts.pull if facts and pull and pull.is_open else pull
     if not pull:
         return ""
     return "merged" if pull.merged else "closed" if not pull.is_open else "draft" if pull.draft else ""
@@ -72,6 +74,8 @@ def verdict_line(board: Board) -> list[Span]:
     if allowed := sum(not cell.counts for group in board.deciding for cell in group.troubled):
         spans += [(" · ", "faint"), (f"{allowed} allowed to fail", "muted")]
     snapshot = board.snapshot
+    if merge := merge_words(board):
+        spans += [(" · ", "faint"), merge]
     if board.verdict is Verdict.PENDING and snapshot.polls and not board.active and any(doubts(snapshot)):
         spans.append((" · not confirmed", "warning"))
     elif not counts and snapshot.polls and not snapshot.failing and not board.runs:
@@ -79,6 +83,24 @@ def verdict_line(board: Board) -> list[Span]:
             (" · no checks have reported" + ("" if snapshot.scope.is_everything else " in the scope"), "")
         )
     return spans
+
+
+def merge_words(board: Board) -> Span | None:
+    """Nothing where the checks alone are in the way, or nothing is known."""
+    merge = board.merging
+    if merge is None or merge.state in (MergeState.UNKNOWN, MergeState.MERGED, MergeState.CLOSED):
+        return None
+    if merge.state is MergeState.READY:
+        return "ready to merge", "passed strong"
+    if board.verdict is not Verdict.PASSED and merge.state not in (MergeState.QUEUED, MergeState.EJECTED):
+        return None
+    role = {MergeState.QUEUED: "accent", MergeState.EJECTED: "failed"}.get(merge.state, "warning")
+    return ", ".join(each for each in merge.reasons if each != CHECKS_NOT_PASSED), role
+
+
+def queue_failure(board: Board) -> str:
+    cause = next(iter(board.queue_causes), None)
+    return f"{brief(cause.finding)} (in {reach(cause.cells, board)})" if cause else ""
 
 
 def failures_in_words(board: Board) -> str:
@@ -186,6 +208,8 @@ def _about_the_commit(board: Board, now: float) -> list[Span]:
         started = any(run.event == "pull_request" for run in snapshot.runs)
         effect = "it cannot merge" if started else "GitHub starts no pull_request runs"
         spans.append((f"Merge conflict with {pull.base_branch}: {effect} until it is resolved.", "warning"))
+    if failure := queue_failure(board):
+        spans.append((f"Failed in the merge queue: {failure}", "failed"))
     if news := _push_news(board, now):
         spans.append((news, "accent"))
     if snapshot.subject.remark:

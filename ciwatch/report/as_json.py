@@ -14,6 +14,7 @@ from ciwatch.insight.causes import Cause
 from ciwatch.insight.findings import Finding
 from ciwatch.insight.forecast import slowness, usual_for
 from ciwatch.insight.groups import Cell, Group, run_state
+from ciwatch.insight.merging import MergeState
 from ciwatch.insight.pushes import SincePush
 from ciwatch.insight.saved import Saved
 from ciwatch.insight.timing import job_seconds, totals
@@ -23,7 +24,9 @@ from ciwatch.model.runs import Origin, Run
 from ciwatch.model.state import State
 from ciwatch.model.topics import ARTIFACTS
 from ciwatch.present import failures
-from ciwatch.present.summary import notices
+from ciwatch.present.inbox import Line, lines_of
+from ciwatch.present.summary import notices, queue_failure
+from ciwatch.watch.inbox import Inbox
 
 SCHEMA = 1
 _Object = dict[str, Any]
@@ -74,6 +77,7 @@ def json_report(board: Board, now: float) -> str:
         ],
         "causes": [_cause(cause, board) for cause in board.causes],
         "tests": [_test(each.test, each.cells, each.blame) for each in board.tests],
+        "merge": _merge(board),
         "since_last_push": _since_last_push(board.since_last_push) if board.since_last_push else None,
     }
     return json.dumps(report, indent=2)
@@ -91,6 +95,37 @@ def json_saved(saved: Saved) -> str:
             )
             known["job_names"] += names
     return json.dumps({"schema": SCHEMA, "causes": causes, "tests": list(tests.values())}, indent=2)
+
+
+def json_inbox(inbox: Inbox) -> str:
+    def pull_request(line: Line) -> _Object:
+        entry, pull = line.entry, line.entry.listed.facts.pull
+        return {
+            "repository": pull.base_repository,
+            "pull_request": pull.number,
+            "title": pull.title,
+            "url": pull.url,
+            "role": entry.listed.role,
+            "sha": pull.sha,
+            "verdict": entry.verdict,
+            "merge": _merge(entry.board) if entry.board else {"state": MergeState.UNKNOWN, "reasons": []},
+            "causes": [_cause(cause, entry.board) for cause in entry.board.causes] if entry.board else [],
+            "needs_you": line.needs_you,
+            "error": entry.trouble or None,
+        }
+
+    pulls = [pull_request(line) for line in lines_of(inbox)]
+    return json.dumps({"schema": SCHEMA, "pull_requests": pulls, "notices": list(inbox.notices)}, indent=2)
+
+
+def _merge(board: Board) -> _Object | None:
+    if board.merging is None:
+        return None
+    failure = queue_failure(board)
+    return {
+        "state": board.merging.state,
+        "reasons": [*board.merging.reasons, *([failure] if failure else [])],
+    }
 
 
 def _test(test: FailedTest, cells: tuple[Cell, ...], blame: Blame) -> _Object:

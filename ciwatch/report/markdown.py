@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from urllib.parse import quote
 
 from ciwatch.insight.blame.ruling import Blame
@@ -11,7 +12,9 @@ from ciwatch.insight.findings import Finding
 from ciwatch.insight.saved import Saved
 from ciwatch.model.text import plural, shorten
 from ciwatch.present import failures, summary
+from ciwatch.present.inbox import SECTIONS, lines_of, notices_of, title_of
 from ciwatch.present.marks import text_of
+from ciwatch.watch.inbox import Inbox
 
 _JOBS_LINKED = 5
 _CAUSES_UP_FRONT = 5
@@ -29,6 +32,11 @@ def markdown_report(board: Board, now: float) -> str:
     items = [_item(cause, board) for cause in causes[:_CAUSES_UP_FRONT]]
     if len(causes) > _CAUSES_UP_FRONT:
         items.append(f"- and {plural(len(causes) - _CAUSES_UP_FRONT, 'more cause')}")
+    # The last of the counts may name a branch.
+    counts = [
+        (_code(text), role) if (text, role) == summary.merge_words(board) else (text, role)
+        for text, role in counts
+    ]
     blocks = [f"**{verdict[0]}**{text_of(counts)} · {subject} at {_code(snapshot.subject.sha[:7])}"]
     # What qualifies the verdict is never folded away.
     blocks += filter(None, ("\n".join(items), "\\\n".join(notices)))
@@ -65,6 +73,19 @@ def _account(finding: Finding) -> list[str]:
         "\n".join(tests),
         _fenced([command], "sh") if 0 < len(command) <= _LONGEST_COMMAND else "",
     ]
+
+
+def markdown_inbox(inbox: Inbox) -> str:
+    listed = lines_of(inbox)
+    blocks = [f"**{_code(title_of(inbox, listed))}**", *(f"> {_code(text)}" for text, _ in notices_of(inbox))]
+    for role, alike in groupby(listed, key=lambda line: line.entry.listed.role):
+        items = (
+            f"- {line.mark[0]} {_link(line.name, line.entry.listed.facts.pull.url)} "
+            f"{_code(line.title)}: {_code(line.why_text)}"
+            for line in alike
+        )
+        blocks += [f"### {SECTIONS[role]}", "\n".join(items)]
+    return "\n\n".join(blocks)
 
 
 def markdown_saved(saved: Saved) -> str:

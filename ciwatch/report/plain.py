@@ -1,6 +1,9 @@
 """The report for people, as plain text."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+
+from rich.cells import cell_len, set_cell_size
 
 from ciwatch.insight.annotations import merge_annotations
 from ciwatch.insight.board import Board
@@ -14,10 +17,13 @@ from ciwatch.model.text import plural, shorten
 from ciwatch.present import failures, summary
 from ciwatch.present.failures import job_label
 from ciwatch.present.grid import paint, section_of
+from ciwatch.present.inbox import SECTIONS, lines_of, notices_of, title_of
 from ciwatch.present.layout import Density, lay_out
 from ciwatch.present.marks import LEVEL_MARKS, NOTICE_MARK, mark_of, text_of
+from ciwatch.watch.inbox import Inbox
 
 _WIDTH = 100
+_TITLE_WIDTH = 36
 _JOBS_NAMED = 5
 _TESTS_NAMED = 20
 _LONGEST_COMMAND = 600
@@ -58,6 +64,21 @@ def parting_summary(board: Board, now: float) -> str:
     return "\n".join([*_head(board, now), *lines, summary.subject_url(board.snapshot)])
 
 
+def plain_inbox(inbox: Inbox) -> str:
+    listed = lines_of(inbox)
+    name_width = max((len(line.name) for line in listed), default=0)
+    title_width = min(max((cell_len(line.title) for line in listed), default=0), _TITLE_WIDTH)
+    lines = [title_of(inbox, listed), *(text for text, _ in notices_of(inbox))]
+    for role, alike in groupby(listed, key=lambda line: line.entry.listed.role):
+        lines += ["", SECTIONS[role]]
+        for line in alike:
+            title = set_cell_size(shorten(line.title, title_width), title_width)
+            lines.append(
+                f"{line.mark[0]} {line.name:{name_width}}  {title}  {shorten(line.why_text, _WIDTH)}"
+            )
+    return _joined(lines if listed else [*lines, "There are no open pull requests."])
+
+
 def plain_saved(saved: Saved) -> str:
     lines = []
     for finding, jobs in saved.causes:
@@ -91,7 +112,7 @@ def _head(board: Board, now: float) -> Iterator[str]:
     parts = (
         summary.subject_name(subject),
         summary.subject_title(board.snapshot),
-        summary.pull_status(subject),
+        summary.pull_status(board.snapshot),
     )
     yield "  ".join(filter(None, (*parts, subject.sha[:7])))
     yield text_of(summary.verdict_line(board))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ciwatch.model.errors import UsageError
+from ciwatch.model.errors import NoRepositoryError, UsageError
 from ciwatch.model.subject import Repository
 from ciwatch.target.git import Checkout
 from ciwatch.target.hosts import default_host, is_known
@@ -49,8 +49,8 @@ def locate(
 
 def _repository_of(checkout: Checkout, env: Mapping[str, str]) -> Repository:
     if checkout.root is None:
-        raise UsageError(
-            "This folder is not in a git repository; give a pull request's URL or -R OWNER/REPO, "
+        raise NoRepositoryError(
+            "This folder is not in a git repository; give a pull request's URL, -R OWNER/REPO or --inbox, "
             "or try ciwatch --demo."
         )
     remotes = {name: remote for name, remote in checkout.remotes.items() if is_known(remote.host, env)}

@@ -1,11 +1,19 @@
 """Decides when to ring: on the first real failure and when everything has ended, once each."""
 
+from ciwatch.github.pulls import Role
 from ciwatch.insight.board import Board
+from ciwatch.insight.merging import MergeState, facts_in
 from ciwatch.model.state import State, Verdict
 from ciwatch.present.marks import text_of
 from ciwatch.present.summary import subject_name, verdict_line
+from ciwatch.watch.inbox import Entry, Key
 
 _RUNS_ARE_LISTED_WITHIN = 30.0
+_MERGE_NEWS = {
+    MergeState.READY: "is ready to merge",
+    MergeState.MERGED: "has been merged",
+    MergeState.EJECTED: "was thrown out of the merge queue",
+}
 
 
 class Alerts:
@@ -14,6 +22,22 @@ class Alerts:
         self._sha = ""
         self._told_failure = False
         self._told_end = False
+        self._merge_state: MergeState | None = None
+
+    def merge_news(self, board: Board) -> str | None:
+        before, merge = self._merge_state, board.merging
+        if (
+            merge is None
+            or merge.state is MergeState.UNKNOWN
+            or board.snapshot.failing
+            or board.snapshot.loading
+        ):
+            return None
+        if facts_in(board.snapshot) is None and merge.state is not MergeState.MERGED:
+            return None
+        self._merge_state = merge.state
+        words = _MERGE_NEWS.get(merge.state) if before not in (None, merge.state) else None
+        return words and f"{subject_name(board.snapshot.subject)} {words}"
 
     def news(self, board: Board, *, settled: bool, reruns_to_come: bool) -> str | None:
         """`settled` says that no look-up is under way, since one may turn a cancellation into a timeout."""
@@ -43,3 +67,25 @@ class Alerts:
         if end_is_new:
             return f"{name}: {text_of(verdict_line(board))}"
         return f"{name}: {failures[0].cells[0].job.name} failed" if failure_is_new else None
+
+
+class InboxAlerts:
+    """When one of the user's own turns red or ready, or is thrown out of the queue."""
+
+    def __init__(self) -> None:
+        self._of_rows: dict[Key, Alerts] = {}
+        self._red_at: dict[Key, str] = {}
+
+    def news(self, entries: list[Entry]) -> list[tuple[Key, str]]:
+        found = []
+        for entry in entries:
+            key, board = entry.listed.key, entry.board
+            if entry.listed.role is not Role.AUTHOR or board is None or entry.trouble:
+                continue
+            red_at = board.snapshot.subject.sha if board.verdict is Verdict.FAILED else ""
+            if red_at and self._red_at.get(key, red_at) != red_at:
+                found.append((key, f"{subject_name(board.snapshot.subject)} has turned red"))
+            self._red_at[key] = red_at
+            if words := self._of_rows.setdefault(key, Alerts()).merge_news(board):
+                found.append((key, words))
+        return found

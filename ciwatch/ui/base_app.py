@@ -107,7 +107,7 @@ class BaseApp(App[None], inherit_bindings=False):
 
     async def run_action(self, *arguments: Any, **options: Any) -> bool:
         """An action that cannot be done raises why."""
-        with self._telling_failures("warning"):
+        with self.telling_failures("warning"):
             return await super().run_action(*arguments, **options)
         return True
 
@@ -117,13 +117,13 @@ class BaseApp(App[None], inherit_bindings=False):
         """It is cancelled with its owner, and an expected failure is shown as a message."""
 
         async def guarded() -> None:
-            with self._telling_failures("error"):
+            with self.telling_failures("error"):
                 await work()
 
         owner.run_worker(cast(Any, guarded), group=group)
 
     @contextmanager
-    def _telling_failures(self, severity: SeverityLevel) -> Iterator[None]:
+    def telling_failures(self, severity: SeverityLevel) -> Iterator[None]:
         try:
             yield
         except CiwatchError as error:

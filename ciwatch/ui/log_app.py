@@ -52,6 +52,9 @@ class LogApp(BaseApp):
         super().__init__(settings)
         self._saved = saved
 
+    def on_page_quit_wanted(self) -> None:
+        self.exit()
+
     def get_default_screen(self) -> Screen[None]:
         saved = self._saved
         first, *others = [job for job in saved.jobs if job.finding] or saved.jobs[:1]

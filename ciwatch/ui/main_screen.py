@@ -17,7 +17,6 @@ from ciwatch.lookups.interest import EVIDENCE
 from ciwatch.model.errors import UsageError
 from ciwatch.model.runs import Job, Run
 from ciwatch.model.state import State
-from ciwatch.model.subject import PullRequest
 from ciwatch.model.topics import ARTIFACTS, REPLACEMENTS
 from ciwatch.report.markdown import markdown_report
 from ciwatch.target.parse import Target, target_of
@@ -25,7 +24,6 @@ from ciwatch.ui import keys
 from ciwatch.ui.downloads import Downloads
 from ciwatch.ui.following import follow
 from ciwatch.ui.screens.page import Page
-from ciwatch.ui.screens.picker import PickerScreen
 from ciwatch.ui.screens.question import QuestionScreen
 from ciwatch.ui.state import Narrowing, ViewState
 from ciwatch.ui.tabs.artifacts import ArtifactsTab
@@ -54,11 +52,14 @@ class MainScreen(Page):
             self.target = target
             self.way_back = way_back
 
-    class LeaveWanted(Message):
+    class ListWanted(Message):
         pass
 
-    def __init__(self, watch: Watch, downloads: Downloads, way_back: Target | None = None) -> None:
+    def __init__(
+        self, watch: Watch, downloads: Downloads, way_back: Target | None = None, *, is_first: bool
+    ) -> None:
         super().__init__()
+        self.is_first = is_first
         self._way_back = way_back
         self.watched = watch
         self.state = state = ViewState(watch.board, watch.now())
@@ -137,6 +138,10 @@ class MainScreen(Page):
         if text != self._filter_label.content:
             self._filter_label.update(text)
 
+    @property
+    def way_out(self) -> Binding:
+        return keys.LEAVE if self.is_first else keys.BACK
+
     def hints(self) -> list[Binding]:
         state, board = self.state, self.state.board
         urgent = [
@@ -148,16 +153,22 @@ class MainScreen(Page):
                 or state.marked
                 or self._way_back,
             ),
-            (keys.APPROVE, any(run.awaits_approval for run in board.runs)),
+            (
+                keys.APPROVE,
+                any(
+                    run.awaits_approval or any(gate.can_approve for gate in run.gates or ())
+                    for run in board.runs
+                ),
+            ),
             (keys.NEWER_RUN, any(cause.finding.kind is Kind.SUPERSEDED for cause in board.causes)),
             (keys.REFRESH, board.snapshot.failing or board.snapshot.allowance.resumes_at),
         ]
         return [
-            *(key for key, applies in urgent if applies),
+            *(key for key, applies in urgent if applies and key is not self.way_out),
             *self.tab.hints(),
             keys.PICK_PULL,
             keys.HELP,
-            keys.LEAVE,
+            self.way_out,
         ]
 
     def on_key(self) -> None:
@@ -223,11 +234,9 @@ class MainScreen(Page):
         elif self._way_back:
             self._switch("the run that you came from", self._way_back)
         else:
-            self.app.say("There is nothing to go back to; q quits.")
+            super().action_back()
+            return
         self.tab.changed()
-
-    def action_leave(self) -> None:
-        self.post_message(self.LeaveWanted())
 
     async def action_attempt(self) -> None:
         group = self.tab.selection.group
@@ -257,10 +266,7 @@ class MainScreen(Page):
         self.post_message(self.SwitchWanted(target, way_back))
 
     def action_pick_pull(self) -> None:
-        def choose(pull: PullRequest) -> None:
-            self._switch(f"#{pull.number}", Target(self.watched.repository, pull=pull.number))
-
-        self.app.push_screen(PickerScreen(self.watched, choose))
+        self.post_message(self.ListWanted())
 
     def action_newer_run(self) -> None:
         board, chosen = self.state.board, self.tab.selection.cell

@@ -73,8 +73,8 @@ class ViewState:
                     return
         present = board.cause_of.get(self.cursor) if self.cursor else None
         # Once it rests on a failure that has been read and not excused, a later one does not pull it away.
-        stays = self._has_settled and present and present.is_failure and present.cells[0].run
-        stays = stays and present and not present.blame.is_excuse
+        is_news = present and present.is_failure and present.cells[0].run and not present.blame.is_excuse
+        stays = self._has_settled and is_news
         self._has_settled = bool(
             stays
             or (

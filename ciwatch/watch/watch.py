@@ -36,7 +36,7 @@ class Options:
 
 
 class Watch:
-    """It starts at once, and is dropped whole on a switch."""
+    """While it is open it polls by itself. Behind a row of the inbox it polls when told, and cheaply."""
 
     def __init__(
         self, subject: Subject, means: Means, clock: Clock, options: Options, interest: Interest
@@ -60,8 +60,21 @@ class Watch:
         self._lookups = LookupQueue(means, clock, self._changed.set)
         self.dispatcher = Dispatcher(means.api, clock, self._poller.poll, lambda outcome: self.tell(outcome))
         self.board = assess(self._polled)
-        self._spawn(self._poller.run())
+        self._polling: asyncio.Task[None] | None = None
         self._spawn(self._make_boards())
+
+    def set_open(self, is_open: bool) -> None:
+        self._client.is_behind = not is_open
+        self._poller.set_glance(not is_open)
+        if is_open and not self._polling:
+            self._polling = self._spawn(self._poller.run())
+        elif self._polling and not is_open:
+            self._polling.cancel()
+            self._polling = None
+
+    @property
+    def is_open(self) -> bool:
+        return self._polling is not None
 
     async def __aenter__(self) -> Self:
         return self
@@ -139,8 +152,10 @@ class Watch:
         await self._poller.refresh()
         self._lookups.retry_unavailable()
 
-    async def poll(self) -> None:
+    async def poll(self, *, with_pull: bool = False) -> None:
         """At once, whatever the pace. When it returns, the board shows what was read."""
+        if with_pull:
+            self._poller.reconsider_pull()
         await self._poller.poll()
         await self._catch_up()
 
@@ -177,7 +192,7 @@ class Watch:
         self._polled = snapshot
         self._changed.set()
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         def ended(task: asyncio.Task[None]) -> None:
             self._tasks.discard(task)
             if not task.cancelled() and task.exception():
@@ -187,6 +202,7 @@ class Watch:
         task = asyncio.create_task(work)
         task.add_done_callback(ended)
         self._tasks.add(task)
+        return task
 
     async def _make_boards(self) -> None:
         assessed = self._polled

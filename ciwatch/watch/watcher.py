@@ -1,4 +1,4 @@
-"""Opens watches, and holds what outlives each: the client with its quota, and the temporary folder."""
+"""Opens watches, and holds what outlives each: the link with its quota, and the temporary folder."""
 
 import shutil
 import tempfile
@@ -10,11 +10,13 @@ from ciwatch.github.api import Api
 from ciwatch.github.auth import Credentials
 from ciwatch.github.client import Client
 from ciwatch.github.connection import Transport
+from ciwatch.github.link import Link
 from ciwatch.lookups.interest import Interest
 from ciwatch.lookups.log_store import LogStore
 from ciwatch.lookups.query import Means
 from ciwatch.model.clock import Clock
 from ciwatch.model.files import no_temporary_space
+from ciwatch.model.subject import Subject
 from ciwatch.poll.resolve import resolve
 from ciwatch.target.git import Checkout
 from ciwatch.target.hosts import api_url, is_cloud
@@ -25,17 +27,20 @@ from ciwatch.watch.watch import Options, Watch
 class Watcher:
     def __init__(
         self,
-        target: Target,
+        host: str,
         env: Mapping[str, str],
         checkout: Checkout,
         clock: Clock,
         options: Options,
         transport: Transport | None = None,
+        *,
+        trusted: bool = True,
     ) -> None:
-        assert target.repository
-        host = target.repository.host
-        credentials = Credentials(host, env, is_cloud(host), target.trusted)
-        self.client = Client(api_url(host, env), credentials, clock, transport)
+        """A host that is not `trusted` gets no Enterprise token."""
+        self.host = host
+        self.link = Link(
+            api_url(host, env), Credentials(host, env, is_cloud(host), trusted), clock, transport
+        )
         self.clock = clock
         self._checkout = checkout
         self._options = options
@@ -57,12 +62,18 @@ class Watcher:
     async def __aexit__(self, *exception: object) -> None:
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
-        await self.client.close()
+        await self.link.close()
 
     async def watch(self, target: Target, interest: Interest) -> Watch:
-        subject = await resolve(self.client, target, self._checkout)
-        # Those of an earlier target would only take up memory.
-        self.client.forget()
-        api = Api(self.client, subject.repository.full_name)
+        client = Client(self.link)
+        watch = self.behind(await resolve(client, target, self._checkout), interest, client)
+        watch.set_open(True)
+        return watch
+
+    def behind(self, subject: Subject, interest: Interest, client: Client | None = None) -> Watch:
+        """A watch that is not open."""
+        api = Api(client or Client(self.link), subject.repository.full_name)
         means = Means(api, self._checkout, LogStore(api, self.folder), self.folder)
-        return Watch(subject, means, self.clock, self._options, interest)
+        watch = Watch(subject, means, self.clock, self._options, interest)
+        watch.set_open(False)
+        return watch

@@ -54,7 +54,7 @@ async def _live_through(pipe, text, shas):
     checkout = Checkout(Path(), env)
     target = locate(checkout, env, text)
     transport = SimulatedTransport(_RemoteSimulator(pipe, clock))
-    async with Watcher(target, env, checkout, clock, Options(), transport) as watcher:
+    async with Watcher(target.repository.host, env, checkout, clock, Options(), transport) as watcher:
         watch = await clock.run(watcher.watch(target, SCREEN))
         app = WatchApp(watcher, asyncio.sleep(0, watch), Settings(notify=False))
         async with app.run_test(size=(120, 40)) as pilot:

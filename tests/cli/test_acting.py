@@ -1,6 +1,7 @@
-"""`--rerun`, `--save-logs` and `--against`, with the installed command."""
+"""`--rerun`, `--save-logs`, `--against` and `--inbox`, with the installed command."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -9,7 +10,7 @@ from tests.support.logs import fixture, job_log
 from tests.support.scenes import HOSTILE, pull_request, red
 from tests.support.server import serve
 from tests.support.simulator import Simulator
-from tests.support.terminal import environment, run
+from tests.support.terminal import CIWATCH, Terminal, environment, run
 
 TARGET = "acme/reactor#1"
 
@@ -83,3 +84,35 @@ def test_against_lists_what_changed(tmp_path):
     (tmp_path / "red").write_text(job_log("Successfully installed numpy-2.3.0\n" + fixture("pytest")))
     done = run("--log", "red", "--against", "green", env=environment(tmp_path))
     assert "numpy 2.2.4 → 2.3.0" in done.stdout
+
+
+def test_the_inbox_lists_and_exits_0_or_says_that_it_needs_a_token(tmp_path):
+    github, _ = two_failures()
+    with serve(github) as server:
+        done = run("--inbox", "-R", "acme/reactor", "--json", env=environment(tmp_path, server))
+        anonymous = run("--inbox", env=environment(tmp_path, server, GH_TOKEN=None))
+    (row,) = json.loads(done.stdout)["pull_requests"]
+    assert (done.returncode, row["verdict"], row["role"], len(row["causes"])) == (0, "failed", "other", 2)
+    assert anonymous.returncode == 4
+    assert "The inbox needs a token" in anonymous.stderr
+
+
+@pytest.mark.parametrize(
+    ("target", "title", "in_a_checkout"),
+    [
+        ([], "Inbox", False),
+        (["acme/reactor"], "Pull requests of", False),
+        (["acme/reactor"], "Pull requests of", True),
+    ],
+)
+def test_only_a_terminal_gets_the_inbox_unasked(tmp_path, target, title, in_a_checkout):
+    github, _ = two_failures()
+    with serve(github) as server:
+        env = environment(tmp_path, server)
+        for command in ("init", "remote add origin https://github.com/acme/reactor") if in_a_checkout else ():
+            subprocess.run(["git", *command.split()], cwd=tmp_path, env=env, check=True, capture_output=True)
+        assert run(*target, env=env).returncode == 2
+        with Terminal([CIWATCH, *target], env) as terminal:
+            terminal.until(title)
+            terminal.press("q")
+            assert terminal.exit_code() == 0

@@ -59,3 +59,11 @@ class GitHub:
 def next_link(response):
     links = response.headers.get("link", "").split(", ")
     return next((link[1 : link.index(">")] for link in links if link.endswith('rel="next"')), None)
+
+
+def post_graphql(simulator, query, variables):
+    headers = {"authorization": "Bearer demo", "user-agent": "test"}
+    body = json.dumps({"query": query, "variables": variables}).encode()
+    return json.loads(
+        simulator.handle(Request.to("https://api.github.com/graphql", "POST", headers.items(), body)).read()
+    )

@@ -30,7 +30,7 @@ def test_review_fails_early_and_ends_within_a_minute():
     github = GitHub(SCENES["review"]())
     assert set(states(github.at(5), "hlo-call")) == {"queued", "in_progress", "success"}
     assert states(github.at(6), "hlo-call")["failure"] == 1
-    assert states(github.at(55), "hlo-call") == {"success": 30, "failure": 5, "skipped": 1}
+    assert states(github.at(55), "hlo-call") == {"success": 30, "failure": 6, "skipped": 1}
 
 
 def test_review_annotates_a_line_that_it_serves():

@@ -7,6 +7,7 @@ import pytest
 from ciwatch.demo.messages import STORAGE_ORIGIN
 from ciwatch.demo.scene import Token
 from ciwatch.github.api import Api
+from ciwatch.github.client import Client
 from ciwatch.model import errors
 from tests.poll.watching import head, one_job_world
 from tests.support import faults
@@ -24,7 +25,7 @@ def world():
 @asynccontextmanager
 async def connected(world):
     async with world.watcher(world.target()) as watcher:
-        yield Api(watcher.client, "acme/reactor")
+        yield Api(Client(watcher.link), "acme/reactor")
 
 
 async def ask(world, question):

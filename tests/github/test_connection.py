@@ -10,6 +10,7 @@ from ciwatch.demo.scene import Scene
 from ciwatch.github.api import Api
 from ciwatch.github.auth import Credentials
 from ciwatch.github.client import Client
+from ciwatch.github.link import Link
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import TransientError, UsageError
 from tests.support import faults
@@ -47,7 +48,7 @@ def company(tmp_path):
 
 
 def client_for(url):
-    return Client(url, Credentials("github.com", dict(os.environ)), HastyClock())
+    return Client(Link(url, Credentials("github.com", dict(os.environ)), HastyClock()))
 
 
 async def title_from(url):
@@ -55,7 +56,7 @@ async def title_from(url):
     try:
         return (await Api(client, "acme/reactor").pull(1)).title
     finally:
-        await client.close()
+        await client.link.close()
 
 
 async def test_a_company_certificate_is_explained_then_trusted(github, company, monkeypatch):
@@ -136,5 +137,5 @@ async def test_proxy_settings_that_people_have_do_not_stop_the_start(monkeypatch
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     client = client_for("https://github.invalid")
-    assert client.quota.sent == 0
-    await client.close()
+    assert client.quota.charged == 0
+    await client.link.close()

@@ -10,6 +10,7 @@ import pytest
 from ciwatch.github.api import Api
 from ciwatch.github.auth import Credentials
 from ciwatch.github.client import Client
+from ciwatch.github.link import Link
 from ciwatch.model.errors import NotFoundError
 from tests.support.clock import FakeClock
 from tests.support.shared import shared
@@ -59,11 +60,11 @@ async def read(name, wrapper=None):
         return httpx.Response(404 if kind == "error" else 200, content=content)
 
     credentials = Credentials("github.com", {"GH_TOKEN": "demo"})
-    client = Client("https://api.github.com", credentials, FakeClock(), httpx.MockTransport(answer))
+    client = Client(Link("https://api.github.com", credentials, FakeClock(), httpx.MockTransport(answer)))
     try:
         parsed = await QUESTIONS[kind](Api(client, "acme/reactor"))
     finally:
-        await client.close()
+        await client.link.close()
     if hasattr(parsed, "flaw"):
         # Some recordings are one page of a longer list.
         assert (parsed.flaw is None) == (raw.get("total_count", len(raw[wrapper])) == len(raw[wrapper]))

@@ -137,7 +137,7 @@ async def test_a_clock_set_back_does_not_prolong_a_pause():
         await world.clock.advance(20)
         world.clock.jump(-5 * HOUR)
         await world.clock.advance(60)
-        assert world.opened_by.client.quota.pause() == 0
+        assert world.opened_by.link.quota.pause() == 0
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,10 @@ from textual.keys import _character_to_key, key_to_character
 
 from ciwatch.ui.app import WatchApp
 from ciwatch.ui.settings import Settings
+from ciwatch.watch.inbox import Inbox
 from tests.support.world import LIVE
 
-_PATIENCE = 6
+_PATIENCE = 10
 
 
 class Driver:
@@ -107,16 +108,19 @@ def _as_one_line(lines):
 
 
 @asynccontextmanager
-async def on_screen(world, size=(120, 40), *, target=None, read_only=False, **settings):
+async def on_screen(world, size=(120, 40), *, target=None, inbox=False, read_only=False, **settings):
     target = world.target(target)
     await world.clock.settle()
     async with world.watcher(target, read_only=read_only) as watcher:
-        opening = asyncio.ensure_future(watcher.watch(target, LIVE))
+        opening = asyncio.ensure_future(
+            Inbox(watcher, None).start() if inbox else watcher.watch(target, LIVE)
+        )
         app = WatchApp(watcher, opening, Settings(**settings))
         try:
             async with app.run_test(size=size, notifications=True) as pilot:
                 driver = Driver(pilot, world)
-                await driver.play()
+                await (driver.until("need") if inbox else driver.play())
                 yield driver
         finally:
-            await (app.main.watched if app.main else await opening).close()
+            await app.end_all()
+            await (await opening).close()

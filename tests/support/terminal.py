@@ -101,6 +101,12 @@ class Terminal:
         while not (condition() if callable(condition) else condition in self.text):
             assert self._read(deadline), f"it ended at:\n{self.text}"
 
+    def read_until(self, moment):
+        """For benchmarks, which must keep the terminal from filling up while they measure."""
+        while (left := moment - time.monotonic()) > 0:
+            if select.select([self.master], [], [], left)[0]:
+                self._read(time.monotonic() + _PATIENCE)
+
     def exit_code(self):
         deadline = time.monotonic() + _PATIENCE
         while self.master is not None and self._read(deadline):

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from ciwatch.demo.transport import SimulatedTransport
 from ciwatch.lookups.interest import JSON_REPORT, SCREEN
+from ciwatch.model.subject import Repository
 from ciwatch.report.as_json import json_report
 from ciwatch.target.git import Checkout
 from ciwatch.target.locate import locate
 from ciwatch.watch import waiting
+from ciwatch.watch.inbox import Inbox
 from ciwatch.watch.watch import Options
 from ciwatch.watch.watcher import Watcher
 from tests.support.clock import FakeClock
@@ -33,7 +35,15 @@ class World:
         return locate(self.checkout, self.env, text or self.scene.target)
 
     def watcher(self, target, **options):
-        return Watcher(target, self.env, self.checkout, self.clock, Options(**options), self.transport)
+        return Watcher(
+            target.repository.host,
+            self.env,
+            self.checkout,
+            self.clock,
+            Options(**options),
+            self.transport,
+            trusted=target.trusted,
+        )
 
     @asynccontextmanager
     async def watching(self, text=None, interest=LIVE, **options):
@@ -46,6 +56,19 @@ class World:
             self.opened_by = watcher
             await self.clock.until(lambda: watch.board.snapshot.polls)
             yield watch
+
+    @asynccontextmanager
+    async def inbox(self, repository=None):
+        """One whose rows have all been read."""
+        async with self.watcher(self.target()) as watcher:
+            inbox = await self.clock.run(
+                Inbox(watcher, repository and Repository("github.com", *repository.split("/"))).start()
+            )
+            try:
+                await self.clock.until(lambda: inbox.is_settled)
+                yield inbox
+            finally:
+                await inbox.close()
 
     async def board(self, text=None, **options):
         """What a report would be made from."""

@@ -7,6 +7,7 @@ import pytest
 
 from ciwatch.demo.messages import json_response
 from ciwatch.demo.scene import Scene
+from ciwatch.github.client import Client
 from ciwatch.model.errors import AuthError, NotFoundError, UsageError
 from ciwatch.model.subject import Repository
 from ciwatch.poll.resolve import resolve
@@ -75,7 +76,7 @@ class Clone:
         target = self.locate(text, **options)
         async with self.world.watcher(target) as watcher:
             return await self.world.clock.run(
-                resolve(watcher.client, target, Checkout(self.folder, self.env))
+                resolve(Client(watcher.link), target, Checkout(self.folder, self.env))
             )
 
     async def pull_number(self):

@@ -122,8 +122,7 @@ async def test_approving_a_fork_says_whose_code_runs():
 async def test_a_deployment_gate_names_who_may_approve():
     async with on_screen(demo(), target="acme/reactor#357") as screen:
         assert "The deployment to staging waits for approval by octocat or lisa." in screen.detail
-        await screen.press("A")
-        assert "press o" in screen.message
+        assert "Press A to approve it." in screen.detail
 
 
 async def test_force_cancel_is_offered_when_cancel_has_no_effect():

@@ -50,40 +50,6 @@ async def test_a_push_makes_the_next_end_news_again():
         assert ["Passed" in each for each in rings(screen)] == [True]
 
 
-async def test_the_picker_switches_and_nothing_of_the_old_pull_request_stays():
-    async with on_screen(demo(at=70)) as screen:
-        await screen.press("f", "2", "p")
-        await screen.until("✓ #355")
-        assert screen.dialog.startswith("● #361 Fuse reductions with their producers your review")
-        await screen.press("/", *"tuples", "enter")
-        await screen.until("✓ Passed")
-        await screen.play(1)
-        assert "#355" in screen.lines[0]
-        assert not {"✗", "hlo_call", "1a95462"} & set(screen.text.split())
-        screen.world.github.requests.clear()
-        await screen.play(60)
-        assert screen.world.requests("/check-runs")
-        assert not screen.world.requests("1a95462")
-
-
-async def test_the_picker_fetches_only_the_states_in_view():
-    scene, _, run = pull_request()
-    run.job("test")
-    for number in range(2, 60):
-        scene.pull(number)
-    async with on_screen(World(scene), (80, 24)) as screen:
-
-        def glanced():
-            return len({each.path for each in screen.world.requests("/status")}) - 1
-
-        await screen.press("p")
-        await screen.until("● #40")
-        await screen.play(1)
-        assert glanced() == 20
-        await screen.press("G")
-        await screen.until("● #2 ")
-
-
 async def test_u_goes_from_a_superseded_run_to_the_newer_one():
     async with on_screen(demo("superseded-27")) as screen:
         old = screen.app.main.watched.board.runs[0]
@@ -99,7 +65,7 @@ async def test_every_key_of_the_table_is_bound_somewhere_and_every_binding_has_i
     async with on_screen(demo(at=70), folder=tmp_path, simulated=True) as screen:
         for keys in ways_in:
             while screen.app.screen is not screen.app.main:
-                await screen.app.pop_screen()
+                await screen.press("q")
             await screen.press("1", *keys.split())
             await screen.until("/ search" if keys == "enter" else "")
             names = [name for _, bindings in screen.app.screen._modal_binding_chain for name, _ in bindings]
@@ -179,17 +145,13 @@ async def test_quitting_asks_once_before_it_drops_a_held_rerun():
 
 
 async def test_keys_work_while_a_switch_waits_for_github():
-    world = demo(at=70)
-    world.github.faults.append(Hang(path="/pulls/355", times=1))
+    world = demo("superseded-27")
     async with on_screen(world) as screen:
-        await screen.press("p")
-        await screen.until("#355")
-        screen.type_ahead("slash", *"355", "enter")
-        await screen.until("Opening #355")
-        screen.type_ahead("3")
-        await screen.until("critical path")
-        await screen.play(20)
-        await screen.until(lambda: "#355" in screen.lines[0])
+        world.github.faults.append(Hang(path="/actions/runs/", times=1))
+        await screen.press("u", "3")
+        await screen.until("job time")
+        await world.clock.advance(20)
+        await screen.until("20 running")
 
 
 async def test_n_and_enter_on_a_half_loaded_board_wait_for_the_failure():

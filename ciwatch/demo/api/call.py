@@ -22,6 +22,8 @@ class Call:
     token: Token | None
     api: str  # the REST base that was asked
     route: str  # the path below the repository
+    # The same request as each repository of this GitHub sees it.
+    everywhere: Callable[[], list["Call"]] = list
 
     @property
     def query(self) -> dict[str, str]:

@@ -1,8 +1,8 @@
-"""Answers the one GraphQL query that ciwatch sends. A test holds that query to GitHub's schema."""
+"""Answers the GraphQL queries that ciwatch sends. Tests hold both to GitHub's schema."""
 
 import json
 
-from ciwatch.demo.api import checks
+from ciwatch.demo.api import checks, graphql_pulls
 from ciwatch.demo.api.call import Call
 from ciwatch.demo.jobs import Job
 from ciwatch.demo.messages import Response, error_response, json_response
@@ -12,6 +12,13 @@ def answer(call: Call) -> Response:
     if call.token is None:
         return error_response(401, "This endpoint requires you to be authenticated.")
     asked = json.loads(call.request.body)
+    for name in call.scene.graphql_lacks:
+        if name in asked["query"]:
+            return json_response(
+                {"errors": [{"message": f"Field '{name}' doesn't exist on type 'PullRequest'"}]}
+            )
+    if "fragment Pull " in asked["query"]:
+        return json_response(graphql_pulls.answer(call, asked["query"], asked["variables"]))
     if "checkRuns" not in asked["query"]:
         return json_response({"errors": [{"message": "The simulator does not answer this query."}]})
     if not call.token.checks:
@@ -19,6 +26,15 @@ def answer(call: Call) -> Response:
         return json_response(
             {"data": {"nodes": [None] * len(asked["variables"]["suites"])}, "errors": [refusal]}
         )
+    wanted = set(asked["variables"]["suites"])
+    call = next(
+        (
+            each
+            for each in call.everywhere()
+            if any(f"CS_{run.suite_id}" in wanted for run in each.scene.runs)
+        ),
+        call,
+    )
     runs = {f"CS_{run.suite_id}": run for run in call.runs()}
     nodes = []
     for suite in asked["variables"]["suites"]:

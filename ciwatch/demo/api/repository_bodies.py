@@ -207,9 +207,7 @@ def pull(call: Call, pull: Pull) -> Json:
         **simple_pull(call, pull),
         "merged": pull.state == "merged",
         "mergeable": mergeable,
-        "mergeable_state": {None: "unknown", False: "dirty", True: "draft" if pull.draft else "clean"}[
-            mergeable
-        ],
+        "mergeable_state": pull.merge_status,
         "merged_by": user(call, pull.author) if pull.state == "merged" else None,
         "comments": 0,
         "review_comments": 0,

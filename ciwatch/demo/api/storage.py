@@ -24,6 +24,7 @@ def _redirect(call: Call, path: str) -> Response:
     call.moment.never_cache()
     expiry = call.moment.stamp(call.moment.now + _LINK_SECONDS)
     link = f"{call.request.storage_origin}{path}?se={quote(expiry)}&sp=r&sig={_signature(path, expiry)}"
+    link += f"&scene={call.scene.id}"
     return Response(302, {"location": link})
 
 

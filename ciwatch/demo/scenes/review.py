@@ -1,9 +1,10 @@
-"""The default demo: a pull request in its last minute of CI, and its neighbours in the picker."""
+"""The default demo: a pull request in its last minute of CI, and its neighbours in the inbox."""
 
 import random
 
 from ciwatch.demo.jobs import CHECKOUT, EXIT_CODE_1
 from ciwatch.demo.scene import HOUR, Annotation, Gate, Job, Pull, Run, Scene, Step
+from ciwatch.demo.scenes import elsewhere
 from ciwatch.demo.scenes import review_text as text
 
 _EARLIER_WORK = (
@@ -63,11 +64,20 @@ def build() -> Scene:
 
     _under_review(scene)
     _neighbours(scene)
+    elsewhere.add_to(scene)
     return scene
 
 
 def _under_review(scene: Scene) -> None:
-    pull = scene.pull(358, "Add hlo_call", branch="hlo-call", sha="1a95462", at=_PUSHED, files=text.PATCHES)
+    pull = scene.pull(
+        358,
+        "Add hlo_call",
+        branch="hlo-call",
+        sha="1a95462",
+        at=_PUSHED,
+        files=text.PATCHES,
+        author="octocat",
+    )
     for path, source in text.SOURCES.items():
         scene.file(path, source, sha=pull.sha)
 
@@ -117,7 +127,7 @@ def _neighbours(scene: Scene) -> None:
         return pull
 
     awaiting = opened(361, "Fuse reductions with their producers", "fuse-reductions", "hubot", -150)
-    awaiting.reviewers = ["octocat"]
+    awaiting.reviewers, awaiting.review = ["octocat"], "review_required"
     _all_green(scene, awaiting.sha, -147)
 
     _all_green(

@@ -231,6 +231,11 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - run: python ci/check_links.py docs/build
+  examples:
+    name: Examples
+    runs-on: ubuntu-latest
+    steps:
+      - run: julia docs/examples.jl
 """,
     ".github/workflows/downstream.yml": """\
 name: Downstream

@@ -2,6 +2,7 @@
 
 from textual import getters
 from textual.binding import Binding
+from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Input
 
@@ -16,6 +17,9 @@ class Page(Screen[None], inherit_bindings=False):
     BINDINGS = [keys.BACK, keys.HELP, keys.PALETTE, keys.LEAVE]
     AUTO_FOCUS = ".view"
     app = getters.app(BaseApp)
+
+    class QuitWanted(Message):
+        pass
 
     def __init__(self) -> None:
         super().__init__()
@@ -50,7 +54,7 @@ class Page(Screen[None], inherit_bindings=False):
 
     def action_leave(self) -> None:
         if self.way_out is keys.LEAVE:
-            self.app.exit()
+            self.post_message(self.QuitWanted())
         else:
             self.dismiss()
 

@@ -131,7 +131,7 @@ class QuestionScreen(Dialog):
 
 def _identity(orders: list[Order], at: int) -> list[object]:
     return [
-        (order.verb, order.job and order.job.id, [(run.id, run.attempt) for run in order.runs])
+        (order.verb, order.gate, order.job and order.job.id, [(run.id, run.attempt) for run in order.runs])
         for whole in orders[at : at + 1]
         for order in whole.requests
     ]

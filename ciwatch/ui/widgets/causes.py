@@ -18,6 +18,8 @@ _WHERE_FROM = 56
 
 
 def _label(cause: Cause, board: Board) -> Span:
+    if any(cause is each for each in board.queue_causes):
+        return "queue", "failed strong"
     if not cause.is_failure:
         return "follows" if cause.consequence else "cancelled", "muted"
     if cause.judgement.ruling.loading:
@@ -29,7 +31,7 @@ def _label(cause: Cause, board: Board) -> Span:
 
 def cause_spans(cause: Cause, board: Board, width: int) -> list[Span]:
     label, role = _label(cause, board)
-    label_width = max(7, *(len(_label(each, board)[0]) for each in board.causes[:50])) + (
+    label_width = max([7, *(len(_label(each, board)[0]) for each in board.causes[:50])]) + (
         2 if width >= _WHERE_FROM else 1
     )
     where = f" {cut_middle(failures.reach(cause.cells, board), width // 4)}" if width >= _WHERE_FROM else ""
@@ -47,7 +49,11 @@ class PinnedCauses(RowsView[Cause]):
 
     @property
     def causes(self) -> list[Cause]:
-        return [cause for cause in self._state.board.causes if cause.is_failure]
+        return [
+            cause
+            for cause in (*self._state.board.queue_causes, *self._state.board.causes)
+            if cause.is_failure
+        ]
 
     @property
     def _cursors_cause(self) -> Cause | None:

@@ -129,7 +129,9 @@ def _approval_rows(run: Run, width: int) -> Rows:
         who = f"approval by {' or '.join(gate.reviewers)}" if gate.reviewers else "its protection rules"
         yield from paragraph(f"The deployment to {gate.environment} waits for {who}.", "", width)
         yield from paragraph(
-            f"You {'can' if gate.can_approve else 'cannot'} approve it; o goes there.", "accent", width
+            "Press A to approve it." if gate.can_approve else "You cannot approve it; o opens its page.",
+            "accent",
+            width,
         )
 
 
@@ -319,7 +321,9 @@ def group_rows(group: Group, board: Board, now: float, width: int) -> Rows:
     standing = board.group(group.key)
     if standing and len(versions(board, standing)) > 1:
         facts.append(f"{len(versions(board, standing))} attempts, runs or pushes; a moves between them.")
-    if standing and not standing.deciding:
+    if standing in board.queue_groups:
+        facts.append("It tests the merge queue's commit, so it does not decide the verdict.")
+    elif standing and not standing.deciding:
         why = "merely shares the commit" if is_bystander(run) else "gave way to another that ran all its jobs"
         facts.append(f"This {run.event} run {why}, so it does not decide the verdict.")
     yield from (row for fact in facts for row in paragraph(fact, "muted", width, hang=2))

@@ -25,7 +25,7 @@ class Header(Banner):
 def _title(state: ViewState, width: int, simulated: bool) -> list[Span]:
     snapshot = state.board.snapshot
     left = [(summary.subject_name(snapshot.subject), "strong")]
-    if status := summary.pull_status(snapshot.subject):
+    if status := summary.pull_status(snapshot):
         left.append((f"  {status}", "warning"))
     left.append((f"  {summary.subject_title(snapshot)}", ""))
     right = [("simulated", "warning"), (" · ", "faint")] if simulated else []

@@ -1,0 +1,106 @@
+"""Pull requests as GraphQL gives them, with partial answers for what a token may not see."""
+
+from collections import Counter
+from typing import Any
+
+from ciwatch.demo.api import checks
+from ciwatch.demo.api.call import Call
+from ciwatch.demo.scene import Pull
+
+Json = dict[str, Any]
+
+_PAGE = 100
+_SAML = "Resource protected by organization SAML enforcement."
+_NO_CHECKS = "Resource not accessible by personal access token"
+
+
+def answer(call: Call, query: str, variables: Json) -> Json:
+    assert call.token
+    login, errors = call.token.login, list[Json]()
+    name = f"{variables.get('owner')}/{variables.get('name')}".lower()
+    calls = [
+        each
+        for each in call.everywhere()
+        if "owner" not in variables or each.scene.repository.lower() == name
+    ]
+    pulls = [
+        (each, pull) for each in calls for pull in each.scene.pulls if each.moment.reached(pull.commits[0].at)
+    ]
+    pulls.sort(key=lambda each: -each[1].head_at(each[0].moment).at)
+
+    def listing(chosen: list[tuple[Call, Pull]]) -> Json:
+        chosen = [each for each in chosen if each[1].state == "open"]
+        return {"total": len(chosen), "nodes": [_pull(*each, query, errors) for each in chosen[:_PAGE]]}
+
+    data: Json = {"viewer": {"login": login}}
+    if not calls:
+        data["repository"] = None
+        errors.append(
+            {"type": "NOT_FOUND", "message": f"Could not resolve to a Repository with the name '{name}'."}
+        )
+    elif "number" in variables:
+        found = (_pull(*each, query, errors) for each in pulls if each[1].number == variables["number"])
+        data = {"repository": {"pullRequest": next(found, None)}}
+    else:
+        data["asked"] = listing([each for each in pulls if login in each[1].reviewers])
+        if "owner" in variables:
+            data["repository"] = {"listed": listing(pulls)}
+        else:
+            data["listed"] = listing([each for each in pulls if each[1].author == login])
+    return {"data": data, **({"errors": errors} if errors else {})}
+
+
+def _pull(call: Call, pull: Pull, query: str, errors: list[Json]) -> Json | None:
+    scene, head, stamp = call.scene, pull.head_at(call.moment), call.moment.stamp
+    if call.token is None or call.token.saml:
+        errors.append({"type": "FORBIDDEN", "message": _SAML})
+        return None
+    base = call.branch(pull.base)
+    home = f"{pull.fork}/{scene.repository.partition('/')[2]}" if pull.fork else scene.repository
+    left = [{"createdAt": stamp(pull.left_queue[0]), "reason": pull.left_queue[1]}] if pull.left_queue else []
+    node: Json = {
+        "number": pull.number,
+        "title": pull.title,
+        "url": f"{call.repo_web}/pull/{pull.number}",
+        "state": pull.state.upper(),
+        "isDraft": pull.draft,
+        "createdAt": stamp(pull.commits[0].at),
+        "updatedAt": stamp(head.at),
+        "mergeable": {True: "MERGEABLE", False: "CONFLICTING", None: "UNKNOWN"}[pull.mergeable],
+        "mergeStateStatus": pull.merge_status.upper(),
+        "reviewDecision": pull.review and pull.review.upper(),
+        "author": {"login": pull.author},
+        "headRefName": pull.branch,
+        "headRefOid": head.sha,
+        "headRepository": None if pull.fork_deleted else {"nameWithOwner": home},
+        "baseRefName": pull.base,
+        "baseRefOid": base and base.sha,
+        "repository": {"nameWithOwner": scene.repository, "defaultBranchRef": {"name": scene.default_branch}},
+        "mergeQueueEntry": None if pull.queue_position is None else {"position": pull.queue_position},
+        "timelineItems": {"nodes": left if pull.queue_position is None else [{}]},
+    }
+    if "statusCheckRollup" in query:
+        errors += [] if call.token.checks else [{"type": "FORBIDDEN", "message": _NO_CHECKS}]
+        commit = _checks_of(call, head.sha) if call.token.checks else {"statusCheckRollup": None}
+        node["commits"] = {"nodes": [{"commit": commit}]}
+    return {name: value for name, value in node.items() if name in query}
+
+
+def _checks_of(call: Call, sha: str) -> Json:
+    progress = (checks.progress(call, item) for item in checks.on_commit(call, sha))
+    runs = Counter((each["conclusion"] or each["status"]).upper() for each in progress)
+    statuses = Counter(status.state.upper() for status in checks.latest_statuses(call, sha))
+    states = runs + statuses
+    rollup = {
+        "state": "FAILURE"
+        if states["FAILURE"]
+        else "SUCCESS"
+        if set(states) <= {"SUCCESS", "SKIPPED"}
+        else "PENDING",
+        "contexts": {
+            name: [{"state": state, "count": count} for state, count in sorted(counts.items())]
+            for name, counts in (("checkRunCountsByState", runs), ("statusContextCountsByState", statuses))
+        },
+    }
+    suites = sum(run.sha == sha for run in call.runs())
+    return {"checkSuites": {"totalCount": suites}, "statusCheckRollup": rollup if states else None}

@@ -1,0 +1,239 @@
+"""Many pull requests on one budget: a list says which have changed, and only those are polled."""
+
+import asyncio
+from collections.abc import AsyncIterator, Collection
+from dataclasses import dataclass, field
+from typing import Self
+
+from ciwatch.github.client import Client
+from ciwatch.github.pulls import Listed, PullList, PullReader
+from ciwatch.insight.board import Board
+from ciwatch.insight.evidence import doubts
+from ciwatch.lookups.interest import INBOX_ROW, SCREEN, Interest
+from ciwatch.lookups.merging import ListedFacts
+from ciwatch.model.errors import CiwatchError, TransientError
+from ciwatch.model.state import Verdict
+from ciwatch.model.subject import Repository, Subject
+from ciwatch.watch.watch import Watch
+from ciwatch.watch.watcher import Watcher
+
+PAUSE = 40.0
+_POLLS_AT_ONCE = 6
+# In case the list has missed a change.
+_LONGEST_REST = 3600.0
+# Left for the pull request that is open.
+_RESERVE = 60
+_SHORT_OF_QUOTA = "not checked, to spare the quota"
+
+Key = tuple[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A row as it stands. With no board, it has not been read, or what was read is out of date."""
+
+    listed: Listed
+    board: Board | None
+    trouble: str = ""
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.board.verdict if self.board else Verdict.PENDING
+
+
+@dataclass(eq=False)
+class _Row:
+    listed: Listed
+    watch: Watch
+    following: asyncio.Task[None] = field(init=False)
+    # What the list said when it was last polled, and when that was.
+    polled: Listed | None = None
+    polled_at: float = 0.0
+    trouble: str = ""
+
+    @property
+    def is_outdated(self) -> bool:
+        return not self.watch.is_open and (self.polled is None or self.polled.pulse != self.listed.pulse)
+
+    def entry(self) -> Entry:
+        board = self.watch.board
+        is_current = board.snapshot.polls and (
+            self.watch.is_open or board.snapshot.subject.sha == self.listed.facts.pull.sha
+        )
+        # For the moment between a change and its poll, a red or running row may stay as it was.
+        is_doubtful = self.trouble or (self.is_outdated and board.verdict is Verdict.PASSED)
+        trouble = self.trouble or next(map(str, board.snapshot.failing.values()), "")
+        return Entry(self.listed, board if is_current and not is_doubtful else None, trouble)
+
+
+class Inbox:
+    """With a repository, all of its pull requests. With none, the user's own and those that await them."""
+
+    def __init__(self, watcher: Watcher, repository: Repository | None) -> None:
+        self.repository = repository
+        self.in_view: Collection[Key] = ()
+        self.checked_at: float | None = None
+        self.trouble = ""
+        self.rounds = 0
+        self._watcher = watcher
+        self._reader = PullReader(Client(watcher.link))
+        self._list = PullList()
+        self._rows: dict[Key, _Row] = {}
+        self._changed = asyncio.Event()
+        self._woken = asyncio.Event()
+        self._running: asyncio.Task[None] | None = None
+
+    async def start(self) -> Self:
+        """Raises if there is no first list. The rows are read afterwards."""
+        await self._read_list()
+        self._running = asyncio.create_task(self._run())
+        self._running.add_done_callback(lambda _: self._publish())
+        return self
+
+    async def close(self) -> None:
+        if self._running:
+            self._running.cancel()
+            await asyncio.wait([self._running])
+        await asyncio.gather(*map(self._close_row, self._rows.values()))
+
+    def now(self) -> float:
+        return self._watcher.link.quota.now()
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return self._list.notices
+
+    def entries(self) -> list[Entry]:
+        return [row.entry() for row in self._rows.values()]
+
+    @property
+    def watches(self) -> list[Watch]:
+        return [row.watch for row in self._rows.values()]
+
+    @property
+    def is_settled(self) -> bool:
+        return bool(self.rounds) and not any(watch.is_looking_up() for watch in self.watches)
+
+    async def changes(self) -> AsyncIterator[None]:
+        """Now, and after each change. A slow reader skips some."""
+        while True:
+            changed = self._changed
+            for task in (self._running, *(row.following for row in self._rows.values())):
+                if task and task.done() and not task.cancelled():
+                    task.result()
+            yield
+            await changed.wait()
+
+    def refresh(self) -> None:
+        for row in self._rows.values():
+            row.polled_at = -_LONGEST_REST
+        self._watcher.link.retry_refused_token()
+        self._woken.set()
+
+    def open(self, key: Key) -> Watch:
+        """With what is known already. It polls by itself until it is handed back."""
+        row = self._rows[key]
+        if row.following.done():
+            raise TransientError(row.trouble)
+        row.watch.want(self, SCREEN)
+        row.watch.set_open(True)
+        return row.watch
+
+    def hand_back(self, watch: Watch) -> None:
+        watch.set_open(False)
+        for row in self._rows.values():
+            if row.watch is watch:
+                row.polled = row.listed
+                # The list may be older than what the watch has seen for itself.
+                watch.want(self, Interest())
+
+    def _publish(self) -> None:
+        changed, self._changed = self._changed, asyncio.Event()
+        changed.set()
+
+    async def _run(self) -> None:
+        clock = self._watcher.clock
+        while True:
+            began = clock.monotonic()
+            await self._poll_rows()
+            self.rounds += 1
+            self._publish()
+            await clock.wait(self._woken, max(PAUSE - (clock.monotonic() - began), PAUSE / 4))
+            self._woken.clear()
+            try:
+                await self._read_list()
+            except CiwatchError as error:
+                self.trouble = str(error)
+                self._publish()
+
+    async def _read_list(self) -> None:
+        reader, repository = self._reader, self.repository
+        self._list = await (reader.of_repository(repository) if repository else reader.own())
+        self.checked_at, self.trouble = self.now(), ""
+        listed = {each.key: each for each in self._list.listed}
+        for key, row in list(self._rows.items()):
+            is_in_use = row.watch.is_open or row.watch.dispatcher.has_reruns_to_come
+            if not is_in_use and (key not in listed or (row.following.done() and self._is_rested(row))):
+                await self._close_row(self._rows.pop(key))
+        for key, each in listed.items():
+            row = self._rows[key] = self._rows.get(key) or self._new_row(each)
+            row.listed = each
+            if not row.watch.is_open:
+                row.watch.want(self, Interest((ListedFacts(each.facts),)))
+        self._publish()
+
+    def _new_row(self, listed: Listed) -> _Row:
+        pull = listed.facts.pull
+        repository = Repository(self._watcher.host, *pull.base_repository.split("/", 1))
+        row = _Row(listed, self._watcher.behind(Subject(repository, pull.sha, pull), INBOX_ROW))
+        row.following = asyncio.create_task(self._follow(row))
+        row.following.add_done_callback(lambda _: self._publish())
+        return row
+
+    async def _follow(self, row: _Row) -> None:
+        try:
+            async for _ in row.watch.boards():
+                self._publish()
+        except CiwatchError as error:
+            row.trouble = str(error)
+
+    async def _close_row(self, row: _Row) -> None:
+        row.following.cancel()
+        await row.watch.close()
+
+    def _is_rested(self, row: _Row) -> bool:
+        return self._watcher.clock.monotonic() - row.polled_at >= _LONGEST_REST
+
+    def _is_due(self, row: _Row) -> bool:
+        if row.watch.is_open or row.following.done():
+            return False
+        board = row.watch.board
+        is_unsettled = board.active or any(doubts(board.snapshot)) or row.watch.dispatcher.has_reruns_to_come
+        is_untold = row.listed.pulse is None or self.trouble or row.listed.facts.queue_position is not None
+        return bool(row.is_outdated or is_unsettled or is_untold or self._is_rested(row))
+
+    async def _poll_rows(self) -> None:
+        due = [row for row in self._rows.values() if self._is_due(row)]
+
+        async def work() -> None:
+            while due:
+                row = min(due, key=lambda each: (each.listed.key not in self.in_view, not each.is_outdated))
+                due.remove(row)
+                await self._poll(row)
+                self._publish()
+
+        await asyncio.gather(*(work() for _ in range(_POLLS_AT_ONCE)))
+
+    async def _poll(self, row: _Row) -> None:
+        row.trouble = _SHORT_OF_QUOTA if self._watcher.link.quota.spendable() < _RESERVE else ""
+        if row.trouble:
+            return
+        listed, watch = row.listed, row.watch
+        known, said = watch.board.snapshot.subject.pull, listed.facts.pull
+        # Only the pull request's own page names the base of a stack, whose rules are those that count.
+        is_stacked = row.polled is None and said.base_branch != said.default_branch
+        has_changed = known and (known.mergeable, known.base_branch) != (said.mergeable, said.base_branch)
+        await watch.poll(with_pull=bool(is_stacked or has_changed))
+        if any(doubts(watch.board.snapshot)) and not row.following.done():
+            await watch.poll()
+        row.polled, row.polled_at = listed, self._watcher.clock.monotonic()

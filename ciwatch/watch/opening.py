@@ -1,0 +1,33 @@
+"""Opens what the command line aims at."""
+
+from ciwatch.lookups.interest import SCREEN
+from ciwatch.model.errors import AuthError, NotFoundError
+from ciwatch.model.subject import Repository
+from ciwatch.target.aim import Aim
+from ciwatch.watch.inbox import Inbox
+from ciwatch.watch.watch import Watch
+from ciwatch.watch.watcher import Watcher
+
+
+async def open_inbox(watcher: Watcher, repository: Repository | None) -> Inbox:
+    if watcher.link.anonymous:
+        advice = watcher.link.credentials.advice
+        raise AuthError(
+            f"The inbox needs a token; {advice}. Or give a pull request's URL, or try ciwatch --demo."
+        )
+    return await Inbox(watcher, repository).start()
+
+
+async def open_for_the_screen(watcher: Watcher, aim: Aim) -> Watch | Inbox:
+    if aim.target is None:
+        return await open_inbox(watcher, aim.repository)
+    try:
+        return await watcher.watch(aim.target, SCREEN)
+    except NotFoundError as missing:
+        if aim.repository is None:
+            raise
+        try:
+            return await open_inbox(watcher, aim.repository)
+        except (NotFoundError, AuthError):
+            # It was most likely meant as a branch.
+            raise missing from None

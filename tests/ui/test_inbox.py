@@ -1,0 +1,124 @@
+"""The inbox on the screen, and the news of merging."""
+
+from ciwatch.demo.scene import Gate
+from tests.support.faults import Hang
+from tests.support.scenes import demo, pull_request, red
+from tests.support.screen import on_screen
+from tests.support.world import World
+
+
+def cursor_line(screen):
+    return next((line for line in screen.lines if line.startswith("▸")), "")
+
+
+def rings(screen):
+    return [each.partition("ciwatch: ")[2].rstrip("\x07") for each in screen.sequences if "]9;" in each]
+
+
+async def test_enter_opens_with_what_is_known_and_esc_comes_back():
+    world = demo(at=70)
+    async with on_screen(world, inbox=True) as screen:
+        await screen.until("Inbox · 6 need you")
+        await screen.until("this PR")
+        assert "\x1b]2;Inbox · 6 need you" in screen.sequences[-1]
+        world.github.faults.append(Hang(end=world.github.now + 1))
+        await screen.press("enter")
+        await screen.until("Evaluated: Int32 == Int64")
+        await screen.play(60)
+        assert "Runner: ubuntu-latest" in screen.detail
+        await screen.press("escape")
+        assert "#358" in cursor_line(screen)
+        assert not any(watch.is_open for watch in screen.app.screen.inbox.watches)
+
+
+async def test_the_filter_finds_all_that_is_shown():
+    async with on_screen(demo(at=70), (80, 24), inbox=True) as screen:
+        await screen.until("needs your review")
+        await screen.press("/", *"your review", "enter")
+        assert "#4231" in cursor_line(screen)
+        assert "#358" not in screen.text
+        await screen.press("escape")
+        assert "#358" in screen.text
+
+
+async def test_the_cursor_stays_on_its_row_and_news_of_ones_own_rings():
+    scene, _, run = pull_request(author="octocat")
+    run.job("test", start=-5, end=100)
+    scene.pull(2, author="octocat", at=-4000)
+    scene.run("CI").job("test", start=-5, end=50, **red(test_x="boom"))
+    scene.pull(3, reviewers=["octocat"])
+    scene.run("CI").job("test", start=-5, end=50, conclusion="failure")
+    world = World(scene)
+    async with on_screen(world, inbox=True) as screen:
+        await screen.until("0 of 1")
+        await screen.press("g")
+        await world.clock.advance(90)
+        await screen.until("test_x")
+        assert ("#2" in screen.lines[2], "#1" in cursor_line(screen)) == (True, True)
+        await world.clock.advance(60)
+        await screen.until("ready to merge")
+        assert rings(screen) == ["acme/reactor #2 has turned red", "acme/reactor #1 is ready to merge"]
+
+
+async def test_p_lists_the_repository_and_each_level_leads_back():
+    async with on_screen(demo(at=70)) as screen:
+        screen.type_ahead("p", "slash", *"tuples", "enter", "enter")
+        await screen.until("✓ Passed")
+        assert "#355" in screen.lines[0]
+        await screen.press("p")
+        assert "Pull requests of acme/reactor" in screen.lines[0]
+        await screen.press("q")
+        assert "#358" in screen.lines[0]
+        screen.world.github.requests.clear()
+        await screen.play(60)
+        assert screen.world.requests("1a95462")
+        assert all("1a95462" in each.path for each in screen.world.requests("/check-runs"))
+
+
+async def test_a_held_rerun_outlives_the_way_back_to_the_inbox():
+    scene, _, run = pull_request(author="octocat")
+    run.job("test", conclusion="failure")
+    run.job("slow", start=-5, end=100)
+    world = World(scene)
+    async with on_screen(world, inbox=True) as screen:
+        await screen.press("enter")
+        await screen.play()
+        await screen.press("R", "enter")
+        await screen.play(1)
+        await screen.press("q", "q")
+        assert "Quitting drops the order for CI #101" in screen.message
+        await world.clock.advance(160)
+        assert len(world.requests(method="POST")) == 1
+
+
+async def test_one_pull_request_rings_when_it_is_ready_thrown_out_and_merged():
+    scene, pull, run = pull_request(review="review_required")
+    run.job("test")
+    world = World(scene)
+    async with on_screen(world) as screen:
+        assert "needs a review" in screen.lines[1]
+        for change in (
+            {"review": "approved"},
+            {"queue_position": 2},
+            {"queue_position": None, "left_queue": (320, "failed_checks")},
+            {"state": "merged"},
+        ):
+            for name, value in change.items():
+                setattr(pull, name, value)
+            await screen.play(180)
+        assert [each.partition("#1 ")[2] for each in rings(screen)] == [
+            "is ready to merge",
+            "was thrown out of the merge queue",
+            "has been merged",
+        ]
+
+
+async def test_a_reviewer_of_a_deployment_approves_it_with_a():
+    scene, _, run = pull_request()
+    run.job("ship", gate=Gate("staging", ["octocat"]))
+    async with on_screen(World(scene)) as screen:
+        await screen.press("A")
+        assert "Deploy to staging" in screen.dialog
+        await screen.press("enter")
+        await screen.play(90)
+        assert "✓ Passed" in screen.lines[1]

@@ -1,0 +1,243 @@
+"""The inbox and merge readiness, from the simulator's HTTP answers."""
+
+import json
+
+import graphql
+import pytest
+
+from ciwatch.demo.scene import NEVER, Scene, Token
+from ciwatch.github import graphql as queries
+from ciwatch.model.errors import NotFoundError
+from ciwatch.present.inbox import lines_of, title_of
+from ciwatch.report.as_json import json_inbox
+from ciwatch.report.markdown import markdown_inbox
+from ciwatch.report.plain import plain_inbox, plain_report
+from tests.demo.asking import post_graphql
+from tests.support.faults import HttpStatus, Offline
+from tests.support.scenes import HOSTILE, demo, pull_request, red
+from tests.support.shared import shared
+from tests.support.world import World
+
+
+def rows(inbox):
+    return {line.name: (line.entry.verdict, line.why_text) for line in lines_of(inbox)}
+
+
+def two_repositories(**job):
+    scene, _, run = pull_request(author="octocat")
+    run.job("test", **job)
+    other = scene.neighbour("acme/other")
+    other.pull(2, reviewers=["octocat"])
+    other.run("CI").job("test")
+    return World(scene), other
+
+
+@pytest.mark.parametrize(
+    ("pull", "job", "state", "words"),
+    [
+        ({}, {}, "ready", "ready to merge"),
+        ({"review": "review_required"}, {}, "blocked", "needs a review"),
+        ({"review": "changes_requested"}, {}, "blocked", "changes were requested"),
+        ({"behind": True}, {}, "behind", "behind main"),
+        ({"mergeable": False}, {}, "conflict", "conflicts with main"),
+        ({"draft": True}, {}, "draft", "still a draft"),
+        ({"mergeable": None}, {}, "unknown", "1 passed\n"),
+        ({"queue_position": 3}, {}, "queued", "in the merge queue, at place 3"),
+        ({"left_queue": (-10, "failed_checks")}, {}, "ejected", "thrown out of the merge queue"),
+        ({"left_queue": (-9000, "failed_checks")}, {}, "ready", "ready to merge"),
+        ({"left_queue": (-10, "manual")}, {}, "ready", "ready to merge"),
+        ({"state": "merged"}, {}, "merged", "merged"),
+        ({}, {"conclusion": "failure"}, "blocked", "1 of 1 job failed\n"),
+        ({}, {"end": NEVER}, "blocked", "1 running\n"),
+    ],
+)
+async def test_merge_state(pull, job, state, words):
+    scene, _, run = pull_request(**pull)
+    run.job("test", **job)
+    assert (await World(scene).report())["merge"]["state"] == state
+    assert words in plain_report(await World(scene).board(), 0)
+
+
+async def test_without_graphql_the_merge_state_comes_from_rest():
+    scene, _, run = pull_request(behind=True)
+    run.job("test")
+    world = World(scene)
+    world.github.faults.append(HttpStatus(404, path="/graphql"))
+    assert (await world.report())["merge"] == {"state": "behind", "reasons": ["behind main"]}
+
+
+async def test_a_pull_request_that_was_thrown_out_gives_the_queues_cause_and_keeps_its_verdict():
+    world = demo()
+    report = await world.report("acme/engine#4238")
+    assert (report["verdict"], report["merge"]["state"], report["causes"]) == ("passed", "ejected", [])
+    assert "attempt to add with overflow" in report["merge"]["reasons"][-1]
+    assert (await world.board("acme/engine#4238")).groups[-1].title.startswith("Merge queue · CI")
+
+
+async def test_each_row_says_why_and_what_needs_the_user_comes_first():
+    async with demo(at=70).inbox() as inbox:
+        lines = lines_of(inbox)
+        assert [(line.name, line.why_text.split()[0], line.needs_you) for line in lines] == [
+            ("acme/reactor #358", "this", True),
+            ("acme/docs #77", "flaky", True),
+            ("acme/engine #4242", "ready", True),
+            ("acme/engine #4238", "queue", True),
+            ("acme/engine #4250", "7", False),
+            ("acme/cli #19", "its", True),
+            ("acme/engine #4231", "needs", True),
+            ("acme/reactor #361", "14", False),
+        ]
+        assert title_of(inbox, lines) == "Inbox · 6 need you"
+        first = json.loads(json_inbox(inbox))["pull_requests"][0]
+    assert (first["role"], first["verdict"], first["causes"][0]["blame"]) == ("author", "failed", "pr")
+    assert first.keys() >= {"repository", "pull_request", "title", "url", "sha", "merge"}
+
+
+async def test_the_verdict_is_ours_and_not_the_rollups():
+    world, other = two_repositories(conclusion="failure", start=-900)
+    world.scene.run("CI", at=-300).job("test")
+    other.require("never reported")
+    async with world.inbox() as inbox:
+        assert rows(inbox) == {
+            "acme/reactor #1": ("passed", "ready to merge"),
+            "acme/other #2": ("pending", "required, and not reported: never reported"),
+        }
+
+
+async def test_a_stacked_pull_request_is_judged_by_its_stacks_rules():
+    scene, _, run = pull_request(author="octocat", base="lower", stack_base="main")
+    run.job("test")
+    scene.require("deploy")
+    async with World(scene).inbox() as inbox:
+        assert rows(inbox)["acme/reactor #1"][0] == "pending"
+
+
+@pytest.mark.parametrize("token", [Token(), Token(checks=False)])
+@pytest.mark.parametrize("change", ["push", "rerun", "run with no jobs"])
+async def test_a_change_to_a_green_row_shows_within_a_minute(token, change):
+    world, _ = two_repositories()
+    scene = world.scene
+    scene.tokens["demo"] = token
+    async with world.inbox() as inbox:
+        await world.clock.advance(100)
+        now = world.github.now + 1
+        if change == "push":
+            scene.push(scene.pulls[0], now)
+        elif change == "rerun":
+            scene.runs[0].rerun(now).jobs[0].end = NEVER
+        else:
+            scene.run("Late", at=now)
+        assert await world.clock.until(lambda: rows(inbox)["acme/reactor #1"][0] == "pending") <= 60
+        await world.clock.advance(120)
+        assert rows(inbox)["acme/reactor #1"][0] == "pending"
+
+
+async def test_rows_that_have_finished_cost_only_the_list():
+    world, _ = two_repositories()
+    async with world.inbox():
+        world.github.requests.clear()
+        await world.clock.advance(1800)
+    assert {each.path for each in world.github.requests} == {"/graphql"}
+
+
+async def test_in_an_outage_no_row_stays_green():
+    world, _ = two_repositories()
+    world.github.faults.append(Offline(start=10, end=300))
+    async with world.inbox() as inbox:
+        await world.clock.advance(100)
+        assert {verdict for verdict, _ in rows(inbox).values()} == {"pending"}
+        assert "Stale, last listed" in plain_inbox(inbox)
+        await world.clock.advance(300)
+        assert {verdict for verdict, _ in rows(inbox).values()} == {"passed"}
+
+
+@pytest.mark.parametrize("status", [403, 404])
+async def test_a_repository_that_fails_spoils_only_its_own_rows(status):
+    world, _ = two_repositories()
+    world.github.faults.append(HttpStatus(status, "No entry", path="/acme/other/"))
+    async with world.inbox() as inbox:
+        await world.clock.advance(100)
+        good, bad = json.loads(json_inbox(inbox))["pull_requests"]
+    assert (good["verdict"], good["error"], bad["verdict"], bool(bad["error"])) == (
+        "passed",
+        None,
+        "pending",
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("trouble", "count", "words"),
+    [
+        ("saml", 1, "SAML enforcement"),
+        ("rollup", 2, "not accessible"),
+        ("mergeQueueEntry", 2, "too old to tell of merge queues"),
+        ("mergeStateStatus", 2, "too old to tell of merge queues"),
+    ],
+)
+async def test_a_partial_answer_loses_only_what_it_must_and_says_so(trouble, count, words):
+    world, other = two_repositories()
+    other.tokens["demo"] = Token(saml=trouble == "saml", checks=trouble != "rollup")
+    world.scene.graphql_lacks = {trouble} - {"saml", "rollup"}
+    async with world.inbox() as inbox:
+        assert [verdict for verdict, _ in rows(inbox).values()] == ["passed"] * count
+        assert words in plain_inbox(inbox)
+
+
+async def test_past_a_hundred_the_most_recently_updated_are_shown():
+    scene = Scene()
+    for number in range(1, 104):
+        scene.pull(number, at=number - 1000)
+    async with World(scene).inbox("acme/reactor") as inbox:
+        assert rows(inbox).keys() == {f"#{number}" for number in range(4, 104)}
+        assert inbox.notices == ("Only the 100 most recently updated of 103 are shown.",)
+
+
+async def test_a_repository_is_listed_without_graphql_too_and_a_missing_one_is_named():
+    world, _ = two_repositories(**red(test_x="boom"))
+    with pytest.raises(NotFoundError, match="acme/nope was not found"):
+        async with world.inbox("acme/nope"):
+            pass
+    world.github.faults.append(HttpStatus(404, path="/graphql"))
+    async with world.inbox("acme/reactor") as inbox:
+        assert "test_x" in rows(inbox)["#1"][1]
+
+
+async def test_short_of_quota_a_row_says_that_it_was_not_checked():
+    world, _ = two_repositories()
+    async with world.inbox() as inbox:
+        world.github.quota().used = 4950
+        inbox.refresh()
+        await world.clock.advance(1)
+        inbox.refresh()
+        await world.clock.advance(1)
+        assert set(rows(inbox).values()) == {("pending", "not checked, to spare the quota")}
+
+
+async def test_a_title_stays_text():
+    world, _ = two_repositories()
+    world.scene.pulls[0].title = f"{HOSTILE} `@mona`"
+    async with world.inbox() as inbox:
+        assert all(line.isprintable() for line in plain_inbox(inbox).split("\n"))
+        assert "`` [/] [red]" in markdown_inbox(inbox)
+
+
+def test_the_simulators_answer_is_what_the_schema_would_make_of_it():
+    schema = graphql.build_schema(shared("github/schema.graphql").read_text(), assume_valid=True)
+    variables = {"yours": "", "asked": ""}
+    data = post_graphql(demo(at=70).github, queries.OWN_PULLS[0], variables)["data"]
+    result = graphql.execute_sync(
+        schema,
+        graphql.parse(queries.OWN_PULLS[0]),
+        data,
+        variable_values=variables,
+        field_resolver=lambda parent, info, **_: parent.get(info.path.key),
+        type_resolver=lambda value, *_: (
+            "User"
+            if "login" in value
+            else "PullRequest"
+            if "number" in value
+            else "RemovedFromMergeQueueEvent"
+        ),
+    )
+    assert (result.errors, result.data) == (None, data)
