@@ -26,7 +26,7 @@ class Shot(NamedTuple):
 
 SHOTS = {
     "jobs": Shot("review", 37, (120, 40), (), "16>"),
-    "inbox": Shot("review", 70, (120, 14), (), "thrown", inbox=True),
+    "inbox": Shot("review", 70, (120, 14), (), "overflow", inbox=True),
     "300-jobs": Shot("large", 0, (120, 40), (), "5>"),
     "log": Shot("review", 70, (120, 32), ("enter",), "▸46"),
     "problems": Shot("review", 70, (120, 34), ("2",), "H lists them"),
@@ -36,12 +36,16 @@ SHOTS = {
 
 
 async def take(shot):
-    async with on_screen(demo(shot.scene, at=shot.at), shot.size, simulated=True, theme=shot.theme) as screen:
-        await screen.play()
-        await screen.press(*shot.keys)
-        await screen.play()
+    world = demo(shot.scene, at=shot.at)
+    async with on_screen(world, shot.size, simulated=True, theme=shot.theme, inbox=shot.inbox) as screen:
+        if shot.inbox:
+            await world.clock.until(lambda: screen.app.screen.inbox.is_settled)
+            await world.clock.advance(1)
+        else:
+            await screen.press(*shot.keys)
+            await screen.play()
         await screen.until(shot.ready)
-        await screen.play()
+        await (screen.pilot.pause() if shot.inbox else screen.play())
         # Rich would have the reader fetch a font from another site.
         svg = re.sub(
             r"@font-face \{.*?\}\s*", "", screen.app.export_screenshot(title="ciwatch"), flags=re.DOTALL

@@ -33,6 +33,7 @@ class OutdatedOrderError(CiwatchError):
 class Outcome:
     text: str
     failed: bool = False
+    is_held: bool = False
 
 
 @dataclass(eq=False)
@@ -116,7 +117,9 @@ class Dispatcher:
         if confirmed.order.is_rerun and not self._has_its_turn(confirmed, snapshot):
             if not any(confirmed.is_like(each) for each in self._held):
                 self._held.append(confirmed)
-            return Outcome(f"{subject} will be re-run when the run ends, if ciwatch is still open.")
+            return Outcome(
+                f"{subject} will be re-run when the run ends, if ciwatch is still open.", is_held=True
+            )
         return await self._send(confirmed, snapshot)
 
     def _has_its_turn(self, confirmed: _Confirmed, snapshot: Snapshot) -> bool:

@@ -9,12 +9,19 @@ from ciwatch.failures import context, reported, window
 from ciwatch.failures.choice import Choice
 from ciwatch.failures.clues import KILLED, STRONG, Clue, clues_of
 from ciwatch.failures.headline import completed, fitted, headline_of, statement_of, tidied, without_workspace
-from ciwatch.failures.known import KnownLines
+from ciwatch.failures.known import KnownLines, line_key
 from ciwatch.failures.locations import is_library, locations_in
 from ciwatch.failures.provenance import merge_in, uploads_in
 from ciwatch.failures.rules import AFTERMATH, Kind
 from ciwatch.failures.scorer import Scorer, default_scorer
-from ciwatch.failures.signature import is_generic, short_name, signature_of, stable_form, stable_name
+from ciwatch.failures.signature import (
+    is_generic,
+    short_name,
+    signature_of,
+    stable_form,
+    stable_name,
+    with_its_values,
+)
 from ciwatch.failures.tests import find_tests
 from ciwatch.failures.window import Row
 from ciwatch.logs.file import LogFile
@@ -27,6 +34,7 @@ from ciwatch.model.state import State
 _EARLIER_STEPS = 3
 _FEW_WORDS = 3
 _ERRORS_COMPARED = 300
+_LAST_LINES_COMPARED = 20
 # A later step's error is usually a consequence, so it must tell this much more to be preferred.
 _LATER_STEP_MARGIN = 3
 
@@ -63,6 +71,7 @@ def find_excerpt(
         said_after=choice.said_after(excerpt.headline_number),
         is_from_earlier_step=bool(failed) and excerpt.headline_number < failed[0].start,
         errors=job.errors(choice, [each for each in failed if each != section]),
+        telling_lines=job.telling_lines(choice, excerpt.line_numbers),
         merge=merge_in(log),
         uploads=uploads_in(log),
     )
@@ -126,7 +135,28 @@ class _Job:
             if clue.score > 0 and clue.kind in kinds and clue.rule.pattern
         ]
         rest = [f"{len(texts)} in all"] if len(texts) > _ERRORS_COMPARED else []
-        return (*map(stable_form, texts[:_ERRORS_COMPARED]), *rest)
+        return (*map(with_its_values, texts[:_ERRORS_COMPARED]), *rest)
+
+    def telling_lines(self, choice: Choice, shown: Sequence[int]) -> frozenset[int]:
+        """No rule knows every tool, so without named tests the step's last lines count whatever they say."""
+        clues = [clue for clue in choice.clues if clue.kind is not Kind.NOISE]
+        if choice.test:
+            # The tests themselves are compared by name, and what precedes them was printed by passing ones.
+            first = choice.test.heading.index
+            clues = [clue for clue in clues if not clue.name and clue.kind is not Kind.TEST]
+            closing = [
+                clue
+                for clue in clues
+                if clue.index > first and clue.score > 0 and clue.kind is not Kind.DETAIL
+            ]
+        else:
+            closing = clues
+        telling = {*closing[-_LAST_LINES_COMPARED:], *(clue for clue in clues if clue.row.number in shown)}
+        return frozenset(
+            line_key(self._log.line(clue.row.number, colours=False).text)
+            for clue in telling
+            if not is_generic(clue.text)
+        )
 
     def _tested_section(self) -> Section | None:
         lines = (test.log_line for test in self._tests.tests if test.outcome is not Outcome.FLAKY)

@@ -1,4 +1,4 @@
-"""Remembers which lines a passing log has, whatever their times, numbers and ids."""
+"""Remembers which lines a log has, whatever their times, numbers and ids."""
 
 import re
 from array import array
@@ -34,6 +34,7 @@ _ID_START = re.compile(rb"0[a-f][a-f-]*")
 # Such a line is not clipped even if it is all tabs.
 _SHORT_LINE = MAX_LINE_CHARACTERS // 4
 _IGNORED = b"0 \t"
+_BLANK = crc32(b"")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -44,13 +45,16 @@ class KnownLines:
 
     def is_new(self, text: str) -> bool:
         """`text` is a `Line`'s. One that is blank, or nothing but numbers, is never new."""
-        masked = _masked(text.encode(errors="replace").translate(_ZEROS))
-        if not masked:
-            return False
-        key = crc32(masked)
+        return not self.has(line_key(text))
+
+    def has(self, key: int) -> bool:
         bucket = self._buckets[key % _BUCKETS]
         index = bisect_left(bucket, key)
-        return index == len(bucket) or bucket[index] != key
+        return key == _BLANK or (index < len(bucket) and bucket[index] == key)
+
+
+def line_key(text: str) -> int:
+    return crc32(_masked(text.encode(errors="replace").translate(_ZEROS)))
 
 
 def known_lines(green: LogFile) -> KnownLines:

@@ -75,7 +75,7 @@ class Scorer:
             and not (rule and rule.weight >= 8)
         )
         if not rule or (rule.kind is Kind.DETAIL and text.startswith("- ")):
-            weight = _general_weight(text, lower) + 2 * bool(wrapper["loud"])
+            weight = _general_weight(text, lower) + (2 if wrapper["loud"] else 0)
             weight = min(weight, _MAX_GENERAL_WEIGHT) * (0.5 if wrapper["quiet"] else 1)
             # A dash starts an item of a list of complaints as often as a line of a diff.
             if not rule or weight >= 3:

@@ -33,6 +33,18 @@ _VOLATILE = [
         (r"^assertionerror: (?=assert )", ""),
     ]
 ]
+# What differs between two runs of one job on one system. Sizes, versions, paths and addresses are news there.
+_OF_ONE_RUN = re.compile(
+    r"\b\d{4}[-/]\d\d[-/]\d\d(?:[t ]\d\d:\d\d[\d:.,]*z?)?|\b\d\d:\d\d:\d\d[\d.,]*"
+    r"|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-f]{5,}|@[0-9a-f]{5,8}\b"
+    r"|\b(?=[a-f]{0,64}\d)(?=\d{0,64}[a-f])[0-9a-f]{7,64}\b|(?<![\d.])\d{9,}\b"
+    r"|\b(?:_?te?mp|var/folders)/[\w./@+~-]*|\btmp[\w.-]{6,}"
+    r"|[(\[]?\b\d+(?:[.,]\d+)? ?(?:[nµum]?s|sec(?:ond)?s?|m|min(?:ute)?s?)\b[)\]]?"
+    r"|\[ *\d+%\]|\[gw\d+\]|==\d+==|^\d+:\d+ |^\d+\) |\b\d+ +(?=killed|segmentation fault|aborted)"
+    r"|\b(?:pid|line|port|process|goroutine|thread)[ =:-]*\d+|(?<=') \(\d+\)(?= panicked)"
+    r"|(?:\b\d{1,3}(?:\.\d{1,3}){3}|localhost|\[[:0-9a-f]+\])(?::\d+|', \d+)?"
+    r"|(?<=[a-z])(?::\[?\d[\d:,]*\]?|\(\d+,\d+\))"
+)
 _EXIT = re.compile(
     r"\b(?:exit(?:ed|ing)?|return(?:ed)?)(?: with)?(?: non-?zero)?(?: exit)? ?(?:code|status|value)"
     r"|\bexited (?:with |\()\d"
@@ -99,6 +111,11 @@ def is_gate_text(text: str) -> bool:
 def stable_form(text: str) -> str:
     """One line without paths, times and ids, however little it says."""
     return " ".join(_normalised(line) for line in _lines(text))
+
+
+def with_its_values(text: str) -> str:
+    """Stricter than `stable_form`: only what changes from run to run by itself is left out."""
+    return " ".join(" ".join(_OF_ONE_RUN.sub(" ", line) for line in _lines(text)).split())
 
 
 def stable_name(test: str) -> str:

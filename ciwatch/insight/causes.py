@@ -151,13 +151,15 @@ def _rank(cause: Cause, causes: Sequence[Cause]) -> tuple[bool, bool, int, float
 def _is_gate(cell: Cell, finding: Finding, group: Group) -> bool:
     if cell.state is not State.FAILED or finding.kind is not Kind.ERROR or not cell.run:
         return False
-    if is_gate_text("\n".join(finding.lines) or finding.headline):
-        return True
+    says_so = is_gate_text("\n".join(finding.lines) or finding.headline)
     graph = group.graph
-    if finding.signature or not graph or cell.job.name not in graph.keys:
-        return False
-    needs = graph.needs(graph.keys[cell.job.name])
-    return any(graph.keys.get(other.job.name) in needs for other in group.troubled)
+    if not graph or cell.job.name not in graph.keys:
+        return says_so
+    key, troubled = graph.keys[cell.job.name], {graph.keys.get(other.job.name) for other in group.troubled}
+    if says_so:
+        upstream = graph.upstream_of(key)
+        return bool(upstream) and (None in troubled or not troubled.isdisjoint(upstream))
+    return not finding.signature and not troubled.isdisjoint(graph.needs(key))
 
 
 def _with_unread_cancellations(findings: list[tuple[Cell, Finding]]) -> list[tuple[Cell, Finding]]:

@@ -39,6 +39,7 @@ class PastJob(NamedTuple):
 
 class PastFailure(NamedTuple):
     excerpt: Excerpt | None = None
+    lines: KnownLines | None = None
     timed_out: bool = False
 
 

@@ -41,6 +41,14 @@ def _is_from(artifact: Artifact, job: Job, run: Run, excerpt: Excerpt | None) ->
     jobs = [each for each in run.jobs if each.origin is Origin.JOB and each.state is not State.SKIPPED]
     if named := _jobs_named_by(artifact.name, tuple(each.name for each in jobs)):
         return named == (job.name,)
+    # A job that passed may have failed tests too, so one that has told of other trouble is not given them.
+    has_other_trouble = excerpt and excerpt.signature and not (excerpt.tests.tests or excerpt.tests.counted)
+    if (
+        has_other_trouble
+        and len(jobs) > 1
+        and not _SOUNDS_LIKE_REPORTS.search(f"{job.name} {excerpt and excerpt.script}")
+    ):
+        return False
     return all(each.name == job.name or each.state is State.PASSED for each in jobs) and run.completed
 
 

@@ -1,5 +1,6 @@
 """Narrows the deciding groups to a scope, without letting what has not been listed yet pass for green."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from ciwatch.model.runs import Origin, Run
 from ciwatch.model.scope import OwnJob, literal_start, matches
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import GREEN, State
+from ciwatch.model.topics import JobDefinition
 
 
 @dataclass(frozen=True)
@@ -87,21 +89,36 @@ class _Part:
     def _admits(self, cell: Cell) -> bool:
         # What needs our own job cannot end before we do.
         waits_for_us = self._key_of(cell) in self._after_own_job or cell.job.name in self.labels_after_own_job
-        is_wanted = self._scope.names(self.workflow, cell.job.name) and (
-            cell.required or not self._scope.required
-        )
+        is_wanted = self._is_named(cell) and (cell.required or not self._scope.required)
         return bool(is_wanted) and cell is not self.own_job and not waits_for_us
+
+    def _is_named(self, cell: Cell) -> bool:
+        """A matrix that was skipped is one job under its bare name, which stands for all of its own."""
+        match = self._graph.matches.get(cell.job.name) if self._graph else None
+        is_skipped_matrix = match and match.variant is None and cell.job.conclusion == "skipped"
+        return self._scope.names(self.workflow, cell.job.name) or bool(
+            self._graph
+            and match
+            and is_skipped_matrix
+            and self._may_match(cell.job.name, self._graph.definitions[match.key])
+        )
 
     def _failures_behind(self, admitted: list[Cell]) -> list[Cell]:
         """A job that was skipped because another broke has not passed, so that other one counts too."""
         skipped = [cell for cell in admitted if cell.job.conclusion == "skipped" and cell.run]
         broken = [cell for cell in self.group.troubled if cell.counts and cell.job.origin is Origin.JOB]
-        if not self._graph or not self._graph.complete:
-            return broken if skipped and len(skipped) == len(admitted) else []
-        needed = {
-            need for cell in skipped if (key := self._key_of(cell)) for need in self._graph.upstream_of(key)
-        }
-        return [cell for cell in broken if self._key_of(cell) in needed]
+        is_all_skipped = len(skipped) == len(admitted)
+
+        def may_need(job: Cell, other: Cell) -> bool:
+            key, other_key = self._key_of(job), self._key_of(other)
+            if self._graph and key:
+                upstream = self._graph.upstream_of(key)
+                if other_key or not upstream:
+                    return other_key in upstream
+            # A job is skipped when the last that it needs has ended, and at once if it needs none.
+            return is_all_skipped or (other.job.completed_at or 0) <= (job.job.completed_at or math.inf)
+
+        return [other for other in broken if any(may_need(job, other) for job in skipped)]
 
     def narrowed(self, names_in_workflow: set[str], workflows: set[str]) -> Group:
         counted = tuple(
@@ -139,23 +156,27 @@ class _Part:
             return True
         if graph and graph.complete:
             unlisted = graph.definitions.keys() - set(graph.keys.values()) - self._after_own_job
-            if any(self._may_match(graph.label(key), graph.definitions[key].name) for key in unlisted):
+            if any(self._may_match(graph.label(key), graph.definitions[key]) for key in unlisted):
                 return True
         if any(cell.run is run and cell.job.id and not cell.job.ended for cell in self.dropped):
             return False
         others = workflows - {self.workflow}
         return self._is_whole or (not scope.required and any(_is_open(glob, others) for glob in scope.only))
 
-    def _may_match(self, label: str, template: str) -> bool:
+    def _may_match(self, label: str, definition: JobDefinition) -> bool:
         """Whether a job of the workflow file may turn out to be in the scope, once it has its full name."""
         scope = self._scope
         if scope.ignores(self.workflow, label) or (scope.required and not self._is_whole):
             return False
-        start, expression, _ = template.partition("${{")
+        variants = definition.variants
+        if variants and not definition.calls and all(len(each.name) == 1 for each in variants):
+            return any(
+                scope.names(self.workflow, name) for name in {label, *(each.name[0] for each in variants)}
+            )
+        start, expression, _ = definition.name.partition("${{")
         beginnings = (start,) if expression else (f"{start} (", f"{start} / ")
         return scope.names(self.workflow, label) or any(
-            literal.startswith(beginnings)
-            or (literal != glob and beginnings[0].startswith(literal) and (literal or expression))
+            literal.startswith(beginnings) or (literal != glob and beginnings[0].startswith(literal))
             for glob in (each.removeprefix(f"{self.workflow} / ") for each in scope.only)
             for literal in [literal_start(glob)]
         )

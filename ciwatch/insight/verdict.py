@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ciwatch.insight.evidence import doubts, lacks_pull_request_run
+from ciwatch.insight.doubts import doubts, lacks_pull_request_run
 from ciwatch.insight.groups import Group, run_state
 from ciwatch.insight.scoping import Narrowed
 from ciwatch.model.runs import Origin

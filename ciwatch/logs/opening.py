@@ -56,7 +56,7 @@ def as_file(argument: str, name: str, folder: Path) -> Path:
 
 def job_logs(path: Path, name: str, folder: Path) -> Iterator[tuple[str, LogFile]]:
     """Each job's name, which may be empty, and its log. The caller closes them."""
-    if zipfile.is_zipfile(path):
+    if zipfile.is_zipfile(path) or name.lower().endswith(".zip"):
         files = _unpacked(path, name, folder)
     else:
         with path.open("rb") as source:

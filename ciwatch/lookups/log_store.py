@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ciwatch.github.api import Api
-from ciwatch.insight.past import Comparison
+from ciwatch.insight.past import Comparison, PastFailure
 from ciwatch.logs.file import MAX_BYTES, LogFile, too_large
 from ciwatch.logs.scanning import scan
 from ciwatch.model.errors import (
@@ -47,6 +47,14 @@ def _excerpt_of(path: Path, job: Job) -> Excerpt | None:
     log, excerpt = read_log(path, job)
     log.close()
     return excerpt
+
+
+def _past_failure_of(path: Path, job: Job) -> PastFailure:
+    from ciwatch.failures.known import known_lines
+
+    log, excerpt = read_log(path, job)
+    with log:
+        return PastFailure(excerpt, known_lines(log) if excerpt else None)
 
 
 def _comparison_of(red_path: Path, green_path: Path, job: Job) -> Comparison:
@@ -87,6 +95,9 @@ class LogStore:
 
     async def compare(self, red: Job, green: Job) -> Comparison:
         return await self._read(_comparison_of, red, green)
+
+    async def past_failure(self, job: Job) -> PastFailure:
+        return await self._read(_past_failure_of, job)
 
     async def excerpt(self, job: Job) -> Excerpt:
         excerpt = await self._read(_excerpt_of, job)

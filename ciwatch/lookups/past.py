@@ -32,9 +32,16 @@ _ANCESTORS = 50
 _RUNS_LISTED = 50
 
 
+_QUERIES: dict[Topic[Any, Any], Callable[[Any], AnyQuery]] = {}
+
+
 @dataclass(frozen=True)
 class _ByKey(Query[K, V]):
     about: K
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        _QUERIES[cls.topic] = cls
 
     @property
     def key(self) -> K:
@@ -56,9 +63,16 @@ class BaseCommits(_ByKey[BasePoint, tuple[str, ...]]):
             raise NotFoundError("the base commit was not found") from None
 
 
+@dataclass(frozen=True)
 class RunsOnBranch(_ByKey[RunsWanted, BranchRuns]):
+    period: float | None = None
+
     topic = BRANCH_RUNS
     budget = 20
+
+    @property
+    def version(self) -> float | None:
+        return self.period
 
     async def fetch(self, means: Means) -> BranchRuns:
         wanted = self.about
@@ -89,7 +103,7 @@ class FailureOfPastJob(_ByKey[PastJob, PastFailure]):
             ending = read_ending(await means.api.annotations(self.about.id))
             return PastFailure(timed_out=bool(ending and ending.kind is Kind.TIMEOUT))
         try:
-            return PastFailure(await means.logs.excerpt(Job(self.about.id, "", State.FAILED)))
+            return await means.logs.past_failure(Job(self.about.id, "", State.FAILED))
         except (NotFoundError, TooLargeError):
             return PastFailure()
 
@@ -108,12 +122,6 @@ class ComparisonOf(_ByKey[Pair, Comparison]):
 
     async def fetch(self, means: Means) -> Comparison:
         return await means.logs.compare(self.about.red, Job(self.about.green_id, "", State.PASSED))
-
-
-_QUERIES: dict[Topic[Any, Any], Callable[[Any], AnyQuery]] = {
-    each.topic: each
-    for each in (BaseCommits, RunsOnBranch, JobsOfPastRun, FailureOfPastJob, HistoryOfJob, ComparisonOf)
-}
 
 
 def queries_for(slots: list[tuple[Topic[Any, Any], Hashable]]) -> list[AnyQuery]:

@@ -9,6 +9,7 @@ from ciwatch.insight.endings import Kind
 from ciwatch.insight.forecast import SLOW_MARGIN
 from ciwatch.insight.groups import Cell
 from ciwatch.insight.merging import MergeState
+from ciwatch.insight.past import BRANCH_RUNS
 from ciwatch.insight.pushes import red_runs_of_last_push
 from ciwatch.insight.reports import artifacts_of, may_have_more_tests
 from ciwatch.insight.scoping import runs_to_foresee
@@ -17,7 +18,7 @@ from ciwatch.lookups.artifacts import ArtifactsOf, ReportsIn
 from ciwatch.lookups.jobs import AnnotationsOf, ExcerptOf, JobsOfAttempt
 from ciwatch.lookups.merging import MergeFactsOf, QueueRunsOf
 from ciwatch.lookups.other_runs import EarlierPushesOf, ReplacementOf, UsualTimesOf
-from ciwatch.lookups.past import ComparisonOf, JobsOfPastRun, queries_for
+from ciwatch.lookups.past import ComparisonOf, JobsOfPastRun, RunsOnBranch, queries_for
 from ciwatch.lookups.query import AnyQuery
 from ciwatch.lookups.source import ChangedFilesOf
 from ciwatch.lookups.workflow_file import WorkflowOf
@@ -30,6 +31,7 @@ Plan = Callable[[Board], Iterable[AnyQuery]]
 
 _POLLS_A_MINUTE = 8
 _MANY_JOBS = 200
+_BASE_PAUSE = 60
 _MERGE_PAUSE = 150
 _QUEUE_PAUSE = 20
 _SETTLING = 60
@@ -117,12 +119,24 @@ def blame(board: Board) -> Iterator[AnyQuery]:
     needs = [queries_for(cause.evidence.slots) for cause in board.causes if cause.evidence]
     # In turns, so that one cause of many jobs does not spend the others' share of a budget.
     yield from filter(None, chain.from_iterable(zip_longest(*needs)))
+    yield from _unfinished_on_base(board)
     if subject.pull and (needs or board.details.table(ANNOTATIONS)):
         yield ChangedFilesOf(subject.pull.number, subject.sha)
 
 
+def _unfinished_on_base(board: Board) -> Iterator[AnyQuery]:
+    """An earlier commit stands in for one whose run goes on, and must give way when that run has ended."""
+    ours = max((run.created_at or 0 for run in board.runs), default=0)
+    for wanted, listed in board.details.table(BRANCH_RUNS).items():
+        if listed.value and any(
+            not run.completed and (run.created_at or 0) <= ours for run in listed.value.runs
+        ):
+            yield RunsOnBranch(wanted, (board.snapshot.checked_at or 0) // _BASE_PAUSE)
+
+
 def blame_in_brief(board: Board) -> Iterator[AnyQuery]:
     """Only until the leading cause is judged, for a row of the inbox."""
+    yield from _unfinished_on_base(board)
     for cause in board.causes[:2]:
         if cause.evidence and cause.blame is Blame.PR:
             return

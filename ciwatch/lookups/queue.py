@@ -13,8 +13,8 @@ from ciwatch.model.details import Details, K, Lookup, Topic, V
 from ciwatch.model.errors import CiwatchError, TransientError, from_the_system
 
 _AT_ONCE = 4
-# Kept free for what the user is looking at.
-_EXTRA_FOR_ASKED = 2
+# Two are kept free for what the user is looking at.
+_AT_ONCE_IF_ASKED = 6
 _RETRY_PAUSES = (2.0, 4.0, 8.0, 16.0, 30.0, 60.0)
 # Left for the polls, which matter more.
 _QUOTA_MARGIN = 12
@@ -107,7 +107,7 @@ class LookupQueue:
 
     def _start_waiting(self) -> bool:
         started = False
-        while self._waiting and len(self._running) < _AT_ONCE + _EXTRA_FOR_ASKED * self._waiting[0][1]:
+        while self._waiting and len(self._running) < (_AT_ONCE_IF_ASKED if self._waiting[0][1] else _AT_ONCE):
             query, is_asked = self._waiting.popleft()
             if self._needs_fetching(query) and (is_asked or self._take_budget(query)):
                 self._start(query)
@@ -121,7 +121,8 @@ class LookupQueue:
         is_spent = is_new and self._spent[type(query)] >= query.budget
         if is_spent or self._quota.spendable() < _QUOTA_MARGIN or self._quota.pause():
             return False
-        self._spent[type(query)] += is_new
+        if is_new:
+            self._spent[type(query)] += 1
         return True
 
     def _start(self, query: AnyQuery) -> _Entry:

@@ -46,8 +46,10 @@ class Excerpt:
     said_after: tuple[str, ...] = ()
     # The step that failed said next to nothing, so the lines are from one that the job survived.
     is_from_earlier_step: bool = False
-    # The stable form of every error in the failed steps, so that one more than the base has is noticed.
+    # Every error in the failed steps with its values, so that one more than the base has is noticed.
     errors: tuple[str, ...] = ()
+    # Keys of the lines that tell of the failure. A log that failed in the same way has them all.
+    telling_lines: frozenset[int] = frozenset()
     merge: Merge | None = None
     # The names of the artifacts that the job says it uploaded.
     uploads: frozenset[str] = frozenset()

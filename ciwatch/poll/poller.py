@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from ciwatch.github.api import Api
-from ciwatch.insight.evidence import lacks_pull_request_run, may_hide_a_conflict
+from ciwatch.insight.doubts import lacks_pull_request_run, may_hide_a_conflict
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import CiwatchError
 from ciwatch.model.runs import Origin

@@ -6,8 +6,8 @@ from ciwatch.github.download import Saved
 from ciwatch.insight.blame.ruling import Blame
 from ciwatch.insight.blockers import BlockerKind, blockers, unjudged_rules
 from ciwatch.insight.board import Board
+from ciwatch.insight.doubts import doubts
 from ciwatch.insight.endings import Kind
-from ciwatch.insight.evidence import doubts
 from ciwatch.insight.forecast import slow_jobs
 from ciwatch.insight.merging import CHECKS_NOT_PASSED, MergeState, facts_in
 from ciwatch.model.errors import RateLimitError

@@ -48,7 +48,8 @@ class KeyGate:
                     self.is_idle = True
                     self._arrived.clear()
                     await self._arrived.wait()
-                    await self._pass_next()
+                    if not self._hold:
+                        await self._pass_next()
         finally:
             if self._hold:
                 self._hold.cancel()

@@ -43,7 +43,7 @@ def spread(left: Sequence[Span], right: Sequence[Span], width: int) -> list[Span
         if room > 0:
             spans.append((cut(text, room), role))
             room -= cell_len(spans[-1][0])
-    return [*spans, (" " * (max(room, 0) + bool(right)), ""), *right]
+    return [*spans, (" " * (max(room, 0) + (1 if right else 0)), ""), *right]
 
 
 def wrap(text: str, width: int, hang: int = 0) -> list[str]:

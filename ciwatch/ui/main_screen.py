@@ -97,6 +97,8 @@ class MainScreen(Page):
         self._draw_header()
 
     def _show(self, board: Board) -> None:
+        if board.snapshot.subject.sha != self.state.board.snapshot.subject.sha:
+            self.watched.want("evidence", None)
         self.state.take(board, self.watched.now())
         self.tab.redraw()
         self._draw_header()

@@ -8,7 +8,7 @@ from typing import Self
 from ciwatch.github.client import Client
 from ciwatch.github.pulls import Listed, PullList, PullReader
 from ciwatch.insight.board import Board
-from ciwatch.insight.evidence import doubts
+from ciwatch.insight.doubts import doubts
 from ciwatch.lookups.interest import INBOX_ROW, SCREEN, Interest
 from ciwatch.lookups.merging import ListedFacts
 from ciwatch.model.errors import CiwatchError, TransientError

@@ -25,7 +25,8 @@ async def rerun(
     refusals: list[str] = []
 
     def tell(outcome: Outcome) -> None:
-        (refusals.append if outcome.failed else say)(outcome.text)
+        if wait or not outcome.is_held:
+            (refusals.append if outcome.failed else say)(outcome.text)
 
     async def until_shown() -> None:
         async for _ in watch.boards():

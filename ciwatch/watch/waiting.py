@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ciwatch.insight.board import Board
-from ciwatch.insight.evidence import doubts, may_hide_a_conflict
+from ciwatch.insight.doubts import doubts, may_hide_a_conflict
 from ciwatch.lookups.interest import Interest
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import (

@@ -244,6 +244,7 @@ class Watch:
         for who, interest in self._interests.items():
             lasting = tuple(query for query in interest.in_view if query.lifetime is not Lifetime.COMMIT)
             self._interests[who] = replace(interest, in_view=lasting, live_job=None)
+        self._poller.focus(None)
         self._lookups.leave_commit()
         self._means.logs.clear()
 

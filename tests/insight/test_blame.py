@@ -23,6 +23,7 @@ from tests.support.world import World
 GREEN = {}
 OLD = red(test_old="assert 1 == 2")
 OTHER = red(test_other="KeyError: 'rank'")
+LOST = {"annotations": ["The hosted runner: x lost communication with the server."]}
 TIMEOUT = {
     "conclusion": "cancelled",
     "annotations": ["The job has exceeded the maximum execution time of 30m0s"],
@@ -42,9 +43,25 @@ async def cause_of(scene, **options):
     return report["causes"][0]
 
 
+def says(log):
+    return {"conclusion": "failure", "log": log}
+
+
 def lint(*files):
-    lines = [f"{name}:3:1: F401 'os' imported but unused" for name in files]
-    return {"conclusion": "failure", "log": "\n".join(lines)}
+    return says("\n".join(f"{name}:3:1: F401 'os' imported but unused" for name in files))
+
+
+def crash_in(step):
+    steps = [Step("Build", "make"), Step("Test", "make test")]
+    return says("Segmentation fault (core dumped)") | {"steps": steps, "main_step": step}
+
+
+def jest(received):
+    return says(
+        "FAIL a.test.js\n  ● adds\n\n    expect(received).toEqual(expected) // deep equality\n\n"
+        f'    - Expected  - 1\n    + Received  + 1\n\n    -   "a": 1,\n    +   {received},\n\n'
+        "Test Suites: 1 failed, 1 total\nTests:       1 failed, 3 passed, 4 total\n"
+    )
 
 
 @pytest.mark.parametrize(
@@ -70,6 +87,43 @@ def lint(*files):
         ([OLD], OLD | {"log": fixture("gcc") + OLD["log"]}, "unknown", "also_fails"),
         ([lint("a.py")], lint("a.py"), "base", "same_failure"),
         ([lint("a.py")], lint("a.py", "b.py"), "unknown", "also_fails"),
+        (
+            [red(test_sum="assert 10001 == 10000")],
+            red(test_sum="assert 99999 == 10000"),
+            "unknown",
+            "also_fails",
+        ),
+        (
+            [red(test_io="no file '/mnt/a.json'")],
+            red(test_io="no file 'src/a.json'"),
+            "unknown",
+            "also_fails",
+        ),
+        (
+            [red(test_io="no reply from 127.0.0.1:4021 to /tmp/a1/x in 3.1s")],
+            red(test_io="no reply from 127.0.0.1:51877 to /tmp/zq/x in 2.9s"),
+            "base",
+            "same_failure",
+        ),
+        ([says("Error: bundle is 501 kB")], says("Error: bundle is 9000 kB"), "unknown", "also_fails"),
+        (
+            [says("ERROR: No numpy==2.9.1 found")],
+            says("ERROR: No numpy==22.3.0 found"),
+            "unknown",
+            "also_fails",
+        ),
+        (
+            [says("pkg/a.go\n##[error]These files are not formatted")],
+            says("pkg/a.go\npkg/new.go\n##[error]These files are not formatted"),
+            "unknown",
+            "also_fails",
+        ),
+        ([OLD], says(OLD["log"] + "Fatal Python error: Segmentation fault"), "unknown", "also_fails"),
+        ([crash_in("Test")], crash_in("Test"), "base", "same_failure"),
+        ([crash_in("Test")], crash_in("Build"), "unknown", "also_fails"),
+        ([jest('"a": 2')], jest('"a": 2'), "base", "same_failure"),
+        ([jest('"a": 2')], jest('"error": "TypeError"'), "unknown", "also_fails"),
+        ([GREEN], OLD | LOST | {"log_state": "expired"}, "unknown", "passes"),
         ([GREEN, TIMEOUT], TIMEOUT, "unknown", "also_fails"),
         ([GREEN], TIMEOUT, "pr", "passes"),
         ([GREEN, OLD, GREEN, GREEN, OLD, GREEN, OLD, GREEN], OLD, "flaky", "passes"),
@@ -84,7 +138,7 @@ def lint(*files):
 @pytest.mark.parametrize("has_graphql", [True, False])
 async def test_blame(history, ours, blame, base, has_graphql):
     scene, _ = story(history, ours)
-    scene.tokens["demo"] = Token(checks=has_graphql or ours is TIMEOUT)
+    scene.tokens["demo"] = Token(checks=has_graphql or "annotations" in ours)
     cause = await cause_of(scene)
     assert (cause["blame"], cause["base"]) == (blame, base), cause["evidence"]
 
@@ -317,7 +371,8 @@ async def test_evidence_for_300_jobs_costs_at_most_60_requests_once():
         once = extras()
         await world.clock.advance(120)
         assert 40 < once <= 60
-        assert extras() == once
+        # What stands in the way of a merge is asked again by the clock.
+        assert extras() <= once + 1
 
 
 async def test_a_pasted_job_url_is_compared_with_its_pull_requests_base():
@@ -325,3 +380,55 @@ async def test_a_pasted_job_url_is_compared_with_its_pull_requests_base():
     scene.require("never reported")
     report = await World(scene).report(scene.url(scene.runs[1]["test"]))
     assert (report["pull_request"], report["causes"][0]["base"], report["checks"]) == (1, "passes", [])
+
+
+async def test_the_commit_that_stood_in_gives_way_when_the_run_of_the_merged_one_ends():
+    scene, _ = with_history([OLD])
+    mended = scene.commit(at=-700)
+    scene.run("CI", sha=mended, at=-600).job("test", start=-600, seconds=700)
+    scene.pull(merge_base=mended)
+    scene.run("CI", merged_with=mended, at=-300).job("test", start=-290, seconds=60, **OLD)
+    world = World(scene)
+    async with world.watching() as watch:
+        await world.clock.advance(20)
+        assert watch.board.causes[0].blame == "base"
+        await world.clock.advance(240)
+        assert watch.board.causes[0].blame == "pr"
+
+
+@pytest.mark.parametrize(("attempts", "blame"), [(2, "infrastructure"), (3, "pr")])
+async def test_a_disk_that_is_full_in_every_attempt_is_filled_by_the_job(attempts, blame):
+    full = says("dd: error writing 'fixture.bin': No space left on device")
+    scene, _ = with_history([GREEN])
+    scene.pull()
+    run = scene.run("CI", at=-900)
+    run.job("test", start=-900, seconds=30, **full)
+    for at in range(1, attempts):
+        (job,) = run.rerun(at=-900 + 200 * at).jobs
+        job.conclusion, job.log = "failure", full["log"]
+    assert (await cause_of(scene))["blame"] == blame
+
+
+@pytest.mark.parametrize(("needs", "words"), [("[]", "1 because of this PR"), ("[test]", "none because")])
+async def test_a_job_that_needs_no_failed_one_is_no_gate_whatever_it_says(needs, words):
+    scene, _ = story([OLD], OLD)
+    scene.runs[0].job("e2e")
+    scene.runs[1].job("e2e", **says("Error: backup job failed"))
+    scene.workflow(
+        "CI", f"on: pull_request\njobs:\n  test: {{runs-on: x}}\n  e2e: {{runs-on: x, needs: {needs}}}\n"
+    )
+    assert words in failures_in_words(await World(scene).board())
+
+
+async def test_a_report_is_not_given_to_a_job_that_tells_of_other_trouble():
+    scene, _ = story([GREEN], GREEN)
+    scene.runs[-1].job(
+        "deploy",
+        steps=[Step("Upload", "aws s3 sync")],
+        main_step="Upload",
+        **says("Error: missing AWS credentials"),
+    )
+    report = '<testsuite><testcase name="a"><failure message="boom"/></testcase></testsuite>'
+    scene.runs[-1].artifact("junit", files={"junit.xml": report.encode()})
+    cause = await cause_of(scene)
+    assert (cause["headline"], cause["tests_failed"]) == ("Error: missing AWS credentials", None)

@@ -98,3 +98,30 @@ async def test_inside_a_workflow_our_own_job_is_left_out(other, expected, key, r
     run.job("test", **other)
     run.job("gate", end=NEVER, raw={"runner_name": "ours"})
     assert (await world.board(scope=Scope(own_job=OwnJob(run.id, key, runner)))).verdict == expected
+
+
+@pytest.mark.parametrize(("build", "expected"), [({"end": NEVER}, "pending"), (RED, "failed")])
+async def test_a_leading_wildcard_waits_for_a_matrix_that_is_not_listed_yet(build, expected):
+    world = pull_world()
+    matrix = "strategy: {matrix: {os: [ubuntu]}}"
+    world.scene.workflow(
+        "CI", f"jobs:\n  lint: {{{matrix}}}\n  build: {{}}\n  test: {{needs: build, {matrix}}}\n"
+    )
+    ci = world.scene.run("CI")
+    ci.job("lint (ubuntu)")
+    ci.job("build", **build)
+    ci.job("test", needs=["build"])
+    assert (await world.board(scope=Scope(only=("*ubuntu*",)))).verdict == expected
+
+
+@pytest.mark.parametrize("file", [None, CHAIN])
+async def test_a_job_skipped_after_a_failure_has_not_passed_though_the_file_does_not_place_every_job(file):
+    world = pull_world()
+    if file:
+        world.scene.workflow("CI", file)
+    ci = world.scene.run("CI")
+    ci.job("lint")
+    ci.job("build", **RED)
+    ci.job("test", needs=["build"])
+    world.scene.require("lint", "test")
+    assert (await world.board(scope=Scope(required=True))).verdict == "failed"

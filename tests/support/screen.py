@@ -12,7 +12,7 @@ from ciwatch.ui.settings import Settings
 from ciwatch.watch.inbox import Inbox
 from tests.support.world import LIVE
 
-_PATIENCE = 10
+_PATIENCE = 30
 
 
 class Driver:

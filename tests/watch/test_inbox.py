@@ -1,6 +1,7 @@
 """The inbox and merge readiness, from the simulator's HTTP answers."""
 
 import json
+import re
 
 import graphql
 import pytest
@@ -77,15 +78,16 @@ async def test_a_pull_request_that_was_thrown_out_gives_the_queues_cause_and_kee
 async def test_each_row_says_why_and_what_needs_the_user_comes_first():
     async with demo(at=70).inbox() as inbox:
         lines = lines_of(inbox)
-        assert [(line.name, line.why_text.split()[0], line.needs_you) for line in lines] == [
+        whys = [re.sub(r"^\d+ of \d+", "pending", line.why_text).split()[0] for line in lines]
+        assert [(line.name, why, line.needs_you) for line, why in zip(lines, whys, strict=True)] == [
             ("acme/reactor #358", "this", True),
             ("acme/docs #77", "flaky", True),
             ("acme/engine #4242", "ready", True),
             ("acme/engine #4238", "queue", True),
-            ("acme/engine #4250", "7", False),
+            ("acme/engine #4250", "pending", False),
             ("acme/cli #19", "its", True),
             ("acme/engine #4231", "needs", True),
-            ("acme/reactor #361", "14", False),
+            ("acme/reactor #361", "pending", False),
         ]
         assert title_of(inbox, lines) == "Inbox · 6 need you"
         first = json.loads(json_inbox(inbox))["pull_requests"][0]

@@ -75,6 +75,7 @@ def drop_go_parents(tests: dict[Key, FailedTest]) -> None:
 
 def _pytest(case: Case) -> FailedTest | None:
     marked = [line[1:].strip() for line in case.text.split("\n") if line.startswith("E  ")]
+    marked = marked or re.findall(r"\sE {3}(\S.*)", case.message)
     is_collection = case.message == "collection failure"
     if case.suite != "pytest" and not is_collection and not (marked and ".py:" in case.text):
         return None

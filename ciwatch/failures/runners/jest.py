@@ -38,6 +38,8 @@ _BULLET = re.compile(
 _RETRIED = re.compile(r" *LOGGING RETRY ERRORS +(.+)")
 _END = re.compile(r" *Test Suites: .*\d+ total")
 _REPORT_END = re.compile(r" {1,2}● | *(?:FAIL|PASS) |Test Suites: ")
+_DIFF_LINES = 60
+_DIFFERS = re.compile(r"[-+] (?!Expected|Received).*")
 _NOT_LOADED = "Test suite failed to run"
 _SEPARATOR = " › "
 
@@ -105,6 +107,9 @@ def _test(output: Output, row: Row, file: str, title: str) -> FailedTest:
     message = statement(report)
     if message.startswith("expect("):
         message = with_values(message.partition(" // ")[0], report[1:4], VALUES)
+        # A deep comparison says what it found only in its diff.
+        differing = (found[0] for row in report[1:_DIFF_LINES] if (found := _DIFFERS.match(row.text.strip())))
+        message = ", ".join([message, *(" ".join(each.split()).rstrip(",") for each in differing)])
     place = place_in(report, FRAME, file) or (file, None)
     if title == _NOT_LOADED:
         return failure(file, row, message, place, [file], Outcome.NOT_LOADED)

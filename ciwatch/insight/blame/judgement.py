@@ -7,7 +7,7 @@ from enum import StrEnum
 from itertools import takewhile
 
 from ciwatch.insight.blame.base import OnBaseBranch, Result
-from ciwatch.insight.blame.ruling import Blame, JobOnTrial, Ruling
+from ciwatch.insight.blame.ruling import Blame, FailedJob, Ruling
 from ciwatch.insight.findings import Finding
 from ciwatch.insight.groups import Cell
 from ciwatch.insight.past import COMPARISONS, Comparison, NoEvidenceError, Pair
@@ -56,7 +56,7 @@ def _worst(*rulings: Ruling) -> Ruling:
 
 
 def judge(jobs: Sequence[tuple[Cell, Finding]], pull: PullRequest | None, details: Details) -> Judgement:
-    trials = [JobOnTrial(cell, finding, pull, details) for cell, finding in jobs]
+    trials = [FailedJob(cell, finding, pull, details) for cell, finding in jobs]
     of_tests: dict[str, Ruling] = {}
     others: list[Ruling] = []
     for trial, (_, finding) in zip(trials, jobs, strict=True):
@@ -89,7 +89,7 @@ def pair_of(cell: Cell, on_base: OnBaseBranch) -> Pair | None:
     return Pair(cell.ran, green.job.id) if green else None
 
 
-def _on_base(trials: Sequence[JobOnTrial], jobs: Sequence[tuple[Cell, Finding]]) -> OnBase:
+def _on_base(trials: Sequence[FailedJob], jobs: Sequence[tuple[Cell, Finding]]) -> OnBase:
     """One job that passes there shows that the cause is new, whatever is wrong there with another."""
     found = OnBase.UNKNOWN
     for trial, (_, finding) in zip(trials, jobs, strict=True):

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property, lru_cache
 
-from ciwatch.failures.signature import stable_form
+from ciwatch.failures.signature import with_its_values
 from ciwatch.insight.blame.base import OnBaseBranch, Result
 from ciwatch.insight.blame.scatter import Mark, is_scattered
 from ciwatch.insight.endings import Kind
 from ciwatch.insight.findings import Finding
 from ciwatch.insight.groups import Cell, execution
-from ciwatch.insight.past import PAST_FAILURES, NoEvidenceError, PastJob, evidence
+from ciwatch.insight.past import PAST_FAILURES, NoEvidenceError, PastFailure, PastJob, evidence
 from ciwatch.model.details import Details
+from ciwatch.model.errors import GoneError, NotFoundError
 from ciwatch.model.excerpt import Excerpt
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.identity import keyed
@@ -22,6 +23,8 @@ from ciwatch.model.subject import PullRequest
 from ciwatch.model.topics import ANNOTATIONS, ATTEMPTS, EXCERPTS
 
 _RED_LOGS_READ = 8
+# An outage may well outlast one retry.
+_REPEATS_OF_NO_OUTAGE = 2
 
 
 class Blame(StrEnum):
@@ -52,7 +55,7 @@ class Ruling:
     loading: bool = False
 
 
-class JobOnTrial:
+class FailedJob:
     """A failure is a test, or None for the error of a job that names none or did not get to its end."""
 
     def __init__(self, cell: Cell, finding: Finding, pull: PullRequest | None, details: Details) -> None:
@@ -61,7 +64,7 @@ class JobOnTrial:
         self.on_base = OnBaseBranch(cell, finding.excerpt, pull, details) if pull and is_comparable else None
         self._branch = pull.base_branch if pull else ""
         # The past failures that a test's excuse rests on.
-        self._precedents: list[Excerpt] = []
+        self._precedents: list[PastFailure] = []
 
     @property
     def has_error_of_its_own(self) -> bool:
@@ -72,8 +75,10 @@ class JobOnTrial:
         try:
             if self._finding.loading:
                 raise NoEvidenceError(loading=True)
-            if test is None and self._outage:
+            if test is None and self._outage and not self._keeps_happening():
                 return Ruling(Blame.INFRASTRUCTURE, self._outage)
+            if test is None and self._finding.kind is Kind.RUNNER and not self._outage:
+                raise NoEvidenceError("the runner was lost, and the log could not be read")
             return self._rule(test)
         except NoEvidenceError as lack:
             subject = f"comparing with {self._branch}" if self._branch else "reading the log"
@@ -89,8 +94,8 @@ class JobOnTrial:
             return f"{tests.unnamed:,} of its failed tests are not named"
         if tests.failed and tests.counted is None:
             return "its log has no count of the failed tests, so there may be more"
-        if self._precedents and not any(map(self._has_no_more_errors_than, self._precedents)):
-            return f"it has errors beside its tests that {self._branch} does not"
+        if self._precedents and not self._has_nothing_beyond(self._precedents):
+            return f"its log tells of trouble that {self._branch}'s does not"
         return ""
 
     @cached_property
@@ -102,8 +107,19 @@ class JobOnTrial:
         log = self._details.get(EXCERPTS, job.id)
         if job.origin is not Origin.JOB or self._finding.tests.failed or log is None or log.retrying:
             return None
+        # A lost runner leaves no log. One that is there but was not read may hold a failed test.
+        if log.error and (isinstance(log.error, GoneError) or not isinstance(log.error, NotFoundError)):
+            return None
         annotations = self._details.found(ANNOTATIONS, job.id) or ()
         return infrastructure_reason(log.value, [each.message for each in annotations if each.path is None])
+
+    def _keeps_happening(self) -> bool:
+        """A disk that is full in every attempt is filled by the job."""
+        if not self._cell.run or self._cell.run.attempt <= _REPEATS_OF_NO_OUTAGE:
+            return False
+        failures = [self._failure_of(job) for job in self._earlier_tries if job.state is State.FAILED]
+        signatures = [each.excerpt.signature for each in failures if each.excerpt and each.excerpt.signature]
+        return signatures.count(self._finding.signature or "") >= _REPEATS_OF_NO_OUTAGE
 
     def _rule(self, test: FailedTest | None) -> Ruling:
         passes = [job for job in self._earlier_tries if job.state is State.PASSED]
@@ -116,16 +132,16 @@ class JobOnTrial:
             )
         base = self.on_base.result
         where = f"{self._branch} ({base.run.sha[:7]})"
-        theirs = None if base.passed else self._failure_of(base.job)
+        theirs = PastFailure() if base.passed else self._failure_of(base.job)
         after = self.on_base.next_result
-        if theirs and self._is_same(test, theirs):
+        if self._is_same(test, theirs):
             if after and not (not after.passed and self._is_same(test, self._failure_of(after.job))):
                 raise NoEvidenceError(f"it failed on {where}, but may have been mended before the merge")
-            self._precedents += [theirs] if test and theirs not in self._precedents[-1:] else []
+            self._precedents += [theirs] if test and theirs not in self._precedents else []
             return Ruling(Blame.BASE, f"also fails on {where}")
         if not self.on_base.has_been_green and (flake := self._as_flake(test, self.on_base.history)):
             return flake
-        if not base.passed and not (test and theirs and self._passes_in(test, theirs)):
+        if not base.passed and not (test and theirs.excerpt and self._passes_in(test, theirs.excerpt)):
             raise NoEvidenceError(f"the job fails on {where} too, but not provably in the same way")
         if after and not after.passed and self._is_same(test, self._failure_of(after.job)):
             raise NoEvidenceError(f"it passed on {where}, but may have broken there before the merge")
@@ -133,25 +149,33 @@ class JobOnTrial:
             Blame.PR, f"the job passes on {where}" if base.passed else f"{where} fails only other tests"
         )
 
-    def _failure_of(self, job: Job) -> Excerpt | None:
-        return evidence(self._details, PAST_FAILURES, PastJob(job.id, job.state is State.CANCELLED)).excerpt
+    def _failure_of(self, job: Job) -> PastFailure:
+        return evidence(self._details, PAST_FAILURES, PastJob(job.id, job.state is State.CANCELLED))
 
-    def _is_same(self, test: FailedTest | None, theirs: Excerpt | None) -> bool:
-        ours = self._finding
+    def _is_same(self, test: FailedTest | None, past: PastFailure) -> bool:
+        ours, theirs = self._finding, past.excerpt
         if theirs is None:
             return False
         if test:
             twin = theirs.tests.failed.get(test.name)
             return bool(twin and twin.outcome is test.outcome and _say_the_same(test.message, twin.message))
         # Two timeouts look alike whatever hung, so only an error's own text can match.
-        is_alike = (
-            ours.kind is Kind.ERROR and ours.signature is not None and ours.signature == theirs.signature
+        if ours.kind is not Kind.ERROR or not ours.excerpt or not ours.signature:
+            return False
+        return (
+            ours.signature == theirs.signature
+            and _say_the_same(ours.excerpt.script, theirs.script)
+            and _say_the_same(ours.excerpt.whole_line, theirs.whole_line)
+            and self._has_nothing_beyond([past])
         )
-        return is_alike and self._has_no_more_errors_than(theirs)
 
-    def _has_no_more_errors_than(self, theirs: Excerpt) -> bool:
+    def _has_nothing_beyond(self, past: list[PastFailure]) -> bool:
         ours = self._finding.excerpt
-        return ours is not None and Counter(ours.errors) <= Counter(theirs.errors)
+        return (
+            ours is not None
+            and any(each.excerpt and Counter(ours.errors) <= Counter(each.excerpt.errors) for each in past)
+            and all(any(each.lines and each.lines.has(key) for each in past) for key in ours.telling_lines)
+        )
 
     def _passes_in(self, test: FailedTest, theirs: Excerpt) -> bool:
         # A report may spell a name otherwise than a log does.
@@ -174,7 +198,7 @@ class JobOnTrial:
     def _was_repeated(self, test: FailedTest | None) -> bool:
         """Or may have been: only a whole list without the test, or another error, shows otherwise."""
         for job in (each for each in self._earlier_tries if each.state is State.FAILED):
-            theirs = self._failure_of(job)
+            theirs = self._failure_of(job).excerpt
             if theirs is None or (test is None and theirs.signature in (None, self._finding.signature)):
                 return True
             if test and (
@@ -199,15 +223,15 @@ class JobOnTrial:
         reds = [result.failed_job for result in history if result.failed_job][:_RED_LOGS_READ]
         lookups = {job.id: self._details.get(PAST_FAILURES, PastJob(job.id)) for job in reds}
         read = {
-            id_: each.value.excerpt
-            for id_, each in lookups.items()
-            if each and each.value and each.value.excerpt
+            id_: each.value for id_, each in lookups.items() if each and each.value and each.value.excerpt
         }
-        is_same = {id_: self._is_same(test, excerpt) for id_, excerpt in read.items()}
+        is_same = {id_: self._is_same(test, theirs) for id_, theirs in read.items()}
         if any(each and each.loading for each in lookups.values()):
             raise NoEvidenceError(loading=True)
         if is_scattered(marks(is_same, unread=False)):
-            self._precedents += [read[id_] for id_ in read if test and is_same[id_]]
+            self._precedents += [
+                read[id_] for id_ in read if test and is_same[id_] and read[id_] not in self._precedents
+            ]
             return Ruling(Blame.FLAKY, f"failed {sum(is_same.values())} of {len(history)} on {self._branch}")
         if is_scattered(marks(is_same, unread=True)):
             raise NoEvidenceError(f"the job fails now and then on {self._branch}, in logs that were not read")
@@ -220,4 +244,4 @@ def _has_unloaded(excerpt: Excerpt) -> bool:
 
 @lru_cache(maxsize=32_768)
 def _say_the_same(ours: str, theirs: str) -> bool:
-    return ours == theirs or stable_form(ours) == stable_form(theirs)
+    return ours == theirs or with_its_values(ours) == with_its_values(theirs)

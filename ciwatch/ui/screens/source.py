@@ -43,12 +43,12 @@ class SourceScreen(Page):
         yield from (self._banner, Container(self._rows, id="body"), self.key_bar)
 
     def on_mount(self) -> None:
-        self._watch.want(self, Interest((self._query,)))
         follow(self, self._watch, self._show)
 
     def _show(self, board: Board) -> None:
         # What is being read stays through a push.
         if self._answer.value is None:
+            self._watch.want(self, Interest((self._query,)))
             self._answer = self._query.answer_in(board.details)
             self._rows.rebuild()
             self.draw_frame()

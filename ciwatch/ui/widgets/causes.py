@@ -1,5 +1,6 @@
 """Causes, each on one line: whose fault it is, what it is, and where."""
 
+import re
 from collections.abc import Hashable, Iterator
 from functools import partial
 from typing import cast
@@ -15,6 +16,8 @@ from ciwatch.ui.state import ViewState
 from ciwatch.ui.widgets.rows import Row, RowsView
 
 _WHERE_FROM = 56
+_NAMES_WEIGHED = 100
+_WORD = re.compile(r"(?:[^\W_]|[.+])+")
 
 
 def _label(cause: Cause, board: Board) -> Span:
@@ -29,12 +32,30 @@ def _label(cause: Cause, board: Board) -> Span:
     return failures.blame_label(cause.blame, board.snapshot)
 
 
+def _where(cause: Cause, board: Board, room: int) -> str:
+    """A name that is too long loses first the words that the other failed jobs have too."""
+    text = failures.reach(cause.cells, board)
+    if len(cause.cells) > 1 or len(text) <= room:
+        return cut_middle(text, room)
+    others = [set(_WORD.findall(each.cells[0].job.name)) for each in board.causes[:50] if each is not cause]
+    every = [set(_WORD.findall(name)) for group in board.groups for name in group.names[:_NAMES_WEIGHED]]
+    words = list(dict.fromkeys(_WORD.findall(text)))
+    by_sharing = sorted(
+        words, key=lambda word: [-sum(word in name for name in each) for each in (others, every)]
+    )
+    for word in by_sharing[:-1]:
+        if len(" ".join(words)) < room:
+            break
+        words.remove(word)
+    return cut_middle("…" + " ".join(words), room)
+
+
 def cause_spans(cause: Cause, board: Board, width: int) -> list[Span]:
     label, role = _label(cause, board)
     label_width = max([7, *(len(_label(each, board)[0]) for each in board.causes[:50])]) + (
         2 if width >= _WHERE_FROM else 1
     )
-    where = f" {cut_middle(failures.reach(cause.cells, board), width // 4)}" if width >= _WHERE_FROM else ""
+    where = f" {_where(cause, board, width // 4)}" if width >= _WHERE_FROM else ""
     headline = failures.tightened(failures.brief(cause.finding), width - label_width - len(where) - 1)
     left = [(padded(label, label_width), role), (headline, "muted" if cause.consequence else "")]
     return spread(left, [(where, "muted")] if where else [], width)

@@ -11,6 +11,9 @@ from ciwatch.ui.widgets.canvas import Banner
 
 _NOTICE_LINES = 3
 _METER_WIDTH = 18
+# The title, the verdict, the tabs and the keys.
+_FIXED_LINES = 4
+_CAUSES_KEPT = 4
 
 
 class Header(Banner):
@@ -18,7 +21,13 @@ class Header(Banner):
         width = (self.size.width or self.app.size.width) - 2
         notices = summary.notices(state.board, state.now)
         notices += [(f"To be re-run when it ends: {held}.", "accent")] if held else []
-        lines = [_title(state, width, simulated), _verdict(state, width), *_notice_lines(notices, width)]
+        causes = min(sum(cause.is_failure for cause in state.board.causes), _CAUSES_KEPT)
+        room = self.app.size.height - _FIXED_LINES - causes
+        lines = [
+            _title(state, width, simulated),
+            _verdict(state, width),
+            *_notice_lines(notices, width, room),
+        ]
         self.set_lines([([(" ", ""), *line], "") for line in lines])
 
 
@@ -63,8 +72,10 @@ def _estimate(state: ViewState) -> list[Span]:
     return [(f"{'at least' if outlook.partial else 'about'} {rough_duration(outlook.seconds)} left", "muted")]
 
 
-def _notice_lines(notices: list[Span], width: int) -> list[list[Span]]:
+def _notice_lines(notices: list[Span], width: int, room: int) -> list[list[Span]]:
+    """In a short pane they give way to the causes, but for one that says the screen is stale."""
     wrapped = [[(line, role)] for text, role in notices for line in wrap(text, width)]
-    return (
-        wrapped if len(wrapped) <= _NOTICE_LINES else [[(cut(text, width), role)] for text, role in notices]
-    )
+    if len(wrapped) <= min(_NOTICE_LINES, room):
+        return wrapped
+    kept = [each for at, each in enumerate(notices) if at < room or each[1] == "failed"]
+    return [[(cut(text, width), role)] for text, role in kept]
