@@ -26,7 +26,7 @@ class Shot(NamedTuple):
 
 SHOTS = {
     "jobs": Shot("review", 37, (120, 40), (), "16>"),
-    "inbox": Shot("review", 70, (120, 14), (), "overflow", inbox=True),
+    "inbox": Shot("review", 70, (120, 14), (), "index::grows", inbox=True),
     "300-jobs": Shot("large", 0, (120, 40), (), "5>"),
     "log": Shot("review", 70, (120, 32), ("enter",), "▸46"),
     "problems": Shot("review", 70, (120, 34), ("2",), "H lists them"),

@@ -22,6 +22,7 @@ examples:
   ciwatch --wait --required          wait for the required checks alone
   ciwatch 358 --download 'wheel-*'   fetch artifacts, verified
   ciwatch --rerun flaky --wait       re-run flakes and outages, and wait
+  ciwatch --grep 'is deprecated'     search the logs of all finished jobs
   ciwatch --log job.log              find the cause in a saved log
   ciwatch --demo                     a simulated GitHub: no network, no token
 
@@ -47,6 +48,12 @@ def _glob(text: str) -> str:
     if not clean(text).strip():
         raise argparse.ArgumentTypeError("it is empty")
     return clean(text).strip()
+
+
+def _text(text: str) -> str:
+    if not text or "\n" in text:
+        raise argparse.ArgumentTypeError("give one line of text to look for")
+    return text
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -103,6 +110,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--timeout", type=_seconds, metavar="S", help="with --wait: report after S seconds at the latest")
     add("--download", metavar="GLOB", help="fetch the artifacts whose names match")
     add("--save-logs", action="store_true", help="write the failed jobs' logs, one plain-text file each")
+    add("--grep", type=_text, metavar="TEXT", help="print the lines of the finished jobs' logs that hold it")
     add("--rerun", choices=("failed", "flaky"), help="re-run those jobs without asking, then report")
     add("--dir", type=Path, default=Path(), help="where artifacts and logs are saved (default: here)")
     add = parser.add_argument_group("screen and pace").add_argument
@@ -111,6 +119,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--no-notify", action="store_true", help="no bell and no notifications")
     add("--read-only", action="store_true", help="no re-run, cancel or approve")
     add("--interval", type=_seconds, metavar="S", help="the shortest pause between polls")
+    add("--no-cache", action="store_true", help="neither read nor write the cache on disk")
+    add("--clear-cache", action="store_true", help="delete the cache, and exit if that is all")
     add("--debug", action="store_true", help="log each request, without secrets")
     return parser
 
@@ -136,6 +146,16 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         is_about_one or any(each is not None for each in (args.target, args.run, args.branch))
     ):
         parser.error("--inbox lists pull requests, so it takes no target and nothing that is about one")
+    if args.grep is not None and (
+        args.format
+        or args.inbox
+        or args.save_logs
+        or args.rerun
+        or args.download is not None
+        or args.log is not None
+    ):
+        parser.error("--grep prints matches, so it goes with no report, file, download or re-run")
+    args.only_clears = args.clear_cache and vars(args) == vars(parser.parse_args(["--clear-cache"]))
     if args.against is not None and args.log is None:
         parser.error("--against goes with --log")
     if args.log is not None and (args.save_logs or args.rerun):

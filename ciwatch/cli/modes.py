@@ -37,13 +37,28 @@ def _wants_ascii(args: argparse.Namespace) -> bool:
     return bool(args.ascii) or not can_write_unicode()
 
 
+def _cache_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_cache_path("ciwatch", appauthor=False)
+
+
 def run(args: argparse.Namespace) -> int:
     if args.demo == "list":
         from ciwatch.demo.scenes import DESCRIPTIONS
 
         _output("\n".join(f"{name:15}{text}" for name, text in DESCRIPTIONS.items()), args)
         return 0
-    is_report = args.format or args.wait or args.download is not None or args.save_logs or args.rerun
+    if args.clear_cache and args.demo is None:
+        from ciwatch.github.cache import clear
+
+        clear(_cache_folder())
+        if args.only_clears:
+            _output(f"Cleared the cache in {_cache_folder()}", args)
+            return 0
+    is_report = (
+        args.grep or args.format or args.wait or args.download is not None or args.save_logs or args.rerun
+    )
     on_screen = not is_report and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
     if on_screen:
         # Threads import Textual and read logs. At the default 5 ms, keys would queue behind them.
@@ -105,8 +120,9 @@ async def _watcher(args: argparse.Namespace, on_screen: bool) -> AsyncIterator[t
         # The demo has no quota to spare, and its story is told in a minute.
         interval = 2.0 if args.interval is None and transport else args.interval
         options = Options(interval, args.read_only, scope_of(args, env, is_report=not on_screen))
+        folder = None if args.no_cache or transport else _cache_folder()
         async with Watcher(
-            aimed.host, env, checkout, Clock(), options, transport, trusted=aimed.trusted
+            aimed.host, env, checkout, Clock(), options, transport, trusted=aimed.trusted, cache_folder=folder
         ) as watcher:
             yield watcher, aimed
 

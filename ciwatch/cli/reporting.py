@@ -10,6 +10,7 @@ from ciwatch.model.state import Verdict
 from ciwatch.model.subject import Repository
 from ciwatch.report.as_json import json_inbox, json_report
 from ciwatch.report.fetching import download_matching, save_failed_logs
+from ciwatch.report.grep import grep
 from ciwatch.report.markdown import markdown_inbox, markdown_report
 from ciwatch.report.plain import plain_inbox, plain_report
 from ciwatch.report.ticker import ticker
@@ -38,7 +39,11 @@ async def report(
     *,
     only_ascii: bool,
 ) -> int:
-    saves_only = args.download is not None or (args.save_logs and not args.format and not args.rerun)
+    saves_only = (
+        args.grep is not None
+        or args.download is not None
+        or (args.save_logs and not args.format and not args.rerun)
+    )
     interest = Interest() if saves_only else JSON_REPORT if args.format == "json" else REPORT
     began = watcher.clock.monotonic()
 
@@ -62,6 +67,8 @@ async def report(
         reading = await read(watch, interest)
         if reading.unfinished:
             complain(reading.unfinished)
+        if args.grep is not None:
+            return await grep(watch, args.grep, output, complain)
         code = 0
         if args.save_logs:
             code = await save_failed_logs(watch, args.dir, output if saves_only else complain, complain)

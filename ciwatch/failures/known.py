@@ -3,7 +3,6 @@
 import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from zlib import crc32
 
@@ -41,14 +40,14 @@ _BLANK = crc32(b"")
 class KnownLines:
     """Four bytes for each distinct line, and none of its text. Any thread may ask."""
 
-    _buckets: Sequence[Sequence[int]] = field(repr=False)
+    buckets: tuple[bytes, ...] = field(repr=False)
 
     def is_new(self, text: str) -> bool:
         """`text` is a `Line`'s. One that is blank, or nothing but numbers, is never new."""
         return not self.has(line_key(text))
 
     def has(self, key: int) -> bool:
-        bucket = self._buckets[key % _BUCKETS]
+        bucket = memoryview(self.buckets[key % _BUCKETS]).cast("I")
         index = bisect_left(bucket, key)
         return key == _BLANK or (index < len(bucket) and bucket[index] == key)
 
@@ -66,7 +65,7 @@ def known_lines(green: LogFile) -> KnownLines:
     for index, bucket in enumerate(buckets):
         buckets[index] = array("I", sorted(set(bucket)))
         let_others_run()
-    return KnownLines(buckets)
+    return KnownLines(tuple(map(bytes, buckets)))
 
 
 def _texts(block: bytes) -> bytes:

@@ -1,6 +1,6 @@
 """The endpoints that ciwatch uses, for one repository, in terms of the model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -48,7 +48,15 @@ class Api:
     def __init__(self, client: Client, full_name: str) -> None:
         self.client = client
         self._pager = Pager(client)
-        self._home = f"/repos/{full_name}"
+        self.full_name = full_name
+
+    @property
+    def _home(self) -> str:
+        return f"/repos/{self.full_name}"
+
+    async def once(self, key: object, kind: type[T], fetch: Callable[[], Awaitable[T]]) -> T:
+        """Keeps on disk what never changes in this repository."""
+        return await self.client.link.shelf.once((self.full_name, kind.__name__, key), kind, fetch)
 
     async def _object(
         self, path: str, parse: Callable[[Fields], T], query: Query | None = None, *, polled: bool = False

@@ -1,12 +1,16 @@
 """One watch's requests: its own ETags and its own count of what they cost, over the shared link."""
 
 import logging
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, Self, TypeVar
 from urllib.parse import unquote, urlencode
 
+import httpx
+
+from ciwatch.github.cache import without_clone_tokens
 from ciwatch.github.connection import network_failure
 from ciwatch.github.fields import Fields
 from ciwatch.github.link import MAX_BODY, NETWORK_ERRORS, Link, Reply
@@ -36,6 +40,25 @@ class Blob:
     size: int | None
     chunks: AsyncIterator[bytes]
     disposition: str = ""
+    # Fetches so many bytes of its end beside it. That gives None where the storage serves no ranges.
+    end: Callable[[int], Awaitable[bytes | None]] | None = None
+
+
+class _Stored(NamedTuple):
+    """An answer on disk. It is used only once GitHub has said that it still holds."""
+
+    etag: str
+    has_next_page: bool
+    body: bytes
+
+    @classmethod
+    def of(cls, reply: Reply) -> Self:
+        has_next_page = 'rel="next"' in reply.headers.get("link", "")
+        return cls(reply.headers["etag"], has_next_page, without_clone_tokens(reply.body))
+
+    def as_reply(self) -> Reply:
+        link = '<>; rel="next"' if self.has_next_page else ""
+        return Reply(200, httpx.Headers({"etag": self.etag, "link": link}), self.body)
 
 
 class Client:
@@ -71,8 +94,11 @@ class Client:
         target = f"{path}?{urlencode(query)}" if query else path
 
         async def attempt() -> T:
-            known: tuple[str, T] | None = self._cache.get((target, accept)) if polled else None
-            headers = {"Accept": accept, **({"If-None-Match": known[0]} if known else {})}
+            shelf, key = self.link.shelf, (target, accept)
+            known: tuple[str, T] | None = self._cache.get(key) if polled else None
+            stored = None if known else shelf.get(key, _Stored, is_derived=False)
+            etag = known[0] if known else stored.etag if stored else ""
+            headers = {"Accept": accept, **({"If-None-Match": etag} if etag else {})}
             # With an ETag and a token the answer is most often free.
             with (
                 nullcontext() if known and not self.anonymous else self.quota.spending(self.link.rate_limited)
@@ -82,14 +108,20 @@ class Client:
                 self.quota.record_poll_interval(reply.headers)
             if known and reply.status == 304:
                 return known[1]
+            is_fresh = reply.status == 200
+            if stored and reply.status == 304:
+                reply = stored.as_reply()
             if reply.status != 200:
                 raise self.link.not_the_api()
             try:
                 value = parse(reply)
             except (ValueError, RecursionError):
                 raise self.link.not_the_api() from None
-            if polled and "etag" in reply.headers:
-                self._cache[target, accept] = (reply.headers["etag"], value)
+            if etag := reply.headers.get("etag", ""):
+                if polled:
+                    self._cache[key] = (etag, value)
+                if is_fresh:
+                    shelf.put(key, _Stored.of(reply), is_derived=False)
             return value
 
         try:
@@ -141,7 +173,7 @@ class Client:
             url = self.link.api.join(reply.headers["location"])
             if url.scheme not in ("https", self.link.api.scheme):
                 raise self.link.not_the_api()
-            async with self.link.http.stream("GET", url, follow_redirects=True) as response:
+            async with aclosing(await self._from_storage(url)) as response:
                 log.debug("GET (storage) %d", response.status_code)
                 if response.status_code == 404:
                     raise NotFoundError("GitHub's storage does not have it.")
@@ -152,9 +184,29 @@ class Client:
                 length = response.headers.get("content-length", "")
                 exact = length.isdecimal() and "content-encoding" not in response.headers
                 disposition = unquote(response.headers.get("content-disposition", ""))
-                yield Blob(int(length) if exact else None, response.aiter_bytes(), disposition)
+                end = partial(self._end_of, url, int(length)) if exact else None
+                yield Blob(int(length) if exact else None, response.aiter_bytes(), disposition, end)
         except NETWORK_ERRORS as error:
             raise network_failure(error, "GitHub's storage") from None
+
+    async def _from_storage(self, url: httpx.URL, headers: Mapping[str, str] | None = None) -> httpx.Response:
+        """It counts as in flight until it is answered, since a long download must not hold up the polls."""
+        http = self.link.http
+        async with self.link.slots:
+            return await http.send(
+                http.build_request("GET", url, headers=headers), stream=True, follow_redirects=True
+            )
+
+    async def _end_of(self, url: httpx.URL, size: int, count: int) -> bytes | None:
+        # The storage answers a suffix range with the whole body.
+        span = f"{max(size - count, 0)}-{size - 1}"
+        with suppress(*NETWORK_ERRORS):
+            headers = {"Range": f"bytes={span}", "Accept-Encoding": "identity"}
+            async with aclosing(await self._from_storage(url, headers)) as response:
+                is_that_range = response.headers.get("content-range") == f"bytes {span}/{size}"
+                if response.status_code == 206 and is_that_range:
+                    return await response.aread()
+        return None
 
     async def _request(
         self,

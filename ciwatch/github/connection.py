@@ -13,8 +13,8 @@ from ciwatch import __version__
 from ciwatch.model.errors import TransientError, UsageError
 
 Transport = httpx.AsyncBaseTransport
-# Enough for the first job lists of a large pull request to go out together. GitHub allows 100.
-MAX_IN_FLIGHT = 16
+# GitHub's secondary limits punish bursts.
+MAX_IN_FLIGHT = 8
 # Connections must outlive the pause between polls.
 _LIMITS = httpx.Limits(max_keepalive_connections=MAX_IN_FLIGHT, keepalive_expiry=55)
 

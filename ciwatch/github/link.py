@@ -13,6 +13,7 @@ from typing import Any
 import httpx
 
 from ciwatch.github.auth import Credentials, Token
+from ciwatch.github.cache import Cache, Shelf
 from ciwatch.github.connection import MAX_IN_FLIGHT, Transport, api_address, network_failure, open_connection
 from ciwatch.github.quota import Quota
 from ciwatch.github.refusals import is_rate_limit, message_of, refusal
@@ -28,7 +29,7 @@ _API_VERSION = "2022-11-28"
 _DEADLINE = 40.0
 _MAX_REDIRECTS = 5
 # What is left is kept for the pull request that is open.
-_IN_FLIGHT_BEHIND = MAX_IN_FLIGHT - 4
+_IN_FLIGHT_BEHIND = MAX_IN_FLIGHT - 2
 MAX_BODY = 64 * 1024 * 1024
 # httpx lets a TLS error through when it comes after the handshake.
 NETWORK_ERRORS = (httpx.RequestError, httpx.InvalidURL, TimeoutError, ssl.SSLError)
@@ -45,7 +46,12 @@ class Reply:
 
 class Link:
     def __init__(
-        self, api_url: str, credentials: Credentials, clock: Clock, transport: Transport | None = None
+        self,
+        api_url: str,
+        credentials: Credentials,
+        clock: Clock,
+        cache: Cache,
+        transport: Transport | None = None,
     ) -> None:
         self.quota = Quota(clock)
         self.credentials = credentials
@@ -56,7 +62,9 @@ class Link:
         self.lacks_graphql = False
         self.slots_behind = asyncio.Semaphore(_IN_FLIGHT_BEHIND)
         self._token: Token | None = credentials.read()
-        self._slots = asyncio.Semaphore(MAX_IN_FLIGHT)
+        self._cache = cache
+        self.shelf = self._own_shelf()
+        self.slots = asyncio.Semaphore(MAX_IN_FLIGHT)
         self._token_lock = asyncio.Lock()
         self._token_is_untried = False
         self._lockout: str | None = None
@@ -66,7 +74,11 @@ class Link:
     def anonymous(self) -> bool:
         return self._token is None
 
+    def _own_shelf(self) -> Shelf:
+        return Shelf(self._cache, self.api_url, self._token.secret if self._token else "")
+
     async def close(self) -> None:
+        self._cache.close()
         await self.http.aclose()
 
     async def renew_token(self) -> bool:
@@ -75,6 +87,7 @@ class Link:
         if token is None or token == self._token:
             return False
         self._token, self._lockout, self._token_is_untried = token, None, True
+        self.shelf.is_closed, self.shelf = True, self._own_shelf()
         self.quota.start_over()
         return True
 
@@ -126,7 +139,7 @@ class Link:
         body: Mapping[str, Any] | None,
         max_bytes: int,
     ) -> tuple[Reply, Token | None]:
-        async with self._slots:
+        async with self.slots:
             # While the token is being read again, the outcome is worth waiting for.
             async with self._token_lock:
                 if self._lockout:

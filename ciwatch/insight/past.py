@@ -46,6 +46,8 @@ class PastFailure(NamedTuple):
 class HistoryWanted(NamedTuple):
     name: str
     suite_nodes: tuple[str, ...]
+    # When each run ended, so that a re-run makes another key. None for one that goes on.
+    updated: tuple[float | None, ...]
 
 
 class Pair(NamedTuple):

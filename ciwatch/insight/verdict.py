@@ -34,7 +34,7 @@ def is_stopped_by_a_conflict(snapshot: Snapshot) -> bool:
 
 
 def decide(snapshot: Snapshot, states: set[State], narrowed: Narrowed) -> Verdict:
-    if snapshot.rival_head:
+    if snapshot.rival_head or snapshot.remembered_at:
         return Verdict.PENDING
     if State.FAILED in states:
         return Verdict.FAILED

@@ -90,6 +90,9 @@ class ReportsIn(Query[int, FailedTests]):
         return self.artifact.id
 
     async def fetch(self, means: Means) -> FailedTests:
+        return await means.api.once(self.artifact, FailedTests, lambda: self._read(means))
+
+    async def _read(self, means: Means) -> FailedTests:
         from ciwatch.failures.reports import read_reports
 
         folder = means.temporary_folder() / secrets.token_hex(4)

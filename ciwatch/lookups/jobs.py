@@ -1,6 +1,6 @@
 """Queries about a job or a run of the watched commit."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,7 +50,10 @@ class ExcerptOf(Query[int, Excerpt]):
         return means.api.client.anonymous
 
     async def fetch(self, means: Means) -> Excerpt:
-        return await means.logs.excerpt(self.job)
+        return await self.fetch_in_stages(means, lambda early: None)
+
+    async def fetch_in_stages(self, means: Means, show_early: Callable[[Excerpt], None]) -> Excerpt:
+        return await means.logs.excerpt(self.job, show_early)
 
 
 @dataclass(frozen=True)

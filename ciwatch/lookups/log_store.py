@@ -5,10 +5,12 @@ import secrets
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from ciwatch.github.api import Api
+from ciwatch.github.client import Blob
 from ciwatch.insight.past import Comparison, PastFailure
 from ciwatch.logs.file import MAX_BYTES, LogFile, too_large
 from ciwatch.logs.scanning import scan
@@ -29,6 +31,8 @@ from ciwatch.model.text import clean_block
 T = TypeVar("T")
 
 MAX_UNASKED_BYTES = 200_000_000
+_BIG_BYTES = 5_000_000
+_END_BYTES = 500_000
 _KEPT_BYTES = 500_000_000
 _MAY_BE_LATE_FOR = 120.0
 
@@ -40,12 +44,16 @@ def read_log(path: Path, job: Job, known: Excerpt | None = None) -> tuple[LogFil
 
     log = LogFile(path)
     is_red = job.state in (State.FAILED, State.CANCELLED)
-    return log, known or (find_excerpt(log, job.current_steps) if is_red else None)
+    return log, known if known and not known.is_partial else (
+        find_excerpt(log, job.current_steps) if is_red else None
+    )
 
 
-def _excerpt_of(path: Path, job: Job) -> Excerpt | None:
+def _excerpt_of(path: Path, job: Job) -> Excerpt:
     log, excerpt = read_log(path, job)
     log.close()
+    if excerpt is None:
+        raise NotFoundError("Its log shows no error.")
     return excerpt
 
 
@@ -79,37 +87,58 @@ class LogStore:
         self._kept: dict[int, tuple[Path, int]] = {}
         self._reading = asyncio.Lock()
         self._in_use: Counter[int] = Counter()
+        self._awaiting_end: dict[int, Callable[[Excerpt], None]] = {}
         # By job id: bytes so far, and the total if it is known.
         self.progress: dict[int, tuple[int, int | None]] = {}
 
-    async def _read(self, work: Callable[..., T], *jobs: Job) -> T:
+    async def _read(self, kind: type[T], work: Callable[..., T], *jobs: Job) -> T:
         """`work` gets the path of each job's log, and then the first job."""
-        self._in_use.update(job.id for job in jobs)
-        try:
-            paths = [await self.fetch(job, MAX_UNASKED_BYTES) for job in jobs]
-            # One at a time: several threads would only take turns, and starve the screen between them.
-            async with self._reading:
-                return await scan(work, *paths, jobs[0])
-        finally:
-            self._in_use -= Counter(job.id for job in jobs)
+
+        async def read() -> T:
+            self._in_use.update(job.id for job in jobs)
+            try:
+                paths = [await self.fetch(job, MAX_UNASKED_BYTES) for job in jobs]
+                # One at a time: several threads would only take turns, and starve the screen between them.
+                async with self._reading:
+                    return await scan(work, *paths, jobs[0])
+            finally:
+                self._in_use -= Counter(job.id for job in jobs)
+
+        return await self._api.once(
+            [(job.id, job.completed_at, job.current_steps) for job in jobs], kind, read
+        )
 
     async def compare(self, red: Job, green: Job) -> Comparison:
-        return await self._read(_comparison_of, red, green)
+        return await self._read(Comparison, _comparison_of, red, green)
 
     async def past_failure(self, job: Job) -> PastFailure:
-        return await self._read(_past_failure_of, job)
+        return await self._read(PastFailure, _past_failure_of, job)
 
-    async def excerpt(self, job: Job) -> Excerpt:
-        excerpt = await self._read(_excerpt_of, job)
-        if excerpt is None:
-            raise NotFoundError("Its log shows no error.")
-        return excerpt
+    async def excerpt(self, job: Job, show_early: Callable[[Excerpt], None]) -> Excerpt:
+        """While a big log is on its way, `show_early` gets what its end says."""
+        self._awaiting_end[job.id] = show_early
+        try:
+            return await self._read(Excerpt, _excerpt_of, job)
+        finally:
+            self._awaiting_end.pop(job.id, None)
+
+    async def _read_end(self, blob: Blob, job: Job, path: Path) -> None:
+        show = self._awaiting_end.get(job.id)
+        if show and blob.end and (blob.size or 0) > _BIG_BYTES and (end := await blob.end(_END_BYTES)):
+            path.write_bytes(end.partition(b"\n")[2])
+            with suppress(NotFoundError):
+                # The steps' times would place lines that are not there.
+                excerpt = await scan(_excerpt_of, path, Job(job.id, job.name, job.state))
+                show(replace(excerpt, is_partial=True, step="", script=""))
+
+    def holds(self, job: Job) -> bool:
+        return job.id in self._kept and self._kept[job.id][0].exists()
 
     async def fetch(self, job: Job, limit: int = MAX_BYTES) -> Path:
         if self._api.client.anonymous:
             raise AuthError(f"GitHub serves logs only with a token; {self._api.client.credentials.advice}.")
         async with self._locks[job.id]:
-            if job.id not in self._kept or not self._kept[job.id][0].exists():
+            if not self.holds(job):
                 path = await self._download(job, limit)
                 self._make_room(_KEPT_BYTES)
                 self._kept[job.id] = (path, path.stat().st_size)
@@ -120,6 +149,7 @@ class LogStore:
         try:
             path = self._folder() / f"{self._name}-{job.id}.log"
             async with self._api.log(job.id) as blob:
+                await self._read_end(blob, job, path)
                 _check_size(blob.size or 0, limit)
                 with path.open("wb") as file:
                     async for chunk in blob.chunks:

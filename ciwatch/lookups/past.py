@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ciwatch.insight.endings import Kind, read_ending
@@ -113,7 +114,10 @@ class HistoryOfJob(_ByKey[HistoryWanted, tuple[tuple[Job, ...], ...]]):
     budget = 20
 
     async def fetch(self, means: Means) -> tuple[tuple[Job, ...], ...]:
-        return await means.api.executions(*self.about)
+        ask = partial(means.api.executions, self.about.name, self.about.suite_nodes)
+        if None in self.about.updated:
+            return await ask()
+        return await means.api.once(self.about, tuple[tuple[Job, ...], ...], ask)
 
 
 class ComparisonOf(_ByKey[Pair, Comparison]):

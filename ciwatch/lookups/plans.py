@@ -187,7 +187,7 @@ def all_usual_times(board: Board) -> list[AnyQuery]:
 
 def usual_times(board: Board) -> list[AnyQuery]:
     """Each costs four requests, so the largest workflows go first, and then one a minute."""
-    at_first = 3 if board.counts.total() > _MANY_JOBS else 8
+    at_first = 2 if board.counts.total() > _MANY_JOBS else 8
     return all_usual_times(board)[: at_first + (board.snapshot.polls - 1) // _POLLS_A_MINUTE]
 
 

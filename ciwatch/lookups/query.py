@@ -51,6 +51,10 @@ class Query(ABC, Generic[K, V]):
     @abstractmethod
     async def fetch(self, means: Means) -> V: ...
 
+    async def fetch_in_stages(self, means: Means, show_early: Callable[[V], None]) -> V:
+        """For one that has part of its answer long before the whole."""
+        return await self.fetch(means)
+
     def is_free(self, means: Means) -> bool:
         """Whether it needs no request, and so neither budget nor quota."""
         return False

@@ -138,8 +138,15 @@ class LookupQueue:
         return task
 
     async def _fetch(self, entry: _Entry) -> None:
+        def show_early(value: object) -> None:
+            entry.lookup, self._details = Lookup(value, loading=True), None
+            self._changed()
+
         try:
-            entry.lookup, entry.failures = Lookup(await entry.query.fetch(self._means)), 0
+            entry.lookup, entry.failures = (
+                Lookup(await entry.query.fetch_in_stages(self._means, show_early)),
+                0,
+            )
         except (CiwatchError, OSError) as error:
             failure = from_the_system(error) if isinstance(error, OSError) else error
             # Its traceback would keep every frame of the fetch alive.

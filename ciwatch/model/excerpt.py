@@ -50,6 +50,8 @@ class Excerpt:
     errors: tuple[str, ...] = ()
     # Keys of the lines that tell of the failure. A log that failed in the same way has them all.
     telling_lines: frozenset[int] = frozenset()
+    # It is from the log's end alone, so its line numbers mean nothing and more may have failed.
+    is_partial: bool = False
     merge: Merge | None = None
     # The names of the artifacts that the job says it uploaded.
     uploads: frozenset[str] = frozenset()

@@ -62,6 +62,8 @@ class Snapshot:
     # Polls ended on this commit, and when the last one without a failure began.
     polls: int = 0
     checked_at: float | None = None
+    # Set while all of it is from the cache, as GitHub had it at that time.
+    remembered_at: float | None = None
     allowance: Allowance = field(default_factory=Allowance)
     push: Push | None = None
     details: Details = field(default_factory=Details)

@@ -68,6 +68,10 @@ class Poller:
         self._sent = 0
         self._begin(subject, Sources())
 
+    def aim_at(self, subject: Subject) -> None:
+        """Before the first poll."""
+        self._begin(subject, Sources())
+
     def _begin(self, subject: Subject, sources: Sources) -> None:
         self._subject, self._sources = subject, sources
         self._reader = CommitReader(

@@ -10,7 +10,7 @@ from ciwatch.insight.forecast import forecast
 from ciwatch.insight.merging import CHANGES_REQUESTED, MergeState
 from ciwatch.model.state import ENDED, Verdict
 from ciwatch.present import failures, summary
-from ciwatch.present.marks import VERDICT_MARKS, Span, ago, rough_duration
+from ciwatch.present.marks import VERDICT_MARKS, Span, ago, rough_duration, text_of
 from ciwatch.watch.inbox import Entry, Inbox
 
 SECTIONS = {Role.AUTHOR: "Yours", Role.REVIEWER: "To review", Role.OTHER: "Others"}
@@ -56,6 +56,8 @@ def title_of(inbox: Inbox, lines: list[Line]) -> str:
 
 def notices_of(inbox: Inbox) -> list[Span]:
     stale = f"Stale, last listed {ago(inbox.now() - (inbox.checked_at or 0))}. {inbox.trouble}"
+    if inbox.is_remembered and not inbox.trouble:
+        return [(summary.remembered(inbox.now() - (inbox.checked_at or 0)), "warning")]
     return [*([(stale, "failed")] if inbox.trouble else []), *((text, "warning") for text in inbox.notices)]
 
 
@@ -100,6 +102,8 @@ def _why(entry: Entry, now: float) -> list[Span]:
             else failures.blame_label(cause.blame, board.snapshot)
         )
         return [(f"{label:7}  ", role), (failures.brief(cause.finding), "")]
+    if (old := entry.remembered) and not entry.trouble:
+        return [(f"unconfirmed: {text_of(summary.verdict_line(old)[2:])}", "muted")]
     if board is None or entry.trouble:
         return [(entry.trouble or "checking…", "warning" if entry.trouble else "muted")]
     if failure := summary.queue_failure(board):

@@ -57,7 +57,8 @@ def describe_saved(saved: Saved, artifact: Artifact) -> str:
 
 def verdict_line(board: Board) -> list[Span]:
     glyph, role = VERDICT_MARKS[board.verdict]
-    spans = [(f"{glyph} {board.verdict.capitalize()}", f"{role} strong")]
+    word = "? Unconfirmed" if board.snapshot.remembered_at else f"{glyph} {board.verdict.capitalize()}"
+    spans = [(word, f"{role} strong")]
     counts = board.counts
     superseded = sum(len(cause.cells) for cause in board.causes if cause.finding.kind is Kind.SUPERSEDED)
     if superseded and board.verdict is Verdict.CANCELLED:
@@ -130,14 +131,20 @@ def notices(board: Board, now: float) -> list[Span]:
     ]
 
 
+def remembered(age: float, then: str = "Asking GitHub…") -> str:
+    return f"As it was {ago(age)}. {then}"
+
+
 def _trouble(snapshot: Snapshot, now: float) -> list[Span]:
     if not snapshot.failing:
-        return []
+        return [(remembered(now - snapshot.remembered_at), "warning")] if snapshot.remembered_at else []
     error = max(snapshot.failing.values(), key=lambda each: each.exit_code)
     resumes = snapshot.allowance.resumes_at
     text = str(error)
     if isinstance(error, RateLimitError) and resumes and not snapshot.allowance.anonymous:
         text = f"GitHub's rate limit is reached; polling resumes in {rough_duration(resumes - now)}."
+    if snapshot.remembered_at:
+        return [(remembered(now - snapshot.remembered_at, text), "failed")]
     if snapshot.checked_at:
         return [(f"Stale, last complete {ago(now - snapshot.checked_at)}. {text}", "failed")]
     return [(f"Could not read {' or '.join(sorted(snapshot.failing))}. {text}", "failed")]

@@ -39,7 +39,8 @@ def locate(
         trusted = "://" not in repo
     else:
         repository = _repository_of(checkout, env)
-    if target == Target() and (not repo or checkout.is_clone_of(repository.full_name)):
+    # GitHub would take HEAD for its default branch.
+    if target in (Target(), Target(ref="HEAD")) and (not repo or checkout.is_clone_of(repository.full_name)):
         target = _current_work(checkout, repository, env)
     elif target.ref and not (target.repository or target.pull) and checkout.has_branch(target.ref):
         is_this_repository = not repo or checkout.is_clone_of(repository.full_name)

@@ -66,6 +66,7 @@ TABS = tuple(
 COPY_SUMMARY = _key("Y", "copy_summary", "Copy the whole summary as Markdown")
 NEWER_RUN = _key("u", "newer_run", "Go to the run that superseded this one", "newer run")
 PICK_PULL = _key("p", "pick_pull", "List the repository's pull requests", "all PRs")
+SEARCH_LOGS = _key("S", "search_logs", "Search the logs of all jobs, or of the filtered ones")
 EVIDENCE = _key("b", "evidence", "Look up all the evidence, past its budgets")
 RERUN = _key("R", "rerun", "Re-run (asks first)", "re-run")
 CANCEL = _key("X", "cancel", "Stop a run (asks first)", "stop")
@@ -104,6 +105,9 @@ WRAP = _key("w", "wrap", "Wrap long lines", "wrap")
 SELECT = _key("V", "select", "Start a range of lines to copy, or drop it", "select")
 DIM = _key("d", "dim", "Dim the lines that the last green log has too", "new lines")
 SAVE = _key("s", "save", "Save the log", "save")
+
+_key = _section("In a search of all logs")
+STOP_SEARCH = _key("x", "stop_search", "Stop searching", "stop")
 
 _key = _section("In a question")
 CONFIRM = _key("enter,y", "confirm", "Yes, send it", "yes")

@@ -15,6 +15,7 @@ from ciwatch.insight.board import Board
 from ciwatch.insight.endings import Kind
 from ciwatch.lookups.interest import EVIDENCE
 from ciwatch.model.errors import UsageError
+from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Job, Run
 from ciwatch.model.state import State
 from ciwatch.model.topics import ARTIFACTS, REPLACEMENTS
@@ -25,6 +26,7 @@ from ciwatch.ui.downloads import Downloads
 from ciwatch.ui.following import follow
 from ciwatch.ui.screens.page import Page
 from ciwatch.ui.screens.question import QuestionScreen
+from ciwatch.ui.screens.search import SearchScreen
 from ciwatch.ui.state import Narrowing, ViewState
 from ciwatch.ui.tabs.artifacts import ArtifactsTab
 from ciwatch.ui.tabs.jobs import JobList, JobsTab
@@ -44,6 +46,7 @@ class MainScreen(Page):
         *keys.TABS,
         *(keys.NEXT_FAILURE, keys.PREVIOUS_FAILURE, keys.FILTER, keys.ATTEMPT, keys.REFRESH, keys.EVIDENCE),
         *(keys.COPY_SUMMARY, keys.NEWER_RUN, keys.PICK_PULL, keys.RERUN, keys.CANCEL, keys.APPROVE),
+        keys.SEARCH_LOGS,
     ]
 
     class SwitchWanted(Message):
@@ -258,6 +261,15 @@ class MainScreen(Page):
     def action_refresh(self) -> None:
         self.app.in_background(self, self.watched.refresh)
         self.app.say("Refreshing…")
+
+    async def action_search_logs(self) -> None:
+        def mark(found: frozenset[JobKey]) -> None:
+            self.state.marked = found
+
+        if not isinstance(self.tab, JobList):
+            await self.action_show_tab("jobs")
+        cells = [cell for group in self.state.groups for cell in group.cells if self.state.admits(cell)]
+        self.app.push_screen(SearchScreen(self.watched, cells, mark), lambda _: self.tab.changed())
 
     def action_evidence(self) -> None:
         self.watched.want("evidence", EVIDENCE)

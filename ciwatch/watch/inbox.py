@@ -35,6 +35,7 @@ class Entry:
     listed: Listed
     board: Board | None
     trouble: str = ""
+    remembered: Board | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -63,14 +64,22 @@ class _Row:
         # For the moment between a change and its poll, a red or running row may stay as it was.
         is_doubtful = self.trouble or (self.is_outdated and board.verdict is Verdict.PASSED)
         trouble = self.trouble or next(map(str, board.snapshot.failing.values()), "")
-        return Entry(self.listed, board if is_current and not is_doubtful else None, trouble)
+        return Entry(
+            self.listed,
+            board if is_current and not is_doubtful else None,
+            trouble,
+            board if board.snapshot.remembered_at else None,
+        )
 
 
 class Inbox:
     """With a repository, all of its pull requests. With none, the user's own and those that await them."""
 
-    def __init__(self, watcher: Watcher, repository: Repository | None) -> None:
+    def __init__(self, watcher: Watcher, repository: Repository | None, *, warm: bool = False) -> None:
+        """One that is `warm` starts with what it remembers."""
         self.repository = repository
+        self.is_remembered = False
+        self._warm = warm
         self.in_view: Collection[Key] = ()
         self.checked_at: float | None = None
         self.trouble = ""
@@ -85,7 +94,16 @@ class Inbox:
 
     async def start(self) -> Self:
         """Raises if there is no first list. The rows are read afterwards."""
-        await self._read_list()
+        seen = (
+            self._watcher.link.shelf.get(("inbox", self.repository), tuple[PullList, float])
+            if self._warm
+            else None
+        )
+        if seen:
+            (self._list, self.checked_at), self.is_remembered = seen, True
+            self._rows = {each.key: self._new_row(each) for each in self._list.listed}
+        else:
+            await self._read_list()
         self._running = asyncio.create_task(self._run())
         self._running.add_done_callback(lambda _: self._publish())
         return self
@@ -153,6 +171,11 @@ class Inbox:
 
     async def _run(self) -> None:
         clock = self._watcher.clock
+        while self.is_remembered:
+            await self._try_list()
+            if self.trouble:
+                await clock.wait(self._woken, PAUSE / 4)
+                self._woken.clear()
         while True:
             began = clock.monotonic()
             await self._poll_rows()
@@ -160,20 +183,28 @@ class Inbox:
             self._publish()
             await clock.wait(self._woken, max(PAUSE - (clock.monotonic() - began), PAUSE / 4))
             self._woken.clear()
-            try:
-                await self._read_list()
-            except CiwatchError as error:
-                self.trouble = str(error)
-                self._publish()
+            await self._try_list()
+
+    async def _try_list(self) -> None:
+        try:
+            await self._read_list()
+        except CiwatchError as error:
+            self.trouble = str(error)
+            self._publish()
 
     async def _read_list(self) -> None:
-        reader, repository = self._reader, self.repository
+        reader, repository, shelf = self._reader, self.repository, self._watcher.link.shelf
         self._list = await (reader.of_repository(repository) if repository else reader.own())
         self.checked_at, self.trouble = self.now(), ""
+        shelf.put(("inbox", repository), (self._list, self.checked_at))
+        was_remembered, self.is_remembered = self.is_remembered, False
         listed = {each.key: each for each in self._list.listed}
         for key, row in list(self._rows.items()):
             is_in_use = row.watch.is_open or row.watch.dispatcher.has_reruns_to_come
-            if not is_in_use and (key not in listed or (row.following.done() and self._is_rested(row))):
+            is_over = key not in listed or (
+                was_remembered and listed[key].facts.pull != row.listed.facts.pull
+            )
+            if not is_in_use and (is_over or (row.following.done() and self._is_rested(row))):
                 await self._close_row(self._rows.pop(key))
         for key, each in listed.items():
             row = self._rows[key] = self._rows.get(key) or self._new_row(each)
@@ -185,7 +216,9 @@ class Inbox:
     def _new_row(self, listed: Listed) -> _Row:
         pull = listed.facts.pull
         repository = Repository(self._watcher.host, *pull.base_repository.split("/", 1))
-        row = _Row(listed, self._watcher.behind(Subject(repository, pull.sha, pull), INBOX_ROW))
+        row = _Row(
+            listed, self._watcher.behind(Subject(repository, pull.sha, pull), INBOX_ROW, warm=self._warm)
+        )
         row.following = asyncio.create_task(self._follow(row))
         row.following.add_done_callback(lambda _: self._publish())
         return row

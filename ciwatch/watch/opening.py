@@ -9,20 +9,20 @@ from ciwatch.watch.watch import Watch
 from ciwatch.watch.watcher import Watcher
 
 
-async def open_inbox(watcher: Watcher, repository: Repository | None) -> Inbox:
+async def open_inbox(watcher: Watcher, repository: Repository | None, *, warm: bool = False) -> Inbox:
     if watcher.link.anonymous:
         advice = watcher.link.credentials.advice
         raise AuthError(
             f"The inbox needs a token; {advice}. Or give a pull request's URL, or try ciwatch --demo."
         )
-    return await Inbox(watcher, repository).start()
+    return await Inbox(watcher, repository, warm=warm).start()
 
 
 async def open_for_the_screen(watcher: Watcher, aim: Aim) -> Watch | Inbox:
     if aim.target is None:
-        return await open_inbox(watcher, aim.repository)
+        return await open_inbox(watcher, aim.repository, warm=True)
     try:
-        return await watcher.watch(aim.target, SCREEN)
+        return await watcher.watch_warm(aim.target, SCREEN)
     except NotFoundError as missing:
         if aim.repository is None:
             raise

@@ -1,10 +1,10 @@
 """One target's life: joins polling, look-ups and orders, and yields each board."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from itertools import chain
+from itertools import chain, repeat
 from operator import or_
 from pathlib import Path
 from typing import Any, Self
@@ -13,19 +13,24 @@ from ciwatch.actions.dispatcher import Dispatcher, Outcome, OutdatedOrderError
 from ciwatch.actions.orders import Order
 from ciwatch.github.download import Saved, save_artifact
 from ciwatch.insight.board import Board, assess
+from ciwatch.insight.groups import Cell
 from ciwatch.lookups import plans
 from ciwatch.lookups.interest import Interest
 from ciwatch.lookups.query import AnyQuery, Lifetime, Means, Query
 from ciwatch.lookups.queue import LookupQueue
 from ciwatch.model.clock import Clock
 from ciwatch.model.details import K, V
-from ciwatch.model.errors import AuthError, NotFoundError, UsageError
+from ciwatch.model.errors import AuthError, NotFoundError, TransientError, UsageError
 from ciwatch.model.runs import Artifact
 from ciwatch.model.scope import Scope
 from ciwatch.model.snapshot import RUNS, Push, Snapshot
 from ciwatch.model.subject import Repository, Subject
 from ciwatch.poll.poller import Poller
 from ciwatch.poll.sources import REFUSALS_TO_BELIEVE
+from ciwatch.watch.memory import Memory
+from ciwatch.watch.searching import LogSearch
+
+_FINDING_PAUSES = (1.0, 2.0, 4.0, 8.0)
 
 
 @dataclass(frozen=True)
@@ -39,8 +44,16 @@ class Watch:
     """While it is open it polls by itself. Behind a row of the inbox it polls when told, and cheaply."""
 
     def __init__(
-        self, subject: Subject, means: Means, clock: Clock, options: Options, interest: Interest
+        self,
+        subject: Subject,
+        means: Means,
+        clock: Clock,
+        options: Options,
+        interest: Interest,
+        memory: Memory,
+        remembered: Snapshot | None = None,
     ) -> None:
+        """What is `remembered` of this commit stands in until a poll has read its runs."""
         self.clock = clock
         self.options = options
         self.checkout = means.checkout
@@ -59,7 +72,9 @@ class Watch:
         self._polled = self._poller.snapshot()
         self._lookups = LookupQueue(means, clock, self._changed.set)
         self.dispatcher = Dispatcher(means.api, clock, self._poller.poll, lambda outcome: self.tell(outcome))
-        self.board = assess(self._polled)
+        self._memory = memory
+        self._remembered = remembered
+        self.board = assess(self._to_show(self._polled))
         self._polling: asyncio.Task[None] | None = None
         self._spawn(self._make_boards())
 
@@ -67,10 +82,31 @@ class Watch:
         self._client.is_behind = not is_open
         self._poller.set_glance(not is_open)
         if is_open and not self._polling:
+            if self._remembered:
+                self._poller.reconsider_pull()
             self._polling = self._spawn(self._poller.run())
         elif self._polling and not is_open:
             self._polling.cancel()
             self._polling = None
+
+    def open_once_found(self, find: Callable[[], Awaitable[Subject]]) -> None:
+        """The target may have come to mean another pull request since it was remembered."""
+
+        async def keep_trying() -> None:
+            for pause in chain(_FINDING_PAUSES, repeat(_FINDING_PAUSES[-1])):
+                try:
+                    subject = await find()
+                    break
+                except TransientError as error:
+                    self._take(replace(self._poller.snapshot(), failing={RUNS: error}))
+                    await self.clock.sleep(pause)
+            self._means.api.full_name = subject.repository.full_name
+            self._poller.aim_at(subject)
+            self._take(self._poller.snapshot())
+            self.set_open(True)
+
+        self._client.is_behind = False
+        self._spawn(keep_trying())
 
     @property
     def is_open(self) -> bool:
@@ -87,6 +123,7 @@ class Watch:
             task.cancel()
         await asyncio.gather(self._lookups.close(), *self._tasks, return_exceptions=True)
         self._means.logs.clear()
+        self._memory.write()
 
     @property
     def repository(self) -> Repository:
@@ -166,6 +203,8 @@ class Watch:
     def check_may_act(self) -> None:
         if self.options.read_only:
             raise UsageError("ciwatch was started with --read-only.")
+        if self._remembered:
+            raise TransientError("GitHub has not confirmed what is shown; try again when it has.")
         if self._client.anonymous:
             raise AuthError(f"That needs a token; {self._client.credentials.advice}.")
 
@@ -185,11 +224,17 @@ class Watch:
         self._poller.hurry(on=self.dispatcher.awaits_effect(self._polled))
         self._changed.set()
 
+    def search_logs(self, cells: Iterable[Cell], text: str) -> LogSearch:
+        if self._client.anonymous:
+            raise AuthError(f"GitHub serves logs only with a token; {self._client.credentials.advice}.")
+        return LogSearch(self._means.logs, self._client.quota, cells, text)
+
     async def download(self, artifact: Artifact, folder: Path, progress: Callable[[int], None]) -> Saved:
         return await save_artifact(self._means.api, artifact, folder, progress)
 
     def _take(self, snapshot: Snapshot) -> None:
         self._polled = snapshot
+        self._memory.note(snapshot)
         self._changed.set()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -214,14 +259,23 @@ class Watch:
             if self._polled is not assessed or self._lookups.details is not self.board.details:
                 assessed = self._polled
                 self._check_access(assessed)
-                snapshot = replace(assessed, details=self._lookups.details, push=self._push)
+                snapshot = replace(self._to_show(assessed), details=self._lookups.details, push=self._push)
                 self.board = assess(snapshot, self.board)
                 self._follow_orders(assessed)
             self._look_up(self._interest, self.board)
             published, self._published = self._published, asyncio.Event()
             published.set()
 
+    def _to_show(self, polled: Snapshot) -> Snapshot:
+        old = self._remembered
+        if old and old.subject.sha == polled.subject.sha and (not polled.polls or RUNS in polled.failing):
+            return replace(old, failing=polled.failing, scope=polled.scope, allowance=polled.allowance)
+        self._remembered = None
+        return polled
+
     def _look_up(self, interest: Interest, board: Board) -> None:
+        if self._remembered and self._client.is_behind:
+            return
         self._lookups.offer(
             chain(interest.in_view, *(plan(board) for plan in interest.asked)),
             chain.from_iterable(plan(board) for plan in interest.unasked),
@@ -239,7 +293,8 @@ class Watch:
             raise error
 
     def _leave_commit(self) -> None:
-        self._push = Push(self.board.snapshot.subject.sha, self.now())
+        if not self._remembered:
+            self._push = Push(self.board.snapshot.subject.sha, self.now())
         # What is in view is still of the old commit, until the screens have seen the new board.
         for who, interest in self._interests.items():
             lasting = tuple(query for query in interest.in_view if query.lifetime is not Lifetime.COMMIT)

@@ -8,6 +8,7 @@ from typing import Self
 
 from ciwatch.github.api import Api
 from ciwatch.github.auth import Credentials
+from ciwatch.github.cache import Cache
 from ciwatch.github.client import Client
 from ciwatch.github.connection import Transport
 from ciwatch.github.link import Link
@@ -16,11 +17,13 @@ from ciwatch.lookups.log_store import LogStore
 from ciwatch.lookups.query import Means
 from ciwatch.model.clock import Clock
 from ciwatch.model.files import no_temporary_space
+from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.subject import Subject
 from ciwatch.poll.resolve import resolve
 from ciwatch.target.git import Checkout
 from ciwatch.target.hosts import api_url, is_cloud
 from ciwatch.target.parse import Target
+from ciwatch.watch.memory import Memory
 from ciwatch.watch.watch import Options, Watch
 
 
@@ -35,11 +38,16 @@ class Watcher:
         transport: Transport | None = None,
         *,
         trusted: bool = True,
+        cache_folder: Path | None = None,
     ) -> None:
         """A host that is not `trusted` gets no Enterprise token."""
         self.host = host
         self.link = Link(
-            api_url(host, env), Credentials(host, env, is_cloud(host), trusted), clock, transport
+            api_url(host, env),
+            Credentials(host, env, is_cloud(host), trusted),
+            clock,
+            Cache(cache_folder, clock),
+            transport,
         )
         self.clock = clock
         self._checkout = checkout
@@ -66,14 +74,36 @@ class Watcher:
 
     async def watch(self, target: Target, interest: Interest) -> Watch:
         client = Client(self.link)
-        watch = self.behind(await resolve(client, target, self._checkout), interest, client)
+        subject = await resolve(client, target, self._checkout)
+        watch = self._new(subject, interest, client, Memory(self.link, target), None)
         watch.set_open(True)
         return watch
 
-    def behind(self, subject: Subject, interest: Interest, client: Client | None = None) -> Watch:
-        """A watch that is not open."""
-        api = Api(client or Client(self.link), subject.repository.full_name)
+    async def watch_warm(self, target: Target, interest: Interest) -> Watch:
+        """At once where the target is remembered. That is for a screen, which can say so."""
+        client, memory = Client(self.link), Memory(self.link, target)
+        remembered = memory.recall()
+        if remembered is None:
+            return await self.watch(target, interest)
+        watch = self._new(remembered.subject, interest, client, memory, remembered)
+        watch.open_once_found(lambda: resolve(client, target, self._checkout))
+        return watch
+
+    def behind(self, subject: Subject, interest: Interest, *, warm: bool) -> Watch:
+        """A pull request's watch that is not open."""
+        memory = Memory(self.link, Target(subject.repository, subject.pull.number if subject.pull else None))
+        return self._new(subject, interest, Client(self.link), memory, memory.recall() if warm else None)
+
+    def _new(
+        self,
+        subject: Subject,
+        interest: Interest,
+        client: Client,
+        memory: Memory,
+        remembered: Snapshot | None,
+    ) -> Watch:
+        api = Api(client, subject.repository.full_name)
         means = Means(api, self._checkout, LogStore(api, self.folder), self.folder)
-        watch = Watch(subject, means, self.clock, self._options, interest)
+        watch = Watch(subject, means, self.clock, self._options, interest, memory, remembered)
         watch.set_open(False)
         return watch

@@ -15,7 +15,19 @@ from pathlib import Path
 
 import psutil
 
-from tests.bench import big_log, download, extras, grid_speed, heavy, idle, inbox, keys, side_by_side, soak
+from tests.bench import (
+    big_log,
+    download,
+    extras,
+    grid_speed,
+    heavy,
+    idle,
+    inbox,
+    keys,
+    many_logs,
+    side_by_side,
+    soak,
+)
 from tests.bench.figures import table
 from tests.bench.stage import GH, ROUND_TRIP, gh_environment
 
@@ -27,6 +39,7 @@ SECTIONS = {
     "extras": ("Requests over the 30 simulated minutes of 300 jobs", extras),
     "heavy": ("Heavy loads", heavy),
     "inbox": ("The inbox", inbox),
+    "many-logs": ("Logs over the network", many_logs),
     "download": ("Download", download),
     "grid": ("Inferring and fitting grids, processor time", grid_speed),
     "log": ("The log viewer", big_log),

@@ -38,7 +38,8 @@ class _HeldClock(Clock):
 class Ciwatch:
     @staticmethod
     def start(stage):
-        return Recording([CIWATCH, stage.scene.target], environment(stage.home, stage.server))
+        shutil.rmtree(stage.home / ".cache", ignore_errors=True)
+        return WarmCiwatch.start(stage)
 
     @staticmethod
     def frames(recording):
@@ -49,9 +50,15 @@ class Ciwatch:
         verdict = "".join(text.split("\n")[1:2])
         # Where words do not fit, the verdict line counts by glyph.
         by_glyph = {"✗": "failed", "●": "running", "○": "queued", "✓": "passed"}
-        found = re.findall(r"(\d[\d,]*) (failed|running|queued|passed)", verdict)
+        found = re.findall(r"(\d[\d,]*) (?:of [\d,]+ jobs? )?(failed|running|queued|passed)", verdict)
         found = found or [(n, by_glyph[glyph]) for glyph, n in re.findall(r"([✗●○✓]) (\d[\d,]*)", verdict)]
         return Counter({state: int(number.replace(",", "")) for number, state in found})
+
+
+class WarmCiwatch(Ciwatch):
+    @staticmethod
+    def start(stage):
+        return Recording([CIWATCH, stage.scene.target], environment(stage.home, stage.server))
 
 
 class Gh:

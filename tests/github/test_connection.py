@@ -9,6 +9,7 @@ import trustme
 from ciwatch.demo.scene import Scene
 from ciwatch.github.api import Api
 from ciwatch.github.auth import Credentials
+from ciwatch.github.cache import Cache
 from ciwatch.github.client import Client
 from ciwatch.github.link import Link
 from ciwatch.model.clock import Clock
@@ -48,7 +49,9 @@ def company(tmp_path):
 
 
 def client_for(url):
-    return Client(Link(url, Credentials("github.com", dict(os.environ)), HastyClock()))
+    return Client(
+        Link(url, Credentials("github.com", dict(os.environ)), HastyClock(), Cache(None, HastyClock()))
+    )
 
 
 async def title_from(url):

@@ -9,6 +9,7 @@ import pytest
 
 from ciwatch.github.api import Api
 from ciwatch.github.auth import Credentials
+from ciwatch.github.cache import Cache
 from ciwatch.github.client import Client
 from ciwatch.github.link import Link
 from ciwatch.model.errors import NotFoundError
@@ -60,7 +61,15 @@ async def read(name, wrapper=None):
         return httpx.Response(404 if kind == "error" else 200, content=content)
 
     credentials = Credentials("github.com", {"GH_TOKEN": "demo"})
-    client = Client(Link("https://api.github.com", credentials, FakeClock(), httpx.MockTransport(answer)))
+    client = Client(
+        Link(
+            "https://api.github.com",
+            credentials,
+            FakeClock(),
+            Cache(None, FakeClock()),
+            httpx.MockTransport(answer),
+        )
+    )
     try:
         parsed = await QUESTIONS[kind](Api(client, "acme/reactor"))
     finally:

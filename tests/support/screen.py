@@ -8,6 +8,7 @@ from textual import events
 from textual.keys import _character_to_key, key_to_character
 
 from ciwatch.ui.app import WatchApp
+from ciwatch.ui.screens.inbox import InboxScreen
 from ciwatch.ui.settings import Settings
 from ciwatch.watch.inbox import Inbox
 from tests.support.world import LIVE
@@ -92,7 +93,7 @@ class Driver:
         await self.world.clock.advance(seconds)
         # What the screen has seen may make it want more.
         seen = None
-        while seen is not self.app.main.watched.board:
+        while self.app.main and seen is not self.app.main.watched.board:
             seen = self.app.main.watched.board
             await self.until(self._has_caught_up)
             await self.world.clock.advance(0)
@@ -100,6 +101,8 @@ class Driver:
 
     def _has_caught_up(self):
         main = self.app.main
+        if main is None and any(isinstance(each, InboxScreen) for each in self.app.screen_stack):
+            return True
         return main and main.is_mounted and main.state.board is main.watched.board and not main.tab.resting
 
 
@@ -113,13 +116,13 @@ async def on_screen(world, size=(120, 40), *, target=None, inbox=False, read_onl
     await world.clock.settle()
     async with world.watcher(target, read_only=read_only) as watcher:
         opening = asyncio.ensure_future(
-            Inbox(watcher, None).start() if inbox else watcher.watch(target, LIVE)
+            Inbox(watcher, None, warm=True).start() if inbox else watcher.watch_warm(target, LIVE)
         )
         app = WatchApp(watcher, opening, Settings(**settings))
         try:
             async with app.run_test(size=size, notifications=True) as pilot:
                 driver = Driver(pilot, world)
-                await (driver.until("need") if inbox else driver.play())
+                await (driver.until("Inbox") if inbox else driver.play())
                 yield driver
         finally:
             await app.end_all()

@@ -50,6 +50,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write("\r\n".join([*lines, "", ""]).encode())
         for chunk in response.chunks():
             self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk) if chunked else chunk)
+            if self.server.bytes_per_second:
+                self.server.stopping.wait(len(chunk) / self.server.bytes_per_second)
         if chunked and response.delivery == "whole":
             self.wfile.write(b"0\r\n\r\n")
 
@@ -65,6 +67,8 @@ class Server:
         self.scheme = "https" if tls else "http"
         self.stopping = threading.Event()
         self.connections_accepted = 0
+        # Of each connection.
+        self.bytes_per_second = None
         self._tls = tls
         self._listeners = [socket.create_server(("127.0.0.1", 0), backlog=128) for _ in range(2)]
         self.url, self.storage_url = (

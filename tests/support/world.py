@@ -22,7 +22,8 @@ LIVE = SCREEN
 
 
 class World:
-    def __init__(self, scene, *, token="demo", latency=0.0, checkout=None, **simulator):
+    def __init__(self, scene, *, token="demo", latency=0.0, checkout=None, cache=None, **simulator):
+        self.cache = cache
         self.scene = scene
         self.clock = FakeClock()
         self.github = Simulator(scene, self.clock, **simulator)
@@ -43,6 +44,7 @@ class World:
             Options(**options),
             self.transport,
             trusted=target.trusted,
+            cache_folder=self.cache,
         )
 
     @asynccontextmanager

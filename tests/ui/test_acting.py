@@ -217,7 +217,7 @@ async def test_three_jobs_of_one_run_are_rerun_in_turn_with_no_alarm_between():
         redone = [[job.name for job in each.jobs if not job.carried_from] for each in run.attempts[1:]]
         assert redone == [["a"], ["b"], ["c"]]
         alerts = [each for each in screen.sequences if "]9;" in each]
-        assert ["Passed" in each for each in alerts] == [True]
+        assert ["ready to merge" in each for each in alerts] == [True]
 
 
 async def test_a_bots_runs_in_the_same_repository_are_released_by_a_rerun():

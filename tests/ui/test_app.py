@@ -47,7 +47,7 @@ async def test_a_push_makes_the_next_end_news_again():
         await screen.play(40)
         assert not rings(screen)
         await screen.play(40)
-        assert ["Passed" in each for each in rings(screen)] == [True]
+        assert ["ready to merge" in each for each in rings(screen)] == [True]
 
 
 async def test_u_goes_from_a_superseded_run_to_the_newer_one():
@@ -151,7 +151,7 @@ async def test_keys_work_while_a_switch_waits_for_github():
         await screen.press("u", "3")
         await screen.until("job time")
         await world.clock.advance(20)
-        await screen.until("20 running")
+        await screen.until("pull #57157")
 
 
 async def test_n_and_enter_on_a_half_loaded_board_wait_for_the_failure():

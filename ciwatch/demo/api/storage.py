@@ -92,7 +92,7 @@ def _content(call: Call, kind: str, key: str, number: str | None) -> Response:
         "content-disposition": f"attachment; filename=\"{name}\"; filename*=UTF-8''{name}",
         "accept-ranges": "bytes",
     }
-    return _ranged(Response(200, headers, artifact.body()), call.request.headers.get("range", ""))
+    return Response(200, headers, artifact.body())
 
 
 def _ranged(whole: Response, wanted: str) -> Response:
@@ -127,6 +127,6 @@ def blob(call: Call, kind: str, key: str, number: str | None) -> Response:
     ):
         return _error(403, "AuthenticationFailed", "Signature not valid in the specified time frame.")
     try:
-        return _content(call, kind, key, number)
+        return _ranged(_content(call, kind, key, number), request.headers.get("range", ""))
     except RefusalError:
         return _error(404, "BlobNotFound", "The specified blob does not exist.")

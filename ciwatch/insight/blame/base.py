@@ -138,9 +138,11 @@ class OnBaseBranch:
         try:
             if not is_unique or not all(run.suite_node for run in runs):
                 raise NoEvidenceError("not by name")
-            found = evidence(
-                self._details, HISTORIES, HistoryWanted(name, tuple(run.suite_node for run in runs))
+            suites, updated = (
+                tuple(run.suite_node for run in runs),
+                tuple(run.updated_at if run.completed else None for run in runs),
             )
+            found = evidence(self._details, HISTORIES, HistoryWanted(name, suites, updated))
         except NoEvidenceError as lack:
             if not lack.reason:
                 raise

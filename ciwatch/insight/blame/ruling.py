@@ -75,6 +75,8 @@ class FailedJob:
         try:
             if self._finding.loading:
                 raise NoEvidenceError(loading=True)
+            if self._finding.excerpt and self._finding.excerpt.is_partial:
+                raise NoEvidenceError("only the end of its log was read")
             if test is None and self._outage and not self._keeps_happening():
                 return Ruling(Blame.INFRASTRUCTURE, self._outage)
             if test is None and self._finding.kind is Kind.RUNNER and not self._outage:

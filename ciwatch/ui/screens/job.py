@@ -52,12 +52,13 @@ class JobScreen(LogScreen):
         group: Group,
         earlier: Job | None = None,
         test: FailedTest | None = None,
+        match: tuple[str, int] | None = None,
     ) -> None:
-        """`earlier` is another attempt's job to show instead of the cell's own."""
+        """`earlier` is another attempt's job, to show instead. `match` is a text and its line."""
         super().__init__()
         self._watch = watch
         self._cell, self._group = cell, group
-        self._earlier, self._test = earlier, test
+        self._earlier, self._test, self._match = earlier, test, match
         self._is_history = watch.board.cell(cell.key) != cell and not group.deciding
         self._waiting = RowsView(self._while_waiting, classes="view")
         self._log: LogOf | None = None
@@ -104,7 +105,12 @@ class JobScreen(LogScreen):
         known = self._watch.board.details.found(EXCERPTS, job.id)
         log, excerpt = await scan(read_log, path, job, known)
         cause = self._watch.board.cause_of.get(self._cell.key)
-        if cause and cause.cells[0].ran.id == job.id and cause.finding.excerpt:
+        if (
+            cause
+            and cause.cells[0].ran.id == job.id
+            and cause.finding.excerpt
+            and not cause.finding.excerpt.is_partial
+        ):
             excerpt = cause.finding.excerpt
         # The same test is on another line in each job's log.
         lines = {test.name: test.log_line for test in excerpt.tests.tests} if excerpt else {}
@@ -113,9 +119,10 @@ class JobScreen(LogScreen):
         self._waiting.display, self.viewer.display = False, True
         if self.focused is self._waiting:
             self.set_focus(self.viewer)
-        await self.open(
-            log, job.current_steps, excerpt, at=lines.get(self._test.name if self._test else worst or "")
-        )
+        at = self._match[1] if self._match else lines.get(self._test.name if self._test else worst or "")
+        await self.open(log, job.current_steps, excerpt, at=at)
+        if self._match:
+            self.viewer.search(self._match[0])
 
     def heading(self) -> tuple[list[Span], str]:
         job, run = self._job, self._cell.run

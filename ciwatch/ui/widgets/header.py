@@ -47,7 +47,7 @@ def _title(state: ViewState, width: int, simulated: bool) -> list[Span]:
 def _verdict(state: ViewState, width: int) -> list[Span]:
     board = state.board
     left = summary.verdict_line(board)
-    if not board.snapshot.polls:
+    if not board.snapshot.polls and not board.snapshot.remembered_at:
         left.append((" · loading", "muted"))
     estimate = _estimate(state) if board.active else []
     if width_of(left) + width_of(estimate) >= width and board.counts:

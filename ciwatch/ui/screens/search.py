@@ -1,0 +1,197 @@
+"""One text in the logs of many jobs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+from functools import partial
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container
+
+from ciwatch.insight.groups import Cell
+from ciwatch.logs.search import occurrences
+from ciwatch.model.errors import UsageError
+from ciwatch.model.identity import JobKey
+from ciwatch.model.text import plural
+from ciwatch.present.failures import job_label
+from ciwatch.present.marks import STATE_MARKS, Span
+from ciwatch.ui import keys
+from ciwatch.ui.lines import meter, spread
+from ciwatch.ui.screens.job import JobScreen
+from ciwatch.ui.screens.page import Page
+from ciwatch.ui.widgets.canvas import Banner
+from ciwatch.ui.widgets.prompt import Prompt
+from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
+from ciwatch.watch.searching import LogSearch
+from ciwatch.watch.watch import Watch
+
+_LINES_A_JOB = 20
+# A search of more requests than this waits for a yes.
+_LARGE = 50
+_DRAW_PAUSE = 0.2
+_CONTEXT = 20
+
+
+@dataclass(frozen=True, slots=True)
+class _Found:
+    cell: Cell
+    count: int
+    lines: tuple[tuple[int, str], ...]
+
+
+class SearchScreen(Page):
+    BINDINGS = [keys.OPEN, keys.SEARCH, keys.STOP_SEARCH]
+
+    def __init__(
+        self, watch: Watch, cells: Sequence[Cell], mark: Callable[[frozenset[JobKey]], None]
+    ) -> None:
+        super().__init__()
+        self._watch, self._cells, self._mark = watch, cells, mark
+        self._search = watch.search_logs(cells, "")
+        if not self._search.cells:
+            raise UsageError("None of these jobs has ended with a log, so there is nothing to search yet.")
+        self._banner = Banner()
+        self._rows = RowsView(self._build, classes="view")
+        self._typed = ""
+        self._found: list[_Found] = []
+        # By the reason, the jobs whose logs were not read.
+        self._unread: dict[str, list[str]] = {}
+        self._done = self._drawn = 0
+        self._awaits_yes = self._is_running = False
+
+    def compose(self) -> ComposeResult:
+        yield from (self._banner, Container(self._rows, id="body"), self.key_bar)
+
+    def hints(self) -> list[Binding]:
+        stop = [keys.STOP_SEARCH] if self._is_running else []
+        return [*([keys.OPEN] if self._found else []), *stop, keys.SEARCH, keys.HELP, keys.BACK]
+
+    async def on_mount(self) -> None:
+        self.set_interval(_DRAW_PAUSE, lambda: self._draw() if self._done != self._drawn else None)
+        await self.action_search()
+
+    async def action_search(self) -> None:
+        def take(text: str) -> None:
+            self._typed = text
+
+        await Prompt(self._rows, self._typed, take, self._prepare).open_in(self)
+
+    def _prepare(self) -> None:
+        if not self._typed.strip():
+            return
+        self.action_stop_search()
+        self._search = self._watch.search_logs(self._cells, self._typed)
+        self._found, self._unread, self._done = [], {}, 0
+        self._mark(frozenset())
+        self._awaits_yes = self._search.requests > _LARGE
+        if self._awaits_yes:
+            self._draw()
+        else:
+            self._start()
+
+    def _start(self) -> None:
+        self._awaits_yes, self._is_running = False, True
+        self.app.in_background(self, partial(self._run, self._search), "search")
+        self._draw()
+
+    async def _run(self, search: LogSearch) -> None:
+        async with aclosing(search.results(in_order=False)) as results:
+            async for each in results:
+                self._done += 1
+                if each.error:
+                    self._unread.setdefault(str(each.error), []).append(job_label(each.cell))
+                elif each.numbers:
+                    self._found.append(_Found(each.cell, len(each.numbers), tuple(each.lines(_LINES_A_JOB))))
+                    if len(self._found) == 1:
+                        self._draw()
+        self._is_running = False
+        self._draw()
+
+    def action_stop_search(self) -> None:
+        self.workers.cancel_group(self, "search")
+        self._is_running = False
+        self._draw()
+
+    def _draw(self) -> None:
+        self._drawn = self._done
+        self._mark(frozenset(each.cell.key for each in self._found))
+        self._rows.rebuild()
+        self.draw_frame()
+
+    def draw_frame(self) -> None:
+        super().draw_frame()
+        search, total = self._search, len(self._search.cells)
+        left, right = [(f" Search {plural(total, 'log')}", "strong")], []
+        if search.text and not self._awaits_yes:
+            lines = sum(each.count for each in self._found)
+            left = [
+                (f" {search.text}", "strong"),
+                (f"  {plural(lines, 'line')} in {plural(len(self._found), 'job')}", ""),
+            ]
+            read = self._done - sum(map(len, self._unread.values()))
+            stopped = "stopped, " if self._done < total and not self._is_running else ""
+            bar = meter(self._done / total, 12, "accent") if self._is_running else []
+            right = [
+                *bar,
+                (f" {stopped}{read:,} of {plural(total, 'log')} ", "warning" if stopped else "muted"),
+            ]
+        self._banner.set_lines([(spread(left, right, self.app.size.width), "bar")])
+
+    def _build(self, width: int) -> Iterator[Row[tuple[Cell, int]]]:
+        search = self._search
+        if not search.text or self._awaits_yes:
+            yield from paragraph(_cost(search), "warning" if self._awaits_yes else "muted", width)
+            advice = "Press enter to search. For fewer jobs, press esc and filter them with / first."
+            yield from paragraph(advice if self._awaits_yes else "Type a text, and press enter.", "", width)
+            return
+        for found in self._found:
+            cell, digits = found.cell, len(str(found.lines[-1][0] + 1))
+            glyph, role = STATE_MARKS[cell.state]
+            yield Row([(f"{glyph} ", role), (job_label(cell), "strong"), (f"  {found.count:,}", "muted")])
+            for number, text in found.lines:
+                spans = partial(_line, f"  {number + 1:>{digits}}  ", text, search.text, width)
+                yield Row(spans, (cell.key, number), (cell, number))
+            if found.count > len(found.lines):
+                yield Row(
+                    [
+                        (
+                            f"  and {found.count - len(found.lines):,} more; n steps through them in the log",
+                            "muted",
+                        )
+                    ]
+                )
+        if not self._found and not self._is_running:
+            yield Row([("No line matches in the logs that were read.", "muted")])
+        yield GAP
+        for reason, names in self._unread.items():
+            yield from paragraph(f"Not searched: {', '.join(names)}. {reason}", "warning", width)
+        if search.unfinished:
+            yield from paragraph(
+                f"Not searched: {plural(search.unfinished, 'unfinished job')}.", "muted", width
+            )
+
+    def action_open(self) -> None:
+        if self._awaits_yes:
+            self._start()
+        elif self._rows.item:
+            cell, number = self._rows.item
+            group = self._watch.board.group(cell.key.group)
+            if group is None or self._watch.board.cell(cell.key) is None:
+                raise UsageError("That job is gone since the search; search again.")
+            self.app.push_screen(
+                JobScreen(self._watch, cell, group, cell.ran, match=(self._search.text, number))
+            )
+
+
+def _cost(search: LogSearch) -> str:
+    left = "" if search.requests_left is None else f" of the {search.requests_left:,} left this hour"
+    return f"Each log is downloaded, which costs {plural(search.requests, 'request')}{left}."
+
+
+def _line(gutter: str, text: str, needle: str, width: int) -> list[Span]:
+    """A match far along a line is brought into view."""
+    text = text.strip()
+    start, stop = next(occurrences(text, needle), (0, 0))
+    before = text[:start] if len(gutter) + stop < width else f"…{text[max(start - _CONTEXT, 0) : start]}"
+    return [(gutter, "muted"), (before, ""), (text[start:stop], "warning strong"), (text[stop:], "")]

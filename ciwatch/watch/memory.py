@@ -1,0 +1,51 @@
+"""Keeps the last whole snapshot of a target on disk, for the next start to show while it asks."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from ciwatch.github.link import Link
+from ciwatch.model.rules import Rules
+from ciwatch.model.runs import Job, Run
+from ciwatch.model.snapshot import Snapshot
+from ciwatch.model.subject import Subject
+from ciwatch.target.parse import Target
+
+_WRITE_PAUSE = 60.0
+
+
+class _Seen(NamedTuple):
+    subject: Subject
+    runs: tuple[Run, ...]
+    checks: tuple[Job, ...]
+    rules: Rules | None
+    at: float
+
+
+class Memory:
+    def __init__(self, link: Link, target: Target) -> None:
+        self._link = link
+        # A local commit does not make it another pull request.
+        self._key = replace(target, local_sha=None, trusted=False)
+        self._unwritten: _Seen | None = None
+        # That of the token which read it.
+        self._shelf = link.shelf
+        self._written_at = 0.0
+
+    def recall(self) -> Snapshot | None:
+        seen = self._link.shelf.get(self._key, _Seen)
+        return seen and Snapshot(seen.subject, seen.runs, seen.checks, seen.rules, remembered_at=seen.at)
+
+    def note(self, snapshot: Snapshot) -> None:
+        if snapshot.checked_at and not snapshot.failing and not snapshot.rival_head:
+            subject = replace(snapshot.subject, remark="")
+            self._unwritten = _Seen(
+                subject, snapshot.runs, snapshot.checks, snapshot.rules, snapshot.checked_at
+            )
+            self._shelf = self._link.shelf
+            if snapshot.checked_at - self._written_at >= _WRITE_PAUSE:
+                self.write()
+
+    def write(self) -> None:
+        if self._unwritten:
+            self._shelf.put(self._key, self._unwritten)
+            self._written_at, self._unwritten = self._unwritten.at, None

@@ -1,0 +1,107 @@
+"""Searches the logs of many jobs, a few at a time."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from ciwatch.github.quota import Quota
+from ciwatch.insight.groups import Cell
+from ciwatch.logs.file import LogFile
+from ciwatch.logs.scanning import scan
+from ciwatch.logs.search import search
+from ciwatch.lookups.log_store import LogStore
+from ciwatch.model.errors import CiwatchError, RateLimitError, from_the_system
+from ciwatch.model.runs import Origin
+from ciwatch.model.state import State
+
+# Two of the requests in flight stay free for the polls.
+_AT_ONCE = 6
+_QUOTA_MARGIN = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Searched:
+    """One job's result. Its log stays open until the next result is asked for."""
+
+    cell: Cell
+    log: LogFile | None = None
+    numbers: Sequence[int] = ()
+    error: CiwatchError | None = None
+
+    def lines(self, most: int | None = None) -> Iterator[tuple[int, str]]:
+        for number in islice(self.numbers, most):
+            assert self.log
+            yield number, self.log.line(number, colours=False).text
+
+
+def _has_log(cell: Cell) -> bool:
+    job = cell.ran
+    return job.origin is Origin.JOB and job.ended and job.state is not State.SKIPPED and job.had_a_runner
+
+
+class LogSearch:
+    def __init__(self, logs: LogStore, quota: Quota, cells: Iterable[Cell], text: str) -> None:
+        jobs = [cell for cell in cells if cell.job.origin is Origin.JOB]
+        self.cells = [cell for cell in jobs if _has_log(cell)]
+        self.unfinished = sum(not cell.job.ended for cell in jobs)
+        self.text = text
+        self._logs = logs
+        self._quota = quota
+        # Several threads would only take turns, and starve the screen between them.
+        self._reading = asyncio.Lock()
+
+    @property
+    def requests(self) -> int:
+        return sum(not self._logs.holds(cell.ran) for cell in self.cells)
+
+    @property
+    def requests_left(self) -> int | None:
+        return self._quota.remaining
+
+    async def results(self, *, in_order: bool) -> AsyncGenerator[Searched, None]:
+        waiting = iter(self.cells)
+        tasks: list[asyncio.Task[Searched]] = []
+        try:
+            while tasks := [
+                *tasks,
+                *(asyncio.create_task(self._search(cell)) for cell in islice(waiting, _AT_ONCE - len(tasks))),
+            ]:
+                done, _ = await asyncio.wait(
+                    tasks[:1] if in_order else tasks, return_when=asyncio.FIRST_COMPLETED
+                )
+                task = next(each for each in tasks if each in done)
+                yield task.result()
+                tasks.remove(task)
+                _close(task.result())
+        finally:
+            for task in tasks:
+                task.cancel()
+            for result in await asyncio.gather(*tasks, return_exceptions=True):
+                if isinstance(result, Searched):
+                    _close(result)
+
+    async def _search(self, cell: Cell) -> Searched:
+        try:
+            if self._quota.spendable() < _QUOTA_MARGIN and not self._logs.holds(cell.ran):
+                raise RateLimitError("Too little of GitHub's quota is left; search fewer jobs, or later.")
+            path = await self._logs.fetch(cell.ran)
+            async with self._reading:
+                return await scan(_search_in, path, cell, self.text)
+        except (CiwatchError, OSError) as error:
+            return Searched(cell, error=from_the_system(error) if isinstance(error, OSError) else error)
+
+
+def _search_in(path: Path, cell: Cell, text: str) -> Searched:
+    log = LogFile(path)
+    try:
+        return Searched(cell, log, search(log, text))
+    except BaseException:
+        log.close()
+        raise
+
+
+def _close(searched: Searched) -> None:
+    if searched.log:
+        searched.log.close()

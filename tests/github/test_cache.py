@@ -1,0 +1,195 @@
+"""The cache on disk: what a restart costs, and that nothing in it is believed unasked."""
+
+import sqlite3
+import zlib
+from random import Random
+
+import pytest
+
+from ciwatch.demo.scene import Token
+from ciwatch.demo.scenes import large
+from ciwatch.github import cache as caching
+from ciwatch.github.cache import Cache, Shelf
+from ciwatch.model.errors import TransientError
+from tests.support.clock import FakeClock
+from tests.support.faults import Hang, Offline
+from tests.support.scenes import demo, pull_request, red
+from tests.support.screen import on_screen
+from tests.support.server import serve
+from tests.support.simulator import Simulator
+from tests.support.terminal import environment, run
+from tests.support.world import World
+
+OLD = red(test_sum="assert 1 == 2")
+
+
+def red_world(folder):
+    scene, _, ci = pull_request(author="octocat")
+    ci.job("test", **OLD)
+    return World(scene, cache=folder)
+
+
+def stored(folder):
+    with sqlite3.connect(folder / "cache.sqlite3") as connection:
+        return b"".join(
+            zlib.decompress(value) for (value,) in connection.execute("SELECT value FROM entries")
+        )
+
+
+def rings(screen):
+    return [each for each in screen.sequences if "]9;" in each]
+
+
+async def test_a_restart_with_nothing_changed_is_nearly_free_and_says_the_same(tmp_path):
+    world = World(large.build(), cache=tmp_path)
+    first = await world.report()
+    world.github.requests.clear()
+    assert await world.report() == first
+    assert sum(each.charged for each in world.github.requests) <= 5
+    assert not world.requests("/logs")
+
+
+async def test_a_change_since_the_last_start_is_seen(tmp_path):
+    scene, _, ci = pull_request()
+    ci.job("test")
+    world = World(scene, cache=tmp_path)
+    assert (await world.report())["verdict"] == "passed"
+    ci.job("lint", **OLD)
+    assert (await world.report())["verdict"] == "failed"
+
+
+async def test_with_no_network_a_report_fails(tmp_path):
+    world = red_world(tmp_path)
+    await world.report()
+    world.github.faults.append(Offline())
+    with pytest.raises(TransientError):
+        await world.report()
+
+
+async def test_with_no_network_the_screen_shows_what_it_knew_and_its_age_until_github_answers(tmp_path):
+    world = red_world(tmp_path)
+    await world.report()
+    await world.clock.advance(600)
+    world.github.faults.append(Offline(end=world.github.now + 60))
+    async with on_screen(world) as screen:
+        await screen.play(5)
+        await screen.until("assert 1 == 2")
+        assert "? Unconfirmed" in screen.lines[1]
+        assert "As it was 10 minutes ago. Cannot reach" in screen.lines[2]
+        await screen.press("R")
+        assert "has not confirmed" in screen.message
+        await screen.play(90)
+        assert "✗ Failed" in screen.lines[1]
+        assert "As it was" not in screen.text
+
+
+@pytest.mark.parametrize("change", ["failure", "push"])
+async def test_a_remembered_pass_is_never_a_verdict_or_news(tmp_path, change):
+    scene, pull, ci = pull_request()
+    ci.job("test")
+    world = World(scene, cache=tmp_path)
+    await world.report()
+    (ci if change == "failure" else scene.run("CI", sha=scene.push(pull, at=-1), at=-1)).job(
+        "lint", start=-1, end=0, **OLD
+    )
+    world.github.faults.append(Hang(times=1))
+    async with on_screen(world) as screen:
+        assert screen.app.main.watched.board.verdict == "pending"
+        assert screen.lines[1].strip() == "? Unconfirmed · 1 passed"
+        await screen.play(30)
+        assert "✗ Failed" in screen.lines[1]
+        assert not rings(screen)
+
+
+async def test_the_inbox_starts_with_its_rows_unconfirmed(tmp_path):
+    world = demo(at=70)
+    world.cache = tmp_path
+    async with world.inbox():
+        pass
+    world.github.faults.append(Hang(times=1))
+    async with on_screen(world, inbox=True) as screen:
+        await screen.until("Fuse truncations")
+        assert "Asking GitHub" in screen.text
+        assert "unconfirmed: 6 of" in screen.text
+        assert "ready to merge" not in screen.text
+        await world.clock.advance(60)
+        await screen.until("ready to merge")
+        assert "unconfirmed" not in screen.text
+
+
+async def test_what_one_token_read_is_not_shown_to_another(tmp_path):
+    world = red_world(tmp_path)
+    await world.report()
+    world.scene.tokens["second"] = Token()
+    world.env["GH_TOKEN"] = "second"
+    world.github.requests.clear()
+    await world.report()
+    assert world.requests("/logs")
+    assert all(each.status != 304 for each in world.requests("/actions/runs?"))
+
+
+async def test_changed_code_reads_the_logs_again(tmp_path, monkeypatch):
+    world = red_world(tmp_path)
+    await world.report()
+    monkeypatch.setattr(caching, "_code_digest", lambda: "another")
+    world.github.requests.clear()
+    await world.report()
+    assert world.requests("/logs")
+
+
+async def test_it_is_private_and_holds_no_token_or_signed_link(tmp_path):
+    world, token = red_world(tmp_path / "new"), "ghp_a1b2c3d4e5"
+    world.scene.tokens[token], world.env["GH_TOKEN"] = Token(), token
+    for name, text in (("link", "https://x.invalid/a?sig=abcdefgh123"), ("echo", token)):
+        world.scene.runs[-1].job(name, conclusion="failure", log=f"Error: cannot use {text}")
+    await world.report()
+    assert b"assert 1 == 2" in stored(world.cache)
+    assert not any(each in stored(world.cache) for each in (b"sig=", token.encode()))
+    assert not any(each.stat().st_mode & 0o077 for each in (world.cache, *world.cache.iterdir()))
+
+
+@pytest.mark.parametrize("damage", ["noise", "cut", "values", "schema", "file for a folder", "locked"])
+async def test_a_damaged_cache_changes_nothing(tmp_path, damage):
+    world = red_world(tmp_path / "cache")
+    expected, path = await world.report(), tmp_path / "cache" / "cache.sqlite3"
+    other = sqlite3.connect(path, isolation_level=None)
+    if damage in ("noise", "cut"):
+        path.write_bytes(Random(1).randbytes(9000) if damage == "noise" else path.read_bytes()[:5000])
+    elif damage == "values":
+        other.execute("UPDATE entries SET value = ?", [zlib.compress(b"\x93\x01\x02\x03")])
+    elif damage == "schema":
+        other.executescript("DROP TABLE entries; CREATE TABLE entries (other)")
+    elif damage == "locked":
+        other.execute("BEGIN EXCLUSIVE")
+    else:
+        world.cache = path / "below"
+    assert [await world.report() for _ in range(2)] == [expected] * 2
+    other.close()
+
+
+async def test_it_is_bounded_in_size_and_age(tmp_path, monkeypatch):
+    monkeypatch.setattr(caching, "MAX_BYTES", 3_000_000)
+    clock = FakeClock()
+    cache = Cache(tmp_path, clock)
+    shelf = Shelf(cache, "https://api", "secret")
+    for number in range(20):
+        shelf.put(number, Random(number).randbytes(1_000_000))
+        await clock.advance(1)
+    assert [number for number in (0, 10, 19) if shelf.get(number, bytes)] == [19]
+    await clock.advance(caching.MAX_AGE)
+    assert shelf.get(19, bytes) is None
+    cache.close()
+    assert (tmp_path / "cache.sqlite3").stat().st_size < 10_000_000
+
+
+def test_no_cache_clear_cache_and_the_demo(tmp_path):
+    scene, folder = red_world(None).scene, tmp_path / "caches" / "ciwatch"
+    with serve(Simulator(scene)) as server:
+        env = environment(tmp_path, server, XDG_CACHE_HOME=str(folder.parent))
+        assert run(scene.target, "--no-cache", env=env).returncode == 1
+        assert run("--demo", "--plain", env=env).returncode == 0
+        assert not folder.exists()
+        assert run(scene.target, env=env).returncode == 1
+        assert list(folder.iterdir())
+        assert run("--clear-cache", env=env).returncode == 0
+        assert not list(folder.iterdir())
