@@ -120,10 +120,14 @@ async def _watcher(args: argparse.Namespace, on_screen: bool) -> AsyncIterator[t
         # The demo has no quota to spare, and its story is told in a minute.
         interval = 2.0 if args.interval is None and transport else args.interval
         options = Options(interval, args.read_only, scope_of(args, env, is_report=not on_screen))
+        # Textual's import goes on while gh is asked for the token, and GitHub for the first answers.
+        loop = asyncio.get_running_loop()
+        loading = loop.run_in_executor(None, importlib.import_module, "ciwatch.ui.app") if on_screen else None
         folder = None if args.no_cache or transport else _cache_folder()
         async with Watcher(
             aimed.host, env, checkout, Clock(), options, transport, trusted=aimed.trusted, cache_folder=folder
         ) as watcher:
+            watcher.screen_loading = loading
             yield watcher, aimed
 
 
@@ -145,7 +149,8 @@ async def _screen(args: argparse.Namespace, watcher: "Watcher", aim: "Aim") -> i
 
     opening = asyncio.create_task(open_for_the_screen(watcher, aim))
     try:
-        await asyncio.to_thread(importlib.import_module, "ciwatch.ui.app")
+        assert watcher.screen_loading
+        await watcher.screen_loading
         from ciwatch.ui.app import run_watch
 
         parting = await run_watch(watcher, opening, _settings(args))

@@ -7,7 +7,7 @@ from ciwatch.failures.known import KnownLines
 from ciwatch.model.changes import Change
 from ciwatch.model.details import Details, K, Topic, V
 from ciwatch.model.excerpt import Excerpt
-from ciwatch.model.runs import Job, Run
+from ciwatch.model.runs import Job, Run, Step
 
 
 class BasePoint(NamedTuple):
@@ -35,6 +35,8 @@ class BranchRuns(NamedTuple):
 class PastJob(NamedTuple):
     id: int
     was_cancelled: bool = False
+    # Where they are known, its log is then read exactly as ours is.
+    steps: tuple[Step, ...] = ()
 
 
 class PastFailure(NamedTuple):

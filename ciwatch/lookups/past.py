@@ -104,7 +104,7 @@ class FailureOfPastJob(_ByKey[PastJob, PastFailure]):
             ending = read_ending(await means.api.annotations(self.about.id))
             return PastFailure(timed_out=bool(ending and ending.kind is Kind.TIMEOUT))
         try:
-            return await means.logs.past_failure(Job(self.about.id, "", State.FAILED))
+            return await means.logs.past_failure(Job(self.about.id, "", State.FAILED, steps=self.about.steps))
         except (NotFoundError, TooLargeError):
             return PastFailure()
 

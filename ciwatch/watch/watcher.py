@@ -1,8 +1,9 @@
 """Opens watches, and holds what outlives each: the link with its quota, and the temporary folder."""
 
+import asyncio
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from pathlib import Path
 from typing import Self
 
@@ -53,6 +54,8 @@ class Watcher:
         self._checkout = checkout
         self._options = options
         self._folder: Path | None = None
+        # What a warm start waits for before it asks, since reading answers would delay its first picture.
+        self.screen_loading: Awaitable[object] | None = None
 
     def folder(self) -> Path:
         """Only this user can read it, and it goes at exit."""
@@ -86,7 +89,13 @@ class Watcher:
         if remembered is None:
             return await self.watch(target, interest)
         watch = self._new(remembered.subject, interest, client, memory, remembered)
-        watch.open_once_found(lambda: resolve(client, target, self._checkout))
+
+        async def find() -> Subject:
+            if self.screen_loading:
+                await asyncio.shield(self.screen_loading)
+            return await resolve(client, target, self._checkout)
+
+        watch.open_once_found(find)
         return watch
 
     def behind(self, subject: Subject, interest: Interest, *, warm: bool) -> Watch:

@@ -21,7 +21,7 @@ def _answer(call):
     query, variables = asked["query"], asked.get("variables") or {}
     if "__type(" in query:
         return json_response({"data": _introspection(query)})
-    if "statusCheckRollup" in query:
+    if "statusCheckRollup" in query and "id" in variables:
         return json_response({"data": {"node": _rollup(call, variables)}})
     if "pr_number" in variables:
         pull = next(pull for pull in call.scene.pulls if pull.number == variables["pr_number"])

@@ -13,7 +13,7 @@ from tests.support.server import serve
 from tests.support.simulator import Simulator
 from tests.support.terminal import CIWATCH, Terminal, environment
 
-_LINE = b"2026-01-01T00:00:00.0000000Z \x1b[32mCompiling\x1b[0m module %06d of the project, with all its features\n"
+_LINE = b"2026-01-01T00:00:00.0000000Z \x1b[32mCompiling\x1b[0m module %06d of the project, with features\n"
 _MEGABYTE = b"".join(_LINE % number for number in range(10**6 // len(_LINE % 0)))
 _LINK_BYTES_A_SECOND = 50e6 / 8
 
@@ -33,10 +33,10 @@ def _search():
         run.job(f"test ({number})", log=_MEGABYTE if number % 5 else with_match)
     with _on_a_terminal(scene) as terminal:
         terminal.until(lambda: "300 passed" in terminal.text)
-        terminal.send("Sdeprecated\r")
+        terminal.press("Sdeprecated\r")
         terminal.until(lambda: "costs 300 requests" in terminal.text)
         began = time.monotonic()
-        terminal.send("\r")
+        terminal.press("\r")
         terminal.until(lambda: "warning: this" in terminal.text)
         yield Figure("300 logs of 1 MB: the first match", time.monotonic() - began, "s", under(1))
         terminal.until(lambda: "300 of 300" in terminal.text)

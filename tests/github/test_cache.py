@@ -113,8 +113,7 @@ async def test_the_inbox_starts_with_its_rows_unconfirmed(tmp_path):
         assert "unconfirmed: 6 of" in screen.text
         assert "ready to merge" not in screen.text
         await world.clock.advance(60)
-        await screen.until("ready to merge")
-        assert "unconfirmed" not in screen.text
+        await screen.until(lambda: "ready to merge" in screen.text and "unconfirmed" not in screen.text)
 
 
 async def test_what_one_token_read_is_not_shown_to_another(tmp_path):

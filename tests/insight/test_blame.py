@@ -432,3 +432,9 @@ async def test_a_report_is_not_given_to_a_job_that_tells_of_other_trouble():
     scene.runs[-1].artifact("junit", files={"junit.xml": report.encode()})
     cause = await cause_of(scene)
     assert (cause["headline"], cause["tests_failed"]) == ("Error: missing AWS credentials", None)
+
+
+@pytest.mark.parametrize("name", ["bugswarm-jabref", "logdx-mypy-pandas", "logdx-lint-react", "wild-s3proxy"])
+async def test_a_real_log_that_main_has_too_is_mains(name):
+    job = says(shared(f"logs/{name}.log").read_bytes())
+    assert (await cause_of(story([job], job)[0]))["blame"] == "base"

@@ -79,7 +79,11 @@ class FailedJob:
                 raise NoEvidenceError("only the end of its log was read")
             if test is None and self._outage and not self._keeps_happening():
                 return Ruling(Blame.INFRASTRUCTURE, self._outage)
-            if test is None and self._finding.kind is Kind.RUNNER and not self._outage:
+            if (
+                test is None
+                and self._finding.kind is Kind.RUNNER
+                and not (self._outage or self._finding.excerpt)
+            ):
                 raise NoEvidenceError("the runner was lost, and the log could not be read")
             return self._rule(test)
         except NoEvidenceError as lack:
@@ -152,7 +156,7 @@ class FailedJob:
         )
 
     def _failure_of(self, job: Job) -> PastFailure:
-        return evidence(self._details, PAST_FAILURES, PastJob(job.id, job.state is State.CANCELLED))
+        return evidence(self._details, PAST_FAILURES, _past(job))
 
     def _is_same(self, test: FailedTest | None, past: PastFailure) -> bool:
         ours, theirs = self._finding, past.excerpt
@@ -166,7 +170,11 @@ class FailedJob:
             return False
         return (
             ours.signature == theirs.signature
-            and _say_the_same(ours.excerpt.script, theirs.script)
+            and (
+                not ours.excerpt.script
+                or not theirs.script
+                or _say_the_same(ours.excerpt.script, theirs.script)
+            )
             and _say_the_same(ours.excerpt.whole_line, theirs.whole_line)
             and self._has_nothing_beyond([past])
         )
@@ -223,7 +231,7 @@ class FailedJob:
         if not is_scattered(marks({}, unread=True)) or self._was_repeated(test):
             return None
         reds = [result.failed_job for result in history if result.failed_job][:_RED_LOGS_READ]
-        lookups = {job.id: self._details.get(PAST_FAILURES, PastJob(job.id)) for job in reds}
+        lookups = {job.id: self._details.get(PAST_FAILURES, _past(job)) for job in reds}
         read = {
             id_: each.value for id_, each in lookups.items() if each and each.value and each.value.excerpt
         }
@@ -238,6 +246,14 @@ class FailedJob:
         if is_scattered(marks(is_same, unread=True)):
             raise NoEvidenceError(f"the job fails now and then on {self._branch}, in logs that were not read")
         return None
+
+
+def _past(job: Job) -> PastJob:
+    return (
+        PastJob(job.id, was_cancelled=True)
+        if job.state is State.CANCELLED
+        else PastJob(job.id, steps=job.current_steps)
+    )
 
 
 def _has_unloaded(excerpt: Excerpt) -> bool:

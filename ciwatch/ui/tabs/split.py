@@ -9,6 +9,7 @@ _MOST_CAUSES = 5
 _SMALLEST_PANE = 4
 _SMALLEST_DETAIL = 6
 _NARROWEST_VIEW = 44
+_ROOMY_DETAIL = 72
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,11 @@ class Split:
             width = max(wanted_width + 2, _NARROWEST_VIEW) if wanted_width else self.view.width
             return self.view.with_width(min(width, self.view.width))
         return self.view.with_height(min(max(lines + 1, _SMALLEST_PANE), self.view.height))
+
+    def cramps_the_detail(self, room: Size, wanted_width: int | None, lines: int) -> bool:
+        """Whether it would wrap in a narrow column, beside a view that is half empty."""
+        is_narrow = room.width - self.view_for(wanted_width, lines).width < _ROOMY_DETAIL
+        return self.is_side_by_side and is_narrow and 2 * (lines + 1) <= self.view.height
 
 
 def split(room: Size, causes: int, *, side_by_side: bool, zoomed: bool) -> Split:

@@ -79,17 +79,20 @@ class TabPage(Container):
         """The view is laid out for the most that it may have, and is then given what it has used."""
         # Before its first layout, the tab has the screen less the header and the bars.
         room = self.size or self.app.size - (0, 4)
-        shares = self._split(room, len(self.pinned.causes) if self.pinned else 0)
+        causes = len(self.pinned.causes) if self.pinned else 0
         # The grid must not be laid out anew with each cause that comes. Its title and scroll bar come off.
-        usual = self._split(room, _USUAL_CAUSES if self.pinned else 0).view
-        self.view.allowance = (usual if usual.height else room) - (1, 1)
+        usual = self._split(room, _USUAL_CAUSES if self.pinned else 0)
+        self.view.allowance = (usual.view if usual.view.height else room) - (1, 1)
         self.view.rebuild()
+        is_stacked = usual.cramps_the_detail(room, self.view.wanted_width, self.view.length)
+        shares = self._split(room, causes, is_stacked=is_stacked)
         if self.pinned:
             self.pinned.rebuild()
         self._arrange(shares, shares.view_for(self.view.wanted_width, self.view.length))
 
-    def _split(self, room: Size, causes: int) -> Split:
-        return split(room, causes, side_by_side=room.width >= self.side_by_side_from, zoomed=self.is_zoomed)
+    def _split(self, room: Size, causes: int, *, is_stacked: bool = False) -> Split:
+        side_by_side = room.width >= self.side_by_side_from and not is_stacked
+        return split(room, causes, side_by_side=side_by_side, zoomed=self.is_zoomed)
 
     def _arrange(self, shares: Split, view: Size) -> None:
         in_detail = self.detail.shows_cursor

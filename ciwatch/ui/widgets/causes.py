@@ -102,4 +102,4 @@ class PinnedCauses(RowsView[Cause]):
         for cause in causes[: lines - 1] if is_cut else causes:
             yield Row(partial(cause_spans, cause, board, width), cause.cells[0].key, cause)
         if is_cut:
-            yield Row([(f"and {len(causes) - lines + 1:,} more causes; 2 lists them all", "muted")])
+            yield Row([(f"and {len(causes) - lines + 1:,} more causes; press 2 for all", "muted")])

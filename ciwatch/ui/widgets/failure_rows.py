@@ -40,7 +40,9 @@ def finding_rows(finding: Finding, cause: Cause | None, board: Board, width: int
     yield from paragraph(finding.remark, "muted", width)
     if finding.kind is Kind.SUPERSEDED:
         yield from paragraph("Press u to go to the run that replaced it.", "accent", width)
-    yield from command_rows(_command(tuple(finding.tests.failed.values())[:50], finding.script), width)
+    # Compiling the runners' table would delay a warm start's first picture.
+    if not board.snapshot.remembered_at:
+        yield from command_rows(_command(tuple(finding.tests.failed.values())[:50], finding.script), width)
     if cause and cause.is_failure:
         yield from _background_rows(cause, board, width)
 
