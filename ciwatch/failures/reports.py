@@ -1,4 +1,4 @@
-"""Lists the failed tests of a JUnit XML or TRX report. docs/test-reports.md has the limits."""
+"""Lists the failed tests of a JUnit XML or TRX report. docs/limits.md has the limits."""
 
 import zipfile
 from dataclasses import replace

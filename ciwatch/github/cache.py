@@ -128,7 +128,7 @@ def clear(folder: Path) -> None:
 def _code_digest() -> str:
     """Any change to the code that made a value may change the value, a mended log rule above all."""
     digest, home = hashlib.sha256(ciwatch.__version__.encode()), Path(ciwatch.__file__).parent
-    for package in ("model", "logs", "failures", "github"):
+    for package in ("model", "logs", "failures", "insight", "github", "lookups"):
         for path in sorted((home / package).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()

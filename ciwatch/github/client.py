@@ -16,7 +16,6 @@ from ciwatch.github.fields import Fields
 from ciwatch.github.link import MAX_BODY, NETWORK_ERRORS, Link, Reply
 from ciwatch.github.refusals import message_of
 from ciwatch.model.errors import (
-    AuthError,
     NotFoundError,
     RateLimitError,
     RefusedError,
@@ -149,10 +148,11 @@ class Client:
             f"{self.link.api_url.removesuffix('/v3')}/graphql",
             {"query": query, "variables": variables},
         )
-        reply, _ = await self.link.exchange("POST", url, {"Accept": JSON}, body, MAX_BODY)
+        reply, token = await self.link.exchange("POST", url, {"Accept": JSON}, body, MAX_BODY)
+        while reply.status == 401 and message_of(reply.body, reply.headers):
+            await self.link.handle_bad_token(token)
+            reply, token = await self.link.exchange("POST", url, {"Accept": JSON}, body, MAX_BODY)
         self.link.lacks_graphql = reply.status == 404 and bool(message_of(reply.body, reply.headers))
-        if reply.status == 401:
-            raise AuthError("GitHub refused the token; replace it, or run gh auth login.")
         if reply.status >= 400:
             kind = RefusedError if self.link.lacks_graphql else TransientError
             raise kind(f"GitHub's GraphQL answered with HTTP {reply.status}; try again later.")

@@ -111,7 +111,7 @@ class Link:
             reply, token = await self.exchange(method, url, headers, body, max_bytes)
             location = reply.headers.get("location", "")
             if reply.status == 401 and message_of(reply.body, reply.headers):
-                await self._handle_bad_token(token)
+                await self.handle_bad_token(token)
                 if method != "GET":
                     raise AuthError(
                         "The token had expired and has been read again; give the order once more."
@@ -179,7 +179,7 @@ class Link:
         if status < 400 and token == self._token:
             self._token_is_untried = False
 
-    async def _handle_bad_token(self, sent: Token | None) -> None:
+    async def handle_bad_token(self, sent: Token | None) -> None:
         """Returns if there is another token to try. Repeating a bad one locks the user out of GitHub."""
         async with self._token_lock:
             if sent != self._token:

@@ -15,7 +15,7 @@ _LINES_A_WRITE = 1000
 
 
 async def grep(watch: Watch, text: str, say: Callable[[str], None], complain: Callable[[str], None]) -> int:
-    """The exit code. "No match" is said only when every log was read."""
+    """The exit code. "No match" is said only when the log of every finished job was read."""
     failing = watch.board.snapshot.failing
     search = watch.search_logs(watch.board.cells(), text)
     if search.requests > _LARGE:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ciwatch.github.client import Client
@@ -11,7 +11,7 @@ from ciwatch.insight.board import Board
 from ciwatch.insight.doubts import doubts
 from ciwatch.lookups.interest import INBOX_ROW, SCREEN, Interest
 from ciwatch.lookups.merging import ListedFacts
-from ciwatch.model.errors import CiwatchError, TransientError
+from ciwatch.model.errors import CiwatchError, TransientError, UsageError
 from ciwatch.model.state import Verdict
 from ciwatch.model.subject import Repository, Subject
 from ciwatch.watch.watch import Watch
@@ -20,7 +20,7 @@ from ciwatch.watch.watcher import Watcher
 PAUSE = 40.0
 _POLLS_AT_ONCE = 6
 # In case the list has missed a change.
-_LONGEST_REST = 3600.0
+_LONGEST_REST = 1800.0
 # Left for the pull request that is open.
 _RESERVE = 60
 _SHORT_OF_QUOTA = "not checked, to spare the quota"
@@ -42,6 +42,12 @@ class Entry:
         return self.board.verdict if self.board else Verdict.PENDING
 
 
+def _signs(listed: Listed) -> tuple[object, ...]:
+    """A new rule changes no check, and shows only in whether GitHub would merge."""
+    pull = listed.facts.pull
+    return listed.pulse, pull.merge_status, pull.base_branch
+
+
 @dataclass(eq=False)
 class _Row:
     listed: Listed
@@ -54,7 +60,7 @@ class _Row:
 
     @property
     def is_outdated(self) -> bool:
-        return not self.watch.is_open and (self.polled is None or self.polled.pulse != self.listed.pulse)
+        return not self.watch.is_open and (self.polled is None or _signs(self.polled) != _signs(self.listed))
 
     def entry(self) -> Entry:
         board = self.watch.board
@@ -142,7 +148,10 @@ class Inbox:
             yield
             await changed.wait()
 
-    def refresh(self) -> None:
+    async def refresh(self) -> None:
+        """The user asks for it, perhaps having logged in again."""
+        if self.trouble:
+            await self._watcher.link.renew_token()
         for row in self._rows.values():
             row.polled_at = -_LONGEST_REST
         self._watcher.link.retry_refused_token()
@@ -150,7 +159,9 @@ class Inbox:
 
     def open(self, key: Key) -> Watch:
         """With what is known already. It polls by itself until it is handed back."""
-        row = self._rows[key]
+        row = self._rows.get(key)
+        if row is None:
+            raise UsageError("That pull request has just left the list.")
         if row.following.done():
             raise TransientError(row.trouble)
         row.watch.want(self, SCREEN)
@@ -161,7 +172,8 @@ class Inbox:
         watch.set_open(False)
         for row in self._rows.values():
             if row.watch is watch:
-                row.polled = row.listed
+                if row.is_outdated:
+                    self._woken.set()
                 # The list may be older than what the watch has seen for itself.
                 watch.want(self, Interest())
 
@@ -190,6 +202,14 @@ class Inbox:
             await self._read_list()
         except CiwatchError as error:
             self.trouble = str(error)
+            # A review may come meanwhile, so nothing is ready on the strength of an old list.
+            for row in (
+                each for each in self._rows.values() if not each.watch.is_open and not self.is_remembered
+            ):
+                facts = row.listed.facts
+                row.watch.want(
+                    self, Interest((ListedFacts(replace(facts, pull=replace(facts.pull, merge_status=""))),))
+                )
             self._publish()
 
     async def _read_list(self) -> None:
@@ -266,7 +286,10 @@ class Inbox:
         # Only the pull request's own page names the base of a stack, whose rules are those that count.
         is_stacked = row.polled is None and said.base_branch != said.default_branch
         has_changed = known and (known.mergeable, known.base_branch) != (said.mergeable, said.base_branch)
-        await watch.poll(with_pull=bool(is_stacked or has_changed))
+        may_have_new_rules = row.polled and (
+            row.polled.facts.pull.merge_status != said.merge_status or self._is_rested(row)
+        )
+        await watch.poll(with_pull=bool(is_stacked or has_changed or may_have_new_rules))
         if any(doubts(watch.board.snapshot)) and not row.following.done():
             await watch.poll()
         row.polled, row.polled_at = listed, self._watcher.clock.monotonic()

@@ -23,16 +23,15 @@ class _Seen(NamedTuple):
 
 class Memory:
     def __init__(self, link: Link, target: Target) -> None:
-        self._link = link
         # A local commit does not make it another pull request.
         self._key = replace(target, local_sha=None, trusted=False)
         self._unwritten: _Seen | None = None
-        # That of the token which read it.
+        # It is closed when the token changes, after which a snapshot may hold what either token read.
         self._shelf = link.shelf
         self._written_at = 0.0
 
     def recall(self) -> Snapshot | None:
-        seen = self._link.shelf.get(self._key, _Seen)
+        seen = self._shelf.get(self._key, _Seen)
         return seen and Snapshot(seen.subject, seen.runs, seen.checks, seen.rules, remembered_at=seen.at)
 
     def note(self, snapshot: Snapshot) -> None:
@@ -41,7 +40,6 @@ class Memory:
             self._unwritten = _Seen(
                 subject, snapshot.runs, snapshot.checks, snapshot.rules, snapshot.checked_at
             )
-            self._shelf = self._link.shelf
             if snapshot.checked_at - self._written_at >= _WRITE_PAUSE:
                 self.write()
 

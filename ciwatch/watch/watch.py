@@ -106,6 +106,7 @@ class Watch:
             self.set_open(True)
 
         self._client.is_behind = False
+        self._changed.set()
         self._spawn(keep_trying())
 
     @property

@@ -44,8 +44,8 @@ def _annotations(home):
     with serve(github) as server, Terminal([CIWATCH, TARGET], environment(home, server)) as terminal:
         terminal.until("100 of 100 jobs failed")
         while sum("/annotations" in each.path for each in github.requests) < 100:
-            time.sleep(0.05)
-        time.sleep(1)
+            terminal.read_until(time.monotonic() + 0.05)
+        terminal.read_until(time.monotonic() + 1)
         yield Figure("100 failed jobs with 50 annotations each: CPU", _cpu_seconds(terminal), "s", under(3))
         terminal.press("g")
         terminal.until("of job time")

@@ -32,7 +32,7 @@ def _cursors(text):
 
 def _detail_title(text):
     """Not by line number, since a notice in the header moves the pane down."""
-    return text.partition("│")[2].partition("\n")[0]
+    return text.partition("━Jobs━")[2].partition("\n")[0]
 
 
 def key_delays(frames, presses):

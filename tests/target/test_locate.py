@@ -208,6 +208,7 @@ async def test_on_a_detached_head_the_commit(clone):
     clone.git("switch --detach")
     subject = await clone.subject()
     assert (subject.sha, subject.branch, subject.tag, subject.remark) == (sha, None, None, "")
+    assert await clone.subject(text="HEAD") == subject
     local = clone.commit()
     with pytest.raises(NotFoundError, match=f"local commit {local[:7]} is not pushed"):
         await clone.subject()

@@ -196,3 +196,49 @@ async def test_q_closes_an_inner_screen_and_the_watch_forgets_it(keys):
         await screen.press("q", "?", "q")
         assert screen.app.screen is screen.app.main
         await screen.until(lambda: gc.collect() >= 0 and closed() is None)
+
+
+@pytest.mark.parametrize("keys", [["r"], ["enter", "r"]])
+async def test_r_polls_at_once(keys):
+    scene, _, run = pull_request()
+    run.job("test")
+    async with on_screen(World(scene)) as screen:
+        before = len(screen.world.requests("/actions/runs?"))
+        await screen.press(*keys)
+        await screen.until(lambda: len(screen.world.requests("/actions/runs?")) > before)
+
+
+async def test_b_reads_the_logs_that_are_past_the_budget():
+    scene, _, run = pull_request()
+    for number in range(64):
+        run.job(f"test ({number})", conclusion="failure", log="Error: the widget is missing")
+    async with on_screen(World(scene)) as screen:
+        assert len(screen.world.requests("/blobs/logs")) < 64
+        await screen.press("b")
+        await screen.until(lambda: len(screen.world.requests("/blobs/logs")) == 64)
+
+
+async def test_a_job_that_comes_under_the_cursor_by_itself_is_looked_up():
+    scene, _, run = pull_request()
+    run.job("test", end=20, annotations=[Annotation("A late note", "warning")])
+    async with on_screen(World(scene)) as screen:
+        await screen.play(40)
+        await screen.until("A late note")
+
+
+async def test_problems_asks_for_the_annotations_of_jobs_that_passed():
+    scene, _, run = pull_request()
+    run.job("a")
+    run.job("b", annotations=[Annotation("Note about b", "warning")])
+    async with on_screen(World(scene)) as screen:
+        await screen.press("2")
+        await screen.until("Note about b")
+
+
+async def test_a_notice_gives_way_to_the_causes_in_a_short_pane():
+    scene, _, run = pull_request()
+    for name in ("alpha", "beta", "gamma", "delta"):
+        run.job(name, conclusion="failure", log=f"Error: the {name} widget is missing")
+    async with on_screen(World(scene), (100, 8), target=scene.url(run)) as screen:
+        await screen.until(lambda: screen.text.count("widget is missing") == 4)
+        assert "required checks do not apply" not in screen.text

@@ -14,7 +14,7 @@ from ciwatch.report.as_json import json_inbox
 from ciwatch.report.markdown import markdown_inbox
 from ciwatch.report.plain import plain_inbox, plain_report
 from tests.demo.asking import post_graphql
-from tests.support.faults import HttpStatus, Offline
+from tests.support.faults import HttpStatus, Offline, Unauthorized
 from tests.support.scenes import HOSTILE, demo, pull_request, red
 from tests.support.shared import shared
 from tests.support.world import World
@@ -138,7 +138,7 @@ async def test_rows_that_have_finished_cost_only_the_list():
     world, _ = two_repositories()
     async with world.inbox():
         world.github.requests.clear()
-        await world.clock.advance(1800)
+        await world.clock.advance(1500)
     assert {each.path for each in world.github.requests} == {"/graphql"}
 
 
@@ -209,9 +209,9 @@ async def test_short_of_quota_a_row_says_that_it_was_not_checked():
     world, _ = two_repositories()
     async with world.inbox() as inbox:
         world.github.quota().used = 4950
-        inbox.refresh()
+        await inbox.refresh()
         await world.clock.advance(1)
-        inbox.refresh()
+        await inbox.refresh()
         await world.clock.advance(1)
         assert set(rows(inbox).values()) == {("pending", "not checked, to spare the quota")}
 
@@ -243,3 +243,45 @@ def test_the_simulators_answer_is_what_the_schema_would_make_of_it():
         ),
     )
     assert (result.errors, result.data) == (None, data)
+
+
+async def test_a_row_that_changed_while_it_was_open_is_polled_when_it_comes_back():
+    world, _ = two_repositories()
+    async with world.inbox() as inbox:
+        watch = inbox.open(("acme/reactor", 1))
+        await world.clock.advance(38)
+        world.scene.run("Late").job("lint", conclusion="failure")
+        await world.clock.advance(3)
+        inbox.hand_back(watch)
+        assert rows(inbox)["acme/reactor #1"][0] != "passed"
+        await world.clock.advance(5)
+        assert rows(inbox)["acme/reactor #1"][0] == "failed"
+
+
+async def test_nothing_is_ready_on_the_strength_of_an_old_list():
+    world, _ = two_repositories()
+    async with world.inbox() as inbox:
+        assert rows(inbox)["acme/reactor #1"] == ("passed", "ready to merge")
+        world.github.faults.append(HttpStatus(502, path="/graphql", method="POST"))
+        await world.clock.advance(60)
+        assert rows(inbox)["acme/reactor #1"] == ("passed", "passed")
+
+
+async def test_a_finished_row_learns_of_a_newly_required_check():
+    world, _ = two_repositories()
+    async with world.inbox() as inbox:
+        world.scene.require("new check")
+        await world.clock.advance(1900)
+        assert rows(inbox)["acme/reactor #1"][0] == "pending"
+
+
+async def test_a_refused_token_is_not_sent_again_until_the_user_asks():
+    world, _ = two_repositories()
+    async with world.inbox() as inbox:
+        world.github.faults.append(Unauthorized(end=world.github.now + 300))
+        await world.clock.advance(600)
+        assert sum(each.status == 401 for each in world.github.requests) == 1
+        assert "refused the token" in inbox.trouble
+        await world.clock.run(inbox.refresh())
+        await world.clock.advance(5)
+        assert not inbox.trouble

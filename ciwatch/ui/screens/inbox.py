@@ -158,7 +158,7 @@ class InboxScreen(Page):
         self.app.copy(markdown_inbox(self.inbox))
 
     def action_refresh(self) -> None:
-        self.inbox.refresh()
+        self.app.in_background(self, self.inbox.refresh)
         self.app.say("Refreshing…")
 
 
