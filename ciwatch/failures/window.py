@@ -14,7 +14,7 @@ from ciwatch.model.state import State
 SCORED_CHARACTERS = 400
 _END_CHARACTERS = 100
 # A longer step is read in full only at its end, and before that around words that suggest a failure.
-TAIL_LINES = 5_000
+TAIL_LINES = 10_000
 EARLY_LINES = 4_000
 _EARLY_WORDS = (b"FAIL", b"rror:", b"error[", b"ERROR")
 _STEM = b"rror"

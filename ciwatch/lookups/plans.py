@@ -24,7 +24,7 @@ from ciwatch.lookups.source import ChangedFilesOf
 from ciwatch.lookups.workflow_file import WorkflowOf
 from ciwatch.model.runs import Job, Origin
 from ciwatch.model.snapshot import CHECKS
-from ciwatch.model.state import State
+from ciwatch.model.state import State, Verdict
 from ciwatch.model.topics import ANNOTATIONS
 
 Plan = Callable[[Board], Iterable[AnyQuery]]
@@ -33,6 +33,7 @@ _POLLS_A_MINUTE = 8
 _MANY_JOBS = 200
 _BASE_PAUSE = 60
 _MERGE_PAUSE = 150
+_BUSY_MERGE_PAUSE = 600
 _QUEUE_PAUSE = 20
 _SETTLING = 60
 
@@ -155,8 +156,9 @@ def merge_facts(board: Board) -> Iterator[AnyQuery]:
         # GitHub takes a moment to notice that the checks have ended.
         ended = max((run.updated_at or 0 for run in board.runs), default=0)
         is_moving = board.merging.state is MergeState.QUEUED or (not board.active and now - ended < _SETTLING)
-        period = now // (_QUEUE_PAUSE if is_moving else _MERGE_PAUSE)
-        yield MergeFactsOf(subject.repository, subject.pull.number, (board.verdict, period))
+        # While checks run, they are in the way whatever a review says.
+        period = now // (_QUEUE_PAUSE if is_moving else _BUSY_MERGE_PAUSE if board.active else _MERGE_PAUSE)
+        yield MergeFactsOf(subject.repository, subject.pull.number, (board.verdict is Verdict.PASSED, period))
 
 
 def merge_queue(board: Board) -> Iterator[AnyQuery]:

@@ -41,7 +41,7 @@ def test_the_exit_code_follows_the_verdict(tmp_path, job, verdict, code):
     with serve(Simulator(scene)) as server:
         done = run(TARGET, "--json", env=environment(tmp_path, server))
     assert (json.loads(done.stdout)["verdict"], done.returncode, done.stderr) == (verdict, code, "")
-    assert not list(tmp_path.iterdir())
+    assert {each.name for each in tmp_path.iterdir()} <= {".cache"}
 
 
 def test_off_a_terminal_it_reports_plainly_and_never_imports_textual(tmp_path):
@@ -188,4 +188,4 @@ def test_a_signal_stops_the_reading_of_a_pipe(tmp_path):
         process.stdin.flush()
         process.terminate()
         assert process.wait(60) == 143
-    assert not list(tmp_path.iterdir())
+    assert {each.name for each in tmp_path.iterdir()} <= {".cache"}

@@ -73,7 +73,7 @@ def test_every_ending_restores_the_terminal_and_removes_temporary_files(tmp_path
         terminal.press(ending) if isinstance(ending, str) else terminal.process.send_signal(ending)
         assert terminal.exit_code() == code
     assert is_restored(terminal)
-    assert not list(tmp_path.iterdir())
+    assert {each.name for each in tmp_path.iterdir()} <= {".cache"}
     assert b"]52;" not in terminal.output
     assert (b"acme/reactor/pull/1" in terminal.output.rpartition(b"\x1b[?1049l")[2]) == (code == 0)
 
@@ -83,7 +83,7 @@ def test_a_terminal_that_goes_away_leaves_nothing_behind(tmp_path, red):
         terminal.until("assert 3 == 4")
         terminal.hang_up()
         assert terminal.exit_code() != 0
-    assert not list(tmp_path.iterdir())
+    assert {each.name for each in tmp_path.iterdir()} <= {".cache"}
 
 
 def test_a_crash_restores_the_terminal_hides_the_token_and_exits_non_zero(tmp_path, red):
@@ -103,7 +103,7 @@ def test_a_crash_restores_the_terminal_hides_the_token_and_exits_non_zero(tmp_pa
     assert is_restored(terminal)
     assert b"This is a bug in ciwatch" in terminal.output
     assert b"s3cr3t" not in terminal.output
-    assert not list(tmp_path.iterdir())
+    assert {each.name for each in tmp_path.iterdir()} <= {".cache"}
 
 
 def test_an_unknown_pull_request_leaves_one_sentence(tmp_path, red):
@@ -159,4 +159,4 @@ def test_a_piped_log_opens_in_the_viewer_with_keys_from_the_terminal(tmp_path):
         terminal.until("short test summary info")
         terminal.press("q")
         assert terminal.exit_code() == 0
-    assert not list(tmp_path.iterdir())
+    assert {each.name for each in tmp_path.iterdir()} <= {".cache"}

@@ -124,7 +124,7 @@ async def test_what_one_token_read_is_not_shown_to_another(tmp_path):
     world.github.requests.clear()
     await world.report()
     assert world.requests("/logs")
-    assert all(each.status != 304 for each in world.requests("/actions/runs?"))
+    assert world.requests("/status")[0].status == 200
 
 
 async def test_changed_code_reads_the_logs_again(tmp_path, monkeypatch):

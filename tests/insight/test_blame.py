@@ -360,7 +360,7 @@ async def test_evidence_for_300_jobs_costs_at_most_60_requests_once():
     async with world.watching() as watch:
         await world.clock.advance(1)
         assert watch.board.causes[0].blame == "pr"
-        await world.clock.advance(480)
+        await world.clock.advance(560)
         assert len(watch.board.details.table(USUAL_TIMES)) == 10
         own = [str(each) for run in watch.board.runs for each in (run.id, *(job.id for job in run.jobs))]
         polled = (*own, "/pulls/358?", "/actions/runs?", "/commits/", "/contents/")

@@ -60,7 +60,7 @@ async def test_u_goes_from_a_superseded_run_to_the_newer_one():
 
 
 async def test_every_key_of_the_table_is_bound_somewhere_and_every_binding_has_its_action(tmp_path):
-    ways_in = ["", "2", "3", "4", "tab", "enter", "v", "p", "4 j enter", "R", "?"]
+    ways_in = ["", "2", "3", "4", "tab", "enter", "v", "p", "4 j enter", "R", "?", "S escape"]
     bound = set()
     async with on_screen(demo(at=70), folder=tmp_path, simulated=True) as screen:
         for keys in ways_in:
@@ -203,9 +203,10 @@ async def test_r_polls_at_once(keys):
     scene, _, run = pull_request()
     run.job("test")
     async with on_screen(World(scene)) as screen:
-        before = len(screen.world.requests("/actions/runs?"))
+        before = len(screen.world.requests("/status"))
         await screen.press(*keys)
-        await screen.until(lambda: len(screen.world.requests("/actions/runs?")) > before)
+        await screen.play(1.5)
+        assert len(screen.world.requests("/status")) > before
 
 
 async def test_b_reads_the_logs_that_are_past_the_budget():
