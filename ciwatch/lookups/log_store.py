@@ -43,10 +43,10 @@ def read_log(path: Path, job: Job, known: Excerpt | None = None) -> tuple[LogFil
     from ciwatch.failures.excerpt import find_excerpt
 
     log = LogFile(path)
+    if known and not known.is_partial:
+        return log, known
     is_red = job.state in (State.FAILED, State.CANCELLED)
-    return log, known if known and not known.is_partial else (
-        find_excerpt(log, job.current_steps) if is_red else None
-    )
+    return log, find_excerpt(log, job.current_steps) if is_red else None
 
 
 def _excerpt_of(path: Path, job: Job) -> Excerpt:
@@ -134,9 +134,12 @@ class LogStore:
     def holds(self, job: Job) -> bool:
         return job.id in self._kept and self._kept[job.id][0].exists()
 
-    async def fetch(self, job: Job, limit: int = MAX_BYTES) -> Path:
+    def check_token(self) -> None:
         if self._api.client.anonymous:
             raise AuthError(f"GitHub serves logs only with a token; {self._api.client.credentials.advice}.")
+
+    async def fetch(self, job: Job, limit: int = MAX_BYTES) -> Path:
+        self.check_token()
         async with self._locks[job.id]:
             if not self.holds(job):
                 path = await self._download(job, limit)

@@ -17,7 +17,7 @@ _AT_ONCE = 4
 _AT_ONCE_IF_ASKED = 6
 _RETRY_PAUSES = (2.0, 4.0, 8.0, 16.0, 30.0, 60.0)
 # Left for the polls, which matter more.
-_QUOTA_MARGIN = 12
+QUOTA_MARGIN = 12
 _SHORT_PAUSE = 5.0
 # A board after each of a thousand answers would take quadratic time, so a long backlog is told in batches.
 _BATCHES_OF_A_BACKLOG = 16
@@ -62,7 +62,7 @@ class LookupQueue:
 
     def is_busy(self, retries: int = 0) -> bool:
         """Counting those that wait to be tried again, up to so many times."""
-        worth_a_wait = self._quota.pause() <= _SHORT_PAUSE and self._quota.spendable() >= _QUOTA_MARGIN
+        worth_a_wait = self._quota.pause() <= _SHORT_PAUSE and self._quota.spendable() >= QUOTA_MARGIN
         resting = (entry for entry in self._entries.values() if entry.resting)
         return bool(self._running) or (worth_a_wait and any(each.failures <= retries for each in resting))
 
@@ -119,7 +119,7 @@ class LookupQueue:
             return True
         is_new = _slot(query) not in self._entries
         is_spent = is_new and self._spent[type(query)] >= query.budget
-        if is_spent or self._quota.spendable() < _QUOTA_MARGIN or self._quota.pause():
+        if is_spent or self._quota.spendable() < QUOTA_MARGIN or self._quota.pause():
             return False
         if is_new:
             self._spent[type(query)] += 1

@@ -10,7 +10,6 @@ from ciwatch.model.text import plural
 from ciwatch.present.failures import job_label
 from ciwatch.watch.watch import Watch
 
-_LARGE = 50
 _LINES_A_WRITE = 1000
 
 
@@ -18,7 +17,7 @@ async def grep(watch: Watch, text: str, say: Callable[[str], None], complain: Ca
     """The exit code. "No match" is said only when the log of every finished job was read."""
     failing = watch.board.snapshot.failing
     search = watch.search_logs(watch.board.cells(), text)
-    if search.requests > _LARGE:
+    if search.is_large:
         complain(f"Searching {search.requests:,} logs, at one request each.")
     has_match, errors = False, [failing[source] for source in (RUNS, JOBS) if source in failing]
     for error in errors:

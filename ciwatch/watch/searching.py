@@ -12,13 +12,14 @@ from ciwatch.logs.file import LogFile
 from ciwatch.logs.scanning import scan
 from ciwatch.logs.search import search
 from ciwatch.lookups.log_store import LogStore
+from ciwatch.lookups.queue import QUOTA_MARGIN
 from ciwatch.model.errors import CiwatchError, RateLimitError, from_the_system
 from ciwatch.model.runs import Origin
 from ciwatch.model.state import State
 
 # Two of the requests in flight stay free for the polls.
 _AT_ONCE = 6
-_QUOTA_MARGIN = 12
+_LARGE = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,11 @@ class LogSearch:
         return sum(not self._logs.holds(cell.ran) for cell in self.cells)
 
     @property
+    def is_large(self) -> bool:
+        """Its cost is told before it starts."""
+        return self.requests > _LARGE
+
+    @property
     def requests_left(self) -> int | None:
         return self._quota.remaining
 
@@ -84,7 +90,7 @@ class LogSearch:
 
     async def _search(self, cell: Cell) -> Searched:
         try:
-            if self._quota.spendable() < _QUOTA_MARGIN and not self._logs.holds(cell.ran):
+            if self._quota.spendable() < QUOTA_MARGIN and not self._logs.holds(cell.ran):
                 raise RateLimitError("Too little of GitHub's quota is left; search fewer jobs, or later.")
             path = await self._logs.fetch(cell.ran)
             async with self._reading:

@@ -226,8 +226,7 @@ class Watch:
         self._changed.set()
 
     def search_logs(self, cells: Iterable[Cell], text: str) -> LogSearch:
-        if self._client.anonymous:
-            raise AuthError(f"GitHub serves logs only with a token; {self._client.credentials.advice}.")
+        self._means.logs.check_token()
         return LogSearch(self._means.logs, self._client.quota, cells, text)
 
     async def download(self, artifact: Artifact, folder: Path, progress: Callable[[int], None]) -> Saved:

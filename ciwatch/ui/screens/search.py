@@ -27,8 +27,6 @@ from ciwatch.watch.searching import LogSearch
 from ciwatch.watch.watch import Watch
 
 _LINES_A_JOB = 20
-# A search of more requests than this waits for a yes.
-_LARGE = 50
 _DRAW_PAUSE = 0.2
 _CONTEXT = 20
 
@@ -84,7 +82,7 @@ class SearchScreen(Page):
         self._search = self._watch.search_logs(self._cells, self._typed)
         self._found, self._unread, self._done = [], {}, 0
         self._mark(frozenset())
-        self._awaits_yes = self._search.requests > _LARGE
+        self._awaits_yes = self._search.is_large
         if self._awaits_yes:
             self._draw()
         else:
