@@ -12,21 +12,20 @@ from typing import TypeVar
 from ciwatch.github.api import Api
 from ciwatch.github.client import Blob
 from ciwatch.insight.past import Comparison, PastFailure
-from ciwatch.logs.file import MAX_BYTES, LogFile, too_large
+from ciwatch.logs.file import MAX_BYTES, too_large
 from ciwatch.logs.scanning import scan
+from ciwatch.lookups.log_reading import comparison_of, excerpt_of, past_failure_of
 from ciwatch.model.errors import (
     AuthError,
     GoneError,
     NotFoundError,
     TooLargeError,
     TransientError,
-    UsageError,
 )
 from ciwatch.model.excerpt import Excerpt
-from ciwatch.model.files import claim_name, no_temporary_space, safe_name
+from ciwatch.model.files import no_temporary_space
 from ciwatch.model.runs import Job
 from ciwatch.model.state import State
-from ciwatch.model.text import clean_block
 
 T = TypeVar("T")
 
@@ -35,46 +34,6 @@ _BIG_BYTES = 5_000_000
 _END_BYTES = 250_000
 _KEPT_BYTES = 500_000_000
 _MAY_BE_LATE_FOR = 120.0
-
-
-def read_log(path: Path, job: Job, known: Excerpt | None = None) -> tuple[LogFile, Excerpt | None]:
-    """Slow, so it is run in a thread. The caller closes the log."""
-    # The rule table takes a while to compile, and a green run never needs it.
-    from ciwatch.failures.excerpt import find_excerpt
-
-    log = LogFile(path)
-    if known and not known.is_partial:
-        return log, known
-    is_red = job.state in (State.FAILED, State.CANCELLED)
-    return log, find_excerpt(log, job.current_steps) if is_red else None
-
-
-def _excerpt_of(path: Path, job: Job) -> Excerpt:
-    log, excerpt = read_log(path, job)
-    log.close()
-    if excerpt is None:
-        raise NotFoundError("Its log shows no error.")
-    return excerpt
-
-
-def _past_failure_of(path: Path, job: Job) -> PastFailure:
-    from ciwatch.failures.known import known_lines
-
-    log, excerpt = read_log(path, job)
-    with log:
-        return PastFailure(excerpt, known_lines(log) if excerpt else None)
-
-
-def _comparison_of(red_path: Path, green_path: Path, job: Job) -> Comparison:
-    from ciwatch.failures.changes import changes_between
-    from ciwatch.failures.excerpt import find_excerpt
-    from ciwatch.failures.known import known_lines
-
-    with LogFile(red_path) as red, LogFile(green_path) as green:
-        known = known_lines(green)
-        return Comparison(
-            changes_between(green, red), known, find_excerpt(red, job.current_steps, known=known)
-        )
 
 
 class LogStore:
@@ -109,16 +68,16 @@ class LogStore:
         )
 
     async def compare(self, red: Job, green: Job) -> Comparison:
-        return await self._read(Comparison, _comparison_of, red, green)
+        return await self._read(Comparison, comparison_of, red, green)
 
     async def past_failure(self, job: Job) -> PastFailure:
-        return await self._read(PastFailure, _past_failure_of, job)
+        return await self._read(PastFailure, past_failure_of, job)
 
     async def excerpt(self, job: Job, show_early: Callable[[Excerpt], None]) -> Excerpt:
         """While a big log is on its way, `show_early` gets what its end says."""
         self._awaiting_end[job.id] = show_early
         try:
-            return await self._read(Excerpt, _excerpt_of, job)
+            return await self._read(Excerpt, excerpt_of, job)
         finally:
             self._awaiting_end.pop(job.id, None)
 
@@ -128,7 +87,7 @@ class LogStore:
             path.write_bytes(end.partition(b"\n")[2])
             with suppress(NotFoundError):
                 # The steps' times would place lines that are not there.
-                excerpt = await scan(_excerpt_of, path, Job(job.id, job.name, job.state))
+                excerpt = await scan(excerpt_of, path, Job(job.id, job.name, job.state))
                 show(replace(excerpt, is_partial=True, step="", script=""))
 
     def holds(self, job: Job) -> bool:
@@ -201,23 +160,3 @@ def _check_size(size: int, limit: int) -> None:
         raise too_large("The log")
     if size > limit:
         raise TooLargeError(f"The log is over {limit // 10**6} MB, so it is fetched only when it is opened.")
-
-
-def save_plain(path: Path, folder: Path, name: str) -> Path:
-    """A copy without colours and control characters, under a name that is not taken."""
-    saved = None
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        saved = claim_name(folder, safe_name(name) + ".log")
-        with LogFile(path) as log, saved.open("w", encoding="utf-8") as output:
-            for _, block in log.blocks():
-                output.write(clean_block(block.decode(errors="replace").replace("\ufeff", "")))
-        return saved
-    except BaseException as error:
-        if saved:
-            saved.unlink(missing_ok=True)
-        if isinstance(error, OSError):
-            raise UsageError(
-                f"Cannot save the log in {folder} ({error.strerror}); choose another --dir."
-            ) from None
-        raise

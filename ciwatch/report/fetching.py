@@ -7,10 +7,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ciwatch.insight.matrix import natural_key
+from ciwatch.logs.export import save_plain
 from ciwatch.logs.scanning import scan
 from ciwatch.lookups.artifacts import ArtifactsOf
 from ciwatch.lookups.jobs import LogOf
-from ciwatch.lookups.log_store import save_plain
 from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError, RateLimitError
 from ciwatch.model.runs import Artifact, Origin
 from ciwatch.model.snapshot import RUNS

@@ -1,4 +1,4 @@
-"""Turns the roles that text can have into styles of the current theme."""
+"""Our theme, and the style that each role of text has in the current one."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -10,8 +10,27 @@ from rich.text import Text
 from textual.app import App
 from textual.color import Color
 from textual.strip import Strip
+from textual.theme import Theme
 
 from ciwatch.model.text import drawable
+
+THEME = Theme(
+    name="ciwatch",
+    primary="#4493f8",
+    foreground="#e6edf3",
+    background="#0d1117",
+    surface="#161b22",
+    panel="#21262d",
+    success="#3fb950",
+    warning="#d29922",
+    error="#f85149",
+    variables={
+        "text-success": "#56c467",
+        "text-error": "#ff7b72",
+        "text-warning": "#e3b341",
+        "text-primary": "#79b8ff",
+    },
+)
 
 
 class Look:

@@ -27,7 +27,7 @@ from ciwatch.ui.following import follow
 from ciwatch.ui.screens.page import Page
 from ciwatch.ui.screens.question import QuestionScreen
 from ciwatch.ui.screens.search import SearchScreen
-from ciwatch.ui.state import Narrowing, ViewState
+from ciwatch.ui.state import ViewState
 from ciwatch.ui.tabs.artifacts import ArtifactsTab
 from ciwatch.ui.tabs.jobs import JobList, JobsTab
 from ciwatch.ui.tabs.problems import ProblemsTab
@@ -67,10 +67,11 @@ class MainScreen(Page):
         self.watched = watch
         self.state = state = ViewState(watch.board, watch.now())
         self._header = Header()
+        self._job_lists: dict[str, JobList] = {"jobs": JobsTab(watch, state), "time": TimeTab(watch, state)}
         self._tabs: dict[str, TabPage] = {
-            "jobs": JobsTab(watch, state),
+            "jobs": self._job_lists["jobs"],
             "problems": ProblemsTab(watch, state),
-            "time": TimeTab(watch, state),
+            "time": self._job_lists["time"],
             "artifacts": ArtifactsTab(watch, state, downloads),
         }
         self._labels = {name: Tab(self._label(name), id=name) for name in self._tabs}
@@ -84,8 +85,18 @@ class MainScreen(Page):
         self._ticks = 0
 
     @property
+    def _tab_name(self) -> str:
+        return self._switcher.current or "jobs"
+
+    @property
     def tab(self) -> TabPage:
-        return self._tabs[self._switcher.current or "jobs"]
+        return self._tabs[self._tab_name]
+
+    async def _show_job_list(self) -> JobList:
+        """Jobs, unless Time is open."""
+        if self._tab_name not in self._job_lists:
+            await self.action_show_tab("jobs")
+        return self._job_lists[self._tab_name]
 
     def compose(self) -> ComposeResult:
         yield self._header
@@ -137,10 +148,7 @@ class MainScreen(Page):
 
     def draw_frame(self) -> None:
         super().draw_frame()
-        state = self.state
-        is_narrowed = state.narrowing is not Narrowing.ALL and isinstance(self.tab, JobList)
-        text = f"{state.narrowing if is_narrowed else ''} {f'/{state.words}' if state.words else ''}".strip()
-        if text != self._filter_label.content:
+        if (text := self.tab.filter_text) != self._filter_label.content:
             self._filter_label.update(text)
 
     @property
@@ -185,11 +193,11 @@ class MainScreen(Page):
         await self.action_show_tab(self._tab_bar.active)
 
     async def action_show_tab(self, name: str) -> None:
-        before, tab, state = self.tab, self._tabs[name], self.state
-        if tab is not before:
+        tab = self._tabs[name]
+        if tab is not self.tab:
             # Jobs and Time filter the same names; the other tabs' words would mean nothing there.
-            if not (isinstance(tab, JobList) and isinstance(before, JobList)):
-                state.words = ""
+            if not {name, self._tab_name} <= self._job_lists.keys():
+                self.state.words = ""
             if not tab.is_attached:
                 await self._switcher.add_content(tab, id=name)
             self._switcher.current = name
@@ -199,10 +207,9 @@ class MainScreen(Page):
         tab.changed()
 
     async def action_next_failure(self, direction: int) -> None:
-        if not isinstance(self.tab, JobList):
-            await self.action_show_tab("jobs")
+        jobs = await self._show_job_list()
         if self.state.failures() or self.state.board.snapshot.polls:
-            self._step_to_failure(direction)
+            jobs.step_to_failure(direction)
         else:
             self.app.key_gate.hold(self._step_when_loaded(direction))
 
@@ -213,10 +220,6 @@ class MainScreen(Page):
             await self._shown.wait()
         await self.app.run_action(f"next_failure({direction})", self)
 
-    def _step_to_failure(self, direction: int) -> None:
-        assert isinstance(self.tab, JobList)
-        self.tab.step_to_failure(direction)
-
     async def action_filter(self) -> None:
         def filter_by(words: str) -> None:
             self.state.words = words
@@ -225,13 +228,10 @@ class MainScreen(Page):
         await Prompt(self.tab.view, self.state.words, filter_by).open_in(self)
 
     async def action_back(self) -> None:  # type: ignore[override]
-        state, tab = self.state, self.tab
-        if tab.is_zoomed or tab.detail.shows_cursor:
-            tab.is_zoomed = False
-            tab.take_focus()
-        elif state.words or (state.is_filtered and isinstance(tab, JobList)):
-            state.words, state.narrowing = "", Narrowing.ALL
-        elif state.marked or state.viewing or not isinstance(tab, JobsTab):
+        state = self.state
+        if self.tab.step_back():
+            return
+        if state.marked or state.viewing or self._tab_name != "jobs":
             state.viewing.clear()
             state.take(state.board, state.now)
             await self.action_show_tab("jobs")
@@ -248,8 +248,7 @@ class MainScreen(Page):
         position = self.state.next_version(group.key) if group else None
         if not position:
             raise UsageError("This run has no other attempt, and no older run on this commit.")
-        if not isinstance(self.tab, JobList):
-            await self.action_show_tab("jobs")
+        await self._show_job_list()
         at, count = position
         history = f"Showing history ({at} of {count - 1}). Press a for the next, or esc for the latest."
         self.app.say(history if at else "Back at the latest attempt.")
@@ -266,8 +265,7 @@ class MainScreen(Page):
         def mark(found: frozenset[JobKey]) -> None:
             self.state.marked = found
 
-        if not isinstance(self.tab, JobList):
-            await self.action_show_tab("jobs")
+        await self._show_job_list()
         cells = [cell for group in self.state.groups for cell in group.cells if self.state.admits(cell)]
         self.app.push_screen(SearchScreen(self.watched, cells, mark), lambda _: self.tab.changed())
 

@@ -192,9 +192,19 @@ async def test_q_closes_an_inner_screen_and_the_watch_forgets_it(keys):
     async with on_screen(demo(at=70)) as screen:
         await screen.press(*keys)
         await screen.play()
-        closed = weakref.ref(screen.app.screen)
+        closed = [weakref.ref(each) for each in screen.app.screen.walk_children(with_self=True)]
         await screen.press("q", "?", "q")
         assert screen.app.screen is screen.app.main
+        await screen.until(lambda: gc.collect() >= 0 and not any(each() for each in closed))
+
+
+async def test_a_pull_request_that_is_closed_leaves_none_of_its_tabs_in_memory():
+    async with on_screen(demo(at=70), inbox=True) as screen:
+        await screen.until("#358")
+        await screen.press("enter", "2", "3", "4")
+        closed = weakref.ref(screen.app.main.tab)
+        await screen.press("q", "?", "q")
+        assert screen.app.main is None
         await screen.until(lambda: gc.collect() >= 0 and closed() is None)
 
 

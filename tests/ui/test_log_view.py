@@ -167,7 +167,8 @@ async def test_white_text_is_readable_on_a_light_theme(tmp_path):
     async with viewing(tmp_path, line=CAUSE + 1) as (view, pilot):
         pilot.app.theme = "textual-light"
         await pilot.pause()
-        (style,) = (part.style for strip in strips(view) for part in strip if part.text == "the needle")
+        shown = pilot.app.screen._compositor.render_strips()
+        (style,) = (part.style for strip in shown for part in strip if part.text == "the needle")
         ink, paper = (Color.from_rich_color(color).brightness for color in (style.color, style.bgcolor))
         assert paper - ink > 0.4
         assert all(part.style.bgcolor for strip in strips(view) for part in strip)

@@ -12,10 +12,11 @@ from ciwatch.insight.board import Board
 from ciwatch.insight.findings import finding_in
 from ciwatch.insight.groups import Cell, Group
 from ciwatch.insight.past import COMPARISONS, NoEvidenceError, evidence
+from ciwatch.logs.export import save_plain
 from ciwatch.logs.scanning import scan
 from ciwatch.lookups.interest import Interest
 from ciwatch.lookups.jobs import LogOf
-from ciwatch.lookups.log_store import read_log, save_plain
+from ciwatch.lookups.log_reading import read_log
 from ciwatch.lookups.past import queries_for
 from ciwatch.model.details import NotedDetails
 from ciwatch.model.errors import UsageError

@@ -40,6 +40,10 @@ class ArtifactsTab(TabPage):
     def on_mount(self) -> None:
         self._downloads.progressed.subscribe(self, lambda _: self.tick())
 
+    def on_unmount(self) -> None:
+        # A signal's callback holds its subscriber, and with this tab the whole screen.
+        self._downloads.progressed.unsubscribe(self)
+
     @property
     def cursor(self) -> Hashable:
         return self.view.cursor

@@ -38,6 +38,14 @@ class JobList(AboutJobs):
         onward = [keys.NEXT_FAILURE] if self.state.board.causes else []
         return [*onward, *super().hints(), *([keys.NARROW] if self.state.groups else [])]
 
+    @property
+    def filter_text(self) -> str:
+        narrowing = "" if self.state.narrowing is Narrowing.ALL else self.state.narrowing
+        return f"{narrowing} {super().filter_text}".strip()
+
+    def clear_filter(self) -> None:
+        self.state.words, self.state.narrowing = "", Narrowing.ALL
+
     def step_to_failure(self, direction: int) -> None:
         state, before = self.state, self.state.cursor
         failures = state.failures()

@@ -71,6 +71,25 @@ class TabPage(Container):
         """The keys that can act on what is under the cursor, most useful first."""
         raise NotImplementedError
 
+    @property
+    def filter_text(self) -> str:
+        return f"/{self.state.words}" if self.state.words else ""
+
+    def clear_filter(self) -> None:
+        self.state.words = ""
+
+    def step_back(self) -> bool:
+        """Undoes the zoom, the move to the detail pane or the filter. False if there is none."""
+        if self.is_zoomed or self.detail.shows_cursor:
+            self.is_zoomed = False
+            self.take_focus()
+        elif self.filter_text:
+            self.clear_filter()
+        else:
+            return False
+        self.changed()
+        return True
+
     def redraw(self) -> None:
         self._rebuild()
         self.detail.show(self.cursor)

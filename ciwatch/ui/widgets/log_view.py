@@ -1,14 +1,12 @@
-"""The log viewer: a cursor, folds and search over a file of any size."""
+"""The log viewer: draws, selects and searches the lines of a file of any size."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from textual import events
 from textual.cache import LRUCache
-from textual.geometry import Region, Size
+from textual.geometry import Region
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from ciwatch.logs.file import LogFile
@@ -20,6 +18,7 @@ from ciwatch.ui import keys
 from ciwatch.ui.look import look_of
 from ciwatch.ui.widgets.log_folds import Folds, Position
 from ciwatch.ui.widgets.log_paint import row_strip, wrapped
+from ciwatch.ui.widgets.log_scroller import LogScroller
 
 _STAMP_WIDTH = len("18:37:31.272 ")
 _MIN_TEXT_WIDTH = 4
@@ -39,10 +38,10 @@ class LogStatus:
     lines_selected: int = 0
 
 
-class LogView(ScrollView, inherit_bindings=False, can_focus=True):
-    """Scrolls by rows of `Folds`, not by screen lines, so only the rows in view are ever wrapped."""
+class LogView(LogScroller):
+    """For a million lines Textual's Log takes 206 MB and 20 s, and RichLog minutes; this reads few."""
 
-    BINDINGS = [*keys.MOVES, keys.FOLD_STEP, keys.FOLD_ALL, keys.TIMESTAMPS, keys.WRAP, keys.SELECT]
+    BINDINGS = [keys.TIMESTAMPS, keys.WRAP, keys.SELECT]
     DEFAULT_CSS = "LogView { overflow-x: hidden; overflow-y: scroll; background: $background; }"
 
     class Moved(Message):
@@ -52,14 +51,11 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
             super().__init__()
             self.status = status
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
-        self.wrap = False
+    def __init__(self, *, classes: str | None = None) -> None:
+        super().__init__(classes=classes)
         self.timestamps = False
         self._file: LogFile | None = None
         self._loads = 0
-        self._folds = Folds(Outline(), 0)
-        self._cursor = Position(0)
         self._highlight: frozenset[int] = frozenset()
         self._anchor: int | None = None
         self._tests: Sequence[int] = ()
@@ -69,14 +65,8 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         self._searching = False
         self._search_start = self._cursor
         self._column = 0
-        # Screen lines of the cursor's row that are scrolled off the top, when it is taller than the view.
-        self._skipped = 0
-        self._wants_centring = False
-        # Until the user moves, the opening line stays in its place through every change of size.
-        self._opened_at: Position | None = None
         self._announced = LogStatus()
         self._bodies: LRUCache[object, list[Strip]] = LRUCache(512)
-        self._heights: LRUCache[Position, int] = LRUCache(512)
         self._drawn: LRUCache[object, Strip] = LRUCache(512)
         self._screenful: list[Strip] = []
 
@@ -103,14 +93,12 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         folds = await scan(Folds, outline, len(log), tuple(revealed))
         if this_load != self._loads:
             return
-        self._file, self._folds, self._cursor = log, folds, cursor
+        self._file = log
         self._highlight, self._tests = frozenset((*highlight, *tests)), sorted(set(tests))
         self._column = 0
         self._bodies.clear()
         self._drawn.clear()
-        self._wants_centring = True
-        self._rearrange(0)
-        self._opened_at = self._cursor
+        self._open_at(folds, cursor)
         # What was typed while it loaded.
         self.search(self._needle)
 
@@ -145,41 +133,11 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         self._anchor = self._cursor.line if self._anchor is None and self._file else None
         self._changed()
 
-    def action_move(self, columns: int, rows: int) -> None:
-        if columns:
-            self._pan(columns)
-        elif abs(rows) != 1 or not self._scroll_within_row(rows):
-            self._go_to_row(self._cursor_row + rows)
-
-    def action_page(self, direction: int) -> None:
-        if self._scroll_within_row(direction * self._height):
-            return
-        top = self._top_row
-        if direction > 0:
-            distance = max(len({place for place, _ in self._layout_from(top)}) - 1, 1)
-        else:
-            distance = min(self._top_for(top, self._height - 1) - top, -1) if top else -self._height
-        self._scroll_to_row(top + distance)
-        self._go_to_row(self._cursor_row + distance)
-
-    def action_to_end(self, direction: int) -> None:
-        self._go_to_row(0 if direction < 0 else len(self._folds) - 1)
-
     def _pan(self, direction: int) -> None:
         widths = [self._body(place)[0].cell_length for place, _ in self._layout_from(self._top_row)]
         limit = max(widths, default=0) - self._text_width
         self._column = max(min(self._column + direction * max(self._text_width // 2, 1), limit), 0)
         self.refresh()
-
-    def action_fold(self) -> None:
-        above = self._cursor_row - self._top_row
-        self._folds.toggle(self._cursor)
-        self._rearrange(above)
-
-    def action_fold_all(self) -> None:
-        above = self._cursor_row - self._top_row
-        self._folds.toggle_all()
-        self._rearrange(above)
 
     def action_timestamps(self) -> None:
         self.timestamps = not self.timestamps
@@ -220,23 +178,6 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
             index = bisect_left(targets, self._cursor.line + self._cursor.is_line)
         self._jump_to(targets[index % len(targets)])
         return True
-
-    def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self.refresh())
-
-    def on_resize(self) -> None:
-        self._wants_centring = self._wants_centring or self._cursor == self._opened_at
-        self._rearrange(self._cursor_row - self._top_row)
-
-    def on_click(self, event: events.Click) -> None:
-        offset, layout = event.get_content_offset(self), self._layout_from(self._top_row)
-        if offset is None or offset.y >= len(layout):
-            return
-        place = layout[offset.y][0]
-        self._go_to_row(self._folds.row_of(place))
-        group = self._folds.outline.group_at(place.line)
-        if not place.is_line or (group and group.start == place.line):
-            self.action_fold()
 
     def render_lines(self, crop: Region) -> list[Strip]:
         look, width = look_of(self.app), self.scrollable_content_region.width
@@ -286,18 +227,6 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
         return sorted({*starts, *self._folds.outline.errors}) if starts else self._folds.outline.errors
 
     @property
-    def _cursor_row(self) -> int:
-        return self._folds.row_of(self._cursor)
-
-    @property
-    def _top_row(self) -> int:
-        return self.scroll_offset.y
-
-    @property
-    def _height(self) -> int:
-        return max(self.size.height, 1)
-
-    @property
     def _number_width(self) -> int:
         return len(str(len(self._file or ())))
 
@@ -343,80 +272,14 @@ class LogView(ScrollView, inherit_bindings=False, can_focus=True):
             self._bodies[key] = body
         return body
 
-    def _screen_lines_of(self, place: Position) -> int:
-        """Asked for every row on every key, so it is kept apart from the costlier look-up of the text."""
-        if (height := self._heights.get(place)) is None:
-            height = self._heights[place] = len(self._body(place))
-        return height
-
-    def _height_of(self, row: int) -> int:
-        return self._screen_lines_of(self._folds.place_at(row)) if self.wrap and row < len(self._folds) else 1
-
-    def _layout_from(self, top: int) -> list[tuple[Position, int]]:
-        """For each screen line, its place and which of that row's screen lines it is."""
-        layout: list[tuple[Position, int]] = []
-        room = self._height
-        for row in range(top, len(self._folds)):
-            height = self._height_of(row)
-            first = min(self._skipped, height - 1) if row == top == self._cursor_row else 0
-            layout += [(self._folds.place_at(row), part) for part in range(first, height)]
-            if len(layout) >= room:
-                break
-        return layout[:room]
-
-    def _top_for(self, row: int, room: int) -> int:
-        """The earliest row from which those before `row` fit in `room` screen lines."""
-        while row > 0 and (room := room - self._height_of(row - 1)) >= 0:
-            row -= 1
-        return row
-
-    def _top_ending_at(self, row: int) -> int:
-        return self._top_for(row, self._height - self._height_of(row))
-
-    def _scroll_to_row(self, row: int) -> None:
-        self.scroll_target_y = self.scroll_y = max(min(row, self.max_scroll_y), 0)
-
-    def _scroll_within_row(self, lines: int) -> bool:
-        skipped = max(min(self._skipped + lines, self._height_of(self._cursor_row) - self._height), 0)
-        if skipped == self._skipped:
-            return False
-        self._skipped = skipped
-        self._scroll_to_row(self._cursor_row)
-        self.refresh()
-        return True
-
-    def _go_to_row(self, row: int) -> None:
-        if self._folds:
-            row = max(min(row, len(self._folds) - 1), 0)
-            if (place := self._folds.place_at(row)) != self._cursor:
-                self._cursor, self._skipped = place, 0
-            self._scroll_to_row(max(min(self._top_row, row), self._top_ending_at(row)))
-        self._changed()
+    def _measure(self, place: Position) -> int:
+        return len(self._body(place))
 
     def _jump_to(self, line: int) -> None:
-        top = self._folds.place_at(min(self._top_row, len(self._folds) - 1))
-        self._folds.reveal(line)
-        self._heights.clear()
-        self._cursor = Position(line)
-        row, top_row = self._cursor_row, self._folds.row_of(top)
-        self._wants_centring = not self._top_ending_at(row) <= top_row <= row
-        self._rearrange(row - top_row)
+        super()._jump_to(line)
         if not self.wrap:
             start, end = next(occurrences(self._body(self._cursor)[0].text, self._needle), (0, 0))
             self._column = 0 if end < self._text_width else max(start - self._text_width // 3, 0)
-
-    def _rearrange(self, rows_above_cursor: int) -> None:
-        """After the rows or their heights have changed, puts the cursor back where it was on screen."""
-        self._skipped = 0
-        self._heights.clear()
-        last_top = self._top_ending_at(len(self._folds) - 1) if self._folds else 0
-        self.virtual_size = Size(0, last_top + self._height)
-        row = self._cursor_row
-        if self._wants_centring and self.size.height:
-            self._wants_centring = False
-            rows_above_cursor = row - self._top_for(row, self._height // 3)
-        self._scroll_to_row(row - rows_above_cursor)
-        self._go_to_row(row)
 
     def _changed(self) -> None:
         self.refresh()

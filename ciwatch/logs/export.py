@@ -1,0 +1,28 @@
+"""Writes a log as plain text."""
+
+from pathlib import Path
+
+from ciwatch.logs.file import LogFile
+from ciwatch.model.errors import UsageError
+from ciwatch.model.files import claim_name, safe_name
+from ciwatch.model.text import clean_block
+
+
+def save_plain(path: Path, folder: Path, name: str) -> Path:
+    """A copy without colours and control characters, under a name that is not taken."""
+    saved = None
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        saved = claim_name(folder, safe_name(name) + ".log")
+        with LogFile(path) as log, saved.open("w", encoding="utf-8") as output:
+            for _, block in log.blocks():
+                output.write(clean_block(block.decode(errors="replace").replace("\ufeff", "")))
+        return saved
+    except BaseException as error:
+        if saved:
+            saved.unlink(missing_ok=True)
+        if isinstance(error, OSError):
+            raise UsageError(
+                f"Cannot save the log in {folder} ({error.strerror}); choose another --dir."
+            ) from None
+        raise
