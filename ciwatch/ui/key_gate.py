@@ -85,6 +85,7 @@ class KeyGate:
 
 async def _caught_up(node: DOMNode) -> None:
     done = asyncio.get_running_loop().create_future()
-    if node.call_later(done.set_result, None):
+    # Textual inspects each callback's signature, which for a built-in method takes a quarter of a key's time.
+    if node.call_later(lambda: done.set_result(None)):
         # A node that is closed meanwhile never calls back.
         await asyncio.wait([done, *filter(None, [node._task])], return_when=asyncio.FIRST_COMPLETED)

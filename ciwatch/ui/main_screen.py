@@ -113,8 +113,10 @@ class MainScreen(Page):
     def _show(self, board: Board) -> None:
         if board.snapshot.subject.sha != self.state.board.snapshot.subject.sha:
             self.watched.want("evidence", None)
-        self.state.take(board, self.watched.now())
-        self.tab.redraw()
+        # The same board comes again when only what is wanted or held back has changed.
+        if board is not self.state.board or not self.state.groups:
+            self.state.take(board, self.watched.now())
+            self.tab.redraw()
         self._draw_header()
         self.draw_frame()
         if not self.tab.resting:

@@ -62,7 +62,7 @@ class Terminal:
             preexec_fn=lambda: fcntl.ioctl(1, termios.TIOCSCTTY, 0),
         )
         os.close(child)
-        self.output = b""
+        self.output = bytearray()
         self._screen = pyte.Screen(*size)
         self._stream = pyte.ByteStream(self._screen)
 

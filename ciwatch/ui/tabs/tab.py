@@ -160,6 +160,8 @@ class TabPage(Container):
             self.view.rebuild()
         elif self.pinned:
             self.pinned.repaint()
+        # Here, so that the grid's cursor and the detail pane change in one frame and not in two.
+        self.view.repaint()
         self.detail.show(self.cursor)
         if self.resting:
             self.resting.stop()

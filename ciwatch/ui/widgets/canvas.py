@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 from textual import events
@@ -76,9 +77,13 @@ class Canvas(ScrollView, inherit_bindings=False, can_focus=True):
         """What belongs on a line of the view."""
         raise NotImplementedError
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._draw = partial(look_of(self.app).strip, width=self.room.width)
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         spans, fill = self._on_screen[y] = self.painted(y)
-        return look_of(self.app).strip(spans, self.room.width, fill)
+        return self._draw(spans, fill=fill)
 
     def repaint(self) -> None:
         width, height = self.room

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 
 from rich.cells import cell_len
 from textual.content import Content
+from textual.geometry import Region
 
 from ciwatch.ui.selection import Selection
 from ciwatch.ui.widgets.rows import Row, RowsView
@@ -36,7 +37,9 @@ class DetailPane(RowsView[Selection]):
         is_short = names and names[0] and not any(names[1:]) and cell_len(names[0]) < width - 4
         title = names[0] if is_short else "Details"
         if title != self._title:
-            self._title, self.border_title = title, Content(title)
+            # Setting `border_title` would draw every line of the pane anew, which is a third of a key's time.
+            self._title, self._border_title = title, Content(title)
+            self.refresh(Region(0, -1, self.outer_size.width, 1))
         rows = rows[1:] if is_short else rows
         # In a small terminal, every line is needed for the cause.
         return rows if self.room.height >= _ROOM_FOR_GAPS else (row for row in rows if row.spans)

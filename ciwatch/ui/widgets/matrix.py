@@ -14,6 +14,8 @@ from ciwatch.ui.state import ViewState, heading_of
 from ciwatch.ui.widgets.canvas import BLANK, Canvas, Changed, Painted
 
 _DENSITIES = (None, Density.FULL, Density.BRIEF, Density.GLYPH)
+# Seconds. Time alone changes a glyph only when a job becomes late.
+_GLYPHS_LAST = 10
 
 
 class MatrixView(Canvas):
@@ -25,7 +27,7 @@ class MatrixView(Canvas):
         self._sheet: Sheet | None = None
         self._spot: Spot | None = None
         self._column: int | None = None
-        self._was_loaded = False
+        self._was_loaded = self._shows_durations = False
         self._painted: dict[tuple[int, bool, int | None], list[Span]] = {}
         self._painted_for: object = None
 
@@ -51,6 +53,7 @@ class MatrixView(Canvas):
         before, self._painted = self._spot, {}
         was_in_view = before is None or 0 <= before.y - self.scroll_offset.y < self.room.height
         self._sheet = self._lay_out(state) if state.touched else self._lay_out_folding(state)
+        self._shows_durations = any(spot.duration_width for spot in self._sheet.spots)
         self.set_length(len(self._sheet.lines))
         self._spot = self._find_cursor(state, self._sheet)
         if self._spot != before and was_in_view:
@@ -148,7 +151,6 @@ class MatrixView(Canvas):
     def _rest_on(self, spot: Spot) -> None:
         self._spot, self._column, self.state.cursor = spot, None, self._key_of(spot)
         self._reveal_cursor()
-        self.repaint()
 
     def cycle_density(self) -> str:
         self.density = _DENSITIES[(_DENSITIES.index(self.density) + 1) % len(_DENSITIES)]
@@ -189,8 +191,9 @@ class MatrixView(Canvas):
         at, is_first = self._line_at(y)
         if at >= len(sheet.lines):
             return BLANK
-        if self._painted_for != (state.now, state.marked):
-            self._painted_for, self._painted = (state.now, state.marked), {}
+        moment = state.now if self._shows_durations else state.now // _GLYPHS_LAST
+        if self._painted_for != (moment, state.marked):
+            self._painted_for, self._painted = (moment, state.marked), {}
         # A key changes two lines at most, and painting them all would be a third of its time.
         key = at, is_first, self._spot.x if self._spot and self._spot.y == at else None
         if key not in self._painted:
