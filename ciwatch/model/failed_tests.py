@@ -19,7 +19,8 @@ class FailedTest:
     """`name` is unique within a job and the same on every system.
 
     `log_line` is the zero-based line of the test's report, else of its mention. `selector` is whatever
-    else the runner needs to select the test, such as a package or a file.
+    else the runner needs to select the test, such as a package or a file. The runner counted it
+    `times` times, as for each subtest or worker, and called `errors` of those errors.
     """
 
     name: str
@@ -30,11 +31,13 @@ class FailedTest:
     line: int | None = None
     log_line: int | None = None
     selector: tuple[str, ...] = ()
+    times: int = 1
+    errors: int = 0
 
 
 @dataclass(frozen=True)
 class FailedTests:
-    """`counted` is how many failed or did not load, by the runner's count. None when that is not known."""
+    """`counted` is how many failed or did not load, named or not, each once. None when that is not known."""
 
     tests: tuple[FailedTest, ...] = ()
     counted: int | None = None
@@ -48,6 +51,10 @@ class FailedTests:
     def names(self) -> frozenset[str]:
         return frozenset(self.failed)
 
+    @cached_property
+    def not_loaded(self) -> tuple[FailedTest, ...]:
+        return tuple(test for test in self.failed.values() if test.outcome is Outcome.NOT_LOADED)
+
     @property
     def named(self) -> int:
         return len(self.failed)
@@ -59,6 +66,15 @@ class FailedTests:
     @property
     def unnamed(self) -> int:
         return max((self.counted or 0) - self.named, 0)
+
+    @cached_property
+    def repeats(self) -> int:
+        return sum(test.times - 1 for test in self.failed.values())
+
+    @property
+    def runner_count(self) -> int | None:
+        """The figure in the runner's summary, which may hold a test more than once."""
+        return None if self.counted is None else self.counted + self.repeats
 
 
 def joined(lists: Sequence[FailedTests]) -> FailedTests:

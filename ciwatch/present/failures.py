@@ -1,6 +1,7 @@
 """The words for causes, tests and blame, the same on the screen and in reports."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from ciwatch.failures.signature import short_name
@@ -12,7 +13,7 @@ from ciwatch.insight.findings import Finding
 from ciwatch.insight.forecast import Slow
 from ciwatch.insight.groups import Cell
 from ciwatch.model.changes import Change
-from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.failed_tests import FailedTest, FailedTests, Outcome
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State
 from ciwatch.model.text import plural, shorten
@@ -24,7 +25,8 @@ _QUALIFIERS = (
 )
 _CHANGES_NAMED = 6
 _LONGEST_BRANCH = 14
-_OUTCOMES = {Outcome.FLAKY: "passed on retry", Outcome.NOT_LOADED: "did not load"}
+# What a runner failed to load, where that is no file, and its word for loading.
+_UNITS = {"go": ("package", "build"), "bazel": ("target", "build"), "unittest": ("module", "load")}
 
 
 def job_label(cell: Cell) -> str:
@@ -47,9 +49,10 @@ def evidence(cause: Cause, snapshot: Snapshot) -> list[str]:
         return []
     others = dict.fromkeys(each for each in judgement.of_tests.values() if each.blame is not judgement.blame)
     sentences = [said(judgement.ruling)]
+    noun = "failures" if cause.finding.tests.not_loaded else "tests"
     for ruling in list(others)[:3]:
         count = sum(each == ruling for each in judgement.of_tests.values())
-        sentences.append(f"{count:,} of its tests: {said(ruling, capital=False)}")
+        sentences.append(f"{count:,} of its {noun}: {said(ruling, capital=False)}")
     if pull and (since := judgement.red_since):
         edge = "at least " if since is judgement.history[-1] else ""
         sentences.append(f"The job has been red on {pull.base_branch} {edge}since {since.run.sha[:7]}.")
@@ -84,8 +87,41 @@ def history_strip(history: Sequence[Result]) -> list[Span]:
 
 
 def brief(finding: Finding) -> str:
-    count = finding.tests.named + finding.tests.unnamed
-    return f"{count:,} tests · {finding.headline}" if count > 1 else finding.headline
+    tests = finding.tests
+    return (
+        f"{what_failed(tests)} · {finding.headline}" if tests.named + tests.unnamed > 1 else finding.headline
+    )
+
+
+def what_failed(tests: FailedTests) -> str:
+    """Such as "45 tests, 13 files"."""
+    if tests.unnamed:
+        # What Go does not name is a package that crashed, and beside one file that did not load may be more.
+        are_tests = tests.failed and not tests.not_loaded and next(iter(tests.failed.values())).runner != "go"
+        return plural(tests.named + tests.unnamed, "test" if are_tests else "failure")
+    units = Counter(map(_unit, tests.not_loaded))
+    ran = tests.named - units.total()
+    if not ran and len(units) == 1:
+        (noun, verb), count = units.popitem()
+        return f"{plural(count, noun)} did not {verb}"
+    counts = [plural(count, noun) for (noun, _), count in units.items()]
+    return ", ".join([plural(ran, "test"), *counts] if ran or not counts else counts)
+
+
+def _unit(test: FailedTest) -> tuple[str, str]:
+    return _UNITS.get(test.runner, ("file", "load"))
+
+
+def count_sentence(tests: FailedTests) -> str:
+    """The runner's own figures, where they are not those of the list."""
+    count = tests.runner_count
+    if count is None or not tests.repeats:
+        return ""
+    errors = 0 if tests.unnamed else sum(test.errors for test in tests.failed.values())
+    figures = " and ".join(
+        plural(n, noun) for n, noun in ((count - errors, "failure"), (errors, "error")) if n
+    )
+    return f"The runner counted {figures}, with {plural(tests.repeats, 'repeat')}."
 
 
 def tightened(headline: str, width: int) -> str:
@@ -111,16 +147,27 @@ def reach_sentence(cause: Cause) -> str:
 
 
 def message_of(test: FailedTest) -> str:
-    return ": ".join(filter(None, (_OUTCOMES.get(test.outcome), test.message)))
+    outcomes = {Outcome.FLAKY: "passed on retry", Outcome.NOT_LOADED: f"did not {_unit(test)[1]}"}
+    return ": ".join(filter(None, (outcomes.get(test.outcome), test.message)))
 
 
 def name_of(test: FailedTest, room: int) -> str:
     return test.name if len(test.name) <= room else short_name(test.name)
 
 
-def more_tests(finding: Finding, listed: int) -> str:
+def _more_tests(finding: Finding, listed: int) -> str:
     more = len(finding.tests.tests) - listed + finding.tests.unnamed
     return f"and {more:,} more" if more > 0 else ""
+
+
+def rest_of_tests(finding: Finding, listed: int) -> str:
+    """The last item of a list that shows only the first tests."""
+    tests, more = finding.tests, _more_tests(finding, listed)
+    if not tests.unnamed:
+        return more
+    if len(tests.tests) > listed:
+        return f"{more}, {tests.unnamed:,} of them not named"
+    return f"{more if listed else plural(tests.unnamed, 'failure')}, not named"
 
 
 def command_of(tests: Iterable[FailedTest]) -> str | None:

@@ -243,6 +243,7 @@ def _cause_fields(finding: Finding, changes: tuple[Change, ...]) -> _Object:
         "command": failures.reproduction(finding),
         "path": place and place.path,
         "line": place and place.line,
-        "tests_failed": finding.tests.counted,
+        "tests_failed": finding.tests.runner_count,
+        "tests_unnamed": None if finding.tests.counted is None else finding.tests.unnamed,
         "changes": [asdict(each) for each in changes],
     }

@@ -66,9 +66,10 @@ def markdown_cause(cause: Cause, board: Board) -> str:
 def _account(finding: Finding) -> list[str]:
     listed = finding.tests.tests[:_TESTS_NAMED]
     tests = [f"- {_code(test.name)} {_code(failures.message_of(test))}" for test in listed]
-    tests += [f"- {more}"] if (more := failures.more_tests(finding, len(listed))) else []
+    tests += [f"- {more}"] if (more := failures.rest_of_tests(finding, len(listed))) else []
     command = failures.reproduction(finding) or ""
     return [
+        failures.count_sentence(finding.tests),
         _fenced(finding.lines) if finding.lines and not finding.tests_are_from_reports else "",
         "\n".join(tests),
         _fenced([command], "sh") if 0 < len(command) <= _LONGEST_COMMAND else "",

@@ -91,11 +91,13 @@ def plain_saved(saved: Saved) -> str:
 
 def _account(finding: Finding, label_of: Callable[[FailedTest], str]) -> Iterator[str]:
     listed = finding.tests.tests[:_TESTS_NAMED]
+    if count := failures.count_sentence(finding.tests):
+        yield f"  {count}"
     if not finding.tests_are_from_reports:
         yield from _quoted(finding.lines)
     for test in listed:
         yield shorten(f"  - {label_of(test)}{test.name}  {failures.message_of(test)}", 2 * _WIDTH).rstrip()
-    if more := failures.more_tests(finding, len(listed)):
+    if more := failures.rest_of_tests(finding, len(listed)):
         yield f"  - {more}"
     command = failures.reproduction(finding)
     if command and len(command) <= _LONGEST_COMMAND:

@@ -106,8 +106,12 @@ def _with_flakes(output: Output, batch: Batch) -> Batch:
             task = started[1]
         elif name in failed_at and failed_at[name][0] < row.number and task in (None, failed_at[name][1]):
             flaky.add(name)
-    tests = [replace(test, outcome=Outcome.FLAKY) if test.name in flaky else test for test in batch.tests]
-    retried = sum(test.name in flaky for test in tests)
+    if not flaky:
+        return batch
+    # Gradle's figure is one of tries, those of flaky tests too, so no part of it can be quoted as its count.
+    firsts = {test.name: test for test in reversed(batch.tests)}
+    tests = [replace(test, outcome=Outcome.FLAKY) if name in flaky else test for name, test in firsts.items()]
+    retried = len(batch.tests) - len(firsts) + len(flaky)
     return replace(batch, tests=tests, counted=batch.counted and batch.counted - retried)
 
 

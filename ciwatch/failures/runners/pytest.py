@@ -1,8 +1,9 @@
 """pytest, with xdist, rerunfailures and sugar. The summary names a test, and its report says where."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from heapq import merge
 
 from ciwatch.failures.locations import is_library
@@ -40,6 +41,7 @@ _LANDMARKS = (rb"est session starts", rb" in \d+\.\d+ ?s", rb"Results \(", rb"sh
 _SUBTEST = re.compile(r"^([\w.]+) [\[(].*")
 # The last three are from doctest.
 _PLAIN_STARTS = ("[XPASS", "worker '", "Expected:", "Expected nothing", "UNEXPECTED EXCEPTION")
+_SHORT_SUMMARY = "short test summary"
 _REPORT_LINES = 2000
 # The selector of a test whose whole id is not known.
 _BY_KEYWORD = ("-k",)
@@ -123,23 +125,35 @@ def _split(text: str) -> tuple[str, str]:
     return name, message
 
 
-def _batch(output: Output, session: _Session) -> Batch:
-    stop = session.end.number if session.end else output.stop
-    mentions: dict[tuple[str, str, int], tuple[Row, str]] = {}
-    in_reports = False
+def _mentions(session: _Session) -> dict[tuple[str, str, int], tuple[Row, str]]:
+    """The summary has a line for each failure that counts, so for a file that did not load one per worker."""
+    mentions = {}
+    turns: Counter[tuple[str, str]] = Counter()
+    part = ""
     for row in session.rows:
         if banner := _BANNER.match(row.text):
-            in_reports = banner[1] != "short test summary"
-        elif not in_reports and (mention := _mention(row.text)) and mention[0] != "RERUN":
+            part = banner[1]
+        elif part in ("", _SHORT_SUMMARY) and (mention := _mention(row.text)) and mention[0] != "RERUN":
             word, name, message = mention
             if session.end or "::" in name:
-                mentions[word or "FAILED", name, 0 if word else row.number] = row, message
+                mentions[word or "FAILED", name, turns[word, name] if word else row.number] = row, message
+                turns[word, name] += bool(part)
+    return mentions
+
+
+def _as(word: str, test: FailedTest) -> FailedTest:
+    return replace(test, errors=1) if word == "ERROR" else test
+
+
+def _batch(output: Output, session: _Session) -> Batch:
+    stop = session.end.number if session.end else output.stop
+    mentions = _mentions(session)
     headings = _headings(output, session, stop)
     batch = Batch(line=stop, quoted=[range(session.start.number, stop)] if session.end else [])
     for (word, name, _), (row, message) in mentions.items():
         # pytest-sugar calls every failure FAILED.
         reports = headings.get((word, _title(name))) or headings.get(("ERROR", _title(name)))
-        batch.tests.append(_test(output, name, row, message, reports.pop(0) if reports else None))
+        batch.tests.append(_as(word, _test(output, name, row, message, reports.pop(0) if reports else None)))
     if not session.end:
         return batch
     counts = session.end.text
@@ -154,7 +168,9 @@ def _batch(output: Output, session: _Session) -> Batch:
             total(counts, words) - sum(key[0] == word for key in mentions), batch.counted - len(batch.tests)
         )
         spare = [(title, row) for (said, title), rows in headings.items() if said == word for row in rows]
-        batch.tests += [_test(output, title, row, "", row) for title, row in spare[: max(missing, 0)]]
+        batch.tests += [
+            _as(word, _test(output, title, row, "", row)) for title, row in spare[: max(missing, 0)]
+        ]
     if not batch.counted:
         batch.tests.clear()
     if total(counts, "reruns?"):

@@ -49,6 +49,22 @@ class Runner(NamedTuple):
     broad_command: Callable[[Sequence[FailedTest]], Iterable[list[str]]]
 
 
+def tallied(runner: Runner) -> Runner:
+    """The same runner, whose tests also say how often it counted them."""
+    return runner._replace(read=lambda output: map(_with_times, runner.read(output)))
+
+
+def _with_times(batch: Batch) -> Batch:
+    failed = [test for test in batch.tests if test.outcome is not Outcome.FLAKY]
+    times = Counter(test.name for test in failed)
+    # More entries than the count were printed twice, not counted twice.
+    if len(times) == len(failed) or len(failed) > (batch.counted or 0):
+        return batch
+    errors = Counter(test.name for test in failed if test.errors)
+    tests = [replace(test, times=times[test.name] or 1, errors=errors[test.name]) for test in batch.tests]
+    return replace(batch, tests=tests)
+
+
 def failure(
     name: str,
     row: Row,

@@ -25,6 +25,7 @@ from ciwatch.failures.runners import (
     unittest,
     vitest,
 )
+from ciwatch.failures.runners.runner import tallied
 
 _PYTHON = (pytest.RUNNER, unittest.RUNNER)
 _JAVASCRIPT = (
@@ -48,4 +49,4 @@ _NATIVE = (
 _JVM = (surefire.RUNNER, gradle.RUNNER, ant.RUNNER)
 _OTHERS = (dotnet.RUNNER, rspec.RUNNER, minitest.RUNNER, phpunit.RUNNER, julia.RUNNER)
 
-RUNNERS = {runner.name: runner for runner in (*_PYTHON, *_JAVASCRIPT, *_NATIVE, *_JVM, *_OTHERS)}
+RUNNERS = {runner.name: tallied(runner) for runner in (*_PYTHON, *_JAVASCRIPT, *_NATIVE, *_JVM, *_OTHERS)}

@@ -34,6 +34,9 @@ def finding_rows(finding: Finding, cause: Cause | None, board: Board, width: int
     has_list = len(finding.tests.tests) + finding.tests.unnamed > 1 or finding.tests_are_from_reports
     if has_list:
         yield from _test_rows(finding, cause, board, width)
+    count = failures.count_sentence(finding.tests)
+    yield from paragraph(count, "muted", width)
+    if has_list or count:
         yield GAP
     if not finding.tests_are_from_reports:
         yield from _excerpt_rows(finding, width)
@@ -99,10 +102,9 @@ def _test_rows(finding: Finding, cause: Cause | None, board: Board, width: int) 
         yield Row(spans, test.name, Selection(test=test))
         if not is_wide and (message := failures.message_of(test)):
             yield Row([(f"{'':{label_width}}  {message}", "muted")])
-    if more := failures.more_tests(finding, len(listed)):
-        yield Row(
-            [(more + ("; Problems lists them" if len(tests) > len(listed) else ", not named"), "muted")]
-        )
+    if more := failures.rest_of_tests(finding, len(listed)):
+        where = "; Problems has the list" if finding.tests.unnamed else "; Problems lists them"
+        yield from paragraph(more + where if len(tests) > len(listed) else more, "muted", width)
 
 
 def spans_of_test(

@@ -13,7 +13,7 @@ _FILES = {path.stem: path for name in ("recordings", "written") for path in (FOL
 RECORDINGS = sorted(_FILES)
 EXIT = "##[error]Process completed with exit code 1."
 STAMP = "2026-11-04T18:37:31.2728537Z "
-_COMMAND = re.compile(r"^::(error|warning|notice|group|endgroup)(?: .*?)?::(.*)", re.MULTILINE)
+_COMMAND = re.compile(r"^ *::(error|warning|notice|group|endgroup)(?: .*?)?::(.*)", re.MULTILINE)
 
 
 def recorded(name):
@@ -35,7 +35,7 @@ def found_in(folder, text, newline="\n"):
 
 def table(found):
     """The form of the files in `expected`."""
-    rows = [f"count {found.counted}"]
+    rows = [f"count {found.counted}" + (f", by the runner {found.runner_count}" if found.repeats else "")]
     for test in found.tests:
         place = ":".join(str(each) for each in (test.path, test.line) if each)
         rows.append(f"{test.outcome} | {test.name} | {place} | {test.message}".rstrip())

@@ -80,7 +80,7 @@ def test_two_programs_whose_lines_alternate_are_read_apart(tmp_path):
     sides = [prefixed(recorded(name), f"{name}-1  | ").split("\n") for name in ("pytest", "jest")]
     lines = [side[turn] for turn in range(max(map(len, sides))) for side in sides if turn < len(side)]
     rows = table(found_in(tmp_path, step("\n".join(lines))))
-    assert rows[0] == "count 12"
+    assert rows[0] == "count 12, by the runner 13"
     assert sorted(rows[1:-1]) == sorted(EXPECTED["pytest"][1:-1] + EXPECTED["jest"][1:-1])
 
 
