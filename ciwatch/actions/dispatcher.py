@@ -1,7 +1,8 @@
 """Sends orders, each request once, and holds re-runs until GitHub will take them."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from ciwatch.actions.orders import Order, Verb, failed_jobs, name_of
 from ciwatch.github.api import Api
@@ -11,6 +12,7 @@ from ciwatch.model.errors import CiwatchError, NotFoundError, RateLimitError, Tr
 from ciwatch.model.identity import JobKey, keyed, keyed_like
 from ciwatch.model.runs import Job, Run
 from ciwatch.model.snapshot import HEAD, RUNS, Snapshot
+from ciwatch.model.values import Value, replace
 
 # GitHub asks for a second between writes.
 _WRITE_PAUSE = 1.0
@@ -29,15 +31,13 @@ class OutdatedOrderError(CiwatchError):
     """A push, a newer run or someone else's re-run came between the question and the answer."""
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(Value):
     text: str
     failed: bool = False
     is_held: bool = False
 
 
-@dataclass(eq=False)
-class _Confirmed:
+class _Confirmed(Struct, eq=False):
     """An order for one run, from the user's yes until its effect shows."""
 
     order: Order

@@ -1,7 +1,6 @@
 """What can be ordered on GitHub for the runs on screen, in the words that the user is asked with."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ciwatch.insight.blame.ruling import Blame
@@ -12,6 +11,7 @@ from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Gate, Job, Origin, Run
 from ciwatch.model.state import State
 from ciwatch.model.text import plural
+from ciwatch.model.values import Value, replace
 
 
 class Verb(StrEnum):
@@ -28,8 +28,7 @@ class Verb(StrEnum):
 _RERUNS = (Verb.RERUN, Verb.RERUN_FAILED)
 
 
-@dataclass(frozen=True, slots=True)
-class Order:
+class Order(Value):
     verb: Verb
     runs: tuple[Run, ...]
     label: str

@@ -4,7 +4,8 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ciwatch.failures.locations import is_library
 from ciwatch.failures.rules import AFTERMATH, ALL_PASSED, GRADLE_HEADING, Kind, Rule
@@ -35,8 +36,7 @@ _LAST_WORDS_REACH = 3
 _KNOWN_FACTOR = 0.1
 
 
-@dataclass(slots=True, eq=False)
-class Clue:
+class Clue(Struct, eq=False):
     """One row with its score. A step's clues are kept in order, and `index` is the position there."""
 
     index: int

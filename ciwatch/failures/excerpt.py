@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import PureWindowsPath
 
 from ciwatch.failures import context, reported, window
@@ -30,6 +29,7 @@ from ciwatch.model.excerpt import MAX_LINES, Excerpt, Location
 from ciwatch.model.failed_tests import FailedTests, Outcome
 from ciwatch.model.runs import Step
 from ciwatch.model.state import State
+from ciwatch.model.values import replace
 
 _EARLIER_STEPS = 3
 _FEW_WORDS = 3

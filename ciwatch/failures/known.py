@@ -3,12 +3,12 @@
 import re
 from array import array
 from bisect import bisect_left
-from dataclasses import dataclass, field
 from zlib import crc32
 
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.line import MAX_LINE_CHARACTERS, parse_line
 from ciwatch.logs.scanning import let_others_run
+from ciwatch.model.values import Value
 
 # Sorting one bucket is short enough not to hold up the screen's thread.
 _BUCKETS = 256
@@ -36,11 +36,10 @@ _IGNORED = b"0 \t"
 _BLANK = crc32(b"")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class KnownLines:
+class KnownLines(Value, eq=False):
     """Four bytes for each distinct line, and none of its text. Any thread may ask."""
 
-    buckets: tuple[bytes, ...] = field(repr=False)
+    buckets: tuple[bytes, ...]
 
     def is_new(self, text: str) -> bool:
         """`text` is a `Line`'s. One that is blank, or nothing but numbers, is never new."""

@@ -4,7 +4,6 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from ciwatch.failures.clues import Clue
 from ciwatch.failures.rules import EXPLAINING, Kind
 from ciwatch.failures.signature import is_generic, short_name
 from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.values import replace
 
 # How far a test's message may stand from the line that names it.
 LINES_ABOVE, LINES_BELOW = 60, 400

@@ -1,7 +1,6 @@
 """Lists the failed tests of a JUnit XML or TRX report. docs/limits.md has the limits."""
 
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,6 +11,7 @@ from ciwatch.logs.zips import open_member, open_zip
 from ciwatch.model.errors import CiwatchError, TooLargeError
 from ciwatch.model.failed_tests import FailedTests, joined
 from ciwatch.model.text import clean
+from ciwatch.model.values import replace
 
 __all__ = ["Report", "read_report", "read_reports"]
 

@@ -2,12 +2,12 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from ciwatch.failures.runners.selecting import grouped
 from ciwatch.failures.runners.table import RUNNERS
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.text import clean
+from ciwatch.model.values import replace
 
 # Terminals take 4,096 bytes on one line, and Windows 8,191 characters in one command.
 MAX_COMMAND_CHARACTERS = 4000

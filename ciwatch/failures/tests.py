@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from itertools import islice
 
@@ -16,6 +15,7 @@ from ciwatch.logs.outline import Outline, outline_of
 from ciwatch.model.failed_tests import FailedTest, FailedTests, Outcome
 from ciwatch.model.runs import Step
 from ciwatch.model.state import State
+from ciwatch.model.values import replace
 
 MAX_TESTS = 20_000
 # A step's end, where the count is, is read for every sign, and even after `MAX_HITS` marked lines.

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import reduce
 from operator import attrgetter, or_
@@ -19,6 +18,7 @@ from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Annotation, Artifact, Gate, Job, Run
 from ciwatch.model.state import State
 from ciwatch.model.subject import PullRequest
+from ciwatch.model.values import replace
 
 T = TypeVar("T")
 

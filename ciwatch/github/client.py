@@ -3,7 +3,6 @@
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager, nullcontext, suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 from urllib.parse import unquote, urlencode
@@ -21,6 +20,7 @@ from ciwatch.model.errors import (
     RefusedError,
     TransientError,
 )
+from ciwatch.model.values import Value
 
 T = TypeVar("T")
 Query = Mapping[str, str | int]
@@ -32,8 +32,7 @@ _RETRY_PAUSE = 0.5
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Blob:
+class Blob(Value):
     """A download under way."""
 
     size: int | None

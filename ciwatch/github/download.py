@@ -5,17 +5,16 @@ import re
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from ciwatch.github.api import Api
 from ciwatch.model.errors import AuthError, GoneError, NotFoundError, TransientError, UsageError
 from ciwatch.model.files import claim_name, safe_name
 from ciwatch.model.runs import Artifact
+from ciwatch.model.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Saved:
+class Saved(Value):
     path: Path
     verified: bool
     is_zip: bool

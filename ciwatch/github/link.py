@@ -6,7 +6,6 @@ import re
 import ssl
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -24,6 +23,7 @@ from ciwatch.model.errors import (
     TooLargeError,
     TransientError,
 )
+from ciwatch.model.values import Value
 
 _API_VERSION = "2022-11-28"
 _DEADLINE = 40.0
@@ -37,8 +37,7 @@ NETWORK_ERRORS = (httpx.RequestError, httpx.InvalidURL, TimeoutError, ssl.SSLErr
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(Value):
     status: int
     headers: httpx.Headers
     body: bytes

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Awaitable, Callable, Hashable
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from ciwatch.github.client import Client, Query
@@ -11,6 +10,7 @@ from ciwatch.github.link import Reply
 from ciwatch.github.refusals import ServerError
 from ciwatch.model.errors import CiwatchError, TooLargeError, TransientError
 from ciwatch.model.tasks import gather
+from ciwatch.model.values import Value
 
 T = TypeVar("T")
 
@@ -20,8 +20,7 @@ _SMALL_PAGE = 30
 _SMALL_PAGES_FOR = 600.0
 
 
-@dataclass(frozen=True)
-class Listing(Generic[T]):
+class Listing(Value, Generic[T]):
     items: tuple[T, ...]
     # Why something may be missing. What was read is good all the same.
     flaw: CiwatchError | None = None
@@ -34,8 +33,7 @@ class Listing(Generic[T]):
         return self.items
 
 
-@dataclass(frozen=True)
-class _Page(Generic[T]):
+class _Page(Value, Generic[T]):
     items: tuple[T, ...]
     entries: int
     total: int | None

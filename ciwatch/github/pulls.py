@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
@@ -15,6 +14,7 @@ from ciwatch.github.fields import Fields
 from ciwatch.model.errors import CiwatchError, NotFoundError, RefusedError, TransientError
 from ciwatch.model.subject import MergeFacts, PullRequest, Repository
 from ciwatch.model.text import plural
+from ciwatch.model.values import Value
 
 MAX_PULLS = 100
 _OPEN = "is:pr is:open archived:false sort:updated-desc"
@@ -30,8 +30,7 @@ class Role(StrEnum):
     OTHER = "other"
 
 
-@dataclass(frozen=True, slots=True)
-class Listed:
+class Listed(Value):
     facts: MergeFacts
     role: Role
     updated_at: float = 0.0
@@ -43,8 +42,7 @@ class Listed:
         return self.facts.pull.base_repository, self.facts.pull.number
 
 
-@dataclass(frozen=True, slots=True)
-class PullList:
+class PullList(Value):
     listed: tuple[Listed, ...] = ()
     # What the list lacks, in sentences.
     notices: tuple[str, ...] = ()

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 
 from ciwatch.insight.board import Board
 from ciwatch.insight.endings import read_ending, says_little
@@ -10,14 +9,14 @@ from ciwatch.insight.groups import Cell
 from ciwatch.model.runs import Annotation
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.topics import ANNOTATIONS, CHANGED_FILES
+from ciwatch.model.values import Value
 
 _KEPT_OF_A_STEP = 10
 _LEVELS = {"failure": 0, "warning": 1}
 _DEPRECATION = re.compile(r"deprecat|will be (?:removed|retired)|end.of.life", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class Merged:
+class Merged(Value):
     annotation: Annotation
     cells: tuple[Cell, ...]
     count: int

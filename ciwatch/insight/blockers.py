@@ -1,11 +1,11 @@
 """What waits for a person, and which rules no check can answer."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from ciwatch.insight.board import Board
 from ciwatch.insight.verdict import is_stopped_by_a_conflict
 from ciwatch.model.state import State
+from ciwatch.model.values import Value
 
 
 class BlockerKind(StrEnum):
@@ -15,8 +15,7 @@ class BlockerKind(StrEnum):
     CONFLICT = "conflict"
 
 
-@dataclass(frozen=True, slots=True)
-class Blocker:
+class Blocker(Value):
     kind: BlockerKind
     # Of the workflow, the check, or the branch that it conflicts with.
     name: str

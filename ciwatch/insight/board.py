@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ciwatch.insight.blame.judgement import Judgement
@@ -24,13 +23,13 @@ from ciwatch.model.runs import Origin, Run
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import ACTIVE, State, Verdict
 from ciwatch.model.topics import ATTEMPTS, EARLIER_PUSHES, QUEUE_RUNS
+from ciwatch.model.values import Value, replace
 
 _FEW_RUNS = 5
 _QUEUE = "merge queue"
 
 
-@dataclass(frozen=True, eq=False)
-class Board:
+class Board(Value, eq=False, dict=True):
     """Compared by identity, which makes it a cheap key for what is worked out from it."""
 
     snapshot: Snapshot
@@ -193,8 +192,7 @@ def _narrowed(of_lanes: list[Group], snapshot: Snapshot) -> Narrowed:
     return replace(narrowed, groups=(*groups, others) if others.cells else tuple(groups))
 
 
-@dataclass(frozen=True)
-class _RunGroup:
+class _RunGroup(Value):
     """A run's own group, with all that it was made from."""
 
     group: Group

@@ -1,16 +1,15 @@
 """Merges the failed tests of all jobs, each once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from ciwatch.insight.blame.ruling import Blame
 from ciwatch.insight.causes import Cause
 from ciwatch.insight.groups import Cell
 from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class BrokenTest:
+class BrokenTest(Value):
     # As the first of its jobs has it.
     test: FailedTest
     cells: tuple[Cell, ...]

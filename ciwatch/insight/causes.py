@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
 
 from ciwatch.failures.signature import is_gate_text
 from ciwatch.insight.blame.judgement import Judgement, judge
@@ -15,14 +14,14 @@ from ciwatch.model.details import NotedDetails
 from ciwatch.model.identity import JobKey
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State
+from ciwatch.model.values import Value, field, replace
 
 _KINDS = list(Kind)
 _UNREAD = "Failed, with logs that have not been read"
 _GATE = "Failed because a job that it needs did not pass"
 
 
-@dataclass(frozen=True, slots=True)
-class Cause:
+class Cause(Value):
     finding: Finding
     cells: tuple[Cell, ...]
     is_gate: bool = False

@@ -1,11 +1,11 @@
 """Why a job ended. GitHub says so only in the wording of annotations."""
 
 import re
-from dataclasses import dataclass
 from enum import StrEnum
 
 from ciwatch.model.details import once_per_answer
 from ciwatch.model.runs import Annotation
+from ciwatch.model.values import Value
 
 
 class Kind(StrEnum):
@@ -19,8 +19,7 @@ class Kind(StrEnum):
     CANCELLED = "cancelled"
 
 
-@dataclass(frozen=True, slots=True)
-class Ending:
+class Ending(Value):
     kind: Kind
     headline: str
     message: str = ""

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ciwatch.insight.groups import Cell, Group, placeholder, run_state, stand_in
 from ciwatch.insight.lanes import start_order
 from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Job, Origin, Run
 from ciwatch.model.state import GREEN, State
+from ciwatch.model.values import replace
 
 
 def joined(groups: Sequence[Group]) -> Group:

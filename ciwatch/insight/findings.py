@@ -1,7 +1,6 @@
 """The best account of one failed or cancelled job, from its log, its annotations or its check's output."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
 
 from ciwatch.failures.locations import locations_in
 from ciwatch.failures.signature import short_name, signature_of
@@ -15,10 +14,10 @@ from ciwatch.model.runs import Annotation, Job, Origin, Step
 from ciwatch.model.state import State
 from ciwatch.model.text import shorten, without_markup
 from ciwatch.model.topics import ANNOTATIONS, EXCERPTS
+from ciwatch.model.values import Value, field, replace
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Value):
     kind: Kind
     headline: str
     lines: tuple[str, ...] = ()
@@ -146,8 +145,7 @@ def explain_failure(job: Job, details: Details) -> Finding:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class _Told:
+class _Told(Value):
     """What a job's annotations say of its failure."""
 
     finding: Finding | None = None

@@ -1,7 +1,6 @@
 """When will it be done? From how long each job took in recent successful runs."""
 
 from bisect import bisect_right
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 from operator import itemgetter
@@ -13,14 +12,14 @@ from ciwatch.model.details import Details
 from ciwatch.model.runs import Origin
 from ciwatch.model.state import ACTIVE, State
 from ciwatch.model.topics import USUAL_TIMES, Usual
+from ciwatch.model.values import Value
 
 _SLOW_FACTOR = 2.0
 SLOW_MARGIN = 120.0
 _LONG_QUEUE = 600.0
 
 
-@dataclass(frozen=True, slots=True)
-class Forecast:
+class Forecast(Value):
     seconds: float
     last_job: str
     # Some unfinished job is queued or has no history, so the whole may take longer.
@@ -41,8 +40,7 @@ def is_late(cell: Cell, details: Details, now: float) -> bool:
     return usual is not None and seconds > max(usual.seconds * _SLOW_FACTOR, usual.seconds + SLOW_MARGIN)
 
 
-@dataclass(frozen=True, slots=True)
-class Slow:
+class Slow(Value):
     cell: Cell
     seconds: float
     usual: float

@@ -3,12 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from ciwatch.model.topics import JobDefinition, Variant
+from ciwatch.model.values import Value
 
 _EXPRESSION = re.compile(r"\$\{\{.*?\}\}")
 # GitHub cuts a longer name to three less, and adds three dots. It counts UTF-16 units.
@@ -23,8 +23,7 @@ class Match(NamedTuple):
     callee: str = ""
 
 
-@dataclass(frozen=True)
-class Graph:
+class Graph(Value):
     definitions: Mapping[str, JobDefinition]
     stages: Mapping[str, int]
     # Job name to the key of its definition. Names that fit none, or several equally, are left out.

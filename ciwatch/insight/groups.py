@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ciwatch.insight.endings import Ending, Kind, ending_in
@@ -15,12 +14,12 @@ from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Job, Origin, Run
 from ciwatch.model.state import ACTIVE, ENDED, State
 from ciwatch.model.topics import ANNOTATIONS, ATTEMPTS, WORKFLOWS
+from ciwatch.model.values import Value, replace
 
 OTHER_CHECKS = "checks"
 
 
-@dataclass(frozen=True, slots=True)
-class Cell:
+class Cell(Value):
     key: JobKey
     job: Job
     state: State
@@ -53,8 +52,7 @@ class Cell:
         return self.state is State.PASSED and self.failed_before is not None
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(Value, dict=True):
     """One lane of runs, or all the other checks."""
 
     key: str

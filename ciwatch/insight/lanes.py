@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from ciwatch.model.runs import Run
 from ciwatch.model.scope import literal_start, matches
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State
+from ciwatch.model.values import Value
 
 # Runs of these events merely share the commit. An event that is not listed decides, which errs towards red.
 _BYSTANDER_EVENTS = frozenset(
@@ -29,8 +29,7 @@ PULL_EVENTS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Lane:
+class Lane(Value):
     """The runs of one workflow, event and branch: the latest that ran, and the others, latest first."""
 
     run: Run

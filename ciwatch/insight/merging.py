@@ -1,12 +1,12 @@
 """Whether a pull request can merge, and what stands in the way."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import Verdict
 from ciwatch.model.subject import MergeFacts
 from ciwatch.model.topics import MERGE_FACTS
+from ciwatch.model.values import Value
 
 # "unstable" is GitHub's word for mergeable in spite of a check that is not required.
 _MERGEABLE = ("clean", "has_hooks", "unstable")
@@ -29,8 +29,7 @@ class MergeState(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True, slots=True)
-class Merging:
+class Merging(Value):
     state: MergeState
     reasons: tuple[str, ...] = ()
 

@@ -1,6 +1,5 @@
 """What is asked about other commits. Each key holds all that its query needs."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from ciwatch.failures.known import KnownLines
@@ -8,6 +7,7 @@ from ciwatch.model.changes import Change
 from ciwatch.model.details import Details, K, Topic, V
 from ciwatch.model.excerpt import Excerpt
 from ciwatch.model.runs import Job, Run, Step
+from ciwatch.model.values import Value
 
 
 class BasePoint(NamedTuple):
@@ -57,8 +57,7 @@ class Pair(NamedTuple):
     green_id: int
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Value):
     changes: tuple[Change, ...]
     known: KnownLines
     # With the lines that the green log has too counting for less.

@@ -1,7 +1,6 @@
 """What the last push fixed and broke."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from ciwatch.insight.groups import Cell, Group
 from ciwatch.insight.lanes import lanes
@@ -11,10 +10,10 @@ from ciwatch.model.identity import keyed
 from ciwatch.model.runs import Origin, Run
 from ciwatch.model.state import State
 from ciwatch.model.topics import EARLIER_PUSHES
+from ciwatch.model.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class SincePush:
+class SincePush(Value):
     sha: str
     fixed: tuple[Cell, ...]
     still_failing: tuple[Cell, ...]

@@ -1,7 +1,6 @@
 """Ties a run's test reports to the job that wrote them, where that is sure."""
 
 import re
-from dataclasses import replace
 from functools import lru_cache
 
 from ciwatch.model.details import Details, Lookup
@@ -10,6 +9,7 @@ from ciwatch.model.failed_tests import FailedTests, joined
 from ciwatch.model.runs import Artifact, Job, Origin, Run
 from ciwatch.model.state import State
 from ciwatch.model.topics import ARTIFACTS, EXCERPTS, REPORTS
+from ciwatch.model.values import replace
 
 MAX_REPORT_BYTES = 10 * 1024 * 1024
 _SOUNDS_LIKE_REPORTS = re.compile(r"test|junit|xunit|report|result|surefire|spec|trx|xml", re.IGNORECASE)

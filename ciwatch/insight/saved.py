@@ -2,16 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass
 
 from ciwatch.failures.known import KnownLines
 from ciwatch.insight.findings import Finding
 from ciwatch.logs.file import LogFile
 from ciwatch.model.changes import Change
+from ciwatch.model.values import Value
 
 
-@dataclass(frozen=True)
-class SavedJob:
+class SavedJob(Value):
     name: str
     # None for a test report.
     log: LogFile | None
@@ -20,8 +19,7 @@ class SavedJob:
     known: KnownLines | None = None
 
 
-@dataclass(frozen=True)
-class Saved:
+class Saved(Value):
     name: str
     jobs: tuple[SavedJob, ...]
 

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 from ciwatch.insight.groups import Cell, Group
 from ciwatch.insight.lanes import is_bystander
@@ -12,10 +11,10 @@ from ciwatch.model.scope import OwnJob, literal_start, matches
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import GREEN, State
 from ciwatch.model.topics import JobDefinition
+from ciwatch.model.values import Value, replace
 
 
-@dataclass(frozen=True)
-class Narrowed:
+class Narrowed(Value):
     groups: tuple[Group, ...]
     # The required checks in the scope that have not reported.
     missing: tuple[str, ...]

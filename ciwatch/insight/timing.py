@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from ciwatch.insight.groups import Cell, Group, earlier_attempts, execution
 from ciwatch.model.details import Details
@@ -39,8 +40,7 @@ def queue_seconds(job: Job, now: float) -> float | None:
     return max(0.0, job.started_at - job.created_at) if has_run(job) and job.started_at else None
 
 
-@dataclass
-class Totals:
+class Totals(Struct):
     job: float = 0.0
     queued: float = 0.0
     # In jobs that were cancelled, or that ran again in a later attempt.

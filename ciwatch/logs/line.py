@@ -1,13 +1,13 @@
 """Parses one line of a log into its stamp, marker, text and colours. Other controls are dropped."""
 
 import re
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
 from ciwatch.model.text import clean_block
+from ciwatch.model.values import Value
 
 MAX_LINE_CHARACTERS = 4000
 CLIP_MARK = " … [line clipped]"
@@ -47,8 +47,7 @@ class Span(NamedTuple):
     paint: Paint
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(Value):
     stamp: str
     marker: Marker
     text: str

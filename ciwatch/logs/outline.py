@@ -4,7 +4,6 @@ import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -12,6 +11,7 @@ from ciwatch.logs.file import LogFile
 from ciwatch.logs.line import Line, Marker, parse_line
 from ciwatch.model.runs import Step
 from ciwatch.model.state import State
+from ciwatch.model.values import Value, field
 
 SET_UP = "Set up job"
 POST_STEP = "Post job cleanup."
@@ -25,8 +25,7 @@ _LANDMARKS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Section:
+class Section(Value):
     """The lines of one step. The state is None when the job's steps are not known."""
 
     name: str
@@ -35,8 +34,7 @@ class Section:
     state: State | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Group:
+class Group(Value):
     """From the title line to the `endgroup` line if it is `closed`, else to the next group or step."""
 
     start: int
@@ -68,8 +66,7 @@ class Groups:
         return range(bisect_left(self.starts, start), bisect_left(self.starts, stop))
 
 
-@dataclass(frozen=True, slots=True)
-class Outline:
+class Outline(Value):
     """Sections cover the whole log, or there are none. Groups neither nest nor cross a section."""
 
     sections: Sequence[Section] = ()

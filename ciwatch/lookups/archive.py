@@ -5,7 +5,6 @@ import shutil
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,14 +14,14 @@ from ciwatch.logs.zips import open_member, open_zip
 from ciwatch.model.errors import TooLargeError
 from ciwatch.model.files import claim_name, safe_name
 from ciwatch.model.text import clean
+from ciwatch.model.values import Value
 
 MAX_ARTIFACT_BYTES = 100 * 1024 * 1024
 MAX_MEMBER_BYTES = 100 * 1024 * 1024
 _MAX_UNPACKED_BYTES = 2 * 1024**3
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(Value):
     name: str
     size: int
     # None for an artifact that is one bare file.

@@ -4,7 +4,6 @@ import asyncio
 import secrets
 import shutil
 from collections.abc import Hashable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -17,9 +16,9 @@ from ciwatch.model.details import Topic
 from ciwatch.model.failed_tests import FailedTests
 from ciwatch.model.runs import Artifact, Run
 from ciwatch.model.topics import ARTIFACTS, REPORTS
+from ciwatch.model.values import Value
 
 
-@dataclass(frozen=True)
 class ArtifactsOf(Query[int, tuple[Artifact, ...]]):
     run: Run
     # Whether to look again whenever one of its jobs ends.
@@ -42,15 +41,13 @@ class ArtifactsOf(Query[int, tuple[Artifact, ...]]):
         return await means.api.artifacts(self.run.id)
 
 
-@dataclass(frozen=True)
-class Archive:
+class Archive(Value):
     """An artifact in a temporary folder of its own."""
 
     path: Path
     members: tuple[Member, ...]
 
 
-@dataclass(frozen=True)
 class ContentsOf(Query[int, Archive]):
     artifact: Artifact
 
@@ -78,7 +75,6 @@ class ContentsOf(Query[int, Archive]):
         shutil.rmtree(value.path.parent, ignore_errors=True)
 
 
-@dataclass(frozen=True)
 class ReportsIn(Query[int, FailedTests]):
     artifact: Artifact
 

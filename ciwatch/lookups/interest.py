@@ -1,15 +1,13 @@
 """What a screen or a report has a use for."""
 
-from dataclasses import dataclass
-
 from ciwatch.lookups import plans
 from ciwatch.lookups.plans import Plan, at_leisure
 from ciwatch.lookups.query import AnyQuery
 from ciwatch.model.runs import Job
+from ciwatch.model.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Interest:
+class Interest(Value):
     # What the user is looking at, or has asked for. It goes first, and has no budget.
     in_view: tuple[AnyQuery, ...] = ()
     asked: tuple[Plan, ...] = ()

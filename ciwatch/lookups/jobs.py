@@ -1,7 +1,6 @@
 """Queries about a job or a run of the watched commit."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from pathlib import Path
 
 from ciwatch.github.api import Api
@@ -12,7 +11,6 @@ from ciwatch.model.runs import Annotation, Job
 from ciwatch.model.topics import ANNOTATIONS, ATTEMPTS, EXCERPTS
 
 
-@dataclass(frozen=True)
 class AnnotationsOf(Query[int, tuple[Annotation, ...]]):
     job: Job
     # How many have been read. Other apps add them as they go, and a job may still gain some as it ends.
@@ -34,7 +32,6 @@ class AnnotationsOf(Query[int, tuple[Annotation, ...]]):
         return await means.api.annotations(self.job.id)
 
 
-@dataclass(frozen=True)
 class ExcerptOf(Query[int, Excerpt]):
     job: Job
 
@@ -56,7 +53,6 @@ class ExcerptOf(Query[int, Excerpt]):
         return await means.logs.excerpt(self.job, show_early)
 
 
-@dataclass(frozen=True)
 class LogOf(Query[int, Path]):
     job: Job
 
@@ -74,7 +70,6 @@ class LogOf(Query[int, Path]):
         return await means.logs.fetch(self.job)
 
 
-@dataclass(frozen=True)
 class JobsOfAttempt(Query[tuple[int, int], tuple[Job, ...]]):
     run_id: int
     attempt: int

@@ -5,7 +5,6 @@ import secrets
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -26,6 +25,7 @@ from ciwatch.model.excerpt import Excerpt
 from ciwatch.model.files import no_temporary_space
 from ciwatch.model.runs import Job
 from ciwatch.model.state import State
+from ciwatch.model.values import replace
 
 T = TypeVar("T")
 

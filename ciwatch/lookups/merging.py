@@ -1,7 +1,6 @@
 """Queries about merging the pull request."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 
 from ciwatch.github.pulls import PullReader
 from ciwatch.insight.lanes import lanes
@@ -15,7 +14,6 @@ from ciwatch.model.topics import MERGE_FACTS, QUEUE_RUNS
 _QUEUE_RUNS_LISTED = 100
 
 
-@dataclass(frozen=True)
 class MergeFactsOf(Query[int, MergeFacts]):
     repository: Repository
     number: int
@@ -36,7 +34,6 @@ class MergeFactsOf(Query[int, MergeFacts]):
         return await PullReader(means.api.client).merge_facts(self.repository, self.number)
 
 
-@dataclass(frozen=True)
 class ListedFacts(Query[int, MergeFacts]):
     """Hands a watch what the inbox's list has said already."""
 
@@ -56,7 +53,6 @@ class ListedFacts(Query[int, MergeFacts]):
         return self.facts
 
 
-@dataclass(frozen=True)
 class QueueRunsOf(Query[int, tuple[Run, ...]]):
     pull: PullRequest
     occasion: Hashable

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from statistics import median
 
 from ciwatch.github.api import Api
@@ -17,13 +16,13 @@ from ciwatch.model.state import State
 from ciwatch.model.subject import PullRequest
 from ciwatch.model.tasks import gather
 from ciwatch.model.topics import EARLIER_PUSHES, REPLACEMENTS, USUAL_TIMES, Usual
+from ciwatch.model.values import replace
 
 _RUNS_OF_PUSHES = 100
 _RUNS_SAMPLED = 3
 _JOBS_SAMPLED = 600
 
 
-@dataclass(frozen=True)
 class EarlierPushesOf(Query[str, tuple[Run, ...]]):
     """By their runs, which a force-push leaves in place."""
 
@@ -54,7 +53,6 @@ async def with_jobs(api: Api, run: Run) -> Run:
     return replace(run, jobs=await attempt_jobs(api, run.id, run.attempt), jobs_loaded=True)
 
 
-@dataclass(frozen=True)
 class UsualTimesOf(Query[int, Mapping[str, Usual]]):
     run: Run
 
@@ -91,7 +89,6 @@ def _median(samples: list[Usual]) -> Usual:
     )
 
 
-@dataclass(frozen=True)
 class ReplacementOf(Query[int, Run]):
     run: Run
 

@@ -1,7 +1,6 @@
 """Queries for the evidence that blame rests on. Their budgets are shared by all of a commit's failures."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -36,7 +35,6 @@ _RUNS_LISTED = 50
 _QUERIES: dict[Topic[Any, Any], Callable[[Any], AnyQuery]] = {}
 
 
-@dataclass(frozen=True)
 class _ByKey(Query[K, V]):
     about: K
 
@@ -64,7 +62,6 @@ class BaseCommits(_ByKey[BasePoint, tuple[str, ...]]):
             raise NotFoundError("the base commit was not found") from None
 
 
-@dataclass(frozen=True)
 class RunsOnBranch(_ByKey[RunsWanted, BranchRuns]):
     period: float | None = None
 

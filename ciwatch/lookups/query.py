@@ -1,8 +1,7 @@
 """What every look-up has: a key, a way to fetch its answer, a budget and a lifetime."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any, ClassVar, Generic
@@ -10,6 +9,7 @@ from typing import Any, ClassVar, Generic
 from ciwatch.github.api import Api
 from ciwatch.lookups.log_store import LogStore
 from ciwatch.model.details import Details, K, Lookup, Topic, V
+from ciwatch.model.values import Value, field
 from ciwatch.target.git import Checkout
 
 
@@ -21,8 +21,7 @@ class Lifetime(Enum):
     WATCH = auto()
 
 
-@dataclass(frozen=True)
-class Means:
+class Means(Value):
     """What a fetch may use."""
 
     api: Api
@@ -33,8 +32,8 @@ class Means:
     received: dict[int, int] = field(default_factory=dict)
 
 
-class Query(ABC, Generic[K, V]):
-    topic: Topic[K, V]
+class Query(Value, Generic[K, V]):
+    topic: ClassVar[Topic[K, V]]
     lifetime: ClassVar[Lifetime] = Lifetime.COMMIT
     # How many of its kind are fetched for one commit without being asked for.
     budget: ClassVar[int] = 50

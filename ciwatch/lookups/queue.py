@@ -3,9 +3,10 @@
 import asyncio
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
+
+from msgspec import Struct, field
 
 from ciwatch.lookups.query import AnyQuery, Lifetime, Means, Query
 from ciwatch.model.clock import Clock
@@ -25,8 +26,7 @@ _BATCHES_OF_A_BACKLOG = 16
 _Slot = tuple[Topic[Any, Any], Hashable]
 
 
-@dataclass(eq=False)
-class _Entry:
+class _Entry(Struct, eq=False):
     query: AnyQuery
     lookup: Lookup[Any] = field(default_factory=lambda: Lookup(loading=True))
     # It is fetched again when it is next wanted.

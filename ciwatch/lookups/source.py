@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import Collection, Hashable
 from contextlib import suppress
-from dataclasses import dataclass
 
 from ciwatch.github.api import Api
 from ciwatch.insight.board import Board
@@ -20,7 +19,6 @@ _GUESSES = 3
 _FILES_READ = 1000
 
 
-@dataclass(frozen=True)
 class ChangedFilesOf(Query[str, frozenset[str]]):
     pull_number: int
     head: str
@@ -35,7 +33,6 @@ class ChangedFilesOf(Query[str, frozenset[str]]):
         return await means.api.changed_files(self.pull_number, _FILES_READ)
 
 
-@dataclass(frozen=True)
 class SnippetAt(Query[Location, Snippet]):
     location: Location
     sha: str

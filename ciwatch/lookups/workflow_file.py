@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -30,7 +29,6 @@ _WORDS: dict[str, Value] = {
 }
 
 
-@dataclass(frozen=True)
 class WorkflowOf(Query[str, tuple[JobDefinition, ...]]):
     run: Run
     merge_commit: str | None = None

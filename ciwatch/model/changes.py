@@ -1,12 +1,11 @@
 """What differs between a job's last passing run and a failed one."""
 
-from dataclasses import dataclass
+from ciwatch.model.values import Value
 
 RUNNER_IMAGE = "runner image"
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(Value):
     """`what` is `RUNNER_IMAGE`, or the name of an action, a tool or a package."""
 
     what: str

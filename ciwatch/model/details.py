@@ -1,27 +1,25 @@
 """The answers that the slower look-ups add to a snapshot."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Generic, TypeVar
 from weakref import WeakKeyDictionary
 
 from ciwatch.model.errors import CiwatchError, TransientError
+from ciwatch.model.values import Value
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 R = TypeVar("R")
 
 
-@dataclass(frozen=True, eq=False)
-class Topic(Generic[K, V]):
+class Topic(Value, Generic[K, V], eq=False):
     """A kind of answer: a `V` for each `K`."""
 
     name: str
 
 
-@dataclass(frozen=True, eq=False)
-class Lookup(Generic[V]):
+class Lookup(Value, Generic[V], eq=False, weakref=True):
     """Loading, ready with a value, or unavailable with an error. Each change makes a new one."""
 
     value: V | None = None

@@ -1,23 +1,20 @@
 """The lines of a log that explain a failure."""
 
-from dataclasses import dataclass, field
-
 from ciwatch.model.failed_tests import FailedTests
+from ciwatch.model.values import Value, field
 
 MAX_LINES = 12
 MAX_LINE_LENGTH = 200
 
 
-@dataclass(frozen=True, slots=True)
-class Location:
+class Location(Value):
     """A place in a source file, as the tool printed it: the path may be absolute or partial."""
 
     path: str
     line: int
 
 
-@dataclass(frozen=True, slots=True)
-class Merge:
+class Merge(Value):
     """The commit that a pull request's run checked out, and the two that it was made of."""
 
     commit: str
@@ -25,8 +22,7 @@ class Merge:
     base: str
 
 
-@dataclass(frozen=True, slots=True)
-class Excerpt:
+class Excerpt(Value):
     headline: str
     lines: tuple[str, ...]
     # Zero-based positions in the log: one for each of `lines`, and the headline's.

@@ -1,9 +1,10 @@
 """The tests that a job failed, as its log or its reports name them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
+
+from ciwatch.model.values import Value, replace
 
 MAX_MESSAGE_CHARACTERS = 200
 
@@ -14,8 +15,7 @@ class Outcome(StrEnum):
     NOT_LOADED = "not_loaded"  # A file or package that did not import or compile.
 
 
-@dataclass(frozen=True, slots=True)
-class FailedTest:
+class FailedTest(Value):
     """`name` is unique within a job and the same on every system.
 
     `log_line` is the zero-based line of the test's report, else of its mention. `selector` is whatever
@@ -35,8 +35,7 @@ class FailedTest:
     errors: int = 0
 
 
-@dataclass(frozen=True)
-class FailedTests:
+class FailedTests(Value, dict=True):
     """`counted` is how many failed or did not load, named or not, each once. None when that is not known."""
 
     tests: tuple[FailedTest, ...] = ()

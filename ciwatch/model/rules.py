@@ -1,15 +1,13 @@
 """What a branch's rules require before a merge."""
 
-from dataclasses import dataclass
-
 from ciwatch.model.runs import Job, Run
+from ciwatch.model.values import Value
 
 # GitHub takes a required workflow's result from these events alone.
 _RULESET_EVENTS = ("pull_request", "pull_request_target", "merge_group")
 
 
-@dataclass(frozen=True, slots=True)
-class RequiredCheck:
+class RequiredCheck(Value):
     """From one app, or from any."""
 
     name: str
@@ -21,8 +19,7 @@ class RequiredCheck:
         return job.name == self.name and same_app
 
 
-@dataclass(frozen=True, slots=True)
-class RequiredWorkflow:
+class RequiredWorkflow(Value):
     path: str
     repository_id: int | None = None
 
@@ -34,8 +31,7 @@ class RequiredWorkflow:
         return run.from_ruleset or self.repository_id in (None, run.repository_id)
 
 
-@dataclass(frozen=True, slots=True)
-class Rules:
+class Rules(Value):
     checks: frozenset[RequiredCheck] = frozenset()
     workflows: frozenset[RequiredWorkflow] = frozenset()
     # The names of rules that may hold a merge back, and that no check's state answers.

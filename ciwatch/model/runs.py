@@ -1,15 +1,14 @@
 """What GitHub reports about a commit: runs, jobs, steps, annotations and artifacts."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from ciwatch.model.state import ENDED, State
+from ciwatch.model.values import Value
 
 ACTIONS_APP = "GitHub Actions"
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(Value):
     number: int
     name: str
     state: State
@@ -26,8 +25,7 @@ class Origin(StrEnum):
     PLACEHOLDER = "placeholder"
 
 
-@dataclass(frozen=True, slots=True)
-class Job:
+class Job(Value):
     """An Actions job, or another check or commit status in the same shape."""
 
     id: int
@@ -67,8 +65,7 @@ class Job:
         return () if self.steps_outdated else self.steps
 
 
-@dataclass(frozen=True, slots=True)
-class Gate:
+class Gate(Value):
     """A deployment that a run waits at."""
 
     environment: str
@@ -78,8 +75,7 @@ class Gate:
     environment_id: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Run:
+class Run(Value):
     id: int
     workflow: str
     workflow_id: int
@@ -126,8 +122,7 @@ class Run:
         return is_its_own and self.path.startswith(".github/") and bool(self.jobs)
 
 
-@dataclass(frozen=True, slots=True)
-class Annotation:
+class Annotation(Value):
     level: str
     message: str
     title: str = ""
@@ -135,8 +130,7 @@ class Annotation:
     line: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Artifact:
+class Artifact(Value):
     id: int
     run_id: int
     name: str

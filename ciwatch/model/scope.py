@@ -1,12 +1,12 @@
 """Which checks the user wants counted."""
 
 import re
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from ciwatch.model.values import Value
 
-@dataclass(frozen=True, slots=True)
-class OwnJob:
+
+class OwnJob(Value):
     """The job that ciwatch itself runs in, as far as the runner's variables tell."""
 
     run_id: int
@@ -15,8 +15,7 @@ class OwnJob:
     runner: str
 
 
-@dataclass(frozen=True, slots=True)
-class Scope:
+class Scope(Value):
     required: bool = False
     only: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()

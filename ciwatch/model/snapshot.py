@@ -1,7 +1,6 @@
 """Everything known about the watched commit at one moment."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 from ciwatch.model.details import Details
 from ciwatch.model.errors import CiwatchError
@@ -9,6 +8,7 @@ from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Job, Run
 from ciwatch.model.scope import Scope
 from ciwatch.model.subject import Subject
+from ciwatch.model.values import Value, field
 
 # The sources of a verdict, by the names that the header and `unreadable` use.
 RUNS = "runs"
@@ -19,16 +19,14 @@ RULES = "required checks"
 HEAD = "head commit"
 
 
-@dataclass(frozen=True, slots=True)
-class Push:
+class Push(Value):
     """The commit that was watched before this one."""
 
     previous_sha: str
     seen_at: float
 
 
-@dataclass(frozen=True, slots=True)
-class Allowance:
+class Allowance(Value):
     """The state of the request quota."""
 
     # With no token, how to get one in.
@@ -43,8 +41,7 @@ class Allowance:
         return bool(self.advice)
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Value):
     subject: Subject
     runs: tuple[Run, ...] = ()
     checks: tuple[Job, ...] = ()

@@ -1,12 +1,11 @@
 """The thing being watched: a pull request, a branch, a commit or one run."""
 
-from dataclasses import dataclass
+from ciwatch.model.values import Value
 
 DEFAULT_HOST = "github.com"
 
 
-@dataclass(frozen=True, slots=True)
-class Repository:
+class Repository(Value):
     host: str
     owner: str
     name: str
@@ -20,8 +19,7 @@ class Repository:
         return f"https://{self.host}/{self.full_name}"
 
 
-@dataclass(frozen=True, slots=True)
-class PullRequest:
+class PullRequest(Value):
     number: int
     title: str
     author: str
@@ -51,8 +49,7 @@ class PullRequest:
         return self.is_open and self.mergeable is False
 
 
-@dataclass(frozen=True, slots=True)
-class Subject:
+class Subject(Value):
     repository: Repository
     sha: str
     pull: PullRequest | None = None
@@ -71,8 +68,7 @@ class Subject:
         return (self.pull.stack_base or self.pull.base_branch) if self.pull and not self.run_id else None
 
 
-@dataclass(frozen=True, slots=True)
-class MergeFacts:
+class MergeFacts(Value):
     """What GitHub says of merging a pull request, as of the commit that `pull` names."""
 
     pull: PullRequest

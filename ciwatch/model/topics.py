@@ -1,17 +1,16 @@
 """The answers that `insight` reads. The queries that fetch them are in `lookups`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 from ciwatch.model.details import Topic
 from ciwatch.model.excerpt import Excerpt, Location
 from ciwatch.model.failed_tests import FailedTests
 from ciwatch.model.runs import Annotation, Artifact, Job, Run
 from ciwatch.model.subject import MergeFacts
+from ciwatch.model.values import Value, field
 
 
-@dataclass(frozen=True, slots=True)
-class Usual:
+class Usual(Value):
     """A job in recent successful runs: how long it took, and how far into the run it started."""
 
     seconds: float
@@ -20,8 +19,7 @@ class Usual:
     steps: Mapping[str, float] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
-class Variant:
+class Variant(Value):
     """One job that a definition gives, and the matrix values that its name shows, by key.
 
     The name is in several pieces where something that only the run knows stands between them.
@@ -31,22 +29,20 @@ class Variant:
     values: tuple[tuple[str, str], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class JobDefinition:
+class JobDefinition(Value, cache_hash=True):
     """One entry under `jobs:` in a workflow file."""
 
     key: str
     name: str
     needs: tuple[str, ...]
     matrix: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    # One with no matrix, and none where the matrix is computed or too large. Left out of the hash for speed.
-    variants: tuple[Variant, ...] = field(default=(), hash=False)
+    # One with no matrix, and none where the matrix is computed or too large.
+    variants: tuple[Variant, ...] = ()
     # It uses a reusable workflow, so its jobs are named "caller / callee".
     calls: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Snippet:
+class Snippet(Value):
     """Lines around a location, as of the commit being watched."""
 
     path: str

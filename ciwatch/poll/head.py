@@ -1,11 +1,10 @@
 """Follows the head through pushes, for next to no quota, and is not led back by a stale answer."""
 
-from dataclasses import dataclass, replace
-
 from ciwatch.github.api import Api
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import ForbiddenError, NotFoundError
 from ciwatch.model.subject import PullRequest, Subject
+from ciwatch.model.values import Value, replace
 from ciwatch.poll.sources import REFUSALS_TO_BELIEVE
 
 # A pull request's body holds the repository's counters, so in a busy one every read of it is charged.
@@ -13,8 +12,7 @@ _PULL_PAUSE = 300.0
 _ANONYMOUS_PULL_PAUSE = 1800.0
 
 
-@dataclass(frozen=True, slots=True)
-class HeadReading:
+class HeadReading(Value):
     subject: Subject
     # Every answer named the commit that the poll before had named too.
     confirmed: bool = False

@@ -1,11 +1,13 @@
 """What the poller has learnt about one commit, and what it has reason to ask again."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
 
 from ciwatch.insight.lanes import Lane, is_bystander, lanes
 from ciwatch.model.runs import ACTIONS_APP, Gate, Job, Origin, Run
 from ciwatch.model.state import GREEN, State
+from ciwatch.model.values import replace
 
 _PROGRESS = {State.QUEUED: 0, State.BLOCKED: 0, State.RUNNING: 1}
 _RECENT_IN_A_LANE = 4
@@ -33,8 +35,7 @@ def _with_output_of(check: Job, job: Job) -> Job:
     )
 
 
-@dataclass
-class TrackedRun:
+class TrackedRun(Struct):
     run: Run
     jobs: dict[int, Job] = field(default_factory=dict)
     gates: tuple[Gate, ...] | None = None

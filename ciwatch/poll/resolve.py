@@ -3,7 +3,6 @@
 import asyncio
 import re
 from contextlib import suppress
-from dataclasses import replace
 
 from ciwatch.github.api import Api
 from ciwatch.github.client import Client
@@ -11,6 +10,7 @@ from ciwatch.model.errors import AuthError, CiwatchError, ForbiddenError, NotFou
 from ciwatch.model.runs import Run
 from ciwatch.model.subject import PullRequest, Repository, Subject
 from ciwatch.model.text import clean
+from ciwatch.model.values import replace
 from ciwatch.poll.pull_search import Heads, pull_at, pull_from, pull_of_a_forks_branch, under_present_owners
 from ciwatch.target.git import Checkout
 from ciwatch.target.parse import Target

@@ -1,7 +1,5 @@
 """The inbox's order and words, the same on the screen and in reports."""
 
-from dataclasses import dataclass
-
 from ciwatch.github.pulls import Role
 from ciwatch.insight.blame.ruling import Blame
 from ciwatch.insight.blockers import BlockerKind, blockers
@@ -9,6 +7,7 @@ from ciwatch.insight.board import Board
 from ciwatch.insight.forecast import forecast
 from ciwatch.insight.merging import CHANGES_REQUESTED, MergeState
 from ciwatch.model.state import ENDED, Verdict
+from ciwatch.model.values import Value
 from ciwatch.present import failures, summary
 from ciwatch.present.marks import VERDICT_MARKS, Span, ago, rough_duration, text_of
 from ciwatch.watch.inbox import Entry, Inbox
@@ -23,8 +22,7 @@ _BLOCKERS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(Value):
     entry: Entry
     mark: Span
     name: str

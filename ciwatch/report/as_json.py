@@ -1,7 +1,6 @@
 """The report for scripts. Fields may be added; none is ever removed or changed in meaning."""
 
 import json
-from dataclasses import asdict
 from typing import Any
 
 from ciwatch.insight.annotations import merge_annotations
@@ -245,5 +244,5 @@ def _cause_fields(finding: Finding, changes: tuple[Change, ...]) -> _Object:
         "line": place and place.line,
         "tests_failed": finding.tests.runner_count,
         "tests_unnamed": None if finding.tests.counted is None else finding.tests.unnamed,
-        "changes": [asdict(each) for each in changes],
+        "changes": [{"what": each.what, "was": each.was, "now": each.now} for each in changes],
     }

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from ciwatch.model.errors import NoRepositoryError, UsageError
 from ciwatch.model.subject import Repository
+from ciwatch.model.values import Value
 from ciwatch.target.git import Checkout
 from ciwatch.target.hosts import default_host, is_known
 from ciwatch.target.locate import locate
 from ciwatch.target.parse import Target, parse_repository
 
 
-@dataclass(frozen=True)
-class Aim:
+class Aim(Value):
     """With no target, it is an inbox. With both, the repository's inbox opens if the target is not found."""
 
     host: str

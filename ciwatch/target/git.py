@@ -3,11 +3,11 @@
 import re
 import subprocess
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from ciwatch.model.subject import Repository
+from ciwatch.model.values import replace
 from ciwatch.target.hosts import is_known, normal_host
 from ciwatch.target.parse import parse_remote_url
 

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 
 from ciwatch.model.errors import NoRepositoryError, UsageError
 from ciwatch.model.subject import Repository
+from ciwatch.model.values import replace
 from ciwatch.target.git import Checkout
 from ciwatch.target.hosts import default_host, is_known
 from ciwatch.target.parse import Target, parse_branch, parse_repository, parse_target

@@ -1,12 +1,12 @@
 """Reads what a person types or pastes as a target."""
 
 import re
-from dataclasses import dataclass, replace
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from ciwatch.model.errors import UsageError
 from ciwatch.model.subject import Repository, Subject
 from ciwatch.model.text import clean, shorten
+from ciwatch.model.values import Value, replace
 from ciwatch.target.hosts import normal_host
 
 _NAME = r"(?!\.\.?(?:/|$))[\w.-]+"
@@ -15,8 +15,7 @@ _NUMBER = r"(\d{1,18})"
 _PAGES = "pulls?|actions|runs|commits?|tree|releases"
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Value):
     """What was asked for, before GitHub has been asked about it."""
 
     repository: Repository | None = None

@@ -1,10 +1,10 @@
 """The downloads that the user has started, which go on while the screen stays live."""
 
 import asyncio
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from msgspec import Struct
 from textual.signal import Signal
 
 from ciwatch.model.errors import CiwatchError, UsageError
@@ -18,8 +18,7 @@ _AT_ONCE = 2
 _GROUP = "downloads"
 
 
-@dataclass
-class Transfer:
+class Transfer(Struct):
     done: int = 0
     outcome: str = ""
     failed: bool = False

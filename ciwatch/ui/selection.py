@@ -1,7 +1,5 @@
 """What the cursor stands for, whichever tab it is in."""
 
-from dataclasses import dataclass, replace
-
 from ciwatch.insight.annotations import annotations_of
 from ciwatch.insight.board import Board
 from ciwatch.insight.causes import Cause
@@ -13,11 +11,11 @@ from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Annotation, Run
 from ciwatch.model.state import State
 from ciwatch.model.topics import SNIPPETS
+from ciwatch.model.values import Value, replace
 from ciwatch.ui.state import ViewState
 
 
-@dataclass(frozen=True, slots=True)
-class Selection:
+class Selection(Value):
     group: Group | None = None
     cell: Cell | None = None
     cause: Cause | None = None

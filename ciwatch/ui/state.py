@@ -1,9 +1,10 @@
 """What the user has chosen to see of a board: the cursor, filters, folds and attempts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
+
+from msgspec import Struct, field
 
 from ciwatch.insight.board import Board, earlier_version, versions
 from ciwatch.insight.groups import Cell, Group
@@ -31,8 +32,7 @@ def has_words(text: str, words: str) -> bool:
     return all(word in text for word in words.casefold().split())
 
 
-@dataclass
-class ViewState:
+class ViewState(Struct):
     board: Board
     now: float
     # It may name a job that is not listed just now, as after a push, and finds it when it comes.

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Self
 
 from ciwatch.github.client import Client
@@ -14,6 +14,7 @@ from ciwatch.lookups.merging import ListedFacts
 from ciwatch.model.errors import CiwatchError, TransientError, UsageError
 from ciwatch.model.state import Verdict
 from ciwatch.model.subject import Repository, Subject
+from ciwatch.model.values import Value, replace
 from ciwatch.watch.watch import Watch
 from ciwatch.watch.watcher import Watcher
 
@@ -28,8 +29,7 @@ _SHORT_OF_QUOTA = "not checked, to spare the quota"
 Key = tuple[str, int]
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Value):
     """A row as it stands. With no board, it has not been read, or what was read is out of date."""
 
     listed: Listed

@@ -1,6 +1,5 @@
 """Keeps the last whole snapshot of a target on disk, for the next start to show while it asks."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from ciwatch.github.link import Link
@@ -8,6 +7,7 @@ from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Job, Run
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.subject import Subject
+from ciwatch.model.values import replace
 from ciwatch.target.parse import Target
 
 _WRITE_PAUSE = 60.0

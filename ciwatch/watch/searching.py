@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -16,14 +15,14 @@ from ciwatch.lookups.queue import QUOTA_MARGIN
 from ciwatch.model.errors import CiwatchError, RateLimitError, from_the_system
 from ciwatch.model.runs import Origin
 from ciwatch.model.state import State
+from ciwatch.model.values import Value
 
 # Two of the requests in flight stay free for the polls.
 _AT_ONCE = 6
 _LARGE = 50
 
 
-@dataclass(frozen=True, slots=True)
-class Searched:
+class Searched(Value):
     """One job's result. Its log stays open until the next result is asked for."""
 
     cell: Cell

@@ -3,7 +3,6 @@
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import dataclass, replace
 from typing import Any
 
 from ciwatch.insight.board import Board
@@ -22,6 +21,7 @@ from ciwatch.model.errors import (
 )
 from ciwatch.model.snapshot import RUNS, Snapshot
 from ciwatch.model.state import State, Verdict
+from ciwatch.model.values import Value, replace
 from ciwatch.watch.watch import Watch
 
 _TRIES = 3
@@ -37,8 +37,7 @@ _OUTAGE = 900.0
 TIMED_OUT = "The timeout came before the checks had ended."
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Value):
     board: Board
     # Why a wait ended with no result.
     unfinished: str = ""

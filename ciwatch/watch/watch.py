@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable, Iterable
-from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import chain, repeat
 from operator import or_
@@ -25,6 +24,7 @@ from ciwatch.model.runs import Artifact
 from ciwatch.model.scope import Scope
 from ciwatch.model.snapshot import RUNS, Push, Snapshot
 from ciwatch.model.subject import Repository, Subject
+from ciwatch.model.values import Value, field, replace
 from ciwatch.poll.poller import Poller
 from ciwatch.poll.sources import REFUSALS_TO_BELIEVE
 from ciwatch.watch.memory import Memory
@@ -33,8 +33,7 @@ from ciwatch.watch.searching import LogSearch
 _FINDING_PAUSES = (1.0, 2.0, 4.0, 8.0)
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Value):
     interval: float | None = None
     read_only: bool = False
     scope: Scope = field(default_factory=Scope)

@@ -1,10 +1,9 @@
-from dataclasses import replace
-
 import pytest
 
 from ciwatch.demo.scene import NEVER, Gate
 from ciwatch.lookups.interest import CAUSES
 from ciwatch.model.errors import AuthError, NotFoundError, TransientError
+from ciwatch.model.values import replace
 from ciwatch.watch import waiting
 from tests.poll.watching import head, one_job_world, pull_world
 from tests.support.faults import Hang, HtmlBody, HttpStatus, Offline, SecondaryLimit, Unauthorized

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import dropwhile
 
 from ciwatch.failures.locations import is_library, locations_in
 from ciwatch.failures.runners.runner import Place, relative
 from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.values import Value
 
 _NO_MESSAGE = re.compile(r"(?i)(?:(?:test|collection) )?(?:fail(?:ed|ure)?|error|null|none)?\.?")
 _HAS_WORD = re.compile(r"\w")
@@ -16,8 +16,7 @@ _INTRODUCED_LINES = 3
 _PLACE_LINES = 60
 
 
-@dataclass(frozen=True, slots=True)
-class Case:
+class Case(Value):
     """`suites` runs from the outermost to the case's own. `marks` are the names of the attributes and
     properties around it, which tell who wrote the report."""
 

@@ -5,13 +5,13 @@ Each dialect answers None for a case that is not its own.
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from ciwatch.failures.formats.case import Case, place_in, statement
 from ciwatch.failures.formats.tally import Key
 from ciwatch.failures.runners.runner import relative
 from ciwatch.model.failed_tests import MAX_MESSAGE_CHARACTERS, FailedTest, Outcome
 from ciwatch.model.text import shorten
+from ciwatch.model.values import replace
 
 _PROPERTY_MARKS = {"go.": "go", "surefire": "surefire", "sun.java.command": "jvm", "ant.": "ant"}
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")

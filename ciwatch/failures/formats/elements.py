@@ -5,10 +5,11 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain
 from typing import BinaryIO
 from xml.parsers import expat
+
+from msgspec import Struct
 
 from ciwatch.logs.scanning import let_others_run
 from ciwatch.model.errors import TooLargeError, UsageError
@@ -38,8 +39,7 @@ class OtherFormatError(Exception):
     """The stream is not XML, or has another root."""
 
 
-@dataclass(slots=True, eq=False)
-class Element:
+class Element(Struct, eq=False):
     """An element knows its parent and not its children, so that it is freed once it has been read."""
 
     tag: str

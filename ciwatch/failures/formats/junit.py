@@ -1,13 +1,13 @@
 """Finds the failed cases of a JUnit report, and tells retries from failures."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from ciwatch.failures.formats import dialects
 from ciwatch.failures.formats.case import Case
 from ciwatch.failures.formats.elements import Element
 from ciwatch.failures.formats.tally import MAX_NAME_CHARACTERS, Key, Report, Tally
 from ciwatch.model.failed_tests import Outcome
+from ciwatch.model.values import replace
 
 ROOTS = ("testsuites", "testsuite")
 _FAILED = ("failure", "error")

@@ -1,10 +1,9 @@
 """Adds a report's cases up to its failed tests, each once."""
 
-from dataclasses import dataclass, replace
-
 from ciwatch.failures.tests import MAX_TESTS
 from ciwatch.model.failed_tests import MAX_MESSAGE_CHARACTERS, FailedTest, FailedTests, Outcome
 from ciwatch.model.text import clean, shorten
+from ciwatch.model.values import Value, replace
 
 MAX_NAME_CHARACTERS = 500
 
@@ -12,8 +11,7 @@ MAX_NAME_CHARACTERS = 500
 Key = tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Report:
+class Report(Value):
     """`cases` counts those that passed or were skipped too."""
 
     failed: FailedTests

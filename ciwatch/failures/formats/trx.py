@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Iterable
-from dataclasses import replace
 
 from ciwatch.failures.formats.case import place_in, statement
 from ciwatch.failures.formats.elements import Element
 from ciwatch.failures.formats.tally import MAX_NAME_CHARACTERS, Report, Tally
 from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.values import replace
 
 ROOTS = ("TestRun",)
 _FAILED = frozenset({"Failed", "Error", "Timeout", "Aborted"})

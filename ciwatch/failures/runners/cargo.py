@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 
 from ciwatch.failures.locations import is_library
@@ -24,6 +23,7 @@ from ciwatch.failures.runners.selecting import (
     words,
 )
 from ciwatch.model.failed_tests import FailedTest
+from ciwatch.model.values import replace
 
 _END = re.compile(r" *test result: FAILED\. ")
 _FAILED = re.compile(r"test (.+?)(?: - (?:should panic|compile(?: fail)?))? \.\.\. FAILED|(\S+) --- FAILED$")

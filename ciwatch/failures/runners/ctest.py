@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, takewhile
 
 from ciwatch.failures.runners import googletest
@@ -19,6 +18,7 @@ from ciwatch.failures.runners.selecting import (
     words,
 )
 from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.values import replace
 
 _END = re.compile(r" *\d+% tests passed, ([1-9]\d{0,8}) tests? failed out of ")
 _LIST = re.compile(r" *The following tests FAILED:")

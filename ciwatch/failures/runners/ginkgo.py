@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 from ciwatch.failures.runners.output import Output, Row
@@ -19,6 +18,7 @@ from ciwatch.failures.runners.selecting import (
     literal,
 )
 from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.values import replace
 
 _END = re.compile(r"FAIL! -+ .*\d+ Passed \| (\d{1,9}) Failed")
 _SUMMARY = re.compile(r" *Summarizing \d+ Failures?:")

@@ -5,7 +5,6 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import takewhile
 
 from ciwatch.failures.runners.output import Output, Row
@@ -24,6 +23,7 @@ from ciwatch.failures.runners.selecting import (
 )
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.text import clean_block
+from ciwatch.model.values import replace
 
 _FAILED = re.compile(r" *--- FAIL: (\S+) \([\d.-]+(?:s| seconds)\)|.*?\S--- FAIL: (\S+) \([\d.-]+s\)$")
 _PACKAGE = re.compile(r"FAIL +(\S+)(?: +[\d.]+s| +\[(build|setup) failed\])$")

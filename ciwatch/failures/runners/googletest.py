@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import takewhile
 
 from ciwatch.failures.runners.output import Output, Row
@@ -16,6 +15,7 @@ from ciwatch.failures.runners.selecting import (
     words,
 )
 from ciwatch.model.failed_tests import FailedTest
+from ciwatch.model.values import replace
 
 # `ctest -V` puts the number of its test before each line.
 _NUMBER = r"(?:\d+: )?"

@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from heapq import merge
 from itertools import islice
 
@@ -20,6 +19,7 @@ from ciwatch.failures.runners.selecting import (
 )
 from ciwatch.failures.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.values import replace
 
 _FAILED = re.compile(r"(?!> )(\S.*? > .+|[\w.$]+\.[\w$]+(?:\[.*\])?) FAILED(?: \([\d.ms ]+\))?$")
 # The test-logger plugin prints the class once, above its tests.

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from heapq import merge
 from itertools import dropwhile
 
@@ -27,6 +26,7 @@ from ciwatch.failures.runners.selecting import (
 )
 from ciwatch.failures.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest
+from ciwatch.model.values import replace
 
 _END = re.compile(r"\d+ (?:runs|tests), \d+ assertions, \d+ failures, \d+ errors")
 _HEADING = re.compile(r" *(?:\d+\) )?(?:Failure|Error):$")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import islice, takewhile
 
 from ciwatch.failures.runners.javascript import FILE, FRAME
@@ -24,6 +23,7 @@ from ciwatch.failures.runners.selecting import (
 )
 from ciwatch.failures.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.values import replace
 
 _END = re.compile(r" *(\d{1,9}) failing$")
 _ENTRY = re.compile(r" *(\d{1,9})\)(?: (.*))?$")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from ciwatch.failures.runners.cargo import said_in
 from ciwatch.failures.runners.output import Output, Row
@@ -17,6 +16,7 @@ from ciwatch.failures.runners.selecting import (
     part,
 )
 from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.values import replace
 
 _STATUS = re.compile(
     r" *(?:TRY \d+ )?(?P<word>[A-Z][A-Z+-]{2,12})(?: \d+(?:/\d+)?)? \[[ >\d.]+s\] (?:\([^)]*\) +)?"

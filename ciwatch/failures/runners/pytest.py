@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from heapq import merge
+
+from msgspec import Struct
 
 from ciwatch.failures.locations import is_library
 from ciwatch.failures.runners.output import Output, Row
@@ -12,6 +13,7 @@ from ciwatch.failures.runners.runner import Batch, Place, Runner, failure, relat
 from ciwatch.failures.runners.selecting import all_loaded, paths
 from ciwatch.failures.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import MAX_MESSAGE_CHARACTERS, FailedTest, Outcome
+from ciwatch.model.values import field, replace
 
 _START = re.compile(r"={3,} test session starts ={3,}$|Test session starts \(")
 _BANNER = re.compile(r"={3,} (FAILURES|ERRORS|PASSES|XFAILURES|RERUNS|[a-z ]{1,20} summary).{0,30} ={3,}$")
@@ -47,8 +49,7 @@ _REPORT_LINES = 2000
 _BY_KEYWORD = ("-k",)
 
 
-@dataclass
-class _Session:
+class _Session(Struct):
     start: Row
     rows: list[Row] = field(default_factory=list)
     end: Row | None = None

@@ -3,13 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ciwatch.failures.locations import is_library
 from ciwatch.failures.runners.output import Output, Row
 from ciwatch.model.failed_tests import MAX_MESSAGE_CHARACTERS, FailedTest, Outcome
 from ciwatch.model.text import shorten
+from ciwatch.model.values import field, replace
 
 _CHECKOUT = re.compile(
     r"(?:file://)?/?(?:(?:/home/runner/work|/Users/runner/work|/__w|[A-Za-z]:/a|\S{0,200}?/_work)"
@@ -19,8 +21,7 @@ _CHECKOUT = re.compile(
 Place = tuple[str, int | None]
 
 
-@dataclass(slots=True)
-class Batch:
+class Batch(Struct):
     """One invocation of a runner.
 
     `tests` has an entry for each failure that `counted` covers, even where two share a name. `counted` is

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import islice, takewhile
 
 from ciwatch.failures.runners.jvm import simple, trace
@@ -18,6 +17,7 @@ from ciwatch.failures.runners.selecting import (
     part,
 )
 from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.values import replace
 
 _CLASS = re.compile(r"Tests run: \d+, .* <<< (?:FAILURE|ERROR)!(?: -+ in (.+))?$")
 _HEADING = re.compile(

@@ -1,7 +1,6 @@
 """Finds a job's results on the base branch: at the commit that its run was merged with, and lately."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from ciwatch.insight.groups import Cell
@@ -24,6 +23,7 @@ from ciwatch.model.identity import keyed_like
 from ciwatch.model.runs import Job, Run
 from ciwatch.model.state import State
 from ciwatch.model.subject import PullRequest
+from ciwatch.model.values import Value
 
 HISTORY_LENGTH = 20
 # Runs in which the job was skipped or cancelled are no results, so more are asked about.
@@ -35,8 +35,7 @@ _RUNS_TRIED = 5
 _RESULTS = (State.PASSED, State.FAILED)
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(Value):
     run: Run
     job: Job
     # A failure that this one followed, in an earlier attempt of the run.

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import takewhile
 
@@ -13,6 +12,7 @@ from ciwatch.insight.groups import Cell
 from ciwatch.insight.past import COMPARISONS, Comparison, NoEvidenceError, Pair
 from ciwatch.model.details import Details
 from ciwatch.model.subject import PullRequest
+from ciwatch.model.values import Value, field
 
 
 class OnBase(StrEnum):
@@ -22,8 +22,7 @@ class OnBase(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True, slots=True)
-class Judgement:
+class Judgement(Value):
     ruling: Ruling = field(default_factory=lambda: Ruling(Blame.UNKNOWN, ""))
     # By a test's name, the worst over the jobs.
     of_tests: Mapping[str, Ruling] = field(default_factory=dict)

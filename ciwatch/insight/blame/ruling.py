@@ -1,7 +1,6 @@
 """Rules on each failure of one job."""
 
 from collections import Counter
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property, lru_cache
 
@@ -21,6 +20,7 @@ from ciwatch.model.runs import Job, Origin
 from ciwatch.model.state import State
 from ciwatch.model.subject import PullRequest
 from ciwatch.model.topics import ANNOTATIONS, ATTEMPTS, EXCERPTS
+from ciwatch.model.values import Value
 
 _RED_LOGS_READ = 8
 # An outage may well outlast one retry.
@@ -48,8 +48,7 @@ class Blame(StrEnum):
 _RANKS = {blame: rank for rank, blame in enumerate(Blame)}
 
 
-@dataclass(frozen=True, slots=True)
-class Ruling:
+class Ruling(Value):
     blame: Blame
     why: str
     loading: bool = False

@@ -1,27 +1,25 @@
 """The matrices among the jobs of one run."""
 
 from collections.abc import Container
-from dataclasses import dataclass
+
+from ciwatch.model.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Axis:
+class Axis(Value):
     """One thing that varies. Its values are in the file's order or the natural one. One may be empty."""
 
     name: str | None
     values: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(Value):
     """A job, by its position among the names, with its value on each axis."""
 
     index: int
     values: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Family:
+class Family(Value):
     """Jobs that belong in one grid. No two members have the same values; the title may be empty."""
 
     title: str
@@ -41,8 +39,7 @@ class Family:
         return Family(self.title, tuple(axes), members)
 
 
-@dataclass(frozen=True, slots=True)
-class Inference:
+class Inference(Value):
     """Every job is in exactly one family or among the singles."""
 
     families: tuple[Family, ...]

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from ciwatch.insight.matrix.family import Axis, Family
+from ciwatch.model.values import replace
 
 # `include` may add values that the key's own list lacks.
 _ENOUGH = 0.6

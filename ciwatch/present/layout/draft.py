@@ -1,7 +1,8 @@
 """Lines that have their contents but not yet their place on a sheet."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from ciwatch.present.layout.sheet import Label
 
@@ -16,8 +17,7 @@ class Cell(NamedTuple):
     duration_x: int
 
 
-@dataclass(slots=True)
-class Draft:
+class Draft(Struct):
     """`pinned` marks a title or header, which stays in view over the lines of its block."""
 
     labels: list[Label] = field(default_factory=list)

@@ -6,10 +6,10 @@ All the lists of a sheet start their jobs on the same tab stops, so states and d
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from ciwatch.model.values import Value
 from ciwatch.present.layout.draft import INDENT, Cell, Draft
 from ciwatch.present.layout.labels import cut, width_of
 from ciwatch.present.layout.section import Density
@@ -31,8 +31,7 @@ _LONGEST_STRIP = 12
 _COUNT = re.compile(r"#?(\d{1,3})(?:/\d+)?")
 
 
-@dataclass(frozen=True)
-class Flow:
+class Flow(Value, dict=True):
     """Long names go last, unless the jobs are `in_order`."""
 
     title: str
@@ -61,8 +60,7 @@ class Flow:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Stops:
+class Stops(Value):
     """Tab stops, `pitch` apart, for jobs whose names start `lead` after the cursor's mark."""
 
     pitch: int

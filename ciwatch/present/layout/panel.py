@@ -1,10 +1,12 @@
 """Draws one section: its heading, then its grids and flows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+from msgspec import Struct, field
+
 from ciwatch.model.text import drawable
+from ciwatch.model.values import replace
 from ciwatch.present.layout.blocks import Block
 from ciwatch.present.layout.draft import INDENT, Cell, Draft
 from ciwatch.present.layout.flow import Flow, Stops, append_inline, draw_flow
@@ -22,8 +24,7 @@ _MOST_SHIFT = 12
 Shape = Flow | tuple[Table, Plan]
 
 
-@dataclass(slots=True)
-class Panel:
+class Panel(Struct):
     """`counts_x` is None when the jobs stand on the heading itself.
 
     `gaps` says which blocks follow a blank line, at the densities that have them.

@@ -1,11 +1,11 @@
 """Chooses a grid's rows and columns whatever the space, then its label widths and wrapping for the space."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from math import inf
 from statistics import fmean
 
+from ciwatch.model.values import Value
 from ciwatch.present.layout.draft import INDENT
 from ciwatch.present.layout.flow import choose_stops, count_lines
 from ciwatch.present.layout.labels import width_of
@@ -35,8 +35,7 @@ _LOYALTY = 1.6
 Run = list[tuple[Key, int]]
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Value):
     """`bands` are the pieces of a grid too wide for one: each a list of columns with their widths."""
 
     cost: float

@@ -1,14 +1,13 @@
 """What the layout is asked for: sections of job names, at a density."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 from enum import Enum
 
 from ciwatch.insight.matrix import Family
+from ciwatch.model.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Section:
+class Section(Value):
     """One workflow run, or the other apps' checks.
 
     `shown` holds the indices that pass a filter, and `stages` each job's depth in the `needs` graph.

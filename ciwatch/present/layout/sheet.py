@@ -2,13 +2,13 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
 from rich.cells import cell_len
 
+from ciwatch.model.values import Value
 from ciwatch.present.layout.section import Density
 
 _USUAL_COUNTS_WIDTH = 24
@@ -33,8 +33,7 @@ class Label(NamedTuple):
     jobs: Sequence[int] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Spot:
+class Spot(Value):
     """Where the cursor can rest: a job, or with no index a section's heading.
 
     The cursor's mark goes at `x`. A heading has no glyph to fill in, and no spot has a duration at the
@@ -51,8 +50,7 @@ class Spot:
     duration_width: int
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(Value):
     """One line, with labels and spots from left to right.
 
     When it is the first in view, pin the lines at `sticky` above it, and add `implied`: the row headers

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
 from ciwatch.insight.matrix import Family, kind_of
 from ciwatch.model.text import drawable
+from ciwatch.model.values import Value
 from ciwatch.present.layout.flow import Flow
 from ciwatch.present.layout.labels import abbreviate, width_of, without_filler
 from ciwatch.present.layout.shortening import cut_apart
@@ -23,8 +23,7 @@ _MOST_HOLES_PER_JOB = 2.0
 _KIND_NAMES = {"arch": "architecture", "plain": "variant", "numbered": "variant", "model": "variant"}
 
 
-@dataclass(frozen=True)
-class Wording:
+class Wording(Value, dict=True):
     """An axis's values within a limit, by rank. `loss` goes from 0 towards 1 as they are cut."""
 
     uncut: Sequence[str]
@@ -43,8 +42,7 @@ class Wording:
         return cut_apart(self.uncut, self.widest)
 
 
-@dataclass(frozen=True, slots=True)
-class Split:
+class Split(Value):
     """Axes for the rows and for the columns, outermost first, and the columns that have jobs.
 
     `chosen` are the family's own axes that became columns, since the others may be joined ones.

@@ -1,7 +1,6 @@
 """Asks before anything is changed on GitHub, and sends what is confirmed."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from rich.text import Text
@@ -13,6 +12,7 @@ from ciwatch.actions.dispatcher import OutdatedOrderError
 from ciwatch.actions.orders import Order
 from ciwatch.insight.board import Board
 from ciwatch.model.errors import CiwatchError
+from ciwatch.model.values import replace
 from ciwatch.present.grid import CURSOR
 from ciwatch.present.summary import subject_name
 from ciwatch.ui import keys

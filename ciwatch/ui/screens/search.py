@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
 from functools import partial
 
 from textual.app import ComposeResult
@@ -14,6 +13,7 @@ from ciwatch.logs.search import occurrences
 from ciwatch.model.errors import UsageError
 from ciwatch.model.identity import JobKey
 from ciwatch.model.text import plural
+from ciwatch.model.values import Value
 from ciwatch.present.failures import job_label
 from ciwatch.present.marks import STATE_MARKS, Span
 from ciwatch.ui import keys
@@ -31,8 +31,7 @@ _DRAW_PAUSE = 0.2
 _CONTEXT = 20
 
 
-@dataclass(frozen=True, slots=True)
-class _Found:
+class _Found(Value):
     cell: Cell
     count: int
     lines: tuple[tuple[int, str], ...]

@@ -1,6 +1,5 @@
 """The actions of every tab whose cursor stands for a job."""
 
-from dataclasses import replace
 from functools import partial
 
 from textual.binding import Binding
@@ -17,6 +16,7 @@ from ciwatch.model.excerpt import Location
 from ciwatch.model.runs import Job, Origin
 from ciwatch.model.state import GREEN
 from ciwatch.model.text import plural
+from ciwatch.model.values import replace
 from ciwatch.present import failures
 from ciwatch.present.summary import subject_url
 from ciwatch.report.markdown import markdown_cause

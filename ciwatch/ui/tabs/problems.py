@@ -1,7 +1,6 @@
 """The Problems tab: causes, then failed tests, then annotations with equal ones merged."""
 
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 
 from ciwatch.insight.annotations import Merged, in_changed_file, merge_annotations
@@ -15,6 +14,7 @@ from ciwatch.model.errors import UsageError
 from ciwatch.model.snapshot import CHECKS
 from ciwatch.model.text import plural
 from ciwatch.model.topics import ANNOTATIONS
+from ciwatch.model.values import replace
 from ciwatch.present import failures
 from ciwatch.present.marks import LEVEL_MARKS, NOTICE_MARK, Span
 from ciwatch.ui.lines import cut, cut_middle, spread

@@ -1,8 +1,8 @@
 """How a tab's room is shared between its panes."""
 
-from dataclasses import dataclass
-
 from textual.geometry import Size
+
+from ciwatch.model.values import Value
 
 _MOST_CAUSES = 5
 # With its title.
@@ -12,8 +12,7 @@ _NARROWEST_VIEW = 44
 _ROOMY_DETAIL = 72
 
 
-@dataclass(frozen=True, slots=True)
-class Split:
+class Split(Value):
     causes: int
     # The most that the view may have. It is all that there is, where only one pane fits.
     view: Size

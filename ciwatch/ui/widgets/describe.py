@@ -1,6 +1,5 @@
 """Rows that describe a job, a cause or a run, for the detail pane and for a job with no log."""
 
-from dataclasses import replace
 from itertools import groupby, islice
 
 from ciwatch.insight.annotations import Merged, annotations_of, may_be_cut
@@ -18,6 +17,7 @@ from ciwatch.model.runs import Annotation, Job, Origin, Run
 from ciwatch.model.state import ACTIVE, GREEN, State
 from ciwatch.model.text import plural, without_markup
 from ciwatch.model.topics import ANNOTATIONS, SNIPPETS
+from ciwatch.model.values import replace
 from ciwatch.present import failures
 from ciwatch.present.failures import job_label, slow_sentence
 from ciwatch.present.grid import count_glyphs

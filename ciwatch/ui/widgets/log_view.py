@@ -2,7 +2,6 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from textual.cache import LRUCache
 from textual.geometry import Region
@@ -14,6 +13,7 @@ from ciwatch.logs.outline import Outline, outline_of
 from ciwatch.logs.scanning import scan
 from ciwatch.logs.search import occurrences, search
 from ciwatch.model.runs import Step
+from ciwatch.model.values import Value
 from ciwatch.ui import keys
 from ciwatch.ui.look import look_of
 from ciwatch.ui.widgets.log_folds import Folds, Position
@@ -24,8 +24,7 @@ _STAMP_WIDTH = len("18:37:31.272 ")
 _MIN_TEXT_WIDTH = 4
 
 
-@dataclass(frozen=True, slots=True)
-class LogStatus:
+class LogStatus(Value):
     """`line` and `match_index` count from 1, and are 0 when there is none. A match is a line."""
 
     line: int = 0

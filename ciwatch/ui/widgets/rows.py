@@ -2,11 +2,11 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Generic, Never, TypeVar
 
 from textual import events
 
+from ciwatch.model.values import Value
 from ciwatch.present.grid import CURSOR
 from ciwatch.present.marks import Span
 from ciwatch.ui.lines import wrap
@@ -20,8 +20,7 @@ T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
 
-@dataclass(frozen=True)
-class Row(Generic[T_co]):
+class Row(Value, Generic[T_co]):
     """The cursor rests only on rows with a key. Spans may be made late, for the rows in view alone."""
 
     spans: Sequence[Span] | Callable[[], Sequence[Span]] = ()

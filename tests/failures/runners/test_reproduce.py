@@ -1,13 +1,13 @@
 """A name is untrusted: it must reach the runner as one argument, and never as an option."""
 
 import shlex
-from dataclasses import replace
 
 import pytest
 
 from ciwatch.failures.reproduce import MAX_COMMAND_CHARACTERS, command_for
 from ciwatch.failures.runners.table import RUNNERS
 from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.values import replace
 
 HOSTILE = [
     "a'; evil; '",

@@ -1,10 +1,10 @@
 import random
-from dataclasses import replace
 
 import pytest
 
 from ciwatch.insight.matrix import infer
 from ciwatch.insight.matrix.naming import name_axes
+from ciwatch.model.values import replace
 from ciwatch.present.layout import Density, Role, Section, fit, lay_out
 from ciwatch.present.layout.labels import abbreviate, width_of
 from ciwatch.present.layout.shortening import cut_apart
