@@ -10,7 +10,7 @@ from msgspec import Struct
 from ciwatch.failures.locations import is_library
 from ciwatch.failures.rules import AFTERMATH, ALL_PASSED, GRADLE_HEADING, Kind, Rule
 from ciwatch.failures.scorer import Reading, Scorer
-from ciwatch.failures.window import EXIT_LINE, Row
+from ciwatch.failures.window import EXIT_LINE, StepLine
 from ciwatch.logs.line import Marker
 from ciwatch.logs.scanning import let_others_run
 from ciwatch.model.failed_tests import FailedTest, Outcome
@@ -40,7 +40,7 @@ class Clue(Struct, eq=False):
     """One row with its score. A step's clues are kept in order, and `index` is the position there."""
 
     index: int
-    row: Row
+    row: StepLine
     text: str
     rule: Rule
     name: str
@@ -53,7 +53,7 @@ class Clue(Struct, eq=False):
         return self.rule.kind
 
 
-def clues_of(rows: list[Row], scorer: Scorer, tests: Sequence[FailedTest] = ()) -> list[Clue]:
+def clues_of(rows: list[StepLine], scorer: Scorer, tests: Sequence[FailedTest] = ()) -> list[Clue]:
     failed = {test.log_line: test.name for test in tests if test.outcome is not Outcome.FLAKY}
     readings: dict[str, Reading] = {}
     clues = []

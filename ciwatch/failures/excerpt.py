@@ -22,7 +22,7 @@ from ciwatch.failures.signature import (
     with_its_values,
 )
 from ciwatch.failures.tests import find_tests
-from ciwatch.failures.window import Row
+from ciwatch.failures.window import StepLine
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.outline import Section, outline_of
 from ciwatch.model.excerpt import MAX_LINES, Excerpt, Location
@@ -240,9 +240,9 @@ def _is_in_library(place: Location) -> bool:
     return is_library(place.path)
 
 
-def _shown(rows: list[Row]) -> tuple[str, ...]:
+def _shown(rows: list[StepLine]) -> tuple[str, ...]:
     return tuple(map(fitted, textwrap.dedent("\n".join(tidied(row.text) for row in rows)).split("\n")))
 
 
-def _numbers(rows: list[Row]) -> tuple[int, ...]:
+def _numbers(rows: list[StepLine]) -> tuple[int, ...]:
     return tuple(row.number for row in rows)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
 
-from ciwatch.failures.runners.output import MAX_HITS, Output, Row, Rows
+from ciwatch.failures.runners.output import MAX_HITS, Output, OutputLine, OutputLines
 from ciwatch.failures.runners.runner import Batch
 from ciwatch.failures.runners.signs import joined, stemless
 from ciwatch.failures.runners.table import RUNNERS
@@ -32,7 +32,7 @@ def find_tests(log: LogFile, steps: Sequence[Step] = ()) -> FailedTests:
     outline = outline_of(log, steps)
     spans = list(_spans(log, outline))
     failed = [output for step, output in spans if _has_failed(outline, step)]
-    rows = Rows(log)
+    rows = OutputLines(log)
     found = _summed([batch for span in failed for batch in _batches(rows, span)])
     if found.tests or found.counted:
         return found
@@ -85,7 +85,7 @@ def _signs(*, at_end: bool) -> list[re.Pattern[bytes]]:
     return joined(signs) + (stemless(signs) if at_end else [])
 
 
-def _batches(rows: Rows, span: range) -> list[Batch]:
+def _batches(rows: OutputLines, span: range) -> list[Batch]:
     end = max(span.start, span.stop - _LAST_LINES)
     numbers = list(islice(rows.holding(_signs(at_end=False), span.start, end), MAX_HITS))
     batches = [Batch(is_cut=True)] if len(numbers) == MAX_HITS else []
@@ -95,8 +95,8 @@ def _batches(rows: Rows, span: range) -> list[Batch]:
     return batches
 
 
-def _by_source(marked: Iterator[Row]) -> Iterator[list[Row]]:
-    sources: dict[str, list[Row]] = {}
+def _by_source(marked: Iterator[OutputLine]) -> Iterator[list[OutputLine]]:
+    sources: dict[str, list[OutputLine]] = {}
     first_said: dict[tuple[str, str], str] = {}
     for row in marked:
         # BuildKit repeats the last lines of the stage that failed.

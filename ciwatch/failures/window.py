@@ -26,7 +26,7 @@ EXIT_LINE = re.compile(r"Process completed with exit code (-?\d+)")
 _SKIPPED = frozenset({Marker.END_GROUP, Marker.DEBUG, Marker.START_ACTION, Marker.END_ACTION})
 
 
-class Row(NamedTuple):
+class StepLine(NamedTuple):
     number: int
     marker: Marker
     text: str
@@ -55,7 +55,7 @@ def rows_of(
     section: Section,
     wanted: range = range(0),
     known: KnownLines | None = None,
-) -> list[Row]:
+) -> list[StepLine]:
     """The section's output up to its exit, without blank lines and echoed scripts.
 
     The `wanted` lines are read however far they are from the end.
@@ -76,7 +76,7 @@ def rows_of(
             echo_stop = group.stop if group and group.closed else number + 1
         if number >= echo_stop and line.marker not in _SKIPPED and line.text.strip():
             is_known = known is not None and not known.is_new(line.text)
-            rows.append(Row(number, line.marker, _scored_part(line.text.rstrip()), is_known))
+            rows.append(StepLine(number, line.marker, _scored_part(line.text.rstrip()), is_known))
     return rows
 
 
@@ -87,12 +87,12 @@ def _scored_part(text: str) -> str:
     return f"{text[: SCORED_CHARACTERS - _END_CHARACTERS - 1]}…{text[-_END_CHARACTERS:]}"
 
 
-def script_of(log: LogFile, outline: Outline, section: Section) -> list[Row]:
+def script_of(log: LogFile, outline: Outline, section: Section) -> list[StepLine]:
     """The script that a step ran, as the runner echoed it. An action has none."""
     group = outline.group_at(section.start)
     if not group or not group.closed or not log.line(group.start).text.startswith("Run "):
         return []
-    rows: list[Row] = []
+    rows: list[StepLine] = []
     stop = min(group.stop - 1, group.start + _MAX_SCRIPT_LINES)
     for number, line in enumerate(log.lines(group.start + 1, stop), group.start + 1):
         # The script is coloured, unless the log was saved without colours, and the settings follow it.
@@ -100,11 +100,11 @@ def script_of(log: LogFile, outline: Outline, section: Section) -> list[Row]:
             return rows
         if not line.spans and not rows and line.text.rstrip() in ("with:", "env:"):
             break
-        rows.append(Row(number, line.marker, line.text.rstrip()))
+        rows.append(StepLine(number, line.marker, line.text.rstrip()))
     return []
 
 
-def script_text(script: list[Row]) -> str:
+def script_text(script: list[StepLine]) -> str:
     """All of it or nothing, since part of a script does something else."""
     text = "\n".join(row.text for row in script).strip("\n")
     return text if len(text) <= MAX_SCRIPT_CHARACTERS and CLIP_MARK not in text else ""

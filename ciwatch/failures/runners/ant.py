@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from heapq import merge
 
 from ciwatch.failures.runners.jvm import trace
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -46,11 +46,11 @@ def _read(output: Output) -> Iterator[Batch]:
             suites.setdefault(suite, Batch()).tests.append(test)
     for name, batch in suites.items():
         if name and batch.counted and not batch.tests:
-            batch.tests = [failure(name, Row(batch.line or 0, ""))]
+            batch.tests = [failure(name, OutputLine(batch.line or 0, ""))]
         yield batch
 
 
-def _test(output: Output, row: Row, suite: str) -> FailedTest | None:
+def _test(output: Output, row: OutputLine, suite: str) -> FailedTest | None:
     heading, found = row, _BRIEF.match(row.text)
     if not found and _VERDICT.match(row.text):
         heading = next(output.before(row, 2), row)

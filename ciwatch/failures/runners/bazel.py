@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from heapq import merge
 
 from ciwatch.failures.runners import googletest
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -36,7 +36,7 @@ def _read(output: Output) -> Iterator[Batch]:
     if not ends and not any(output.matches(_VERDICT)):
         return
     batch = Batch()
-    reports: dict[str, list[Row]] = {}
+    reports: dict[str, list[OutputLine]] = {}
     for heading, title in output.found(rb"Test output for ", _OUTPUT):
         report = [heading, *output.after(heading, 20_000, _OUTPUT_END)]
         reports.setdefault(title[1], []).extend(report)

@@ -6,7 +6,7 @@ from heapq import merge
 from itertools import takewhile
 
 from ciwatch.failures.runners.javascript import FILE, FRAME, VALUES
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -53,7 +53,7 @@ def _read(output: Output) -> Iterator[Batch]:
         start = stop
 
 
-def _tests(output: Output, rows: list[Row]) -> Iterator[FailedTest]:
+def _tests(output: Output, rows: list[OutputLine]) -> Iterator[FailedTest]:
     file = ""
     for row in takewhile(lambda row: not _REPEATED.match(row.text), rows):
         if heading := _FILE.match(row.text):
@@ -69,7 +69,7 @@ def _tests(output: Output, rows: list[Row]) -> Iterator[FailedTest]:
             yield _test(output, row, file, found[1], Outcome.FLAKY)
 
 
-def _test(output: Output, row: Row, file: str, title: str, outcome: Outcome) -> FailedTest:
+def _test(output: Output, row: OutputLine, file: str, title: str, outcome: Outcome) -> FailedTest:
     report = list(output.before(row, 200, _BOUNDARY))[::-1]
     note = next((below.text.strip() for below in output.after(row, 1)), "")
     error = next((above for above in report if _ERROR.match(above.text)), None)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from ciwatch.failures.locations import is_library
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Place,
@@ -65,7 +65,7 @@ def _read(output: Output) -> Iterator[Batch]:
         yield replace(batch, tests=list(islice(names, len(batch.tests))))
 
 
-def _batch(output: Output, start: int, end: Row, mentions: dict[str, Row]) -> Batch:
+def _batch(output: Output, start: int, end: OutputLine, mentions: dict[str, OutputLine]) -> Batch:
     counted = total(end.text, "failed")
     listed = list(output.before(end, counted + 200, re.compile(r" *failures:$")))
     names = {row.text.strip(): row for row in reversed(listed) if indent(row) == indent(end) + 4}
@@ -84,14 +84,14 @@ def _batch(output: Output, start: int, end: Row, mentions: dict[str, Row]) -> Ba
     return batch
 
 
-def _test(name: str, row: Row, report: list[Row]) -> FailedTest:
+def _test(name: str, row: OutputLine, report: list[OutputLine]) -> FailedTest:
     message, place = said_in(report)
     if doctest := _DOCTEST.match(name):
         name, place = relative(doctest[1]) + name[doctest.end(1) :], (doctest[1], int(doctest[3]))
     return failure(name.replace("\\", "/"), row, message, place)
 
 
-def said_in(report: list[Row]) -> tuple[str, Place | None]:
+def said_in(report: list[OutputLine]) -> tuple[str, Place | None]:
     """The message and the place of a test's last panic, else the error that it returned."""
     for index in range(len(report) - 1, -1, -1):
         if panic := _PANIC.match(report[index].text):

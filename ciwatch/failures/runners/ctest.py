@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, takewhile
 
 from ciwatch.failures.runners import googletest
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -64,15 +64,15 @@ def _read(output: Output) -> Iterator[Batch]:
     yield Batch(tests, counted if ends else None, quoted=quoted)
 
 
-def _by_number(rows: list[Row]) -> dict[str, list[Row]]:
+def _by_number(rows: list[OutputLine]) -> dict[str, list[OutputLine]]:
     """With -V a test's lines come before its result, under its number."""
-    numbered: dict[str, list[Row]] = {}
+    numbered: dict[str, list[OutputLine]] = {}
     for row in rows:
         numbered.setdefault(row.text.partition(": ")[0], []).append(row)
     return numbered
 
 
-def _listed(output: Output, heading: Row) -> dict[str, FailedTest]:
+def _listed(output: Output, heading: OutputLine) -> dict[str, FailedTest]:
     listed = {}
     for row in output.after(heading, output.stop):
         if not (found := _ENTRY.match(row.text)):
@@ -81,7 +81,9 @@ def _listed(output: Output, heading: Row) -> dict[str, FailedTest]:
     return listed
 
 
-def _tests(output: Output, row: Row, name: str, verdict: str, numbered: list[Row]) -> list[FailedTest]:
+def _tests(
+    output: Output, row: OutputLine, name: str, verdict: str, numbered: list[OutputLine]
+) -> list[FailedTest]:
     report = numbered or list(output.after(row, 20_000, _REPORT_END))
     if verdict == "Failed" and (cases := googletest.cases(output, report)):
         return googletest.within(name, cases)
@@ -90,7 +92,7 @@ def _tests(output: Output, row: Row, name: str, verdict: str, numbered: list[Row
     return [failure(name, row, said or verdict, selector=[name])]
 
 
-def _verbose(output: Output, result: Row) -> Iterator[Row]:
+def _verbose(output: Output, result: OutputLine) -> Iterator[OutputLine]:
     label = result.text.partition("#")[2].partition(":")[0] + ": "
     own = (row for row in output.before(result, 200) if row.text.startswith(label))
     for row in reversed(list(takewhile(lambda row: "Test timeout computed" not in row.text, own))):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -31,7 +31,7 @@ _LABEL = re.compile(r" *(?:Error Message:|from \S+\.dll)")
 def _read(output: Output) -> Iterator[Batch]:
     """One batch, since test projects run at once and print between each other."""
     batch = Batch()
-    mentions: dict[str, Row] = {}
+    mentions: dict[str, OutputLine] = {}
     for row in output.marked:
         if found := _FAILED.match(row.text) or _untimed(output, row):
             batch.tests.append(_test(output, row, found[found.lastindex or 0]))
@@ -44,17 +44,17 @@ def _read(output: Output) -> Iterator[Batch]:
     yield batch
 
 
-def _untimed(output: Output, row: Row) -> re.Match[str] | None:
+def _untimed(output: Output, row: OutputLine) -> re.Match[str] | None:
     found = _UNTIMED.match(row.text)
     return found if found and any(_LABEL.match(below.text) for below in output.after(row, 1)) else None
 
 
-def _listed_count(output: Output, row: Row) -> re.Match[str] | None:
+def _listed_count(output: Output, row: OutputLine) -> re.Match[str] | None:
     found = _LISTED_COUNT.match(row.text)
     return found if found and any(_TOTAL.match(above.text) for above in output.before(row, 3)) else None
 
 
-def _test(output: Output, row: Row, name: str) -> FailedTest:
+def _test(output: Output, row: OutputLine, name: str) -> FailedTest:
     report = [below for below in output.after(row, 200, _REPORT_END) if not _LABEL.match(below.text)]
     said = list(takewhile(lambda below: not below.text.lstrip().startswith(("Stack Trace:", "at ")), report))
     method = name.partition("(")[0].strip()

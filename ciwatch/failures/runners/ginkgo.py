@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Place,
@@ -60,9 +60,9 @@ def _once(tests: list[FailedTest], counted: int) -> list[FailedTest]:
     return [test if tries[test.name] == most else replace(test, outcome=Outcome.FLAKY) for test in once]
 
 
-def _reports(output: Output, start: int, stop: int) -> dict[Place | None, list[tuple[Row, str]]]:
+def _reports(output: Output, start: int, stop: int) -> dict[Place | None, list[tuple[OutputLine, str]]]:
     """A message stands between two places: the spec's own, and that of the failure."""
-    reports: dict[Place | None, list[tuple[Row, str]]] = {}
+    reports: dict[Place | None, list[tuple[OutputLine, str]]] = {}
     for heading, _ in output.found("•".encode(), _REPORT, start, stop):
         said: list[str] = []
         is_past_titles = False

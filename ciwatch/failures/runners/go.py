@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
 
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -97,16 +97,18 @@ def _from_text(output: Output) -> Iterator[Batch]:
         yield Batch(tests, max(len(tests), not suites) if is_over else None, stop)
 
 
-def _without_suites(failed: dict[str, Row], suites: list[int]) -> dict[str, Row]:
+def _without_suites(failed: dict[str, OutputLine], suites: list[int]) -> dict[str, OutputLine]:
     """The test that fails next after Ginkgo's summary is the one that ran the specs."""
     names = sorted(failed, key=failed.__getitem__)
     places = {bisect_left(names, suite, key=lambda name: failed[name].number) for suite in suites}
     return {name: failed[name] for index, name in enumerate(names) if index not in places}
 
 
-def _with_reports(output: Output, package: str, failed: dict[str, Row], lines: range) -> list[FailedTest]:
+def _with_reports(
+    output: Output, package: str, failed: dict[str, OutputLine], lines: range
+) -> list[FailedTest]:
     """With -v a test's lines come under each line that resumes it, and else under its verdict."""
-    resumed: dict[str, list[Row]] = {}
+    resumed: dict[str, list[OutputLine]] = {}
     if failed:
         names = "|".join(map(re.escape, failed)) if len(failed) <= _FEW else ""
         key = f"=== (?:RUN|CONT|NAME) +(?:{names})".encode()
@@ -120,7 +122,7 @@ def _with_reports(output: Output, package: str, failed: dict[str, Row], lines: r
     return tests
 
 
-def _test(package: str, name: str, row: Row, report: list[Row]) -> FailedTest:
+def _test(package: str, name: str, row: OutputLine, report: list[OutputLine]) -> FailedTest:
     """Logging looks like failing, so a panic comes first, then testify's first error, then the last line."""
     message, place = "", None
     for index, below in enumerate(report):
@@ -141,7 +143,7 @@ def _test(package: str, name: str, row: Row, report: list[Row]) -> FailedTest:
     return failure(f"{package}.{name}" if package.strip(".") else name, row, message, place, [package, name])
 
 
-def _not_built(output: Output, row: Row, package: str) -> FailedTest:
+def _not_built(output: Output, row: OutputLine, package: str) -> FailedTest:
     heading = next(
         output.search(f"# [\\w./-]*{re.escape(package)}(?:_test)?[ \\n\\\\]".encode(), stop=row.number), None
     )
@@ -204,7 +206,7 @@ def _from_gotestsum(output: Output) -> list[FailedTest]:
 _SUMMED_END = re.compile(r"=== (?:FAIL|Errors)|DONE ")
 
 
-def _event(row: Row) -> dict[str, str]:
+def _event(row: OutputLine) -> dict[str, str]:
     with suppress(ValueError, RecursionError):
         if row.text.startswith("{"):
             return {key: value for key, value in json.loads(row.text).items() if isinstance(value, str)}
@@ -225,7 +227,7 @@ def _from_json(output: Output) -> Iterator[Batch]:
         yield Batch(tests, max(len(tests), 1))
 
 
-def _printed(output: Output, row: Row, package: str, name: str) -> list[Row]:
+def _printed(output: Output, row: OutputLine, package: str, name: str) -> list[OutputLine]:
     report = []
     for above in output.before(row, _REPORT_LINES):
         event = _event(above) if name[:20] in above.text else {}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -36,7 +36,7 @@ def _read(output: Output) -> Iterator[Batch]:
             yield Batch(tests)
 
 
-def cases(output: Output, rows: Sequence[Row]) -> list[FailedTest]:
+def cases(output: Output, rows: Sequence[OutputLine]) -> list[FailedTest]:
     tests: dict[str, FailedTest] = {}
     for row in rows:
         if (found := _FAILED.match(row.text)) and found[1] not in tests:
@@ -45,7 +45,7 @@ def cases(output: Output, rows: Sequence[Row]) -> list[FailedTest]:
     return list(tests.values())
 
 
-def _test(name: str, row: Row, report: list[Row]) -> FailedTest:
+def _test(name: str, row: OutputLine, report: list[OutputLine]) -> FailedTest:
     for index, above in enumerate(report):
         if found := _FAILURE.match(above.text):
             said = takewhile(lambda below: not _FAILURE.match(below.text), report[index + 1 : index + 6])

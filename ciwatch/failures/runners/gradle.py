@@ -7,7 +7,7 @@ from heapq import merge
 from itertools import islice
 
 from ciwatch.failures.runners.jvm import simple, trace
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -58,7 +58,7 @@ def _short(name: str) -> tuple[str, str]:
     return simple(name.partition(" > ")[0]), name.rpartition(" > ")[2]
 
 
-def _name(output: Output, row: Row) -> str:
+def _name(output: Output, row: OutputLine) -> str:
     if found := _FAILED.match(row.text):
         return _WORKERS.sub("", found[1])
     if found := _LOGGED.match(row.text):
@@ -67,7 +67,7 @@ def _name(output: Output, row: Row) -> str:
     return ""
 
 
-def _test(output: Output, row: Row, name: str, task: str) -> FailedTest:
+def _test(output: Output, row: OutputLine, name: str, task: str) -> FailedTest:
     owner, *levels = name.split(" > ")
     if not levels:
         owner, _, method = owner.partition("[")[0].rpartition(".")

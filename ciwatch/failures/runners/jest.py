@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from heapq import merge
 
 from ciwatch.failures.runners.javascript import FILE, FRAME, VALUES
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -66,7 +66,7 @@ def _has_failed(test: FailedTest) -> bool:
 
 
 def _tests(
-    output: Output, marked: list[Row], start: int, stop: int
+    output: Output, marked: list[OutputLine], start: int, stop: int
 ) -> tuple[list[FailedTest], list[FailedTest]]:
     """Each title once for each project that ran it, and the further bullets of those titles."""
     bullets = list(output.search("● ".encode(), start, stop))
@@ -76,7 +76,7 @@ def _tests(
     start = min(row.number for row in (*bullets[:1], *retries[:1]))
     others = [output.search(key, start - 1000, stop) for key in (b"PASS", b"Errors thrown in", "❌".encode())]
     tests: dict[str, FailedTest] = {}
-    waiting: list[tuple[Row, str]] = []
+    waiting: list[tuple[OutputLine, str]] = []
     repeats: list[FailedTest] = []
     seen: set[str] = set()
     file, project, is_new = None, "", False
@@ -102,7 +102,7 @@ def _tests(
     return list(tests.values()), repeats
 
 
-def _test(output: Output, row: Row, file: str, title: str) -> FailedTest:
+def _test(output: Output, row: OutputLine, file: str, title: str) -> FailedTest:
     report = list(output.after(row, 300, _REPORT_END))
     message = statement(report)
     if message.startswith("expect("):
@@ -116,7 +116,7 @@ def _test(output: Output, row: Row, file: str, title: str) -> FailedTest:
     return failure(f"{file}{_SEPARATOR}{title}", row, message, place, [file, title.replace(_SEPARATOR, " ")])
 
 
-def _counted(output: Output, end: Row, tests: list[FailedTest]) -> int:
+def _counted(output: Output, end: OutputLine, tests: list[FailedTest]) -> int:
     """Jest counts a file that did not load among the files, and not among the tests."""
     failed = list(filter(_has_failed, tests))
     counts = " ".join(row.text for row in output.after(end, 3) if row.text.lstrip().startswith("Tests:"))

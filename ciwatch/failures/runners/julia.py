@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from heapq import merge
 
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -37,7 +37,7 @@ def _read(output: Output) -> Iterator[Batch]:
     )
 
 
-def _test(output: Output, row: Row, heading: re.Match[str]) -> FailedTest:
+def _test(output: Output, row: OutputLine, heading: re.Match[str]) -> FailedTest:
     said = [below.text.strip() for below in output.after(row, 8, _REPORT_END)]
     said = [text for text in said if text not in _PREAMBLE]
     if "Error During" in row.text:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from ciwatch.failures.runners.output import Row
+from ciwatch.failures.runners.output import OutputLine
 from ciwatch.failures.runners.runner import Place, statement
 
 FRAME = re.compile(r" *at (?:[\w.@-]*/+)?([\w.$]+)\.([^.(]+)\(([\w$]+\.\w+):(\d{1,7})\)")
@@ -15,9 +15,9 @@ def simple(owner: str) -> str:
     return owner.rpartition(".")[2].partition("$")[0]
 
 
-def trace(rows: Iterable[Row], owner: str) -> tuple[str, Place | None]:
+def trace(rows: Iterable[OutputLine], owner: str) -> tuple[str, Place | None]:
     """The message, and the first frame in the test's class. Its path starts at the root of the packages."""
-    said: list[Row] = []
+    said: list[OutputLine] = []
     place, is_in_frames = None, False
     for row in rows:
         is_in_frames |= row.text.lstrip().startswith("at ")

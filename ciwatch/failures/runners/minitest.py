@@ -6,7 +6,7 @@ from heapq import merge
 from itertools import dropwhile
 
 from ciwatch.failures.locations import is_library
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Place,
@@ -61,7 +61,7 @@ def _read(output: Output) -> Iterator[Batch]:
         start = stop
 
 
-def _test(output: Output, row: Row) -> FailedTest | None:
+def _test(output: Output, row: OutputLine) -> FailedTest | None:
     below = next(output.after(row, 1), row)
     if _HEADING.match(row.text):
         # Rake complains on the other stream at this very moment, and its lines can come between.
@@ -83,7 +83,7 @@ def _test(output: Output, row: Row) -> FailedTest | None:
     return None
 
 
-def _from_test_unit(output: Output, row: Row, found: re.Match[str]) -> FailedTest:
+def _from_test_unit(output: Output, row: OutputLine, found: re.Match[str]) -> FailedTest:
     """test-unit selects by the method alone."""
     test = _reported(output, row, found[2], found[1], _place(found), found[5] or "")
     return replace(test, selector=(*test.selector, found[1]))
@@ -94,7 +94,7 @@ def _place(found: re.Match[str]) -> Place | None:
 
 
 def _reported(
-    output: Output, row: Row, owner: str, method: str, place: Place | None = None, said: str = ""
+    output: Output, row: OutputLine, owner: str, method: str, place: Place | None = None, said: str = ""
 ) -> FailedTest:
     report = list(output.after(row, 200, _REPORT_END))
     # test-unit shows the stack and the source above the message.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
 from ciwatch.failures.runners.javascript import FILE, FRAME
-from ciwatch.failures.runners.output import NUMBERED, Output, Row
+from ciwatch.failures.runners.output import NUMBERED, Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -58,7 +58,7 @@ def _read(output: Output) -> Iterator[Batch]:
         start = end.number
 
 
-def _entries(output: Output, end: Row, stop: int) -> Iterator[tuple[Row, list[Row]]]:
+def _entries(output: Output, end: OutputLine, stop: int) -> Iterator[tuple[OutputLine, list[OutputLine]]]:
     """The first line of each report, and the lines of its title."""
     turn = 1
     for row, entry in output.found(NUMBERED, _ENTRY, end.number, stop):
@@ -71,7 +71,7 @@ def _entries(output: Output, end: Row, stop: int) -> Iterator[tuple[Row, list[Ro
                 yield row, titles
 
 
-def _titles(output: Output, row: Row, first: Row) -> list[Row]:
+def _titles(output: Output, row: OutputLine, first: OutputLine) -> list[OutputLine]:
     """Each level has its own line, indented further, and the last ends in a colon above the message."""
     titles = [first]
     for below in output.after(row, _MAX_TITLE_LINES):
@@ -85,7 +85,7 @@ def _titles(output: Output, row: Row, first: Row) -> list[Row]:
     return next((titles[: turn + 1] for turn, title in enumerate(titles) if title.text.endswith(":")), [])
 
 
-def _test(output: Output, row: Row, titles: list[Row], stop: int, spec: str) -> FailedTest:
+def _test(output: Output, row: OutputLine, titles: list[OutputLine], stop: int, spec: str) -> FailedTest:
     report = list(output.after(titles[-1], min(stop - titles[-1].number - 1, _REPORT_LINES), _RESULTS))
     message = statement(takewhile(lambda below: below.text.strip() != _DIFF_LEGEND, report))
     printed = " ".join(title.text.strip() for title in titles).removesuffix(":")

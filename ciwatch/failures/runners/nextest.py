@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ciwatch.failures.runners.cargo import said_in
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -69,7 +69,7 @@ def _read(output: Output) -> Iterator[Batch]:
     yield Batch(list(tests.values()), counted if ends else None, quoted=quoted)
 
 
-def _test(output: Output, row: Row, found: re.Match[str]) -> FailedTest:
+def _test(output: Output, row: OutputLine, found: re.Match[str]) -> FailedTest:
     message, place = said_in(list(output.after(row, 1000, _REPORT_END)))
     return failure(
         f"{found['binary']} {found['name']}", row, message, place, [found["binary"], found["name"]]

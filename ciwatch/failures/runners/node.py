@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -68,7 +68,7 @@ def _from_tap(output: Output, start: int, stop: int) -> Iterator[FailedTest]:
             yield _test(row, title, fields.get("error", ""), _LOCATION.match(fields.get("location", "")))
 
 
-def _test(row: Row, title: str, message: str, place: re.Match[str] | None) -> FailedTest:
+def _test(row: OutputLine, title: str, message: str, place: re.Match[str] | None) -> FailedTest:
     file = relative(place[1]) if place else ""
     if file and relative(title).endswith(file):
         return failure(file, row, message, (file, None), [file], Outcome.NOT_LOADED)

@@ -37,7 +37,7 @@ _NEIGHBOURS = 12
 _LABEL_TRIES = 4
 
 
-class Row(NamedTuple):
+class OutputLine(NamedTuple):
     """`source` is the prefix that was taken off, and `clock` BuildKit's time for the line."""
 
     number: int
@@ -46,7 +46,7 @@ class Row(NamedTuple):
     clock: str = ""
 
 
-class Rows:
+class OutputLines:
     """The lines of a log as rows."""
 
     def __init__(self, log: LogFile) -> None:
@@ -67,7 +67,7 @@ class Rows:
                         yield number
                     number += 1
 
-    def _read(self, number: int) -> Row:
+    def _read(self, number: int) -> OutputLine:
         line = self._log.line(number, colours=False)
         text, source, clock = line.text[:MAX_ROW_CHARACTERS].rstrip(), "", ""
         if (stage := _BUILDKIT.match(text)) and (stage[1] or self._is_repeated_stage(number)):
@@ -78,7 +78,7 @@ class Rows:
                 break
             text, source = text[label.end() :], source + label[0].rstrip()
         tag = _TAG.match(text)
-        return Row(number, text[tag.end() :] if tag else text, source, clock)
+        return OutputLine(number, text[tag.end() :] if tag else text, source, clock)
 
     def _is_repeated_stage(self, number: int) -> bool:
         return any(_BUILDKIT.match(text) for text in self._around(number, 1))
@@ -100,17 +100,17 @@ class Rows:
 class Output:
     """`marked` are the rows that hold some runner's sign. The rest are read only when asked for."""
 
-    def __init__(self, rows: Rows, marked: list[Row], start: int, stop: int) -> None:
+    def __init__(self, rows: OutputLines, marked: list[OutputLine], start: int, stop: int) -> None:
         self._rows = rows
         self._source = marked[0].source
         self.marked, self.start, self.stop = marked, start, stop
 
-    def matches(self, pattern: re.Pattern[str]) -> Iterator[tuple[Row, re.Match[str]]]:
+    def matches(self, pattern: re.Pattern[str]) -> Iterator[tuple[OutputLine, re.Match[str]]]:
         return ((row, found) for row in self.marked if (found := pattern.match(row.text)))
 
-    def invocations(self, end: re.Pattern[str]) -> Iterator[tuple[list[Row], Row | None]]:
+    def invocations(self, end: re.Pattern[str]) -> Iterator[tuple[list[OutputLine], OutputLine | None]]:
         """The marked rows before each summary, with it; then those that no summary follows."""
-        rows: list[Row] = []
+        rows: list[OutputLine] = []
         for row in self.marked:
             if end.match(row.text):
                 yield rows, row
@@ -120,15 +120,19 @@ class Output:
         if rows:
             yield rows, None
 
-    def after(self, row: Row, limit: int = 200, until: re.Pattern[str] | None = None) -> Iterator[Row]:
+    def after(
+        self, row: OutputLine, limit: int = 200, until: re.Pattern[str] | None = None
+    ) -> Iterator[OutputLine]:
         """The rows that follow and are not blank, up to one that matches `until`."""
         return self._own(range(row.number + 1, min(row.number + 1 + limit, self.stop)), until)
 
-    def before(self, row: Row, limit: int = 200, until: re.Pattern[str] | None = None) -> Iterator[Row]:
+    def before(
+        self, row: OutputLine, limit: int = 200, until: re.Pattern[str] | None = None
+    ) -> Iterator[OutputLine]:
         """Likewise backwards, the nearest first."""
         return self._own(range(row.number - 1, max(row.number - limit, self.start) - 1, -1), until)
 
-    def search(self, key: bytes, start: int | None = None, stop: int | None = None) -> Iterator[Row]:
+    def search(self, key: bytes, start: int | None = None, stop: int | None = None) -> Iterator[OutputLine]:
         """The rows that hold an expression. Colours are still there, so it must not cross one."""
         start, stop = max(start or 0, self.start), self.stop if stop is None else min(stop, self.stop)
         numbers = self._rows.holding([compiled(key)], start, stop)
@@ -136,11 +140,11 @@ class Output:
 
     def found(
         self, key: bytes, pattern: re.Pattern[str], start: int | None = None, stop: int | None = None
-    ) -> Iterator[tuple[Row, re.Match[str]]]:
+    ) -> Iterator[tuple[OutputLine, re.Match[str]]]:
         """Those of the rows that hold `key` which also match `pattern`."""
         return ((row, found) for row in self.search(key, start, stop) if (found := pattern.match(row.text)))
 
-    def _own(self, numbers: Iterable[int], until: re.Pattern[str] | None) -> Iterator[Row]:
+    def _own(self, numbers: Iterable[int], until: re.Pattern[str] | None) -> Iterator[OutputLine]:
         for row in map(self._rows.at, numbers):
             if not row.text or (self._source and row.source != self._source):
                 continue

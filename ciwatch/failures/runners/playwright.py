@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from ciwatch.failures.runners.javascript import FILE, FRAME, VALUES
-from ciwatch.failures.runners.output import NUMBERED, Output, Row
+from ciwatch.failures.runners.output import NUMBERED, Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -33,7 +33,7 @@ _REPORT_END = re.compile(r" *(?:\d+\) .* › |Retry #\d|\d+ (?:failed|flaky)$)")
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    reports: dict[tuple[str, ...], Row] | None = None
+    reports: dict[tuple[str, ...], OutputLine] | None = None
     for row, count in output.matches(_COUNT):
         outcome = Outcome.FAILED if count[2] == "failed" else Outcome.FLAKY
         batch = Batch(counted=int(count[1]) if outcome is Outcome.FAILED else 0, line=row.number)
@@ -51,8 +51,8 @@ def _parts(found: re.Match[str]) -> tuple[tuple[str, ...], str]:
     return (relative(found["file"]), found["line"], found["project"] or ""), found["title"].rstrip("─= ")
 
 
-def _reports(output: Output) -> dict[tuple[str, ...], Row]:
-    reports: dict[tuple[str, ...], Row] = {}
+def _reports(output: Output) -> dict[tuple[str, ...], OutputLine]:
+    reports: dict[tuple[str, ...], OutputLine] = {}
     for row, heading in output.found(NUMBERED, _HEADING):
         key, title = _parts(heading)
         # A heading goes on with the step that failed.
@@ -62,7 +62,7 @@ def _reports(output: Output) -> dict[tuple[str, ...], Row]:
     return reports
 
 
-def _test(output: Output, row: Row, key: tuple[str, ...], title: str, outcome: Outcome) -> FailedTest:
+def _test(output: Output, row: OutputLine, key: tuple[str, ...], title: str, outcome: Outcome) -> FailedTest:
     file, line, project = key
     report = list(output.after(row, 200, _REPORT_END)) if _HEADING.match(row.text) else []
     name = " › ".join(filter(None, (project and f"[{project}]", file, title)))

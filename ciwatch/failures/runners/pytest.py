@@ -8,7 +8,7 @@ from heapq import merge
 from msgspec import Struct
 
 from ciwatch.failures.locations import is_library
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import Batch, Place, Runner, failure, relative, total
 from ciwatch.failures.runners.selecting import all_loaded, paths
 from ciwatch.failures.runners.signs import SOME_FAILED
@@ -50,9 +50,9 @@ _BY_KEYWORD = ("-k",)
 
 
 class _Session(Struct):
-    start: Row
-    rows: list[Row] = field(default_factory=list)
-    end: Row | None = None
+    start: OutputLine
+    rows: list[OutputLine] = field(default_factory=list)
+    end: OutputLine | None = None
     inner: list[range] = field(default_factory=list)
     has_reports: bool = False
 
@@ -74,7 +74,7 @@ def _is_own(text: str) -> bool:
     return bool(_mention(text) or _BANNER.match(text) or _END.match(text))
 
 
-def _outermost(rows: list[Row]) -> list[_Session]:
+def _outermost(rows: list[OutputLine]) -> list[_Session]:
     """A session that starts and ends within another is one that a test ran."""
     done: list[_Session] = []
     stack: list[_Session] = []
@@ -126,7 +126,7 @@ def _split(text: str) -> tuple[str, str]:
     return name, message
 
 
-def _mentions(session: _Session) -> dict[tuple[str, str, int], tuple[Row, str]]:
+def _mentions(session: _Session) -> dict[tuple[str, str, int], tuple[OutputLine, str]]:
     """The summary has a line for each failure that counts, so for a file that did not load one per worker."""
     mentions = {}
     turns: Counter[tuple[str, str]] = Counter()
@@ -185,14 +185,14 @@ def _title(name: str) -> str:
     return (".".join(name.split("::")[1:]) or name) + bracket + parameters
 
 
-def _headings(output: Output, session: _Session, stop: int) -> dict[tuple[str, str], list[Row]]:
+def _headings(output: Output, session: _Session, stop: int) -> dict[tuple[str, str], list[OutputLine]]:
     if session.start.text.startswith("Test session"):
         rows = output.search("― ".encode(), session.start.number, stop)
     elif first := next((row.number for row in session.rows if _BANNER.match(row.text)), None):
         rows = merge(output.search(rb"_ [^_\n]", first, stop), output.search(rb"=== ", first, stop))
     else:
         return {}
-    headings: dict[tuple[str, str], list[Row]] = {}
+    headings: dict[tuple[str, str], list[OutputLine]] = {}
     is_failure, inner = True, session.inner[::-1]
     for row in dict.fromkeys(rows):
         while inner and inner[-1].stop < row.number:
@@ -208,7 +208,7 @@ def _headings(output: Output, session: _Session, stop: int) -> dict[tuple[str, s
     return headings
 
 
-def _test(output: Output, name: str, row: Row, message: str, heading: Row | None) -> FailedTest:
+def _test(output: Output, name: str, row: OutputLine, message: str, heading: OutputLine | None) -> FailedTest:
     file = name.partition("::")[0]
     is_file = "::" not in name and (heading is not row or "collecting" in row.text)
     said, place = _report(output, heading, file) if heading else ("", None)
@@ -224,7 +224,7 @@ def _test(output: Output, name: str, row: Row, message: str, heading: Row | None
     return failure(name, heading or row, message, place or (file, None), outcome=outcome)
 
 
-def _report(output: Output, heading: Row, file: str) -> tuple[str, Place | None]:
+def _report(output: Output, heading: OutputLine, file: str) -> tuple[str, Place | None]:
     """The last exception of a chain is the one that failed the test."""
     message, plain, was_marked = "", "", False
     places: list[tuple[str, int]] = []
@@ -253,7 +253,7 @@ def _flaky(output: Output, lines: range, failed: set[str]) -> Iterator[FailedTes
             yield failure(name, row, mention[2], (name.partition("::")[0], None), outcome=Outcome.FLAKY)
 
 
-def _crashed(output: Output, row: Row, message: str) -> Iterator[FailedTest]:
+def _crashed(output: Output, row: OutputLine, message: str) -> Iterator[FailedTest]:
     """The interpreter died, and its stack shows the test next to pytest's call of it."""
     stack = list(output.after(row, 400))
     call = next((index for index, below in enumerate(stack) if _CALL.search(below.text)), None)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from ciwatch.failures.runners.output import NUMBERED, Output, Row
+from ciwatch.failures.runners.output import NUMBERED, Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Place,
@@ -41,7 +41,7 @@ def _read(output: Output) -> Iterator[Batch]:
     for index, end in enumerate(ends):
         start = ends[index - 1].number if index else output.start
         stop = ends[index + 1].number if index + 1 < len(ends) else output.stop
-        headings: dict[str, list[Row]] = {}
+        headings: dict[str, list[OutputLine]] = {}
         for row, found in output.found(NUMBERED, _HEADING, start, end.number):
             headings.setdefault(found[2].strip(), []).append(row)
         tests = [
@@ -60,7 +60,7 @@ def _read(output: Output) -> Iterator[Batch]:
         yield Batch(tests, total(end.text, "failures?|errors?"), end.number)
 
 
-def _test(output: Output, row: Row, location: str, description: str) -> FailedTest:
+def _test(output: Output, row: OutputLine, location: str, description: str) -> FailedTest:
     location = relative(location)
     file = re.sub(r":\d+$|\[[\d:,]+\]$", "", location)
     message, place = _report(output, row, file) if _HEADING.match(row.text) else ("", (file, None))
@@ -69,7 +69,7 @@ def _test(output: Output, row: Row, location: str, description: str) -> FailedTe
     return failure(f"{file} › {description}", row, message, place, [file, location])
 
 
-def _report(output: Output, heading: Row, file: str) -> tuple[str, Place]:
+def _report(output: Output, heading: OutputLine, file: str) -> tuple[str, Place]:
     """The source of the line that failed comes first, and a blank line sets off most messages from it."""
     report = list(output.after(heading, 200, _REPORT_END))
     # Of the several failures of one example, the first.

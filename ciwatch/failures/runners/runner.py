@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ciwatch.failures.locations import is_library
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.model.failed_tests import MAX_MESSAGE_CHARACTERS, FailedTest, Outcome
 from ciwatch.model.text import shorten
 from ciwatch.model.values import field, replace
@@ -68,7 +68,7 @@ def _with_times(batch: Batch) -> Batch:
 
 def failure(
     name: str,
-    row: Row,
+    row: OutputLine,
     message: str = "",
     place: Place | None = None,
     selector: Iterable[str] = (),
@@ -103,7 +103,7 @@ def relative(path: str) -> str:
     return (path[checkout.end() :] if checkout else path).removeprefix("./")
 
 
-def place_in(rows: Iterable[Row], pattern: re.Pattern[str], file: str = "") -> Place | None:
+def place_in(rows: Iterable[OutputLine], pattern: re.Pattern[str], file: str = "") -> Place | None:
     """The first place in `file`, else the first in the project. The groups are a path and a line."""
     first = None
     for row in rows:
@@ -118,7 +118,7 @@ def place_in(rows: Iterable[Row], pattern: re.Pattern[str], file: str = "") -> P
     return first
 
 
-def statement(rows: Iterable[Row], limit: int = 3) -> str:
+def statement(rows: Iterable[OutputLine], limit: int = 3) -> str:
     """The first row, joined with the next ones where it only introduces them."""
     parts: list[str] = []
     for row in rows:
@@ -130,13 +130,13 @@ def statement(rows: Iterable[Row], limit: int = 3) -> str:
     return " ".join(parts)
 
 
-def with_values(message: str, rows: Iterable[Row], labels: tuple[str, ...]) -> str:
+def with_values(message: str, rows: Iterable[OutputLine], labels: tuple[str, ...]) -> str:
     """Adds what was expected and what was found, where an assertion prints those below its message."""
     values = (text for row in rows if (text := row.text.strip()).startswith(labels) and text not in message)
     return ", ".join([message, *values])
 
 
-def indent(row: Row) -> int:
+def indent(row: OutputLine) -> int:
     return len(row.text) - len(row.text.lstrip())
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
 from ciwatch.failures.runners.jvm import simple, trace
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -66,7 +66,7 @@ def _has_crashed(output: Output) -> bool:
     return any("Failed to execute goal" in row.text for row in output.marked)
 
 
-def _from_headings(output: Output, rows: list[Row]) -> list[FailedTest]:
+def _from_headings(output: Output, rows: list[OutputLine]) -> list[FailedTest]:
     tests: dict[str, FailedTest] = {}
     running = ""
     for row in rows:
@@ -96,7 +96,7 @@ def _parts(title: str, running: str) -> tuple[str, str]:
     return running, title
 
 
-def _results(output: Output, start: int, end: Row) -> list[FailedTest]:
+def _results(output: Output, start: int, end: OutputLine) -> list[FailedTest]:
     """The list above the count, which has short names, and alone says what was flaky."""
     tests = []
     outcome = None

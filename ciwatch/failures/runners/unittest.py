@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -43,7 +43,7 @@ def _read(output: Output) -> Iterator[Batch]:
             yield Batch(tests)
 
 
-def _test(output: Output, row: Row, heading: re.Match[str]) -> FailedTest:
+def _test(output: Output, row: OutputLine, heading: re.Match[str]) -> FailedTest:
     name, owner, outcome = heading[1], heading[2] or "", Outcome.FAILED
     if owner.startswith("unittest.loader."):
         name, outcome = owner.partition("_FailedTest.")[2] or name, Outcome.NOT_LOADED

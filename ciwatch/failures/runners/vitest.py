@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ciwatch.failures.runners.javascript import FILE, FRAME
-from ciwatch.failures.runners.output import Output, Row
+from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
     Runner,
@@ -39,7 +39,7 @@ def _read(output: Output) -> Iterator[Batch]:
     for rows, end in output.invocations(_END):
         stop = end.number if end else output.stop
         tests: dict[str, FailedTest] = {}
-        report: list[Row] = []
+        report: list[OutputLine] = []
         following = None
         first_test = next((row.number for row in rows if _TESTS.match(row.text)), stop)
         for row in reversed(rows):
@@ -62,7 +62,7 @@ def _read(output: Output) -> Iterator[Batch]:
         start = stop
 
 
-def _test(row: Row, heading: re.Match[str], report: list[Row], *, is_suite: bool) -> FailedTest:
+def _test(row: OutputLine, heading: re.Match[str], report: list[OutputLine], *, is_suite: bool) -> FailedTest:
     file, title = relative(heading[1]), heading[2]
     place = place_in(report, FRAME, file) or (file, None)
     if not title:
