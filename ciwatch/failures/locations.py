@@ -1,7 +1,6 @@
 """Finds the places in source files that a tool's output names."""
 
-import re
-
+from ciwatch.failures.patterns import regex
 from ciwatch.model.excerpt import Location
 
 _MAX_LINE_LENGTH = 1000
@@ -11,17 +10,17 @@ _PATH = (
     r"(?<![\w./\\@+~-])(?P<path>(?:[A-Za-z]:[\\/])?[\w./\\@+~-]{0,260}"
     r"(?:\.(?:[A-Za-z][A-Za-z0-9+]{0,3}|" + _LONG_EXTENSIONS + r")|Dockerfile|Makefile))"
 )
-_PLACE = re.compile(
+_PLACE = regex(
     _PATH + r"(?:"
     r":(?:line | ?\[| \()?"  # a.c:3, a.cs:line 3, A.java:[3,5], A.kt: (3, 5)
     r"|\((?=\d+(?:,\d+\)|\)) ?:)"  # a.ts(3,5)
     r"|\", line |:? (?:on |at )?line "  # "a.py", line 3; a.php on line 3; a.sh: line 3
     r")(?P<line>\d{1,7})(?!\d|\.\d)"
 )
-_ESLINT_FILE = re.compile(_PATH)
-_ESLINT_ROW = re.compile(r"(\d{1,7}):\d+ +(?:error|warning) ")
-_HOST = re.compile(r"^//[^/]|\.(?:com|org|net|io|dev|local|internal)$")
-_LIBRARY = re.compile(
+_ESLINT_FILE = regex(_PATH)
+_ESLINT_ROW = regex(r"(\d{1,7}):\d+ +(?:error|warning) ")
+_HOST = regex(r"^//[^/]|\.(?:com|org|net|io|dev|local|internal)$")
+_LIBRARY = regex(
     r"site-packages|dist-packages|node_modules|hostedtoolcache|[/\\]lib[/\\](?:python|ruby)|[/\\]gems[/\\]"
     r"|\.cargo[/\\]|(?:^|\s)/rustc/|[/\\]pkg[/\\]mod[/\\]|(?:^|[/\\])vendor[/\\]|^/usr/(?:lib|include|local|share)"
     r"|\.julia[/\\]|[/\\]stdlib[/\\]|[/\\]_temp[/\\]|[/\\]src[/\\](?:runtime|testing)[/\\]|node:internal"

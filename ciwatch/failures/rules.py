@@ -81,7 +81,7 @@ RULES: dict[str, list[Rule]] = {
     "progress": _noise(
         r"\[ *(?:OK|RUN|PASSED|SKIPPED|-+|=+) *\]|Passed |Skipped |\[gw\d+\] .{0,10}(?:PASSED|SKIPPED|XFAIL)",
         r"\S++(?: \S++){0,8}? (?:PASSED|SKIPPED|XFAIL|XPASS|STARTED)\b",
-        r".*(?:\.\.\. ?(?:ok|skipped|ignored|expected failure)|\.{3} *(?:Passed|Skipped))\b",
+        r".*\.\.\.(?: ?(?:ok|skipped|ignored|expected failure)| *(?:Passed|Skipped))\b",
         r"0 (?:errors?|fail)|Running \S+$",
         r"(?:Download(?:ing|ed)|Compiling|Checking|Collecting|Installing|Unpacking|Fetching) (?!.*(?i:fail))",
         r"Requirement already|Using cached|Setting up |Get:\d",
@@ -344,6 +344,7 @@ RULES: dict[str, list[Rule]] = {
         Rule(
             SUMMARY,
             4,
+            r"(?=.*+(?:(?<=\d)|(?<=\d[').])|(?<=\d[').]{2})))"
             r".{0,300}?(?:exited|failed|finished|returned|[Ee]xit) (?:with |\()?(?:a )?(?:non-?zero )?"
             r"(?:(?:exit |error |return )?(?:code|status|value):? ?)?['(]?-?\d{1,10}[').]{0,2}$",
         ),

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
+from ciwatch.failures.patterns import regex
 from ciwatch.failures.rules import AFTERMATH, ANYWHERE, NPM_FIELD, RULES, Kind, Rule
 
 # What wrappers put before a tool's own line: BuildKit, Compose, task runners, Maven, Ant, npm, clocks.
-_WRAPPER = re.compile(
+_WRAPPER = regex(
     r"\s*(?:#\d+ (?:\d+\.\d+ )?|\d+\.\d{2,3} (?=\D)|[\w.-]+[-_]\d+ +\| |\d+>|\d+: (?=\S*[\[/])"
     r"|(?![A-Z][a-z]+ )[@\w/.-]+[:# ](?:build|test|lint)[\w:-]*:(?: |$))?"
     r"(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*Z?\]? )?\s*"
@@ -16,9 +17,9 @@ _WRAPPER = re.compile(
     r"|(?P<quiet>\[(?:INFO|info|DEBUG)\])|(?P<warning>\[WARN(?:ING)?\])"
     r"|\[(?:javac|junit|java|exec|ant:\w+)\])?\s*"
 )
-_WORD = re.compile(r"[A-Z]?[a-z']+|[A-Z]+|[✗✘✖❌]")
+_WORD = regex(r"[A-Z]?[a-z']+|[A-Z]+|[✗✘✖❌]")
 # Paths, flags and addresses hold words such as "error" without meaning them.
-_NAME = re.compile(r"(?<!\S)(?:-\S+|\S*[/\\_]\S*)")
+_NAME = regex(r"(?<!\S)(?:-\S+|\S*[/\\_]\S*)")
 _VOCABULARY = {
     word: weight
     for weight, words in {
@@ -32,13 +33,13 @@ _VOCABULARY = {
     }.items()
     for word in words.split()
 }
-_OUTDATED = re.compile(r"(?i)out.of.(?:date|sync)|not up.to.date")
-_HARMLESS = re.compile(
+_OUTDATED = regex(r"(?i)out.of.(?:date|sync)|not up.to.date")
+_HARMLESS = regex(
     r"\b(?:0|no|without) (?:errors?|fail\w+|problems|issues)|(?:errors?|fail\w+)\W{1,3}0\b|\bretrying\b"
     r"|\bignor(?:ed|ing)\b|deprecat|\bsuccessfully\b|\bpassed$|^\W*(?:\S+ ){0,2}\[?(?:debug|info|trace)\b"
 )
-_WARNING = re.compile(r"(?:^|[\s\[:])(?:warn|warning|note)[:\]\s]|[a-z]warning: ")
-_PLACE = re.compile(r"\w\.[A-Za-z]{1,5}[:(]\d")
+_WARNING = regex(r"(?:^|[\s\[:])(?:warn|warning|note)[:\]\s]|[a-z]warning: ")
+_PLACE = regex(r"\w\.[A-Za-z]{1,5}[:(]\d")
 _MAX_GENERAL_WEIGHT = 6.0
 
 
@@ -79,7 +80,7 @@ class Scorer:
             weight = min(weight, _MAX_GENERAL_WEIGHT) * (0.5 if wrapper["quiet"] else 1)
             # A dash starts an item of a list of complaints as often as a line of a diff.
             if not rule or weight >= 3:
-                return Reading(text, Rule(Kind.MESSAGE, weight, "", after=1), is_warning=is_warning)
+                return Reading(text, _by_wording(weight), "", is_warning)
         if rule.kind is Kind.MESSAGE and rule.weight <= _MAX_GENERAL_WEIGHT and _HARMLESS.search(lower):
             rule = rule._replace(weight=1)
         named = re.match(rule.pattern, text) if rule.kind is Kind.TEST else None
@@ -108,6 +109,11 @@ class Scorer:
 @cache
 def default_scorer() -> Scorer:
     return Scorer(rule for rules in RULES.values() for rule in rules)
+
+
+@cache
+def _by_wording(weight: float) -> Rule:
+    return Rule(Kind.MESSAGE, weight, "", after=1)
 
 
 def _general_weight(text: str, lower: str) -> float:

@@ -2,6 +2,7 @@
 
 import re
 
+from ciwatch.failures.patterns import regex
 from ciwatch.model.text import clean
 
 _MAX_LINES = 12
@@ -10,7 +11,7 @@ _MAX_LINE_LENGTH = 400
 # Applied in order, to lower-case text with forward slashes.
 _PATH = r"(?<![\w./@+~-])(?:[a-z]:)?[\w./@+~-]*"
 _VOLATILE = [
-    (re.compile(pattern), replacement)
+    (regex(pattern), replacement)
     for pattern, replacement in [
         (r"[‘’“”`\"]", "'"),
         (r"\b\d{4}[-/]\d\d[-/]\d\d(?:[t ]\d\d:\d\d[\d:.,]*z?)?|\b\d\d:\d\d:\d\d[\d.,]*", " "),
@@ -34,7 +35,7 @@ _VOLATILE = [
     ]
 ]
 # What differs between two runs of one job on one system. Sizes, versions, paths and addresses are news there.
-_OF_ONE_RUN = re.compile(
+_OF_ONE_RUN = regex(
     r"\b\d{4}[-/]\d\d[-/]\d\d(?:[t ]\d\d:\d\d[\d:.,]*z?)?|\b\d\d:\d\d:\d\d[\d.,]*"
     r"|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-f]{5,}|@[0-9a-f]{5,8}\b"
     r"|\b(?=[a-f]{0,64}\d)(?=\d{0,64}[a-f])[0-9a-f]{7,64}\b|(?<![\d.])\d{9,}\b"
@@ -45,18 +46,18 @@ _OF_ONE_RUN = re.compile(
     r"|(?:\b\d{1,3}(?:\.\d{1,3}){3}|localhost|\[[:0-9a-f]+\])(?::\d+|', \d+)?"
     r"|(?<=[a-z])(?::\[?\d[\d:,]*\]?|\(\d+,\d+\))"
 )
-_EXIT = re.compile(
+_EXIT = regex(
     r"\b(?:exit(?:ed|ing)?|return(?:ed)?)(?: with)?(?: non-?zero)?(?: exit)? ?(?:code|status|value)"
     r"|\bexited (?:with |\()\d"
 )
-_COMPARISON = re.compile(r"\S (?:[=!]==?|[<>]=?) \S")
-_TOOL_GAVE_UP = re.compile(
+_COMPARISON = regex(r"\S (?:[=!]==?|[<>]=?) \S")
+_TOOL_GAVE_UP = regex(
     r"^\W*(?:g?make|mingw32-make)(?:\[\d+\])?: \*\*\* .*error \d+|^\W*ninja: build stopped|elifecycle"
     r"|^\W*the (?:process|command) .* failed|^\W*(?:error: )?command (?:failed|exited)"
     r"|^\W*(?:error\W+)?(?:too many retries|final attempt failed|lifecycle script \S+ failed)"
 )
-_OWNER = re.compile(r"\S+\.[a-z]{1,4}(?:::| [>›] )(?=.)|(?:[a-z][\w.~/-]*?\.(?=Test[^.]*(?:/|$)))")
-_WORD = re.compile(r"[^\W\d_]{2,}")
+_OWNER = regex(r"\S+\.[a-z]{1,4}(?:::| [>›] )(?=.)|(?:[a-z][\w.~/-]*?\.(?=Test[^.]*(?:/|$)))")
+_WORD = regex(r"[^\W\d_]{2,}")
 # Text made only of these says that something failed, and not what.
 _EMPTY_WORDS = frozenset(
     """
@@ -72,7 +73,7 @@ _EMPTY_WORDS = frozenset(
     warning warnings was went were what with workflow wrong xfailed xpassed zero
     """.split()  # noqa: SIM905
 )
-_GATE = re.compile(
+_GATE = regex(
     r"\bneeds\.[\w*-]+\.result|tojson\(needs\)|\balls-green\b"
     r"|\b(?:required|needed|dependent|dependency|upstream|previous|prerequisite|preceding|some|one or more"
     r"|at least one|not all)\b[\w ,-]{0,30}\b(?:jobs?|needs)\b.{0,60}"
@@ -83,7 +84,7 @@ _GATE = re.compile(
     r"|\"result\": \"(?:failure|cancelled)\""
     r"|[\"' ](?:failure|cancelled)[\"']? +[!=]?= +[\"']?(?:success|failure)\b"
 )
-_GATE_DETAIL = re.compile(
+_GATE_DETAIL = regex(
     r"\b(?:success|skipped|succeeded|job statuses|outputs|allowed to)\b|^(?:fi|then|else|done)$"
 )
 

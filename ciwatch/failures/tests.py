@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
 
+from ciwatch.failures.patterns import regex
 from ciwatch.failures.runners.output import MAX_HITS, Output, OutputLine, OutputLines
 from ciwatch.failures.runners.runner import Batch
-from ciwatch.failures.runners.signs import joined, stemless
+from ciwatch.failures.runners.signs import SIGN_STEMS, joined, stemless
 from ciwatch.failures.runners.table import RUNNERS
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.outline import Outline, outline_of
@@ -25,7 +26,7 @@ _ECHO_WORDS = ("shell: ", "with:", "env:")
 _MAX_ECHO_LINES = 4000
 # A step of so few lines only passes on the result of an earlier one.
 _GATE_LINES = 3
-_REPORTER = re.compile(r"Run \S*(?:test-report|junit|test-result|test-summary)", re.IGNORECASE)
+_REPORTER = regex(r"Run \S*(?:test-report|junit|test-result|test-summary)", re.IGNORECASE)
 
 
 def find_tests(log: LogFile, steps: Sequence[Step] = ()) -> FailedTests:
@@ -87,7 +88,8 @@ def _signs(*, at_end: bool) -> list[re.Pattern[bytes]]:
 
 def _batches(rows: OutputLines, span: range) -> list[Batch]:
     end = max(span.start, span.stop - _LAST_LINES)
-    numbers = list(islice(rows.holding(_signs(at_end=False), span.start, end), MAX_HITS))
+    stems = [stem.encode() for stem in SIGN_STEMS]
+    numbers = list(islice(rows.holding(_signs(at_end=False), span.start, end, stems), MAX_HITS))
     batches = [Batch(is_cut=True)] if len(numbers) == MAX_HITS else []
     numbers += rows.holding(_signs(at_end=True), end, span.stop)
     for marked in islice(_by_source(map(rows.at, numbers)), _MAX_SOURCES):

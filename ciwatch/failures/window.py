@@ -1,10 +1,12 @@
 """Decides which lines of a log are worth scoring: the output of the step that failed."""
 
-import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from ciwatch.failures.known import KnownLines
+from ciwatch.failures.patterns import regex
+from ciwatch.failures.stems import STEMS, blocks_with
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.line import CLIP_MARK, Marker
 from ciwatch.logs.outline import COMPLETE, Outline, Section
@@ -16,13 +18,13 @@ _END_CHARACTERS = 100
 # A longer step is read in full only at its end, and before that around words that suggest a failure.
 TAIL_LINES = 10_000
 EARLY_LINES = 4_000
+# Each holds one of the `STEMS`.
 _EARLY_WORDS = (b"FAIL", b"rror:", b"error[", b"ERROR")
-_STEM = b"rror"
 _AROUND_EARLY_WORD = range(-2, 10)
 _MAX_FAILED_STEPS = 3
 _MAX_SCRIPT_LINES = 1000
 MAX_SCRIPT_CHARACTERS = 20_000
-EXIT_LINE = re.compile(r"Process completed with exit code (-?\d+)")
+EXIT_LINE = regex(r"Process completed with exit code (-?\d+)")
 _SKIPPED = frozenset({Marker.END_GROUP, Marker.DEBUG, Marker.START_ACTION, Marker.END_ACTION})
 
 
@@ -134,15 +136,10 @@ def _early_lines(log: LogFile, outline: Outline, start: int, stop: int) -> set[i
     """Each word has its own share, so that a chatty one cannot crowd out the others."""
     share = EARLY_LINES // len(_AROUND_EARLY_WORD) // (len(_EARLY_WORDS) + 1)
     hits: dict[bytes, list[int]] = {word: [] for word in _EARLY_WORDS}
-    for first, block in log.blocks(start, stop):
-        # One search rules out two of the words.
-        has_stem = _STEM in block
-        for word, numbers in hits.items():
-            if len(numbers) >= share or (_STEM in word and not has_stem):
-                continue
-            for number in _lines_with(word, block, first):
-                if number >= start and len(numbers) < share:
-                    numbers.append(number)
+    for word, numbers in hits.items():
+        blocks = blocks_with(log, (stem for stem in STEMS if stem in word), start, stop)
+        lines = (number for first, block in blocks for number in _lines_with(word, block, first))
+        numbers += islice((number for number in lines if number >= start), share)
     centres = [start, *outline.errors_in(start, stop)[:share], *(n for found in hits.values() for n in found)]
     around = {centre + offset for centre in centres for offset in _AROUND_EARLY_WORD}
     return {number for number in around if start <= number < stop}

@@ -1,9 +1,9 @@
 """Bazel. A target that is a GoogleTest program is listed by its cases, where the log shows them."""
 
-import re
 from collections.abc import Iterator, Sequence
 from heapq import merge
 
+from ciwatch.failures.patterns import regex
 from ciwatch.failures.runners import googletest
 from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
@@ -20,14 +20,14 @@ from ciwatch.failures.runners.selecting import (
 )
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
-_END = re.compile(r"Executed \d+ out of \d+ tests?: ")
-_VERDICT = re.compile(
+_END = regex(r"Executed \d+ out of \d+ tests?: ")
+_VERDICT = regex(
     r"(@{0,2}[\w.~+-]*//\S*:\S+) +(?:\([\w /]+\) +)?"
     r"(FAILED TO BUILD|FAILED|TIMEOUT|FLAKY|INCOMPLETE)(?:,? .*)?$"
 )
-_OUTPUT = re.compile(r"=+ Test output for (\S+?)(?: \(.*\))?:$")
-_OUTPUT_END = re.compile(r"={80}$")
-_TELLING = re.compile(r"(?i)\b(?:\w*error|fail(?:ed|ure)?|assert\w*|\w*exception)\b")
+_OUTPUT = regex(r"=+ Test output for (\S+?)(?: \(.*\))?:$")
+_OUTPUT_END = regex(r"={80}$")
+_TELLING = regex(r"(?i)\b(?:\w*error|fail(?:ed|ure)?|assert\w*|\w*exception)\b")
 _OUTCOMES = {"FAILED TO BUILD": Outcome.NOT_LOADED, "FLAKY": Outcome.FLAKY}
 
 

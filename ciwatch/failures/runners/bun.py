@@ -1,10 +1,10 @@
 """Bun's test runner. A test's error comes before its name, and its file's name before both."""
 
-import re
 from collections.abc import Iterator, Sequence
 from heapq import merge
 from itertools import takewhile
 
+from ciwatch.failures.patterns import regex
 from ciwatch.failures.runners.javascript import FILE, FRAME, VALUES
 from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
@@ -27,14 +27,14 @@ from ciwatch.failures.runners.selecting import (
 from ciwatch.failures.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
-_FAILED = re.compile(r"(?:\(fail\)|✗) (.+?)(?: \(attempt \d+\))?(?: \[[\d.]+m?s\])?$")
-_RETRIED = re.compile(r"(?:\(pass\)|✓) (.+) \(attempt \d+\)(?: \[[\d.]+m?s\])?$")
-_FILE = re.compile(rf"({FILE}):$")
-_END = re.compile(r" *(\d{1,9}) fail$")
-_REPEATED = re.compile(r"\d+ tests? failed:$")
-_UNHANDLED = re.compile(r"# Unhandled error between tests")
-_BOUNDARY = re.compile(rf"\((?:fail|pass|skip|todo)\) |[✓✗»] |{FILE}:$")
-_ERROR = re.compile(r"(?:error|\w*Error): ")
+_FAILED = regex(r"(?:\(fail\)|✗) (.+?)(?: \(attempt \d+\))?(?: \[[\d.]+m?s\])?$")
+_RETRIED = regex(r"(?:\(pass\)|✓) (.+) \(attempt \d+\)(?: \[[\d.]+m?s\])?$")
+_FILE = regex(rf"({FILE}):$")
+_END = regex(r" *(\d{1,9}) fail$")
+_REPEATED = regex(r"\d+ tests? failed:$")
+_UNHANDLED = regex(r"# Unhandled error between tests")
+_BOUNDARY = regex(rf"\((?:fail|pass|skip|todo)\) |[✓✗»] |{FILE}:$")
+_ERROR = regex(r"(?:error|\w*Error): ")
 
 
 def _read(output: Output) -> Iterator[Batch]:

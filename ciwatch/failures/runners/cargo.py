@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from ciwatch.failures.locations import is_library
+from ciwatch.failures.patterns import regex
 from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
@@ -25,17 +26,17 @@ from ciwatch.failures.runners.selecting import (
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.values import replace
 
-_END = re.compile(r" *test result: FAILED\. ")
-_FAILED = re.compile(r"test (.+?)(?: - (?:should panic|compile(?: fail)?))? \.\.\. FAILED|(\S+) --- FAILED$")
-_HEADING = re.compile(r"---- (.+) stdout ----$")
-_REPORT_END = re.compile(r"---- .+ stdout ----$|failures:$")
-_RERUN = re.compile(r"error: (?:doc)?test failed, to rerun pass [`'](.*)[`']")
-_TARGET = re.compile(r"(?:-p \w[\w-]* )?(?:--(?:lib|doc)|--(?:bin|test|example|bench) \w[\w-]*)$")
-_PANIC = re.compile(
+_END = regex(r" *test result: FAILED\. ")
+_FAILED = regex(r"test (.+?)(?: - (?:should panic|compile(?: fail)?))? \.\.\. FAILED|(\S+) --- FAILED$")
+_HEADING = regex(r"---- (.+) stdout ----$")
+_REPORT_END = regex(r"---- .+ stdout ----$|failures:$")
+_RERUN = regex(r"error: (?:doc)?test failed, to rerun pass [`'](.*)[`']")
+_TARGET = regex(r"(?:-p \w[\w-]* )?(?:--(?:lib|doc)|--(?:bin|test|example|bench) \w[\w-]*)$")
+_PANIC = regex(
     r" *thread '.*' (?:\(\d+\) )?panicked at (?:'(?P<old>.*?)(?:', |$))?(?:(\S+):(\d{1,7}):\d+:?)?$"
 )
-_DOCTEST = re.compile(r"(\S+) - (?:(.*) )?\(line (\d{1,7})\)")
-_ERROR = re.compile(r" *(?:Error: |error(?:\[E\d+\])?: |note: test did not panic)")
+_DOCTEST = regex(r"(\S+) - (?:(.*) )?\(line (\d{1,7})\)")
+_ERROR = regex(r" *(?:Error: |error(?:\[E\d+\])?: |note: test did not panic)")
 
 
 def _read(output: Output) -> Iterator[Batch]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
+from ciwatch.failures.patterns import regex
 from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
@@ -19,10 +20,10 @@ from ciwatch.model.values import replace
 
 # `ctest -V` puts the number of its test before each line.
 _NUMBER = r"(?:\d+: )?"
-_FAILED = re.compile(rf"{_NUMBER}\[  FAILED  \] ([\w/]+\.[\w/]+)(?:, where .*?)?( \(\d+ ms\))?$")
-_END = re.compile(rf"{_NUMBER} ?(\d{{1,9}}) FAILED TESTS?$")
-_BOUNDARY = re.compile(rf"{_NUMBER}\[ +(?:RUN|FAILED) +\] ")
-_FAILURE = re.compile(
+_FAILED = regex(rf"{_NUMBER}\[  FAILED  \] ([\w/]+\.[\w/]+)(?:, where .*?)?( \(\d+ ms\))?$")
+_END = regex(rf"{_NUMBER} ?(\d{{1,9}}) FAILED TESTS?$")
+_BOUNDARY = regex(rf"{_NUMBER}\[ +(?:RUN|FAILED) +\] ")
+_FAILURE = regex(
     rf"{_NUMBER}(?:(.+?)(?::(\d{{1,7}})|\((\d{{1,7}})\))|unknown file): (?:Failure$|error: (.*))"
 )
 

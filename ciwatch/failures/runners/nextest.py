@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from ciwatch.failures.patterns import regex
 from ciwatch.failures.runners.cargo import said_in
 from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
@@ -18,7 +19,7 @@ from ciwatch.failures.runners.selecting import (
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.values import replace
 
-_STATUS = re.compile(
+_STATUS = regex(
     r" *(?:TRY \d+ )?(?P<word>[A-Z][A-Z+-]{2,12})(?: \d+(?:/\d+)?)? \[[ >\d.]+s\] (?:\([^)]*\) +)?"
     r"(?P<binary>\S+) +(?P<name>\S.*)"
 )
@@ -35,9 +36,9 @@ _HARMLESS = (
     "SETUP",
     "TMPASS",
 )
-_END = re.compile(r" *Summary \[[ \d.]+s\] [\d/]+ tests? run: ")
+_END = regex(r" *Summary \[[ \d.]+s\] [\d/]+ tests? run: ")
 _GAVE_UP = "error: test run failed"
-_REPORT_END = re.compile(rf"{_STATUS.pattern}|{_END.pattern}")
+_REPORT_END = regex(rf"{_STATUS.pattern}|{_END.pattern}")
 
 
 def _read(output: Output) -> Iterator[Batch]:

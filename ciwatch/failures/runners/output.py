@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
+from ciwatch.failures.patterns import regex
 from ciwatch.failures.runners.signs import compiled
+from ciwatch.failures.stems import blocks_with
 from ciwatch.logs.file import LogFile
 
 # No runner sees more of a line than this, which bounds the cost of every expression.
@@ -16,9 +18,9 @@ MAX_HITS = 50_000
 # The key of `12) `. An expression that starts with a literal is searched for ten times as fast.
 NUMBERED = rb"\)(?<=\d\))"
 # BuildKit numbers its lines by stage and time, and repeats the last ones with the time alone.
-_BUILDKIT = re.compile(r"(#\d+ )?(\d{1,5}\.\d{1,3})(?: |$)")
+_BUILDKIT = regex(r"(#\d+ )?(\d{1,5}\.\d{1,3})(?: |$)")
 # A label tells apart programs whose lines are mixed. It counts only when the lines around it have it too.
-_LABEL = re.compile(
+_LABEL = regex(
     r"(?:[A-Za-z][\w.-]{0,80} {1,40}\|"  # Compose
     r"|(?:➤ YN0000: )?\[(?!gw\d|(?:info|error|warn|junit|junitlauncher|exec|java)\])"
     r"[a-z\d@][\w@:/. -]{0,60}\]:?"  # concurrently, Yarn
@@ -28,7 +30,7 @@ _LABEL = re.compile(
     r"|\d{1,3}>)(?: |$)"  # MSBuild
 )
 # A tag is put on the lines of one program, and differs from line to line.
-_TAG = re.compile(
+_TAG = regex(
     r"(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?\]?(?: |$))?"
     r"(?:\[(?:QUIET|LIFECYCLE|DEBUG|ERROR)\] \[(?:system\.(?:out|err)|TestEventLogger)\](?: |$))?"  # Gradle
     r"(?: {0,12}\[(?:INFO|ERROR|WARNING|WARN|info|error|warn|junit|junitlauncher|exec|java)\](?: |$)){0,2}"
@@ -55,9 +57,15 @@ class OutputLines:
         self._doubted: Counter[str] = Counter()
         self.at = lru_cache(maxsize=4096)(self._read)
 
-    def holding(self, patterns: Iterable[re.Pattern[bytes]], start: int, stop: int) -> Iterator[int]:
-        """The numbers of the lines in which a pattern is found, without parsing any line."""
-        for number, block in self._log.blocks(start, stop):
+    def holding(
+        self, patterns: Iterable[re.Pattern[bytes]], start: int, stop: int, stems: Sequence[bytes] = ()
+    ) -> Iterator[int]:
+        """The numbers of the lines in which a pattern is found, without parsing any line.
+
+        It is quicker when told the `stems` of which every match has one.
+        """
+        blocks = blocks_with(self._log, stems, start, stop) if stems else self._log.blocks(start, stop)
+        for number, block in blocks:
             position = 0
             for hit in sorted(found.start() for pattern in patterns for found in pattern.finditer(block)):
                 if hit >= position:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from heapq import merge
 
+from ciwatch.failures.patterns import regex
 from ciwatch.failures.runners.output import NUMBERED, Output
 from ciwatch.failures.runners.runner import (
     Batch,
@@ -21,17 +22,17 @@ from ciwatch.failures.runners.selecting import (
 )
 from ciwatch.model.failed_tests import FailedTest
 
-_END = re.compile(r"(?:FAILURES|ERRORS)!$")
-_COUNTS = re.compile(r"Tests: \d+, Assertions: ")
-_SECTION = re.compile(r"There (?:was|were) \d+ (.+):$|\d+ tests? triggered ")
-_ENTRY = re.compile(
+_END = regex(r"(?:FAILURES|ERRORS)!$")
+_COUNTS = regex(r"Tests: \d+, Assertions: ")
+_SECTION = regex(r"There (?:was|were) \d+ (.+):$|\d+ tests? triggered ")
+_ENTRY = regex(
     r"\d+\) ([\w\\]+(?:::\w+)?|\S+\.phpt)"
     r"(?: with data set (#\d+|\".*?\")(?: \(.*)?|([#@].*?)(?: with data .*)?)?$"
 )
-_TESTDOX = re.compile(r" ✘ (.+?)(?: +\[?[\d.]+ ms\]?)?$")
-_TESTDOX_CLASS = re.compile(r"\S.*?(?: \(([\w\\]+)\))?$")
-_REPORT_END = re.compile(r"\d+\) |--$|(?:FAILURES|ERRORS)!| [✘✔☢↩∅] ")
-_FRAME = re.compile(r"^[ │]*(\S+\.phpt?):(\d{1,7})$")
+_TESTDOX = regex(r" ✘ (.+?)(?: +\[?[\d.]+ ms\]?)?$")
+_TESTDOX_CLASS = regex(r"\S.*?(?: \(([\w\\]+)\))?$")
+_REPORT_END = regex(r"\d+\) |--$|(?:FAILURES|ERRORS)!| [✘✔☢↩∅] ")
+_FRAME = regex(r"^[ │]*(\S+\.phpt?):(\d{1,7})$")
 
 
 def _read(output: Output) -> Iterator[Batch]:

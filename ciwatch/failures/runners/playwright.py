@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from ciwatch.failures.patterns import regex
 from ciwatch.failures.runners.javascript import FILE, FRAME, VALUES
 from ciwatch.failures.runners.output import NUMBERED, Output, OutputLine
 from ciwatch.failures.runners.runner import (
@@ -24,12 +25,12 @@ from ciwatch.failures.runners.selecting import (
 from ciwatch.failures.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
-_COUNT = re.compile(r" *(\d{1,9}) (failed|flaky)$")
+_COUNT = regex(r" *(\d{1,9}) (failed|flaky)$")
 _TEST = rf"(?:\[(?P<project>[^\]]*)\] › )?(?P<file>{FILE}):(?P<line>\d{{1,7}}):\d+ › (?P<title>.+)"
-_LISTED = re.compile(rf" +{_TEST}")
-_HEADING = re.compile(rf" *\d+\) {_TEST}")
-_TAGS = re.compile(r"(?: @\S+)+$")
-_REPORT_END = re.compile(r" *(?:\d+\) .* › |Retry #\d|\d+ (?:failed|flaky)$)")
+_LISTED = regex(rf" +{_TEST}")
+_HEADING = regex(rf" *\d+\) {_TEST}")
+_TAGS = regex(r"(?: @\S+)+$")
+_REPORT_END = regex(r" *(?:\d+\) .* › |Retry #\d|\d+ (?:failed|flaky)$)")
 
 
 def _read(output: Output) -> Iterator[Batch]:

@@ -8,7 +8,8 @@ at the end of a step, which suits the last words of a runner.
 import re
 from collections.abc import Iterable
 
-STEMS = ("ail", "AIL", "ERROR")
+# Among those that `stems.py` looks for.
+SIGN_STEMS = ("ail", "AIL", "ERROR")
 # `2 failed`, where a change of colour, which ends in "m", may stand on either side of the space.
 SOME_FAILED = (r"[1-9m] fail", r"\d0 fail", r"[\d;]\dmfail", r"\[\dmfail")
 
@@ -22,11 +23,11 @@ def joined(signs: Iterable[str]) -> list[re.Pattern[bytes]]:
     """Each expression starts with its stem, which the engine skips to at the speed of a plain search."""
     branches: dict[str, list[str]] = {}
     for sign in dict.fromkeys(signs):
-        if stem := next((stem for stem in STEMS if stem in sign), None):
+        if stem := next((stem for stem in SIGN_STEMS if stem in sign), None):
             before, _, after = sign.partition(stem)
             branches.setdefault(stem, []).append(f"(?<={before}{stem})(?={after})")
     return [compiled(f"{stem}(?:{'|'.join(each)})".encode()) for stem, each in branches.items()]
 
 
 def stemless(signs: Iterable[str]) -> list[re.Pattern[bytes]]:
-    return [compiled(sign.encode()) for sign in signs if not any(stem in sign for stem in STEMS)]
+    return [compiled(sign.encode()) for sign in signs if not any(stem in sign for stem in SIGN_STEMS)]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from ciwatch.failures.patterns import regex
 from ciwatch.failures.runners.output import Output, OutputLine
 from ciwatch.failures.runners.runner import (
     Batch,
@@ -18,13 +19,11 @@ from ciwatch.failures.runners.selecting import (
 )
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
-_HEADING = re.compile(
-    r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (\w\S*)(?: \(([\w.<>]+)\))?( .*)?$"
-)
-_END = re.compile(r"FAILED \((?:[a-zA-Z ]+=\d+(?:, |\)))+")
-_RULER = re.compile(r"={20,}$")
-_REPORT_END = re.compile(r"={20,}$|Ran \d+ tests? in |Std(?:out|err):$")
-_FRAME = re.compile(r'File "([^"]+)", line (\d{1,7})')
+_HEADING = regex(r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (\w\S*)(?: \(([\w.<>]+)\))?( .*)?$")
+_END = regex(r"FAILED \((?:[a-zA-Z ]+=\d+(?:, |\)))+")
+_RULER = regex(r"={20,}$")
+_REPORT_END = regex(r"={20,}$|Ran \d+ tests? in |Std(?:out|err):$")
+_FRAME = regex(r'File "([^"]+)", line (\d{1,7})')
 _FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
 
 
