@@ -97,11 +97,11 @@ def _start_debug_log(on_screen: bool) -> None:
 
 @asynccontextmanager
 async def _watcher(args: argparse.Namespace, on_screen: bool) -> AsyncIterator[tuple["Watcher", "Aim"]]:
+    from ciwatch.github.auth import Credentials
     from ciwatch.model.clock import Clock
     from ciwatch.target.aim import aim, aim_at_inbox
     from ciwatch.target.git import Checkout
-    from ciwatch.watch.watch import Options
-    from ciwatch.watch.watcher import Watcher
+    from ciwatch.target.hosts import is_cloud
 
     async with AsyncExitStack() as stack:
         env, text, transport = dict(os.environ), args.target, None
@@ -117,17 +117,18 @@ async def _watcher(args: argparse.Namespace, on_screen: bool) -> AsyncIterator[t
             aimed = aim_at_inbox(env, args.repo)
         else:
             aimed = aim(checkout, env, text, args.repo, args.run, args.branch, on_screen=on_screen)
+        credentials = Credentials(aimed.host, env, is_cloud(aimed.host), aimed.trusted)
+        credentials.read_ahead()
+        from ciwatch.watch.watch import Options
+        from ciwatch.watch.watcher import Watcher
+
         # The demo has no quota to spare, and its story is told in a minute.
         interval = 2.0 if args.interval is None and transport else args.interval
         options = Options(interval, args.read_only, scope_of(args, env, is_report=not on_screen))
-        # Textual's import goes on while gh is asked for the token, and GitHub for the first answers.
-        loop = asyncio.get_running_loop()
-        loading = loop.run_in_executor(None, importlib.import_module, "ciwatch.ui.app") if on_screen else None
         folder = None if args.no_cache or transport else _cache_folder()
         async with Watcher(
-            aimed.host, env, checkout, Clock(), options, transport, trusted=aimed.trusted, cache_folder=folder
+            credentials, checkout, Clock(), options, transport, cache_folder=folder
         ) as watcher:
-            watcher.screen_loading = loading
             yield watcher, aimed
 
 
@@ -145,19 +146,25 @@ def _settings(args: argparse.Namespace) -> "Settings":
 
 
 async def _screen(args: argparse.Namespace, watcher: "Watcher", aim: "Aim") -> int:
+    from ciwatch.ui.first_picture import FirstPicture
     from ciwatch.watch.opening import open_for_the_screen
 
-    opening = asyncio.create_task(open_for_the_screen(watcher, aim))
-    try:
-        assert watcher.screen_loading
-        await watcher.screen_loading
-        from ciwatch.ui.app import run_watch
+    settings = _settings(args)
+    picture = FirstPicture(watcher, aim.target, only_ascii=settings.ascii)
+    with picture.shown():
+        opening = asyncio.create_task(open_for_the_screen(watcher, aim))
+        # Second, so that the first request is on its way before Textual's import takes the processor.
+        loading = asyncio.create_task(asyncio.to_thread(importlib.import_module, "ciwatch.ui.app"))
+        watcher.screen_loading = loading
+        try:
+            await loading
+            from ciwatch.ui.app import run_watch
 
-        parting = await run_watch(watcher, opening, _settings(args))
-    finally:
-        opening.cancel()
-        with suppress(CiwatchError, asyncio.CancelledError):
-            await (await opening).close()
+            parting = await run_watch(watcher, opening, settings, picture)
+        finally:
+            opening.cancel()
+            with suppress(CiwatchError, asyncio.CancelledError):
+                await (await opening).close()
     if parting:
         _output(parting, args)
     return 0

@@ -3,6 +3,7 @@
 import re
 import subprocess
 from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from ciwatch.model.errors import AuthError
@@ -17,13 +18,14 @@ class Token:
     source: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Credentials:
     host: str
     env: Mapping[str, str] = field(repr=False)
     cloud: bool = True
     # gh hands the enterprise token to any host at all, so an unknown one is not asked about.
     trusted: bool = True
+    _ahead: Future[Token | None] | None = field(default=None, init=False, repr=False)
 
     @property
     def _variables(self) -> tuple[str, ...]:
@@ -39,7 +41,17 @@ class Credentials:
         option = "" if self.host == "github.com" else f" --hostname {self.host}"
         return f"run gh auth login{option} or set {self._variables[0]}"
 
+    def read_ahead(self) -> None:
+        """Starts the next `read` in a thread, since gh takes a while to answer."""
+        pool = ThreadPoolExecutor(1)
+        self._ahead = pool.submit(self._find)
+        pool.shutdown(wait=False)
+
     def read(self) -> Token | None:
+        ahead, self._ahead = self._ahead, None
+        return ahead.result() if ahead else self._find()
+
+    def _find(self) -> Token | None:
         if not self.trusted:
             return None
         for name in self._variables:

@@ -143,6 +143,7 @@ class Shelf:
         self._secret = secret.encode()
         # Set when the token is replaced: an answer still on its way may be the next token's.
         self.is_closed = False
+        self.has_refused_a_secret = False
 
     def _key(self, key: object, is_derived: bool) -> bytes:
         made_by = _code_digest() if is_derived else ""
@@ -163,7 +164,9 @@ class Shelf:
             encoded = msgspec.msgpack.encode(value)
         except (OverflowError, UnicodeError):
             return
-        if not (_CREDENTIAL.search(encoded) or self._holds_the_token(encoded)):
+        if _CREDENTIAL.search(encoded) or self._holds_the_token(encoded):
+            self.has_refused_a_secret = True
+        else:
             self._cache.write(self._key(key, is_derived), encoded)
 
     def _holds_the_token(self, encoded: bytes) -> bool:

@@ -66,6 +66,10 @@ class Snapshot(Value):
     details: Details = field(default_factory=Details)
 
     @property
+    def is_worth_remembering(self) -> bool:
+        return not (self.failing or self.rival_head or self.remembered_at)
+
+    @property
     def needed(self) -> frozenset[str]:
         """The sources that a verdict on this subject rests on."""
         if self.subject.run_id:

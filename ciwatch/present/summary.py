@@ -21,6 +21,7 @@ from ciwatch.present.marks import STATE_MARKS, STATE_NAMES, VERDICT_MARKS, Span,
 
 _PUSH_IS_NEWS_FOR = 120.0
 _LOW_QUOTA_SHARE = 0.2
+_UNCONFIRMED = "? Unconfirmed"
 
 
 def subject_name(subject: Subject) -> str:
@@ -57,23 +58,14 @@ def describe_saved(saved: Saved, artifact: Artifact) -> str:
 
 def verdict_line(board: Board) -> list[Span]:
     glyph, role = VERDICT_MARKS[board.verdict]
-    word = "? Unconfirmed" if board.snapshot.remembered_at else f"{glyph} {board.verdict.capitalize()}"
+    word = _UNCONFIRMED if board.snapshot.remembered_at else f"{glyph} {board.verdict.capitalize()}"
     spans = [(word, f"{role} strong")]
     counts = board.counts
     superseded = sum(len(cause.cells) for cause in board.causes if cause.finding.kind is Kind.SUPERSEDED)
     if superseded and board.verdict is Verdict.CANCELLED:
         cancelled = plural(counts[State.CANCELLED], "job")
         return [*spans, (f" · superseded by a newer run, {cancelled} cancelled, none failed", "")]
-    for state in STATE_MARKS:
-        if counts[state]:
-            text = (
-                failures_in_words(board)
-                if state is State.FAILED
-                else f"{counts[state]:,} {STATE_NAMES[state]}"
-            )
-            spans += [(" · ", "faint"), (text, "muted" if state in GREEN else "")]
-    if allowed := sum(not cell.counts for group in board.deciding for cell in group.troubled):
-        spans += [(" · ", "faint"), (f"{allowed} allowed to fail", "muted")]
+    spans += _counts(board)
     snapshot = board.snapshot
     if merge := merge_words(board):
         spans += [(" · ", "faint"), merge]
@@ -83,6 +75,22 @@ def verdict_line(board: Board) -> list[Span]:
         spans.append(
             (" · no checks have reported" + ("" if snapshot.scope.is_everything else " in the scope"), "")
         )
+    return spans
+
+
+def unconfirmed_line(board: Board) -> list[Span]:
+    """What a later start may say of this board: its counts, and neither its verdict nor whether it merges."""
+    return [(_UNCONFIRMED, ""), *_counts(board)]
+
+
+def _counts(board: Board) -> list[Span]:
+    spans = []
+    for state in STATE_MARKS:
+        if count := board.counts[state]:
+            text = failures_in_words(board) if state is State.FAILED else f"{count:,} {STATE_NAMES[state]}"
+            spans += [(" · ", "faint"), (text, "muted" if state in GREEN else "")]
+    if allowed := sum(not cell.counts for group in board.deciding for cell in group.troubled):
+        spans += [(" · ", "faint"), (f"{allowed} allowed to fail", "muted")]
     return spans
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from functools import partial
 
 from textual.app import ComposeResult
@@ -21,6 +22,7 @@ from ciwatch.ui import keys, terminal
 from ciwatch.ui.alerts import Alerts, InboxAlerts
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.downloads import Downloads
+from ciwatch.ui.first_picture import FirstPicture
 from ciwatch.ui.following import follow
 from ciwatch.ui.main_screen import MainScreen
 from ciwatch.ui.screens.inbox import InboxScreen
@@ -40,8 +42,23 @@ class _Opening(Screen[None], inherit_bindings=False):
 
 
 class WatchApp(BaseApp):
-    def __init__(self, watcher: Watcher, opening: Awaitable[Watch | Inbox], settings: Settings) -> None:
+    def __init__(
+        self,
+        watcher: Watcher,
+        opening: Awaitable[Watch | Inbox],
+        settings: Settings,
+        picture: FirstPicture | None = None,
+    ) -> None:
         super().__init__(settings)
+        self._picture = picture
+        self._pictured: MainScreen | None = None
+        # While the first picture is up, nothing else is painted.
+        self._picture_hold = ExitStack()
+        if picture and picture.is_shown:
+            from ciwatch.ui.handover import HandoverDriver
+
+            self.driver_class = HandoverDriver
+            self._picture_hold.enter_context(self.batch_update())
         self._watcher = watcher
         self._opening = opening
         self._downloads = Downloads(self)
@@ -66,7 +83,13 @@ class WatchApp(BaseApp):
     async def _open_first(self) -> None:
         first = await self._opening
         await (self._show_watch(first, first.close) if isinstance(first, Watch) else self._show_inbox(first))
+        self._pictured = self.main
+        self._picture_hold.close()
         self._has_begun.set()
+
+    def _keep_picture(self) -> None:
+        if self._picture and self._pictured and self._pictured.is_active:
+            self._picture.keep(self._pictured.state.board, self.size, self._pictured.body_text())
 
     async def _show_watch(
         self, watch: Watch, end: Callable[[], Awaitable[None]], way_back: Target | None = None
@@ -167,6 +190,7 @@ class WatchApp(BaseApp):
             self._warned_of = unfinished
             self.say(f"Quitting drops {unfinished}. Press q again to quit.", "error")
         else:
+            self._keep_picture()
             self.exit()
 
     def _announce(self, screen: MainScreen, alerts: Alerts, board: Board) -> None:
@@ -175,6 +199,8 @@ class WatchApp(BaseApp):
             self.set_terminal_title(
                 f"{text_of(verdict_line(board))} · {subject_name(board.snapshot.subject)}"
             )
+        if self._picture and self._picture.is_due() and not watch.is_looking_up():
+            screen.call_after_refresh(self._keep_picture)
         news = alerts.news(
             board, settled=not watch.is_looking_up(), reruns_to_come=watch.dispatcher.has_reruns_to_come
         )
@@ -206,9 +232,11 @@ class WatchApp(BaseApp):
             await self._levels.popitem()[1]()
 
 
-async def run_watch(watcher: Watcher, opening: Awaitable[Watch | Inbox], settings: Settings) -> str:
+async def run_watch(
+    watcher: Watcher, opening: Awaitable[Watch | Inbox], settings: Settings, picture: FirstPicture
+) -> str:
     """The summary to leave in the terminal."""
-    app = WatchApp(watcher, opening, settings)
+    app = WatchApp(watcher, opening, settings, picture)
     try:
         await app.run_to_the_end()
         return app.parting_words()

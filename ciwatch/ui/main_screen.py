@@ -153,6 +153,13 @@ class MainScreen(Page):
         if (text := self.tab.filter_text) != self._filter_label.content:
             self._filter_label.update(text)
 
+    def body_text(self) -> list[str]:
+        """The lines between the header and the keys. Nothing unless they are what a start would show."""
+        if self._tab_name != "jobs" or self.state.is_filtered or self.state.viewing or self.state.marked:
+            return []
+        strips = self._compositor.render_strips()[self._header.region.bottom : self.key_bar.region.y]
+        return [strip.text.rstrip() for strip in strips]
+
     @property
     def way_out(self) -> Binding:
         return keys.LEAVE if self.is_first else keys.BACK

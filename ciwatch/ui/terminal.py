@@ -8,6 +8,7 @@ from functools import partial
 
 from ciwatch.model.text import clean, shorten
 
+ENTER_FULL_SCREEN, LEAVE_FULL_SCREEN = "\x1b[?1049h", "\x1b[?1049l"
 SAVE_TITLE = "\x1b[22;0t"
 # The empty title is for terminals that keep no stack of titles.
 RESTORE_TITLE = "\x1b]2;\x07\x1b[23;0t"

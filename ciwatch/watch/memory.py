@@ -21,10 +21,14 @@ class _Seen(NamedTuple):
     at: float
 
 
+def lasting_part(target: Target) -> Target:
+    """A local commit does not make it another pull request."""
+    return replace(target, local_sha=None, trusted=False)
+
+
 class Memory:
     def __init__(self, link: Link, target: Target) -> None:
-        # A local commit does not make it another pull request.
-        self._key = replace(target, local_sha=None, trusted=False)
+        self._key = lasting_part(target)
         self._unwritten: _Seen | None = None
         # It is closed when the token changes, after which a snapshot may hold what either token read.
         self._shelf = link.shelf
@@ -35,7 +39,7 @@ class Memory:
         return seen and Snapshot(seen.subject, seen.runs, seen.checks, seen.rules, remembered_at=seen.at)
 
     def note(self, snapshot: Snapshot) -> None:
-        if snapshot.checked_at and not snapshot.failing and not snapshot.rival_head:
+        if snapshot.checked_at and snapshot.is_worth_remembering:
             subject = replace(snapshot.subject, remark="")
             self._unwritten = _Seen(
                 subject, snapshot.runs, snapshot.checks, snapshot.rules, snapshot.checked_at

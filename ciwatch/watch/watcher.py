@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 import tempfile
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable
 from pathlib import Path
 from typing import Self
 
@@ -22,7 +22,7 @@ from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.subject import Subject
 from ciwatch.poll.resolve import resolve
 from ciwatch.target.git import Checkout
-from ciwatch.target.hosts import api_url, is_cloud
+from ciwatch.target.hosts import api_url
 from ciwatch.target.parse import Target
 from ciwatch.watch.memory import Memory
 from ciwatch.watch.watch import Options, Watch
@@ -31,28 +31,20 @@ from ciwatch.watch.watch import Options, Watch
 class Watcher:
     def __init__(
         self,
-        host: str,
-        env: Mapping[str, str],
+        credentials: Credentials,
         checkout: Checkout,
         clock: Clock,
         options: Options,
         transport: Transport | None = None,
         *,
-        trusted: bool = True,
         cache_folder: Path | None = None,
     ) -> None:
-        """A host that is not `trusted` gets no Enterprise token."""
-        self.host = host
-        self.link = Link(
-            api_url(host, env),
-            Credentials(host, env, is_cloud(host), trusted),
-            clock,
-            Cache(cache_folder, clock),
-            transport,
-        )
+        self.host = credentials.host
+        url = api_url(self.host, credentials.env)
+        self.link = Link(url, credentials, clock, Cache(cache_folder, clock), transport)
         self.clock = clock
         self._checkout = checkout
-        self._options = options
+        self.options = options
         self._folder: Path | None = None
         # What a warm start waits for before it asks, since reading answers would delay its first picture.
         self.screen_loading: Awaitable[object] | None = None
@@ -113,6 +105,6 @@ class Watcher:
     ) -> Watch:
         api = Api(client, subject.repository.full_name)
         means = Means(api, self._checkout, LogStore(api, self.folder), self.folder)
-        watch = Watch(subject, means, self.clock, self._options, interest, memory, remembered)
+        watch = Watch(subject, means, self.clock, self.options, interest, memory, remembered)
         watch.set_open(False)
         return watch

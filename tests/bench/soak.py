@@ -16,6 +16,7 @@ from ciwatch.demo.scene import HOUR
 from ciwatch.demo.scenes import large
 from ciwatch.demo.simulator import Simulator
 from ciwatch.demo.transport import SimulatedTransport
+from ciwatch.github.auth import Credentials
 from ciwatch.lookups.interest import SCREEN
 from ciwatch.target.git import Checkout
 from ciwatch.target.locate import locate
@@ -54,7 +55,9 @@ async def _live_through(pipe, text, shas):
     checkout = Checkout(Path(), env)
     target = locate(checkout, env, text)
     transport = SimulatedTransport(_RemoteSimulator(pipe, clock))
-    async with Watcher(target.repository.host, env, checkout, clock, Options(), transport) as watcher:
+    async with Watcher(
+        Credentials(target.repository.host, env), checkout, clock, Options(), transport
+    ) as watcher:
         watch = await clock.run(watcher.watch(target, SCREEN))
         app = WatchApp(watcher, asyncio.sleep(0, watch), Settings(notify=False))
         async with app.run_test(size=(120, 40)) as pilot:

@@ -5,10 +5,12 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from ciwatch.demo.transport import SimulatedTransport
+from ciwatch.github.auth import Credentials
 from ciwatch.lookups.interest import JSON_REPORT, SCREEN
 from ciwatch.model.subject import Repository
 from ciwatch.report.as_json import json_report
 from ciwatch.target.git import Checkout
+from ciwatch.target.hosts import is_cloud
 from ciwatch.target.locate import locate
 from ciwatch.watch import waiting
 from ciwatch.watch.inbox import Inbox
@@ -36,14 +38,14 @@ class World:
         return locate(self.checkout, self.env, text or self.scene.target)
 
     def watcher(self, target, **options):
+        host = target.repository.host
+        credentials = Credentials(host, self.env, is_cloud(host), target.trusted)
         return Watcher(
-            target.repository.host,
-            self.env,
+            credentials,
             self.checkout,
             self.clock,
             Options(**options),
             self.transport,
-            trusted=target.trusted,
             cache_folder=self.cache,
         )
 

@@ -1,0 +1,89 @@
+"""A target's last screen, kept as text and painted in grey while Textual loads.
+
+Loading Textual takes longer than gh needs to list the checks, so this module must not import it.
+"""
+
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from ciwatch.insight.board import Board
+from ciwatch.model.text import clean, to_ascii
+from ciwatch.present import summary
+from ciwatch.present.marks import text_of
+from ciwatch.target.parse import Target
+from ciwatch.ui.terminal import ENTER_FULL_SCREEN, LEAVE_FULL_SCREEN
+from ciwatch.watch.memory import lasting_part
+from ciwatch.watch.watcher import Watcher
+
+_KEEP_PAUSE = 60.0
+_DIM, _PLAIN = "\x1b[2m", "\x1b[0m"
+_WRAP_OFF, _WRAP_ON = "\x1b[?7l", "\x1b[?7h"
+
+
+class _Kept(NamedTuple):
+    title: str
+    counts: str
+    body: tuple[str, ...]
+    at: float
+
+
+class FirstPicture:
+    def __init__(self, watcher: Watcher, target: Target | None, *, only_ascii: bool) -> None:
+        self._shelf = watcher.link.shelf
+        self._clock = watcher.clock
+        self._key = target and ("picture", lasting_part(target), watcher.options.scope)
+        self._only_ascii = only_ascii
+        self._kept_at = 0.0
+        self.is_shown = False
+
+    @contextmanager
+    def shown(self) -> Iterator[None]:
+        """If there is one for a terminal of this size."""
+        size = shutil.get_terminal_size()
+        # A Windows console may not read escape sequences until Textual has set it up.
+        can_show = self._key and sys.platform != "win32"
+        kept = self._shelf.get((self._key, *size), _Kept) if can_show else None
+        if kept is None:
+            yield
+            return
+        self.is_shown = True
+        try:
+            _write(ENTER_FULL_SCREEN + self._painted(kept, size.lines))
+            yield
+        finally:
+            # Textual may never have started. If it did, leaving again changes nothing.
+            _write(LEAVE_FULL_SCREEN)
+
+    def _painted(self, kept: _Kept, height: int) -> str:
+        age = summary.remembered(self._clock.now() - kept.at)
+        head = [f" {line}" for line in (kept.title, kept.counts, age)]
+        lines = [to_ascii(line) if self._only_ascii else line for line in map(clean, (*head, *kept.body))]
+        rows = (
+            f"\x1b[{row + 1}H{_DIM if row >= len(head) else ''}{line}{_PLAIN}"
+            for row, line in enumerate(lines[:height])
+        )
+        return f"{_WRAP_OFF}{''.join(rows)}{_WRAP_ON}\x1b[H"
+
+    def is_due(self) -> bool:
+        return self._clock.now() - self._kept_at >= _KEEP_PAUSE
+
+    def keep(self, board: Board, size: tuple[int, int], body: Sequence[str]) -> None:
+        """`body` is the screen without its header, which is where a verdict is given."""
+        snapshot = board.snapshot
+        # On screen a secret may be cut or wrapped, and the shelf would not know it again.
+        if self._shelf.has_refused_a_secret:
+            return
+        if self._key and body and snapshot.checked_at and snapshot.is_worth_remembering:
+            title = f"{summary.subject_name(snapshot.subject)}  {summary.subject_title(snapshot)}"
+            counts = text_of(summary.unconfirmed_line(board))
+            self._shelf.put((self._key, *size), _Kept(title, counts, tuple(body), snapshot.checked_at))
+            self._kept_at = self._clock.now()
+
+
+def _write(sequence: str) -> None:
+    # The terminal may have gone, which whatever writes next will report.
+    with suppress(OSError):
+        print(sequence, end="", flush=True)

@@ -1,0 +1,114 @@
+"""The grey picture of a warm start, on a real terminal."""
+
+import signal
+import sqlite3
+import zlib
+
+import pyte
+import pytest
+
+from ciwatch.demo.scene import Token
+from tests.support.scenes import pull_request, red
+from tests.support.server import serve
+from tests.support.simulator import Simulator
+from tests.support.terminal import CIWATCH, Terminal, environment
+
+ENTER, LEAVE = b"\x1b[?1049h", b"\x1b[?1049l"
+# The first thing that Textual writes after entering the full screen.
+TEXTUAL_STARTS = b"\x1b[?1000h"
+
+
+def start(scene, env, *arguments, size=(120, 40)):
+    return Terminal([CIWATCH, scene.target, *arguments], env, size=size)
+
+
+def watch_and_quit(scene, env, shows):
+    with start(scene, env) as terminal:
+        terminal.until(lambda: shows in terminal.text and "checked" in terminal.text)
+        terminal.press("q")
+        assert terminal.exit_code() == 0
+
+
+def first_picture(terminal):
+    """What was on the screen when Textual took over."""
+    terminal.until(lambda: TEXTUAL_STARTS in terminal.output)
+    screen = pyte.Screen(120, 40)
+    pyte.ByteStream(screen).feed(bytes(terminal.output).partition(TEXTUAL_STARTS)[0])
+    return "\n".join(line.rstrip() for line in screen.display).strip("\n")
+
+
+@pytest.fixture
+def watched(tmp_path):
+    scene, _, ci = pull_request()
+    scene.tokens["second"] = Token()
+    ci.job("test", **red(test_sum="assert 1 == 2"))
+    with serve(Simulator(scene)) as server:
+        env = environment(tmp_path, server)
+        watch_and_quit(scene, env, "assert 1 == 2")
+        yield scene, env
+
+
+def test_the_jobs_and_the_cause_are_there_before_textual_and_stay_until_it_paints(watched):
+    with start(*watched) as terminal:
+        title, verdict, age, *body = first_picture(terminal).split("\n")
+        assert "acme/reactor #1" in title
+        assert verdict.startswith(" ? Unconfirmed · 1 of 1 job failed")
+        assert age.startswith(" As it was")
+        assert any("assert 1 == 2" in line for line in body)
+        terminal.until("✗ Failed")
+        assert terminal.output.count(ENTER) == 1
+        assert b" ciwatch" not in terminal.output.partition(TEXTUAL_STARTS)[2]
+        terminal.press("q")
+        assert terminal.exit_code() == 0
+        assert b"acme/reactor/pull/1" in terminal.output.rpartition(LEAVE)[2]
+
+
+def test_a_pass_is_shown_without_its_verdict_or_its_colour(tmp_path):
+    scene, _, ci = pull_request()
+    ci.job("test")
+    with serve(Simulator(scene)) as server:
+        env = environment(tmp_path, server)
+        watch_and_quit(scene, env, "✓ Passed")
+        with start(scene, env) as terminal:
+            picture = first_picture(terminal)
+            assert picture.split("\n")[1] == " ? Unconfirmed · 1 passed"
+            assert "Passed" not in picture and "ready to merge" not in picture
+            assert b"38;" not in terminal.output.partition(TEXTUAL_STARTS)[0]
+
+
+@pytest.mark.parametrize("difference", ["token", "size", "scope", "no cache"])
+def test_it_is_only_for_the_same_start(watched, difference):
+    scene, env = watched
+    env = env | {"GH_TOKEN": "second"} if difference == "token" else env
+    arguments = {"scope": ["--only", "te*"], "no cache": ["--no-cache"]}.get(difference, [])
+    with start(scene, env, *arguments, size=(100 if difference == "size" else 120, 40)) as terminal:
+        assert first_picture(terminal) == ""
+
+
+def test_it_can_be_ascii(watched):
+    with start(*watched, "--ascii") as terminal:
+        picture = first_picture(terminal)
+        assert "assert 1 == 2" in picture and picture.isascii()
+
+
+@pytest.mark.parametrize("ending", ["signal", "error"])
+def test_the_terminal_is_given_back_if_textual_never_starts(watched, ending):
+    with start(*watched, *(["--theme", "no-such"] if ending == "error" else [])) as terminal:
+        terminal.until(lambda: b"Unconfirmed" in terminal.output)
+        if ending == "signal":
+            terminal.process.send_signal(signal.SIGTERM)
+        assert terminal.exit_code() != 0
+        assert terminal.output.rfind(LEAVE) > terminal.output.rfind(ENTER)
+        assert (b"There is no theme" in terminal.output.rpartition(LEAVE)[2]) == (ending == "error")
+
+
+def test_a_signed_link_that_the_screen_has_wrapped_is_not_kept(tmp_path):
+    scene, _, ci = pull_request()
+    signature = "Zq9" * 40
+    link = f"https://x.invalid/{'a' * 150}?sig={signature}"
+    ci.job("test", conclusion="failure", log=f"Error: cannot use {link}")
+    with serve(Simulator(scene)) as server:
+        watch_and_quit(scene, environment(tmp_path, server), "Zq9Zq9")
+    with sqlite3.connect(next(tmp_path.rglob("cache.sqlite3"))) as connection:
+        values = [zlib.decompress(value) for (value,) in connection.execute("SELECT value FROM entries")]
+    assert values and not any(b"Zq9Zq9" in value or b"Unconfirmed" in value for value in values)
