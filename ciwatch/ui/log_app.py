@@ -21,7 +21,7 @@ from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
 
 
 class _JobsScreen(Page):
-    BINDINGS = [keys.OPEN]
+    BINDINGS = [keys.OPEN, keys.NEXT_FAILURE, keys.PREVIOUS_FAILURE]
 
     def __init__(self, saved: Saved) -> None:
         super().__init__()
@@ -41,6 +41,10 @@ class _JobsScreen(Page):
             yield from paragraph(failures.brief(finding), "failed", width)
             yield from (Row([(f"  {job.name}", "")], id(job), job) for job in jobs)
             yield GAP
+
+    def action_next_failure(self, direction: int) -> None:
+        jobs = list(self._rows.reading_order())
+        self._rows.select(jobs[(jobs.index(self._rows.cursor) + direction) % len(jobs)])
 
     def action_open(self) -> None:
         if job := self._rows.item:

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from textual import getters
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical
+from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widget import Widget
@@ -44,6 +44,21 @@ class Dialog(ModalScreen[None], inherit_bindings=False):
 
     def action_leave(self) -> None:
         self.action_back()
+
+
+class Sheet(VerticalScroll, inherit_bindings=False):
+    """For text that is only read."""
+
+    BINDINGS = [*keys.MOVES]
+
+    def action_move(self, dx: int, dy: int) -> None:
+        self.scroll_relative(y=dy, animate=False)
+
+    def action_page(self, direction: int) -> None:
+        self.action_move(0, direction * (self.size.height - 2))
+
+    def action_to_end(self, direction: int) -> None:
+        self.action_move(0, direction * self.virtual_size.height)
 
 
 class _FittedRows(RowsView[T]):

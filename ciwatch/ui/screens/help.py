@@ -4,8 +4,7 @@ from typing import Any
 
 from rich.columns import Columns
 from rich.console import Group
-from rich.table import Table
-from textual.containers import VerticalScroll
+from rich.text import Text
 from textual.screen import Screen
 from textual.widgets import Static
 
@@ -17,10 +16,12 @@ from ciwatch.present.marks import (
     STATE_MARKS,
     STATE_NAMES,
     WAS_SLOW_MARK,
+    Span,
 )
 from ciwatch.ui import keys
+from ciwatch.ui.lines import padded, wrap
 from ciwatch.ui.look import Look, look_of
-from ciwatch.ui.screens.dialog import Dialog
+from ciwatch.ui.screens.dialog import Dialog, Sheet
 
 _KEYS_WIDTH = 13
 _MEANING_WIDTH = 41
@@ -39,19 +40,6 @@ _OTHER_SIGNS = {
 }
 
 
-class _Sheet(VerticalScroll, inherit_bindings=False):
-    BINDINGS = [*keys.MOVES]
-
-    def action_move(self, dx: int, dy: int) -> None:
-        self.scroll_relative(y=dy, animate=False)
-
-    def action_page(self, direction: int) -> None:
-        self.action_move(0, direction * (self.size.height - 2))
-
-    def action_to_end(self, direction: int) -> None:
-        self.action_move(0, direction * self.virtual_size.height)
-
-
 class HelpScreen(Dialog):
     BINDINGS = [keys.HELP]
 
@@ -67,16 +55,16 @@ class HelpScreen(Dialog):
             for meaning, (glyph, role) in (*LEGEND.items(), *_OTHER_SIGNS.items())
         ]
         sheet = Group(Columns(signs), Columns([_section(title, look) for title in titles]))
-        super().__init__("Help", [keys.DOWN, keys.BACK], _Sheet(Static(sheet)), wide=True)
+        super().__init__("Help", [keys.DOWN, keys.BACK], Sheet(Static(sheet)), wide=True)
 
     def action_help(self) -> None:
         self.action_back()
 
 
-def _section(title: str, look: Look) -> Group:
-    table = Table.grid()
-    table.add_column(width=_KEYS_WIDTH)
-    table.add_column(width=_MEANING_WIDTH)
+def _section(title: str, look: Look) -> Text:
+    # Not a table: Rich measures every cell again for each arrangement of the columns that it tries.
+    spans: list[Span] = [(f"\n{title}", "strong")]
     for key in keys.SECTIONS[title]:
-        table.add_row(look.text([(" ".join(keys.shown(key)), "accent")]), key.tooltip)
-    return Group("", look.text([(title, "strong")]), table)
+        meaning = f"\n{' ' * _KEYS_WIDTH}".join(wrap(key.tooltip, _MEANING_WIDTH))
+        spans += [(f"\n{padded(' '.join(keys.shown(key)), _KEYS_WIDTH)}", "accent"), (meaning, "")]
+    return look.text(spans)

@@ -6,6 +6,7 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
+from textual.widgets import Static
 
 from ciwatch.model.errors import UsageError
 from ciwatch.model.failed_tests import FailedTest, FailedTests, Outcome
@@ -14,6 +15,7 @@ from ciwatch.present import failures
 from ciwatch.present.marks import RETRIED_MARK, STATE_MARKS
 from ciwatch.ui import keys
 from ciwatch.ui.lines import wrap
+from ciwatch.ui.screens.dialog import Dialog, Sheet
 from ciwatch.ui.screens.page import Page
 from ciwatch.ui.state import has_words
 from ciwatch.ui.widgets.canvas import Banner
@@ -24,8 +26,13 @@ from ciwatch.ui.widgets.rows import Row, RowsView
 _DETAIL_LINES = 4
 
 
+def _account(test: FailedTest) -> str:
+    place = f"  {test.path}:{test.line or 1}" if test.path else ""
+    return f"{test.name}{place}\n{failures.message_of(test)}"
+
+
 class TestsScreen(Page):
-    BINDINGS = [keys.FILTER, keys.COPY, keys.REPRODUCE]
+    BINDINGS = [keys.OPEN, keys.FILTER, keys.COPY, keys.REPRODUCE]
 
     def __init__(self, name: str, tests: FailedTests) -> None:
         super().__init__()
@@ -37,17 +44,14 @@ class TestsScreen(Page):
         yield from (self._banner, Container(self._rows, id="body"), self._detail, self.key_bar)
 
     def hints(self) -> list[Binding]:
-        return [keys.REPRODUCE, keys.COPY, keys.FILTER, keys.HELP, self.way_out]
+        return [keys.OPEN, keys.REPRODUCE, keys.COPY, keys.FILTER, keys.HELP, self.way_out]
 
     def draw_frame(self) -> None:
         super().draw_frame()
         count = self._tests.named + self._tests.unnamed
         self._banner.set_lines([([(f" {self._title}", "strong"), (f"  {count:,} failed", "muted")], "bar")])
         test = self._rows.item or next(iter(self._tests.tests), None)
-        place = f"  {test.path}:{test.line or 1}" if test and test.path else ""
-        lines = (
-            wrap(f"{test.name}{place}\n{failures.message_of(test)}", self.app.size.width - 2) if test else []
-        )
+        lines = wrap(_account(test), self.app.size.width - 2) if test else []
         self._detail.set_lines(
             [([(f" {line}", "")], "bar") for line in [*lines, *[""] * _DETAIL_LINES][:_DETAIL_LINES]]
         )
@@ -74,6 +78,11 @@ class TestsScreen(Page):
             self.draw_frame()
 
         await Prompt(self._rows, self._words, filter_by).open_in(self)
+
+    def action_open(self) -> None:
+        """A report has no log to open, and the pane below may be too short for the message."""
+        whole = Sheet(Static(_account(self._test), markup=False))
+        self.app.push_screen(Dialog("Test", [keys.DOWN, keys.BACK], whole, wide=True))
 
     def action_copy(self) -> None:
         self.app.copy(self._test.name)
