@@ -1,6 +1,7 @@
 """Reduces a failure's text to what stays the same from one job to the next."""
 
 import re
+from functools import lru_cache
 
 from ciwatch.failures.patterns import regex
 from ciwatch.model.text import clean
@@ -100,6 +101,8 @@ def is_generic(text: str) -> bool:
     return all(_is_generic_line(line) for line in _lines(text))
 
 
+# Each new board asks it of every failed job.
+@lru_cache(maxsize=2048)
 def is_gate_text(text: str) -> bool:
     """Whether the text says only that a job which this one needs has failed."""
     lines = _lines(text)

@@ -115,12 +115,16 @@ def finding_in(excerpt: Excerpt) -> Finding:
     return replace(finding, tests=excerpt.tests, excerpt=excerpt)
 
 
+_told_by_log = once_per_answer(finding_in)
+
+
 def explain_failure(job: Job, details: Details) -> Finding:
     log, annotations = details.get(EXCERPTS, job.id), details.get(ANNOTATIONS, job.id)
     excerpt = log.value if log else None
     told = _told_by(annotations) or _Told()
-    if excerpt and (excerpt.signature or not told.finding):
-        finding = finding_in(excerpt)
+    logged = _told_by_log(log)
+    if excerpt and logged and (excerpt.signature or not told.finding):
+        finding = logged
     elif told.finding:
         finding = told.finding
     elif job.title or job.summary:

@@ -10,6 +10,8 @@ import psutil
 from ciwatch.demo.scene import Annotation
 from ciwatch.demo.scenes import SCENES
 from tests.bench.figures import MB, Figure, at_most, under
+from tests.bench.keys import key_delays, press_keys
+from tests.bench.recording import Recording, first_time
 from tests.support.scenes import pull_request, pytest_failure
 from tests.support.server import serve
 from tests.support.simulator import Simulator
@@ -19,20 +21,13 @@ TARGET = "acme/reactor#1"
 _OPENINGS = 200
 
 
-def _cpu_seconds(terminal):
-    times = psutil.Process(terminal.process.pid).cpu_times()
-    return times.user + times.system
-
-
 def _resident_mb(terminal):
     return psutil.Process(terminal.process.pid).memory_info().rss / MB
 
 
-def _timed(terminal, key, shows):
-    began = time.perf_counter()
+def _press_until(terminal, key, shows):
     terminal.press(key)
     terminal.until(shows)
-    return 1000 * (time.perf_counter() - began)
 
 
 def _annotations(home):
@@ -41,17 +36,19 @@ def _annotations(home):
         notes = [Annotation(f"case {job}.{n} broke: expected {n}", path=f"t/{n}.py") for n in range(50)]
         ci.job(f"test ({job})", conclusion="failure", log=pytest_failure(), annotations=notes)
     github = Simulator(scene)
-    with serve(github) as server, Terminal([CIWATCH, TARGET], environment(home, server)) as terminal:
-        terminal.until("100 of 100 jobs failed")
+    with serve(github) as server, Recording([CIWATCH, TARGET], environment(home, server)) as recording:
         while sum("/annotations" in each.path for each in github.requests) < 100:
-            terminal.read_until(time.monotonic() + 0.05)
-        terminal.read_until(time.monotonic() + 1)
-        yield Figure("100 failed jobs with 50 annotations each: CPU", _cpu_seconds(terminal), "s", under(3))
-        terminal.press("g")
-        terminal.until("of job time")
-        moves = [("j", "failed in"), ("k", "of job time")] * 10
-        yield Figure("A cursor key there", median(_timed(terminal, *move) for move in moves), "ms", under(50))
-        yield Figure("Opening help there", _timed(terminal, "?", "passed on retry"), "ms")
+            recording.check_running()
+            time.sleep(0.05)
+        time.sleep(1)
+        yield Figure("100 failed jobs with 50 annotations each: CPU", recording.cpu_seconds(), "s", under(3))
+        presses = press_keys(recording, ["j"] * 10 + ["k"] * 10)
+        asked = recording.press("?")
+        time.sleep(2)
+    frames = recording.screens()
+    yield Figure("A cursor key there", 1000 * median(key_delays(frames, presses)), "ms", under(50))
+    opened = first_time(frames, lambda text: "passed on retry" in text)
+    yield Figure("Opening help there", 1000 * (opened - asked), "ms")
 
 
 def _workflows(home):
@@ -78,8 +75,8 @@ def _screens(home):
             with Terminal([CIWATCH, scene.target], environment(home, server)) as terminal:
                 terminal.until("16>")
                 for _ in range(_OPENINGS):
-                    _timed(terminal, key, shows)
-                    _timed(terminal, "q", lambda shows=shows: shows not in terminal.text)
+                    _press_until(terminal, key, shows)
+                    _press_until(terminal, "q", lambda shows=shows: shows not in terminal.text)
                 yield Figure(
                     f"After opening {name} {_OPENINGS} times", _resident_mb(terminal), "MB", under(90)
                 )

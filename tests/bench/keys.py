@@ -46,9 +46,9 @@ def key_delays(frames, presses):
         yield first_time((frame for frame in frames if frame.at > pressed), is_painted) - pressed
 
 
-def press_keys(recording):
+def press_keys(recording, keys=KEYS):
     presses = []
-    for key in KEYS:
+    for key in keys:
         presses.append(recording.press(key))
         time.sleep(_KEY_PAUSE)
     return presses
