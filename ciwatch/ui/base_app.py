@@ -35,7 +35,8 @@ class BaseApp(TerminalApp):
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key) and not event.is_forwarded and event.key not in ("ctrl+c", "ctrl+z"):
-            self.key_gate.put(event)
+            # Until Textual has set the terminal up, it turns enter into a line feed, which reads as ctrl+j.
+            self.key_gate.put(events.Key("enter", "\r") if event.key == "ctrl+j" else event)
         elif not isinstance(event, events.AppBlur):
             # Textual would drop the focus, and the screen is mostly watched from another window.
             await super().on_event(event)

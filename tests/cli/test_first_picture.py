@@ -63,6 +63,14 @@ def test_the_jobs_and_the_cause_are_there_before_textual_and_stay_until_it_paint
         assert b"acme/reactor/pull/1" in terminal.output.rpartition(LEAVE)[2]
 
 
+def test_enter_typed_before_the_terminal_is_set_up_opens_the_log(watched):
+    with start(*watched) as terminal:
+        terminal.press("\r")
+        terminal.until(lambda: "/ search" in terminal.text and "assert 1 == 2" in terminal.text)
+        terminal.press("qq")
+        assert terminal.exit_code() == 0
+
+
 def test_a_pass_is_shown_without_its_verdict_or_its_colour(tmp_path):
     scene, _, ci = pull_request()
     ci.job("test")
