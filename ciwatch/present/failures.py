@@ -1,5 +1,6 @@
 """The words for causes, tests and blame, the same on the screen and in reports."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -131,13 +132,15 @@ def tightened(headline: str, width: int) -> str:
     return headline
 
 
-def reach(cells: Sequence[Cell], board: Board) -> str:
-    """Which jobs, in a few words."""
+def reach(cells: Sequence[Cell], board: Board, room: float = math.inf) -> str:
+    """Which jobs, in a few words. A pattern is never cut to fit, since a part of it may mislead."""
     if len(cells) == 1:
         return cells[0].job.name
     group = board.group(cells[0].key.group)
     pattern = pattern_of(cells, group) if group else None
-    return f"{pattern.removesuffix(', no other')} ({len(cells)})" if pattern else plural(len(cells), "job")
+    phrase = (pattern or "").removesuffix(", no other")
+    wordings = (f"{phrase} ({len(cells)})", phrase) if phrase else ()
+    return next((text for text in wordings if len(text) <= room), plural(len(cells), "job"))
 
 
 def reach_sentence(cause: Cause) -> str:

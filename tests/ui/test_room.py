@@ -26,6 +26,24 @@ async def test_four_causes_are_readable_with_no_key_pressed(size):
         assert all(f"KeyError: 'k{number}'" in line for number, line in enumerate(screen.lines[3:7]))
 
 
+@pytest.mark.parametrize("size", [(80, 20), (80, 24), (80, 30), (60, 24)])
+async def test_the_selected_failure_is_not_left_under_the_pinned_headers(size):
+    async with on_screen(demo(at=37), size) as screen:
+        await screen.play()
+        await screen.until("flaky")
+        assert "▸✗" in screen.text
+
+
+@pytest.mark.parametrize(
+    ("width", "where"), [(80, "every x86 job so far (2)"), (70, "every x86 job so far"), (60, "2 jobs")]
+)
+async def test_a_pattern_is_shown_whole_or_not_at_all(width, where):
+    async with on_screen(demo(at=37), (width, 24)) as screen:
+        await screen.play()
+        await screen.until("flaky")
+        assert screen.lines[3].rstrip().endswith(f" {where}")
+
+
 async def test_in_a_short_pane_the_keys_move_among_the_causes():
     async with on_screen(with_causes(7), (100, 8)) as screen:
         await screen.press("G")

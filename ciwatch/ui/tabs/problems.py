@@ -142,7 +142,9 @@ class ProblemsTab(AboutJobs):
                 broken.test, labels[broken.blame], label_width, name_width, with_message=True
             )
             return spread(
-                [(" ", ""), *left], [(cut(failures.reach(broken.cells, board), width // 4), "muted")], width
+                [(" ", ""), *left],
+                [(cut(failures.reach(broken.cells, board, width // 3), width // 3), "muted")],
+                width,
             )
 
         return (Row(partial(spans, each), (each.test.name, each.test.outcome), each) for each in tests)

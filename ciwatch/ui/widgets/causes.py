@@ -32,11 +32,11 @@ def _label(cause: Cause, board: Board) -> Span:
     return failures.blame_label(cause.blame, board.snapshot)
 
 
-def _where(cause: Cause, board: Board, room: int) -> str:
+def _where(cause: Cause, board: Board, width: int) -> str:
     """A name that is too long loses first the words that the other failed jobs have too."""
-    text = failures.reach(cause.cells, board)
+    text, room = failures.reach(cause.cells, board, width // 3), width // 4
     if len(cause.cells) > 1 or len(text) <= room:
-        return cut_middle(text, room)
+        return text
     others = [set(_WORD.findall(each.cells[0].job.name)) for each in board.causes[:50] if each is not cause]
     every = [set(_WORD.findall(name)) for group in board.groups for name in group.names[:_NAMES_WEIGHED]]
     words = list(dict.fromkeys(_WORD.findall(text)))
@@ -55,7 +55,7 @@ def cause_spans(cause: Cause, board: Board, width: int) -> list[Span]:
     label_width = max([7, *(len(_label(each, board)[0]) for each in board.causes[:50])]) + (
         2 if width >= _WHERE_FROM else 1
     )
-    where = f" {_where(cause, board, width // 4)}" if width >= _WHERE_FROM else ""
+    where = f" {_where(cause, board, width)}" if width >= _WHERE_FROM else ""
     headline = failures.tightened(failures.brief(cause.finding), width - label_width - len(where) - 1)
     left = [(padded(label, label_width), role), (headline, "muted" if cause.consequence else "")]
     return spread(left, [(where, "muted")] if where else [], width)

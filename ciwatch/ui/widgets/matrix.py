@@ -51,12 +51,13 @@ class MatrixView(Canvas):
         if not self._space.width:
             return
         before, self._painted = self._spot, {}
-        was_in_view = before is None or 0 <= before.y - self.scroll_offset.y < self.room.height
+        was_in_view = before is None or self._is_in_view(before)
         self._sheet = self._lay_out(state) if state.touched else self._lay_out_folding(state)
         self._shows_durations = any(spot.duration_width for spot in self._sheet.spots)
         self.set_length(len(self._sheet.lines))
         self._spot = self._find_cursor(state, self._sheet)
-        if self._spot != before and was_in_view:
+        # A spot that has not moved may still have come under a new header.
+        if was_in_view and self._spot and (self._spot != before or not self._is_in_view(self._spot)):
             self._reveal_cursor()
         self.repaint()
 
@@ -158,8 +159,13 @@ class MatrixView(Canvas):
         self._reveal_cursor()
         return self.density.value if self.density else "automatic"
 
+    def _is_in_view(self, spot: Spot) -> bool:
+        y = spot.y - self.scroll_offset.y
+        return 0 <= y < self.room.height and self._line_at(y)[0] == spot.y
+
     def _reveal_cursor(self) -> None:
-        if self._sheet and self._spot:
+        # Before its first layout the view has no height, and any line would seem out of sight.
+        if self._sheet and self._spot and self.room.height:
             y = self._spot.y
             self.reveal(y - len(self._pins_for(y)), y + (self.room.height > 6))
 
