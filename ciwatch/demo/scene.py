@@ -32,6 +32,7 @@ def stable_id(name: str) -> int:
 class Token:
     login: str = "octocat"  # tokens of one user share a quota
     checks: bool = True  # false for a fine-grained token
+    statuses: bool = True
     rules: bool = True
     write: bool = True
     private: bool = True  # whether it sees a private repository
@@ -76,13 +77,6 @@ class Pull(Tracked):
     def sha(self) -> str:
         """The last commit pushed, even when that push is still to come."""
         return self.commits[-1].sha
-
-    @property
-    def merge_status(self) -> str:
-        if self.state != "open" or not self.mergeable:
-            return "dirty" if self.state == "open" and self.mergeable is False else "unknown"
-        is_held = self.review not in (None, "approved")
-        return "draft" if self.draft else "behind" if self.behind else "blocked" if is_held else "clean"
 
     def head_at(self, moment: Moment) -> Commit:
         return self.tip_at(moment, self.lag)

@@ -175,8 +175,11 @@ class Api:
         except ValueError:
             raise RefusedError("GitHub's GraphQL gave a check run without an id.") from None
 
-    async def merge_queue_runs(self, limit: int) -> tuple[Run, ...]:
-        return (await self._runs("/actions/runs", {"event": "merge_group"}, limit, True)).items
+    async def is_rollup_green(self, sha: str) -> bool:
+        """Return whether GitHub says that all of the commit's check runs and statuses have passed."""
+        owner, _, name = self.full_name.partition("/")
+        data, _ = await self.client.graphql(graphql.ROLLUP_STATE, {"owner": owner, "name": name, "sha": sha})
+        return data.child("repository").child("object").child("statusCheckRollup").text("state") == "SUCCESS"
 
     async def _runs(self, path: str, query: Query, limit: int, polled: bool) -> Listing[Run]:
         return await self._pager.read(

@@ -13,6 +13,14 @@ query JobHistory($suites: [ID!]!, $name: String!) {
 }
 """
 
+ROLLUP_STATE = """
+query RollupState($owner: String!, $name: String!, $sha: GitObjectID!) {
+  repository(owner: $owner, name: $name) {
+    object(oid: $sha) { ... on Commit { statusCheckRollup { state } } }
+  }
+}
+"""
+
 _BASICS = """
   number title url state isDraft createdAt updatedAt mergeable reviewDecision
   author { login }
@@ -20,12 +28,13 @@ _BASICS = """
   baseRefName baseRefOid repository { nameWithOwner defaultBranchRef { name } }
 """
 _QUEUE = """
-  mergeQueueEntry { position }
+  mergeQueueEntry { position headCommit { oid } }
   timelineItems(last: 1, itemTypes: [ADDED_TO_MERGE_QUEUE_EVENT, REMOVED_FROM_MERGE_QUEUE_EVENT]) {
-    nodes { ... on RemovedFromMergeQueueEvent { createdAt reason } }
+    nodes { ... on RemovedFromMergeQueueEvent { createdAt reason beforeCommit { oid } } }
   }
 """
-# The rollup keeps superseded failures and misses runs with no jobs. It only tells that something changed.
+# The rollup keeps superseded failures and misses runs with no jobs. It tells that something changed,
+# and how many checks a poll must have seen, but never the verdict.
 _PULSE = """
   commits(last: 1) { nodes { commit {
     checkSuites { totalCount }
@@ -68,4 +77,4 @@ OWN_PULLS, PULLS_OF_REPOSITORY, ONE_PULL = (
     for query in (_OWN_PULLS, _PULLS_OF_REPOSITORY, _ONE_PULL)
 )
 
-QUERIES = (JOB_HISTORY, *OWN_PULLS, *PULLS_OF_REPOSITORY, *ONE_PULL)
+QUERIES = (JOB_HISTORY, ROLLUP_STATE, *OWN_PULLS, *PULLS_OF_REPOSITORY, *ONE_PULL)

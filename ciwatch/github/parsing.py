@@ -72,6 +72,7 @@ def parse_run(fields: Fields) -> Run:
         completed=fields.text("status") == "completed",
         sha=parse_sha(fields.text("head_sha")),
         branch=fields.text("head_branch"),
+        actor=fields.child("actor").word("login"),
         head_repository=fields.child("head_repository").text("full_name"),
         pull_numbers=tuple(
             number

@@ -12,15 +12,18 @@ from ciwatch.github.api import Api
 from ciwatch.github.client import Client
 from ciwatch.github.fields import Fields
 from ciwatch.model.errors import CiwatchError, NotFoundError, RefusedError, TransientError
+from ciwatch.model.runs import CheckCounts
 from ciwatch.model.subject import MergeFacts, PullRequest, Repository
 from ciwatch.model.text import plural
-from ciwatch.model.values import Value
+from ciwatch.model.values import Value, field
 
 MAX_PULLS = 100
 _OPEN = "is:pr is:open archived:false sort:updated-desc"
 _UNKNOWN_FIELD = re.compile(
     r"doesn't exist on type|Cannot query field|invalid value|can't be a fragment|No such type"
 )
+_RED_STATES = ("FAILURE", "ERROR", "TIMED_OUT", "CANCELLED", "ACTION_REQUIRED")
+_UNFINISHED_STATES = ("QUEUED", "PENDING", "IN_PROGRESS", "WAITING")
 _FULL_NAME = re.compile(r"[\w.-]+/[\w.-]+", re.ASCII)
 
 
@@ -36,6 +39,7 @@ class Listed(Value):
     updated_at: float = 0.0
     # It changes when the checks do. None where GitHub does not tell.
     pulse: str | None = None
+    counts: CheckCounts = field(default_factory=CheckCounts)
 
     @property
     def key(self) -> tuple[str, int]:
@@ -122,7 +126,8 @@ class PullReader:
         read: dict[tuple[str, int], Listed] = {}
         for node, role in nodes:
             with suppress(ValueError):
-                listed = Listed(_facts(node), role, node.time("updatedAt") or 0, _pulse(node))
+                updated_at = node.time("updatedAt") or 0
+                listed = Listed(_facts(node), role, updated_at, _pulse(node), _check_counts(node))
                 read.setdefault(listed.key, listed)
         shown = sorted(read.values(), key=lambda each: -each.updated_at)[:MAX_PULLS]
         notices = []
@@ -142,8 +147,28 @@ def _role(is_author: bool, is_asked: bool) -> Role:
     return Role.AUTHOR if is_author else Role.REVIEWER if is_asked else Role.OTHER
 
 
+def _head_commit(node: Fields) -> Fields:
+    return next((each.child("commit") for each in node.child("commits").children("nodes")), Fields(None))
+
+
+def _check_counts(node: Fields) -> CheckCounts:
+    rollup = _head_commit(node).child("statusCheckRollup")
+    contexts = rollup.child("contexts")
+    red = unfinished = 0
+    for entry in (
+        *contexts.children("checkRunCountsByState"),
+        *contexts.children("statusContextCountsByState"),
+    ):
+        if entry.text("state") in _RED_STATES:
+            red += entry.number("count") or 0
+        elif entry.text("state") in _UNFINISHED_STATES:
+            unfinished += entry.number("count") or 0
+    # A partial answer may have the state without the counts.
+    return CheckCounts(max(red, int(rollup.text("state") in _RED_STATES)), unfinished)
+
+
 def _pulse(node: Fields) -> str | None:
-    commit = next((each.child("commit") for each in node.child("commits").children("nodes")), Fields(None))
+    commit = _head_commit(node)
     rollup = commit.raw("statusCheckRollup")
     return json.dumps([node.raw("headRefOid"), commit.raw("checkSuites"), rollup]) if rollup else None
 
@@ -180,4 +205,5 @@ def _facts(node: Fields) -> MergeFacts:
         position,
         left.time("createdAt"),
         left.text("reason").lower(),
+        (entry.child("headCommit") if entry else left.child("beforeCommit")).text("oid"),
     )

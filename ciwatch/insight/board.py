@@ -1,7 +1,7 @@
 """A snapshot, understood: its groups of cells, the verdict and the causes."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from ciwatch.insight.blame.judgement import Judgement
@@ -11,7 +11,7 @@ from ciwatch.insight.causes import Cause, Judged, find_causes
 from ciwatch.insight.executions import joined
 from ciwatch.insight.groups import OTHER_CHECKS, Cell, Group, checks_group, run_group
 from ciwatch.insight.lanes import Lane, deciding_ids, lanes
-from ciwatch.insight.merging import Merging, facts_in, merging, was_ejected
+from ciwatch.insight.merging import Merging, merging, was_ejected
 from ciwatch.insight.pushes import SincePush, since_last_push
 from ciwatch.insight.scoping import Narrowed, narrow
 from ciwatch.insight.superseded import made_up_for
@@ -20,8 +20,9 @@ from ciwatch.model.details import Details, NotedDetails
 from ciwatch.model.identity import JobKey
 from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Origin, Run
+from ciwatch.model.scope import Scope
 from ciwatch.model.snapshot import Snapshot
-from ciwatch.model.state import ACTIVE, State, Verdict
+from ciwatch.model.state import ACTIVE, GREEN, State, Verdict
 from ciwatch.model.topics import ATTEMPTS, EARLIER_PUSHES, QUEUE_RUNS
 from ciwatch.model.values import Value, replace
 
@@ -39,6 +40,8 @@ class Board(Value, eq=False, dict=True):
     # Something deciding is queued or running.
     active: bool
     narrowed: Narrowed
+    # The groups of the deciding runs, before the scope has narrowed them.
+    unscoped: tuple[Group, ...]
     # By run id, each run's own group, for the next board to take over.
     of_runs: Mapping[int, "_RunGroup"]
     judged: Judged
@@ -88,7 +91,14 @@ class Board(Value, eq=False, dict=True):
 
     @cached_property
     def merging(self) -> Merging | None:
-        return merging(self.snapshot, self.verdict)
+        return merging(self.snapshot, self.verdict, has_met_rules=self._has_met_rules())
+
+    def _has_met_rules(self) -> bool:
+        """Return whether the verdict is a pass, and the required checks outside its scope are green too."""
+        if self.snapshot.scope.is_everything or self.verdict is not Verdict.PASSED:
+            return self.verdict is Verdict.PASSED
+        required = _narrowed(self.unscoped, replace(self.snapshot, scope=Scope(required=True)))
+        return not required.missing and deciding_states(required.groups) <= GREEN
 
     @cached_property
     def queue_groups(self) -> tuple[Group, ...]:
@@ -141,18 +151,26 @@ def assess(snapshot: Snapshot, previous: Board | None = None) -> Board:
         group = joined([of_runs[run.id].group for run in runs])
         older = tuple(run for run in (lane.run, *lane.older) if run is not runs[0])
         groups.append(group if decides and not older else replace(group, deciding=decides, older=older))
-    narrowed = _narrowed([group for group in groups if group.deciding], snapshot)
+    unscoped = tuple(group for group in groups if group.deciding)
+    narrowed = _narrowed(unscoped, snapshot)
     states = deciding_states(narrowed.groups)
     apart = [*_in_the_merge_queue(snapshot), *(group for group in groups if not group.deciding)]
     verdict = decide(snapshot, states, narrowed)
     judged = previous.judged if previous and previous.snapshot.subject == snapshot.subject else {}
     return Board(
-        snapshot, (*narrowed.groups, *apart), verdict, bool(states & ACTIVE), narrowed, of_runs, judged
+        snapshot,
+        (*narrowed.groups, *apart),
+        verdict,
+        bool(states & ACTIVE),
+        narrowed,
+        unscoped,
+        of_runs,
+        judged,
     )
 
 
 def _in_the_merge_queue(snapshot: Snapshot) -> Iterator[Group]:
-    facts = facts_in(snapshot)
+    facts = snapshot.merge_facts
     if facts and (facts.queue_position is not None or was_ejected(facts, snapshot)):
         for run in snapshot.details.found(QUEUE_RUNS, facts.pull.number) or ():
             title = f"Merge queue · {run.workflow} #{run.number}"
@@ -177,7 +195,7 @@ def _named(all_lanes: list[Lane]) -> Iterator[tuple[Lane, str, str]]:
         seen[identity] += 1
 
 
-def _narrowed(of_lanes: list[Group], snapshot: Snapshot) -> Narrowed:
+def _narrowed(of_lanes: Sequence[Group], snapshot: Snapshot) -> Narrowed:
     """With the other checks, and the required ones that are still to come, as a last group."""
     cells = [cell for group in of_lanes for cell in group.cells]
     in_runs = {cell.job.id for cell in cells if cell.job.origin is Origin.CHECK}

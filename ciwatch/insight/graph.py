@@ -81,7 +81,7 @@ def _predicted_names(definitions: Sequence[JobDefinition]) -> dict[tuple[str, bo
     for definition in definitions:
         for variant in definition.variants:
             if len(variant.name) == 1:
-                for name in (variant.name[0], _as_cut(variant.name[0])):
+                for name in (variant.name[0], as_listed(variant.name[0])):
                     predicted[name, definition.calls].add(Match(definition.key, variant))
                     # A caller that was skipped has no callee.
                     predicted[name, False].add(Match(definition.key, variant))
@@ -92,7 +92,8 @@ def _predicted_names(definitions: Sequence[JobDefinition]) -> dict[tuple[str, bo
     return predicted
 
 
-def _as_cut(name: str) -> str:
+def as_listed(name: str) -> str:
+    """Return the name as GitHub lists it, which cuts a long one."""
     units = name.encode("utf-16-le")
     if len(units) <= 2 * _LONGEST_NAME:
         return name

@@ -1,7 +1,7 @@
 """Sorts a commit's runs into lanes, and tells the commit's own from those that merely share it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from ciwatch.model.runs import Run
 from ciwatch.model.scope import literal_start, matches
@@ -29,6 +29,14 @@ PULL_EVENTS = (
 )
 
 
+_BOT_PATHS = (
+    "dynamic/dependabot/",
+    "dynamic/agents/copilot-pull-request-reviewer",
+    "dynamic/copilot-pull-request-reviewer/",
+)
+_COPILOT_LOGINS = ("copilot", "copilot-pull-request-reviewer[bot]")
+
+
 class Lane(Value):
     """The runs of one workflow, event and branch: the latest that ran, and the others, latest first."""
 
@@ -41,8 +49,9 @@ class Lane(Value):
         return (self.run,) if is_bystander(self.run) else (self.run, *self.older)
 
 
-def lane_key(run: Run) -> tuple[int, str, str, str]:
-    return run.workflow_id, run.event, run.branch, run.head_repository
+def lane_key(run: Run) -> Hashable:
+    # A run that is held for Copilot decides nothing, so it must not replace the one before it.
+    return run.workflow_id, run.event, run.branch, run.head_repository, _is_held_for_copilot(run)
 
 
 def start_order(run: Run) -> tuple[float, int, int]:
@@ -51,7 +60,7 @@ def start_order(run: Run) -> tuple[float, int, int]:
 
 
 def lanes(runs: Iterable[Run]) -> list[Lane]:
-    grouped: dict[tuple[int, str, str, str], list[Run]] = defaultdict(list)
+    grouped: dict[Hashable, list[Run]] = defaultdict(list)
     for run in sorted(runs, key=start_order, reverse=True):
         grouped[lane_key(run)].append(run)
     result = []
@@ -68,11 +77,18 @@ def _skipped_whole(run: Run) -> bool:
 
 
 def is_bystander(run: Run) -> bool:
-    return run.event in _BYSTANDER_EVENTS or _is_dependabot_update(run)
+    return run.event in _BYSTANDER_EVENTS or _tests_nothing(run)
 
 
-def _is_dependabot_update(run: Run) -> bool:
-    return run.event == "dynamic" and run.path.startswith("dynamic/dependabot/")
+def _tests_nothing(run: Run) -> bool:
+    """Return whether it is an update by Dependabot, a review by Copilot, or held because of that review."""
+    return (run.event == "dynamic" and run.path.startswith(_BOT_PATHS)) or _is_held_for_copilot(run)
+
+
+def _is_held_for_copilot(run: Run) -> bool:
+    """Return whether Copilot's review or comment started it, which GitHub leaves waiting for approval."""
+    is_about_a_review = run.event in ("pull_request_review", "pull_request_review_comment")
+    return is_about_a_review and run.awaits_approval and run.actor.lower() in _COPILOT_LOGINS
 
 
 def deciding_ids(snapshot: Snapshot, latest: Sequence[Run]) -> set[int]:
@@ -86,6 +102,6 @@ def deciding_ids(snapshot: Snapshot, latest: Sequence[Run]) -> set[int]:
     def is_asked_for(run: Run) -> bool:
         return run.workflow_id not in workflows and any(matches(glob, run.workflow, "") for glob in globs)
 
-    # A repository may test its branch only on a schedule, but Dependabot's updates test nothing.
-    others = [run for run in latest if is_asked_for(run) or not (own or _is_dependabot_update(run))]
+    # A repository may test its branch only on a schedule.
+    others = [run for run in latest if is_asked_for(run) or not (own or _tests_nothing(run))]
     return {run.id for run in (*own, *others)}

@@ -1,17 +1,20 @@
 """Narrows the deciding groups to a scope, without letting what has not been listed yet pass for green."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ciwatch.insight.groups import Cell, Group
-from ciwatch.insight.lanes import is_bystander
-from ciwatch.model.runs import Origin, Run
-from ciwatch.model.scope import OwnJob, literal_start, matches
+from ciwatch.insight.groups import Cell, Group, stand_in
+from ciwatch.insight.unlisted import UnlistedJobs, is_loading_workflow
+from ciwatch.model.runs import Job, Origin, Run
+from ciwatch.model.scope import OwnJob, matches
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import GREEN, State
-from ciwatch.model.topics import JobDefinition
 from ciwatch.model.values import Value, replace
+
+# GitHub's times for the jobs of one run can be this many seconds out of order.
+_TIME_SLACK = 5.0
+# A job is listed within this many seconds of the end of those that it needs.
+_LISTED_WITHIN = 10.0
 
 
 class Narrowed(Value):
@@ -23,17 +26,6 @@ class Narrowed(Value):
     own_job: Cell | None = None
 
 
-def runs_to_foresee(snapshot: Snapshot) -> list[Run]:
-    """Those whose workflow files say whether more of the scope is to come, and why a job was skipped."""
-    scope = snapshot.scope
-    return [
-        run
-        for run in (() if scope.is_everything else snapshot.runs)
-        if run.has_readable_file and run.state not in GREEN and not is_bystander(run)
-        if not scope.ignores(run.workflow, "")
-    ]
-
-
 def narrow(groups: Sequence[Group], missing: Sequence[str], snapshot: Snapshot) -> Narrowed:
     scope = snapshot.scope
     if scope.is_everything:
@@ -43,7 +35,7 @@ def narrow(groups: Sequence[Group], missing: Sequence[str], snapshot: Snapshot) 
     names_by_workflow: dict[str, set[str]] = defaultdict(set)
     for part in parts:
         names_by_workflow[part.workflow] |= {cell.job.name for cell in part.kept}
-    narrowed = [part.narrowed(names_by_workflow[part.workflow], workflows) for part in parts]
+    narrowed = [part.narrowed(names_by_workflow[part.workflow]) for part in parts]
     known = [(part.workflow, cell.job.name) for part in parts for cell in part.group.cells]
     known += [*((workflow, "") for workflow in workflows), *(("", name) for name in missing)]
     after_us = {name for part in parts for name in part.labels_after_own_job}
@@ -61,9 +53,11 @@ class _Part:
 
     def __init__(self, group: Group, snapshot: Snapshot) -> None:
         self.group, self._graph = group, group.graph
+        self._snapshot = snapshot
         self._scope = scope = snapshot.scope
         run, rules = group.run, snapshot.rules
-        self.workflow = run.workflow if run else ""
+        self.workflow = _workflow_name(run, snapshot) if run else ""
+        self._unlisted = UnlistedJobs(snapshot, self.workflow)
         self._is_whole = scope.names(self.workflow, "") and (
             not scope.required or bool(run and rules and rules.require_workflow(run))
         )
@@ -92,14 +86,19 @@ class _Part:
         return bool(is_wanted) and cell is not self.own_job and not waits_for_us
 
     def _is_named(self, cell: Cell) -> bool:
-        """A matrix that was skipped is one job under its bare name, which stands for all of its own."""
-        match = self._graph.matches.get(cell.job.name) if self._graph else None
-        is_skipped_matrix = match and match.variant is None and cell.job.conclusion == "skipped"
-        return self._scope.names(self.workflow, cell.job.name) or bool(
-            self._graph
-            and match
-            and is_skipped_matrix
-            and self._may_match(cell.job.name, self._graph.definitions[match.key])
+        job = cell.job
+        if self._scope.names(self.workflow, job.name):
+            return True
+        # A matrix or a called workflow that never got its turn is one job, which stands for all of its own.
+        is_unexpanded = job.conclusion == "skipped" or (
+            job.conclusion == "cancelled" and not job.had_a_runner
+        )
+        if not (is_unexpanded and cell.run and self.group.troubled) or self._scope.ignores(
+            self.workflow, job.name
+        ):
+            return False
+        return not is_loading_workflow(cell.run, self._snapshot) and self._unlisted.may_stand_for_scope(
+            job, self._graph
         )
 
     def _failures_behind(self, admitted: list[Cell]) -> list[Cell]:
@@ -110,31 +109,34 @@ class _Part:
 
         def may_need(job: Cell, other: Cell) -> bool:
             key, other_key = self._key_of(job), self._key_of(other)
-            if self._graph and key:
+            # The file does not say what the jobs of a called workflow need of each other.
+            if self._graph and key and not (key == other_key and self._graph.definitions[key].calls):
                 upstream = self._graph.upstream_of(key)
-                if other_key or not upstream:
+                if other_key or not (upstream or self._graph.definitions[key].calls):
                     return other_key in upstream
-            # A job is skipped when the last that it needs has ended, and at once if it needs none.
-            return is_all_skipped or (other.job.completed_at or 0) <= (job.job.completed_at or math.inf)
+            return is_all_skipped or _was_skipped_after(job.job, other.job)
 
         return [other for other in broken if any(may_need(job, other) for job in skipped)]
 
-    def narrowed(self, names_in_workflow: set[str], workflows: set[str]) -> Group:
+    def narrowed(self, names_in_workflow: set[str]) -> Group:
+        """Return the group with the scope's cells, and with the runs whose own state still counts."""
         counted = tuple(
             run
             for run in self.group.counted_runs
-            if (
-                self._ending_counts(run)
-                if run.completed
-                else self._may_bring_more(run, names_in_workflow, workflows)
-            )
+            if (self._ending_counts(run) if run.completed else self._may_bring_more(run, names_in_workflow))
         )
-        stand_ins = [
-            cell for cell in self.group.cells if cell.stands_in and any(cell.run is run for run in counted)
-        ]
+        stand_ins = []
+        for run in counted:
+            shown = next((cell for cell in self.group.cells if cell.stands_in and cell.run is run), None)
+            if shown is None and run.state is State.FAILED:
+                own = [cell for cell in self.kept if cell.run is run]
+                shown = stand_in(self.group.key, run, own, named=run is not self.group.run)
+            stand_ins += [shown] if shown else []
         return replace(self.group, cells=(*self.kept, *stand_ins), counted_runs=counted)
 
     def _ending_counts(self, run: Run) -> bool:
+        """Return whether the state that the run ended with bears on the scope."""
+
         def has_trouble(cells: list[Cell]) -> bool:
             return any(
                 cell.run is run and cell.job.origin is Origin.JOB and cell.state not in GREEN
@@ -144,47 +146,56 @@ class _Part:
         is_explained_elsewhere = (
             run.state not in GREEN and has_trouble(self.dropped) and not has_trouble(self.kept)
         )
-        return bool(self.kept or (self._is_whole and not self.dropped)) and not is_explained_elsewhere
+        if bool(self.kept or (self._is_whole and not self.dropped)) and not is_explained_elsewhere:
+            return True
+        if run.state in GREEN or not self._is_open_to_unlisted or is_loading_workflow(run, self._snapshot):
+            return False
+        # It may have ended before it listed a job of the scope.
+        return self._unlisted.may_include_scope(run, self._after_own_job, is_explained=is_explained_elsewhere)
 
-    def _may_bring_more(self, run: Run, names_in_workflow: set[str], workflows: set[str]) -> bool:
-        """GitHub lists a job only when those that it needs have ended."""
-        scope, graph = self._scope, self._graph
-        if scope.ignores(self.workflow, ""):
+    def _may_bring_more(self, run: Run, names_in_workflow: set[str]) -> bool:
+        """Return False only with evidence that the unfinished run has listed all of its jobs in the scope."""
+        if self._scope.ignores(self.workflow, ""):
             return False
         if not names_in_workflow <= set(self.group.names):
             return True
-        if graph and graph.complete:
-            unlisted = graph.definitions.keys() - set(graph.keys.values()) - self._after_own_job
-            if any(self._may_match(graph.label(key), graph.definitions[key]) for key in unlisted):
-                return True
-        if any(cell.run is run and cell.job.id and not cell.job.ended for cell in self.dropped):
+        if not self._is_open_to_unlisted or self._waits_only_for_us(run):
             return False
-        others = workflows - {self.workflow}
-        return self._is_whole or (not scope.required and any(_is_open(glob, others) for glob in scope.only))
+        return self._unlisted.may_include_scope(run, self._after_own_job)
 
-    def _may_match(self, label: str, definition: JobDefinition) -> bool:
-        """Whether a job of the workflow file may turn out to be in the scope, once it has its full name."""
-        scope = self._scope
-        if scope.ignores(self.workflow, label) or (scope.required and not self._is_whole):
+    @property
+    def _is_open_to_unlisted(self) -> bool:
+        """Whether an unlisted job could matter. A required check that is missing is noticed anyway."""
+        return self._is_whole or not self._scope.required
+
+    def _waits_only_for_us(self, run: Run) -> bool:
+        """Return whether our own job has been the run's only unfinished one for a while.
+
+        Whatever is still unlisted must then need our job, and cannot start before we end.
+        """
+        if self.own_job is None or self.own_job.run is not run:
             return False
-        variants = definition.variants
-        if variants and not definition.calls and all(len(each.name) == 1 for each in variants):
-            return any(
-                scope.names(self.workflow, name) for name in {label, *(each.name[0] for each in variants)}
-            )
-        start, expression, _ = definition.name.partition("${{")
-        beginnings = (start,) if expression else (f"{start} (", f"{start} / ")
-        return scope.names(self.workflow, label) or any(
-            literal.startswith(beginnings) or (literal != glob and beginnings[0].startswith(literal))
-            for glob in (each.removeprefix(f"{self.workflow} / ") for each in scope.only)
-            for literal in [literal_start(glob)]
-        )
+        others = [job for job in run.jobs if job.id != self.own_job.job.id and job.origin is Origin.JOB]
+        last_end = max((job.completed_at or 0 for job in others), default=0)
+        is_long_ago = (self._snapshot.checked_at or 0) - last_end >= _LISTED_WITHIN
+        return is_long_ago and all(job.ended for job in others)
 
 
-def _is_open(glob: str, other_workflows: set[str]) -> bool:
-    """It has a wildcard, and is not about another workflow."""
-    is_elsewhere = any(glob.startswith(f"{name} / ") or matches(glob, name, "") for name in other_workflows)
-    return literal_start(glob) != glob and not is_elsewhere
+def _workflow_name(run: Run, snapshot: Snapshot) -> str:
+    """Return the workflow's name. A run whose file is invalid has the file's path for a name."""
+    if run.workflow != run.path:
+        return run.workflow
+    named = (
+        each for each in snapshot.runs if each.workflow_id == run.workflow_id and each.workflow != each.path
+    )
+    return next(named, run).workflow
+
+
+def _was_skipped_after(skipped: Job, other: Job) -> bool:
+    """A job is skipped when the last that it needs has ended, and at once if it needs none."""
+    times = [time for time in (skipped.created_at, skipped.started_at, skipped.completed_at) if time]
+    earliest_if_needed = max(other.started_at or 0, (other.completed_at or 0) - _TIME_SLACK)
+    return not times or max(times) >= min(earliest_if_needed, other.completed_at or 0)
 
 
 def _own_job(group: Group, own: OwnJob) -> Cell | None:

@@ -1,4 +1,4 @@
-"""The verdict. A false green is the worst fault that this product can have."""
+"""The one place that says "passed" and "ready to merge", since a false green is our worst fault."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,7 @@ from ciwatch.insight.scoping import Narrowed
 from ciwatch.model.runs import Origin
 from ciwatch.model.snapshot import RUNS, Snapshot
 from ciwatch.model.state import ACTIVE, GREEN, State, Verdict
+from ciwatch.model.topics import MERGE_FACTS
 
 
 def unreported(snapshot: Snapshot, deciding: Sequence[Group]) -> tuple[str, ...]:
@@ -33,6 +34,11 @@ def is_stopped_by_a_conflict(snapshot: Snapshot) -> bool:
     return bool(pull and pull.conflicted) and RUNS in snapshot.read and lacks_pull_request_run(snapshot)
 
 
+def is_green(states: set[State], narrowed: Narrowed) -> bool:
+    """Return whether all that was seen is green. A pass also needs that nothing went unseen."""
+    return bool(states) and states <= GREEN and not (narrowed.missing or narrowed.unmatched_globs)
+
+
 def decide(snapshot: Snapshot, states: set[State], narrowed: Narrowed) -> Verdict:
     if snapshot.rival_head or snapshot.remembered_at:
         return Verdict.PENDING
@@ -44,5 +50,20 @@ def decide(snapshot: Snapshot, states: set[State], narrowed: Narrowed) -> Verdic
         return Verdict.BLOCKED
     if State.CANCELLED in states:
         return Verdict.CANCELLED
-    is_green = states and states <= GREEN and not (narrowed.missing or narrowed.unmatched_globs)
-    return Verdict.PASSED if is_green and not any(doubts(snapshot)) else Verdict.PENDING
+    return Verdict.PASSED if is_green(states, narrowed) and not any(doubts(snapshot)) else Verdict.PENDING
+
+
+def is_ready(snapshot: Snapshot, verdict: Verdict, *, has_met_rules: bool) -> bool:
+    """Return whether the checks have passed, and two current answers say that GitHub would merge.
+
+    One is the poll's own. The other also tells of reviews and the merge queue.
+    """
+    polled, facts = snapshot.subject.pull, snapshot.merge_facts
+    if verdict is not Verdict.PASSED or not has_met_rules or polled is None or facts is None:
+        return False
+    lookup = snapshot.details.get(MERGE_FACTS, polled.number)
+    is_current = lookup is not None and lookup.error is None and facts.pull.base_branch == polled.base_branch
+    # An administrator can be told "unstable" while required checks are pending, so we must see them all.
+    is_explained = facts.pull.is_clean or not snapshot.unreadable
+    poll_agrees = polled.can_merge or polled.is_merge_status_unknown
+    return is_current and facts.pull.can_merge and is_explained and poll_agrees

@@ -79,7 +79,8 @@ def _combinations(matrix: Value, budget: Budget) -> list[tuple[Combination, Comb
         for added in extended:
             added.update((key, value) for key, value in entry.items() if key not in axes)
         if not extended:
-            created.append((entry, {}))
+            # The job's name has the values of the matrix's own keys first.
+            created.append((condition | entry, {}))
     if len(original) + len(created) > _MOST_JOBS:
         raise UndecidedError
     return original + created

@@ -7,11 +7,9 @@ from ciwatch.insight.lanes import lanes
 from ciwatch.lookups.other_runs import with_jobs
 from ciwatch.lookups.query import Means, Query
 from ciwatch.model.runs import Run
-from ciwatch.model.subject import MergeFacts, PullRequest, Repository
+from ciwatch.model.subject import MergeFacts, Repository
 from ciwatch.model.tasks import gather
 from ciwatch.model.topics import MERGE_FACTS, QUEUE_RUNS
-
-_QUEUE_RUNS_LISTED = 100
 
 
 class MergeFactsOf(Query[int, MergeFacts]):
@@ -29,6 +27,10 @@ class MergeFactsOf(Query[int, MergeFacts]):
     @property
     def version(self) -> Hashable:
         return self.occasion
+
+    def is_free(self, means: Means) -> bool:
+        """GraphQL has a quota of its own, and an old answer must not stay for want of REST's."""
+        return True
 
     async def fetch(self, means: Means) -> MergeFacts:
         return await PullReader(means.api.client).merge_facts(self.repository, self.number)
@@ -54,26 +56,20 @@ class ListedFacts(Query[int, MergeFacts]):
 
 
 class QueueRunsOf(Query[int, tuple[Run, ...]]):
-    pull: PullRequest
+    facts: MergeFacts
     occasion: Hashable
 
     topic = QUEUE_RUNS
 
     @property
     def key(self) -> int:
-        return self.pull.number
+        return self.facts.pull.number
 
     @property
     def version(self) -> Hashable:
         return self.occasion
 
     async def fetch(self, means: Means) -> tuple[Run, ...]:
-        branch = f"gh-readonly-queue/{self.pull.base_branch}/pr-{self.pull.number}-"
-        runs = [
-            run
-            for run in await means.api.merge_queue_runs(_QUEUE_RUNS_LISTED)
-            if run.branch.startswith(branch)
-        ]
-        latest = max(runs, key=lambda run: run.created_at or 0).sha if runs else ""
-        chosen = lanes(run for run in runs if run.sha == latest)
-        return tuple(await gather(with_jobs(means.api, lane.run) for lane in chosen))
+        # A busy queue starts hundreds of runs an hour, so the latest runs may not include these.
+        runs = (await means.api.runs(self.facts.queue_sha, "merge_group")).whole()
+        return tuple(await gather(with_jobs(means.api, lane.run) for lane in lanes(runs)))

@@ -12,8 +12,8 @@ from ciwatch.insight.merging import MergeState
 from ciwatch.insight.past import BRANCH_RUNS
 from ciwatch.insight.pushes import red_runs_of_last_push
 from ciwatch.insight.reports import artifacts_of, may_have_more_tests
-from ciwatch.insight.scoping import runs_to_foresee
 from ciwatch.insight.timing import job_seconds
+from ciwatch.insight.unlisted import may_gain_jobs_from_base, runs_to_foresee
 from ciwatch.lookups.artifacts import ArtifactsOf, ReportsIn
 from ciwatch.lookups.jobs import AnnotationsOf, ExcerptOf, JobsOfAttempt
 from ciwatch.lookups.merging import MergeFactsOf, QueueRunsOf
@@ -21,7 +21,7 @@ from ciwatch.lookups.other_runs import EarlierPushesOf, ReplacementOf, UsualTime
 from ciwatch.lookups.past import ComparisonOf, JobsOfPastRun, RunsOnBranch, queries_for
 from ciwatch.lookups.query import AnyQuery
 from ciwatch.lookups.source import ChangedFilesOf
-from ciwatch.lookups.workflow_file import WorkflowOf
+from ciwatch.lookups.workflow_file import BaseWorkflowOf, WorkflowOf
 from ciwatch.model.runs import Job, Origin
 from ciwatch.model.snapshot import CHECKS
 from ciwatch.model.state import State, Verdict
@@ -50,7 +50,11 @@ def at_leisure(*plans: Plan) -> Plan:
 
 
 def scope(board: Board) -> Iterator[AnyQuery]:
-    return (WorkflowOf(run) for run in runs_to_foresee(board.snapshot))
+    pull = board.snapshot.subject.pull
+    for run in runs_to_foresee(board.snapshot):
+        yield WorkflowOf(run)
+        if pull and may_gain_jobs_from_base(run, board.snapshot):
+            yield BaseWorkflowOf(run.path, pull.base_branch)
 
 
 def failures(board: Board) -> Iterator[AnyQuery]:
@@ -158,14 +162,17 @@ def merge_facts(board: Board) -> Iterator[AnyQuery]:
         is_moving = board.merging.state is MergeState.QUEUED or (not board.active and now - ended < _SETTLING)
         # While checks run, they are in the way whatever a review says.
         period = now // (_QUEUE_PAUSE if is_moving else _BUSY_MERGE_PAUSE if board.active else _MERGE_PAUSE)
-        yield MergeFactsOf(subject.repository, subject.pull.number, (board.verdict is Verdict.PASSED, period))
+        # An answer about another commit, base or merge state is out of date.
+        polled = subject.pull.sha, subject.pull.base_branch, subject.pull.merge_status
+        occasion = board.verdict is Verdict.PASSED, polled, period
+        yield MergeFactsOf(subject.repository, subject.pull.number, occasion)
 
 
 def merge_queue(board: Board) -> Iterator[AnyQuery]:
-    pull, state = board.snapshot.subject.pull, board.merging.state if board.merging else None
-    if pull and state in (MergeState.QUEUED, MergeState.EJECTED):
+    facts, state = board.snapshot.merge_facts, board.merging.state if board.merging else None
+    if facts and facts.queue_sha and state in (MergeState.QUEUED, MergeState.EJECTED):
         period = (board.snapshot.checked_at or 0) // _QUEUE_PAUSE if state is MergeState.QUEUED else 0
-        yield QueueRunsOf(pull, (state, period))
+        yield QueueRunsOf(facts, (state, facts.queue_sha, period))
         for cell in (cell for group in board.queue_groups for cell in group.troubled):
             yield from _account_of(cell, board)
 
@@ -201,7 +208,7 @@ def workflows(board: Board) -> Iterator[AnyQuery]:
     return (
         WorkflowOf(run, board.merge_commit if run.event == "pull_request" else None)
         for run in board.runs
-        if run.has_readable_file
+        if run.has_readable_file and run.jobs
     )
 
 

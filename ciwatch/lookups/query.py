@@ -55,7 +55,7 @@ class Query(Value, Generic[K, V]):
         return await self.fetch(means)
 
     def is_free(self, means: Means) -> bool:
-        """Whether it needs no request, and so neither budget nor quota."""
+        """Return whether it is fetched whatever is left of the budget and of REST's quota."""
         return False
 
     def is_gone(self, value: V) -> bool:

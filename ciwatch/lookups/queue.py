@@ -191,9 +191,10 @@ class LookupQueue:
         self._spent.clear()
         self.retry_unavailable()
 
-    def retry_unavailable(self) -> None:
+    def retry_unavailable(self, *also: Topic[Any, Any]) -> None:
+        """Fetch again what has failed, and every answer of the topics in `also`, when it is next wanted."""
         for entry in self._entries.values():
-            entry.is_due = entry.is_due or entry.lookup.error is not None
+            entry.is_due = entry.is_due or entry.lookup.error is not None or entry.query.topic in also
         self._changed()
 
     async def close(self) -> None:

@@ -10,10 +10,11 @@ from ciwatch.lookups.expansion import Budget, expand
 from ciwatch.lookups.expressions import UndecidedError, Value, as_text, number_in
 from ciwatch.lookups.query import Means, Query
 from ciwatch.lookups.source import file_as_tested
-from ciwatch.model.errors import UsageError
+from ciwatch.model.errors import NotFoundError, UsageError
 from ciwatch.model.runs import Run
 from ciwatch.model.text import clean
-from ciwatch.model.topics import WORKFLOWS, JobDefinition
+from ciwatch.model.topics import BASE_WORKFLOWS, WORKFLOWS, JobDefinition
+from ciwatch.model.values import replace
 
 MAX_BYTES = 256 * 1024
 _MAX_ALIASES = 100
@@ -48,6 +49,27 @@ class WorkflowOf(Query[str, tuple[JobDefinition, ...]]):
         return await asyncio.to_thread(parse_workflow, content)
 
 
+class BaseWorkflowOf(Query[str, tuple[JobDefinition, ...]]):
+    """A workflow's jobs as the pull request's base branch defines them."""
+
+    path: str
+    branch: str
+
+    topic = BASE_WORKFLOWS
+
+    @property
+    def key(self) -> str:
+        return self.path
+
+    async def fetch(self, means: Means) -> tuple[JobDefinition, ...]:
+        try:
+            content = await means.api.file(self.path.partition("@")[0], self.branch, MAX_BYTES)
+        except NotFoundError:
+            # The pull request adds the workflow.
+            return ()
+        return await asyncio.to_thread(parse_workflow, content)
+
+
 def parse_workflow(content: bytes) -> tuple[JobDefinition, ...]:
     import yaml
 
@@ -59,7 +81,15 @@ def parse_workflow(content: bytes) -> tuple[JobDefinition, ...]:
     if len(jobs) > _MAX_JOBS:
         raise UsageError("The workflow file has too many jobs.")
     budget = Budget()
-    return tuple(_definition(clean(key[:_LONGEST_NAME]), _mapping(job), budget) for key, job in jobs.items())
+    definitions = [
+        _definition(clean(key[:_LONGEST_NAME]), _mapping(job), budget) for key, job in jobs.items()
+    ]
+    # GitHub ignores case in `needs`.
+    keys = {each.key.casefold(): each.key for each in definitions}
+    return tuple(
+        replace(each, needs=tuple(keys.get(need.casefold(), need) for need in each.needs))
+        for each in definitions
+    )
 
 
 def _build(events: Iterable[Any]) -> Value:

@@ -65,6 +65,13 @@ class Job(Value):
         return () if self.steps_outdated else self.steps
 
 
+class CheckCounts(Value):
+    """How many of a commit's check runs and statuses are not green."""
+
+    red: int = 0
+    unfinished: int = 0
+
+
 class Gate(Value):
     """A deployment that a run waits at."""
 
@@ -85,6 +92,8 @@ class Run(Value):
     completed: bool
     sha: str
     branch: str = ""
+    # The login of whoever caused its event.
+    actor: str = ""
     head_repository: str = ""
     pull_numbers: tuple[int, ...] = ()
     conclusion: str = ""
@@ -119,7 +128,7 @@ class Run(Value):
     def has_readable_file(self) -> bool:
         """Some runs follow another file than the one at their commit: the base's, or the organisation's."""
         is_its_own = self.event != "pull_request_target" and not self.from_ruleset
-        return is_its_own and self.path.startswith(".github/") and bool(self.jobs)
+        return is_its_own and self.path.startswith(".github/")
 
 
 class Annotation(Value):

@@ -33,6 +33,24 @@ class Scope(Value):
         wanted = not self.only or any(matches(glob, workflow, job) for glob in self.only)
         return wanted and not self.ignores(workflow, job)
 
+    def may_name(self, workflow: str, start: str) -> bool:
+        """Return whether the globs may let in a job of the workflow whose name has this start."""
+        is_all_ignored = self.ignores(workflow, "") or any(
+            glob.endswith("*") and matches(glob, workflow, start) for glob in self.ignore
+        )
+        return not is_all_ignored and (
+            not self.only or any(_may_match(glob, workflow, start) for glob in self.only)
+        )
+
+
+def _may_match(glob: str, workflow: str, start: str) -> bool:
+    literal = literal_start(glob)
+    has_wildcard = literal != glob
+    return matches(glob, workflow, "") or any(
+        literal.startswith(name) or (has_wildcard and name.startswith(literal))
+        for name in (start, f"{workflow} / {start}")
+    )
+
 
 def matches(glob: str, workflow: str, job: str) -> bool:
     names = [name for name in (workflow, job) if name]

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from ciwatch.model.details import Details
 from ciwatch.model.errors import CiwatchError
 from ciwatch.model.rules import Rules
-from ciwatch.model.runs import Job, Run
+from ciwatch.model.runs import CheckCounts, Job, Run
 from ciwatch.model.scope import Scope
-from ciwatch.model.subject import Subject
+from ciwatch.model.subject import MergeFacts, Subject
+from ciwatch.model.topics import MERGE_FACTS
 from ciwatch.model.values import Value, field
 
 # The sources of a verdict, by the names that the header and `unreadable` use.
@@ -56,6 +57,16 @@ class Snapshot(Value):
     # Runs of schedules and the like bury the commit's own, so GitHub's lists do not reach them all.
     crowded: bool = False
     scope: Scope = field(default_factory=Scope)
+    # The last poll read the pull request itself, so its base and its merge state are current.
+    is_pull_fresh: bool = False
+    # GitHub's rollup said in the last poll that every check had passed. It is asked only for unreadable ones.
+    is_rollup_green: bool = False
+    # Over every check run and status that was seen, those of superseded runs included.
+    seen_counts: CheckCounts = field(default_factory=CheckCounts)
+    # The same counts from the inbox's list. A row's polls must have seen as many before it passes.
+    listed_counts: CheckCounts = field(default_factory=CheckCounts)
+    # Nothing has confirmed the last poll for too long, or the inbox's list says that something has changed.
+    is_expired: bool = False
     # Polls ended on this commit, and when the last one without a failure began.
     polls: int = 0
     checked_at: float | None = None
@@ -68,6 +79,13 @@ class Snapshot(Value):
     @property
     def is_worth_remembering(self) -> bool:
         return not (self.failing or self.rival_head or self.remembered_at)
+
+    @property
+    def merge_facts(self) -> MergeFacts | None:
+        """What GitHub has said of merging, unless that was about another commit."""
+        pull = self.subject.pull
+        facts = self.details.found(MERGE_FACTS, pull.number) if pull else None
+        return facts if facts and facts.pull.sha == self.subject.sha else None
 
     @property
     def needed(self) -> frozenset[str]:

@@ -48,6 +48,21 @@ class PullRequest(Value):
     def conflicted(self) -> bool:
         return self.is_open and self.mergeable is False
 
+    @property
+    def is_clean(self) -> bool:
+        """Whether GitHub would merge it, and says that no check is red or pending."""
+        return self.is_open and self.merge_status in ("clean", "has_hooks")
+
+    @property
+    def can_merge(self) -> bool:
+        """Whether GitHub would merge it. "unstable" means in spite of a check that is not required."""
+        return self.is_clean or (self.is_open and self.merge_status == "unstable")
+
+    @property
+    def is_merge_status_unknown(self) -> bool:
+        """Whether GitHub is still working out if it can merge."""
+        return self.is_open and self.merge_status in ("", "unknown")
+
 
 class Subject(Value):
     repository: Repository
@@ -78,3 +93,5 @@ class MergeFacts(Value):
     # When and why it last left the merge queue, unless it has entered it again.
     left_queue_at: float | None = None
     left_queue_for: str = ""
+    # The commit that the merge queue is testing, or was testing when the pull request left it.
+    queue_sha: str = ""

@@ -59,6 +59,9 @@ REPLACEMENTS = Topic[int, Run]("the run that superseded one, by its id")
 REPORTS = Topic[int, FailedTests]("the failed tests in its reports, by artifact id")
 USUAL_TIMES = Topic[int, Mapping[str, Usual]]("usual times of jobs, by workflow id")
 WORKFLOWS = Topic[str, tuple[JobDefinition, ...]]("a workflow file's jobs, by its path")
+BASE_WORKFLOWS = Topic[str, tuple[JobDefinition, ...]](
+    "a workflow file's jobs on the base branch, by its path"
+)
 EARLIER_PUSHES = Topic[str, tuple[Run, ...]]("the runs of earlier pushes, newest first, by head commit")
 MERGE_FACTS = Topic[int, MergeFacts]("whether it can merge, by the pull request's number")
 QUEUE_RUNS = Topic[int, tuple[Run, ...]]("its latest runs in the merge queue, by the pull request's number")

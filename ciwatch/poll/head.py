@@ -1,8 +1,9 @@
 """Follows the head through pushes, for next to no quota, and is not led back by a stale answer."""
 
 from ciwatch.github.api import Api
+from ciwatch.github.refusals import SingleSignOnError
 from ciwatch.model.clock import Clock
-from ciwatch.model.errors import ForbiddenError, NotFoundError
+from ciwatch.model.errors import AuthError, ForbiddenError, NotFoundError
 from ciwatch.model.subject import PullRequest, Subject
 from ciwatch.model.values import Value, replace
 from ciwatch.poll.sources import REFUSALS_TO_BELIEVE
@@ -17,6 +18,7 @@ class HeadReading(Value):
     # Every answer named the commit that the poll before had named too.
     confirmed: bool = False
     rival: str = ""
+    has_read_pull: bool = False
 
 
 class HeadReader:
@@ -34,9 +36,9 @@ class HeadReader:
         before, self._named_last = self._named_last, ""
         tip = await self._tip(subject)
         pull = subject.pull
-        if pull and (thorough or self._may_have_changed(pull, tip)):
-            pull = await self._api.pull(pull.number)
-            self._pull_read_at = self._clock.monotonic()
+        reads_pull = pull is not None and (thorough or self._may_have_changed(pull, tip))
+        if pull and reads_pull:
+            pull = await self.read_pull(pull.number)
         named = pull.sha if pull else tip or subject.sha
         if pull and pull.is_open and tip not in (None, named):
             # The rest of a stale answer is as old as its commit.
@@ -48,12 +50,17 @@ class HeadReader:
             remark = f"The branch {subject.branch} has been deleted." if is_gone else subject.remark
             is_closed = self._branch_refusals >= REFUSALS_TO_BELIEVE and not (pull and self._branch_was_read)
             settled = is_closed or not self._branch_refusals
-            return HeadReading(replace(subject, pull=pull, remark=remark), confirmed=settled)
+            return HeadReading(replace(subject, pull=pull, remark=remark), settled, has_read_pull=reads_pull)
         if named in self._left and named != before:
             return HeadReading(subject)
         self._left.add(subject.sha)
         self._pull_read_at = self._clock.monotonic()
         return HeadReading(replace(subject, pull=pull, sha=named, remark="", job_id=None))
+
+    async def read_pull(self, number: int) -> PullRequest:
+        pull = await self._api.pull(number)
+        self._pull_read_at = self._clock.monotonic()
+        return pull
 
     async def _tip(self, subject: Subject) -> str | None:
         """The commit that the branch stands at, where there is one to follow and it can be read."""
@@ -69,8 +76,12 @@ class HeadReader:
             return None
         try:
             tip = await api.poll_branch(branch)
-        except (NotFoundError, ForbiddenError) as error:
-            if isinstance(error, ForbiddenError) and (self._branch_was_read or not pull):
+        except (NotFoundError, ForbiddenError, SingleSignOnError) as error:
+            # A fork may be in an organisation that the token is not authorised for.
+            is_of_a_fork = api.full_name != self._api.full_name
+            if isinstance(error, SingleSignOnError) and not is_of_a_fork:
+                raise
+            if isinstance(error, AuthError) and (self._branch_was_read or not pull):
                 raise
             self._branch_refusals += 1
             return None

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from msgspec import Struct, field
 
 from ciwatch.insight.lanes import Lane, is_bystander, lanes
-from ciwatch.model.runs import ACTIONS_APP, Gate, Job, Origin, Run
-from ciwatch.model.state import GREEN, State
+from ciwatch.model.runs import ACTIONS_APP, CheckCounts, Gate, Job, Origin, Run
+from ciwatch.model.state import ACTIVE, GREEN, State
 from ciwatch.model.values import replace
 
 _PROGRESS = {State.QUEUED: 0, State.BLOCKED: 0, State.RUNNING: 1}
@@ -245,6 +245,14 @@ class Ledger:
                 key=lambda each: (each.name, each.app, each.id),
             )
         )
+
+    def counts(self) -> CheckCounts:
+        """Count what is not green as GitHub's rollup does, over every check run and status."""
+        checks = (*self.feed.values(), *self._statuses.values())
+        not_green = [each for each in checks if each.state not in GREEN]
+        # Only a check run that has ended has a conclusion. A pending status has one too.
+        unfinished = sum(each.state in ACTIVE or not each.conclusion for each in not_green)
+        return CheckCounts(len(not_green) - unfinished, unfinished)
 
     def find_job(self, job_id: int) -> tuple[TrackedRun, Job] | None:
         return next(((each, each.jobs[job_id]) for each in self.runs.values() if job_id in each.jobs), None)

@@ -1,18 +1,27 @@
 """The polling service: follows a subject from commit to commit, at a pace that the quota can bear."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 
 from ciwatch.github.api import Api
-from ciwatch.insight.doubts import lacks_pull_request_run, may_hide_a_conflict
+from ciwatch.insight.doubts import (
+    awaits_merge_state,
+    lacks_pull_request_run,
+    may_hide_a_conflict,
+    unvouched_sources,
+)
+from ciwatch.insight.lanes import is_bystander
 from ciwatch.model.clock import Clock
-from ciwatch.model.errors import CiwatchError
+from ciwatch.model.errors import CiwatchError, RefusedError
 from ciwatch.model.runs import Origin
 from ciwatch.model.scope import Scope
-from ciwatch.model.snapshot import CHECKS, HEAD, Allowance, Snapshot
+from ciwatch.model.snapshot import CHECKS, HEAD, STATUSES, Allowance, Snapshot
 from ciwatch.model.state import ACTIVE, State
 from ciwatch.model.subject import Subject
 from ciwatch.model.tasks import gather
+from ciwatch.model.values import replace
 from ciwatch.poll.commit import CommitReader
 from ciwatch.poll.head import HeadReader, HeadReading
 from ciwatch.poll.rules import RulesReader
@@ -24,6 +33,8 @@ _HURRIED_PAUSE = 2.0
 _HURRY_FOR = 30.0
 # Runs are listed some seconds after a push, so a commit is not taken for idle at once.
 _YOUNG_FOR = 60.0
+_RULES_PAUSE = 300.0
+_ANONYMOUS_RULES_PAUSE = 1800.0
 _STEPS_PAUSE = 5.0
 _CURSOR_REST = 0.25
 # 304s count here too, since GitHub's secondary limit may count them.
@@ -85,6 +96,9 @@ class Poller:
         )
         self._rules.start_over()
         self._rival_head = ""
+        self._is_pull_fresh = self._is_rollup_green = False
+        # What the pull request and its checks were when the rules were last confirmed, and when that was.
+        self._ruled: tuple[object, float] | None = None
         self._polls = self._progress = self._publishes_at = 0
         self._checked_at: float | None = None
         self._began = self._clock.monotonic()
@@ -106,6 +120,9 @@ class Poller:
             rival_head=self._rival_head,
             crowded=ledger.overflows,
             scope=self._scope,
+            is_pull_fresh=self._is_pull_fresh,
+            is_rollup_green=self._is_rollup_green,
+            seen_counts=ledger.counts(),
             polls=self._polls,
             checked_at=self._checked_at,
             allowance=Allowance(
@@ -134,8 +151,9 @@ class Poller:
         async with self._one_at_a_time:
             sent, charged = self._api.client.sent, self._api.client.charged
             self._quota.poll_interval = 0
-            began = self._clock.now()
+            began = self._clock.monotonic()
             thorough, self._thorough = self._thorough, False
+            self._is_pull_fresh = self._is_rollup_green = False
             head, *_ = await asyncio.gather(self._read_head(thorough), self._read_commit(thorough))
             if head and head.subject.sha != self._subject.sha:
                 # The new head stays unconfirmed until the next poll names it too.
@@ -145,9 +163,11 @@ class Poller:
                 await self._read_commit(thorough)
             elif head:
                 await self._take_head(head)
+                await self._confirm_good_news(head, has_read_rules=thorough or not self._polls)
             self._polls += 1
             if not self._sources.failing:
-                self._checked_at = began + self._quota.skew
+                # The wall clock may have jumped before this poll's answers gave GitHub's time.
+                self._checked_at = self._quota.now() - (self._clock.monotonic() - began)
             if self._polls > 1:
                 self._sent = self._api.client.sent - sent
                 self._cost = (self._cost + self._api.client.charged - charged) / 2
@@ -184,6 +204,56 @@ class Poller:
         if head.confirmed:
             self._sources.record(HEAD, None)
 
+    async def _confirm_good_news(self, head: HeadReading, *, has_read_rules: bool) -> None:
+        """Read what only a pass needs: the pull request, its rules, and the rollup of unreadable checks."""
+        if not head.confirmed or not self._may_pass():
+            return
+        try:
+            pull = self._subject.pull
+            if pull and pull.is_open:
+                # The merge state vouches for unreadable checks only if it is no older than the other results.
+                if not head.has_read_pull or self._sources.unreadable:
+                    pull = await self._head.read_pull(pull.number)
+                if pull.sha != self._subject.sha:
+                    self._sources.unsettle(HEAD)
+                    self._thorough = True
+                    return
+                self._subject, self._is_pull_fresh = replace(self._subject, pull=pull), True
+                await self._confirm_rules(has_read_rules)
+            if unvouched_sources(self.snapshot()) & {CHECKS, STATUSES}:
+                with suppress(RefusedError):
+                    self._is_rollup_green = await self._api.is_rollup_green(self._subject.sha)
+        except CiwatchError as error:
+            self._sources.record(HEAD, error)
+
+    def _may_pass(self) -> bool:
+        """Return False where the verdict is surely not a pass. It only saves requests."""
+        ledger = self._reader.ledger
+        if self._sources.failing or not self._scope.is_everything:
+            return not self._sources.failing
+        own_runs = [each.run for each in ledger.followed() if not is_bystander(each.run)]
+        runs_by_workflow = Counter(run.workflow_id for run in own_runs)
+        # Another run of its workflow may make up for a failed one.
+        states = {
+            run.state for run in own_runs if not run.completed or runs_by_workflow[run.workflow_id] == 1
+        }
+        states |= {check.state for check in ledger.checks()}
+        return states.isdisjoint({*ACTIVE, State.FAILED})
+
+    async def _confirm_rules(self, has_read_rules: bool) -> None:
+        """Read the rules again if anything has changed since they were confirmed, or that was long ago."""
+        known, now = self.snapshot(), self._clock.monotonic()
+        state = known.subject, known.runs, known.checks
+        if self._ruled and self._ruled[0] == state and now - self._ruled[1] < self._rules_pause:
+            return
+        if not (has_read_rules and self._rules.is_about(self._subject.ruling_branch)):
+            await self._read_rules(again=True)
+        self._ruled = state, now
+
+    @property
+    def _rules_pause(self) -> float:
+        return _ANONYMOUS_RULES_PAUSE if self._api.client.anonymous else _RULES_PAUSE
+
     async def run(self) -> None:
         """Never ends: re-runs and pushes follow a finished run."""
         async with asyncio.TaskGroup() as tasks:
@@ -212,7 +282,7 @@ class Poller:
 
     def _usual_pause(self, snapshot: Snapshot) -> float:
         now = self._clock.monotonic()
-        is_unsettled = snapshot.loading or may_hide_a_conflict(snapshot)
+        is_unsettled = snapshot.loading or awaits_merge_state(snapshot)
         if now < self._hurry_until or (is_unsettled and self._polls <= _PROMPT_POLLS):
             return max(_HURRIED_PAUSE, self._sent * 30 / _REQUESTS_A_MINUTE)
         runs = [each.run for each in self._reader.ledger.followed()]

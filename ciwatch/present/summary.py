@@ -6,10 +6,10 @@ from ciwatch.github.download import Saved
 from ciwatch.insight.blame.ruling import Blame
 from ciwatch.insight.blockers import BlockerKind, blockers, unjudged_rules
 from ciwatch.insight.board import Board
-from ciwatch.insight.doubts import doubts
+from ciwatch.insight.doubts import doubts, unvouched_sources
 from ciwatch.insight.endings import Kind
 from ciwatch.insight.forecast import slow_jobs
-from ciwatch.insight.merging import CHECKS_NOT_PASSED, MergeState, facts_in
+from ciwatch.insight.merging import CHECKS_NOT_PASSED, MergeState
 from ciwatch.model.errors import RateLimitError
 from ciwatch.model.runs import Artifact
 from ciwatch.model.snapshot import RUNS, Snapshot
@@ -44,7 +44,7 @@ def subject_url(snapshot: Snapshot) -> str:
 
 
 def pull_status(snapshot: Snapshot) -> str:
-    facts, pull = facts_in(snapshot), snapshot.subject.pull
+    facts, pull = snapshot.merge_facts, snapshot.subject.pull
     pull = facts.pull if facts and pull and pull.is_open else pull
     if not pull:
         return ""
@@ -264,7 +264,9 @@ def _slowness(board: Board, now: float) -> list[Span]:
 def _about_access(snapshot: Snapshot, now: float) -> list[Span]:
     allowance, spans = snapshot.allowance, []
     if snapshot.unreadable:
-        spans.append((f"Not readable, so not in the verdict: {', '.join(snapshot.unreadable)}.", "warning"))
+        is_vouched = not (snapshot.scope.only or snapshot.subject.run_id or unvouched_sources(snapshot))
+        word = " GitHub says that they are not in the way." if is_vouched else ""
+        spans.append((f"Not readable with this token: {', '.join(snapshot.unreadable)}.{word}", "warning"))
     left = f"{allowance.remaining or 0:,} of {allowance.limit:,} requests left" if allowance.limit else ""
     resumes = f"next poll in {rough_duration(allowance.resumes_at - now)}" if allowance.resumes_at else ""
     quota = ", ".join(filter(None, (left, resumes)))

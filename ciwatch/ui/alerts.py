@@ -2,7 +2,7 @@
 
 from ciwatch.github.pulls import Role
 from ciwatch.insight.board import Board
-from ciwatch.insight.merging import MergeState, facts_in
+from ciwatch.insight.merging import MergeState
 from ciwatch.model.state import State, Verdict
 from ciwatch.present.marks import text_of
 from ciwatch.present.summary import subject_name, verdict_line
@@ -33,7 +33,7 @@ class Alerts:
             or board.snapshot.loading
         ):
             return None
-        if facts_in(board.snapshot) is None and merge.state is not MergeState.MERGED:
+        if board.snapshot.merge_facts is None and merge.state is not MergeState.MERGED:
             return None
         self._merge_state = merge.state
         words = _MERGE_NEWS.get(merge.state) if before not in (None, merge.state) else None

@@ -8,7 +8,7 @@ from typing import Self
 from ciwatch.github.client import Client
 from ciwatch.github.pulls import Listed, PullList, PullReader
 from ciwatch.insight.board import Board
-from ciwatch.insight.doubts import doubts
+from ciwatch.insight.doubts import awaits_merge_state, doubts
 from ciwatch.lookups.interest import INBOX_ROW, SCREEN, Interest
 from ciwatch.lookups.merging import ListedFacts
 from ciwatch.model.errors import CiwatchError, TransientError, UsageError
@@ -56,6 +56,8 @@ class _Row:
     # What the list said when it was last polled, and when that was.
     polled: Listed | None = None
     polled_at: float = 0.0
+    # The last poll followed a change in the list, and GitHub's other answers may have lagged behind that.
+    may_have_lagged: bool = False
     trouble: str = ""
 
     @property
@@ -68,7 +70,10 @@ class _Row:
             self.watch.is_open or board.snapshot.subject.sha == self.listed.facts.pull.sha
         )
         # For the moment between a change and its poll, a red or running row may stay as it was.
-        is_doubtful = self.trouble or (self.is_outdated and board.verdict is Verdict.PASSED)
+        has_lost_its_pass = (
+            board.snapshot.is_expired and board.verdict is Verdict.PENDING and not board.active
+        )
+        is_doubtful = self.trouble or has_lost_its_pass
         trouble = self.trouble or next(map(str, board.snapshot.failing.values()), "")
         return Entry(
             self.listed,
@@ -173,6 +178,7 @@ class Inbox:
         for row in self._rows.values():
             if row.watch is watch:
                 if row.is_outdated:
+                    watch.expire()
                     self._woken.set()
                 # The list may be older than what the watch has seen for itself.
                 watch.want(self, Interest())
@@ -231,6 +237,10 @@ class Inbox:
             row.listed = each
             if not row.watch.is_open:
                 row.watch.want(self, Interest((ListedFacts(each.facts),)))
+                if row.is_outdated:
+                    row.watch.expire()
+                elif each.pulse is not None and not row.trouble:
+                    row.watch.confirm_unchanged()
         self._publish()
 
     def _new_row(self, listed: Listed) -> _Row:
@@ -261,7 +271,12 @@ class Inbox:
         if row.watch.is_open or row.following.done():
             return False
         board = row.watch.board
-        is_unsettled = board.active or any(doubts(board.snapshot)) or row.watch.dispatcher.has_reruns_to_come
+        is_unsettled = (
+            board.active
+            or row.may_have_lagged
+            or any(doubts(board.snapshot))
+            or row.watch.dispatcher.has_reruns_to_come
+        )
         is_untold = row.listed.pulse is None or self.trouble or row.listed.facts.queue_position is not None
         return bool(row.is_outdated or is_unsettled or is_untold or self._is_rested(row))
 
@@ -280,6 +295,7 @@ class Inbox:
     async def _poll(self, row: _Row) -> None:
         row.trouble = _SHORT_OF_QUOTA if self._watcher.link.quota.spendable() < _RESERVE else ""
         if row.trouble:
+            row.watch.expire()
             return
         listed, watch = row.listed, row.watch
         known, said = watch.board.snapshot.subject.pull, listed.facts.pull
@@ -289,7 +305,11 @@ class Inbox:
         may_have_new_rules = row.polled and (
             row.polled.facts.pull.merge_status != said.merge_status or self._is_rested(row)
         )
+        watch.listed_counts = listed.counts
         await watch.poll(with_pull=bool(is_stacked or has_changed or may_have_new_rules))
-        if any(doubts(watch.board.snapshot)) and not row.following.done():
+        snapshot = watch.board.snapshot
+        is_unconfirmed = snapshot.loading or snapshot.failing or awaits_merge_state(snapshot)
+        if is_unconfirmed and not row.following.done():
             await watch.poll()
+        row.may_have_lagged = row.polled is not None and _signs(row.polled) != _signs(listed)
         row.polled, row.polled_at = listed, self._watcher.clock.monotonic()

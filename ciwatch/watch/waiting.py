@@ -6,7 +6,14 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from ciwatch.insight.board import Board
-from ciwatch.insight.doubts import doubts, may_hide_a_conflict
+from ciwatch.insight.doubts import (
+    awaits_merge_state,
+    doubts,
+    missing_permissions,
+    temporary_doubts,
+    unvouched_sources,
+)
+from ciwatch.insight.verdict import deciding_states
 from ciwatch.lookups.interest import Interest
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import (
@@ -19,8 +26,8 @@ from ciwatch.model.errors import (
     TooLargeError,
     TransientError,
 )
-from ciwatch.model.snapshot import RUNS, Snapshot
-from ciwatch.model.state import State, Verdict
+from ciwatch.model.snapshot import CHECKS, RUNS, STATUSES, Snapshot
+from ciwatch.model.state import GREEN, State, Verdict
 from ciwatch.model.values import Value, replace
 from ciwatch.watch.watch import Watch
 
@@ -32,6 +39,7 @@ _LOOKUPS_MAY_TAKE = 120.0
 _LOOKUPS_AFTER_A_TIMEOUT = 3.0
 _FRESH_FOR = 120.0
 _SECOND_OPINION_AFTER = 10.0
+_MERGE_STATE_LAGS = 30.0
 _SILENCE = 120.0
 _OUTAGE = 900.0
 TIMED_OUT = "The timeout came before the checks had ended."
@@ -96,7 +104,7 @@ async def _first_poll(watch: Watch) -> None:
             not isinstance(each, RateLimitError | TooLargeError) and not _is_bad_token(each)
             for each in snapshot.failing.values()
         )
-        if tried >= _TRIES or not (may_pass or snapshot.loading or may_hide_a_conflict(snapshot)):
+        if tried >= _TRIES or not (may_pass or snapshot.loading or awaits_merge_state(snapshot)):
             break
         await watch.clock.sleep(_PAUSE_BETWEEN_TRIES)
         await watch.poll()
@@ -212,8 +220,8 @@ async def _until_ended(watch: Watch, fail_fast: bool) -> str:
         await clock.sleep(_SECOND_OPINION_AFTER)
         await watch.poll()
     last_active, patience = clock.monotonic(), _Patience(clock)
-    # The verdict that awaits a second look, and the time from which a poll is that look.
-    second_look: tuple[Verdict, float] | None = None
+    # The verdict that awaits a second look, and the number of the poll that was that look.
+    second_look: tuple[Verdict, int] | None = None
     was_active, sha = False, ""
     async for board in watch.boards():
         snapshot, now = board.snapshot, clock.monotonic()
@@ -229,30 +237,55 @@ async def _until_ended(watch: Watch, fail_fast: bool) -> str:
             return ""
         if too_large := next((each for each in errors if isinstance(each, TooLargeError)), None):
             return str(too_large)
+        lacks_permission = _lacks_only_permission(board)
+        reason = f"Not confirmed: {missing_permissions(snapshot)}." if lacks_permission else ""
         if board.active or any(not isinstance(each, RefusedError) for each in errors):
             second_look = None
-        elif board.verdict is Verdict.PENDING or snapshot.loading:
+        elif (board.verdict is Verdict.PENDING and not lacks_permission) or snapshot.loading:
             second_look = None
             if now - last_active >= _SILENCE:
                 return f"Nothing has been running for two minutes. {_never_reported(board)}"
         elif second_look is None or second_look[0] is not board.verdict:
-            if not _wants_a_second_look(board, watch.now()):
-                return ""
+            if not _wants_a_second_look(board):
+                return reason
             await clock.sleep(_SECOND_OPINION_AFTER)
-            second_look = board.verdict, watch.now()
             await watch.poll()
-        elif (snapshot.checked_at or 0) >= second_look[1]:
-            return ""
+            second_look = board.verdict, watch.board.snapshot.polls
+        elif snapshot.polls >= second_look[1]:
+            return reason
     raise AssertionError("a watch has no end")
 
 
-def _wants_a_second_look(board: Board, now: float) -> bool:
-    if board.verdict is not Verdict.PASSED:
-        # A deployment passes through "waiting" on its own way, and a conflict may be old news.
-        return board.verdict is Verdict.BLOCKED
-    # Runs are listed some seconds after a push, and jobs after those that they need.
+def _lacks_only_permission(board: Board) -> bool:
+    """Return whether all that can be read is green, and only unreadable sources keep it from passing."""
+    snapshot, states = board.snapshot, deciding_states(board.deciding)
+    states -= {State.EXPECTED} if board.unreported else set()
+    if board.verdict is not Verdict.PENDING or not states or not states <= GREEN:
+        return False
+    if any(temporary_doubts(snapshot)) or awaits_merge_state(snapshot):
+        return False
+    if board.unreported:
+        # A required check may be among the unreadable ones. Soon after a push it may just be late.
+        return bool({CHECKS, STATUSES} & set(snapshot.unreadable)) and not _is_recent(board)
+    return bool(unvouched_sources(snapshot))
+
+
+def _is_recent(board: Board) -> bool:
+    """Return whether more may be listed: runs come some seconds after a push, and jobs after their needs."""
     started = [run.started_at for run in board.runs if run.started_at]
-    return not started or now - max(started) < _FRESH_FOR or not all(run.completed for run in board.runs)
+    is_young = not started or (board.snapshot.checked_at or 0) - max(started) < _FRESH_FOR
+    return is_young or not all(run.completed for run in board.runs)
+
+
+def _wants_a_second_look(board: Board) -> bool:
+    if board.verdict is Verdict.PASSED:
+        return _is_recent(board)
+    if board.verdict is Verdict.PENDING:
+        # GitHub's merge state takes a moment to notice that the checks have ended.
+        ended = max((run.updated_at or 0 for run in board.runs), default=0)
+        return (board.snapshot.checked_at or 0) - ended < _MERGE_STATE_LAGS
+    # A deployment passes through "waiting" on its own way, and a conflict may be old news.
+    return board.verdict is Verdict.BLOCKED
 
 
 def _never_reported(board: Board) -> str:

@@ -1,6 +1,7 @@
 """One target's life: joins polling, look-ups and orders, and yields each board."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable, Iterable
 from functools import reduce
 from itertools import chain, repeat
@@ -20,10 +21,12 @@ from ciwatch.lookups.queue import LookupQueue
 from ciwatch.model.clock import Clock
 from ciwatch.model.details import K, V
 from ciwatch.model.errors import AuthError, NotFoundError, TransientError, UsageError
-from ciwatch.model.runs import Artifact
+from ciwatch.model.runs import Artifact, CheckCounts
 from ciwatch.model.scope import Scope
 from ciwatch.model.snapshot import RUNS, Push, Snapshot
+from ciwatch.model.state import Verdict
 from ciwatch.model.subject import Repository, Subject
+from ciwatch.model.topics import MERGE_FACTS
 from ciwatch.model.values import Value, field, replace
 from ciwatch.poll.poller import Poller
 from ciwatch.poll.sources import REFUSALS_TO_BELIEVE
@@ -31,6 +34,9 @@ from ciwatch.watch.memory import Memory
 from ciwatch.watch.searching import LogSearch
 
 _FINDING_PAUSES = (1.0, 2.0, 4.0, 8.0)
+# A pass that nothing confirms expires after this many seconds. Without a token, polls are minutes apart.
+_PASS_LASTS = 180.0
+_ANONYMOUS_PASS_LASTS = 1200.0
 
 
 class Options(Value):
@@ -57,6 +63,8 @@ class Watch:
         self.options = options
         self.checkout = means.checkout
         self.tell: Callable[[Outcome], None] = lambda outcome: None
+        # What the inbox's list says of the checks, while this is one of its rows.
+        self.listed_counts = CheckCounts()
         self._means = means
         self._client = means.api.client
         self._interests: dict[Hashable, Interest] = {self: Interest(asked=(plans.scope,)) | interest}
@@ -64,6 +72,8 @@ class Watch:
         self._published = asyncio.Event()
         self._failure: BaseException | None = None
         self._push: Push | None = None
+        # When the last poll was made or confirmed, by GitHub's clock and by the monotonic one.
+        self._confirmed_at = (-math.inf, -math.inf)
         self._tasks: set[asyncio.Task[None]] = set()
         self._poller = Poller(
             means.api, subject, clock, self._take, scope=options.scope, interval=options.interval
@@ -81,6 +91,7 @@ class Watch:
         self._client.is_behind = not is_open
         self._poller.set_glance(not is_open)
         if is_open and not self._polling:
+            self.listed_counts = CheckCounts()
             if self._remembered:
                 self._poller.reconsider_pull()
             self._polling = self._spawn(self._poller.run())
@@ -187,7 +198,7 @@ class Watch:
 
     async def refresh(self) -> None:
         await self._poller.refresh()
-        self._lookups.retry_unavailable()
+        self._lookups.retry_unavailable(MERGE_FACTS)
 
     async def poll(self, *, with_pull: bool = False) -> None:
         """At once, whatever the pace. When it returns, the board shows what was read."""
@@ -231,7 +242,29 @@ class Watch:
     async def download(self, artifact: Artifact, folder: Path, progress: Callable[[int], None]) -> Saved:
         return await save_artifact(self._means.api, artifact, folder, progress)
 
+    def confirm_unchanged(self) -> None:
+        """Renew the last poll, since the inbox's list says that nothing has changed."""
+        self._confirmed_at = self.now(), self.clock.monotonic()
+        if self.board.snapshot.is_expired:
+            self._changed.set()
+
+    def expire(self) -> None:
+        """Withdraw any good news at once, until the next poll."""
+        self._confirmed_at = (-math.inf, -math.inf)
+        if not self.board.snapshot.is_expired:
+            self.board = assess(replace(self.board.snapshot, is_expired=True), self.board)
+            self._changed.set()
+
+    def _seconds_until_expiry(self) -> float:
+        lasts = _ANONYMOUS_PASS_LASTS if self._client.anonymous else _PASS_LASTS
+        # The monotonic clock may stand still while a laptop sleeps, and the wall clock may be set back.
+        age = max(self.now() - self._confirmed_at[0], self.clock.monotonic() - self._confirmed_at[1])
+        return lasts + (self.options.interval or 0) - age
+
     def _take(self, snapshot: Snapshot) -> None:
+        is_new_poll = (snapshot.polls, snapshot.checked_at) != (self._polled.polls, self._polled.checked_at)
+        if is_new_poll and snapshot.polls and not snapshot.failing:
+            self._confirmed_at = self.now(), self.clock.monotonic()
         self._polled = snapshot
         self._memory.note(snapshot)
         self._changed.set()
@@ -251,14 +284,25 @@ class Watch:
     async def _make_boards(self) -> None:
         assessed = self._polled
         while True:
-            await self._changed.wait()
+            if self.board.verdict is Verdict.PASSED:
+                await self.clock.wait(self._changed, max(self._seconds_until_expiry(), 1.0))
+            else:
+                await self._changed.wait()
             if self._polled.subject.sha != assessed.subject.sha:
                 self._leave_commit()
             self._changed.clear()
-            if self._polled is not assessed or self._lookups.details is not self.board.details:
+            is_expired = self._seconds_until_expiry() <= 0
+            has_news = self._polled is not assessed or self._lookups.details is not self.board.details
+            if has_news or is_expired != self.board.snapshot.is_expired:
                 assessed = self._polled
                 self._check_access(assessed)
-                snapshot = replace(self._to_show(assessed), details=self._lookups.details, push=self._push)
+                snapshot = replace(
+                    self._to_show(assessed),
+                    details=self._lookups.details,
+                    push=self._push,
+                    is_expired=is_expired,
+                    listed_counts=self.listed_counts,
+                )
                 self.board = assess(snapshot, self.board)
                 self._follow_orders(assessed)
             self._look_up(self._interest, self.board)

@@ -20,6 +20,7 @@ jobs:
 
 def mixed_world():
     world = pull_world()
+    world.scene.workflow("CI", "jobs: {test: {}, slow: {name: 'test [slow]'}, lint: {}}")
     ci = world.scene.run("CI")
     ci.job("test (linux)")
     ci.job("test [slow]", end=NEVER)
@@ -125,3 +126,133 @@ async def test_a_job_skipped_after_a_failure_has_not_passed_though_the_file_does
     ci.job("test", needs=["build"])
     world.scene.require("lint", "test")
     assert (await world.board(scope=Scope(required=True))).verdict == "failed"
+
+
+CALLER = "jobs:\n  ci: {uses: ./.github/workflows/checks.yml}\n"
+MATRIX = "jobs:\n  build: {}\n  test: {needs: build, strategy: {matrix: '${{ fromJSON(x) }}'}}\n  lint: {}\n"
+
+
+def beside_a_green_test(file, **run):
+    """A run of CI, beside another workflow whose job "test docs" has passed."""
+    world = pull_world()
+    if file:
+        world.scene.workflow("CI", file)
+    world.scene.run("Docs").job("test docs")
+    return world, world.scene.run("CI", **run)
+
+
+@pytest.mark.parametrize("file", [None, "jobs: [not: valid", "jobs: {another: {}}"])
+@pytest.mark.parametrize("scope", [Scope(only=("*test*",)), Scope(only=("test*",)), Scope(ignore=("build",))])
+async def test_without_its_workflow_file_a_scope_waits_for_the_run(file, scope):
+    world, ci = beside_a_green_test(file)
+    ci.job("test", needs=[ci.job("build", start=-10, end=100)])
+    assert (await world.board(scope=scope)).verdict == "pending"
+    await world.clock.advance(200)
+    assert (await world.board(scope=scope)).verdict == "passed"
+
+
+@pytest.mark.parametrize("glob", ["Docs", "Docs / *"])
+async def test_a_glob_that_names_a_workflow_does_not_wait_for_another_without_a_file(glob):
+    world, ci = beside_a_green_test(None)
+    ci.job("build", end=NEVER)
+    assert (await world.board(scope=Scope(only=(glob,)))).verdict == "passed"
+
+
+@pytest.mark.parametrize(
+    ("build", "expected"), [({"end": NEVER}, "pending"), (RED, "failed"), ({}, "passed")]
+)
+@pytest.mark.parametrize(
+    "scope", [Scope(only=("*test*",)), Scope(only=("ci / test", "ci / lint")), Scope(ignore=("*build",))]
+)
+async def test_a_job_of_a_called_workflow_has_not_passed_before_its_needs_have(scope, build, expected):
+    world, ci = beside_a_green_test(CALLER)
+    ci.job("ci / lint")
+    ci.job("ci / test", needs=[ci.job("ci / build", **build)])
+    assert (await world.board(scope=scope)).verdict == expected
+
+
+@pytest.mark.parametrize(
+    ("file", "prefix"), [(CALLER, "ci / "), (CHAIN.replace("needs: build", "needs: Build"), "")]
+)
+async def test_a_required_job_that_was_skipped_after_a_failure_has_failed(file, prefix):
+    world, ci = beside_a_green_test(file)
+    ci.job(f"{prefix}test", needs=[ci.job(f"{prefix}build", **RED)])
+    world.scene.require(f"{prefix}test", "test docs")
+    assert (await world.board(scope=Scope(required=True))).verdict == "failed"
+
+
+async def test_a_job_of_a_called_workflow_that_was_skipped_at_once_owes_nothing_to_a_later_failure():
+    world, ci = beside_a_green_test(CALLER)
+    ci.job("ci / test")
+    ci.job("ci / test slow", conclusion="skipped")
+    ci.job("ci / lint", **RED)
+    assert (await world.board(scope=Scope(ignore=("*lint",)))).verdict == "passed"
+
+
+@pytest.mark.parametrize("file", [None, MATRIX])
+@pytest.mark.parametrize(
+    ("conclusion", "expected"),
+    [("action_required", "blocked"), ("cancelled", "cancelled"), ("startup_failure", "failed")],
+)
+async def test_a_run_that_ended_with_no_jobs_counts_if_it_may_hold_the_scope(file, conclusion, expected):
+    world, _ = beside_a_green_test(file, conclusion=conclusion)
+    assert (await world.board(scope=Scope(only=("test*",)))).verdict == expected
+
+
+async def test_a_run_that_ended_with_no_jobs_is_left_out_if_its_file_has_nothing_of_the_scope():
+    world, _ = beside_a_green_test("jobs: {build: {}}", conclusion="action_required")
+    assert (await world.board(scope=Scope(only=("test*",)))).verdict == "passed"
+
+
+@pytest.mark.parametrize(("file", "lint"), [(None, {}), (MATRIX, {}), (MATRIX, RED), (CALLER, {})])
+async def test_a_run_that_failed_at_its_matrix_counts_and_is_the_cause(file, lint):
+    world, ci = beside_a_green_test(file, conclusion="failure")
+    prefix = "ci / " if file == CALLER else ""
+    ci.job(f"{prefix}build")
+    ci.job(f"{prefix}lint", **lint)
+    board = await world.board(scope=Scope(only=("*test*",)))
+    assert (board.verdict, board.causes[0].finding.headline) == ("failed", "CI failed outside any job")
+
+
+@pytest.mark.parametrize("file", [None, MATRIX])
+async def test_a_matrix_that_was_cancelled_before_it_was_expanded_has_not_passed(file):
+    world, ci = beside_a_green_test(file)
+    world.scene.runs[0].job("test (docs)")
+    ci.job("test", needs=[ci.job("build", start=-50, end=100)])
+    ci.cancel(-20)
+    assert (await world.board(scope=Scope(only=("test (*",)))).verdict == "cancelled"
+
+
+async def test_ignoring_a_matrix_by_its_bare_name_does_not_ignore_its_jobs():
+    world, ci = beside_a_green_test(MATRIX)
+    ci.job("lint")
+    ci.job("test (a)", needs=[ci.job("build", end=NEVER)])
+    assert (await world.board(scope=Scope(ignore=("build", "test")))).verdict == "pending"
+    assert (
+        await world.board(scope=Scope(ignore=("build", "test (*", "test / *", "test")))
+    ).verdict == "passed"
+
+
+async def test_a_job_that_the_base_branch_has_added_to_the_workflow_is_waited_for():
+    world, ci = beside_a_green_test("jobs: {build: {}}")
+    ci.job("test", needs=[ci.job("build", end=NEVER)])
+    assert (await world.board(scope=Scope(only=("test*",)))).verdict == "passed"
+    world.scene.file(ci.path, CHAIN, sha=world.scene.commit(at=-600))
+    assert (await world.board(scope=Scope(only=("test*",)))).verdict == "pending"
+
+
+async def test_inside_a_called_workflow_our_own_job_is_not_waited_for():
+    world, ci = beside_a_green_test(CALLER)
+    ci.job("ci / test")
+    ci.job("ci / gate", end=NEVER, raw={"runner_name": "ours"})
+    assert (await world.board(scope=Scope(own_job=OwnJob(ci.id, "gate", "ours")))).verdict == "passed"
+
+
+async def test_a_pass_of_the_scope_is_not_ready_while_a_required_check_outside_it_runs():
+    world, ci = beside_a_green_test(CHAIN)
+    ci.job("build", end=NEVER)
+    # The simulator's merge state overlooks this rule, as GitHub's has been seen to for an administrator.
+    world.scene.rule("required_status_checks", required_status_checks=[{"context": "build"}])
+    board = await world.board(scope=Scope(only=("Docs",)))
+    assert (board.verdict, board.snapshot.subject.pull.merge_status) == ("passed", "unstable")
+    assert board.merging.reasons == ("a required check outside the scope has not passed",)

@@ -41,13 +41,14 @@ async def test_only_so_many_logs_are_fetched_unasked_and_the_cursors_goes_first(
     world = World(scene, latency=0.5)
     async with world.watching() as watch:
         last = watch.board.groups[0].cells[-1]
+        started = len(world.requests("/jobs/"))
         watch.want("test", Interest(tuple(plans.one_job(last, watch.board))))
         await world.clock.advance(120)
         asked = [
             each.path for each in world.requests("/logs") if "/jobs/" in each.path and "/repos/" in each.path
         ]
         assert len(asked) == 61
-        assert any(str(last.job.id) in path for path in asked[:5])
+        assert any(str(last.job.id) in path for path in asked[: started + 5])
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 
 from ciwatch.demo.scene import NEVER, Token
 from ciwatch.model.errors import AuthError
+from ciwatch.model.scope import Scope
 from tests.poll.watching import head, one_job_world, pull_world, recording, verdicts
 from tests.support import faults
 
@@ -48,11 +49,111 @@ async def test_only_github_can_close_a_source(path, refusal):
     assert not await ever_passed(world)
 
 
-async def test_what_github_refuses_twice_is_done_without_and_named():
+async def test_a_clean_merge_state_vouches_for_what_github_refuses():
     world = one_job_world()
     world.scene.tokens["demo"] = Token(checks=False, rules=False)
     report = await world.report()
     assert (report["verdict"], report["unreadable"]) == ("passed", ["checks", "required checks"])
+
+
+@pytest.mark.parametrize(
+    ("token", "path", "permission"),
+    [
+        (Token(checks=False), "/check-runs", "Checks"),
+        (Token(statuses=False), "/status$", "Commit statuses"),
+        (Token(rules=False), "/rules/", "Metadata"),
+    ],
+)
+async def test_bad_news_that_the_token_may_not_read_is_no_pass(token, path, permission):
+    world = one_job_world()
+    world.scene.tokens["demo"] = token
+    BAD_NEWS[path](world)
+    report = await world.report()
+    assert (report["verdict"], report["merge"]["state"]) == ("pending", "blocked")
+    assert permission in report["notices"][0]
+    assert not await ever_passed(world)
+
+
+async def test_only_judges_the_readable_checks_that_it_names_but_is_not_ready():
+    world = one_job_world()
+    world.scene.tokens["demo"] = Token(checks=False)
+    BAD_NEWS["/check-runs"](world)
+    board = await world.board(scope=Scope(only=("test",)))
+    assert (board.verdict, board.merging.state) == ("passed", "unknown")
+
+
+@pytest.mark.parametrize(("review", "expected"), [(None, "passed"), ("review_required", "pending")])
+async def test_required_needs_githubs_word_that_it_would_merge_where_checks_are_unreadable(review, expected):
+    world = one_job_world()
+    world.scene.tokens["demo"], world.scene.pulls[0].review = Token(checks=False), review
+    world.scene.require("test")
+    BAD_NEWS["/check-runs"](world)
+    assert (await world.board(scope=Scope(required=True))).verdict == expected
+
+
+@pytest.mark.parametrize(("state", "expected"), [("success", "passed"), ("pending", "pending")])
+@pytest.mark.parametrize("target", ["acme/reactor#1", "https://github.com/acme/reactor/commit/{sha}"])
+async def test_the_rollup_vouches_where_the_merge_state_cannot(target, state, expected):
+    world = one_job_world()
+    world.scene.pulls[0].review = "review_required"
+    world.scene.status(head(world), "deploy", state)
+    world.github.faults.append(REFUSALS["GitHub's 403"](path="/status$"))
+    assert (await world.report(target.format(sha=head(world))))["verdict"] == expected
+
+
+async def test_a_pass_and_ready_expire_while_the_quota_keeps_them_from_being_confirmed():
+    world = one_job_world()
+    async with world.watching() as watch:
+        await world.clock.until(lambda: watch.board.merging.state == "ready")
+        world.github.quota().used = 4990
+        await world.clock.advance(300)
+        assert (watch.board.verdict, watch.board.merging.state) == ("pending", "blocked")
+        await world.clock.run(watch.refresh())
+        await world.clock.advance(1)
+        assert (watch.board.verdict, watch.board.merging.state) == ("passed", "ready")
+
+
+@pytest.mark.parametrize("used", [0, 4400, 4480])
+async def test_requested_changes_end_ready_at_the_next_poll_however_short_the_quota_is(used):
+    world = one_job_world()
+    async with world.watching() as watch:
+        await world.clock.until(lambda: watch.board.merging.state == "ready")
+        world.github.quota().used, world.scene.pulls[0].review = used, "changes_requested"
+        await world.clock.run(watch.refresh())
+        await world.clock.advance(1)
+        assert watch.board.merging.reasons == ("changes were requested",)
+
+
+async def test_a_newly_required_check_ends_a_pass_at_the_next_poll():
+    world = one_job_world()
+    async with world.watching() as watch:
+        world.scene.require("new check")
+        await world.clock.advance(10)
+        assert watch.board.unreported == ("new check",)
+
+
+COPILOT_REVIEW = {"event": "dynamic", "path": "dynamic/agents/copilot-pull-request-reviewer"}
+
+
+async def test_a_failed_review_by_copilot_decides_nothing():
+    world = one_job_world()
+    world.scene.run("Copilot code review", **COPILOT_REVIEW).job("Agent", **RED)
+    report = await world.report()
+    assert (report["verdict"], report["causes"], report["merge"]["state"]) == ("passed", [], "ready")
+
+
+@pytest.mark.parametrize("event", ["pull_request_review", "pull_request_review_comment"])
+@pytest.mark.parametrize(
+    ("actor", "earlier", "expected"),
+    [("Copilot", {}, "passed"), ("Copilot", RED, "failed"), ("lisa", {}, "blocked")],
+)
+async def test_a_run_that_is_held_because_of_copilot_decides_nothing_and_hides_nothing(
+    event, actor, earlier, expected
+):
+    world = one_job_world()
+    world.scene.run("Reviews", event=event, at=-900).job("count", **earlier)
+    world.scene.run("Reviews", event=event, actor=actor, conclusion="action_required")
+    assert (await world.report())["verdict"] == expected
 
 
 async def test_a_source_that_was_read_and_is_now_refused_is_failing():

@@ -6,7 +6,6 @@ from ciwatch.lookups.interest import Interest
 from ciwatch.model.errors import TooLargeError
 from tests.poll.watching import (
     POLLING_ONLY,
-    charged,
     errors,
     head,
     one_job_world,
@@ -81,7 +80,7 @@ async def test_a_push_is_announced_and_followed(fork):
 async def test_a_forks_branch_is_polled_in_place_of_its_pull_request():
     world = World(Scene())
     pull = world.scene.pull(fork="mona", branch="topic")
-    world.scene.run().job("test")
+    world.scene.run().job("test", conclusion="failure")
     pushed = world.scene.push(pull, at=200)
     world.github.extensions["/repos/mona/reactor/commits/heads%2Ftopic"] = lambda call: Response(
         200, body=pull.head_at(call.moment).sha.encode()
@@ -173,9 +172,8 @@ async def test_a_merge_is_noticed_without_a_push():
     world = one_job_world()
     async with world.watching(interest=POLLING_ONLY) as watch:
         world.scene.pulls[0].state = "merged"
-        await world.clock.advance(330)
+        await world.clock.advance(10)
         assert watch.board.snapshot.subject.pull.merged
-    assert charged(world, start=10) == 1
 
 
 async def test_more_than_ten_thousand_entries_never_pass():

@@ -1,9 +1,18 @@
-"""Random pull requests under random faults. `passed` is said only when the scene itself is green."""
+"""Random pull requests: `passed` and `ready` are said only when the scene itself is green.
+
+The first half puts the network and GitHub's answers at fault. The second takes every way to good news:
+scopes, called workflows, refused sources, warm starts and inbox rows.
+"""
 
 import random
+from weakref import WeakKeyDictionary
 
 import pytest
 
+from ciwatch.insight import doubts, scoping, unlisted, verdict
+from ciwatch.poll.head import HeadReader
+from ciwatch.watch.watch import Watch
+from tests.poll import stories
 from tests.poll.watching import pull_world, recording
 from tests.support import faults
 
@@ -110,3 +119,44 @@ async def wrongs(seed):
 @pytest.mark.parametrize("seed", range(40))
 async def test_passed_is_said_only_of_a_green_scene_and_is_said_in_the_end(seed):
     assert await wrongs(seed) == []
+
+
+STORIES = range(150)
+
+
+@pytest.mark.parametrize("seed", STORIES)
+async def test_no_way_to_good_news_gives_it_falsely_and_each_gives_it_in_the_end(seed, tmp_path):
+    assert await stories.wrongs(seed, tmp_path) == []
+
+
+def _as_first_read():
+    read, known = HeadReader.read_pull, WeakKeyDictionary()
+
+    async def read_once(reader, number):
+        if reader not in known:
+            known[reader] = await read(reader, number)
+        return known[reader]
+
+    return read_once
+
+
+GUARDS = {
+    "unreadable sources": (doubts, "unvouched_sources", lambda snapshot: frozenset()),
+    "reading the pull request again": (HeadReader, "read_pull", _as_first_read()),
+    "the list's own checks": (doubts, "_lags_behind_the_list", lambda snapshot: False),
+    "a run without its file": (unlisted.UnlistedJobs, "_may_have_more", lambda *arguments: False),
+    "jobs that the file foretells": (unlisted.UnlistedJobs, "_may_give_scope", lambda *arguments: False),
+    "called workflows": (unlisted, "_open_calls", lambda run, graph: set()),
+    "failures behind a skipped job": (scoping._Part, "_failures_behind", lambda part, admitted: []),
+    "expiry": (Watch, "_seconds_until_expiry", lambda watch: 1000.0),
+    "every doubt": (verdict, "doubts", lambda snapshot: iter(())),
+}
+
+
+@pytest.mark.parametrize("guard", GUARDS)
+async def test_the_stories_notice_a_guard_that_is_removed(guard, monkeypatch, tmp_path):
+    monkeypatch.setattr(*GUARDS[guard])
+    for seed in STORIES:
+        if any(each.startswith("falsely") for each in await stories.wrongs(seed, tmp_path / str(seed))):
+            return
+    pytest.fail("No story depends on this guard.")

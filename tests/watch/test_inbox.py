@@ -13,8 +13,9 @@ from ciwatch.present.inbox import lines_of, title_of
 from ciwatch.report.as_json import json_inbox
 from ciwatch.report.markdown import markdown_inbox
 from ciwatch.report.plain import plain_inbox, plain_report
+from ciwatch.watch.inbox import Inbox
 from tests.demo.asking import post_graphql
-from tests.support.faults import HttpStatus, Offline, Unauthorized
+from tests.support.faults import Hang, HttpStatus, Offline, StaleAnswer, Unauthorized
 from tests.support.scenes import HOSTILE, demo, pull_request, red
 from tests.support.shared import shared
 from tests.support.world import World
@@ -285,3 +286,51 @@ async def test_a_refused_token_is_not_sent_again_until_the_user_asks():
         await world.clock.run(inbox.refresh())
         await world.clock.advance(5)
         assert not inbox.trouble
+
+
+@pytest.mark.parametrize("check", [{"conclusion": "failure"}, {"end": NEVER}])
+async def test_a_row_is_polled_until_it_has_seen_the_check_that_the_list_shows(check):
+    world, _ = two_repositories()
+    async with world.inbox() as inbox:
+        world.scene.check(world.scene.pulls[0].sha, "sonar", **{"start": 5, "end": 10, **check})
+        world.github.faults.append(StaleAnswer(as_of=0, path="/check-runs", end=200))
+        await world.clock.advance(41)
+        while world.github.now < 250:
+            assert rows(inbox)["acme/reactor #1"][0] != "passed"
+            await world.clock.advance(1)
+        assert "sonar" in [cell.job.name for cell in inbox.entries()[0].board.cells()]
+
+
+async def test_a_remembered_row_is_judged_by_the_base_that_it_has_now(tmp_path):
+    world, _ = two_repositories()
+    world.cache = tmp_path
+    async with world.inbox():
+        pass
+    world.scene.commit(branch="release")
+    world.scene.require("e2e", branch="release")
+    world.scene.pulls[0].base = "release"
+    world.github.faults.append(Hang(path="/graphql", times=1))
+    async with world.watcher(world.target()) as watcher:
+        inbox = await Inbox(watcher, None, warm=True).start()
+        watch = inbox.open(("acme/reactor", 1))
+        for _ in range(60):
+            await world.clock.advance(0.5)
+            assert watch.board.verdict == "pending"
+        assert watch.board.unreported == ("e2e",)
+        await inbox.close()
+
+
+async def test_a_row_that_the_list_confirms_opens_as_passed_long_after_its_poll():
+    world, _ = two_repositories()
+    async with world.inbox() as inbox:
+        await world.clock.advance(1000)
+        assert inbox.open(("acme/reactor", 1)).board.merging.state == "ready"
+
+
+async def test_the_cause_of_an_ejection_is_found_behind_a_hundred_later_runs_of_the_queue():
+    world = demo()
+    (engine,) = (each for each in world.scene.neighbours if each.repository == "acme/engine")
+    for number in range(120):
+        sha = engine.commit(branch=f"gh-readonly-queue/main/pr-{5000 + number}-x", at=-600)
+        engine.run("CI", sha=sha, event="merge_group", at=-600).job("test")
+    assert "attempt to add with overflow" in (await world.report("acme/engine#4238"))["merge"]["reasons"][-1]

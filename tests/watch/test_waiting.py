@@ -1,6 +1,8 @@
+import asyncio
+
 import pytest
 
-from ciwatch.demo.scene import NEVER, Gate
+from ciwatch.demo.scene import NEVER, Gate, Token
 from ciwatch.lookups.interest import CAUSES
 from ciwatch.model.errors import AuthError, NotFoundError, TransientError
 from ciwatch.model.values import replace
@@ -258,3 +260,54 @@ async def test_a_report_does_not_wait_for_a_quota_that_ends_during_its_look_ups(
     world.github.faults.append(HttpStatus(403, "API rate limit exceeded", headers=limit, path="/logs$"))
     assert (await world.report())["verdict"] == "failed"
     assert world.github.now < 2
+
+
+@pytest.mark.parametrize("is_required", [False, True])
+async def test_a_wait_that_only_a_permission_could_end_ends_at_once_and_names_it(is_required):
+    world = one_job_world(**LONG_AGO)
+    world.scene.tokens["demo"] = Token(checks=False)
+    world.scene.check(head(world), "sonar", conclusion="failure")
+    world.scene.require(*(["sonar"] if is_required else []))
+    verdict, reason, ended = await wait(world)
+    assert (verdict, ended) == ("pending", 0.5)
+    assert "permission for Checks" in reason
+
+
+@pytest.mark.parametrize(("conclusion", "expected"), [("success", "passed"), ("failure", "failed")])
+async def test_a_token_without_checks_still_waits_for_the_runs(conclusion, expected):
+    world = pull_world()
+    world.scene.tokens["demo"] = Token(checks=False)
+    world.scene.run(at=5).job("test", end=100, conclusion=conclusion)
+    assert (await wait(world))[:2] == (expected, "")
+
+
+async def test_a_base_that_changes_during_the_wait_brings_its_own_rules():
+    world = one_job_world(start=-200, end=60)
+    world.scene.commit(branch="release")
+    world.scene.require("e2e", branch="release")
+
+    async def retarget():
+        await world.clock.sleep(30)
+        world.scene.pulls[0].base = "release"
+
+    retargeting = asyncio.create_task(retarget())
+    verdict, reason, _ = await wait(world)
+    assert retargeting.done()
+    assert (verdict, reason.endswith("Never reported a result: e2e.")) == ("pending", True)
+
+
+@pytest.mark.parametrize("at", [0.5, 5, 9.5])
+@pytest.mark.parametrize("seconds", [3600, -3600])
+async def test_a_wall_clock_that_jumps_neither_delays_nor_skips_the_second_look(at, seconds):
+    world = pull_world()
+    world.scene.run(at=-8).job("quick", seconds=3)
+
+    async def jump():
+        await world.clock.sleep(at)
+        world.clock.jump(seconds)
+        # GitHub's own clock is right throughout.
+        world.github._started += seconds
+
+    jumping = asyncio.create_task(jump())
+    assert await wait(world, timeout=600) == ("passed", "", 10)
+    assert jumping.done()

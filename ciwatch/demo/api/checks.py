@@ -195,6 +195,7 @@ def _status(call: Call, status: Status) -> Json:
 
 
 def combined_status(call: Call, ref: str) -> Response:
+    call.need(call.token is None or call.token.statuses, "statuses=read")
     sha = found(call.resolve(ref)).sha
     statuses = latest_statuses(call, sha)
     states = {status.state for status in statuses}

@@ -17,7 +17,7 @@ def answer(call: Call) -> Response:
             return json_response(
                 {"errors": [{"message": f"Field '{name}' doesn't exist on type 'PullRequest'"}]}
             )
-    if "fragment Pull " in asked["query"]:
+    if "fragment Pull " in asked["query"] or "statusCheckRollup" in asked["query"]:
         return json_response(graphql_pulls.answer(call, asked["query"], asked["variables"]))
     if "checkRuns" not in asked["query"]:
         return json_response({"errors": [{"message": "The simulator does not answer this query."}]})

@@ -1,9 +1,8 @@
 """Pull requests as GraphQL gives them, with partial answers for what a token may not see."""
 
-from collections import Counter
 from typing import Any
 
-from ciwatch.demo.api import checks
+from ciwatch.demo.api import merging
 from ciwatch.demo.api.call import Call
 from ciwatch.demo.scene import Pull
 
@@ -38,6 +37,9 @@ def answer(call: Call, query: str, variables: Json) -> Json:
         errors.append(
             {"type": "NOT_FOUND", "message": f"Could not resolve to a Repository with the name '{name}'."}
         )
+    elif "sha" in variables:
+        rollup = _commit(calls[0], variables["sha"], errors)["statusCheckRollup"]
+        data = {"repository": {"object": {"statusCheckRollup": rollup and {"state": rollup["state"]}}}}
     elif "number" in variables:
         found = (_pull(*each, query, errors) for each in pulls if each[1].number == variables["number"])
         data = {"repository": {"pullRequest": next(found, None)}}
@@ -57,7 +59,13 @@ def _pull(call: Call, pull: Pull, query: str, errors: list[Json]) -> Json | None
         return None
     base = call.branch(pull.base)
     home = f"{pull.fork}/{scene.repository.partition('/')[2]}" if pull.fork else scene.repository
-    left = [{"createdAt": stamp(pull.left_queue[0]), "reason": pull.left_queue[1]}] if pull.left_queue else []
+    queue_commit = _queue_commit(call, pull)
+    entry, events = None, list[Json]()
+    if pull.queue_position is not None:
+        entry, events = {"position": pull.queue_position, "headCommit": queue_commit}, [{}]
+    elif pull.left_queue:
+        at, reason = pull.left_queue
+        events = [{"createdAt": stamp(at), "reason": reason, "beforeCommit": queue_commit}]
     node: Json = {
         "number": pull.number,
         "title": pull.title,
@@ -67,7 +75,7 @@ def _pull(call: Call, pull: Pull, query: str, errors: list[Json]) -> Json | None
         "createdAt": stamp(pull.commits[0].at),
         "updatedAt": stamp(head.at),
         "mergeable": {True: "MERGEABLE", False: "CONFLICTING", None: "UNKNOWN"}[pull.mergeable],
-        "mergeStateStatus": pull.merge_status.upper(),
+        "mergeStateStatus": merging.merge_state(call, pull).upper(),
         "reviewDecision": pull.review and pull.review.upper(),
         "author": {"login": pull.author},
         "headRefName": pull.branch,
@@ -76,31 +84,24 @@ def _pull(call: Call, pull: Pull, query: str, errors: list[Json]) -> Json | None
         "baseRefName": pull.base,
         "baseRefOid": base and base.sha,
         "repository": {"nameWithOwner": scene.repository, "defaultBranchRef": {"name": scene.default_branch}},
-        "mergeQueueEntry": None if pull.queue_position is None else {"position": pull.queue_position},
-        "timelineItems": {"nodes": left if pull.queue_position is None else [{}]},
+        "mergeQueueEntry": entry,
+        "timelineItems": {"nodes": events},
     }
     if "statusCheckRollup" in query:
-        errors += [] if call.token.checks else [{"type": "FORBIDDEN", "message": _NO_CHECKS}]
-        commit = _checks_of(call, head.sha) if call.token.checks else {"statusCheckRollup": None}
-        node["commits"] = {"nodes": [{"commit": commit}]}
+        node["commits"] = {"nodes": [{"commit": _commit(call, head.sha, errors)}]}
     return {name: value for name, value in node.items() if name in query}
 
 
-def _checks_of(call: Call, sha: str) -> Json:
-    progress = (checks.progress(call, item) for item in checks.on_commit(call, sha))
-    runs = Counter((each["conclusion"] or each["status"]).upper() for each in progress)
-    statuses = Counter(status.state.upper() for status in checks.latest_statuses(call, sha))
-    states = runs + statuses
-    rollup = {
-        "state": "FAILURE"
-        if states["FAILURE"]
-        else "SUCCESS"
-        if set(states) <= {"SUCCESS", "SKIPPED"}
-        else "PENDING",
-        "contexts": {
-            name: [{"state": state, "count": count} for state, count in sorted(counts.items())]
-            for name, counts in (("checkRunCountsByState", runs), ("statusContextCountsByState", statuses))
-        },
-    }
+def _queue_commit(call: Call, pull: Pull) -> Json | None:
+    """Return the latest commit that the merge queue has made for the pull request."""
+    branch = f"gh-readonly-queue/{pull.base}/pr-{pull.number}-"
+    return next(({"oid": run.sha} for run in call.runs() if run.branch.startswith(branch)), None)
+
+
+def _commit(call: Call, sha: str, errors: list[Json]) -> Json:
+    """Return the commit's checks. A token that may not read all of them is refused the rollup."""
+    if not (call.token and call.token.checks and call.token.statuses):
+        errors.append({"type": "FORBIDDEN", "message": _NO_CHECKS})
+        return {"statusCheckRollup": None}
     suites = sum(run.sha == sha for run in call.runs())
-    return {"checkSuites": {"totalCount": suites}, "statusCheckRollup": rollup if states else None}
+    return {"checkSuites": {"totalCount": suites}, "statusCheckRollup": merging.rollup(call, sha)}

@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Mapping
 from urllib.parse import quote
 
+from ciwatch.demo.api import merging
 from ciwatch.demo.api import repository_bodies as bodies
 from ciwatch.demo.api.call import Call, Json, found
 from ciwatch.demo.messages import RefusalError, Response, json_response
@@ -55,7 +56,8 @@ def pulls(call: Call) -> Response:
 
 
 def pull(call: Call, number: str) -> Response:
-    return json_response(bodies.pull(call, _pull(call, number)))
+    asked = _pull(call, number)
+    return json_response(bodies.pull(call, asked, merging.merge_state(call, asked)))
 
 
 def _changes(pull: Pull, sha: str) -> list[tuple[str, str, str]]:

@@ -201,13 +201,13 @@ def _stack_base(call: Call, branch: str) -> Json:
     return {"ref": branch, "sha": found(call.branch(branch)).sha}
 
 
-def pull(call: Call, pull: Pull) -> Json:
+def pull(call: Call, pull: Pull, merge_state: str) -> Json:
     mergeable = pull.mergeable if pull.state == "open" else None
     return {
         **simple_pull(call, pull),
         "merged": pull.state == "merged",
         "mergeable": mergeable,
-        "mergeable_state": pull.merge_status,
+        "mergeable_state": merge_state,
         "merged_by": user(call, pull.author) if pull.state == "merged" else None,
         "comments": 0,
         "review_comments": 0,

@@ -324,7 +324,11 @@ def group_rows(group: Group, board: Board, now: float, width: int) -> Rows:
     if standing in board.queue_groups:
         facts.append("It tests the merge queue's commit, so it does not decide the verdict.")
     elif standing and not standing.deciding:
-        why = "merely shares the commit" if is_bystander(run) else "gave way to another that ran all its jobs"
+        why = (
+            "is not among the commit's checks"
+            if is_bystander(run)
+            else "gave way to another that ran all its jobs"
+        )
         facts.append(f"This {run.event} run {why}, so it does not decide the verdict.")
     yield from (row for fact in facts for row in paragraph(fact, "muted", width, hang=2))
     yield from _approval_rows(run, width)
