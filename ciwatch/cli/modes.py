@@ -173,9 +173,10 @@ async def _screen(args: argparse.Namespace, watcher: "Watcher", aim: "Aim") -> i
 async def _report(args: argparse.Namespace, watcher: "Watcher", aim: "Aim") -> int:
     from ciwatch.cli.reporting import report, report_inbox
 
+    output, only_ascii = partial(_output, args=args), _wants_ascii(args)
     if aim.target is None:
-        return await report_inbox(args, watcher, aim.repository, partial(_output, args=args))
-    return await report(args, watcher, aim.target, partial(_output, args=args), only_ascii=_wants_ascii(args))
+        return await report_inbox(args, watcher, aim.repository, output, only_ascii=only_ascii)
+    return await report(args, watcher, aim.target, output, only_ascii=only_ascii)
 
 
 def _saved_log(args: argparse.Namespace, on_screen: bool) -> int:
@@ -191,5 +192,5 @@ def _saved_log(args: argparse.Namespace, on_screen: bool) -> int:
             from ciwatch.ui.log_app import run_saved
 
             code = asyncio.run(until_signalled(run_saved(saved, _settings(args))))
-    _output(saved_report(saved, args.format), args)
+    _output(saved_report(saved, args.format, only_ascii=_wants_ascii(args)), args)
     return code

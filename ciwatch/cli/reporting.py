@@ -75,9 +75,11 @@ async def report(
         if args.download is not None:
             code = await download_matching(watch, args.download, args.dir, output, complain) or code
         failing = reading.board.snapshot.failing
-        if not saves_only:
-            write = {"json": json_report, "markdown": markdown_report}.get(args.format, plain_report)
-            output(write(reading.board, watch.now()))
+        if args.format == "json" and not saves_only:
+            output(json_report(reading.board, watch.now()))
+        elif not saves_only:
+            write = markdown_report if args.format == "markdown" else plain_report
+            output(write(reading.board, watch.now(), only_ascii=only_ascii))
         for error in {str(each) for each in failing.values()} if args.format == "json" else ():
             complain(error)
         if watcher.link.quota.pause() and not failing:
@@ -88,7 +90,12 @@ async def report(
 
 
 async def report_inbox(
-    args: argparse.Namespace, watcher: Watcher, repository: Repository | None, output: Callable[[str], None]
+    args: argparse.Namespace,
+    watcher: Watcher,
+    repository: Repository | None,
+    output: Callable[[str], None],
+    *,
+    only_ascii: bool,
 ) -> int:
     inbox = await open_inbox(watcher, repository)
 
@@ -99,7 +106,10 @@ async def report_inbox(
 
     try:
         await waiting.within(watcher.clock, _INBOX_MAY_TAKE, until_settled())
-        output({"json": json_inbox, "markdown": markdown_inbox}.get(args.format, plain_inbox)(inbox))
+        if args.format == "markdown":
+            output(markdown_inbox(inbox, only_ascii=only_ascii))
+        else:
+            output(json_inbox(inbox) if args.format == "json" else plain_inbox(inbox))
     finally:
         await inbox.close()
     return 0

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from ciwatch.model.errors import UsageError
-from ciwatch.model.text import clean, to_ascii
+from ciwatch.model.text import clean, to_ascii, without_runner_commands
 
 
 def prepare_streams() -> None:
@@ -34,12 +34,13 @@ def complain(text: str) -> None:
 
 def write_diagnostic(text: str) -> None:
     with suppress(OSError):
-        _write(sys.stderr, text)
+        _write(sys.stderr, without_runner_commands(text))
 
 
 def write_output(text: str, *, only_ascii: bool = False) -> None:
     try:
-        _write(sys.stdout, to_ascii(text) if only_ascii else text)
+        # Any output can end up in a workflow's log.
+        _write(sys.stdout, without_runner_commands(to_ascii(text) if only_ascii else text))
     except BrokenPipeError:
         return
     except OSError as error:

@@ -1,5 +1,6 @@
 """Words the shell command that runs some failed tests. It is only ever shown or copied, never run."""
 
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 
@@ -13,7 +14,7 @@ from ciwatch.model.values import replace
 MAX_COMMAND_CHARACTERS = 4000
 
 
-def command_for(tests: Sequence[FailedTest]) -> str | None:
+def command_for(tests: Sequence[FailedTest], *, only_ascii: bool = False) -> str | None:
     """Past the cap it runs the tests' files or packages, and past that everything. None without a runner."""
     known = [_cleaned(test) for test in tests if test.runner in RUNNERS]
     groups = [(RUNNERS[name], own) for name, own in grouped(known, lambda test: test.runner).items()]
@@ -21,7 +22,7 @@ def command_for(tests: Sequence[FailedTest]) -> str | None:
     commands = []
     for runner, own in groups:
         choices = (runner.command(own), runner.broad_command(own), runner.broad_command([]))
-        lines = map(_line, choices)
+        lines = (_line(each, only_ascii) for each in choices)
         commands.append(next((line for line in lines if 0 < len(line) <= share), ""))
     return "; ".join(filter(None, commands)) or None
 
@@ -34,5 +35,15 @@ def _cleaned(test: FailedTest) -> FailedTest:
     return replace(test, name=clean(test.name), path=path, selector=tuple(map(clean, test.selector)))
 
 
-def _line(commands: Iterable[list[str]]) -> str:
-    return "; ".join(dict.fromkeys(map(shlex.join, commands)))
+def _line(commands: Iterable[list[str]], only_ascii: bool) -> str:
+    line = "; ".join(dict.fromkeys(map(shlex.join, commands)))
+    return re.sub(r"[^\x00-\x7f]+", _spelled_in_ascii, line) if only_ascii else line
+
+
+def _spelled_in_ascii(match: re.Match[str]) -> str:
+    """Have the shell print characters that stand inside single quotes, where shlex puts all but ASCII.
+
+    Look-alikes would select another test, and a straightened curly quote would end the quoting.
+    """
+    octal = "".join(f"\\{byte:03o}" for byte in match[0].encode())
+    return f"""'"$(printf '{octal}')"'"""

@@ -13,7 +13,7 @@ from ciwatch.github.client import Blob, Client, Query
 from ciwatch.github.fields import Fields
 from ciwatch.github.link import Reply
 from ciwatch.github.paging import Listing, Pager
-from ciwatch.model.errors import NotFoundError, RefusedError, TransientError
+from ciwatch.model.errors import AuthError, NotFoundError, RefusedError, TransientError
 from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Annotation, Artifact, Gate, Job, Run
 from ciwatch.model.state import State
@@ -56,7 +56,15 @@ class Api:
 
     async def once(self, key: object, kind: type[T], fetch: Callable[[], Awaitable[T]]) -> T:
         """Keeps on disk what never changes in this repository."""
-        return await self.client.link.shelf.once((self.full_name, kind.__name__, key), kind, fetch)
+        return await self.client.link.shelf.once(
+            (self.full_name, kind.__name__, key), kind, self.full_name, fetch
+        )
+
+    def forget_if_kept(self, key: object, kind: type[T]) -> None:
+        """Forget the repository if `once` has kept this value, whose source GitHub now refuses."""
+        shelf = self.client.link.shelf
+        if shelf.get((self.full_name, kind.__name__, key), kind) is not None:
+            shelf.forget(self.full_name)
 
     async def _object(
         self, path: str, parse: Callable[[Fields], T], query: Query | None = None, *, polled: bool = False
@@ -73,7 +81,11 @@ class Api:
             parent = repo.child("parent").text("full_name")
             return RepositoryFacts(repo.text("full_name"), repo.text("default_branch"), parent)
 
-        return await self._object(self._home, parse)
+        try:
+            return await self._object(self._home, parse)
+        except (NotFoundError, AuthError):
+            self.client.link.shelf.forget(self.full_name)
+            raise
 
     async def pull(self, number: int) -> PullRequest:
         return await self._object(f"{self._home}/pulls/{number}", parsing.parse_pull, polled=True)
@@ -275,10 +287,14 @@ class Api:
         return listing.whole()
 
     def log(self, job_id: int) -> AbstractAsyncContextManager[Blob]:
-        return self.client.download(f"{self._home}/actions/jobs/{job_id}/logs")
+        return self.client.download(f"{self._home}/actions/jobs/{job_id}/logs", may_be_html=False)
 
-    def artifact(self, artifact_id: int) -> AbstractAsyncContextManager[Blob]:
-        return self.client.download(f"{self._home}/actions/artifacts/{artifact_id}/zip")
+    def artifact(self, artifact: Artifact) -> AbstractAsyncContextManager[Blob]:
+        # A single page can be stored as it is. Where there is a digest, that tells it from a proxy's.
+        may_be_html = bool(artifact.digest) or artifact.name.lower().endswith((".html", ".htm"))
+        return self.client.download(
+            f"{self._home}/actions/artifacts/{artifact.id}/zip", may_be_html=may_be_html
+        )
 
     async def order_run(self, run_id: int, verb: str, *, debug: bool = False) -> None:
         await self._order(f"runs/{run_id}/{verb}", debug)

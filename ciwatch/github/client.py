@@ -9,12 +9,13 @@ from urllib.parse import unquote, urlencode
 
 import httpx
 
-from ciwatch.github.cache import without_clone_tokens
+from ciwatch.github.cache import ANY_REPOSITORY, without_clone_tokens
 from ciwatch.github.connection import network_failure
 from ciwatch.github.fields import Fields
 from ciwatch.github.link import MAX_BODY, NETWORK_ERRORS, Link, Reply
 from ciwatch.github.refusals import message_of
 from ciwatch.model.errors import (
+    AuthError,
     NotFoundError,
     RateLimitError,
     RefusedError,
@@ -98,10 +99,15 @@ class Client:
             etag = known[0] if known else stored.etag if stored else ""
             headers = {"Accept": accept, **({"If-None-Match": etag} if etag else {})}
             # With an ETag and a token the answer is most often free.
-            with (
-                nullcontext() if known and not self.anonymous else self.quota.spending(self.link.rate_limited)
-            ):
-                reply = await self._request("GET", target, headers, max_bytes=max_bytes)
+            is_free = known and not self.anonymous
+            try:
+                with nullcontext() if is_free else self.quota.spending(self.link.rate_limited):
+                    reply = await self._request("GET", target, headers, max_bytes=max_bytes)
+            except (NotFoundError, AuthError):
+                # GitHub refuses what it once served.
+                if etag:
+                    shelf.forget(_repository_of(path))
+                raise
             if polled:
                 self.quota.record_poll_interval(reply.headers)
             if known and reply.status == 304:
@@ -119,7 +125,7 @@ class Client:
                 if polled:
                     self._cache[key] = (etag, value)
                 if is_fresh:
-                    shelf.put(key, _Stored.of(reply), is_derived=False)
+                    shelf.put(key, _Stored.of(reply), _repository_of(path), is_derived=False)
             return value
 
         try:
@@ -162,7 +168,7 @@ class Client:
         return answer.child("data"), answer.children("errors")
 
     @asynccontextmanager
-    async def download(self, path: str) -> AsyncIterator[Blob]:
+    async def download(self, path: str, *, may_be_html: bool) -> AsyncIterator[Blob]:
         """Follows GitHub's redirect to the storage host, which gets no token."""
         reply = await self._request("GET", path, {"Accept": JSON})
         if "location" not in reply.headers:
@@ -174,6 +180,12 @@ class Client:
                 raise self.link.not_the_api()
             async with aclosing(await self._from_storage(url)) as response:
                 log.debug("GET (storage) %d", response.status_code)
+                is_html = response.headers.get("content-type", "").lower().startswith("text/html")
+                if is_html and not (may_be_html and response.status_code == 200):
+                    raise TransientError(
+                        "A web page came in place of the download from GitHub's storage; "
+                        f"check any proxy, and that it allows {url.host}."
+                    )
                 if response.status_code == 404:
                     raise NotFoundError("GitHub's storage does not have it.")
                 if response.status_code != 200:
@@ -221,6 +233,10 @@ class Client:
             reply = await self.link.request(method, target, headers, body, max_bytes)
         self.charged -= reply.status == 304 and not self.anonymous
         return reply
+
+
+def _repository_of(path: str) -> str:
+    return "/".join(path.split("/")[2:4]) if path.startswith("/repos/") else ANY_REPOSITORY
 
 
 async def _once(body: bytes) -> AsyncIterator[bytes]:

@@ -59,7 +59,7 @@ async def _stream(
 ) -> tuple[str, bool]:
     digest, start = hashlib.sha256(), b""
     with path.open("xb") as file:
-        async with api.artifact(artifact.id) as blob:
+        async with api.artifact(artifact) as blob:
             async for chunk in blob.chunks:
                 start = start if len(start) > 1 else (start + chunk)[:2]
                 digest.update(chunk)

@@ -189,6 +189,7 @@ class Link:
                     if sent
                     else f"{self.api.host} wants a token; {self.credentials.advice}."
                 )
+                self.shelf.forget_token()
                 if not self._token_is_untried:
                     await self.renew_token()
             if self._lockout:

@@ -99,6 +99,7 @@ class PullReader:
         except RefusedError:
             return await self._over_rest(repository)
         if not (found := data.child("repository").child("listed")):
+            self._client.link.shelf.forget(repository.full_name)
             why = errors[0].text("message") if errors else ""
             raise NotFoundError(
                 f"{repository.full_name} was not found; check its name and the token. {why}".strip()

@@ -63,9 +63,7 @@ class LogStore:
             finally:
                 self._in_use -= Counter(job.id for job in jobs)
 
-        return await self._api.once(
-            [(job.id, job.completed_at, job.current_steps) for job in jobs], kind, read
-        )
+        return await self._api.once(_cache_key(*jobs), kind, read)
 
     async def compare(self, red: Job, green: Job) -> Comparison:
         return await self._read(Comparison, comparison_of, red, green)
@@ -123,6 +121,8 @@ class LogStore:
             if path:
                 path.unlink(missing_ok=True)
             if isinstance(error, NotFoundError):
+                # People delete a log when it has leaked a secret.
+                self._api.forget_if_kept(_cache_key(job), Excerpt)
                 raise self._why_missing(job, error) from None
             if isinstance(error, OSError):
                 raise no_temporary_space(error) from None
@@ -153,6 +153,10 @@ class LogStore:
     def clear(self) -> None:
         self._make_room(-1)
         self._locks.clear()
+
+
+def _cache_key(*jobs: Job) -> object:
+    return [(job.id, job.completed_at, job.current_steps) for job in jobs]
 
 
 def _check_size(size: int, limit: int) -> None:

@@ -13,6 +13,8 @@ _ESCAPE_SEQUENCE = re.compile(
 _CONTROL = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]"
 )
+_RUNNER_COMMAND = re.compile(r"##(?=\[)|^[^\S\n]*:(?=:)", re.MULTILINE)
+
 _MARKUP = [
     (re.compile(r"!\[[^\]\n]{0,200}\]\([^)\n]{0,500}\)|<!--[^>]{0,500}>|\*\*|^#{1,6} ", re.MULTILINE), ""),
     (
@@ -64,9 +66,22 @@ _ASCII_TWINS = str.maketrans(
 
 
 def to_ascii(text: str) -> str:
-    """ASCII of the same width on a terminal, so that columns stay in line."""
+    """Return ASCII of the same width on a terminal, so that columns stay in line.
+
+    This can make quotes and join backticks, so text must be quoted after it and never before.
+    """
     text = text if text.isascii() else text.translate(_ASCII_TWINS)
     return text if text.isascii() else "".join(map(_ascii_stand_in, text))
+
+
+def shell_to_ascii(script: str) -> str:
+    """Return shell code in ASCII, with no look-alikes, since those could be quotes or operators."""
+    return script.encode("ascii", "replace").decode()
+
+
+def without_runner_commands(text: str) -> str:
+    """Break up what an Actions runner would obey in a step's output: `##[` anywhere, and a leading `::`."""
+    return _RUNNER_COMMAND.sub(r"\g<0> ", text)
 
 
 def _ascii_stand_in(character: str) -> str:

@@ -17,7 +17,7 @@ from ciwatch.model.changes import Change
 from ciwatch.model.failed_tests import FailedTest, FailedTests, Outcome
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State
-from ciwatch.model.text import plural, shorten
+from ciwatch.model.text import plural, shell_to_ascii, shorten
 from ciwatch.present.marks import RETRIED_MARK, STATE_MARKS, Span, rough_duration
 
 _QUALIFIERS = (
@@ -173,20 +173,18 @@ def rest_of_tests(finding: Finding, listed: int) -> str:
     return f"{more if listed else plural(tests.unnamed, 'failure')}, not named"
 
 
-def command_of(tests: Iterable[FailedTest]) -> str | None:
+def command_of(tests: Iterable[FailedTest], *, only_ascii: bool = False) -> str | None:
     # The runners' table takes a while to compile, and a green run never needs it.
     from ciwatch.failures.reproduce import command_for
 
-    return command_for(list(tests))
+    return command_for(list(tests), only_ascii=only_ascii)
 
 
-def reproduction(finding: Finding) -> str | None:
-    """The command that runs its tests, or else the failed step's script."""
-    return (
-        (command_of(finding.tests.failed.values()) if finding.tests.failed else None)
-        or finding.script
-        or None
-    )
+def reproduction(finding: Finding, *, only_ascii: bool = False) -> str | None:
+    """Return the command that runs its tests, or else the failed step's script."""
+    failed = finding.tests.failed.values()
+    command = command_of(failed, only_ascii=only_ascii) if failed else None
+    return command or (shell_to_ascii(finding.script) if only_ascii else finding.script) or None
 
 
 def slow_sentence(slow: Slow) -> str:

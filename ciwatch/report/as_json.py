@@ -79,7 +79,7 @@ def json_report(board: Board, now: float) -> str:
         "merge": _merge(board),
         "since_last_push": _since_last_push(board.since_last_push) if board.since_last_push else None,
     }
-    return json.dumps(report, indent=2)
+    return _dumped(report)
 
 
 def json_saved(saved: Saved) -> str:
@@ -93,7 +93,7 @@ def json_saved(saved: Saved) -> str:
                 (test.name, test.outcome), _test(test, (), blame_of(test, None)) | {"job_names": []}
             )
             known["job_names"] += names
-    return json.dumps({"schema": SCHEMA, "causes": causes, "tests": list(tests.values())}, indent=2)
+    return _dumped({"schema": SCHEMA, "causes": causes, "tests": list(tests.values())})
 
 
 def json_inbox(inbox: Inbox) -> str:
@@ -114,7 +114,12 @@ def json_inbox(inbox: Inbox) -> str:
         }
 
     pulls = [pull_request(line) for line in lines_of(inbox)]
-    return json.dumps({"schema": SCHEMA, "pull_requests": pulls, "notices": list(inbox.notices)}, indent=2)
+    return _dumped({"schema": SCHEMA, "pull_requests": pulls, "notices": list(inbox.notices)})
+
+
+def _dumped(report: _Object) -> str:
+    # An Actions runner obeys "##[" anywhere in a line. The escape hides it and leaves the value as it is.
+    return json.dumps(report, indent=2).replace("##[", "##\\u005b")
 
 
 def _merge(board: Board) -> _Object | None:

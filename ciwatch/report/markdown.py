@@ -10,7 +10,8 @@ from ciwatch.insight.board import Board
 from ciwatch.insight.causes import Cause
 from ciwatch.insight.findings import Finding
 from ciwatch.insight.saved import Saved
-from ciwatch.model.text import plural, shorten
+from ciwatch.model.text import plural, shorten, to_ascii
+from ciwatch.model.values import Value
 from ciwatch.present import failures, summary
 from ciwatch.present.inbox import SECTIONS, lines_of, notices_of, title_of
 from ciwatch.present.marks import text_of
@@ -23,96 +24,117 @@ _TESTS_NAMED = 10
 _LONGEST_COMMAND = 1000
 
 
-def markdown_report(board: Board, now: float) -> str:
-    """Some 15 lines, with the rest folded away."""
-    snapshot, causes = board.snapshot, [cause for cause in board.causes if not cause.consequence]
-    subject = _link(summary.subject_name(snapshot.subject), summary.subject_url(snapshot))
-    verdict, *counts = summary.verdict_line(board)
-    notices = [f"> {_code(text)}" for text, role in summary.notices(board, now) if role != "muted"]
-    items = [_item(cause, board) for cause in causes[:_CAUSES_UP_FRONT]]
-    if len(causes) > _CAUSES_UP_FRONT:
-        items.append(f"- and {plural(len(causes) - _CAUSES_UP_FRONT, 'more cause')}")
-    # The last of the counts may name a branch.
-    counts = [
-        (_code(text), role) if (text, role) == summary.merge_words(board) else (text, role)
-        for text, role in counts
-    ]
-    blocks = [f"**{verdict[0]}**{text_of(counts)} · {subject} at {_code(snapshot.subject.sha[:7])}"]
-    # What qualifies the verdict is never folded away.
-    blocks += filter(None, ("\n".join(items), "\\\n".join(notices)))
-    details = [markdown_cause(cause, board) for cause in causes[:_CAUSES_SHOWN]]
-    if details:
-        blocks += ["<details><summary>Tests, excerpts and evidence</summary>", *details, "</details>"]
-    return "\n\n".join(blocks)
+class _Quoter(Value):
+    """Puts untrusted text inside code. It converts to ASCII first, since that can join backticks."""
 
+    only_ascii: bool
 
-def _item(cause: Cause, board: Board) -> str:
-    label = failures.blame_label(cause.blame, board.snapshot)[0]
-    blame = f"**{_code(label) if cause.blame is Blame.BASE else label}** " if cause.is_failure else ""
-    where = _link(failures.reach(cause.cells, board), cause.cells[0].job.url)
-    return f"- {blame}{_code(shorten(failures.brief(cause.finding), 120))} in {where}"
+    def code(self, text: str) -> str:
+        text = self._converted(text).strip() or self._converted("…")
+        ticks = "`" * (_longest_backticks(text) + 1)
+        padding = " " if "`" in text else ""
+        return f"{ticks}{padding}{text}{padding}{ticks}"
 
+    def link(self, text: str, url: str) -> str:
+        return f"[{self.code(text)}]({quote(url, safe=':/?&=#%+,~')})" if url else self.code(text)
 
-def markdown_cause(cause: Cause, board: Board) -> str:
-    facts = (*failures.evidence(cause, board.snapshot), failures.changes_sentence(failures.changes_of(cause)))
-    blocks = [f"### {_code(failures.brief(cause.finding))}", " ".join(map(_code, filter(None, facts)))]
-    blocks += _account(cause.finding) if cause.is_failure else []
-    links = [_link(failures.job_label(cell), cell.job.url) for cell in cause.cells[:_JOBS_LINKED]]
-    more = len(cause.cells) - _JOBS_LINKED
-    blocks.append(f"In {', '.join(links)}" + (f" and {more:,} more" if more > 0 else ""))
-    return "\n\n".join(filter(None, blocks))
+    def fenced(self, lines: Sequence[str], language: str = "text") -> str:
+        text = self._converted("\n".join(lines))
+        fence = "`" * max(3, _longest_backticks(text) + 1)
+        return f"{fence}{language}\n{text}\n{fence}"
 
-
-def _account(finding: Finding) -> list[str]:
-    listed = finding.tests.tests[:_TESTS_NAMED]
-    tests = [f"- {_code(test.name)} {_code(failures.message_of(test))}" for test in listed]
-    tests += [f"- {more}"] if (more := failures.rest_of_tests(finding, len(listed))) else []
-    command = failures.reproduction(finding) or ""
-    return [
-        failures.count_sentence(finding.tests),
-        _fenced(finding.lines) if finding.lines and not finding.tests_are_from_reports else "",
-        "\n".join(tests),
-        _fenced([command], "sh") if 0 < len(command) <= _LONGEST_COMMAND else "",
-    ]
-
-
-def markdown_inbox(inbox: Inbox) -> str:
-    listed = lines_of(inbox)
-    blocks = [f"**{_code(title_of(inbox, listed))}**", *(f"> {_code(text)}" for text, _ in notices_of(inbox))]
-    for role, alike in groupby(listed, key=lambda line: line.entry.listed.role):
-        items = (
-            f"- {line.mark[0]} {_link(line.name, line.entry.listed.facts.pull.url)} "
-            f"{_code(line.title)}: {_code(line.why_text)}"
-            for line in alike
-        )
-        blocks += [f"### {SECTIONS[role]}", "\n".join(items)]
-    return "\n\n".join(blocks)
-
-
-def markdown_saved(saved: Saved) -> str:
-    blocks = []
-    for finding, jobs in saved.causes:
-        changes = failures.changes_sentence(jobs[0].changes)
-        blocks += [f"### {_code(failures.brief(finding))}", changes and _code(changes), *_account(finding)]
-        blocks += [f"In {', '.join(_code(job.name) for job in jobs)}"] if len(saved.jobs) > 1 else []
-    return "\n\n".join(filter(None, blocks))
-
-
-def _fenced(lines: Sequence[str], language: str = "text") -> str:
-    text = "\n".join(lines)
-    fence = "`" * max(3, _longest_backticks(text) + 1)
-    return f"{fence}{language}\n{text}\n{fence}"
+    def _converted(self, text: str) -> str:
+        return to_ascii(text) if self.only_ascii else text
 
 
 def _longest_backticks(text: str) -> int:
     return max(map(len, re.findall(r"`+", text)), default=0)
 
 
-def _code(text: str) -> str:
-    ticks = "`" * (_longest_backticks(text) + 1)
-    padding = " " if "`" in text else ""
-    return f"{ticks}{padding}{text.strip() or '…'}{padding}{ticks}"
+def markdown_report(board: Board, now: float, *, only_ascii: bool = False) -> str:
+    """Some 15 lines, with the rest folded away."""
+    quoter = _Quoter(only_ascii)
+    snapshot, causes = board.snapshot, [cause for cause in board.causes if not cause.consequence]
+    subject = quoter.link(summary.subject_name(snapshot.subject), summary.subject_url(snapshot))
+    verdict, *counts = summary.verdict_line(board)
+    notices = [f"> {quoter.code(text)}" for text, role in summary.notices(board, now) if role != "muted"]
+    items = [_item(cause, board, quoter) for cause in causes[:_CAUSES_UP_FRONT]]
+    if len(causes) > _CAUSES_UP_FRONT:
+        items.append(f"- and {plural(len(causes) - _CAUSES_UP_FRONT, 'more cause')}")
+    # The last of the counts may name a branch.
+    counts = [
+        (quoter.code(text), role) if (text, role) == summary.merge_words(board) else (text, role)
+        for text, role in counts
+    ]
+    blocks = [f"**{verdict[0]}**{text_of(counts)} · {subject} at {quoter.code(snapshot.subject.sha[:7])}"]
+    # What qualifies the verdict is never folded away.
+    blocks += filter(None, ("\n".join(items), "\\\n".join(notices)))
+    details = [markdown_cause(cause, board, only_ascii=only_ascii) for cause in causes[:_CAUSES_SHOWN]]
+    if details:
+        blocks += ["<details><summary>Tests, excerpts and evidence</summary>", *details, "</details>"]
+    return "\n\n".join(blocks)
 
 
-def _link(text: str, url: str) -> str:
-    return f"[{_code(text)}]({quote(url, safe=':/?&=#%+,~')})" if url else _code(text)
+def _item(cause: Cause, board: Board, quoter: _Quoter) -> str:
+    label = failures.blame_label(cause.blame, board.snapshot)[0]
+    blame = f"**{quoter.code(label) if cause.blame is Blame.BASE else label}** " if cause.is_failure else ""
+    where = quoter.link(failures.reach(cause.cells, board), cause.cells[0].job.url)
+    return f"- {blame}{quoter.code(shorten(failures.brief(cause.finding), 120))} in {where}"
+
+
+def markdown_cause(cause: Cause, board: Board, *, only_ascii: bool = False) -> str:
+    quoter = _Quoter(only_ascii)
+    facts = (*failures.evidence(cause, board.snapshot), failures.changes_sentence(failures.changes_of(cause)))
+    blocks = [
+        f"### {quoter.code(failures.brief(cause.finding))}",
+        " ".join(map(quoter.code, filter(None, facts))),
+    ]
+    blocks += _account(cause.finding, quoter) if cause.is_failure else []
+    links = [quoter.link(failures.job_label(cell), cell.job.url) for cell in cause.cells[:_JOBS_LINKED]]
+    more = len(cause.cells) - _JOBS_LINKED
+    blocks.append(f"In {', '.join(links)}" + (f" and {more:,} more" if more > 0 else ""))
+    return "\n\n".join(filter(None, blocks))
+
+
+def _account(finding: Finding, quoter: _Quoter) -> list[str]:
+    listed = finding.tests.tests[:_TESTS_NAMED]
+    tests = [f"- {quoter.code(test.name)} {quoter.code(failures.message_of(test))}" for test in listed]
+    tests += [f"- {more}"] if (more := failures.rest_of_tests(finding, len(listed))) else []
+    command = failures.reproduction(finding, only_ascii=quoter.only_ascii) or ""
+    return [
+        failures.count_sentence(finding.tests),
+        quoter.fenced(finding.lines) if finding.lines and not finding.tests_are_from_reports else "",
+        "\n".join(tests),
+        quoter.fenced([command], "sh") if 0 < len(command) <= _LONGEST_COMMAND else "",
+    ]
+
+
+def markdown_inbox(inbox: Inbox, *, only_ascii: bool = False) -> str:
+    quoter = _Quoter(only_ascii)
+    listed = lines_of(inbox)
+    blocks = [
+        f"**{quoter.code(title_of(inbox, listed))}**",
+        *(f"> {quoter.code(text)}" for text, _ in notices_of(inbox)),
+    ]
+    for role, alike in groupby(listed, key=lambda line: line.entry.listed.role):
+        items = (
+            f"- {line.mark[0]} {quoter.link(line.name, line.entry.listed.facts.pull.url)} "
+            f"{quoter.code(line.title)}: {quoter.code(line.why_text)}"
+            for line in alike
+        )
+        blocks += [f"### {SECTIONS[role]}", "\n".join(items)]
+    return "\n\n".join(blocks)
+
+
+def markdown_saved(saved: Saved, *, only_ascii: bool = False) -> str:
+    quoter = _Quoter(only_ascii)
+    blocks = []
+    for finding, jobs in saved.causes:
+        changes = failures.changes_sentence(jobs[0].changes)
+        blocks += [
+            f"### {quoter.code(failures.brief(finding))}",
+            changes and quoter.code(changes),
+            *_account(finding, quoter),
+        ]
+        blocks += [f"In {', '.join(quoter.code(job.name) for job in jobs)}"] if len(saved.jobs) > 1 else []
+    return "\n\n".join(filter(None, blocks))

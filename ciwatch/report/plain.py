@@ -31,10 +31,10 @@ _CAUSES_AT_EXIT = 3
 _ANNOTATIONS_SHOWN = 10
 
 
-def plain_report(board: Board, now: float) -> str:
+def plain_report(board: Board, now: float, *, only_ascii: bool = False) -> str:
     lines = [*_head(board, now)]
     for cause in board.causes:
-        lines += ["", *_cause(cause, board)]
+        lines += ["", *_cause(cause, board, only_ascii)]
     if board.groups:
         sheet = lay_out([section_of(group) for group in board.groups], _WIDTH, Density.FULL)
         lines += ["", *(text_of(paint(line, board.groups, board.details, now)) for line in sheet.lines)]
@@ -50,7 +50,7 @@ def plain_report(board: Board, now: float) -> str:
         lines.append(f"  {glyph} {annotation.path}:{annotation.line or 1} {message}{times}")
     if len(in_files) > _ANNOTATIONS_SHOWN:
         lines.append(f"  and {len(in_files) - _ANNOTATIONS_SHOWN} more; see --json")
-    return _joined(lines)
+    return "\n".join(lines)
 
 
 def parting_summary(board: Board, now: float) -> str:
@@ -76,20 +76,20 @@ def plain_inbox(inbox: Inbox) -> str:
             lines.append(
                 f"{line.mark[0]} {line.name:{name_width}}  {title}  {shorten(line.why_text, _WIDTH)}"
             )
-    return _joined(lines if listed else [*lines, "There are no open pull requests."])
+    return "\n".join(lines if listed else [*lines, "There are no open pull requests."])
 
 
-def plain_saved(saved: Saved) -> str:
+def plain_saved(saved: Saved, *, only_ascii: bool = False) -> str:
     lines = []
     for finding, jobs in saved.causes:
         lines += ["", f"✗ {failures.brief(finding)}"]
         lines += [f"  {failures.changes_sentence(jobs[0].changes)}"] if jobs[0].changes else []
-        lines += _account(finding, lambda test: "")
+        lines += _account(finding, lambda test: "", only_ascii)
         lines += [f"  in {job.name}" for job in jobs if len(saved.jobs) > 1]
-    return _joined(lines[1:])
+    return "\n".join(lines[1:])
 
 
-def _account(finding: Finding, label_of: Callable[[FailedTest], str]) -> Iterator[str]:
+def _account(finding: Finding, label_of: Callable[[FailedTest], str], only_ascii: bool) -> Iterator[str]:
     listed = finding.tests.tests[:_TESTS_NAMED]
     if count := failures.count_sentence(finding.tests):
         yield f"  {count}"
@@ -99,14 +99,9 @@ def _account(finding: Finding, label_of: Callable[[FailedTest], str]) -> Iterato
         yield shorten(f"  - {label_of(test)}{test.name}  {failures.message_of(test)}", 2 * _WIDTH).rstrip()
     if more := failures.rest_of_tests(finding, len(listed)):
         yield f"  - {more}"
-    command = failures.reproduction(finding)
+    command = failures.reproduction(finding, only_ascii=only_ascii)
     if command and len(command) <= _LONGEST_COMMAND:
         yield from (f"  $ {line}" for line in command.split("\n")[:_JOBS_NAMED])
-
-
-def _joined(lines: Sequence[str]) -> str:
-    # Inside a workflow, the runner would obey such a marker anywhere in a line.
-    return "\n".join(lines).replace("##[", "## [")
 
 
 def _head(board: Board, now: float) -> Iterator[str]:
@@ -121,7 +116,7 @@ def _head(board: Board, now: float) -> Iterator[str]:
     yield from (text for text, _ in summary.notices(board, now))
 
 
-def _cause(cause: Cause, board: Board) -> Iterator[str]:
+def _cause(cause: Cause, board: Board, only_ascii: bool) -> Iterator[str]:
     def label_of(test: FailedTest) -> str:
         blame = blame_of(test, cause)
         return "" if blame is cause.blame else f"({failures.blame_label(blame, board.snapshot)[0]}) "
@@ -135,7 +130,7 @@ def _cause(cause: Cause, board: Board) -> Iterator[str]:
             cause.finding.remark,
         )
         yield from (f"  {sentence}" for sentence in sentences if sentence)
-        yield from _account(cause.finding, label_of)
+        yield from _account(cause.finding, label_of, only_ascii)
         yield from (
             f"  in {job_label(cell)}" + (" (required)" if cell.required else "")
             for cell in cause.cells[:_JOBS_NAMED]
@@ -151,5 +146,4 @@ def _cause(cause: Cause, board: Board) -> Iterator[str]:
 
 
 def _quoted(lines: Sequence[str]) -> Iterator[str]:
-    # The bar also keeps a line that begins with "::" from being a command to an Actions runner.
     return (f"  │ {line}".rstrip() for line in lines)

@@ -6,9 +6,10 @@ from ciwatch.report.markdown import markdown_saved
 from ciwatch.report.plain import plain_saved
 
 
-def saved_report(saved: Saved, form: str | None) -> str:
+def saved_report(saved: Saved, form: str | None, *, only_ascii: bool = False) -> str:
     if form == "json":
         return json_saved(saved)
     if not saved.causes:
         return f"This {'log' if saved.jobs[0].log else 'report'} shows no failure."
-    return markdown_saved(saved) if form == "markdown" else plain_saved(saved)
+    write = markdown_saved if form == "markdown" else plain_saved
+    return write(saved, only_ascii=only_ascii)

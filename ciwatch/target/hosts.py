@@ -39,14 +39,15 @@ def is_known(host: str, env: Mapping[str, str]) -> bool:
 
 
 def api_url(host: str, env: Mapping[str, str]) -> str:
-    if host != DEFAULT_HOST:
-        return f"https://api.{host}" if is_cloud(host) else f"https://{host}/api/v3"
-    override = env.get("GITHUB_API_URL", "").strip().rstrip("/")
+    """Return the base URL of the host's REST API."""
+    # A runner sets both variables for its own host, whose API must not get another host's token.
+    overridden_host = normal_host(env.get("GITHUB_SERVER_URL", "")) or DEFAULT_HOST
+    override = env.get("GITHUB_API_URL", "").strip().rstrip("/") if host == overridden_host else ""
     if override and not _is_safe_for_a_token(override):
         raise UsageError(
             "GITHUB_API_URL must be an https URL (plain http only for loopback); correct it or unset it."
         )
-    return override or "https://api.github.com"
+    return override or (f"https://api.{host}" if is_cloud(host) else f"https://{host}/api/v3")
 
 
 def _is_safe_for_a_token(url: str) -> bool:

@@ -79,7 +79,8 @@ class FirstPicture:
         if self._key and body and snapshot.checked_at and snapshot.is_worth_remembering:
             title = f"{summary.subject_name(snapshot.subject)}  {summary.subject_title(snapshot)}"
             counts = text_of(summary.unconfirmed_line(board))
-            self._shelf.put((self._key, *size), _Kept(title, counts, tuple(body), snapshot.checked_at))
+            kept = _Kept(title, counts, tuple(body), snapshot.checked_at)
+            self._shelf.put((self._key, *size), kept, snapshot.subject.repository.full_name)
             self._kept_at = self._clock.now()
 
 

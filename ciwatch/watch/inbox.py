@@ -5,13 +5,14 @@ from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass, field
 from typing import Self
 
+from ciwatch.github.cache import ANY_REPOSITORY
 from ciwatch.github.client import Client
 from ciwatch.github.pulls import Listed, PullList, PullReader
 from ciwatch.insight.board import Board
 from ciwatch.insight.doubts import awaits_merge_state, doubts
 from ciwatch.lookups.interest import INBOX_ROW, SCREEN, Interest
 from ciwatch.lookups.merging import ListedFacts
-from ciwatch.model.errors import CiwatchError, TransientError, UsageError
+from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError, TransientError, UsageError
 from ciwatch.model.state import Verdict
 from ciwatch.model.subject import Repository, Subject
 from ciwatch.model.values import Value, replace
@@ -207,6 +208,9 @@ class Inbox:
         try:
             await self._read_list()
         except CiwatchError as error:
+            if self.is_remembered and isinstance(error, AuthError | NotFoundError):
+                # Without the cache, the start would have ended here with nothing shown.
+                raise
             self.trouble = str(error)
             # A review may come meanwhile, so nothing is ready on the strength of an old list.
             for row in (
@@ -222,7 +226,7 @@ class Inbox:
         reader, repository, shelf = self._reader, self.repository, self._watcher.link.shelf
         self._list = await (reader.of_repository(repository) if repository else reader.own())
         self.checked_at, self.trouble = self.now(), ""
-        shelf.put(("inbox", repository), (self._list, self.checked_at))
+        shelf.put(("inbox", repository), (self._list, self.checked_at), ANY_REPOSITORY)
         was_remembered, self.is_remembered = self.is_remembered, False
         listed = {each.key: each for each in self._list.listed}
         for key, row in list(self._rows.items()):

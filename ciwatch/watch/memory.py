@@ -38,6 +38,11 @@ class Memory:
         seen = self._shelf.get(self._key, _Seen)
         return seen and Snapshot(seen.subject, seen.runs, seen.checks, seen.rules, remembered_at=seen.at)
 
+    def forget(self) -> None:
+        """Delete what is remembered, and all else of its repository, since GitHub refuses the target."""
+        if remembered := self.recall():
+            self._shelf.forget(remembered.subject.repository.full_name)
+
     def note(self, snapshot: Snapshot) -> None:
         if snapshot.checked_at and snapshot.is_worth_remembering:
             subject = replace(snapshot.subject, remark="")
@@ -49,5 +54,5 @@ class Memory:
 
     def write(self) -> None:
         if self._unwritten:
-            self._shelf.put(self._key, self._unwritten)
+            self._shelf.put(self._key, self._unwritten, self._unwritten.subject.repository.full_name)
             self._written_at, self._unwritten = self._unwritten.at, None

@@ -311,7 +311,8 @@ class Watch:
 
     def _to_show(self, polled: Snapshot) -> Snapshot:
         old = self._remembered
-        if old and old.subject.sha == polled.subject.sha and (not polled.polls or RUNS in polled.failing):
+        is_unanswered = not polled.polls or isinstance(polled.failing.get(RUNS), TransientError)
+        if old and old.subject.sha == polled.subject.sha and is_unanswered:
             return replace(old, failing=polled.failing, scope=polled.scope, allowance=polled.allowance)
         self._remembered = None
         return polled

@@ -17,6 +17,7 @@ from ciwatch.lookups.interest import Interest
 from ciwatch.lookups.log_store import LogStore
 from ciwatch.lookups.query import Means
 from ciwatch.model.clock import Clock
+from ciwatch.model.errors import AuthError, NotFoundError
 from ciwatch.model.files import no_temporary_space
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.subject import Subject
@@ -69,7 +70,7 @@ class Watcher:
 
     async def watch(self, target: Target, interest: Interest) -> Watch:
         client = Client(self.link)
-        subject = await resolve(client, target, self._checkout)
+        subject = await self._resolve(client, target)
         watch = self._new(subject, interest, client, Memory(self.link, target), None)
         watch.set_open(True)
         return watch
@@ -85,10 +86,17 @@ class Watcher:
         async def find() -> Subject:
             if self.screen_loading:
                 await asyncio.shield(self.screen_loading)
-            return await resolve(client, target, self._checkout)
+            return await self._resolve(client, target)
 
         watch.open_once_found(find)
         return watch
+
+    async def _resolve(self, client: Client, target: Target) -> Subject:
+        try:
+            return await resolve(client, target, self._checkout)
+        except (NotFoundError, AuthError):
+            Memory(self.link, target).forget()
+            raise
 
     def behind(self, subject: Subject, interest: Interest, *, warm: bool) -> Watch:
         """A pull request's watch that is not open."""

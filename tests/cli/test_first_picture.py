@@ -8,6 +8,7 @@ import pyte
 import pytest
 
 from ciwatch.demo.scene import Token
+from ciwatch.github.cache import FILE_NAME
 from tests.support.scenes import pull_request, red
 from tests.support.server import serve
 from tests.support.simulator import Simulator
@@ -117,6 +118,17 @@ def test_a_signed_link_that_the_screen_has_wrapped_is_not_kept(tmp_path):
     ci.job("test", conclusion="failure", log=f"Error: cannot use {link}")
     with serve(Simulator(scene)) as server:
         watch_and_quit(scene, environment(tmp_path, server), "Zq9Zq9")
-    with sqlite3.connect(next(tmp_path.rglob("cache.sqlite3"))) as connection:
+    with sqlite3.connect(next(tmp_path.rglob(FILE_NAME))) as connection:
         values = [zlib.decompress(value) for (value,) in connection.execute("SELECT value FROM entries")]
     assert values and not any(b"Zq9Zq9" in value or b"Unconfirmed" in value for value in values)
+
+
+@pytest.mark.parametrize("refusal", ["token", "repository"])
+def test_nothing_is_painted_once_github_has_refused(watched, refusal):
+    scene, env = watched
+    scene.private = True
+    scene.tokens = {} if refusal == "token" else {"demo": Token(private=False)}
+    for is_first in (True, False):
+        with start(scene, env) as terminal:
+            assert terminal.exit_code() in (2, 4)
+            assert (b"assert 1 == 2" in terminal.output) == is_first

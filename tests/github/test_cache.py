@@ -2,6 +2,7 @@
 
 import sqlite3
 import zlib
+from contextlib import closing
 from random import Random
 
 import pytest
@@ -9,10 +10,12 @@ import pytest
 from ciwatch.demo.scene import Token
 from ciwatch.demo.scenes import large
 from ciwatch.github import cache as caching
-from ciwatch.github.cache import Cache, Shelf
-from ciwatch.model.errors import TransientError
+from ciwatch.github.cache import FILE_NAME, Cache, Shelf
+from ciwatch.lookups.jobs import LogOf
+from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError, TransientError
+from ciwatch.watch.inbox import Inbox
 from tests.support.clock import FakeClock
-from tests.support.faults import Hang, Offline
+from tests.support.faults import Hang, HtmlBody, HttpStatus, Offline
 from tests.support.scenes import demo, pull_request, red
 from tests.support.screen import on_screen
 from tests.support.server import serve
@@ -30,7 +33,7 @@ def red_world(folder):
 
 
 def stored(folder):
-    with sqlite3.connect(folder / "cache.sqlite3") as connection:
+    with closing(sqlite3.connect(folder / FILE_NAME)) as connection:
         return b"".join(
             zlib.decompress(value) for (value,) in connection.execute("SELECT value FROM entries")
         )
@@ -150,7 +153,7 @@ async def test_it_is_private_and_holds_no_token_or_signed_link(tmp_path):
 @pytest.mark.parametrize("damage", ["noise", "cut", "values", "schema", "file for a folder", "locked"])
 async def test_a_damaged_cache_changes_nothing(tmp_path, damage):
     world = red_world(tmp_path / "cache")
-    expected, path = await world.report(), tmp_path / "cache" / "cache.sqlite3"
+    expected, path = await world.report(), tmp_path / "cache" / FILE_NAME
     other = sqlite3.connect(path, isolation_level=None)
     if damage in ("noise", "cut"):
         path.write_bytes(Random(1).randbytes(9000) if damage == "noise" else path.read_bytes()[:5000])
@@ -166,19 +169,116 @@ async def test_a_damaged_cache_changes_nothing(tmp_path, damage):
     other.close()
 
 
-async def test_it_is_bounded_in_size_and_age(tmp_path, monkeypatch):
-    monkeypatch.setattr(caching, "MAX_BYTES", 3_000_000)
-    clock = FakeClock()
-    cache = Cache(tmp_path, clock)
-    shelf = Shelf(cache, "https://api", "secret")
-    for number in range(20):
-        shelf.put(number, Random(number).randbytes(1_000_000))
-        await clock.advance(1)
-    assert [number for number in (0, 10, 19) if shelf.get(number, bytes)] == [19]
-    await clock.advance(caching.MAX_AGE)
-    assert shelf.get(19, bytes) is None
-    cache.close()
-    assert (tmp_path / "cache.sqlite3").stat().st_size < 10_000_000
+@pytest.mark.parametrize("value_bytes", [100, 2100, 150_000])
+def test_its_files_are_bounded_in_size_and_its_entries_in_age(tmp_path, monkeypatch, value_bytes):
+    monkeypatch.setattr(caching, "MAX_BYTES", 3_000_000 if value_bytes > 100 else 500_000)
+    clock, largest = FakeClock(), 0
+    count = 2 * caching.MAX_BYTES // (value_bytes + 100)
+    with closing(Cache(tmp_path, clock)) as cache:
+        shelf = Shelf(cache, "https://api", "secret")
+        for number in range(count):
+            clock.set(number)
+            shelf.put(number, Random(number).randbytes(value_bytes), "acme/reactor")
+            largest = max(largest, sum(each.stat().st_size for each in tmp_path.iterdir()))
+        assert caching.MAX_BYTES * 0.8 < largest <= caching.MAX_BYTES
+        assert [number for number in (0, count - 1) if shelf.get(number, bytes)] == [count - 1]
+        clock.set(count + caching.MAX_AGE)
+        assert shelf.get(count - 1, bytes) is None
+
+
+async def test_a_file_of_the_first_layout_is_deleted_unread(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "cache.sqlite3")) as old:
+        old.execute("PRAGMA journal_mode = WAL")
+        old.execute("CREATE TABLE entries (key BLOB PRIMARY KEY, written REAL, size INTEGER, value BLOB)")
+        assert (await red_world(tmp_path).report())["verdict"] == "failed"
+        assert all(each.name.startswith(FILE_NAME) for each in tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("lock", ["EXCLUSIVE", "IMMEDIATE"])
+async def test_locks_that_never_work_are_waited_for_only_a_few_times(tmp_path, caplog, lock):
+    await red_world(tmp_path).report()
+    with (
+        closing(sqlite3.connect(tmp_path / FILE_NAME, isolation_level=None)) as other,
+        caplog.at_level("DEBUG"),
+    ):
+        other.execute(f"BEGIN {lock}")
+        await World(large.build(), cache=tmp_path).report()
+    assert caplog.text.count("database is locked") == 3
+
+
+REFUSALS = {
+    "a revoked token": lambda world: world.scene.tokens.pop("demo"),
+    "a hidden repository": lambda world: world.github.faults.append(HttpStatus(404, "Not Found")),
+    "hidden runs": lambda world: world.github.faults.append(HttpStatus(404, "Not Found", path="/actions/")),
+    "single sign-on": lambda world: world.scene.tokens.update(demo=Token(saml=True)),
+}
+
+
+@pytest.mark.parametrize("is_locked", [False, True])
+@pytest.mark.parametrize("refusal", REFUSALS)
+async def test_what_github_refuses_is_forgotten(tmp_path, refusal, is_locked):
+    world = red_world(tmp_path)
+    await world.report()
+    REFUSALS[refusal](world)
+    with closing(sqlite3.connect(tmp_path / FILE_NAME, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE" if is_locked else "SELECT 1")
+        with pytest.raises((AuthError, NotFoundError)):
+            await world.report()
+    assert not (tmp_path / FILE_NAME).exists() or stored(tmp_path) == b""
+
+
+@pytest.mark.parametrize("refusal", REFUSALS)
+async def test_a_screen_that_is_open_when_the_refusal_comes_leaves_nothing_behind(tmp_path, refusal):
+    world = red_world(tmp_path)
+    async with world.watching():
+        await world.clock.advance(20)
+        REFUSALS[refusal](world)
+        await world.clock.advance(20)
+    assert stored(tmp_path) == b""
+
+
+async def test_a_refusal_leaves_other_repositories_and_a_wrong_number_leaves_its_own(tmp_path):
+    world = red_world(tmp_path)
+    await world.report()
+    for target in ("acme/misspelt#1", "acme/reactor#99"):
+        with pytest.raises(NotFoundError):
+            await world.report(target)
+    assert b"assert 1 == 2" in stored(tmp_path)
+
+
+async def test_a_log_that_turns_out_deleted_is_forgotten(tmp_path):
+    world = red_world(tmp_path)
+    await world.report()
+    world.scene.runs[0].jobs[0].log_state = "never"
+    async with world.watching() as watch:
+        with pytest.raises(CiwatchError):
+            await world.clock.run(watch.answer(LogOf(watch.board.runs[0].jobs[0])))
+    assert b"assert 1 == 2" not in stored(tmp_path)
+
+
+async def test_a_revoked_tokens_inbox_ends_and_is_forgotten(tmp_path):
+    world = red_world(tmp_path)
+    async with world.inbox():
+        pass
+    del world.scene.tokens["demo"]
+    async with world.watcher(world.target()) as watcher:
+        inbox = await Inbox(watcher, None, warm=True).start()
+        await world.clock.advance(1)
+        with pytest.raises(AuthError):
+            await anext(inbox.changes())
+        await inbox.close()
+    assert stored(tmp_path) == b""
+
+
+@pytest.mark.parametrize("status", [200, 404])
+async def test_a_proxys_page_in_place_of_a_log_is_no_cause_and_is_not_kept(tmp_path, status):
+    world = red_world(tmp_path)
+    world.github.faults.append(HtmlBody(status, path="/blobs/"))
+    (cause,) = (await world.board()).causes
+    assert "check any proxy" in cause.finding.remark
+    assert b"sign in" not in stored(tmp_path)
+    world.github.faults.clear()
+    assert "assert 1 == 2" in (await world.report())["causes"][0]["headline"]
 
 
 def test_no_cache_clear_cache_and_the_demo(tmp_path):

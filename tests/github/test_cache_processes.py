@@ -6,7 +6,7 @@ import subprocess
 import sys
 from contextlib import closing
 
-from ciwatch.github.cache import Cache
+from ciwatch.github.cache import FILE_NAME, Cache
 from ciwatch.model.clock import Clock
 from tests.support.scenes import pull_request, red
 from tests.support.server import serve
@@ -21,7 +21,7 @@ from ciwatch.model.clock import Clock
 cache = Cache(pathlib.Path(sys.argv[1]), Clock())
 for number in itertools.count(1):
     key = b"%d" % (number % 50)
-    cache.write(key, key * 5000)
+    cache.write(key, key * 5000, b"", b"")
     if number % 100 == 0:
         print(flush=True)
 """
@@ -39,7 +39,7 @@ def test_writers_that_are_killed_together_leave_it_whole(tmp_path):
     with closing(Cache(tmp_path, Clock())) as cache:
         found = {key: value for key in (b"%d" % n for n in range(50)) if (value := cache.read(key))}
     assert found and all(value == key * 5000 for key, value in found.items())
-    with closing(sqlite3.connect(tmp_path / "cache.sqlite3")) as connection:
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as connection:
         assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
@@ -65,14 +65,14 @@ def test_a_disk_too_full_for_it_changes_nothing(tmp_path):
 
 def test_one_that_cannot_be_written_is_not_deleted(tmp_path, monkeypatch):
     with closing(Cache(tmp_path, Clock())) as cache:
-        cache.write(b"old", b"kept")
+        cache.write(b"old", b"kept", b"", b"")
     connect = sqlite3.connect
     with monkeypatch.context() as patch, closing(Cache(tmp_path, Clock())) as cache:
         # Permissions would not stop root.
         patch.setattr(
             sqlite3, "connect", lambda path, **more: connect(f"file:{path}?mode=ro", uri=True, **more)
         )
-        cache.write(b"new", b"lost")
+        cache.write(b"new", b"lost", b"", b"")
         assert cache.read(b"new") is None
     with closing(Cache(tmp_path, Clock())) as cache:
         assert cache.read(b"old") == b"kept"

@@ -67,3 +67,19 @@ def test_plain_http_is_for_loopback(url):
 def test_an_api_url_that_would_expose_the_token_is_refused(url):
     with pytest.raises(UsageError, match="GITHUB_API_URL"):
         api_url("github.com", {"GITHUB_API_URL": url})
+
+
+@pytest.mark.parametrize(
+    ("server", "host", "expected"),
+    [
+        ("https://git.example.com", "github.com", "https://api.github.com"),
+        ("https://git.example.com", "git.example.com", "https://runner.example.com/api"),
+        ("https://git.example.com", "other.example.com", "https://other.example.com/api/v3"),
+        ("https://acme.ghe.com", "github.com", "https://api.github.com"),
+        ("https://github.com", "github.com", "https://runner.example.com/api"),
+        ("", "github.com", "https://runner.example.com/api"),
+    ],
+)
+def test_a_runners_api_url_is_for_its_own_host_alone(server, host, expected):
+    env = {"GITHUB_SERVER_URL": server, "GITHUB_API_URL": "https://runner.example.com/api"}
+    assert api_url(host, env) == expected

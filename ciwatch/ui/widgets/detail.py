@@ -1,12 +1,16 @@
 """The pane that follows the cursor."""
 
 from collections.abc import Callable, Hashable, Iterable
+from typing import cast
 
 from rich.cells import cell_len
 from textual.content import Content
 from textual.geometry import Region
 
+from ciwatch.model.text import shell_to_ascii
+from ciwatch.model.values import replace
 from ciwatch.ui.selection import Selection
+from ciwatch.ui.terminal_app import TerminalApp
 from ciwatch.ui.widgets.rows import Row, RowsView
 
 _ROOM_FOR_GAPS = 14
@@ -23,6 +27,10 @@ class DetailPane(RowsView[Selection]):
     def shows_cursor(self) -> bool:
         return self.is_attached and self.screen.focused is self
 
+    @property
+    def _only_ascii(self) -> bool:
+        return self.is_attached and cast(TerminalApp, self.app).settings.ascii
+
     def show(self, about: Hashable) -> None:
         """It keeps its place for as long as it is about the same thing."""
         if about != self._about:
@@ -31,7 +39,7 @@ class DetailPane(RowsView[Selection]):
         self.rebuild()
 
     def _fitted(self, width: int) -> Iterable[Row[Selection]]:
-        rows = list(self._describe(width))
+        rows = [_in_ascii(row) if self._only_ascii else row for row in self._describe(width)]
         names = [_name_in(row) for row in rows[:2]]
         # A name that fits on one line moves up into the pane's title.
         is_short = names and names[0] and not any(names[1:]) and cell_len(names[0]) < width - 4
@@ -43,6 +51,13 @@ class DetailPane(RowsView[Selection]):
         rows = rows[1:] if is_short else rows
         # In a small terminal, every line is needed for the cause.
         return rows if self.room.height >= _ROOM_FOR_GAPS else (row for row in rows if row.spans)
+
+
+def _in_ascii(row: Row[Selection]) -> Row[Selection]:
+    """Convert a command here, before the screen's own filter straightens its curly quotes."""
+    if not row.is_command or callable(row.spans):
+        return row
+    return replace(row, spans=[(shell_to_ascii(text), role) for text, role in row.spans])
 
 
 def _name_in(row: Row[Selection]) -> str:

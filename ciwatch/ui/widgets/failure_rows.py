@@ -58,7 +58,7 @@ def _command(tests: tuple[FailedTest, ...], script: str) -> str:
 
 def command_rows(command: str | None, width: int) -> Rows:
     lines = wrap(f"$ {shorten(command, _COMMAND_LINES * width)}", width, hang=2) if command else []
-    yield from (Row([(line, "muted")]) for line in lines[:_COMMAND_LINES])
+    yield from (Row([(line, "muted")], is_command=True) for line in lines[:_COMMAND_LINES])
 
 
 def blame_rows(cause: Cause, board: Board, width: int) -> Rows:

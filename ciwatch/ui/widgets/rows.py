@@ -27,6 +27,8 @@ class Row(Value, Generic[T_co]):
     key: Hashable = None
     item: T_co | None = None
     fill: str = ""
+    # It is shell code, in which no character may be drawn as a look-alike.
+    is_command: bool = False
 
 
 GAP: Row[Never] = Row()
