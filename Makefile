@@ -20,7 +20,7 @@ lint: $(DEV_INSTALLED)
 test: $(DEV_INSTALLED)
 	$(BIN)/pytest -q -n auto
 
-# Installs the built wheel into a fresh environment and runs it from outside the checkout.
+# Runs the built wheel from outside the checkout, on the newest and the lowest versions of its dependencies.
 wheel: $(DEV_INSTALLED)
 	$(BIN)/python -m tests.installation wheel
 

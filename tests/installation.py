@@ -1,13 +1,15 @@
 """Installs ciwatch as a user would, and runs it from outside the checkout.
 
-With `wheel` it tries the built wheel with pip. With no argument it also tries the checkout's git URL,
-and pipx and uv where they are on the PATH.
+With `wheel` it tries the built wheel with pip, on the newest and on the lowest versions that it allows.
+With no argument it also tries the checkout's git URL, and pipx and uv where they are on the PATH.
 """
 
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 from os import environ
 from pathlib import Path
 
@@ -47,6 +49,12 @@ def install(tool, source, folder):
     return f"{programs}/ciwatch"
 
 
+def lowest_versions():
+    """Return each dependency pinned to its lower bound."""
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    return ["==".join(re.match(r"(.+?)>=([\d.]+)", each).groups()) for each in dependencies]
+
+
 def try_out(program, home):
     with serve(Simulator(SCENES["review"](), start=70)) as server:
         for argument, expected in (("--demo", "neural_networks"), ("acme/reactor#358", "Int32 == Int64")):
@@ -67,6 +75,10 @@ def main(only_the_wheel):
                 continue
             try_out(install(tool, sources[kind], Path(scratch, str(number))), scratch)
             print(f"{tool}, {kind}: the demo and a watch both ran")
+        # Into the first environment, which is pip's.
+        call(f"{scratch}/0/bin/python", "-m", "pip", "install", sources["wheel"], *lowest_versions())
+        try_out(f"{scratch}/0/bin/ciwatch", scratch)
+        print(f"{', '.join(lowest_versions())}: the demo and a watch both ran")
 
 
 if __name__ == "__main__":

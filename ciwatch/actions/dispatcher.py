@@ -1,6 +1,8 @@
 """Sends orders, each request once, and holds re-runs until GitHub will take them."""
 
-from collections.abc import Awaitable, Callable
+import asyncio
+import math
+from collections.abc import Awaitable, Callable, Sequence
 
 from msgspec import Struct
 
@@ -17,6 +19,8 @@ from ciwatch.model.values import Value, replace
 # GitHub asks for a second between writes.
 _WRITE_PAUSE = 1.0
 _EFFECT_TAKES = 45.0
+_OUTDATED = "A push or a new attempt came first."
+_STOPPED = "The sending was stopped."
 _SENT = {
     Verb.RERUN: "Re-run of {} requested.",
     Verb.RERUN_FAILED: "Re-run of the failed jobs of {} requested.",
@@ -32,6 +36,8 @@ class OutdatedOrderError(CiwatchError):
 
 
 class Outcome(Value):
+    """What became of one request."""
+
     text: str
     failed: bool = False
     is_held: bool = False
@@ -58,8 +64,13 @@ class _Confirmed(Struct, eq=False):
 
 class Dispatcher:
     def __init__(
-        self, api: Api, clock: Clock, poll: Callable[[], Awaitable[Snapshot]], tell: Callable[[Outcome], None]
+        self,
+        api: Api,
+        clock: Clock,
+        poll: Callable[[], Awaitable[Snapshot]],
+        tell: Callable[[Sequence[Outcome]], None],
     ) -> None:
+        """`tell` is called after each request, with all the outcomes of its order so far."""
         self._api = api
         self._clock = clock
         self._poll = poll
@@ -70,6 +81,8 @@ class Dispatcher:
         self._sending: list[_Confirmed] = []
         self._awaited: list[_Confirmed] = []
         self._own_attempts: set[tuple[int, int]] = set()
+        self._one_at_a_time = asyncio.Lock()
+        self._last_write = -math.inf
 
     @property
     def held_names(self) -> str:
@@ -90,37 +103,66 @@ class Dispatcher:
         return any(each.order.is_rerun for each in (*self._sending, *self._awaited))
 
     async def submit(self, order: Order, seen: Snapshot) -> None:
-        """`seen` is what the user was asked about."""
+        """Send or hold each request of the order. `seen` is what the user was asked about."""
         known = frozenset(run.id for run in seen.runs)
-        confirmed = [_Confirmed(each, known) for each in order.requests]
-        self._sending += confirmed
+        outcomes: list[Outcome] = []
+        waiting: list[_Confirmed] = []
+        for each in (_Confirmed(request, known) for request in order.requests):
+            if any(each.is_like(other) for other in (*self._sending, *self._awaited)):
+                text = f"{each.order.subject}: that was ordered a moment ago, and is not sent again."
+                self._report(outcomes, Outcome(text, failed=True))
+            else:
+                waiting.append(each)
+        self._sending += waiting
         try:
-            # The screen may be most of a poll behind, and approving the wrong commit cannot be undone.
-            snapshot = await self._poll()
-            if any(self._run_now(each, snapshot) is None for each in confirmed):
-                raise OutdatedOrderError("A push or a new attempt has arrived, so nothing was sent.")
-            if trouble := _reason_to_hold_back(snapshot):
-                raise TransientError(f"Nothing was sent. {trouble}")
-            outcomes: list[Outcome] = []
-            for each in confirmed:
-                await self._clock.sleep(_WRITE_PAUSE if outcomes else 0)
-                outcomes.append(await self._send_or_hold(each, snapshot))
-                self._sending.remove(each)
-            self._tell_all(outcomes)
+            async with self._one_at_a_time:
+                await self._send_in_turn(waiting, outcomes)
+        except asyncio.CancelledError:
+            self._report_unsent(outcomes, [each for each in waiting if each in self._sending], _STOPPED)
+            raise
         finally:
-            self._sending = [each for each in self._sending if each not in confirmed]
+            self._sending = [each for each in self._sending if each not in waiting]
 
-    async def _send_or_hold(self, confirmed: _Confirmed, snapshot: Snapshot) -> Outcome:
+    async def _send_in_turn(self, waiting: list[_Confirmed], outcomes: list[Outcome]) -> None:
+        for position, each in enumerate(waiting):
+            snapshot = await self._poll_before_writing()
+            rest = waiting[position:]
+            if position == 0 and any(self._run_now(other, snapshot) is None for other in rest):
+                raise OutdatedOrderError("A push or a new attempt has arrived, so nothing was sent.")
+            trouble = _reason_to_hold_back(snapshot)
+            if trouble and position == 0:
+                raise TransientError(f"Nothing was sent. {trouble}")
+            if snapshot.subject.sha != each.run.sha or trouble:
+                self._report_unsent(
+                    outcomes, rest, trouble if snapshot.subject.sha == each.run.sha else _OUTDATED
+                )
+                return
+            if self._run_now(each, snapshot) is None:
+                self._report_unsent(outcomes, [each], _OUTDATED)
+            else:
+                self._report(outcomes, await self._send_or_hold(each, snapshot, outcomes))
+            self._sending.remove(each)
+
+    async def _poll_before_writing(self) -> Snapshot:
+        """Return the present state. A push may come between any two requests, and none can be undone."""
+        await self._clock.sleep(max(self._last_write + _WRITE_PAUSE - self._clock.monotonic(), 0))
+        snapshot = await self._poll()
+        if HEAD in snapshot.loading:
+            # A head that has moved, above all back to an earlier commit, is believed at the second poll.
+            snapshot = await self._poll()
+        return snapshot
+
+    async def _send_or_hold(
+        self, confirmed: _Confirmed, snapshot: Snapshot, outcomes: list[Outcome]
+    ) -> Outcome:
         subject = confirmed.order.subject
-        if any(confirmed.is_like(each) for each in self._awaited):
-            return Outcome(f"{subject}: that was sent a moment ago, and is not sent again.", failed=True)
         if confirmed.order.is_rerun and not self._has_its_turn(confirmed, snapshot):
             if not any(confirmed.is_like(each) for each in self._held):
                 self._held.append(confirmed)
             return Outcome(
                 f"{subject} will be re-run when the run ends, if ciwatch is still open.", is_held=True
             )
-        return await self._send(confirmed, snapshot)
+        return await self._send(confirmed, snapshot, outcomes)
 
     def _has_its_turn(self, confirmed: _Confirmed, snapshot: Snapshot) -> bool:
         """GitHub re-runs one thing at a time in a run, and only once the run has ended."""
@@ -140,7 +182,8 @@ class Dispatcher:
         since = {(run.id, attempt + 1) for attempt in range(then.attempt, run.attempt)}
         return run if since <= self._own_attempts and (confirmed.order.is_rerun or not since) else None
 
-    async def _send(self, confirmed: _Confirmed, snapshot: Snapshot) -> Outcome:
+    async def _send(self, confirmed: _Confirmed, snapshot: Snapshot, outcomes: list[Outcome]) -> Outcome:
+        """Send one request and return its outcome. If it is interrupted, add that to `outcomes`."""
         order, run = confirmed.order, self._run_now(confirmed, snapshot)
         assert run, "an outdated order is never sent"
         job = _same_job(order.job, confirmed.run, run) if order.job else None
@@ -162,6 +205,14 @@ class Dispatcher:
                 await self._api.order_run(run.id, order.verb, debug=order.debug)
         except CiwatchError as error:
             return Outcome(f"{order.subject}: {_refusal(error)}", failed=True)
+        except asyncio.CancelledError:
+            self._sending.remove(confirmed)
+            self._held = [each for each in self._held if each is not confirmed]
+            text = f"{order.subject}: the request was on its way, and may have taken effect."
+            self._report(outcomes, Outcome(text, failed=True))
+            raise
+        finally:
+            self._last_write = self._clock.monotonic()
         sent = replace(order, runs=(run,), job=job)
         self._awaited.append(_Confirmed(sent, confirmed.known_runs, self._clock.monotonic()))
         text = _SENT[order.verb].format(job.name if job else name_of(run))
@@ -193,7 +244,7 @@ class Dispatcher:
                     Outcome(f"GitHub took the order for {order.subject}, and shows no effect yet.")
                 )
         self._awaited = still
-        self._tell_all(outcomes)
+        self._report([], *outcomes)
         return bool(still)
 
     def has_due(self, snapshot: Snapshot) -> bool:
@@ -203,40 +254,52 @@ class Dispatcher:
         ]
         self._held = [each for each in self._held if each not in lost]
         reason = "will not be re-run: a push, a newer run or a new attempt came first."
-        self._tell_all([Outcome(f"{each.order.subject} {reason}", failed=True) for each in lost])
+        self._report([], *(Outcome(f"{each.order.subject} {reason}", failed=True) for each in lost))
         return bool(self._due(snapshot))
 
     def _due(self, snapshot: Snapshot) -> list[_Confirmed]:
-        if _reason_to_hold_back(snapshot) or snapshot.loading:
-            return []
-        return [
-            each for each in self._held if each not in self._sending and self._has_its_turn(each, snapshot)
-        ]
+        return [each for each in self._held if each not in self._sending and self._may_go(each, snapshot)]
+
+    def _may_go(self, held: _Confirmed, snapshot: Snapshot) -> bool:
+        is_sure = not (_reason_to_hold_back(snapshot) or snapshot.loading)
+        return is_sure and held in self._held and self._has_its_turn(held, snapshot)
 
     async def send_due(self, snapshot: Snapshot) -> None:
-        """`snapshot` is of a poll that has only just ended."""
-        outcomes: list[Outcome] = []
-        while due := self._due(snapshot):
-            self._sending.append(due[0])
-            try:
-                await self._clock.sleep(_WRITE_PAUSE if outcomes else 0)
-                outcomes.append(await self._send(due[0], snapshot))
-            finally:
-                self._sending.remove(due[0])
-            self._held = [each for each in self._held if each is not due[0]]
-        self._tell_all(outcomes)
+        """Send the held re-runs that may go by this snapshot, each if a fresh poll agrees."""
+        due, outcomes = self._due(snapshot), list[Outcome]()
+        self._sending += due
+        try:
+            async with self._one_at_a_time:
+                for each in due:
+                    snapshot = await self._poll_before_writing()
+                    if self._may_go(each, snapshot):
+                        self._report(outcomes, await self._send(each, snapshot, outcomes))
+                        self._held = [other for other in self._held if other is not each]
+                    self._sending.remove(each)
+        finally:
+            self._sending = [each for each in self._sending if each not in due]
 
-    def _tell_all(self, outcomes: list[Outcome]) -> None:
-        """As one message, bad news first, since each message takes the place of the one before."""
-        if outcomes:
-            ordered = sorted(outcomes, key=lambda each: not each.failed)
-            self._tell(Outcome(" ".join(each.text for each in ordered), ordered[0].failed))
+    def withdraw_held(self) -> str:
+        """Drop the re-runs that are held, so that none is sent later, and return their names."""
+        names, self._held = self.held_names, []
+        return names
+
+    def _report_unsent(self, outcomes: list[Outcome], unsent: Sequence[_Confirmed], reason: str) -> None:
+        if unsent:
+            names = ", ".join(each.order.subject for each in unsent)
+            self._report(outcomes, Outcome(f"Not sent: {names}. {reason}", failed=True))
+
+    def _report(self, outcomes: list[Outcome], *new: Outcome) -> None:
+        if new:
+            outcomes += new
+            self._tell(tuple(outcomes))
 
 
 def _reason_to_hold_back(snapshot: Snapshot) -> str:
-    if snapshot.rival_head:
-        return "A push seems to be on its way."
-    return str(snapshot.failing.get(RUNS) or snapshot.failing.get(HEAD) or "")
+    """Return why it is not known that the commit is still the head, or nothing."""
+    if error := snapshot.failing.get(RUNS) or snapshot.failing.get(HEAD):
+        return str(error)
+    return "A push seems to be on its way." if snapshot.rival_head or HEAD in snapshot.loading else ""
 
 
 def _same_job(job: Job, then: Run, now: Run) -> Job | None:

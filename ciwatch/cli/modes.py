@@ -5,17 +5,16 @@ import asyncio
 import importlib
 import logging
 import os
-import signal
 import sys
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ciwatch.cli.arguments import scope_of
-from ciwatch.cli.signals import SIGNALLED, stop_signals, until_signalled
+from ciwatch.cli.signals import exit_on_signals, until_signalled
 from ciwatch.cli.streams import can_write_unicode, complain, take_keyboard, write_output
 from ciwatch.model.errors import CiwatchError
 from ciwatch.model.files import no_temporary_space
@@ -151,7 +150,16 @@ async def _screen(args: argparse.Namespace, watcher: "Watcher", aim: "Aim") -> i
 
     settings = _settings(args)
     picture = FirstPicture(watcher, aim.target, only_ascii=settings.ascii)
-    with picture.shown():
+    unfinished_orders: list[str] = []
+
+    def print_unfinished_orders() -> None:
+        for text in unfinished_orders:
+            complain(text)
+
+    with ExitStack() as stack:
+        # However it ends, and only once the terminal has been given back.
+        stack.callback(print_unfinished_orders)
+        stack.enter_context(picture.shown())
         opening = asyncio.create_task(open_for_the_screen(watcher, aim))
         # Second, so that the first request is on its way before Textual's import takes the processor.
         loading = asyncio.create_task(asyncio.to_thread(importlib.import_module, "ciwatch.ui.app"))
@@ -160,7 +168,7 @@ async def _screen(args: argparse.Namespace, watcher: "Watcher", aim: "Aim") -> i
             await loading
             from ciwatch.ui.app import run_watch
 
-            parting = await run_watch(watcher, opening, settings, picture)
+            parting = await run_watch(watcher, opening, settings, picture, unfinished_orders.append)
         finally:
             opening.cancel()
             with suppress(CiwatchError, asyncio.CancelledError):
@@ -184,8 +192,7 @@ def _saved_log(args: argparse.Namespace, on_screen: bool) -> int:
     from ciwatch.report.saved import saved_report
 
     # Reading a pipe blocks, so there is no event loop yet to hear of a signal.
-    for number in stop_signals():
-        signal.signal(number, lambda received, frame: sys.exit(SIGNALLED + received))
+    exit_on_signals()
     code = 0
     with open_saved(args.log, args.against) as saved:
         if on_screen and take_keyboard():

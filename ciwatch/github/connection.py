@@ -49,7 +49,10 @@ class _Routes(Transport):
         if origin not in self._by_origin:
             # Loading certificates takes 40 ms, and an empty store trusts nobody.
             trust = self._trust if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            self._by_origin[origin] = httpx.AsyncHTTPTransport(trust, proxy=_proxy_for(url), limits=_LIMITS)
+            proxy = _proxy_for(url)
+            if proxy and proxy.url.scheme == "https":
+                proxy.ssl_context = self._trust
+            self._by_origin[origin] = httpx.AsyncHTTPTransport(trust, proxy=proxy, limits=_LIMITS)
         return self._by_origin[origin]
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
@@ -71,11 +74,14 @@ class _Routes(Transport):
         # On Linux OpenSSL's defaults are the system store, which truststore rereads for each connection.
         if file or folder or (sys.platform == "linux" and ssl.get_default_verify_paths().cafile):
             try:
-                return ssl.create_default_context(cafile=file, capath=folder)
+                context = ssl.create_default_context(cafile=file, capath=folder)
             except OSError:
                 raise UsageError(
                     "SSL_CERT_FILE does not name a readable file of PEM certificates; correct it or unset it."
                 ) from None
+            # Python 3.13 turns this on, and then refuses company roots that browsers and gh accept.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+            return context
         import truststore
 
         return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -16,6 +16,7 @@ from ciwatch.logs.file import LogFile
 from ciwatch.logs.opening import as_file, job_logs, naming_failures
 from ciwatch.model.errors import UsageError
 from ciwatch.model.failed_tests import FailedTests
+from ciwatch.model.files import no_temporary_space
 from ciwatch.model.text import clean
 
 
@@ -45,10 +46,13 @@ def open_saved(argument: str, against: str | None) -> Iterator[Saved]:
 
 def _prepared(argument: str, stack: ExitStack) -> tuple[str, Path, Path]:
     name = "standard input" if argument == "-" else clean(argument)
-    with naming_failures(name):
+    try:
         folder = Path(
             stack.enter_context(tempfile.TemporaryDirectory(prefix="ciwatch-", ignore_cleanup_errors=True))
         )
+    except OSError as error:
+        raise no_temporary_space(error) from None
+    with naming_failures(name):
         return name, as_file(argument, name, folder), folder
 
 

@@ -19,6 +19,7 @@ from ciwatch.model.values import Value
 MAX_ARTIFACT_BYTES = 100 * 1024 * 1024
 MAX_MEMBER_BYTES = 100 * 1024 * 1024
 _MAX_UNPACKED_BYTES = 2 * 1024**3
+_MAX_DEPTH = 100
 
 
 class Member(Value):
@@ -75,6 +76,8 @@ def unpack(path: Path, members: Sequence[Member], folder: Path, name: str) -> tu
     """Into a new folder. Each part of a name is made safe, and a link becomes a plain file."""
     if sum(member.size for member in members) > _MAX_UNPACKED_BYTES:
         raise TooLargeError(f"{name} unpacks to over {_MAX_UNPACKED_BYTES >> 30} GB; download it instead.")
+    if any(len(_parts(member)) > _MAX_DEPTH for member in members):
+        raise TooLargeError(f"{name} nests folders over {_MAX_DEPTH} deep; download it instead.")
     folder.mkdir(parents=True, exist_ok=True)
     root = claim_name(folder, safe_name(name), is_folder=True)
     try:
@@ -87,8 +90,12 @@ def unpack(path: Path, members: Sequence[Member], folder: Path, name: str) -> tu
         raise
 
 
+def _parts(member: Member) -> list[str]:
+    return re.split(r"[/\\]+", member.name.lstrip("/\\"))
+
+
 def _unpack_one(archive: zipfile.ZipFile, member: Member, root: Path) -> Path:
-    *folders, name = (safe_name(part) for part in re.split(r"[/\\]+", member.name.lstrip("/\\")))
+    *folders, name = map(safe_name, _parts(member))
     root.joinpath(*folders).mkdir(parents=True, exist_ok=True)
     saved = claim_name(root.joinpath(*folders), name)
     with open_member(archive, archive.filelist[member.position or 0]) as file, saved.open("wb") as output:

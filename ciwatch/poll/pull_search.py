@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from ciwatch.github.api import Api
+from ciwatch.github.refusals import SingleSignOnError
 from ciwatch.model.errors import NotFoundError, UsageError
 from ciwatch.model.subject import PullRequest
 from ciwatch.model.tasks import gather
@@ -75,7 +76,7 @@ async def under_present_owners(api: Api, heads: Heads, name: str) -> Heads:
     """A remote keeps working after a transfer, but GitHub matches a head by its present owner alone."""
     owners = {}
     for owner in dict.fromkeys(owner for owner, _ in heads):
-        with suppress(NotFoundError):
+        with suppress(NotFoundError, SingleSignOnError):
             facts = await Api(api.client, f"{owner}/{name}").repository()
             owners[owner] = facts.full_name.partition("/")[0]
     return [(owners.get(owner) or owner, branch) for owner, branch in heads]

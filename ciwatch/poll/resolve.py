@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from ciwatch.github.api import Api
 from ciwatch.github.client import Client
+from ciwatch.github.refusals import SingleSignOnError
 from ciwatch.model.errors import AuthError, CiwatchError, ForbiddenError, NotFoundError
 from ciwatch.model.runs import Run
 from ciwatch.model.subject import PullRequest, Repository, Subject
@@ -79,7 +80,14 @@ async def _resolve_work(api: Api, repository: Repository, target: Target, *, sea
     facts = await api.repository()
     present = _renamed(repository, facts.full_name)
     # A clone of a fork may have no remote for the repository that its pull request is in.
-    homes = [api, *([Api(api.client, facts.parent)] if facts.parent else [])] if search else []
+    homes, remark = [api] if search else [], ""
+    if search and facts.parent:
+        parent = Api(api.client, facts.parent)
+        try:
+            await parent.repository()
+            homes.append(parent)
+        except SingleSignOnError:
+            remark = f"{facts.parent} requires SAML single sign-on, so no pull request was looked for there."
     named = await _resolve_ref_and_tail(api, present, target) if target.ref else None
     heads = await _heads(api, present, target, named)
     is_default = heads[:1] == [(present.owner, facts.default_branch)] or (
@@ -97,7 +105,7 @@ async def _resolve_work(api: Api, repository: Repository, target: Target, *, sea
             pull = await pull_of_a_forks_branch(home, target.ref)
         if pull:
             return await opened(pull)
-    return named or await _resolve_branch(api, present, heads, facts.default_branch)
+    return replace(named or await _resolve_branch(api, present, heads, facts.default_branch), remark=remark)
 
 
 async def _heads(
@@ -114,15 +122,21 @@ async def _heads(
 
 
 async def _resolve_branch(api: Api, repository: Repository, heads: Heads, default_branch: str) -> Subject:
+    failure: CiwatchError = NotFoundError()
     for owner, branch in heads:
         # A branch made from the default one tracks it, and is not it.
         if branch == heads[0][1] or branch != default_branch:
             home = (
                 repository if owner.lower() == repository.owner.lower() else replace(repository, owner=owner)
             )
-            with suppress(NotFoundError):
+            try:
                 return Subject(home, await Api(api.client, home.full_name).branch_sha(branch), branch=branch)
-    raise NotFoundError
+            except NotFoundError:
+                continue
+            except SingleSignOnError as error:
+                # Another remote may have the branch too.
+                failure = error
+    raise failure
 
 
 async def _resolve_ref_and_tail(api: Api, repository: Repository, target: Target) -> Subject | None:

@@ -1,7 +1,7 @@
 """Stacks inboxes and pull requests on the screen, and tells their news."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 
@@ -10,6 +10,7 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Label
 
+from ciwatch.actions.dispatcher import Outcome
 from ciwatch.insight.board import Board
 from ciwatch.lookups.interest import SCREEN
 from ciwatch.model.text import plural
@@ -63,6 +64,8 @@ class WatchApp(BaseApp):
         self._opening = opening
         self._downloads = Downloads(self)
         self._warned_of = ""
+        # What became of the orders that the end of the app interrupted, to be printed afterwards.
+        self.unfinished_orders: list[str] = []
         self._has_begun = asyncio.Event()
         # The screens that hold a watch or an inbox, from the bottom up, each with what ends its hold.
         self._levels: dict[MainScreen | InboxScreen, Callable[[], Awaitable[None]]] = {}
@@ -95,9 +98,20 @@ class WatchApp(BaseApp):
         self, watch: Watch, end: Callable[[], Awaitable[None]], way_back: Target | None = None
     ) -> None:
         screen = MainScreen(watch, self._downloads, way_back, is_first=not self._levels)
-        watch.tell = lambda outcome: self.say(outcome.text, "error" if outcome.failed else "information")
+        watch.tell = self._tell_outcomes
         await self._push(screen, end)
         follow(screen, watch, partial(self._announce, screen, Alerts()))
+
+    def _tell_outcomes(self, outcomes: Sequence[Outcome]) -> None:
+        """Show them as one message, bad news first, since each message takes the place of the one before."""
+        ordered = sorted(outcomes, key=lambda each: not each.failed)
+        text = " ".join(each.text for each in ordered)
+        if self.return_code is None and not self.failure:
+            self.say(text, "error" if ordered[0].failed else "information")
+        else:
+            self.unfinished_orders += [
+                each.text for each in outcomes if each.text not in self.unfinished_orders
+            ]
 
     async def _show_inbox(self, inbox: Inbox) -> None:
         announce = partial(self._announce_inbox, inbox, InboxAlerts())
@@ -173,13 +187,16 @@ class WatchApp(BaseApp):
 
         self._navigate(switch)
 
-    def _unsent(self) -> str:
+    def _watches(self) -> list[Watch]:
         watches = (
             watch
             for level in self._levels
             for watch in ([level.watched] if isinstance(level, MainScreen) else level.inbox.watches)
         )
-        return ", ".join(filter(None, (watch.dispatcher.unsent_names for watch in dict.fromkeys(watches))))
+        return list(dict.fromkeys(watches))
+
+    def _unsent(self) -> str:
+        return ", ".join(filter(None, (watch.dispatcher.unsent_names for watch in self._watches())))
 
     def on_page_quit_wanted(self) -> None:
         """Asks once before it drops a download or a held re-run."""
@@ -223,22 +240,30 @@ class WatchApp(BaseApp):
 
     def parting_words(self) -> str:
         """What stays in the terminal."""
-        watch, held = self.main.watched if self.main else None, self._unsent()
-        summary = parting_summary(watch.board, watch.now()) if watch else ""
-        return f"{summary}\n{_NOT_SENT.format(held) if held else ''}".strip()
+        watch = self.main.watched if self.main else None
+        return parting_summary(watch.board, watch.now()) if watch else ""
 
     async def end_all(self) -> None:
+        for watch in self._watches():
+            if held := await watch.stop_sending():
+                self.unfinished_orders.append(_NOT_SENT.format(held))
         while self._levels:
             await self._levels.popitem()[1]()
 
 
 async def run_watch(
-    watcher: Watcher, opening: Awaitable[Watch | Inbox], settings: Settings, picture: FirstPicture
+    watcher: Watcher,
+    opening: Awaitable[Watch | Inbox],
+    settings: Settings,
+    picture: FirstPicture,
+    on_unfinished_order: Callable[[str], None],
 ) -> str:
-    """The summary to leave in the terminal."""
+    """Run the screen, and return the summary to leave in the terminal."""
     app = WatchApp(watcher, opening, settings, picture)
     try:
         await app.run_to_the_end()
         return app.parting_words()
     finally:
         await app.end_all()
+        for text in app.unfinished_orders:
+            on_unfinished_order(text)

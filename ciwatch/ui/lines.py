@@ -56,7 +56,7 @@ def wrap(text: str, width: int, hang: int = 0) -> list[str]:
             continue
         words = paragraph.lstrip(" ")
         indent = " " * min(len(paragraph) - len(words), width // 3)
-        room = width - len(indent) - hang
+        room = max(width - len(indent) - hang, 2)
         # A path or a dotted name that is too long for a line breaks between its parts.
         words = re.sub(rf"\S{{{room + 1},}}", lambda word: _JOINT.sub(_BREAK, word[0]), words)
         first, *rest = (line.plain.replace(_BREAK, "").rstrip() for line in Text(words).wrap(_CONSOLE, room))

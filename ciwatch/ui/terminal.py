@@ -1,10 +1,6 @@
-"""The terminal itself: its title and bell, and what Textual wrongly assumes of it."""
+"""The escape sequences that ciwatch sends itself: the full screen, the title and notifications."""
 
-import codecs
-import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Mapping
 
 from ciwatch.model.text import clean, shorten
 
@@ -24,23 +20,3 @@ def notification_sequence(text: str, env: Mapping[str, str]) -> str:
     if env.get("TMUX"):
         sequence = f"\x1bPtmux;\x1b{sequence}\x1b\\"
     return f"{sequence}\x07"
-
-
-@contextmanager
-def forgiving_terminal() -> Iterator[None]:
-    """Textual draws on stderr, which may go to a file, and its input thread dies on a byte that is not UTF-8.
-
-    Terminals send such bytes for the mouse past column 95, and for letters in an 8-bit locale.
-    """
-    if sys.platform != "win32":
-        from textual.drivers import linux_driver
-
-        vars(linux_driver)["getincrementaldecoder"] = lambda name: partial(
-            codecs.getincrementaldecoder(name), "replace"
-        )
-    errors = sys.__stderr__
-    vars(sys)["__stderr__"] = sys.__stdout__
-    try:
-        yield
-    finally:
-        vars(sys)["__stderr__"] = errors

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from rich.segment import Segment
@@ -22,6 +23,7 @@ from ciwatch.model.text import to_ascii
 from ciwatch.ui import terminal
 from ciwatch.ui.look import THEME
 from ciwatch.ui.settings import Settings
+from ciwatch.ui.terminal_io import forgiving_terminal
 
 _SCREENS_BETWEEN_COLLECTIONS = 20
 
@@ -80,8 +82,11 @@ class TerminalApp(App[None], inherit_bindings=False):
 
     async def run_to_the_end(self) -> None:
         """Restores the terminal however it ends, and then raises what ended it."""
-        with terminal.forgiving_terminal():
+        with forgiving_terminal(partial(self.call_later, self._repaint_all)):
             await self._run_and_restore()
+
+    def _repaint_all(self) -> None:
+        self.screen.refresh(layout=True)
 
     async def _run_and_restore(self) -> None:
         running = asyncio.create_task(self.run_async())

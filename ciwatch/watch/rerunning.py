@@ -1,6 +1,6 @@
 """`--rerun`: orders re-runs without asking, and waits until they show."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ciwatch.actions.dispatcher import Outcome
 from ciwatch.actions.orders import rerun_of_excused, rerun_of_failed
@@ -12,7 +12,10 @@ from ciwatch.watch.watch import Watch
 async def rerun(
     watch: Watch, which: str, say: Callable[[str], None], *, wait: bool, timeout: float | None
 ) -> None:
-    """Without `wait`, what GitHub will not take yet is named and left."""
+    """Say what becomes of each request as it happens, however the sending ends.
+
+    Without `wait`, what GitHub will not take yet is named and left.
+    """
     board, dispatcher = watch.board, watch.dispatcher
     order = rerun_of_failed(board) if which == "failed" else rerun_of_excused(board)
     if order is None:
@@ -22,22 +25,31 @@ async def rerun(
             else "No failure is flaky or infrastructure, so nothing is re-run."
         )
         return
-    refusals: list[str] = []
+    told: set[Outcome] = set()
 
-    def tell(outcome: Outcome) -> None:
-        if wait or not outcome.is_held:
-            (refusals.append if outcome.failed else say)(outcome.text)
+    def tell(outcomes: Sequence[Outcome]) -> None:
+        for outcome in outcomes:
+            if outcome not in told and (wait or not outcome.is_held):
+                told.add(outcome)
+                say(outcome.text)
 
-    async def until_shown() -> None:
+    def has_failed() -> bool:
+        return any(outcome.failed for outcome in told)
+
+    async def send_and_follow() -> None:
+        await watch.submit(order, board.snapshot)
         async for _ in watch.boards():
-            if refusals or not (dispatcher.has_reruns_to_come if wait else dispatcher.has_reruns_under_way):
+            if has_failed() or not (
+                dispatcher.has_reruns_to_come if wait else dispatcher.has_reruns_under_way
+            ):
                 return
 
     watch.tell = tell
-    await watch.submit(order, board.snapshot)
-    await within(watch.clock, timeout, until_shown())
-    if refusals:
-        raise RefusedError(refusals[0])
-    if names := dispatcher.unsent_names:
-        advice = "Allow more time." if wait else "Add --wait."
-        say(f"Not re-run, since GitHub takes that only once the run has ended: {names}. {advice}")
+    try:
+        is_in_time = await within(watch.clock, timeout, send_and_follow())
+    finally:
+        if names := await watch.stop_sending():
+            advice = "" if wait else " Add --wait."
+            say(f"Not re-run, since GitHub takes that only once the run has ended: {names}.{advice}")
+    if is_in_time and has_failed():
+        raise RefusedError("Not every re-run was sent; see above.")

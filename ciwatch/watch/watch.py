@@ -2,12 +2,13 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable, Iterable, Sequence
 from functools import reduce
 from itertools import chain, repeat
 from operator import or_
 from pathlib import Path
 from typing import Any, Self
+from weakref import WeakSet
 
 from ciwatch.actions.dispatcher import Dispatcher, Outcome, OutdatedOrderError
 from ciwatch.actions.orders import Order
@@ -62,7 +63,7 @@ class Watch:
         self.clock = clock
         self.options = options
         self.checkout = means.checkout
-        self.tell: Callable[[Outcome], None] = lambda outcome: None
+        self.tell: Callable[[Sequence[Outcome]], None] = lambda outcomes: None
         # What the inbox's list says of the checks, while this is one of its rows.
         self.listed_counts = CheckCounts()
         self._means = means
@@ -75,12 +76,16 @@ class Watch:
         # When the last poll was made or confirmed, by GitHub's clock and by the monotonic one.
         self._confirmed_at = (-math.inf, -math.inf)
         self._tasks: set[asyncio.Task[None]] = set()
+        # Those of the tasks that write to GitHub.
+        self._orders: WeakSet[asyncio.Task[None]] = WeakSet()
         self._poller = Poller(
             means.api, subject, clock, self._take, scope=options.scope, interval=options.interval
         )
         self._polled = self._poller.snapshot()
         self._lookups = LookupQueue(means, clock, self._changed.set)
-        self.dispatcher = Dispatcher(means.api, clock, self._poller.poll, lambda outcome: self.tell(outcome))
+        self.dispatcher = Dispatcher(
+            means.api, clock, self._poller.poll, lambda outcomes: self.tell(outcomes)
+        )
         self._memory = memory
         self._remembered = remembered
         self.board = assess(self._to_show(self._polled))
@@ -226,6 +231,7 @@ class Watch:
         # An order does not outlive its watch, where nobody would hear what became of it.
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        self._orders.add(task)
         try:
             await task
         except OutdatedOrderError:
@@ -234,6 +240,13 @@ class Watch:
             raise
         self._poller.hurry(on=self.dispatcher.awaits_effect(self._polled))
         self._changed.set()
+
+    async def stop_sending(self) -> str:
+        """Stop the orders under way, which `tell` hears of, and return the names of the held re-runs."""
+        for task in self._orders:
+            task.cancel()
+        await asyncio.gather(*self._orders, return_exceptions=True)
+        return self.dispatcher.withdraw_held()
 
     def search_logs(self, cells: Iterable[Cell], text: str) -> LogSearch:
         self._means.logs.check_token()
@@ -351,7 +364,7 @@ class Watch:
         if not self.dispatcher.awaits_effect(snapshot):
             self._poller.hurry(on=False)
         if self.dispatcher.has_due(snapshot):
-            self._spawn(self._send_held(snapshot))
+            self._orders.add(self._spawn(self._send_held(snapshot)))
 
     async def _send_held(self, snapshot: Snapshot) -> None:
         await self.dispatcher.send_due(snapshot)

@@ -164,3 +164,10 @@ def test_inside_a_workflow_the_wait_leaves_out_its_own_job(tmp_path):
         done = run(TARGET, "--wait", env=env)
     assert done.returncode == 0
     assert "gate" in done.stdout
+
+
+def test_a_saved_log_is_not_blamed_for_a_lack_of_temporary_space(tmp_path):
+    (tmp_path / "job.log").write_text(pytest_failure())
+    done = shell('ulimit -f 0; "$0" --log job.log', environment(tmp_path, PYTHONDONTWRITEBYTECODE="1"))
+    assert done.returncode == 2
+    assert b"TMPDIR" in done.stderr and b"job.log" not in done.stderr

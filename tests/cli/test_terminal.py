@@ -12,7 +12,7 @@ from tests.support.scenes import HOSTILE, add_recorded, pull_request, pytest_fai
 from tests.support.server import serve
 from tests.support.shared import shared
 from tests.support.simulator import Simulator
-from tests.support.terminal import CIWATCH, Terminal, environment, run
+from tests.support.terminal import CIWATCH, Terminal, environment, run, wait_for
 
 TARGET = "acme/reactor#1"
 
@@ -84,6 +84,59 @@ def test_a_terminal_that_goes_away_leaves_nothing_behind(tmp_path, red):
         terminal.hang_up()
         assert terminal.exit_code() != 0
     assert {each.name for each in tmp_path.iterdir()} <= {".cache"}
+
+
+def test_a_terminal_that_closes_with_no_hang_up_ends_the_screen(tmp_path, red):
+    with Terminal([CIWATCH, TARGET], environment(tmp_path, red), sends_hang_up=False) as terminal:
+        terminal.until("assert 3 == 4")
+        terminal.hang_up()
+        assert terminal.exit_code() == 2
+    assert {each.name for each in tmp_path.iterdir()} <= {".cache"}
+
+
+@pytest.mark.parametrize("ending", ["signal", "signal after q", "close", "thaw"])
+def test_a_frozen_terminal_stops_neither_the_polls_nor_the_end(tmp_path, red, ending):
+    command = [CIWATCH, TARGET, "--interval", "1"]
+    with Terminal(command, environment(tmp_path, red), sends_hang_up=False) as terminal:
+        terminal.until("assert 3 == 4")
+        terminal.freeze()
+        # Each of these keys paints, and Textual's own queue holds 30 writes.
+        terminal.press("21" * 30 + "R\r")
+        wait_for(lambda: any("/rerun" in each.path for each in red.simulator.requests))
+        if ending == "thaw":
+            terminal.freeze(False)
+            terminal.until("attempt 2")
+        if ending == "close":
+            terminal.hang_up()
+        else:
+            terminal.press("q" if ending == "signal after q" else "")
+            terminal.process.send_signal(signal.SIGTERM)
+        assert terminal.process.wait(60) == (2 if ending == "close" else 143)
+    assert {each.name for each in tmp_path.iterdir()} <= {".cache"}
+
+
+def test_a_wait_on_a_frozen_terminal_obeys_a_signal(tmp_path):
+    scene, _, ci = pull_request()
+    ci.job("slow", start=-5, end=9000)
+    with (
+        serve(Simulator(scene)) as server,
+        Terminal([CIWATCH, TARGET, "--wait"], environment(tmp_path, server)) as terminal,
+    ):
+        terminal.until("Waiting: ● Pending · 1 running")
+        terminal.freeze()
+        terminal.process.send_signal(signal.SIGTERM)
+        assert terminal.process.wait(60) == 143
+
+
+def test_a_signal_names_the_order_that_the_screen_was_holding(tmp_path, red):
+    red.simulator.scene.runs[0].job("slow", start=-5, end=9000)
+    with Terminal([CIWATCH, TARGET], environment(tmp_path, red)) as terminal:
+        terminal.until("assert 3 == 4")
+        terminal.press("R\r")
+        terminal.until("To be re-run when it ends")
+        terminal.process.send_signal(signal.SIGTERM)
+        assert terminal.exit_code() == 143
+    assert b"CI #101 was still waiting, and was not sent" in terminal.output.rpartition(b"\x1b[?1049l")[2]
 
 
 def test_a_crash_restores_the_terminal_hides_the_token_and_exits_non_zero(tmp_path, red):

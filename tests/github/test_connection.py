@@ -5,6 +5,8 @@ import ssl
 
 import pytest
 import trustme
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 
 from ciwatch.demo.scene import Scene
 from ciwatch.github.api import Api
@@ -68,6 +70,39 @@ async def test_a_company_certificate_is_explained_then_trusted(github, company, 
             await title_from(server.url)
         assert github.requests == []
         monkeypatch.setenv("SSL_CERT_FILE", company[1])
+        assert await title_from(server.url) == "Over the wire"
+
+
+def lenient_authority():
+    """A root whose basic constraints are not marked critical, as some company proxies have."""
+    usual = trustme.CA()
+    key = serialization.load_pem_private_key(usual.private_key_pem.bytes(), None)
+    root = x509.load_pem_x509_certificate(usual.cert_pem.bytes())
+    builder = x509.CertificateBuilder(
+        root.issuer, root.subject, key.public_key(), 1, root.not_valid_before_utc, root.not_valid_after_utc
+    )
+    for extension in root.extensions:
+        builder = builder.add_extension(extension.value, critical=False)
+    pem = builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+    return trustme.CA.from_pem(pem, usual.private_key_pem.bytes())
+
+
+async def test_a_root_that_the_user_installed_works_under_the_strict_defaults_of_python_3_13(
+    github, tmp_path, monkeypatch
+):
+    authority, served = lenient_authority(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(served)
+    authority.cert_pem.write_to_path(tmp_path / "company.pem")
+    default_context = ssl.create_default_context
+
+    def strict_context(**options):
+        context = default_context(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict_context)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "company.pem"))
+    with serve(github, tls=served) as server:
         assert await title_from(server.url) == "Over the wire"
 
 

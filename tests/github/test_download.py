@@ -124,3 +124,10 @@ def test_unpacking_stays_inside_a_new_folder(tmp_path):
     assert all(each.resolve().is_relative_to(root) for each in files.values())
     assert (root / "fine/deep/er.txt").read_text() == "x"
     assert not list(root.rglob(".*"))
+
+
+def test_a_name_that_nests_too_deeply_is_refused_before_anything_is_unpacked(tmp_path):
+    path = archive(tmp_path, {"first": "x", "d/" * 1200 + "file": "x"})
+    with pytest.raises(CiwatchError, match="over 100 deep; download it"):
+        preview.unpack(path, preview.list_members(path, "a"), tmp_path / "out", "a")
+    assert not (tmp_path / "out").exists()

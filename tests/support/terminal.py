@@ -41,13 +41,29 @@ def run(*arguments, env, cwd=None, stdin=b""):
     return subprocess.CompletedProcess(done.args, done.returncode, done.stdout.decode(), done.stderr.decode())
 
 
+def wait_for(condition):
+    """Wait for something that another process brings about, and that no terminal shows."""
+    deadline = time.monotonic() + _PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+
+
 class Terminal:
     """A command on a terminal of its own. `output` is all that it wrote, and `text` what is on screen."""
 
-    def __init__(self, command, env, cwd=None, size=(120, 40), stdin=None):
+    def __init__(self, command, env, cwd=None, size=(120, 40), stdin=None, sends_hang_up=True):
         import fcntl
         import pty
         import termios
+
+        def prepare_child():
+            # The tests themselves may run in the background or under nohup, which ignore these.
+            for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+                signal.signal(number, signal.SIG_DFL)
+            if sends_hang_up:
+                # A process gets SIGHUP only from its controlling terminal.
+                fcntl.ioctl(1, termios.TIOCSCTTY, 0)
 
         self.master, child = pty.openpty()
         termios.tcsetwinsize(child, (size[1], size[0]))
@@ -59,8 +75,9 @@ class Terminal:
             stdout=child,
             stderr=child,
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(1, termios.TIOCSCTTY, 0),
+            preexec_fn=prepare_child,
         )
+        self.name = os.ttyname(child)
         os.close(child)
         self.output = bytearray()
         self._screen = pyte.Screen(*size)
@@ -112,6 +129,14 @@ class Terminal:
         while self.master is not None and self._read(deadline):
             pass
         return self.process.wait(_PATIENCE)
+
+    def freeze(self, is_frozen=True):
+        """Take no more output, as a dead SSH link does once its buffers are full."""
+        import termios
+
+        descriptor = os.open(self.name, os.O_WRONLY | os.O_NOCTTY)
+        termios.tcflow(descriptor, termios.TCOOFF if is_frozen else termios.TCOON)
+        os.close(descriptor)
 
     def hang_up(self):
         os.close(self.master)

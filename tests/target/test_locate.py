@@ -13,6 +13,7 @@ from ciwatch.model.subject import Repository
 from ciwatch.poll.resolve import resolve
 from ciwatch.target.git import Checkout
 from ciwatch.target.locate import locate
+from tests.support.faults import HttpStatus
 from tests.support.world import World
 
 UPSTREAM = "https://github.com/acme/reactor.git"
@@ -138,6 +139,29 @@ async def test_a_clone_of_a_fork_finds_the_pull_request_in_its_parent(clone):
     clone.world.github.extensions["/repos/mona/reactor/pulls"] = lambda call: json_response([])
     subject = await clone.subject()
     assert (subject.repository.full_name, subject.pull.number) == ("acme/reactor", 7)
+
+
+def guarded_by_saml(path):
+    return HttpStatus(403, "Resource protected by organization SAML enforcement", path=path)
+
+
+async def test_a_fork_whose_parent_is_guarded_by_saml_is_watched_as_a_branch(clone):
+    clone.scene.commit(branch="topic", sha=clone.branch("topic", "origin"))
+    fork = {"full_name": "acme/reactor", "default_branch": "main", "parent": {"full_name": "corp/reactor"}}
+    clone.world.github.extensions["/repos/acme/reactor"] = lambda call: json_response(fork)
+    clone.world.github.faults.append(guarded_by_saml("/corp/"))
+    subject = await clone.subject()
+    assert (subject.branch, "corp/reactor requires SAML" in subject.remark) == ("topic", True)
+
+
+async def test_a_pull_request_from_a_fork_that_is_guarded_by_saml_is_judged_and_followed(clone):
+    pull = clone.scene.pull(7, fork="corp")
+    clone.scene.run().job("test")
+    clone.world.github.faults.append(guarded_by_saml("/corp/"))
+    assert (await clone.world.report())["verdict"] == "passed"
+    async with clone.world.watching() as watch:
+        pushed = clone.scene.push(pull, at=clone.world.github.now + 20)
+        assert await clone.world.clock.until(lambda: watch.board.snapshot.subject.sha == pushed) < 60
 
 
 async def test_main_is_not_a_contributors_pull_request_from_their_main(clone):

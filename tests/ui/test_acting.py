@@ -229,3 +229,35 @@ async def test_a_bots_runs_in_the_same_repository_are_released_by_a_rerun():
         await screen.play(90)
         assert sent(screen.world) == [f"runs/{run.id}/rerun"]
         assert "✓ Passed" in screen.text
+
+
+async def test_a_force_push_back_to_an_earlier_commit_during_the_question_stops_the_rerun():
+    world, pull, _ = red()
+    world.scene.run("CI", sha=world.scene.push(pull, at=5), at=5).job("test", end=6, conclusion="failure")
+    async with on_screen(world) as screen:
+        await screen.play(30)
+        await screen.press("R")
+        pull.commits.pop()
+        await screen.press("enter")
+        await screen.play(5)
+        assert not sent(world)
+        assert f"at commit {pull.sha[:7]}" in screen.dialog
+
+
+@pytest.mark.parametrize(("key", "lint"), [("R", {}), ("X", {"start": -5, "end": 600})])
+async def test_confirming_again_while_the_request_is_on_its_way_sends_nothing_more(key, lint):
+    world, _, _ = red(**lint)
+    answer = world.transport.handle_async_request
+
+    async def slow_to_write(request):
+        await world.clock.sleep(10 if "/actions/" in request.url.path and request.method == "POST" else 0)
+        return await answer(request)
+
+    async with on_screen(world) as screen:
+        world.transport.handle_async_request = slow_to_write
+        for _ in range(2):
+            await screen.press(key, "enter")
+            await screen.play(1)
+        assert "is not sent again" in screen.message
+        await screen.play(200)
+        assert len(sent(world)) == 1

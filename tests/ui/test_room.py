@@ -158,3 +158,31 @@ def test_a_long_path_breaks_between_its_parts():
 )
 def test_a_headline_loses_its_folders_and_packages_first(headline, expected):
     assert (tightened(headline, 30), tightened(headline, 80)) == (expected, headline)
+
+
+@pytest.mark.parametrize("size", [(80, 4), (1, 1), (2, 30)])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "2 j enter escape G pagedown tab j Z 3 j s G tab n 4 j enter j escape Z 1",
+        "n enter G / a enter escape v escape H escape ? j escape R j escape S a enter escape p j enter",
+        "ctrl+p r e escape",
+    ],
+)
+async def test_no_key_crashes_a_tiny_terminal(size, keys):
+    async with on_screen(demo(at=70), size) as screen:
+        for key in keys.split():
+            screen.type_ahead(key)
+            await screen.pilot.pause()
+            await screen.world.clock.advance(1)
+        assert screen.app.failure is None
+
+
+async def test_a_tab_that_was_opened_with_no_room_takes_keys_once_there_is():
+    async with on_screen(demo(at=70), (80, 4)) as screen:
+        await screen.press("2")
+        await screen.pilot.resize_terminal(120, 40)
+        await screen.until("Causes")
+        before = screen.app.main.tab.cursor
+        await screen.press("j")
+        assert screen.app.main.tab.cursor != before

@@ -131,7 +131,8 @@ class TabPage(Container):
 
     def take_focus(self, pane: Widget | None = None) -> None:
         """The view has it, unless another pane is named or is all that is shown."""
-        shown = self._shown_panes
+        # In a terminal with room for no pane, the view keeps the focus for when there is.
+        shown = self._shown_panes or [self.view]
         self.screen.set_focus(pane if pane in shown else shown[0], scroll_visible=False)
 
     @property
