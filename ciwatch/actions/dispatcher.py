@@ -50,6 +50,7 @@ class _Confirmed(Struct, eq=False):
     # The runs that the user could see. Any other in the lane has replaced this one.
     known_runs: frozenset[int]
     sent_at: float = 0.0
+    was_answered: bool = True
 
     @property
     def run(self) -> Run:
@@ -204,6 +205,11 @@ class Dispatcher:
             else:
                 await self._api.order_run(run.id, order.verb, debug=order.debug)
         except CiwatchError as error:
+            if _may_have_taken_effect(error):
+                unanswered = replace(order, runs=(run,), job=job)
+                self._awaited.append(
+                    _Confirmed(unanswered, confirmed.known_runs, self._clock.monotonic(), False)
+                )
             return Outcome(f"{order.subject}: {_refusal(error)}", failed=True)
         except asyncio.CancelledError:
             self._sending.remove(confirmed)
@@ -236,6 +242,8 @@ class Dispatcher:
                 continue
             if self._clock.monotonic() - each.sent_at < _EFFECT_TAKES:
                 still.append(each)
+            elif not each.was_answered:
+                continue
             elif order.verb is Verb.CANCEL:
                 self.ignored_cancels.add((run.id, run.attempt))
                 outcomes.append(Outcome(f"{order.subject} has not stopped; press X on it to force-cancel."))
@@ -307,9 +315,13 @@ def _same_job(job: Job, then: Run, now: Run) -> Job | None:
     return keyed_like(then, now).get(key)
 
 
+def _may_have_taken_effect(error: CiwatchError) -> bool:
+    return isinstance(error, TransientError) and not isinstance(error, RateLimitError)
+
+
 def _refusal(error: CiwatchError) -> str:
     if isinstance(error, NotFoundError):
         return "GitHub hides this from the token; it needs write access."
-    if isinstance(error, TransientError) and not isinstance(error, RateLimitError):
+    if _may_have_taken_effect(error):
         return f"{error} It may have taken effect, and was not sent again."
     return str(error)

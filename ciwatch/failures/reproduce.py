@@ -37,6 +37,8 @@ def _cleaned(test: FailedTest) -> FailedTest:
 
 def _line(commands: Iterable[list[str]], only_ascii: bool) -> str:
     line = "; ".join(dict.fromkeys(map(shlex.join, commands)))
+    # Output breaks up "##[" for the Actions runner, which would change the name. A shell drops the quotes.
+    line = line.replace("##[", "##''[")
     return re.sub(r"[^\x00-\x7f]+", _spelled_in_ascii, line) if only_ascii else line
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import math
 import re
 import sqlite3
 import zlib
@@ -57,12 +56,12 @@ _SET_UP = f"""
 """
 _USED_PAGES = "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count"
 # Deleted pages pass through the journal, so each statement takes only so many bytes.
-_DELETE_OLDEST = """
+_DELETE_SOME = """
     DELETE FROM entries WHERE rowid IN (
         SELECT rowid
         FROM (
             SELECT rowid, sum(size) OVER (ORDER BY written, rowid) - size AS bytes_before
-            FROM (SELECT rowid, written, size FROM entries WHERE written < ? ORDER BY written LIMIT 200)
+            FROM (SELECT rowid, written, size FROM entries WHERE {condition} LIMIT 200)
         )
         WHERE bytes_before < ?
     )
@@ -110,8 +109,12 @@ class Cache:
 
     def delete(self, token: bytes, repository: bytes | None) -> None:
         """Delete what the token read of the repository, or of all. If that fails, delete the whole file."""
-        statement = "DELETE FROM entries WHERE token = ? AND repository = coalesce(?, repository)"
-        if self._run(statement, token, repository) is None and self._folder:
+        deleted: int | None = 1
+        while deleted:
+            deleted = self._delete_some(
+                "token = ? AND repository = coalesce(?, repository)", token, repository
+            )
+        if deleted is None and self._folder:
             self.close()
             with suppress(UsageError):
                 clear(self._folder)
@@ -123,15 +126,18 @@ class Cache:
 
     def _prune(self, now: float) -> None:
         """Delete what has expired, and then the oldest entries until there is room."""
-        batch_bytes = MAX_BYTES * _PRUNE_AFTER_SHARE / 2
-        while self._delete_oldest(now - MAX_AGE, batch_bytes):
+        while self._delete_some("written < ?", now - MAX_AGE):
             pass
-        while self._used_bytes() > MAX_BYTES * _PRUNED_SHARE and self._delete_oldest(math.inf, batch_bytes):
+        while self._used_bytes() > MAX_BYTES * _PRUNED_SHARE and self._delete_some("1 ORDER BY written"):
             pass
 
-    def _delete_oldest(self, written_before: float, batch_bytes: float) -> bool:
-        is_done = self._run(_DELETE_OLDEST, written_before, batch_bytes) is not None
-        return is_done and self._run("SELECT changes()") not in (None, [(0,)])
+    def _delete_some(self, condition: str, *values: object) -> int | None:
+        """Delete a few entries that meet the condition. Return their number, or None if that failed."""
+        batch_bytes = MAX_BYTES * _PRUNE_AFTER_SHARE / 2
+        if self._run(_DELETE_SOME.format(condition=condition), *values, batch_bytes) is None:
+            return None
+        rows = self._run("SELECT changes()")
+        return int(rows[0][0]) if rows else None
 
     def _used_bytes(self) -> int:
         """Return the size of the pages in use, which small entries make far larger than their own."""

@@ -182,10 +182,7 @@ class Client:
                 log.debug("GET (storage) %d", response.status_code)
                 is_html = response.headers.get("content-type", "").lower().startswith("text/html")
                 if is_html and not (may_be_html and response.status_code == 200):
-                    raise TransientError(
-                        "A web page came in place of the download from GitHub's storage; "
-                        f"check any proxy, and that it allows {url.host}."
-                    )
+                    raise _web_page_error(url)
                 if response.status_code == 404:
                     raise NotFoundError("GitHub's storage does not have it.")
                 if response.status_code != 200:
@@ -196,7 +193,8 @@ class Client:
                 exact = length.isdecimal() and "content-encoding" not in response.headers
                 disposition = unquote(response.headers.get("content-disposition", ""))
                 end = partial(self._end_of, url, int(length)) if exact else None
-                yield Blob(int(length) if exact else None, response.aiter_bytes(), disposition, end)
+                chunks = response.aiter_bytes() if may_be_html else _unless_web_page(response, url)
+                yield Blob(int(length) if exact else None, chunks, disposition, end)
         except NETWORK_ERRORS as error:
             raise network_failure(error, "GitHub's storage") from None
 
@@ -241,3 +239,20 @@ def _repository_of(path: str) -> str:
 
 async def _once(body: bytes) -> AsyncIterator[bytes]:
     yield body
+
+
+def _web_page_error(url: httpx.URL) -> TransientError:
+    return TransientError(
+        "A web page came in place of the download from GitHub's storage; "
+        f"check any proxy, and that it allows {url.host}."
+    )
+
+
+async def _unless_web_page(response: httpx.Response, url: httpx.URL) -> AsyncIterator[bytes]:
+    """Yield the body, unless it is a proxy's page under another content type."""
+    is_first = True
+    async for chunk in response.aiter_bytes():
+        if is_first and chunk[:100].lstrip().lower().startswith((b"<!doctype html", b"<html")):
+            raise _web_page_error(url)
+        is_first = False
+        yield chunk

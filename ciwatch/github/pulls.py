@@ -11,7 +11,7 @@ from ciwatch.github import graphql, parsing
 from ciwatch.github.api import Api
 from ciwatch.github.client import Client
 from ciwatch.github.fields import Fields
-from ciwatch.model.errors import CiwatchError, NotFoundError, RefusedError, TransientError
+from ciwatch.model.errors import CiwatchError, ForbiddenError, NotFoundError, RefusedError, TransientError
 from ciwatch.model.runs import CheckCounts
 from ciwatch.model.subject import MergeFacts, PullRequest, Repository
 from ciwatch.model.text import plural
@@ -131,6 +131,9 @@ class PullReader:
                 listed = Listed(_facts(node), role, updated_at, _pulse(node), _check_counts(node))
                 read.setdefault(listed.key, listed)
         shown = sorted(read.values(), key=lambda each: -each.updated_at)[:MAX_PULLS]
+        if total and errors and not shown:
+            kind = ForbiddenError if errors[0].text("type") == "FORBIDDEN" else TransientError
+            raise kind(f"None of the pull requests could be read. GitHub says: {errors[0].text('message')}")
         notices = []
         if total > MAX_PULLS:
             notices.append(f"Only the {len(shown)} most recently updated of {total:,} are shown.")

@@ -47,7 +47,8 @@ def unvouched_sources(snapshot: Snapshot) -> frozenset[str]:
     can_merge = bool(pull and snapshot.is_pull_fresh and pull.can_merge)
     if is_clean or snapshot.is_rollup_green or (can_merge and scope.required):
         sources -= {CHECKS, STATUSES}
-    if can_merge or not (pull and pull.is_open):
+    # An administrator can be told "unstable" while required checks are missing.
+    if is_clean or not (pull and pull.is_open):
         sources -= {RULES}
     return sources | lacks_scope
 

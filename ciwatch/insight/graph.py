@@ -82,7 +82,7 @@ def _predicted_names(definitions: Sequence[JobDefinition]) -> dict[tuple[str, bo
         for variant in definition.variants:
             if len(variant.name) == 1:
                 for name in (variant.name[0], as_listed(variant.name[0])):
-                    predicted[name, definition.calls].add(Match(definition.key, variant))
+                    predicted[name, bool(definition.calls)].add(Match(definition.key, variant))
                     # A caller that was skipped has no callee.
                     predicted[name, False].add(Match(definition.key, variant))
     for definition in definitions:

@@ -29,8 +29,7 @@ PULL_EVENTS = (
 )
 
 
-_BOT_PATHS = (
-    "dynamic/dependabot/",
+_COPILOT_PATHS = (
     "dynamic/agents/copilot-pull-request-reviewer",
     "dynamic/copilot-pull-request-reviewer/",
 )
@@ -82,7 +81,12 @@ def is_bystander(run: Run) -> bool:
 
 def _tests_nothing(run: Run) -> bool:
     """Return whether it is an update by Dependabot, a review by Copilot, or held because of that review."""
-    return (run.event == "dynamic" and run.path.startswith(_BOT_PATHS)) or _is_held_for_copilot(run)
+    is_dependabot_update = run.event == "dynamic" and run.path.startswith("dynamic/dependabot/")
+    return is_dependabot_update or is_review_by_copilot(run) or _is_held_for_copilot(run)
+
+
+def is_review_by_copilot(run: Run) -> bool:
+    return run.event == "dynamic" and run.path.startswith(_COPILOT_PATHS)
 
 
 def _is_held_for_copilot(run: Run) -> bool:

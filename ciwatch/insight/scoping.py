@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from ciwatch.insight.graph import build_graph
 from ciwatch.insight.groups import Cell, Group, stand_in
-from ciwatch.insight.unlisted import UnlistedJobs, is_loading_workflow
+from ciwatch.insight.unlisted import UnlistedJobs, follows_merged_file, is_loading_workflow
 from ciwatch.model.runs import Job, Origin, Run
 from ciwatch.model.scope import OwnJob, matches
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import GREEN, State
+from ciwatch.model.topics import BASE_WORKFLOWS
 from ciwatch.model.values import Value, replace
 
 # GitHub's times for the jobs of one run can be this many seconds out of order.
@@ -57,7 +59,6 @@ class _Part:
         self._scope = scope = snapshot.scope
         run, rules = group.run, snapshot.rules
         self.workflow = _workflow_name(run, snapshot) if run else ""
-        self._unlisted = UnlistedJobs(snapshot, self.workflow)
         self._is_whole = scope.names(self.workflow, "") and (
             not scope.required or bool(run and rules and rules.require_workflow(run))
         )
@@ -69,6 +70,9 @@ class _Part:
         keys = {cell.key for cell in (*admitted, *self._failures_behind(admitted))}
         self.kept = [cell for cell in cells if cell.key in keys]
         self.dropped = [cell for cell in cells if cell.key not in keys]
+
+    def _unlisted(self, run: Run) -> UnlistedJobs:
+        return UnlistedJobs(run, self.workflow, self._snapshot)
 
     def _key_of(self, cell: Cell) -> str | None:
         return self._graph.keys.get(cell.job.name) if self._graph else None
@@ -97,9 +101,9 @@ class _Part:
             self.workflow, job.name
         ):
             return False
-        return not is_loading_workflow(cell.run, self._snapshot) and self._unlisted.may_stand_for_scope(
-            job, self._graph
-        )
+        return not is_loading_workflow(cell.run, self._snapshot) and self._unlisted(
+            cell.run
+        ).may_stand_for_scope(job, self._graph)
 
     def _failures_behind(self, admitted: list[Cell]) -> list[Cell]:
         """A job that was skipped because another broke has not passed, so that other one counts too."""
@@ -108,6 +112,8 @@ class _Part:
         is_all_skipped = len(skipped) == len(admitted)
 
         def may_need(job: Cell, other: Cell) -> bool:
+            if job.run and self._needs_on_base(job.run, job.job, other.job):
+                return True
             key, other_key = self._key_of(job), self._key_of(other)
             # The file does not say what the jobs of a called workflow need of each other.
             if self._graph and key and not (key == other_key and self._graph.definitions[key].calls):
@@ -117,6 +123,14 @@ class _Part:
             return is_all_skipped or _was_skipped_after(job.job, other.job)
 
         return [other for other in broken if any(may_need(job, other) for job in skipped)]
+
+    def _needs_on_base(self, run: Run, job: Job, other: Job) -> bool:
+        """Return whether the job needs the other by the base's file, which the run also follows."""
+        definitions = self._snapshot.details.found(BASE_WORKFLOWS, run.path)
+        graph = build_graph(definitions or (), (job.name, other.name))
+        if graph is None or not graph.complete or not follows_merged_file(run, self._snapshot):
+            return False
+        return graph.keys[other.name] in graph.upstream_of(graph.keys[job.name])
 
     def narrowed(self, names_in_workflow: set[str]) -> Group:
         """Return the group with the scope's cells, and with the runs whose own state still counts."""
@@ -151,7 +165,9 @@ class _Part:
         if run.state in GREEN or not self._is_open_to_unlisted or is_loading_workflow(run, self._snapshot):
             return False
         # It may have ended before it listed a job of the scope.
-        return self._unlisted.may_include_scope(run, self._after_own_job, is_explained=is_explained_elsewhere)
+        # A cancellation may have come before any job's turn, whichever jobs it stopped.
+        is_explained = is_explained_elsewhere and run.state is State.FAILED
+        return self._unlisted(run).may_include_scope(self._after_own_job, is_explained=is_explained)
 
     def _may_bring_more(self, run: Run, names_in_workflow: set[str]) -> bool:
         """Return False only with evidence that the unfinished run has listed all of its jobs in the scope."""
@@ -161,7 +177,7 @@ class _Part:
             return True
         if not self._is_open_to_unlisted or self._waits_only_for_us(run):
             return False
-        return self._unlisted.may_include_scope(run, self._after_own_job)
+        return self._unlisted(run).may_include_scope(self._after_own_job)
 
     @property
     def _is_open_to_unlisted(self) -> bool:

@@ -3,16 +3,20 @@
 GitHub lists a job only when those that it needs have ended, and never if its run ends before that.
 """
 
+from collections import defaultdict
 from collections.abc import Collection
 
 from ciwatch.insight.graph import Graph, as_listed, build_graph
 from ciwatch.insight.lanes import is_bystander
+from ciwatch.model.details import Details
 from ciwatch.model.runs import Job, Origin, Run
 from ciwatch.model.scope import literal_start
 from ciwatch.model.snapshot import Snapshot
-from ciwatch.model.state import GREEN
-from ciwatch.model.topics import BASE_WORKFLOWS, WORKFLOWS, JobDefinition
+from ciwatch.model.state import GREEN, State
+from ciwatch.model.topics import BASE_WORKFLOWS, CALLED_WORKFLOWS, WORKFLOWS, JobDefinition, Variant
 from ciwatch.model.values import replace
+
+_MOST_CALLED_WORKFLOWS = 50
 
 
 def runs_to_foresee(snapshot: Snapshot) -> list[Run]:
@@ -27,93 +31,171 @@ def _needs_workflow(run: Run, snapshot: Snapshot) -> bool:
     return run.has_readable_file and run.state not in GREEN and not is_bystander(run)
 
 
-def may_gain_jobs_from_base(run: Run, snapshot: Snapshot) -> bool:
-    """Return whether the run is unfinished and follows the merge of the head's file with the base's."""
-    return snapshot.subject.pull is not None and run.event == "pull_request" and not run.completed
+def follows_merged_file(run: Run, snapshot: Snapshot) -> bool:
+    """Return whether the run follows the merge of the head's workflow file with the base's."""
+    return snapshot.subject.pull is not None and run.event == "pull_request"
+
+
+def called_workflows(run: Run, details: Details) -> list[str]:
+    """Return the workflows that the run's file calls, directly or not, as far as they have been read."""
+    found: list[str] = []
+    files = [details.found(WORKFLOWS, run.path)]
+    while files and len(found) < _MOST_CALLED_WORKFLOWS:
+        for definition in files.pop() or ():
+            if definition.calls and definition.calls not in found:
+                found.append(definition.calls)
+                files.append(_called_definitions(definition, details))
+    return found[:_MOST_CALLED_WORKFLOWS]
+
+
+def _called_definitions(caller: JobDefinition, details: Details) -> tuple[JobDefinition, ...]:
+    """Return the jobs of the workflow that the job calls, or none where its file has not been read."""
+    called = details.found(CALLED_WORKFLOWS, caller.calls) or ()
+    if "@" not in caller.calls:
+        return called
+    # A bare path in another repository's file means a file of that repository.
+    repository, ref = "/".join(caller.calls.split("/")[:2]), caller.calls.rpartition("@")[2]
+    return tuple(
+        replace(each, calls=f"{repository}/{each.calls}@{ref}")
+        if each.calls and "@" not in each.calls
+        else each
+        for each in called
+    )
 
 
 def is_loading_workflow(run: Run, snapshot: Snapshot) -> bool:
     """Return whether a workflow file that the scope needs for this run is still on its way."""
     if not _needs_workflow(run, snapshot):
         return False
-    topics = (WORKFLOWS, BASE_WORKFLOWS) if may_gain_jobs_from_base(run, snapshot) else (WORKFLOWS,)
-    lookups = (snapshot.details.get(topic, run.path) for topic in topics)
+    details = snapshot.details
+    lookups = [details.get(WORKFLOWS, run.path)]
+    lookups += [details.get(CALLED_WORKFLOWS, uses) for uses in called_workflows(run, details)]
+    if follows_merged_file(run, snapshot):
+        lookups.append(details.get(BASE_WORKFLOWS, run.path))
     return any(lookup is None or lookup.loading or lookup.retrying for lookup in lookups)
 
 
 class UnlistedJobs:
-    """Compares the scope with the names that one workflow's jobs may have once they are listed."""
+    """Compares the scope with the names that one run's jobs may have once they are listed.
 
-    def __init__(self, snapshot: Snapshot, workflow: str) -> None:
+    A `prefix` is the "caller / " with which the names of a called workflow's jobs start.
+    """
+
+    def __init__(self, run: Run, workflow: str, snapshot: Snapshot) -> None:
+        self._run = run
+        self._workflow = workflow
         self._snapshot = snapshot
         self._scope = snapshot.scope
-        self._workflow = workflow
 
-    def may_include_scope(self, run: Run, left_out: Collection[str], *, is_explained: bool = False) -> bool:
+    def may_include_scope(self, left_out: Collection[str], *, is_explained: bool = False) -> bool:
         """Return whether the run may have a job in the scope that it has not listed.
 
-        The jobs whose keys are in `left_out` do not count. The run `is_explained` if it has ended and a
-        listed job accounts for its state. It then lacks a job only if its workflow file shows that.
+        The jobs whose keys are in `left_out` do not count. The run `is_explained` if it has failed, and a
+        listed job accounts for that. It then lacks a job only where a workflow file shows that.
         """
-        details = self._snapshot.details
+        run, details = self._run, self._snapshot.details
         definitions = (details.found(WORKFLOWS, run.path) if run.has_readable_file else None) or ()
-        on_base = (
-            details.found(BASE_WORKFLOWS, run.path) if may_gain_jobs_from_base(run, self._snapshot) else ()
-        )
         names = tuple(job.name for job in run.jobs if job.origin is Origin.JOB)
+        # A run that failed has had its turn, and the base may have gained jobs since.
+        if definitions and follows_merged_file(run, self._snapshot) and run.state is not State.FAILED:
+            on_base = details.found(BASE_WORKFLOWS, run.path)
+            if on_base is None:
+                return self._may_have_more("")
+            graph = build_graph(definitions, names)
+            listed = {*left_out, *(graph.keys.values() if graph else ())}
+            if any(self._may_give_scope(each, "") for each in on_base if each.key not in listed):
+                return True
+        return self._lacks_scope(definitions, names, "", left_out, is_explained=is_explained)
+
+    def _lacks_scope(
+        self,
+        definitions: tuple[JobDefinition, ...],
+        names: tuple[str, ...],
+        prefix: str,
+        left_out: Collection[str] = (),
+        *,
+        is_explained: bool,
+    ) -> bool:
+        """Return whether one file may have a job in the scope beside `names`, which lack the prefix."""
         graph = build_graph(definitions, names)
         # A job that the file does not have shows that the run follows another version of it.
         fits_file = bool(definitions) and (not names or bool(graph and graph.complete))
-        if not fits_file or on_base is None:
-            return not is_explained and self._may_have_more(run)
-        accounted_for = {*left_out, *(graph.keys.values() if graph else ())}
-        if any(
-            self._may_give_scope(each) for each in (*definitions, *on_base) if each.key not in accounted_for
-        ):
+        if not fits_file and (is_explained or self._may_have_more(prefix)):
+            return not is_explained
+        listed = {*left_out, *(graph.keys.values() if graph else ())}
+        if any(self._may_give_scope(each, prefix) for each in definitions if each.key not in listed):
             return True
-        calls = _open_calls(run, graph) if graph and not is_explained else ()
-        return any(self._may_have_more(run, start) for start in calls)
+        if graph and not self._run.completed and self._lacks_part_of_matrix(graph, prefix):
+            return True
+        for start, caller in _calls(graph, names).items():
+            called = _called_definitions(caller, self._snapshot.details)
+            callees = tuple(name.removeprefix(start) for name in names if name.startswith(start))
+            if self._lacks_scope(called, callees, prefix + start, is_explained=is_explained):
+                return True
+        return False
 
-    def _may_have_more(self, run: Run, start: str = "") -> bool:
-        """Return whether a further job of the run may be in the scope, if its name has this start."""
-        scope = self._scope
-        listed = {name for job in run.jobs for name in (job.name, f"{self._workflow} / {job.name}")}
-        # A glob that is a listed job's exact name has found its job.
-        open_globs = [
-            glob for glob in scope.only if glob not in listed and not self._names_other_workflow(glob)
-        ]
-        if scope.only and not open_globs:
-            return False
-        return replace(scope, only=tuple(open_globs)).may_name(self._workflow, start)
+    def _lacks_part_of_matrix(self, graph: Graph, prefix: str) -> bool:
+        """Return whether a matrix that has listed some of its jobs has another in the scope."""
+        listed: dict[str, list[Variant | None]] = defaultdict(list)
+        for name, key in graph.keys.items():
+            listed[key].append(graph.matches[name].variant if name in graph.matches else None)
+        for key, variants in listed.items():
+            definition = graph.definitions[key]
+            unlisted = tuple(each for each in definition.variants if each not in variants)
+            # A job without a variant is a whole matrix that was skipped, or one with an unknown name.
+            is_partial = bool(unlisted) and None not in variants
+            if is_partial and self._may_give_scope(replace(definition, variants=unlisted), prefix):
+                return True
+        return False
 
     def may_stand_for_scope(self, job: Job, graph: Graph | None) -> bool:
         """Return whether a job that never started may be a matrix or a call that holds a job of the scope."""
-        key = graph.keys.get(job.name) if graph else None
-        if graph is None or key is None:
-            return self._may_expand_into_scope(job.name)
-        definition, match = graph.definitions[key], graph.matches.get(job.name)
-        is_one_job = match is not None and match.variant is not None and not definition.calls
-        is_called_job = definition.calls and " / " in job.name.removeprefix(definition.name)
-        if is_called_job:
-            return self._may_expand_into_scope(job.name)
-        return not is_one_job and self._may_give_scope(definition)
+        name, prefix = job.name, ""
+        while graph and (key := graph.keys.get(name)):
+            definition, match = graph.definitions[key], graph.matches.get(name)
+            caller, slash, callee = name.partition(" / ")
+            if not (definition.calls and slash):
+                is_one_job = match is not None and match.variant is not None and not definition.calls
+                return not is_one_job and self._may_give_scope(definition, prefix)
+            name, prefix = callee, prefix + caller + slash
+            graph = build_graph(_called_definitions(definition, self._snapshot.details), (name,))
+        return self._may_expand_into_scope(job.name)
+
+    def _may_have_more(self, prefix: str) -> bool:
+        """Return whether a further job with this prefix may be in the scope, with no file to go by."""
+        scope = self._scope
+        found = {name for job in self._run.jobs for name in (job.name, f"{self._workflow} / {job.name}")}
+        # A glob that is a listed job's exact name has found its job.
+        open_globs = [glob for glob in scope.only if glob not in found]
+        if not self._run.has_readable_file:
+            # One of GitHub's own workflows has no file, and the repository does not name its jobs.
+            open_globs = [glob for glob in open_globs if not self._names_other_workflow(glob)]
+        if scope.only and not open_globs:
+            return False
+        return replace(scope, only=tuple(open_globs)).may_name(self._workflow, prefix)
 
     def _names_other_workflow(self, glob: str) -> bool:
         others = {run.workflow for run in self._snapshot.runs} - {self._workflow}
         return any(glob == name or literal_start(glob).startswith(f"{name} / ") for name in others)
 
-    def _may_give_scope(self, definition: JobDefinition) -> bool:
+    def _may_give_scope(self, definition: JobDefinition, prefix: str, *, is_called: bool = False) -> bool:
         """Return whether any job that the definition gives may be in the scope."""
         scope, workflow = self._scope, self._workflow
         if not definition.variants:
-            return scope.names(workflow, definition.name) or self._may_expand_into_scope(definition.name)
+            name = prefix + definition.name
+            return scope.names(workflow, name) or self._may_expand_into_scope(name)
+        # Calls within calls could multiply without end, so their jobs are taken to have any name.
+        called = () if is_called else _called_definitions(definition, self._snapshot.details)
         for start, *rest in (variant.name for variant in definition.variants):
+            name = prefix + as_listed(start)
             if rest:
-                is_in_scope = scope.may_name(workflow, start)
-            elif definition.calls:
-                is_in_scope = scope.may_name(workflow, f"{as_listed(start)} / ")
+                is_in_scope = scope.may_name(workflow, prefix + start)
+            elif not definition.calls:
+                is_in_scope = scope.names(workflow, name)
+            elif called:
+                is_in_scope = any(self._may_give_scope(each, f"{name} / ", is_called=True) for each in called)
             else:
-                is_in_scope = scope.names(workflow, as_listed(start))
+                is_in_scope = scope.may_name(workflow, f"{name} / ")
             if is_in_scope:
                 return True
         return False
@@ -124,16 +206,13 @@ class UnlistedJobs:
         return any(self._scope.may_name(self._workflow, each) for each in starts)
 
 
-def _open_calls(run: Run, graph: Graph) -> set[str]:
-    """Return how the job names start in each called workflow that may not have listed all its jobs."""
-    # In an unfinished run, a job is listed only when all that it needs has ended.
-    listed = set() if run.completed else set(graph.keys.values())
-    ended = {need for key in listed for need in graph.upstream_of(key)}
-    starts = set()
-    for job in run.jobs:
-        key = graph.keys.get(job.name)
-        caller, slash, _ = job.name.partition(" / ")
+def _calls(graph: Graph | None, names: tuple[str, ...]) -> dict[str, JobDefinition]:
+    """Return the definition of each call that has listed a job, by the start of those jobs' names."""
+    calls = {}
+    for name in names:
+        key = graph.keys.get(name) if graph else None
+        caller, slash, _ = name.partition(" / ")
         # A caller that was skipped is listed under its own name, and calls nothing.
-        if key and graph.definitions[key].calls and key not in ended and slash:
-            starts.add(caller + slash)
-    return starts
+        if graph and key and graph.definitions[key].calls and slash:
+            calls[caller + slash] = graph.definitions[key]
+    return calls

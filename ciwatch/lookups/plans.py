@@ -13,7 +13,7 @@ from ciwatch.insight.past import BRANCH_RUNS
 from ciwatch.insight.pushes import red_runs_of_last_push
 from ciwatch.insight.reports import artifacts_of, may_have_more_tests
 from ciwatch.insight.timing import job_seconds
-from ciwatch.insight.unlisted import may_gain_jobs_from_base, runs_to_foresee
+from ciwatch.insight.unlisted import called_workflows, follows_merged_file, runs_to_foresee
 from ciwatch.lookups.artifacts import ArtifactsOf, ReportsIn
 from ciwatch.lookups.jobs import AnnotationsOf, ExcerptOf, JobsOfAttempt
 from ciwatch.lookups.merging import MergeFactsOf, QueueRunsOf
@@ -21,7 +21,7 @@ from ciwatch.lookups.other_runs import EarlierPushesOf, ReplacementOf, UsualTime
 from ciwatch.lookups.past import ComparisonOf, JobsOfPastRun, RunsOnBranch, queries_for
 from ciwatch.lookups.query import AnyQuery
 from ciwatch.lookups.source import ChangedFilesOf
-from ciwatch.lookups.workflow_file import BaseWorkflowOf, WorkflowOf
+from ciwatch.lookups.workflow_file import BaseWorkflowOf, CalledWorkflowOf, WorkflowOf
 from ciwatch.model.runs import Job, Origin
 from ciwatch.model.snapshot import CHECKS
 from ciwatch.model.state import State, Verdict
@@ -53,7 +53,8 @@ def scope(board: Board) -> Iterator[AnyQuery]:
     pull = board.snapshot.subject.pull
     for run in runs_to_foresee(board.snapshot):
         yield WorkflowOf(run)
-        if pull and may_gain_jobs_from_base(run, board.snapshot):
+        yield from (CalledWorkflowOf(uses, run.sha) for uses in called_workflows(run, board.details))
+        if pull and follows_merged_file(run, board.snapshot):
             yield BaseWorkflowOf(run.path, pull.base_branch)
 
 

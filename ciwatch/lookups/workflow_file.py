@@ -1,11 +1,13 @@
 """Reads names, `needs` and matrices from a workflow file, which anyone may have written."""
 
 import asyncio
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from ciwatch.github.api import Api
 from ciwatch.lookups.expansion import Budget, expand
 from ciwatch.lookups.expressions import UndecidedError, Value, as_text, number_in
 from ciwatch.lookups.query import Means, Query
@@ -13,7 +15,7 @@ from ciwatch.lookups.source import file_as_tested
 from ciwatch.model.errors import NotFoundError, UsageError
 from ciwatch.model.runs import Run
 from ciwatch.model.text import clean
-from ciwatch.model.topics import BASE_WORKFLOWS, WORKFLOWS, JobDefinition
+from ciwatch.model.topics import BASE_WORKFLOWS, CALLED_WORKFLOWS, WORKFLOWS, JobDefinition
 from ciwatch.model.values import replace
 
 MAX_BYTES = 256 * 1024
@@ -23,6 +25,7 @@ _MAX_JOBS = 500
 _MAX_VALUES = 256
 _MAX_KEYS = 30
 _LONGEST_NAME = 300
+_IN_ANOTHER_REPOSITORY = re.compile(r"(\w[\w-]*/(?!\.+/)[\w.-]+)/(.+)@(.+)", re.ASCII)
 _WORDS: dict[str, Value] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -67,6 +70,27 @@ class BaseWorkflowOf(Query[str, tuple[JobDefinition, ...]]):
         except NotFoundError:
             # The pull request adds the workflow.
             return ()
+        return await asyncio.to_thread(parse_workflow, content)
+
+
+class CalledWorkflowOf(Query[str, tuple[JobDefinition, ...]]):
+    """The jobs of a reusable workflow, which is in this repository at `sha` unless `uses` names another."""
+
+    uses: str
+    sha: str
+
+    topic = CALLED_WORKFLOWS
+
+    @property
+    def key(self) -> str:
+        return self.uses
+
+    async def fetch(self, means: Means) -> tuple[JobDefinition, ...]:
+        if remote := _IN_ANOTHER_REPOSITORY.fullmatch(self.uses):
+            repository, path, ref = remote.groups()
+            content = await Api(means.api.client, repository).file(path, ref, MAX_BYTES)
+        else:
+            content = await means.api.file(self.uses, self.sha, MAX_BYTES)
         return await asyncio.to_thread(parse_workflow, content)
 
 
@@ -145,7 +169,7 @@ def _definition(key: str, job: dict[str, Any], budget: Budget) -> JobDefinition:
         _strings(job.get("needs")),
         _declared_values(_mapping(matrix)),
         expand(key, name, matrix, budget),
-        "uses" in job,
+        next(iter(_strings(job.get("uses"))), "").removeprefix("./"),
     )
 
 

@@ -38,8 +38,8 @@ class JobDefinition(Value, cache_hash=True):
     matrix: tuple[tuple[str, tuple[str, ...]], ...] = ()
     # One with no matrix, and none where the matrix is computed or too large.
     variants: tuple[Variant, ...] = ()
-    # It uses a reusable workflow, so its jobs are named "caller / callee".
-    calls: bool = False
+    # The reusable workflow that it calls, as `PATH` or `OWNER/REPO/PATH@REF`. Its jobs are "caller / callee".
+    calls: str = ""
 
 
 class Snippet(Value):
@@ -59,6 +59,7 @@ REPLACEMENTS = Topic[int, Run]("the run that superseded one, by its id")
 REPORTS = Topic[int, FailedTests]("the failed tests in its reports, by artifact id")
 USUAL_TIMES = Topic[int, Mapping[str, Usual]]("usual times of jobs, by workflow id")
 WORKFLOWS = Topic[str, tuple[JobDefinition, ...]]("a workflow file's jobs, by its path")
+CALLED_WORKFLOWS = Topic[str, tuple[JobDefinition, ...]]("a called workflow's jobs, by how it is called")
 BASE_WORKFLOWS = Topic[str, tuple[JobDefinition, ...]](
     "a workflow file's jobs on the base branch, by its path"
 )

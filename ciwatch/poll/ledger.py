@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
-from ciwatch.insight.lanes import Lane, is_bystander, lanes
+from ciwatch.insight.lanes import Lane, is_bystander, is_review_by_copilot, lanes
 from ciwatch.model.runs import ACTIONS_APP, CheckCounts, Gate, Job, Origin, Run
 from ciwatch.model.state import ACTIVE, GREEN, State
 from ciwatch.model.values import replace
@@ -247,9 +247,10 @@ class Ledger:
         )
 
     def counts(self) -> CheckCounts:
-        """Count what is not green as GitHub's rollup does, over every check run and status."""
+        """Count what is not green as GitHub's rollup does, over every status and check run but Copilot's."""
         checks = (*self.feed.values(), *self._statuses.values())
-        not_green = [each for each in checks if each.state not in GREEN]
+        reviews = {run_id for run_id, tracked in self.runs.items() if is_review_by_copilot(tracked.run)}
+        not_green = [each for each in checks if each.state not in GREEN and each.run_id not in reviews]
         # Only a check run that has ended has a conclusion. A pending status has one too.
         unfinished = sum(each.state in ACTIVE or not each.conclusion for each in not_green)
         return CheckCounts(len(not_green) - unfinished, unfinished)

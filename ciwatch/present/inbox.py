@@ -4,6 +4,7 @@ from ciwatch.github.pulls import Role
 from ciwatch.insight.blame.ruling import Blame
 from ciwatch.insight.blockers import BlockerKind, blockers
 from ciwatch.insight.board import Board
+from ciwatch.insight.doubts import unvouched_sources
 from ciwatch.insight.forecast import forecast
 from ciwatch.insight.merging import CHANGES_REQUESTED, MergeState
 from ciwatch.model.state import ENDED, Verdict
@@ -139,4 +140,6 @@ def _why_stopped(board: Board) -> str:
         return board.causes[0].finding.headline
     if board.unreported:
         return f"required, and not reported: {', '.join(board.unreported)}"
+    if unreadable := unvouched_sources(board.snapshot):
+        return f"not confirmed: this token may not read {' or '.join(sorted(unreadable))}"
     return "not confirmed" if board.counts else "no checks have reported"

@@ -2,6 +2,7 @@
 
 from ciwatch.github.pulls import Role
 from ciwatch.insight.board import Board
+from ciwatch.insight.doubts import doubts
 from ciwatch.insight.merging import MergeState
 from ciwatch.model.state import State, Verdict
 from ciwatch.present.marks import text_of
@@ -34,6 +35,9 @@ class Alerts:
         ):
             return None
         if board.snapshot.merge_facts is None and merge.state is not MergeState.MERGED:
+            return None
+        if merge.state not in _MERGE_NEWS and before is MergeState.READY and any(doubts(board.snapshot)):
+            # It is only unconfirmed, as after a sleep, so its confirmation will be no news.
             return None
         self._merge_state = merge.state
         words = _MERGE_NEWS.get(merge.state) if before not in (None, merge.state) else None

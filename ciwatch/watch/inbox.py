@@ -21,6 +21,7 @@ from ciwatch.watch.watcher import Watcher
 
 PAUSE = 40.0
 _POLLS_AT_ONCE = 6
+_ROUNDS_AFTER_A_DISPUTE = 8
 # In case the list has missed a change.
 _LONGEST_REST = 1800.0
 # Left for the pull request that is open.
@@ -57,8 +58,8 @@ class _Row:
     # What the list said when it was last polled, and when that was.
     polled: Listed | None = None
     polled_at: float = 0.0
-    # The last poll followed a change in the list, and GitHub's other answers may have lagged behind that.
-    may_have_lagged: bool = False
+    # GitHub's other answers may lag behind a change in the list, so the row is polled for some more rounds.
+    extra_rounds: int = 0
     trouble: str = ""
 
     @property
@@ -239,6 +240,7 @@ class Inbox:
         for key, each in listed.items():
             row = self._rows[key] = self._rows.get(key) or self._new_row(each)
             row.listed = each
+            row.watch.listed_counts = {each.facts.pull.sha: each.counts}
             if not row.watch.is_open:
                 row.watch.want(self, Interest((ListedFacts(each.facts),)))
                 if row.is_outdated:
@@ -277,7 +279,7 @@ class Inbox:
         board = row.watch.board
         is_unsettled = (
             board.active
-            or row.may_have_lagged
+            or row.extra_rounds
             or any(doubts(board.snapshot))
             or row.watch.dispatcher.has_reruns_to_come
         )
@@ -309,11 +311,14 @@ class Inbox:
         may_have_new_rules = row.polled and (
             row.polled.facts.pull.merge_status != said.merge_status or self._is_rested(row)
         )
-        watch.listed_counts = listed.counts
         await watch.poll(with_pull=bool(is_stacked or has_changed or may_have_new_rules))
         snapshot = watch.board.snapshot
         is_unconfirmed = snapshot.loading or snapshot.failing or awaits_merge_state(snapshot)
         if is_unconfirmed and not row.following.done():
             await watch.poll()
-        row.may_have_lagged = row.polled is not None and _signs(row.polled) != _signs(listed)
+        row.extra_rounds = max(row.extra_rounds - 1, 0)
+        if row.polled is not None and _signs(row.polled) != _signs(listed):
+            # The rollup keeps superseded failures, so its red check may or may not be one that was seen.
+            is_disputed = listed.counts.red and watch.board.verdict is Verdict.PASSED
+            row.extra_rounds = _ROUNDS_AFTER_A_DISPUTE if is_disputed else 1
         row.polled, row.polled_at = listed, self._watcher.clock.monotonic()

@@ -25,12 +25,13 @@ async def rerun(
             else "No failure is flaky or infrastructure, so nothing is re-run."
         )
         return
-    told: set[Outcome] = set()
+    told: list[Outcome] = []
 
     def tell(outcomes: Sequence[Outcome]) -> None:
         for outcome in outcomes:
-            if outcome not in told and (wait or not outcome.is_held):
-                told.add(outcome)
+            # By identity, since the runs of two workflows with one name give equal outcomes.
+            if not any(outcome is each for each in told) and (wait or not outcome.is_held):
+                told.append(outcome)
                 say(outcome.text)
 
     def has_failed() -> bool:

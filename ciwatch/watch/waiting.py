@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any
 
 from ciwatch.insight.board import Board
@@ -13,6 +13,7 @@ from ciwatch.insight.doubts import (
     temporary_doubts,
     unvouched_sources,
 )
+from ciwatch.insight.lanes import is_bystander
 from ciwatch.insight.verdict import deciding_states
 from ciwatch.lookups.interest import Interest
 from ciwatch.model.clock import Clock
@@ -26,6 +27,7 @@ from ciwatch.model.errors import (
     TooLargeError,
     TransientError,
 )
+from ciwatch.model.runs import Run
 from ciwatch.model.snapshot import CHECKS, RUNS, STATUSES, Snapshot
 from ciwatch.model.state import GREEN, State, Verdict
 from ciwatch.model.values import Value, replace
@@ -260,26 +262,29 @@ def _lacks_only_permission(board: Board) -> bool:
     """Return whether all that can be read is green, and only unreadable sources keep it from passing."""
     snapshot, states = board.snapshot, deciding_states(board.deciding)
     states -= {State.EXPECTED} if board.unreported else set()
-    if board.verdict is not Verdict.PENDING or not states or not states <= GREEN:
+    if board.verdict is not Verdict.PENDING or not states <= GREEN:
         return False
     if any(temporary_doubts(snapshot)) or awaits_merge_state(snapshot):
         return False
-    if board.unreported:
-        # A required check may be among the unreadable ones. Soon after a push it may just be late.
-        return bool({CHECKS, STATUSES} & set(snapshot.unreadable)) and not _is_recent(board)
+    if board.unreported or board.narrowed.unmatched_globs or not states:
+        # What is missing may be among the unreadable. Soon after a push it may just be late.
+        may_be_unreadable = unvouched_sources(snapshot) or {CHECKS, STATUSES} & set(snapshot.unreadable)
+        return bool(may_be_unreadable) and not _is_recent(
+            [run for run in snapshot.runs if not is_bystander(run)], snapshot
+        )
     return bool(unvouched_sources(snapshot))
 
 
-def _is_recent(board: Board) -> bool:
+def _is_recent(runs: Sequence[Run], snapshot: Snapshot) -> bool:
     """Return whether more may be listed: runs come some seconds after a push, and jobs after their needs."""
-    started = [run.started_at for run in board.runs if run.started_at]
-    is_young = not started or (board.snapshot.checked_at or 0) - max(started) < _FRESH_FOR
-    return is_young or not all(run.completed for run in board.runs)
+    started = [run.started_at for run in runs if run.started_at]
+    is_young = not started or (snapshot.checked_at or 0) - max(started) < _FRESH_FOR
+    return is_young or not all(run.completed for run in runs)
 
 
 def _wants_a_second_look(board: Board) -> bool:
     if board.verdict is Verdict.PASSED:
-        return _is_recent(board)
+        return _is_recent(board.runs, board.snapshot)
     if board.verdict is Verdict.PENDING:
         # GitHub's merge state takes a moment to notice that the checks have ended.
         ended = max((run.updated_at or 0 for run in board.runs), default=0)

@@ -2,7 +2,16 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable, Iterable, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Hashable,
+    Iterable,
+    Mapping,
+    Sequence,
+)
 from functools import reduce
 from itertools import chain, repeat
 from operator import or_
@@ -64,8 +73,8 @@ class Watch:
         self.options = options
         self.checkout = means.checkout
         self.tell: Callable[[Sequence[Outcome]], None] = lambda outcomes: None
-        # What the inbox's list says of the checks, while this is one of its rows.
-        self.listed_counts = CheckCounts()
+        # By commit, what the inbox's list last said of its checks.
+        self.listed_counts: Mapping[str, CheckCounts] = {}
         self._means = means
         self._client = means.api.client
         self._interests: dict[Hashable, Interest] = {self: Interest(asked=(plans.scope,)) | interest}
@@ -96,7 +105,6 @@ class Watch:
         self._client.is_behind = not is_open
         self._poller.set_glance(not is_open)
         if is_open and not self._polling:
-            self.listed_counts = CheckCounts()
             if self._remembered:
                 self._poller.reconsider_pull()
             self._polling = self._spawn(self._poller.run())
@@ -314,13 +322,18 @@ class Watch:
                     details=self._lookups.details,
                     push=self._push,
                     is_expired=is_expired,
-                    listed_counts=self.listed_counts,
+                    listed_counts=self._listed_counts_of(assessed),
                 )
                 self.board = assess(snapshot, self.board)
                 self._follow_orders(assessed)
             self._look_up(self._interest, self.board)
             published, self._published = self._published, asyncio.Event()
             published.set()
+
+    def _listed_counts_of(self, polled: Snapshot) -> CheckCounts:
+        counts = self.listed_counts.get(polled.subject.sha, CheckCounts())
+        # An open watch sees checks end well before the next list does.
+        return CheckCounts(counts.red) if self.is_open else counts
 
     def _to_show(self, polled: Snapshot) -> Snapshot:
         old = self._remembered

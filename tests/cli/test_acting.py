@@ -104,6 +104,14 @@ async def rerun_failed(world, said, timeout=None):
             await world.clock.advance(120)
 
 
+async def test_each_rerun_is_named_though_two_runs_have_one_name():
+    scene, _ = many_failures(1)
+    scene.run("W0", path=".github/workflows/other.yml").job("test", conclusion="failure")
+    world, said = World(scene), []
+    await rerun_failed(world, said)
+    assert said == ["Re-run of the failed jobs of W0 #101 requested."] * 2
+
+
 async def test_a_push_between_two_reruns_stops_the_rest():
     scene, pull = many_failures(8)
     scene.push(pull, at=1.5)

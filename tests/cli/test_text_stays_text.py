@@ -56,7 +56,7 @@ def arguments_in_a_shell(command, folder):
 @pytest.mark.parametrize("runner", RUNNERS)
 def test_a_shell_gives_the_runner_the_same_arguments_from_a_command_in_ascii(runner, tmp_path, capsys):
     dice = Random(runner)
-    for text in (CURLY, *(random_text(dice) for _ in range(12))):
+    for text in (CURLY, "a##[b]", *(random_text(dice) for _ in range(12))):
         tests = [FailedTest(text, Outcome.FAILED, runner=runner, selector=(text,) * 3)]
         command = command_for(tests) or ""
         write_output(command_for(tests, only_ascii=True) or "", only_ascii=True)

@@ -270,10 +270,12 @@ async def test_a_revoked_tokens_inbox_ends_and_is_forgotten(tmp_path):
     assert stored(tmp_path) == b""
 
 
-@pytest.mark.parametrize("status", [200, 404])
-async def test_a_proxys_page_in_place_of_a_log_is_no_cause_and_is_not_kept(tmp_path, status):
+@pytest.mark.parametrize(
+    ("status", "content_type"), [(200, "text/html"), (404, "text/html"), (200, "text/plain")]
+)
+async def test_a_proxys_page_in_place_of_a_log_is_no_cause_and_is_not_kept(tmp_path, status, content_type):
     world = red_world(tmp_path)
-    world.github.faults.append(HtmlBody(status, path="/blobs/"))
+    world.github.faults.append(HtmlBody(status, content_type, path="/blobs/"))
     (cause,) = (await world.board()).causes
     assert "check any proxy" in cause.finding.remark
     assert b"sign in" not in stored(tmp_path)

@@ -152,8 +152,8 @@ async def test_without_its_workflow_file_a_scope_waits_for_the_run(file, scope):
 
 
 @pytest.mark.parametrize("glob", ["Docs", "Docs / *"])
-async def test_a_glob_that_names_a_workflow_does_not_wait_for_another_without_a_file(glob):
-    world, ci = beside_a_green_test(None)
+async def test_a_glob_that_names_a_workflow_does_not_wait_for_one_of_githubs_own(glob):
+    world, ci = beside_a_green_test(None, event="dynamic", path="dynamic/github-code-scanning/codeql")
     ci.job("build", end=NEVER)
     assert (await world.board(scope=Scope(only=(glob,)))).verdict == "passed"
 
@@ -256,3 +256,88 @@ async def test_a_pass_of_the_scope_is_not_ready_while_a_required_check_outside_i
     board = await world.board(scope=Scope(only=("Docs",)))
     assert (board.verdict, board.snapshot.subject.pull.merge_status) == ("passed", "unstable")
     assert board.merging.reasons == ("a required check outside the scope has not passed",)
+
+
+REMOTE_CALLER = "jobs: {ci: {uses: acme/shared/.github/workflows/checks.yml@main}}"
+
+
+def calling(caller, called):
+    world, ci = beside_a_green_test(caller)
+    (world.scene.neighbour("acme/shared") if caller == REMOTE_CALLER else world.scene).workflow(
+        "checks", called
+    )
+    return world, ci
+
+
+@pytest.mark.parametrize("caller", [CALLER, REMOTE_CALLER])
+@pytest.mark.parametrize(
+    ("called", "expected"), [(MATRIX, "failed"), ("jobs: {build: {}, lint: {}}", "passed")]
+)
+async def test_a_called_file_shows_a_matrix_that_failed_behind_another_failure(caller, called, expected):
+    world, ci = calling(caller, called)
+    ci.job("ci / build")
+    ci.job("ci / lint", **RED)
+    assert (await world.board(scope=Scope(only=("*test*",)))).verdict == expected
+
+
+async def test_a_called_file_that_has_no_more_of_the_scope_is_not_waited_for():
+    world, ci = calling(CALLER, "jobs: {build: {}, test: {}, docs: {needs: build}}")
+    ci.job("ci / test")
+    ci.job("ci / build", end=NEVER)
+    assert (await world.board(scope=Scope(only=("*test",)))).verdict == "passed"
+
+
+async def test_a_workflow_that_calls_itself_is_judged_all_the_same():
+    world, ci = calling(CALLER, CALLER)
+    ci.job("ci / ci / build", end=NEVER)
+    assert (await world.board(scope=Scope(only=("*test*",)))).verdict == "pending"
+
+
+@pytest.mark.parametrize(("file", "build"), [(None, "build"), (CALLER, "ci / build")])
+@pytest.mark.parametrize("scope", [Scope(only=("*test*",)), Scope(ignore=("*build",))])
+async def test_a_run_that_was_cancelled_before_the_scopes_turn_has_not_passed(file, build, scope):
+    world, ci = beside_a_green_test(file)
+    ci.job(build, start=-50, end=100)
+    ci.cancel(-20)
+    assert (await world.board(scope=scope)).verdict == "cancelled"
+
+
+async def test_a_second_job_of_the_same_name_is_waited_for():
+    world, ci = beside_a_green_test("jobs: {a: {name: test}, build: {}, b: {name: test, needs: build}}")
+    ci.job("test")
+    ci.job("build", end=NEVER)
+    assert (await world.board(scope=Scope(only=("test",)))).verdict == "pending"
+
+
+async def test_a_caller_with_another_workflows_name_is_waited_for():
+    world, ci = beside_a_green_test(CALLER.replace("ci:", "Docs:"))
+    ci.job("Docs / build", end=NEVER)
+    assert (await world.board(scope=Scope(only=("Docs / test*",)))).verdict == "pending"
+
+
+async def test_a_run_that_awaits_approval_may_get_the_scopes_job_from_the_base():
+    world, ci = beside_a_green_test("jobs: {build: {}}", conclusion="action_required")
+    world.scene.file(ci.path, CHAIN, sha=world.scene.commit(at=-600))
+    assert (await world.board(scope=Scope(only=("test*",)))).verdict == "blocked"
+
+
+async def test_a_job_that_needs_the_failed_one_only_on_the_base_has_not_passed():
+    world, ci = beside_a_green_test(CHAIN)
+    world.scene.file(ci.path, "jobs: {build: {}, test: {}}", sha=head(world))
+    ci.job("build", **RED)
+    ci.job("test", needs=["build"])
+    assert (await world.board(scope=Scope(only=("test",)))).verdict == "failed"
+
+
+async def test_a_glob_with_a_workflows_name_may_also_name_a_job_of_an_unreadable_file():
+    world, ci = beside_a_green_test(None)
+    ci.job("build", end=NEVER)
+    assert (await world.board(scope=Scope(only=("Docs",)))).verdict == "pending"
+
+
+@pytest.mark.parametrize(("glob", "expected"), [("test (*", "pending"), ("test (a)", "passed")])
+async def test_the_rest_of_a_partly_listed_matrix_is_waited_for(glob, expected):
+    world, ci = beside_a_green_test("jobs: {lint: {}, test: {strategy: {matrix: {os: [a, b]}}}}")
+    ci.job("test (a)")
+    ci.job("lint", end=NEVER)
+    assert (await world.board(scope=Scope(only=(glob,)))).verdict == expected

@@ -71,9 +71,11 @@ def add_ci(story, dice):
     scene, shape = story.world.scene, dice.choice(list(FILES))
     if dice.random() < 0.7:
         scene.workflow("CI", FILES[shape].replace("NEED", dice.choice(["build", "Build"])))
+    if shape == "called" and dice.random() < 0.5:
+        scene.workflow("checks", FILES["plain"].replace("NEED", "build"))
     prefix = "ci / " if shape == "called" else ""
     lint, build, test = (prefix + name for name in ("lint", "build", "test (a)"))
-    fates = {"green": 8, "slow": 8, "red": 3, "action_required": 1, "cancelled": 1, "matrix": 1}
+    fates = {"green": 8, "slow": 8, "red": 3, "action_required": 1, "cancelled": 1, "matrix": 1, "stopped": 1}
     (fate,) = dice.choices(list(fates), fates.values())
     story.green_since |= {("CI", name): NEVER for name in (lint, build, test)}
     if fate in ("action_required", "cancelled"):
@@ -81,6 +83,11 @@ def add_ci(story, dice):
         return test
     run = scene.run("CI", at=-300, conclusion="failure" if fate == "matrix" else None)
     run.job(lint)
+    if fate == "stopped":
+        run.job(build, end=100)
+        run.cancel(-200)
+        story.green_since["CI", lint] = -NEVER
+        return test
     run.job(
         build,
         end=dice.randint(60, 120) if fate == "slow" else -200,
@@ -176,7 +183,7 @@ async def wrongs(seed, cache):
     await world.clock.advance(BEGINS - world.github.now)
     if source is boards_of_row and story.red_since < NEVER:
         world.github.faults.append(faults.StaleAnswer(as_of=0, path="/check-runs", end=200))
-    is_quota_short = dice.random() < 0.25
+    is_quota_short = dice.random() < 0.35
     if is_quota_short:
         story.events.setdefault(BEGINS + 15, lambda: setattr(world.github.quota(), "used", 4990))
     said, true = await play(story, source, ENDS)

@@ -5,6 +5,7 @@ import pytest
 from ciwatch.demo.scene import NEVER, Token
 from ciwatch.model.errors import AuthError
 from ciwatch.model.scope import Scope
+from ciwatch.ui.alerts import Alerts
 from tests.poll.watching import head, one_job_world, pull_world, recording, verdicts
 from tests.support import faults
 
@@ -105,12 +106,16 @@ async def test_a_pass_and_ready_expire_while_the_quota_keeps_them_from_being_con
     world = one_job_world()
     async with world.watching() as watch:
         await world.clock.until(lambda: watch.board.merging.state == "ready")
+        alerts = Alerts()
+        alerts.merge_news(watch.board)
         world.github.quota().used = 4990
         await world.clock.advance(300)
+        alerts.merge_news(watch.board)
         assert (watch.board.verdict, watch.board.merging.state) == ("pending", "blocked")
         await world.clock.run(watch.refresh())
         await world.clock.advance(1)
         assert (watch.board.verdict, watch.board.merging.state) == ("passed", "ready")
+        assert alerts.merge_news(watch.board) is None
 
 
 @pytest.mark.parametrize("used", [0, 4400, 4480])

@@ -97,10 +97,12 @@ class HtmlBody(Fault):
     """A proxy or a captive portal answers."""
 
     status: int = 200
+    content_type: str = ""
 
     def intercept(self, request: Request) -> Response:
+        headers = {"content-type": self.content_type} if self.content_type else _HTML
         return Response(
-            self.status, _HTML, b"<!DOCTYPE html><html><body><h1>Please sign in</h1></body></html>"
+            self.status, headers, b"<!DOCTYPE html><html><body><h1>Please sign in</h1></body></html>"
         )
 
 

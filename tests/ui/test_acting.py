@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ciwatch.demo.scene import Token
-from tests.support.faults import HttpStatus
+from tests.support.faults import HttpStatus, Reset
 from tests.support.scenes import demo, pull_request
 from tests.support.screen import on_screen
 from tests.support.world import World
@@ -261,3 +261,14 @@ async def test_confirming_again_while_the_request_is_on_its_way_sends_nothing_mo
         assert "is not sent again" in screen.message
         await screen.play(200)
         assert len(sent(world)) == 1
+
+
+async def test_an_order_whose_answer_was_lost_is_not_sent_again_before_it_could_show():
+    world, _, _ = red()
+    world.scene.reaction_seconds = 20
+    world.github.faults.append(Reset(handled=True, path="/rerun"))
+    async with on_screen(world) as screen:
+        for _ in range(2):
+            await screen.press("R", "enter")
+            await screen.play(3)
+        assert ("is not sent again" in screen.message, len(sent(world))) == (True, 1)

@@ -8,7 +8,7 @@ import pytest
 
 from ciwatch.demo.scene import NEVER, Scene, Token
 from ciwatch.github import graphql as queries
-from ciwatch.model.errors import NotFoundError
+from ciwatch.model.errors import ForbiddenError, NotFoundError
 from ciwatch.present.inbox import lines_of, title_of
 from ciwatch.report.as_json import json_inbox
 from ciwatch.report.markdown import markdown_inbox
@@ -291,6 +291,8 @@ async def test_a_refused_token_is_not_sent_again_until_the_user_asks():
 @pytest.mark.parametrize("check", [{"conclusion": "failure"}, {"end": NEVER}])
 async def test_a_row_is_polled_until_it_has_seen_the_check_that_the_list_shows(check):
     world, _ = two_repositories()
+    review = {"event": "dynamic", "path": "dynamic/agents/copilot-pull-request-reviewer"}
+    world.scene.run("Copilot code review", **review).job("Agent", conclusion="failure")
     async with world.inbox() as inbox:
         world.scene.check(world.scene.pulls[0].sha, "sonar", **{"start": 5, "end": 10, **check})
         world.github.faults.append(StaleAnswer(as_of=0, path="/check-runs", end=200))
@@ -334,3 +336,23 @@ async def test_the_cause_of_an_ejection_is_found_behind_a_hundred_later_runs_of_
         sha = engine.commit(branch=f"gh-readonly-queue/main/pr-{5000 + number}-x", at=-600)
         engine.run("CI", sha=sha, event="merge_group", at=-600).job("test")
     assert "attempt to add with overflow" in (await world.report("acme/engine#4238"))["merge"]["reasons"][-1]
+
+
+async def test_opening_a_row_does_not_make_it_forget_the_lists_red_check():
+    world, _ = two_repositories()
+    async with world.inbox() as inbox:
+        world.scene.check(world.scene.pulls[0].sha, "sonar", start=5, end=10, conclusion="failure")
+        world.github.faults.append(StaleAnswer(as_of=0, path="/check-runs"))
+        await world.clock.advance(41)
+        watch = inbox.open(("acme/reactor", 1))
+        await world.clock.advance(20)
+        assert watch.board.verdict == "pending"
+
+
+async def test_a_list_of_which_nothing_may_be_read_is_an_error_and_not_empty():
+    scene = Scene(private=True)
+    scene.pull()
+    scene.tokens["demo"] = Token(saml=True)
+    with pytest.raises(ForbiddenError, match="SAML"):
+        async with World(scene).inbox(scene.repository):
+            pass

@@ -5,6 +5,7 @@ import pytest
 from ciwatch.demo.scene import NEVER, Gate, Token
 from ciwatch.lookups.interest import CAUSES
 from ciwatch.model.errors import AuthError, NotFoundError, TransientError
+from ciwatch.model.scope import Scope
 from ciwatch.model.values import replace
 from ciwatch.watch import waiting
 from tests.poll.watching import head, one_job_world, pull_world
@@ -13,14 +14,14 @@ from tests.support.faults import Hang, HtmlBody, HttpStatus, Offline, SecondaryL
 LONG_AGO = {"start": -900, "end": -800}
 
 
-async def wait(world, *, fail_fast=False, timeout=None, target=None):
+async def wait(world, *, fail_fast=False, timeout=None, target=None, **options):
     """The verdict, why the wait was cut short, and when it ended."""
 
     def opened(watcher):
         return waiting.open_patiently(lambda: watcher.watch(target, CAUSES), world.clock, timeout, print)
 
     async def as_the_command_does():
-        async with world.watcher(target) as watcher, await opened(watcher) as watch:
+        async with world.watcher(target, **options) as watcher, await opened(watcher) as watch:
             reading = await waiting.read_at_end(watch, CAUSES, fail_fast=fail_fast, timeout=timeout)
             return reading.board.verdict, reading.unfinished, world.github.now
 
@@ -311,3 +312,20 @@ async def test_a_wall_clock_that_jumps_neither_delays_nor_skips_the_second_look(
     jumping = asyncio.create_task(jump())
     assert await wait(world, timeout=600) == ("passed", "", 10)
     assert jumping.done()
+
+
+@pytest.mark.parametrize(
+    ("token", "scope"),
+    [
+        (Token(rules=False), Scope(required=True)),
+        (Token(checks=False), Scope(required=True)),
+        (Token(checks=False), Scope(only=("sonar",))),
+    ],
+)
+async def test_a_scope_of_what_cannot_be_read_ends_the_wait_at_once(token, scope):
+    world = one_job_world(**LONG_AGO)
+    world.scene.tokens["demo"] = token
+    world.scene.check(head(world), "sonar", conclusion="failure")
+    world.scene.require("sonar")
+    verdict, reason, ended = await wait(world, scope=scope)
+    assert (verdict, "read permission" in reason, ended) == ("pending", True, 0.5)
