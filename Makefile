@@ -9,7 +9,7 @@ DEV_INSTALLED := $(VENV)/.dev-installed
 demo: $(INSTALLED)
 	$(BIN)/ciwatch --demo
 
-check: lint test wheel
+check: lint test scores wheel
 
 lint: $(DEV_INSTALLED)
 	$(BIN)/ruff check .
@@ -27,6 +27,7 @@ wheel: $(DEV_INSTALLED)
 bench: $(DEV_INSTALLED)
 	$(BIN)/python -m tests.bench
 
+# Fails below a target. A scorer whose data in ../shared is absent says so and passes.
 scores: $(DEV_INSTALLED)
 	$(BIN)/python -m tests.bench.score_grids
 	$(BIN)/python -m tests.bench.score_logs

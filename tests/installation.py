@@ -13,8 +13,8 @@ import tomllib
 from os import environ
 from pathlib import Path
 
-from ciwatch.demo.scenes import SCENES
-from ciwatch.demo.simulator import Simulator
+from ciwatch.simulator.scenes import SCENES
+from ciwatch.simulator.simulator import Simulator
 from tests.support.server import serve
 from tests.support.terminal import Terminal, environment
 

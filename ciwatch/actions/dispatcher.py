@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from msgspec import Struct
 
-from ciwatch.actions.orders import Order, Verb, failed_jobs, name_of
+from ciwatch.actions.writes import Verb, WriteRequest, failed_jobs, name_of
+from ciwatch.checks.series import series_key
 from ciwatch.github.api import Api
-from ciwatch.insight.lanes import lane_key
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import CiwatchError, NotFoundError, RateLimitError, TransientError
 from ciwatch.model.identity import JobKey, keyed, keyed_like
@@ -31,11 +31,11 @@ _SENT = {
 }
 
 
-class OutdatedOrderError(CiwatchError):
+class OutdatedWriteError(CiwatchError):
     """A push, a newer run or someone else's re-run came between the question and the answer."""
 
 
-class Outcome(Value):
+class WriteOutcome(Value):
     """What became of one request."""
 
     text: str
@@ -46,7 +46,7 @@ class Outcome(Value):
 class _Confirmed(Struct, eq=False):
     """An order for one run, from the user's yes until its effect shows."""
 
-    order: Order
+    order: WriteRequest
     # The runs that the user could see. Any other in the lane has replaced this one.
     known_runs: frozenset[int]
     sent_at: float = 0.0
@@ -69,7 +69,7 @@ class Dispatcher:
         api: Api,
         clock: Clock,
         poll: Callable[[], Awaitable[Snapshot]],
-        tell: Callable[[Sequence[Outcome]], None],
+        tell: Callable[[Sequence[WriteOutcome]], None],
     ) -> None:
         """`tell` is called after each request, with all the outcomes of its order so far."""
         self._api = api
@@ -103,15 +103,15 @@ class Dispatcher:
         """Sent, and not shown yet."""
         return any(each.order.is_rerun for each in (*self._sending, *self._awaited))
 
-    async def submit(self, order: Order, seen: Snapshot) -> None:
+    async def submit(self, order: WriteRequest, seen: Snapshot) -> None:
         """Send or hold each request of the order. `seen` is what the user was asked about."""
         known = frozenset(run.id for run in seen.runs)
-        outcomes: list[Outcome] = []
+        outcomes: list[WriteOutcome] = []
         waiting: list[_Confirmed] = []
         for each in (_Confirmed(request, known) for request in order.requests):
             if any(each.is_like(other) for other in (*self._sending, *self._awaited)):
                 text = f"{each.order.subject}: that was ordered a moment ago, and is not sent again."
-                self._report(outcomes, Outcome(text, failed=True))
+                self._report(outcomes, WriteOutcome(text, failed=True))
             else:
                 waiting.append(each)
         self._sending += waiting
@@ -124,12 +124,12 @@ class Dispatcher:
         finally:
             self._sending = [each for each in self._sending if each not in waiting]
 
-    async def _send_in_turn(self, waiting: list[_Confirmed], outcomes: list[Outcome]) -> None:
+    async def _send_in_turn(self, waiting: list[_Confirmed], outcomes: list[WriteOutcome]) -> None:
         for position, each in enumerate(waiting):
             snapshot = await self._poll_before_writing()
             rest = waiting[position:]
             if position == 0 and any(self._run_now(other, snapshot) is None for other in rest):
-                raise OutdatedOrderError("A push or a new attempt has arrived, so nothing was sent.")
+                raise OutdatedWriteError("A push or a new attempt has arrived, so nothing was sent.")
             trouble = _reason_to_hold_back(snapshot)
             if trouble and position == 0:
                 raise TransientError(f"Nothing was sent. {trouble}")
@@ -154,13 +154,13 @@ class Dispatcher:
         return snapshot
 
     async def _send_or_hold(
-        self, confirmed: _Confirmed, snapshot: Snapshot, outcomes: list[Outcome]
-    ) -> Outcome:
+        self, confirmed: _Confirmed, snapshot: Snapshot, outcomes: list[WriteOutcome]
+    ) -> WriteOutcome:
         subject = confirmed.order.subject
         if confirmed.order.is_rerun and not self._has_its_turn(confirmed, snapshot):
             if not any(confirmed.is_like(each) for each in self._held):
                 self._held.append(confirmed)
-            return Outcome(
+            return WriteOutcome(
                 f"{subject} will be re-run when the run ends, if ciwatch is still open.", is_held=True
             )
         return await self._send(confirmed, snapshot, outcomes)
@@ -176,14 +176,16 @@ class Dispatcher:
     def _run_now(self, confirmed: _Confirmed, snapshot: Snapshot) -> Run | None:
         """None after a push, a newer run, or an attempt that was not our own doing."""
         then = confirmed.run
-        lane = {run.id: run for run in snapshot.runs if lane_key(run) == lane_key(then)}
-        run = lane.get(then.id)
-        if run is None or not lane.keys() <= confirmed.known_runs:
+        series = {run.id: run for run in snapshot.runs if series_key(run) == series_key(then)}
+        run = series.get(then.id)
+        if run is None or not series.keys() <= confirmed.known_runs:
             return None
         since = {(run.id, attempt + 1) for attempt in range(then.attempt, run.attempt)}
         return run if since <= self._own_attempts and (confirmed.order.is_rerun or not since) else None
 
-    async def _send(self, confirmed: _Confirmed, snapshot: Snapshot, outcomes: list[Outcome]) -> Outcome:
+    async def _send(
+        self, confirmed: _Confirmed, snapshot: Snapshot, outcomes: list[WriteOutcome]
+    ) -> WriteOutcome:
         """Send one request and return its outcome. If it is interrupted, add that to `outcomes`."""
         order, run = confirmed.order, self._run_now(confirmed, snapshot)
         assert run, "an outdated order is never sent"
@@ -191,9 +193,11 @@ class Dispatcher:
         if order.job and (
             job is None or (job.id != order.job.id and (job.started_at or 0) >= (run.started_at or 0))
         ):
-            return Outcome(f"{order.subject} is not re-run once more: attempt {run.attempt} took it along.")
+            return WriteOutcome(
+                f"{order.subject} is not re-run once more: attempt {run.attempt} took it along."
+            )
         if order.verb is Verb.RERUN_FAILED and not failed_jobs(run):
-            return Outcome(f"{order.subject} has no failed jobs left to re-run.")
+            return WriteOutcome(f"{order.subject} has no failed jobs left to re-run.")
         try:
             if order.is_rerun:
                 # Before the request, since one whose answer is lost may have taken effect.
@@ -210,12 +214,12 @@ class Dispatcher:
                 self._awaited.append(
                     _Confirmed(unanswered, confirmed.known_runs, self._clock.monotonic(), False)
                 )
-            return Outcome(f"{order.subject}: {_refusal(error)}", failed=True)
+            return WriteOutcome(f"{order.subject}: {_refusal(error)}", failed=True)
         except asyncio.CancelledError:
             self._sending.remove(confirmed)
             self._held = [each for each in self._held if each is not confirmed]
             text = f"{order.subject}: the request was on its way, and may have taken effect."
-            self._report(outcomes, Outcome(text, failed=True))
+            self._report(outcomes, WriteOutcome(text, failed=True))
             raise
         finally:
             self._last_write = self._clock.monotonic()
@@ -226,7 +230,7 @@ class Dispatcher:
         if withdrawn := [each for each in self._held if order.is_cancel and each.run.id == run.id]:
             self._held = [each for each in self._held if each not in withdrawn]
             text += f" The re-run of {', '.join(each.order.subject for each in withdrawn)} is withdrawn."
-        return Outcome(text)
+        return WriteOutcome(text)
 
     def awaits_effect(self, snapshot: Snapshot) -> bool:
         """Whether something that was sent has yet to show."""
@@ -246,10 +250,12 @@ class Dispatcher:
                 continue
             elif order.verb is Verb.CANCEL:
                 self.ignored_cancels.add((run.id, run.attempt))
-                outcomes.append(Outcome(f"{order.subject} has not stopped; press X on it to force-cancel."))
+                outcomes.append(
+                    WriteOutcome(f"{order.subject} has not stopped; press X on it to force-cancel.")
+                )
             elif run.id not in {held.run.id for held in self._held} and not snapshot.failing:
                 outcomes.append(
-                    Outcome(f"GitHub took the order for {order.subject}, and shows no effect yet.")
+                    WriteOutcome(f"GitHub took the order for {order.subject}, and shows no effect yet.")
                 )
         self._awaited = still
         self._report([], *outcomes)
@@ -262,7 +268,7 @@ class Dispatcher:
         ]
         self._held = [each for each in self._held if each not in lost]
         reason = "will not be re-run: a push, a newer run or a new attempt came first."
-        self._report([], *(Outcome(f"{each.order.subject} {reason}", failed=True) for each in lost))
+        self._report([], *(WriteOutcome(f"{each.order.subject} {reason}", failed=True) for each in lost))
         return bool(self._due(snapshot))
 
     def _due(self, snapshot: Snapshot) -> list[_Confirmed]:
@@ -274,7 +280,7 @@ class Dispatcher:
 
     async def send_due(self, snapshot: Snapshot) -> None:
         """Send the held re-runs that may go by this snapshot, each if a fresh poll agrees."""
-        due, outcomes = self._due(snapshot), list[Outcome]()
+        due, outcomes = self._due(snapshot), list[WriteOutcome]()
         self._sending += due
         try:
             async with self._one_at_a_time:
@@ -292,12 +298,12 @@ class Dispatcher:
         names, self._held = self.held_names, []
         return names
 
-    def _report_unsent(self, outcomes: list[Outcome], unsent: Sequence[_Confirmed], reason: str) -> None:
+    def _report_unsent(self, outcomes: list[WriteOutcome], unsent: Sequence[_Confirmed], reason: str) -> None:
         if unsent:
             names = ", ".join(each.order.subject for each in unsent)
-            self._report(outcomes, Outcome(f"Not sent: {names}. {reason}", failed=True))
+            self._report(outcomes, WriteOutcome(f"Not sent: {names}. {reason}", failed=True))
 
-    def _report(self, outcomes: list[Outcome], *new: Outcome) -> None:
+    def _report(self, outcomes: list[WriteOutcome], *new: WriteOutcome) -> None:
         if new:
             outcomes += new
             self._tell(tuple(outcomes))
@@ -307,7 +313,9 @@ def _reason_to_hold_back(snapshot: Snapshot) -> str:
     """Return why it is not known that the commit is still the head, or nothing."""
     if error := snapshot.failing.get(RUNS) or snapshot.failing.get(HEAD):
         return str(error)
-    return "A push seems to be on its way." if snapshot.rival_head or HEAD in snapshot.loading else ""
+    return (
+        "A push seems to be on its way." if snapshot.conflicting_head_sha or HEAD in snapshot.loading else ""
+    )
 
 
 def _same_job(job: Job, then: Run, now: Run) -> Job | None:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ciwatch.cli.arguments import parse_arguments
 from ciwatch.cli.modes import run
 from ciwatch.cli.signals import SIGNALLED
-from ciwatch.cli.streams import complain, prepare_streams, write_diagnostic, write_output
+from ciwatch.cli.streams import prepare_streams, print_error, write_diagnostic, write_output
 from ciwatch.model.errors import CiwatchError, from_the_system
 from ciwatch.model.text import clean_block
 
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             write_output("")
     except (CiwatchError, OSError) as error:
         failure = from_the_system(error) if isinstance(error, OSError) else error
-        complain(str(failure))
+        print_error(str(failure))
         return failure.exit_code
     except KeyboardInterrupt:
         return SIGNALLED + signal.SIGINT
@@ -34,5 +34,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Frames without their variables, and no query string, so that no token or signed link is shown.
         trace = "".join(traceback.format_exception(error))
         write_diagnostic(clean_block(re.sub(r"(https?://[^\s?]*)\?\S+|Bearer \S+", r"\1…", trace)))
-        complain("This is a bug in ciwatch; please report it with the lines above.")
+        print_error("This is a bug in ciwatch; please report it with the lines above.")
         return CiwatchError.exit_code

@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING
 
 from ciwatch.cli.arguments import scope_of
 from ciwatch.cli.signals import exit_on_signals, until_signalled
-from ciwatch.cli.streams import can_write_unicode, complain, take_keyboard, write_output
+from ciwatch.cli.streams import can_write_unicode, print_error, take_keyboard, write_output
 from ciwatch.model.errors import CiwatchError
 from ciwatch.model.files import no_temporary_space
 
 if TYPE_CHECKING:
-    from ciwatch.target.aim import Aim
+    from ciwatch.target.launch import LaunchTarget
     from ciwatch.ui.settings import Settings
     from ciwatch.watch.watcher import Watcher
 
@@ -44,7 +44,7 @@ def _cache_folder() -> Path:
 
 def run(args: argparse.Namespace) -> int:
     if args.demo == "list":
-        from ciwatch.demo.scenes import DESCRIPTIONS
+        from ciwatch.simulator.scenes import DESCRIPTIONS
 
         _output("\n".join(f"{name:15}{text}" for name, text in DESCRIPTIONS.items()), args)
         return 0
@@ -72,8 +72,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 async def _watch(args: argparse.Namespace, on_screen: bool) -> int:
-    async with _watcher(args, on_screen) as (watcher, aim):
-        return await (_screen if on_screen else _report)(args, watcher, aim)
+    async with _watcher(args, on_screen) as (watcher, launch_target):
+        return await (_screen if on_screen else _report)(args, watcher, launch_target)
 
 
 def _start_debug_log(on_screen: bool) -> None:
@@ -85,7 +85,7 @@ def _start_debug_log(on_screen: bool) -> None:
             raise no_temporary_space(error) from None
         os.close(descriptor)
         handler = logging.FileHandler(path, encoding="utf-8")
-        complain(f"Requests are logged to {path}")
+        print_error(f"Requests are logged to {path}")
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     # A full disk would have each record print a traceback.
     logging.raiseExceptions = False
@@ -95,28 +95,34 @@ def _start_debug_log(on_screen: bool) -> None:
 
 
 @asynccontextmanager
-async def _watcher(args: argparse.Namespace, on_screen: bool) -> AsyncIterator[tuple["Watcher", "Aim"]]:
+async def _watcher(
+    args: argparse.Namespace, on_screen: bool
+) -> AsyncIterator[tuple["Watcher", "LaunchTarget"]]:
     from ciwatch.github.auth import Credentials
     from ciwatch.model.clock import Clock
-    from ciwatch.target.aim import aim, aim_at_inbox
     from ciwatch.target.git import Checkout
     from ciwatch.target.hosts import is_cloud
+    from ciwatch.target.launch import choose_target, inbox_target
 
     async with AsyncExitStack() as stack:
         env, text, transport = dict(os.environ), args.target, None
         checkout = Checkout(Path(), env)
         if args.demo is not None:
-            from ciwatch.demo.launch import DEMO_ENV, launch
+            from ciwatch.simulator.launch import DEMO_ENV, launch
 
             demo = stack.enter_context(
                 launch(args.demo, skip=0 if on_screen or args.wait else _DEMO_REPORT_AT)
             )
             env, text, transport, checkout = DEMO_ENV, demo.target, demo.transport, demo.checkout
         if args.inbox:
-            aimed = aim_at_inbox(env, args.repo)
+            launch_target = inbox_target(env, args.repo)
         else:
-            aimed = aim(checkout, env, text, args.repo, args.run, args.branch, on_screen=on_screen)
-        credentials = Credentials(aimed.host, env, is_cloud(aimed.host), aimed.trusted)
+            launch_target = choose_target(
+                checkout, env, text, args.repo, args.run, args.branch, on_screen=on_screen
+            )
+        credentials = Credentials(
+            launch_target.host, env, is_cloud(launch_target.host), launch_target.trusted
+        )
         credentials.read_ahead()
         from ciwatch.watch.watch import Options
         from ciwatch.watch.watcher import Watcher
@@ -128,7 +134,7 @@ async def _watcher(args: argparse.Namespace, on_screen: bool) -> AsyncIterator[t
         async with Watcher(
             credentials, checkout, Clock(), options, transport, cache_folder=folder
         ) as watcher:
-            yield watcher, aimed
+            yield watcher, launch_target
 
 
 def _settings(args: argparse.Namespace) -> "Settings":
@@ -144,23 +150,23 @@ def _settings(args: argparse.Namespace) -> "Settings":
     )
 
 
-async def _screen(args: argparse.Namespace, watcher: "Watcher", aim: "Aim") -> int:
+async def _screen(args: argparse.Namespace, watcher: "Watcher", launch_target: "LaunchTarget") -> int:
     from ciwatch.ui.first_picture import FirstPicture
     from ciwatch.watch.opening import open_for_the_screen
 
     settings = _settings(args)
-    picture = FirstPicture(watcher, aim.target, only_ascii=settings.ascii)
+    picture = FirstPicture(watcher, launch_target.target, only_ascii=settings.ascii)
     unfinished_orders: list[str] = []
 
     def print_unfinished_orders() -> None:
         for text in unfinished_orders:
-            complain(text)
+            print_error(text)
 
     with ExitStack() as stack:
         # However it ends, and only once the terminal has been given back.
         stack.callback(print_unfinished_orders)
         stack.enter_context(picture.shown())
-        opening = asyncio.create_task(open_for_the_screen(watcher, aim))
+        opening = asyncio.create_task(open_for_the_screen(watcher, launch_target))
         # Second, so that the first request is on its way before Textual's import takes the processor.
         loading = asyncio.create_task(asyncio.to_thread(importlib.import_module, "ciwatch.ui.app"))
         watcher.screen_loading = loading
@@ -178,17 +184,17 @@ async def _screen(args: argparse.Namespace, watcher: "Watcher", aim: "Aim") -> i
     return 0
 
 
-async def _report(args: argparse.Namespace, watcher: "Watcher", aim: "Aim") -> int:
+async def _report(args: argparse.Namespace, watcher: "Watcher", launch_target: "LaunchTarget") -> int:
     from ciwatch.cli.reporting import report, report_inbox
 
     output, only_ascii = partial(_output, args=args), _wants_ascii(args)
-    if aim.target is None:
-        return await report_inbox(args, watcher, aim.repository, output, only_ascii=only_ascii)
-    return await report(args, watcher, aim.target, output, only_ascii=only_ascii)
+    if launch_target.target is None:
+        return await report_inbox(args, watcher, launch_target.repository, output, only_ascii=only_ascii)
+    return await report(args, watcher, launch_target.target, output, only_ascii=only_ascii)
 
 
 def _saved_log(args: argparse.Namespace, on_screen: bool) -> int:
-    from ciwatch.insight.saved_reading import open_saved
+    from ciwatch.diagnose.saved_reading import open_saved
     from ciwatch.report.saved import saved_report
 
     # Reading a pipe blocks, so there is no event loop yet to hear of a signal.

@@ -28,7 +28,7 @@ def can_write_unicode() -> bool:
     return (sys.stdout.encoding or "utf").lower().startswith("utf")
 
 
-def complain(text: str) -> None:
+def print_error(text: str) -> None:
     write_diagnostic(f"ciwatch: {clean(text)}\n")
 
 

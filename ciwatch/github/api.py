@@ -11,8 +11,8 @@ from urllib.parse import quote
 from ciwatch.github import graphql, parsing
 from ciwatch.github.client import Blob, Client, Query
 from ciwatch.github.fields import Fields
-from ciwatch.github.link import Reply
 from ciwatch.github.paging import Listing, Pager
+from ciwatch.github.session import Reply
 from ciwatch.model.errors import AuthError, NotFoundError, RefusedError, TransientError
 from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Annotation, Artifact, Gate, Job, Run
@@ -56,15 +56,15 @@ class Api:
 
     async def once(self, key: object, kind: type[T], fetch: Callable[[], Awaitable[T]]) -> T:
         """Keeps on disk what never changes in this repository."""
-        return await self.client.link.shelf.once(
+        return await self.client.session.token_cache.once(
             (self.full_name, kind.__name__, key), kind, self.full_name, fetch
         )
 
     def forget_if_kept(self, key: object, kind: type[T]) -> None:
         """Forget the repository if `once` has kept this value, whose source GitHub now refuses."""
-        shelf = self.client.link.shelf
-        if shelf.get((self.full_name, kind.__name__, key), kind) is not None:
-            shelf.forget(self.full_name)
+        token_cache = self.client.session.token_cache
+        if token_cache.get((self.full_name, kind.__name__, key), kind) is not None:
+            token_cache.forget(self.full_name)
 
     async def _object(
         self, path: str, parse: Callable[[Fields], T], query: Query | None = None, *, polled: bool = False
@@ -84,7 +84,7 @@ class Api:
         try:
             return await self._object(self._home, parse)
         except (NotFoundError, AuthError):
-            self.client.link.shelf.forget(self.full_name)
+            self.client.session.token_cache.forget(self.full_name)
             raise
 
     async def pull(self, number: int) -> PullRequest:
@@ -221,7 +221,7 @@ class Api:
             return await read(f"/attempts/{attempt}/jobs", {})
         except NotFoundError:
             listing = await read("/jobs", {"filter": "all"})
-            return Listing(tuple(job for job in listing.items if job.attempt == attempt), listing.flaw)
+            return Listing(tuple(job for job in listing.items if job.attempt == attempt), listing.error)
 
     async def job(self, job_id: int) -> Job:
         return await self._object(f"{self._home}/actions/jobs/{job_id}", parsing.parse_job, polled=True)
@@ -252,10 +252,10 @@ class Api:
         expected = (
             "failure" if State.FAILED in states else "success" if states == {State.PASSED} else "pending"
         )
-        if listing.flaw or listing.summaries <= {expected}:
+        if listing.error or listing.summaries <= {expected}:
             return listing
-        flaw = TransientError("The list of commit statuses disagrees with its own summary; try again.")
-        return replace(listing, flaw=flaw)
+        error = TransientError("The list of commit statuses disagrees with its own summary; try again.")
+        return replace(listing, error=error)
 
     async def rulesets(self, branch: str) -> Rules:
         path = f"{self._home}/rules/branches/{_segment(branch)}"

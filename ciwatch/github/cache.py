@@ -205,13 +205,12 @@ def clear(folder: Path) -> None:
 def _code_digest() -> str:
     """Any change to the code that made a value may change the value, a mended log rule above all."""
     digest, home = hashlib.sha256(ciwatch.__version__.encode()), Path(ciwatch.__file__).parent
-    for package in ("model", "logs", "failures", "insight", "github", "lookups"):
-        for path in sorted((home / package).rglob("*.py")):
-            digest.update(path.read_bytes())
+    for path in sorted(home.rglob("*.py")):
+        digest.update(path.read_bytes())
     return digest.hexdigest()
 
 
-class Shelf:
+class TokenCache:
     """One token's part of the cache. Keys are hashed with the token, so no other can find them."""
 
     def __init__(self, cache: Cache, api_url: str, secret: str) -> None:

@@ -12,8 +12,8 @@ import httpx
 from ciwatch.github.cache import ANY_REPOSITORY, without_clone_tokens
 from ciwatch.github.connection import network_failure
 from ciwatch.github.fields import Fields
-from ciwatch.github.link import MAX_BODY, NETWORK_ERRORS, Link, Reply
 from ciwatch.github.refusals import message_of
+from ciwatch.github.session import MAX_BODY, NETWORK_ERRORS, Reply, Session
 from ciwatch.model.errors import (
     AuthError,
     NotFoundError,
@@ -56,16 +56,16 @@ class _Stored(NamedTuple):
         return cls(reply.headers["etag"], has_next_page, without_clone_tokens(reply.body))
 
     def as_reply(self) -> Reply:
-        link = '<>; rel="next"' if self.has_next_page else ""
-        return Reply(200, httpx.Headers({"etag": self.etag, "link": link}), self.body)
+        session = '<>; rel="next"' if self.has_next_page else ""
+        return Reply(200, httpx.Headers({"etag": self.etag, "link": session}), self.body)
 
 
 class Client:
-    def __init__(self, link: Link, *, is_behind: bool = False) -> None:
+    def __init__(self, session: Session, *, is_behind: bool = False) -> None:
         """One that `is_behind` leaves room for those that are not."""
-        self.link = link
-        self.quota = link.quota
-        self.credentials = link.credentials
+        self.session = session
+        self.quota = session.quota
+        self.credentials = session.credentials
         self.is_behind = is_behind
         self.sent = self.charged = 0
         # Parsed values and not bodies, so that a 304 costs no parsing and little memory.
@@ -73,7 +73,7 @@ class Client:
 
     @property
     def anonymous(self) -> bool:
-        return self.link.anonymous
+        return self.session.anonymous
 
     def forget(self) -> None:
         """Drop the ETags of a commit that is no longer watched."""
@@ -93,20 +93,20 @@ class Client:
         target = f"{path}?{urlencode(query)}" if query else path
 
         async def attempt() -> T:
-            shelf, key = self.link.shelf, (target, accept)
+            token_cache, key = self.session.token_cache, (target, accept)
             known: tuple[str, T] | None = self._cache.get(key) if polled else None
-            stored = None if known else shelf.get(key, _Stored, is_derived=False)
+            stored = None if known else token_cache.get(key, _Stored, is_derived=False)
             etag = known[0] if known else stored.etag if stored else ""
             headers = {"Accept": accept, **({"If-None-Match": etag} if etag else {})}
             # With an ETag and a token the answer is most often free.
             is_free = known and not self.anonymous
             try:
-                with nullcontext() if is_free else self.quota.spending(self.link.rate_limited):
+                with nullcontext() if is_free else self.quota.spending(self.session.rate_limited):
                     reply = await self._request("GET", target, headers, max_bytes=max_bytes)
             except (NotFoundError, AuthError):
                 # GitHub refuses what it once served.
                 if etag:
-                    shelf.forget(_repository_of(path))
+                    token_cache.forget(_repository_of(path))
                 raise
             if polled:
                 self.quota.record_poll_interval(reply.headers)
@@ -116,16 +116,16 @@ class Client:
             if stored and reply.status == 304:
                 reply = stored.as_reply()
             if reply.status != 200:
-                raise self.link.not_the_api()
+                raise self.session.not_the_api()
             try:
                 value = parse(reply)
             except (ValueError, RecursionError):
-                raise self.link.not_the_api() from None
+                raise self.session.not_the_api() from None
             if etag := reply.headers.get("etag", ""):
                 if polled:
                     self._cache[key] = (etag, value)
                 if is_fresh:
-                    shelf.put(key, _Stored.of(reply), _repository_of(path), is_derived=False)
+                    token_cache.put(key, _Stored.of(reply), _repository_of(path), is_derived=False)
             return value
 
         try:
@@ -133,38 +133,38 @@ class Client:
         except RateLimitError:
             raise
         except TransientError:
-            await self.link.clock.sleep(_RETRY_PAUSE)
+            await self.session.clock.sleep(_RETRY_PAUSE)
             return await attempt()
 
     async def post(self, path: str, body: Mapping[str, Any] | None = None) -> None:
         """Sent once: after a failure nobody knows whether it took effect."""
         reply = await self._request("POST", path, {"Accept": JSON}, body)
         if reply.status not in (200, 201, 202, 204):
-            raise self.link.not_the_api()
+            raise self.session.not_the_api()
 
     async def graphql(self, query: str, variables: Mapping[str, Any]) -> tuple[Fields, list[Fields]]:
         """The data, which may be partial or absent, and the errors beside it.
 
         It has a quota of its own, so its limits do not pause the polls.
         """
-        if self.anonymous or self.link.lacks_graphql:
+        if self.anonymous or self.session.lacks_graphql:
             raise RefusedError("GitHub's GraphQL is not open to this token.")
         url, body = (
-            f"{self.link.api_url.removesuffix('/v3')}/graphql",
+            f"{self.session.api_url.removesuffix('/v3')}/graphql",
             {"query": query, "variables": variables},
         )
-        reply, token = await self.link.exchange("POST", url, {"Accept": JSON}, body, MAX_BODY)
+        reply, token = await self.session.exchange("POST", url, {"Accept": JSON}, body, MAX_BODY)
         while reply.status == 401 and message_of(reply.body, reply.headers):
-            await self.link.handle_bad_token(token)
-            reply, token = await self.link.exchange("POST", url, {"Accept": JSON}, body, MAX_BODY)
-        self.link.lacks_graphql = reply.status == 404 and bool(message_of(reply.body, reply.headers))
+            await self.session.handle_bad_token(token)
+            reply, token = await self.session.exchange("POST", url, {"Accept": JSON}, body, MAX_BODY)
+        self.session.lacks_graphql = reply.status == 404 and bool(message_of(reply.body, reply.headers))
         if reply.status >= 400:
-            kind = RefusedError if self.link.lacks_graphql else TransientError
+            kind = RefusedError if self.session.lacks_graphql else TransientError
             raise kind(f"GitHub's GraphQL answered with HTTP {reply.status}; try again later.")
         try:
             answer = Fields.decode(reply.body)
         except (ValueError, RecursionError):
-            raise self.link.not_the_api() from None
+            raise self.session.not_the_api() from None
         return answer.child("data"), answer.children("errors")
 
     @asynccontextmanager
@@ -175,9 +175,9 @@ class Client:
             yield Blob(len(reply.body), _once(reply.body))
             return
         try:
-            url = self.link.api.join(reply.headers["location"])
-            if url.scheme not in ("https", self.link.api.scheme):
-                raise self.link.not_the_api()
+            url = self.session.api.join(reply.headers["location"])
+            if url.scheme not in ("https", self.session.api.scheme):
+                raise self.session.not_the_api()
             async with aclosing(await self._from_storage(url)) as response:
                 log.debug("GET (storage) %d", response.status_code)
                 is_html = response.headers.get("content-type", "").lower().startswith("text/html")
@@ -200,8 +200,8 @@ class Client:
 
     async def _from_storage(self, url: httpx.URL, headers: Mapping[str, str] | None = None) -> httpx.Response:
         """It counts as in flight until it is answered, since a long download must not hold up the polls."""
-        http = self.link.http
-        async with self.link.slots:
+        http = self.session.http
+        async with self.session.slots:
             return await http.send(
                 http.build_request("GET", url, headers=headers), stream=True, follow_redirects=True
             )
@@ -225,10 +225,10 @@ class Client:
         body: Mapping[str, Any] | None = None,
         max_bytes: int = MAX_BODY,
     ) -> Reply:
-        async with self.link.slots_behind if self.is_behind else nullcontext():
+        async with self.session.slots_behind if self.is_behind else nullcontext():
             self.sent += 1
             self.charged += 1
-            reply = await self.link.request(method, target, headers, body, max_bytes)
+            reply = await self.session.request(method, target, headers, body, max_bytes)
         self.charged -= reply.status == 304 and not self.anonymous
         return reply
 

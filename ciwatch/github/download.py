@@ -14,13 +14,15 @@ from ciwatch.model.runs import Artifact
 from ciwatch.model.values import Value
 
 
-class Saved(Value):
+class SavedArtifact(Value):
     path: Path
     verified: bool
     is_zip: bool
 
 
-async def save_artifact(api: Api, artifact: Artifact, folder: Path, progress: Callable[[int], None]) -> Saved:
+async def save_artifact(
+    api: Api, artifact: Artifact, folder: Path, progress: Callable[[int], None]
+) -> SavedArtifact:
     expired = GoneError(f"{artifact.name} has expired; re-run its workflow to build it again.")
     if artifact.expired:
         raise expired
@@ -37,7 +39,7 @@ async def save_artifact(api: Api, artifact: Artifact, folder: Path, progress: Ca
             )
         path = claim_name(folder, safe_name(artifact.name) + (".zip" if is_zip else ""))
         partial.replace(path)
-        return Saved(path, algorithm == "sha256", is_zip)
+        return SavedArtifact(path, algorithm == "sha256", is_zip)
     except GoneError:
         raise expired from None
     except NotFoundError:

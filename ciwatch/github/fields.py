@@ -39,7 +39,7 @@ class Fields:
         value = self._data.get(name)
         return shorten(clean_block(value).strip(), _LONGEST_BLOCK) if isinstance(value, str) else ""
 
-    def link(self, name: str) -> str:
+    def session(self, name: str) -> str:
         url = self.text(name)
         return url if url.lower().startswith(("https://", "http://")) else ""
 

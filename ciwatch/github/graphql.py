@@ -35,7 +35,7 @@ _QUEUE = """
 """
 # The rollup keeps superseded failures and misses runs with no jobs. It tells that something changed,
 # and how many checks a poll must have seen, but never the verdict.
-_PULSE = """
+_CHECK_COUNTS = """
   commits(last: 1) { nodes { commit {
     checkSuites { totalCount }
     statusCheckRollup { state contexts {
@@ -46,7 +46,11 @@ _PULSE = """
 # An unknown field fails a whole query, so an old Enterprise Server is asked for less and less.
 _FRAGMENTS = tuple(
     f"fragment Pull on PullRequest {{ {fields} }}"
-    for fields in (f"{_BASICS} mergeStateStatus {_QUEUE} {_PULSE}", f"{_BASICS} mergeStateStatus", _BASICS)
+    for fields in (
+        f"{_BASICS} mergeStateStatus {_QUEUE} {_CHECK_COUNTS}",
+        f"{_BASICS} mergeStateStatus",
+        _BASICS,
+    )
 )
 _OWN_PULLS = """
 query OwnPulls($yours: String!, $asked: String!) {

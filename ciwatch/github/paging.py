@@ -6,8 +6,8 @@ from typing import Generic, TypeVar
 
 from ciwatch.github.client import Client, Query
 from ciwatch.github.fields import Fields
-from ciwatch.github.link import Reply
 from ciwatch.github.refusals import ServerError
+from ciwatch.github.session import Reply
 from ciwatch.model.errors import CiwatchError, TooLargeError, TransientError
 from ciwatch.model.tasks import gather
 from ciwatch.model.values import Value
@@ -23,13 +23,13 @@ _SMALL_PAGES_FOR = 600.0
 class Listing(Value, Generic[T]):
     items: tuple[T, ...]
     # Why something may be missing. What was read is good all the same.
-    flaw: CiwatchError | None = None
+    error: CiwatchError | None = None
     # The word with which each page sums the list up, where it has one.
     summaries: frozenset[str] = frozenset()
 
     def whole(self) -> tuple[T, ...]:
-        if self.flaw:
-            raise self.flaw
+        if self.error:
+            raise self.error
         return self.items
 
 
@@ -42,7 +42,7 @@ class _Page(Value, Generic[T]):
 
 
 class Pager:
-    """Pages are asked for by number, so they can go out together and no `Link` is ever followed."""
+    """Pages are asked for by number, so they can go out together and no `Session` is ever followed."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -104,16 +104,16 @@ async def _read_all(
     if identify:
         items = list({identify(item): item for item in items}.values())
     totals = {page.total for page in pages if page.total is not None}
-    flaw: CiwatchError | None = None
+    error: CiwatchError | None = None
     if max(totals, default=0) > limit or (len(pages) == most and pages[-1].has_next and not totals):
-        flaw = TooLargeError(f"There are more than {limit:,} entries, which is all that ciwatch reads.")
+        error = TooLargeError(f"There are more than {limit:,} entries, which is all that ciwatch reads.")
     elif unreadable:
-        flaw = TransientError("GitHub sent an entry that cannot be read; check the rest in the browser.")
+        error = TransientError("GitHub sent an entry that cannot be read; check the rest in the browser.")
     elif totals and len(items) != max(totals):
-        flaw = TransientError(
+        error = TransientError(
             "A list disagrees with its total, or changed while it was being read; try again."
         )
-    return Listing(tuple(items), flaw, frozenset(page.summary for page in pages if page.summary))
+    return Listing(tuple(items), error, frozenset(page.summary for page in pages if page.summary))
 
 
 def _parse_page(

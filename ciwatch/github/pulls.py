@@ -38,7 +38,7 @@ class Listed(Value):
     role: Role
     updated_at: float = 0.0
     # It changes when the checks do. None where GitHub does not tell.
-    pulse: str | None = None
+    checks_fingerprint: str | None = None
     counts: CheckCounts = field(default_factory=CheckCounts)
 
     @property
@@ -99,7 +99,7 @@ class PullReader:
         except RefusedError:
             return await self._over_rest(repository)
         if not (found := data.child("repository").child("listed")):
-            self._client.link.shelf.forget(repository.full_name)
+            self._client.session.token_cache.forget(repository.full_name)
             why = errors[0].text("message") if errors else ""
             raise NotFoundError(
                 f"{repository.full_name} was not found; check its name and the token. {why}".strip()
@@ -128,7 +128,9 @@ class PullReader:
         for node, role in nodes:
             with suppress(ValueError):
                 updated_at = node.time("updatedAt") or 0
-                listed = Listed(_facts(node), role, updated_at, _pulse(node), _check_counts(node))
+                listed = Listed(
+                    _facts(node), role, updated_at, _checks_fingerprint(node), _check_counts(node)
+                )
                 read.setdefault(listed.key, listed)
         shown = sorted(read.values(), key=lambda each: -each.updated_at)[:MAX_PULLS]
         if total and errors and not shown:
@@ -171,7 +173,7 @@ def _check_counts(node: Fields) -> CheckCounts:
     return CheckCounts(max(red, int(rollup.text("state") in _RED_STATES)), unfinished)
 
 
-def _pulse(node: Fields) -> str | None:
+def _checks_fingerprint(node: Fields) -> str | None:
     commit = _head_commit(node)
     rollup = commit.raw("statusCheckRollup")
     return json.dumps([node.raw("headRefOid"), commit.raw("checkSuites"), rollup]) if rollup else None
@@ -185,7 +187,7 @@ def _facts(node: Fields) -> MergeFacts:
         number=node.identity("number"),
         title=node.text("title"),
         author=node.child("author").text("login"),
-        url=node.link("url"),
+        url=node.session("url"),
         sha=parsing.parse_sha(node.text("headRefOid")),
         branch=node.text("headRefName"),
         head_repository=node.child("headRepository").text("nameWithOwner"),

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from ciwatch.logs.line import Line, parse_line
-from ciwatch.logs.scanning import let_others_run
+from ciwatch.logs.scanning import yield_or_cancel
 from ciwatch.model.errors import TooLargeError, UsageError
 
 MAX_BYTES = 1_000_000_000
@@ -89,7 +89,7 @@ class LogFile:
         while start < stop and self._first_lines[index] < stop:
             yield self._first_lines[index], self._block(index)
             index += 1
-            let_others_run()
+            yield_or_cancel()
 
     def _block(self, index: int) -> bytes:
         offset = self._offsets[index]
@@ -114,7 +114,7 @@ class LogFile:
                 count, offset = 1, self._end_of_line(offset)
             self._offsets.append(offset)
             self._first_lines.append(len(self) + count)
-            let_others_run()
+            yield_or_cancel()
 
     def _end_of_line(self, offset: int) -> int:
         while data := self._read(offset, BLOCK_BYTES):
@@ -122,7 +122,7 @@ class LogFile:
                 offset += min(breaks)
                 return offset + (2 if self._read(offset, 2) == b"\r\n" else 1)
             offset += len(data)
-            let_others_run()
+            yield_or_cancel()
         return offset
 
 

@@ -12,7 +12,7 @@ from typing import BinaryIO
 import webencodings
 
 from ciwatch.logs import file
-from ciwatch.logs.scanning import let_others_run
+from ciwatch.logs.scanning import yield_or_cancel
 from ciwatch.model.errors import UsageError
 from ciwatch.model.text import clean
 
@@ -36,7 +36,7 @@ def append_as_utf8(source: BinaryIO, destination: Path, name: str) -> None:
             output.write(newlines.decode(text).encode())
             if output.tell() > file.MAX_BYTES:
                 raise file.too_large(clean(name))
-            let_others_run()
+            yield_or_cancel()
     if not has_text:
         raise UsageError(f"{clean(name)} is empty; save it again once the job has ended.")
 

@@ -24,7 +24,7 @@ async def scan(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         _abandoned.reset(token)
 
 
-def let_others_run() -> None:
+def yield_or_cancel() -> None:
     """Every loop of a scan calls this. It ends an abandoned scan, and else hands the GIL over.
 
     A read frees the GIL too briefly for the screen's thread to wake and take it.

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from ciwatch.model.details import Details
 from ciwatch.model.errors import CiwatchError
+from ciwatch.model.fetched import FetchResults
 from ciwatch.model.rules import Rules
 from ciwatch.model.runs import CheckCounts, Job, Run
 from ciwatch.model.scope import Scope
@@ -27,7 +27,7 @@ class Push(Value):
     seen_at: float
 
 
-class Allowance(Value):
+class RateLimitStatus(Value):
     """The state of the request quota."""
 
     # With no token, how to get one in.
@@ -53,7 +53,7 @@ class Snapshot(Value):
     failing: Mapping[str, CiwatchError] = field(default_factory=dict)
     unreadable: tuple[str, ...] = ()
     # Another commit that GitHub names as the head, while it is not known which is right.
-    rival_head: str = ""
+    conflicting_head_sha: str = ""
     # Runs of schedules and the like bury the commit's own, so GitHub's lists do not reach them all.
     crowded: bool = False
     scope: Scope = field(default_factory=Scope)
@@ -72,19 +72,19 @@ class Snapshot(Value):
     checked_at: float | None = None
     # Set while all of it is from the cache, as GitHub had it at that time.
     remembered_at: float | None = None
-    allowance: Allowance = field(default_factory=Allowance)
+    rate_limit: RateLimitStatus = field(default_factory=RateLimitStatus)
     push: Push | None = None
-    details: Details = field(default_factory=Details)
+    fetched: FetchResults = field(default_factory=FetchResults)
 
     @property
     def is_worth_remembering(self) -> bool:
-        return not (self.failing or self.rival_head or self.remembered_at)
+        return not (self.failing or self.conflicting_head_sha or self.remembered_at)
 
     @property
     def merge_facts(self) -> MergeFacts | None:
         """What GitHub has said of merging, unless that was about another commit."""
         pull = self.subject.pull
-        facts = self.details.found(MERGE_FACTS, pull.number) if pull else None
+        facts = self.fetched.found(MERGE_FACTS, pull.number) if pull else None
         return facts if facts and facts.pull.sha == self.subject.sha else None
 
     @property

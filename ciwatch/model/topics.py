@@ -2,44 +2,21 @@
 
 from collections.abc import Mapping
 
-from ciwatch.model.details import Topic
 from ciwatch.model.excerpt import Excerpt, Location
 from ciwatch.model.failed_tests import FailedTests
+from ciwatch.model.fetched import Topic
 from ciwatch.model.runs import Annotation, Artifact, Job, Run
 from ciwatch.model.subject import MergeFacts
 from ciwatch.model.values import Value, field
 
 
-class Usual(Value):
+class TypicalDuration(Value):
     """A job in recent successful runs: how long it took, and how far into the run it started."""
 
     seconds: float
     offset: float
     # By a step's name.
     steps: Mapping[str, float] = field(default_factory=dict)
-
-
-class Variant(Value):
-    """One job that a definition gives, and the matrix values that its name shows, by key.
-
-    The name is in several pieces where something that only the run knows stands between them.
-    """
-
-    name: tuple[str, ...]
-    values: tuple[tuple[str, str], ...] = ()
-
-
-class JobDefinition(Value, cache_hash=True):
-    """One entry under `jobs:` in a workflow file."""
-
-    key: str
-    name: str
-    needs: tuple[str, ...]
-    matrix: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    # One with no matrix, and none where the matrix is computed or too large.
-    variants: tuple[Variant, ...] = ()
-    # The reusable workflow that it calls, as `PATH` or `OWNER/REPO/PATH@REF`. Its jobs are "caller / callee".
-    calls: str = ""
 
 
 class Snippet(Value):
@@ -57,12 +34,7 @@ ATTEMPTS = Topic[tuple[int, int], tuple[Job, ...]]("jobs, by run id and attempt"
 ARTIFACTS = Topic[int, tuple[Artifact, ...]]("artifacts, by run id")
 REPLACEMENTS = Topic[int, Run]("the run that superseded one, by its id")
 REPORTS = Topic[int, FailedTests]("the failed tests in its reports, by artifact id")
-USUAL_TIMES = Topic[int, Mapping[str, Usual]]("usual times of jobs, by workflow id")
-WORKFLOWS = Topic[str, tuple[JobDefinition, ...]]("a workflow file's jobs, by its path")
-CALLED_WORKFLOWS = Topic[str, tuple[JobDefinition, ...]]("a called workflow's jobs, by how it is called")
-BASE_WORKFLOWS = Topic[str, tuple[JobDefinition, ...]](
-    "a workflow file's jobs on the base branch, by its path"
-)
+TYPICAL_DURATIONS = Topic[int, Mapping[str, TypicalDuration]]("usual times of jobs, by workflow id")
 EARLIER_PUSHES = Topic[str, tuple[Run, ...]]("the runs of earlier pushes, newest first, by head commit")
 MERGE_FACTS = Topic[int, MergeFacts]("whether it can merge, by the pull request's number")
 QUEUE_RUNS = Topic[int, tuple[Run, ...]]("its latest runs in the merge queue, by the pull request's number")

@@ -12,7 +12,7 @@ from ciwatch.model.snapshot import CHECKS, JOBS, RUNS, STATUSES
 from ciwatch.model.state import ENDED, GREEN, State
 from ciwatch.model.subject import Subject
 from ciwatch.model.tasks import gather
-from ciwatch.poll.ledger import Ledger, TrackedRun
+from ciwatch.poll.commit_state import CommitState, TrackedRun
 from ciwatch.poll.run_list import list_runs
 from ciwatch.poll.sources import Sources
 
@@ -28,7 +28,7 @@ _COMFORTABLE_QUOTA = 200
 # Past this many failed jobs with unknown steps, the run's job list is the cheaper way to get them.
 _JOBS_FETCHED_SINGLY = 3
 
-_Flaws = dict[int, CiwatchError]
+_Errors = dict[int, CiwatchError]
 
 
 class CommitReader:
@@ -50,7 +50,7 @@ class CommitReader:
         self._glance = glance
         self._pinned, self._pinned_attempt = subject.run_id, subject.attempt
         self._listed_runs: set[int] = set()
-        self.ledger = Ledger(subject.sha)
+        self.commit_state = CommitState(subject.sha)
         self.sources = sources
         self._subject = subject
         self._workflow_names = workflow_names
@@ -60,8 +60,8 @@ class CommitReader:
     def set_glance(self, glance: bool) -> None:
         if self._glance and not glance:
             # Check runs have stood in for the job lists, and have no steps, runners or queue times.
-            for tracked in self.ledger.followed():
-                tracked.flawed = True
+            for tracked in self.commit_state.followed():
+                tracked.has_list_error = True
         self._glance = glance
 
     @property
@@ -70,20 +70,20 @@ class CommitReader:
 
     async def poll(self) -> None:
         began = self._clock.monotonic()
-        flaws: _Flaws = {}
+        errors: _Errors = {}
 
         async def runs_then_jobs() -> None:
             await self.sources.ask(RUNS, self._read_runs)
-            runs, quota = len(self.ledger.followed()), self._api.client.quota
+            runs, quota = len(self.commit_state.followed()), self._api.client.quota
             is_short = quota.spendable() < _COMFORTABLE_QUOTA + 3 * runs and not self._api.client.anonymous
             is_hopeless = isinstance(self.sources.failing.get(RUNS), TooLargeError)
             self._is_sparing = is_short or is_hopeless or runs > _RUNS_LISTED_AT_MOST
-            self._background = self.ledger.in_the_background()
-            if self.ledger.runs:
+            self._background = self.commit_state.in_the_background()
+            if self.commit_state.runs:
                 self._progressed()
             # The first job lists need not wait for the check runs.
             await self._follow_up(
-                began, flaws, lambda each: each.listed_at is None and not self._feed_will_do(each)
+                began, errors, lambda each: each.listed_at is None and not self._feed_will_do(each)
             )
 
         reads = [runs_then_jobs()]
@@ -92,63 +92,66 @@ class CommitReader:
         if STATUSES not in self.sources.unreadable and not self._pinned:
             reads.append(self.sources.ask(STATUSES, self._read_statuses, (ForbiddenError,)))
         await gather(reads)
-        self.ledger.apply_feed()
-        await self._discover_runs(flaws)
-        await self._follow_up(began, flaws, lambda each: each.run.id not in flaws)
-        self.ledger.apply_feed()
-        for each in self.ledger.runs.values():
+        self.commit_state.apply_feed()
+        await self._discover_runs(errors)
+        await self._follow_up(began, errors, lambda each: each.run.id not in errors)
+        self.commit_state.apply_feed()
+        for each in self.commit_state.runs.values():
             may_be_a_title = each.run.workflow == each.run.title
             each.take_workflow_name(
                 self._workflow_names.get(each.run.workflow_id, "") if may_be_a_title else ""
             )
-        self.sources.record(JOBS, next(iter(flaws.values()), None))
-        if not flaws and self._is_catching_up():
+        self.sources.record(JOBS, next(iter(errors.values()), None))
+        if not errors and self._is_catching_up():
             self.sources.unsettle(JOBS)
 
     def _is_catching_up(self) -> bool:
         """Something is known to be missing, so what is here must not pass for the whole."""
-        unlisted = bool(self.ledger.unlisted_runs) and not self._pinned
+        unlisted = bool(self.commit_state.unlisted_runs) and not self._pinned
         return unlisted or any(
-            each.listed_at is None or (each.run.completed and (each.doubted or bool(each.strangers)))
-            for each in self.ledger.followed()
+            each.listed_at is None or (each.run.completed and (each.doubted or bool(each.unlisted_checks)))
+            for each in self.commit_state.followed()
         )
 
     async def _read_runs(self) -> CiwatchError | None:
         if self._pinned:
             try:
-                self.ledger.take_run(await self._api.run(self._pinned, self._pinned_attempt), confirmed=True)
+                self.commit_state.take_run(
+                    await self._api.run(self._pinned, self._pinned_attempt), confirmed=True
+                )
             except NotFoundError:
                 return NotFoundError(f"Run {self._pinned} has been deleted; watch its pull request instead.")
             return None
         try:
-            listing, self.ledger.overflows = await list_runs(self._api, self._subject)
+            listing, self.commit_state.overflows = await list_runs(self._api, self._subject)
         except NotFoundError:
             return NotFoundError(
                 "GitHub does not show this repository's runs; check the token and that Actions is on."
             )
-        self._listed_runs = self.ledger.take_run_list(listing.items)
-        return listing.flaw
+        self._listed_runs = self.commit_state.take_run_list(listing.items)
+        return listing.error
 
     async def _read_feed(self) -> CiwatchError | None:
-        listing = await self._api.checks(self.ledger.sha)
-        self.ledger.take_feed(listing.items)
+        listing = await self._api.checks(self.commit_state.sha)
+        self.commit_state.take_feed(listing.items)
         # The first screen need not wait for the last page of a large run's job list.
         if JOBS not in self.sources.read and RUNS in self.sources.read:
-            self.ledger.apply_feed()
+            self.commit_state.apply_feed()
             self._progressed()
-        return listing.flaw
+        return listing.error
 
     async def _read_statuses(self) -> CiwatchError | None:
-        listing = await self._api.statuses(self.ledger.sha)
-        self.ledger.take_statuses(listing.items)
-        return listing.flaw
+        listing = await self._api.statuses(self.commit_state.sha)
+        self.commit_state.take_statuses(listing.items)
+        return listing.error
 
-    async def _discover_runs(self, flaws: _Flaws) -> None:
-        if self.ledger.unlisted_runs and not self._pinned:
+    async def _discover_runs(self, errors: _Errors) -> None:
+        if self.commit_state.unlisted_runs and not self._pinned:
             await gather(
-                _noting(flaws, each, partial(self._confirm, each)) for each in list(self.ledger.unlisted_runs)
+                _noting(errors, each, partial(self._confirm, each))
+                for each in list(self.commit_state.unlisted_runs)
             )
-            self.ledger.apply_feed()
+            self.commit_state.apply_feed()
 
     async def _confirm(self, run_id: int) -> None:
         try:
@@ -156,34 +159,36 @@ class CommitReader:
         except NotFoundError:
             if not self._is_deleted(run_id):
                 raise TransientError("GitHub does not serve a run that it listed; try again.") from None
-            self.ledger.drop_run(run_id)
+            self.commit_state.drop_run(run_id)
             return
-        self.ledger.take_run(run, confirmed=True)
+        self.commit_state.take_run(run, confirmed=True)
 
     def _is_deleted(self, run_id: int) -> bool:
         """After a 404. Forgetting a red run turns the verdict green, so the list must agree, for a while."""
         if run_id in self._listed_runs or RUNS not in self.sources.read or self._pinned:
             return False
-        tracked, now = self.ledger.runs.get(run_id), self._clock.monotonic()
+        tracked, now = self.commit_state.runs.get(run_id), self._clock.monotonic()
         if tracked is None:
             return True
         if tracked.missing_since is None:
             tracked.missing_since = now
         return now - tracked.missing_since >= _DELETED_AFTER
 
-    async def _follow_up(self, began: float, flaws: _Flaws, is_due: Callable[[TrackedRun], bool]) -> None:
+    async def _follow_up(self, began: float, errors: _Errors, is_due: Callable[[TrackedRun], bool]) -> None:
         """In a loop, since a run that turns out deleted or skipped brings an older one back."""
         done: set[int] = set()
-        while due := [each for each in self.ledger.followed() if each.run.id not in done and is_due(each)]:
+        while due := [
+            each for each in self.commit_state.followed() if each.run.id not in done and is_due(each)
+        ]:
             done.update(each.run.id for each in due)
-            await gather(_noting(flaws, each.run.id, partial(self._update, each, began)) for each in due)
+            await gather(_noting(errors, each.run.id, partial(self._update, each, began)) for each in due)
 
     def _feed_will_do(self, tracked: TrackedRun) -> bool:
-        is_many = self._thrifty and len(self.ledger.runs) > _RUNS_LISTED_ANONYMOUSLY
+        is_many = self._thrifty and len(self.commit_state.runs) > _RUNS_LISTED_ANONYMOUSLY
         spares_a_list = self._glance or self._is_sparing or is_many or self._is_unlikely_to_matter(tracked)
         # A check run that belies a green run may be of a re-run that the list of runs has missed.
         belied = tracked.run.state in GREEN and any(
-            each.state not in GREEN for each in tracked.strangers.values()
+            each.state not in GREEN for each in tracked.unlisted_checks.values()
         )
         return (
             spares_a_list and tracked.run.attempt == 1 and not belied and not self.sources.was_refused(CHECKS)
@@ -194,30 +199,30 @@ class CommitReader:
 
     async def _update(self, tracked: TrackedRun, began: float) -> None:
         if self._feed_will_do(tracked) and tracked.listed_at is None and CHECKS in self.sources.read:
-            self._adopt_strangers(tracked)
+            self._adopt_unlisted_checks(tracked)
             # GitHub lists the check runs of the newest 1,000 runs alone, and a red run must show why.
             is_red = tracked.run.state in (State.FAILED, State.CANCELLED)
             if not is_red or any(job.state not in GREEN for job in tracked.jobs.values()):
                 tracked.mark_listed(began, complete=tracked.run.completed)
         if tracked.listed_at is None:
             await self._list_jobs(tracked)
-        if tracked.run.id in self.ledger.runs and self._needs_confirming(tracked):
+        if tracked.run.id in self.commit_state.runs and self._needs_confirming(tracked):
             await self._confirm(tracked.run.id)
-        if tracked.run.id not in self.ledger.runs:
+        if tracked.run.id not in self.commit_state.runs:
             return
         if self._needs_listing(tracked, began):
             await self._list_jobs(tracked)
-            self._adopt_strangers(tracked)
+            self._adopt_unlisted_checks(tracked)
         await self._read_failed_steps(tracked)
         await self._read_gates(tracked)
         await self._read_workflow_name(tracked)
 
     def _needs_confirming(self, tracked: TrackedRun) -> bool:
-        if tracked.doubted or (tracked.strangers and tracked.run.completed):
+        if tracked.doubted or (tracked.unlisted_checks and tracked.run.completed):
             return True
         if self._pinned or (self._feed_will_do(tracked) and self._is_unlikely_to_matter(tracked)):
             return False
-        if self._thrifty and not (self._is_sparing and len(self.ledger.runs) <= _FEW_RUNS):
+        if self._thrifty and not (self._is_sparing and len(self.commit_state.runs) <= _FEW_RUNS):
             return False
         if tracked.run.completed:
             # Without check runs, nothing else would show a re-run that a stale list hides.
@@ -225,10 +230,10 @@ class CommitReader:
         return bool(tracked.jobs) and all(job.ended for job in tracked.jobs.values())
 
     def _needs_listing(self, tracked: TrackedRun, began: float) -> bool:
-        if tracked.listed_at is None or tracked.strangers or tracked.flawed:
+        if tracked.listed_at is None or tracked.unlisted_checks or tracked.has_list_error:
             return True
         unfinished = [job for job in tracked.jobs.values() if job.state not in ENDED]
-        followed = CHECKS in self.sources.read and all(job.id in self.ledger.feed for job in unfinished)
+        followed = CHECKS in self.sources.read and all(job.id in self.commit_state.feed for job in unfinished)
         if tracked.run.completed:
             if not tracked.listed_complete:
                 return not (self._thrifty and followed)
@@ -237,7 +242,9 @@ class CommitReader:
             return lagging and began - tracked.listed_at >= _RELIST_PAUSE
         if tracked.listed_at >= began or (followed and (unfinished or self._thrifty)):
             return False
-        live = sum(1 + len(each.jobs) // 100 for each in self.ledger.runs.values() if not each.run.completed)
+        live = sum(
+            1 + len(each.jobs) // 100 for each in self.commit_state.runs.values() if not each.run.completed
+        )
         return live <= _FEW_RUNS or began - tracked.listed_at >= _RELIST_PAUSE
 
     async def _list_jobs(self, tracked: TrackedRun) -> None:
@@ -248,23 +255,23 @@ class CommitReader:
             listing = await self._api.jobs(run.id, run.attempt, polled=repeated)
         except NotFoundError:
             await self._confirm(run.id)
-            if run.id in self.ledger.runs:
+            if run.id in self.commit_state.runs:
                 raise TransientError("GitHub does not list a run's jobs yet; try again.") from None
             return
         for job in listing.items:
             tracked.take_job(job)
-        tracked.flawed = listing.flaw is not None
+        tracked.has_list_error = listing.error is not None
         tracked.mark_listed(self._clock.monotonic(), complete=run.completed)
         self._progressed()
-        if listing.flaw:
-            raise listing.flaw
+        if listing.error:
+            raise listing.error
 
-    def _adopt_strangers(self, tracked: TrackedRun) -> None:
+    def _adopt_unlisted_checks(self, tracked: TrackedRun) -> None:
         """The run and its list were both read after these check runs, so they are of this attempt."""
         if self._pinned_attempt:
-            self.ledger.ignored.update(tracked.strangers)
-            tracked.strangers.clear()
-        for check in list(tracked.strangers.values()):
+            self.commit_state.ignored.update(tracked.unlisted_checks)
+            tracked.unlisted_checks.clear()
+        for check in list(tracked.unlisted_checks.values()):
             tracked.take_check(check)
 
     async def _read_failed_steps(self, tracked: TrackedRun) -> None:
@@ -284,7 +291,7 @@ class CommitReader:
         # Steps are a nicety: the job's state comes by other ways.
         with suppress(CiwatchError):
             job = await self._api.job(job_id)
-            if known := self.ledger.find_job(job_id):
+            if known := self.commit_state.find_job(job_id):
                 known[0].take_job(job)
 
     async def _read_gates(self, tracked: TrackedRun) -> None:
@@ -300,7 +307,7 @@ class CommitReader:
     async def _read_workflow_name(self, tracked: TrackedRun) -> None:
         """Where a run's name is its title too, it may be a `run-name`."""
         run, names = tracked.run, self._workflow_names
-        is_affordable = not self._thrifty or len(self.ledger.runs) <= _RUNS_LISTED_ANONYMOUSLY
+        is_affordable = not self._thrifty or len(self.commit_state.runs) <= _RUNS_LISTED_ANONYMOUSLY
         if run.workflow == run.title and run.workflow_id not in names and is_affordable:
             # The other runs of the workflow need not ask as well.
             names[run.workflow_id] = ""
@@ -313,9 +320,9 @@ class CommitReader:
                 raise
 
 
-async def _noting(flaws: _Flaws, run_id: int, reading: Callable[[], Awaitable[None]]) -> None:
+async def _noting(errors: _Errors, run_id: int, reading: Callable[[], Awaitable[None]]) -> None:
     """One run's trouble does not stop the reading of the others."""
     try:
         await reading()
     except CiwatchError as error:
-        flaws[run_id] = error
+        errors[run_id] = error

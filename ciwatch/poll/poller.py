@@ -5,19 +5,19 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
-from ciwatch.github.api import Api
-from ciwatch.insight.doubts import (
+from ciwatch.checks.confirmation import (
     awaits_merge_state,
     lacks_pull_request_run,
     may_hide_a_conflict,
-    unvouched_sources,
+    unconfirmed_sources,
 )
-from ciwatch.insight.lanes import is_bystander
+from ciwatch.checks.series import is_unrelated_event
+from ciwatch.github.api import Api
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import CiwatchError, RefusedError
 from ciwatch.model.runs import Origin
 from ciwatch.model.scope import Scope
-from ciwatch.model.snapshot import CHECKS, HEAD, STATUSES, Allowance, Snapshot
+from ciwatch.model.snapshot import CHECKS, HEAD, STATUSES, RateLimitStatus, Snapshot
 from ciwatch.model.state import ACTIVE, State
 from ciwatch.model.subject import Subject
 from ciwatch.model.tasks import gather
@@ -95,7 +95,7 @@ class Poller:
             glance=self._glance,
         )
         self._rules.start_over()
-        self._rival_head = ""
+        self._conflicting_head_sha = ""
         self._is_pull_fresh = self._is_rollup_green = False
         # What the pull request and its checks were when the rules were last confirmed, and when that was.
         self._ruled: tuple[object, float] | None = None
@@ -104,12 +104,12 @@ class Poller:
         self._began = self._clock.monotonic()
 
     def snapshot(self) -> Snapshot:
-        ledger, sources, client = self._reader.ledger, self._sources, self._api.client
+        commit_state, sources, client = self._reader.commit_state, self._sources, self._api.client
         pinned = self._subject.run_id
         return Snapshot(
             subject=self._subject,
-            runs=tuple(each.frozen() for each in ledger.runs.values()),
-            checks=() if pinned else ledger.checks(),
+            runs=tuple(each.frozen() for each in commit_state.runs.values()),
+            checks=() if pinned else commit_state.checks(),
             rules=self._rules.rules,
             read=frozenset(sources.read),
             # For one run, check runs are only the cheaper way to follow its jobs.
@@ -117,15 +117,15 @@ class Poller:
                 name: error for name, error in sources.failing.items() if not (pinned and name == CHECKS)
             },
             unreadable=tuple(sorted(sources.unreadable)),
-            rival_head=self._rival_head,
-            crowded=ledger.overflows,
+            conflicting_head_sha=self._conflicting_head_sha,
+            crowded=commit_state.overflows,
             scope=self._scope,
             is_pull_fresh=self._is_pull_fresh,
             is_rollup_green=self._is_rollup_green,
-            seen_counts=ledger.counts(),
+            seen_counts=commit_state.counts(),
             polls=self._polls,
             checked_at=self._checked_at,
-            allowance=Allowance(
+            rate_limit=RateLimitStatus(
                 client.credentials.advice if client.anonymous else "",
                 self._quota.remaining,
                 self._quota.limit,
@@ -198,7 +198,7 @@ class Poller:
 
     async def _take_head(self, head: HeadReading) -> None:
         self._sources.unsettle(HEAD)
-        self._subject, self._rival_head = head.subject, head.rival
+        self._subject, self._conflicting_head_sha = head.subject, head.rival
         if not self._rules.is_about(head.subject.ruling_branch):
             await self._read_rules(again=True)
         if head.confirmed:
@@ -220,7 +220,7 @@ class Poller:
                     return
                 self._subject, self._is_pull_fresh = replace(self._subject, pull=pull), True
                 await self._confirm_rules(has_read_rules)
-            if unvouched_sources(self.snapshot()) & {CHECKS, STATUSES}:
+            if unconfirmed_sources(self.snapshot()) & {CHECKS, STATUSES}:
                 with suppress(RefusedError):
                     self._is_rollup_green = await self._api.is_rollup_green(self._subject.sha)
         except CiwatchError as error:
@@ -228,16 +228,16 @@ class Poller:
 
     def _may_pass(self) -> bool:
         """Return False where the verdict is surely not a pass. It only saves requests."""
-        ledger = self._reader.ledger
+        commit_state = self._reader.commit_state
         if self._sources.failing or not self._scope.is_everything:
             return not self._sources.failing
-        own_runs = [each.run for each in ledger.followed() if not is_bystander(each.run)]
+        own_runs = [each.run for each in commit_state.followed() if not is_unrelated_event(each.run)]
         runs_by_workflow = Counter(run.workflow_id for run in own_runs)
         # Another run of its workflow may make up for a failed one.
         states = {
             run.state for run in own_runs if not run.completed or runs_by_workflow[run.workflow_id] == 1
         }
-        states |= {check.state for check in ledger.checks()}
+        states |= {check.state for check in commit_state.checks()}
         return states.isdisjoint({*ACTIVE, State.FAILED})
 
     async def _confirm_rules(self, has_read_rules: bool) -> None:
@@ -285,7 +285,7 @@ class Poller:
         is_unsettled = snapshot.loading or awaits_merge_state(snapshot)
         if now < self._hurry_until or (is_unsettled and self._polls <= _PROMPT_POLLS):
             return max(_HURRIED_PAUSE, self._sent * 30 / _REQUESTS_A_MINUTE)
-        runs = [each.run for each in self._reader.ledger.followed()]
+        runs = [each.run for each in self._reader.commit_state.followed()]
         busy = (
             any(each.state in ACTIVE for each in runs)
             or any(each.state in ACTIVE for each in snapshot.checks)
@@ -301,10 +301,10 @@ class Poller:
     async def refresh(self) -> None:
         """The user asks for it, perhaps having logged in again."""
         client = self._api.client
-        if (self._sources.failing or client.anonymous) and await client.link.renew_token():
+        if (self._sources.failing or client.anonymous) and await client.session.renew_token():
             self._sources.forget_refusals()
             self._rules.forget_refusals()
-        client.link.retry_refused_token()
+        client.session.retry_refused_token()
         self._thorough = True
         self._woken.set()
 
@@ -340,7 +340,7 @@ class Poller:
                 await self._clock.wait(self._focus_moved, pause)
 
     def _wants_steps(self) -> bool:
-        known = self._reader.ledger.find_job(self._focus) if self._focus else None
+        known = self._reader.commit_state.find_job(self._focus) if self._focus else None
         if not known or known[1].origin is not Origin.JOB or self._quota.spendable() < 2 * self._cost:
             return False
         tracked, job = known

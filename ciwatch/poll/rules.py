@@ -49,10 +49,10 @@ class RulesReader:
             for kind, reading in self._kinds.items()
             if again or kind not in accounts.read | accounts.unreadable
         )
-        flaw: CiwatchError | None = next(iter(accounts.failing.values()), None)
+        error: CiwatchError | None = next(iter(accounts.failing.values()), None)
         sources.unsettle(RULES)
-        if flaw or accounts.read == self._kinds.keys():
-            sources.record(RULES, flaw)
+        if error or accounts.read == self._kinds.keys():
+            sources.record(RULES, error)
         elif accounts.read | accounts.unreadable == self._kinds.keys():
             sources.unreadable.add(RULES)
 

@@ -33,25 +33,25 @@ class Sources:
         reading: Callable[[], Awaitable[CiwatchError | None]],
         closed_by: tuple[type[CiwatchError], ...] = (),
     ) -> None:
-        """`reading` gives the flaw in what it read, if any. `closed_by` are a token's lasting refusals."""
+        """`reading` returns the error in what it read, if any. `closed_by` are a token's lasting refusals."""
         try:
-            flaw = await reading()
+            error = await reading()
             self._ever_read.add(name)
-        except CiwatchError as error:
-            flaw = error
+        except CiwatchError as failure:
+            error = failure
         # A refusal of what could be read before is no reason to do without it.
-        if isinstance(flaw, closed_by) and name not in self._ever_read:
+        if isinstance(error, closed_by) and name not in self._ever_read:
             self.unsettle(name)
             self._refusals[name] += 1
             if self._refusals[name] >= REFUSALS_TO_BELIEVE:
                 self.unreadable.add(name)
         else:
-            self.record(name, flaw)
+            self.record(name, error)
 
-    def record(self, name: str, flaw: CiwatchError | None) -> None:
+    def record(self, name: str, error: CiwatchError | None) -> None:
         self.unsettle(name)
-        if flaw:
-            self.failing[name] = flaw
+        if error:
+            self.failing[name] = error
         else:
             self.read.add(name)
 

@@ -3,29 +3,29 @@
 import json
 from typing import Any
 
-from ciwatch.insight.annotations import merge_annotations
-from ciwatch.insight.blame.judgement import OnBase
-from ciwatch.insight.blame.ruling import Blame
-from ciwatch.insight.blockers import blockers, unjudged_rules
-from ciwatch.insight.board import Board
-from ciwatch.insight.broken_tests import blame_of
-from ciwatch.insight.causes import Cause
-from ciwatch.insight.findings import Finding
-from ciwatch.insight.forecast import slowness, usual_for
-from ciwatch.insight.groups import Cell, Group, run_state
-from ciwatch.insight.merging import MergeState
-from ciwatch.insight.pushes import SincePush
-from ciwatch.insight.saved import Saved
-from ciwatch.insight.timing import job_seconds, totals
+from ciwatch.blame.judgement import OnBase
+from ciwatch.blame.ruling import Blame
+from ciwatch.checks.groups import JobGroup, JobView, run_state
+from ciwatch.checks.timing import job_seconds, totals
+from ciwatch.diagnose.finding import Finding
+from ciwatch.diagnose.saved import Saved
 from ciwatch.model.changes import Change
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.runs import Origin, Run
 from ciwatch.model.state import State
 from ciwatch.model.topics import ARTIFACTS
-from ciwatch.present import failures
-from ciwatch.present.inbox import Line, lines_of
-from ciwatch.present.summary import notices, queue_failure
+from ciwatch.triage.annotations import merge_annotations
+from ciwatch.triage.blockers import blockers, unjudged_rules
+from ciwatch.triage.board import Board
+from ciwatch.triage.broken_tests import blame_of
+from ciwatch.triage.causes import Cause
+from ciwatch.triage.forecast import slowness, typical_duration
+from ciwatch.triage.merging import MergeState
+from ciwatch.triage.pushes import SincePush
 from ciwatch.watch.inbox import Inbox
+from ciwatch.wording import failures
+from ciwatch.wording.inbox import InboxLine, lines_of
+from ciwatch.wording.summary import notices, queue_failure
 
 SCHEMA = 1
 _Object = dict[str, Any]
@@ -34,7 +34,9 @@ _Object = dict[str, Any]
 def json_report(board: Board, now: float) -> str:
     snapshot, subject = board.snapshot, board.snapshot.subject
     checks = [
-        cell for cell in board.cells() if cell.run is None and cell.job.origin is not Origin.PLACEHOLDER
+        job_view
+        for job_view in board.job_views()
+        if job_view.run is None and job_view.job.origin is not Origin.PLACEHOLDER
     ]
     report = {
         "schema": SCHEMA,
@@ -60,7 +62,12 @@ def json_report(board: Board, now: float) -> str:
         "notices": [text for text, _ in notices(board, now)],
         "runs": [_run(group, run, board, now) for group in board.deciding for run in group.runs],
         "checks": [
-            *(_check(cell.job.id, cell.job.name, cell.state, cell.job.url, cell.required) for cell in checks),
+            *(
+                _check(
+                    job_view.job.id, job_view.job.name, job_view.state, job_view.job.url, job_view.required
+                )
+                for job_view in checks
+            ),
             *(_check(None, name, State.EXPECTED, "", True) for name in board.unreported),
         ],
         "annotations": [
@@ -70,12 +77,12 @@ def json_report(board: Board, now: float) -> str:
                 "path": each.annotation.path,
                 "line": each.annotation.line,
                 "count": each.count,
-                "jobs": _ids(each.cells),
+                "jobs": _ids(each.job_views),
             }
             for each in merge_annotations(board)
         ],
         "causes": [_cause(cause, board) for cause in board.causes],
-        "tests": [_test(each.test, each.cells, each.blame) for each in board.tests],
+        "tests": [_test(each.test, each.job_views, each.blame) for each in board.tests],
         "merge": _merge(board),
         "since_last_push": _since_last_push(board.since_last_push) if board.since_last_push else None,
     }
@@ -97,7 +104,7 @@ def json_saved(saved: Saved) -> str:
 
 
 def json_inbox(inbox: Inbox) -> str:
-    def pull_request(line: Line) -> _Object:
+    def pull_request(line: InboxLine) -> _Object:
         entry, pull = line.entry, line.entry.listed.facts.pull
         return {
             "repository": pull.base_repository,
@@ -132,14 +139,14 @@ def _merge(board: Board) -> _Object | None:
     }
 
 
-def _test(test: FailedTest, cells: tuple[Cell, ...], blame: Blame) -> _Object:
+def _test(test: FailedTest, job_views: tuple[JobView, ...], blame: Blame) -> _Object:
     return {
         "name": test.name,
         "outcome": test.outcome,
         "message": test.message,
         "path": test.path,
         "line": test.line,
-        "jobs": _ids(cells),
+        "jobs": _ids(job_views),
         "blame": blame,
         "reproduce": failures.command_of([test]),
     }
@@ -147,7 +154,10 @@ def _test(test: FailedTest, cells: tuple[Cell, ...], blame: Blame) -> _Object:
 
 def _since_last_push(since: SincePush) -> _Object:
     lists = {"fixed": since.fixed, "still_failing": since.still_failing, "newly_failing": since.newly_failing}
-    return {"sha": since.sha, **{name: list(map(failures.job_label, cells)) for name, cells in lists.items()}}
+    return {
+        "sha": since.sha,
+        **{name: list(map(failures.job_label, job_views)) for name, job_views in lists.items()},
+    }
 
 
 def _scope(board: Board) -> _Object:
@@ -161,13 +171,17 @@ def _scope(board: Board) -> _Object:
     }
 
 
-def _ids(cells: tuple[Cell, ...]) -> list[int]:
-    return [cell.job.id for cell in cells if cell.job.origin is not Origin.PLACEHOLDER]
+def _ids(job_views: tuple[JobView, ...]) -> list[int]:
+    return [job_view.job.id for job_view in job_views if job_view.job.origin is not Origin.PLACEHOLDER]
 
 
-def _run(group: Group, run: Run, board: Board, now: float) -> _Object:
-    cells = [cell for cell in group.cells if cell.run is run and cell.job.origin is not Origin.PLACEHOLDER]
-    own = {group.positions[cell.key] for cell in cells}
+def _run(group: JobGroup, run: Run, board: Board, now: float) -> _Object:
+    job_views = [
+        job_view
+        for job_view in group.job_views
+        if job_view.run is run and job_view.job.origin is not Origin.PLACEHOLDER
+    ]
+    own = {group.positions[job_view.key] for job_view in job_views}
     families = [kept for family in group.families if len((kept := family.among(own)).members) > 1]
     return {
         "id": run.id,
@@ -176,35 +190,35 @@ def _run(group: Group, run: Run, board: Board, now: float) -> _Object:
         "attempt": run.attempt,
         "state": run_state(run),
         "url": run.url,
-        "run_seconds": int(totals([run], board.details, now).job),
-        "jobs": [_job(cell, board, now) for cell in cells],
+        "run_seconds": int(totals([run], board.fetched, now).job),
+        "jobs": [_job(job_view, board, now) for job_view in job_views],
         "matrices": [
             {
                 "title": family.title,
                 "axes": [{"name": axis.name, "values": list(axis.values)} for axis in family.axes],
-                "jobs": [group.cells[member.index].job.id for member in family.members],
+                "jobs": [group.job_views[member.index].job.id for member in family.members],
             }
             for family in families
         ],
         "artifacts": [
             {"name": each.name, "bytes": each.size, "digest": each.digest, "expired": each.expired}
-            for each in board.details.found(ARTIFACTS, run.id) or ()
+            for each in board.fetched.found(ARTIFACTS, run.id) or ()
         ],
     }
 
 
-def _job(cell: Cell, board: Board, now: float) -> _Object:
-    seconds, usual = job_seconds(cell.job, now), usual_for(cell, board.details)
-    slow = slowness(cell, board.details, now)
+def _job(job_view: JobView, board: Board, now: float) -> _Object:
+    seconds, usual = job_seconds(job_view.job, now), typical_duration(job_view, board.fetched)
+    slow = slowness(job_view, board.fetched, now)
     return {
-        "id": cell.job.id,
-        "name": cell.job.name,
-        "state": cell.state,
+        "id": job_view.job.id,
+        "name": job_view.job.name,
+        "state": job_view.state,
         "seconds": None if seconds is None else int(seconds),
-        "url": cell.job.url,
-        "passed_on_retry": cell.passed_on_retry,
-        "allowed_to_fail": cell.allowed_to_fail,
-        "required": cell.required,
+        "url": job_view.job.url,
+        "passed_on_retry": job_view.passed_on_retry,
+        "allowed_to_fail": job_view.allowed_to_fail,
+        "required": job_view.required,
         "usual_seconds": round(usual.seconds) if usual else None,
         "slow": slow is not None,
         "slow_step": slow.step[0] if slow and slow.step else None,
@@ -217,7 +231,7 @@ def _check(check_id: int | None, name: str, state: State, url: str, required: bo
 
 def _cause(cause: Cause, board: Board) -> _Object:
     return _cause_fields(cause.finding, failures.changes_of(cause)) | {
-        "jobs": _ids(cause.cells),
+        "jobs": _ids(cause.job_views),
         "pattern": cause.pattern,
         "base": cause.judgement.base,
         "consequence": cause.consequence,

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from itertools import groupby
 from urllib.parse import quote
 
-from ciwatch.insight.blame.ruling import Blame
-from ciwatch.insight.board import Board
-from ciwatch.insight.causes import Cause
-from ciwatch.insight.findings import Finding
-from ciwatch.insight.saved import Saved
+from ciwatch.blame.ruling import Blame
+from ciwatch.diagnose.finding import Finding
+from ciwatch.diagnose.saved import Saved
 from ciwatch.model.text import plural, shorten, to_ascii
 from ciwatch.model.values import Value
-from ciwatch.present import failures, summary
-from ciwatch.present.inbox import SECTIONS, lines_of, notices_of, title_of
-from ciwatch.present.marks import text_of
+from ciwatch.triage.board import Board
+from ciwatch.triage.causes import Cause
 from ciwatch.watch.inbox import Inbox
+from ciwatch.wording import failures, summary
+from ciwatch.wording.inbox import SECTIONS, lines_of, notices_of, title_of
+from ciwatch.wording.marks import text_of
 
 _JOBS_LINKED = 5
 _CAUSES_UP_FRONT = 5
@@ -69,16 +69,16 @@ def markdown_report(board: Board, now: float, *, only_ascii: bool = False) -> st
     blocks = [f"**{verdict[0]}**{text_of(counts)} · {subject} at {quoter.code(snapshot.subject.sha[:7])}"]
     # What qualifies the verdict is never folded away.
     blocks += filter(None, ("\n".join(items), "\\\n".join(notices)))
-    details = [markdown_cause(cause, board, only_ascii=only_ascii) for cause in causes[:_CAUSES_SHOWN]]
-    if details:
-        blocks += ["<details><summary>Tests, excerpts and evidence</summary>", *details, "</details>"]
+    fetched = [markdown_cause(cause, board, only_ascii=only_ascii) for cause in causes[:_CAUSES_SHOWN]]
+    if fetched:
+        blocks += ["<details><summary>Tests, excerpts and evidence</summary>", *fetched, "</details>"]
     return "\n\n".join(blocks)
 
 
 def _item(cause: Cause, board: Board, quoter: _Quoter) -> str:
     label = failures.blame_label(cause.blame, board.snapshot)[0]
     blame = f"**{quoter.code(label) if cause.blame is Blame.BASE else label}** " if cause.is_failure else ""
-    where = quoter.link(failures.reach(cause.cells, board), cause.cells[0].job.url)
+    where = quoter.link(failures.reach(cause.job_views, board), cause.job_views[0].job.url)
     return f"- {blame}{quoter.code(shorten(failures.brief(cause.finding), 120))} in {where}"
 
 
@@ -90,8 +90,11 @@ def markdown_cause(cause: Cause, board: Board, *, only_ascii: bool = False) -> s
         " ".join(map(quoter.code, filter(None, facts))),
     ]
     blocks += _account(cause.finding, quoter) if cause.is_failure else []
-    links = [quoter.link(failures.job_label(cell), cell.job.url) for cell in cause.cells[:_JOBS_LINKED]]
-    more = len(cause.cells) - _JOBS_LINKED
+    links = [
+        quoter.link(failures.job_label(job_view), job_view.job.url)
+        for job_view in cause.job_views[:_JOBS_LINKED]
+    ]
+    more = len(cause.job_views) - _JOBS_LINKED
     blocks.append(f"In {', '.join(links)}" + (f" and {more:,} more" if more > 0 else ""))
     return "\n\n".join(filter(None, blocks))
 

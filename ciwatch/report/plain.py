@@ -5,22 +5,22 @@ from itertools import groupby
 
 from rich.cells import cell_len, set_cell_size
 
-from ciwatch.insight.annotations import merge_annotations
-from ciwatch.insight.board import Board
-from ciwatch.insight.broken_tests import blame_of
-from ciwatch.insight.causes import Cause
-from ciwatch.insight.findings import Finding
-from ciwatch.insight.forecast import slow_jobs
-from ciwatch.insight.saved import Saved
+from ciwatch.diagnose.finding import Finding
+from ciwatch.diagnose.saved import Saved
+from ciwatch.grid import Density, lay_out
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.text import plural, shorten
-from ciwatch.present import failures, summary
-from ciwatch.present.failures import job_label
-from ciwatch.present.grid import paint, section_of
-from ciwatch.present.inbox import SECTIONS, lines_of, notices_of, title_of
-from ciwatch.present.layout import Density, lay_out
-from ciwatch.present.marks import LEVEL_MARKS, NOTICE_MARK, mark_of, text_of
+from ciwatch.triage.annotations import merge_annotations
+from ciwatch.triage.board import Board
+from ciwatch.triage.broken_tests import blame_of
+from ciwatch.triage.causes import Cause
+from ciwatch.triage.forecast import slow_jobs
 from ciwatch.watch.inbox import Inbox
+from ciwatch.wording import failures, summary
+from ciwatch.wording.failures import job_label
+from ciwatch.wording.grid import paint, section_of
+from ciwatch.wording.inbox import SECTIONS, lines_of, notices_of, title_of
+from ciwatch.wording.marks import LEVEL_MARKS, NOTICE_MARK, mark_of, text_of
 
 _WIDTH = 100
 _TITLE_WIDTH = 36
@@ -37,7 +37,7 @@ def plain_report(board: Board, now: float, *, only_ascii: bool = False) -> str:
         lines += ["", *_cause(cause, board, only_ascii)]
     if board.groups:
         sheet = lay_out([section_of(group) for group in board.groups], _WIDTH, Density.FULL)
-        lines += ["", *(text_of(paint(line, board.groups, board.details, now)) for line in sheet.lines)]
+        lines += ["", *(text_of(paint(line, board.groups, board.fetched, now)) for line in sheet.lines)]
     if len(slow := slow_jobs(board, now)) > 1:
         lines += ["", "Slow", *(f"  {failures.slow_sentence(each)}" for each in slow[:_ANNOTATIONS_SHOWN])]
     in_files = [each for each in merge_annotations(board) if each.annotation.path]
@@ -58,7 +58,7 @@ def parting_summary(board: Board, now: float) -> str:
     causes = [cause for cause in board.causes if cause.is_failure]
     lines = [
         f"  {failures.blame_label(cause.blame, board.snapshot)[0]}: "
-        f"{shorten(failures.brief(cause.finding), _WIDTH - 24)} ({plural(len(cause.cells), 'job')})"
+        f"{shorten(failures.brief(cause.finding), _WIDTH - 24)} ({plural(len(cause.job_views), 'job')})"
         for cause in causes[:_CAUSES_AT_EXIT]
     ]
     return "\n".join([*_head(board, now), *lines, summary.subject_url(board.snapshot)])
@@ -121,7 +121,7 @@ def _cause(cause: Cause, board: Board, only_ascii: bool) -> Iterator[str]:
         blame = blame_of(test, cause)
         return "" if blame is cause.blame else f"({failures.blame_label(blame, board.snapshot)[0]}) "
 
-    yield f"{mark_of(cause.cells[0])[0]} {failures.brief(cause.finding)}"
+    yield f"{mark_of(cause.job_views[0])[0]} {failures.brief(cause.finding)}"
     if cause.is_failure:
         sentences = (
             *failures.evidence(cause, board.snapshot),
@@ -132,16 +132,18 @@ def _cause(cause: Cause, board: Board, only_ascii: bool) -> Iterator[str]:
         yield from (f"  {sentence}" for sentence in sentences if sentence)
         yield from _account(cause.finding, label_of, only_ascii)
         yield from (
-            f"  in {job_label(cell)}" + (" (required)" if cell.required else "")
-            for cell in cause.cells[:_JOBS_NAMED]
+            f"  in {job_label(job_view)}" + (" (required)" if job_view.required else "")
+            for job_view in cause.job_views[:_JOBS_NAMED]
         )
-        if len(cause.cells) > _JOBS_NAMED:
-            yield f"  and {len(cause.cells) - _JOBS_NAMED} more"
+        if len(cause.job_views) > _JOBS_NAMED:
+            yield f"  and {len(cause.job_views) - _JOBS_NAMED} more"
     else:
         yield "  in " + (
-            job_label(cause.cells[0]) if len(cause.cells) == 1 else plural(len(cause.cells), "job")
+            job_label(cause.job_views[0])
+            if len(cause.job_views) == 1
+            else plural(len(cause.job_views), "job")
         )
-    if url := cause.cells[0].job.url:
+    if url := cause.job_views[0].job.url:
         yield f"  {url}"
 
 

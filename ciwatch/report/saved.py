@@ -1,6 +1,6 @@
 """The report on a saved log."""
 
-from ciwatch.insight.saved import Saved
+from ciwatch.diagnose.saved import Saved
 from ciwatch.report.as_json import json_saved
 from ciwatch.report.markdown import markdown_saved
 from ciwatch.report.plain import plain_saved

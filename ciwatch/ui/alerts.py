@@ -1,13 +1,13 @@
 """Decides when to ring: on the first real failure and when everything has ended, once each."""
 
+from ciwatch.checks.confirmation import unconfirmed_reasons
 from ciwatch.github.pulls import Role
-from ciwatch.insight.board import Board
-from ciwatch.insight.doubts import doubts
-from ciwatch.insight.merging import MergeState
 from ciwatch.model.state import State, Verdict
-from ciwatch.present.marks import text_of
-from ciwatch.present.summary import subject_name, verdict_line
+from ciwatch.triage.board import Board
+from ciwatch.triage.merging import MergeState
 from ciwatch.watch.inbox import Entry, Key
+from ciwatch.wording.marks import text_of
+from ciwatch.wording.summary import subject_name, verdict_line
 
 _RUNS_ARE_LISTED_WITHIN = 30.0
 _MERGE_NEWS = {
@@ -36,7 +36,11 @@ class Alerts:
             return None
         if board.snapshot.merge_facts is None and merge.state is not MergeState.MERGED:
             return None
-        if merge.state not in _MERGE_NEWS and before is MergeState.READY and any(doubts(board.snapshot)):
+        if (
+            merge.state not in _MERGE_NEWS
+            and before is MergeState.READY
+            and any(unconfirmed_reasons(board.snapshot))
+        ):
             # It is only unconfirmed, as after a sleep, so its confirmation will be no news.
             return None
         self._merge_state = merge.state
@@ -70,7 +74,7 @@ class Alerts:
         name = subject_name(snapshot.subject)
         if end_is_new:
             return f"{name}: {text_of(verdict_line(board))}"
-        return f"{name}: {failures[0].cells[0].job.name} failed" if failure_is_new else None
+        return f"{name}: {failures[0].job_views[0].job.name} failed" if failure_is_new else None
 
 
 class InboxAlerts:

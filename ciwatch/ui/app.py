@@ -10,15 +10,12 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Label
 
-from ciwatch.actions.dispatcher import Outcome
-from ciwatch.insight.board import Board
-from ciwatch.lookups.interest import SCREEN
+from ciwatch.actions.dispatcher import WriteOutcome
+from ciwatch.fetch.interest import SCREEN
 from ciwatch.model.text import plural
-from ciwatch.present.inbox import title_of
-from ciwatch.present.marks import text_of
-from ciwatch.present.summary import subject_name, verdict_line
 from ciwatch.report.plain import parting_summary
 from ciwatch.target.parse import Target
+from ciwatch.triage.board import Board
 from ciwatch.ui import keys, terminal
 from ciwatch.ui.alerts import Alerts, InboxAlerts
 from ciwatch.ui.base_app import BaseApp
@@ -31,6 +28,9 @@ from ciwatch.ui.settings import Settings
 from ciwatch.watch.inbox import Inbox
 from ciwatch.watch.watch import Watch
 from ciwatch.watch.watcher import Watcher
+from ciwatch.wording.inbox import title_of
+from ciwatch.wording.marks import text_of
+from ciwatch.wording.summary import subject_name, verdict_line
 
 _NOT_SENT = "The order for {} was still waiting, and was not sent."
 
@@ -102,7 +102,7 @@ class WatchApp(BaseApp):
         await self._push(screen, end)
         follow(screen, watch, partial(self._announce, screen, Alerts()))
 
-    def _tell_outcomes(self, outcomes: Sequence[Outcome]) -> None:
+    def _tell_outcomes(self, outcomes: Sequence[WriteOutcome]) -> None:
         """Show them as one message, bad news first, since each message takes the place of the one before."""
         ordered = sorted(outcomes, key=lambda each: not each.failed)
         text = " ".join(each.text for each in ordered)

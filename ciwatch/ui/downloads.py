@@ -10,9 +10,9 @@ from textual.signal import Signal
 from ciwatch.model.errors import CiwatchError, UsageError
 from ciwatch.model.runs import Artifact
 from ciwatch.model.text import plural
-from ciwatch.present.summary import describe_saved
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.watch.watch import Watch
+from ciwatch.wording.summary import describe_saved
 
 _AT_ONCE = 2
 _GROUP = "downloads"

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from ciwatch.lookups.source import SnippetAt
+from ciwatch.fetch.source import SnippetAt
 from ciwatch.model.errors import UsageError
 from ciwatch.model.excerpt import Location
 from ciwatch.ui import desktop

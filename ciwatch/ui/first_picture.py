@@ -9,14 +9,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from ciwatch.insight.board import Board
 from ciwatch.model.text import clean, to_ascii
-from ciwatch.present import summary
-from ciwatch.present.marks import text_of
 from ciwatch.target.parse import Target
+from ciwatch.triage.board import Board
 from ciwatch.ui.terminal import ENTER_FULL_SCREEN, LEAVE_FULL_SCREEN
-from ciwatch.watch.memory import lasting_part
+from ciwatch.watch.snapshot_cache import lasting_part
 from ciwatch.watch.watcher import Watcher
+from ciwatch.wording import summary
+from ciwatch.wording.marks import text_of
 
 _KEEP_PAUSE = 60.0
 _DIM, _PLAIN = "\x1b[2m", "\x1b[0m"
@@ -32,7 +32,7 @@ class _Kept(NamedTuple):
 
 class FirstPicture:
     def __init__(self, watcher: Watcher, target: Target | None, *, only_ascii: bool) -> None:
-        self._shelf = watcher.link.shelf
+        self._token_cache = watcher.session.token_cache
         self._clock = watcher.clock
         self._key = target and ("picture", lasting_part(target), watcher.options.scope)
         self._only_ascii = only_ascii
@@ -45,7 +45,7 @@ class FirstPicture:
         size = shutil.get_terminal_size()
         # A Windows console may not read escape sequences until Textual has set it up.
         can_show = self._key and sys.platform != "win32"
-        kept = self._shelf.get((self._key, *size), _Kept) if can_show else None
+        kept = self._token_cache.get((self._key, *size), _Kept) if can_show else None
         if kept is None:
             yield
             return
@@ -74,13 +74,13 @@ class FirstPicture:
         """`body` is the screen without its header, which is where a verdict is given."""
         snapshot = board.snapshot
         # On screen a secret may be cut or wrapped, and the shelf would not know it again.
-        if self._shelf.has_refused_a_secret:
+        if self._token_cache.has_refused_a_secret:
             return
         if self._key and body and snapshot.checked_at and snapshot.is_worth_remembering:
             title = f"{summary.subject_name(snapshot.subject)}  {summary.subject_title(snapshot)}"
             counts = text_of(summary.unconfirmed_line(board))
             kept = _Kept(title, counts, tuple(body), snapshot.checked_at)
-            self._shelf.put((self._key, *size), kept, snapshot.subject.repository.full_name)
+            self._token_cache.put((self._key, *size), kept, snapshot.subject.repository.full_name)
             self._kept_at = self._clock.now()
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from textual.dom import DOMNode
 
-from ciwatch.insight.board import Board
+from ciwatch.triage.board import Board
 from ciwatch.watch.watch import Watch
 
 # Boards come in bursts while things load. Resting as long as the last one took leaves half the time to keys.

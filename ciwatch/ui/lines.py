@@ -7,7 +7,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from ciwatch.present.marks import Span
+from ciwatch.wording.marks import Span
 
 _CONSOLE = Console(color_system=None)
 _JOINT = re.compile(r"(?<=\w[/\\._:,])(?=\w)")

@@ -7,9 +7,8 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.screen import Screen
 
-from ciwatch.insight.saved import Saved, SavedJob
+from ciwatch.diagnose.saved import Saved, SavedJob
 from ciwatch.model.failed_tests import FailedTests
-from ciwatch.present import failures
 from ciwatch.ui import keys
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.screens.log import FileScreen
@@ -18,6 +17,7 @@ from ciwatch.ui.screens.tests import TestsScreen
 from ciwatch.ui.settings import Settings
 from ciwatch.ui.widgets.canvas import Banner
 from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
+from ciwatch.wording import failures
 
 
 class _JobsScreen(Page):

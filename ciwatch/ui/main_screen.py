@@ -9,11 +9,10 @@ from textual.containers import Horizontal
 from textual.message import Message
 from textual.widgets import ContentSwitcher, Label, Tab, Tabs
 
-from ciwatch.actions import orders
-from ciwatch.actions.orders import Order
-from ciwatch.insight.board import Board
-from ciwatch.insight.endings import Kind
-from ciwatch.lookups.interest import EVIDENCE
+from ciwatch.actions import writes
+from ciwatch.actions.writes import WriteRequest
+from ciwatch.diagnose.endings import EndingKind
+from ciwatch.fetch.interest import EVIDENCE
 from ciwatch.model.errors import UsageError
 from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Job, Run
@@ -21,6 +20,7 @@ from ciwatch.model.state import State
 from ciwatch.model.topics import ARTIFACTS, REPLACEMENTS
 from ciwatch.report.markdown import markdown_report
 from ciwatch.target.parse import Target, target_of
+from ciwatch.triage.board import Board
 from ciwatch.ui import keys
 from ciwatch.ui.downloads import Downloads
 from ciwatch.ui.following import follow
@@ -144,7 +144,7 @@ class MainScreen(Page):
         board = self.state.board
         count = {
             "problems": sum(not cause.consequence for cause in board.causes),
-            "artifacts": sum(len(board.details.found(ARTIFACTS, run.id) or ()) for run in board.runs),
+            "artifacts": sum(len(board.fetched.found(ARTIFACTS, run.id) or ()) for run in board.runs),
         }.get(name)
         return f"{list(self._tabs).index(name) + 1} {name.title()}" + (f" ({count})" if count else "")
 
@@ -182,8 +182,8 @@ class MainScreen(Page):
                     for run in board.runs
                 ),
             ),
-            (keys.NEWER_RUN, any(cause.finding.kind is Kind.SUPERSEDED for cause in board.causes)),
-            (keys.REFRESH, board.snapshot.failing or board.snapshot.allowance.resumes_at),
+            (keys.NEWER_RUN, any(cause.finding.kind is EndingKind.SUPERSEDED for cause in board.causes)),
+            (keys.REFRESH, board.snapshot.failing or board.snapshot.rate_limit.resumes_at),
         ]
         return [
             *(key for key, applies in urgent if applies and key is not self.way_out),
@@ -275,8 +275,13 @@ class MainScreen(Page):
             self.state.marked = found
 
         await self._show_job_list()
-        cells = [cell for group in self.state.groups for cell in group.cells if self.state.admits(cell)]
-        self.app.push_screen(SearchScreen(self.watched, cells, mark), lambda _: self.tab.changed())
+        job_views = [
+            job_view
+            for group in self.state.groups
+            for job_view in group.job_views
+            if self.state.admits(job_view)
+        ]
+        self.app.push_screen(SearchScreen(self.watched, job_views, mark), lambda _: self.tab.changed())
 
     def action_evidence(self) -> None:
         self.watched.want("evidence", EVIDENCE)
@@ -290,39 +295,50 @@ class MainScreen(Page):
         self.post_message(self.ListWanted())
 
     def action_newer_run(self) -> None:
-        board, chosen = self.state.board, self.tab.selection.cell
-        cells = [
-            cell for cause in board.causes if cause.finding.kind is Kind.SUPERSEDED for cell in cause.cells
+        board, chosen = self.state.board, self.tab.selection.job_view
+        job_views = [
+            job_view
+            for cause in board.causes
+            if cause.finding.kind is EndingKind.SUPERSEDED
+            for job_view in cause.job_views
         ]
-        runs = [cell.run for cell in sorted(cells, key=lambda cell: cell is not chosen) if cell.run]
+        runs = [
+            job_view.run
+            for job_view in sorted(job_views, key=lambda job_view: job_view is not chosen)
+            if job_view.run
+        ]
         if not runs:
             raise UsageError("No run here was superseded by a newer one.")
-        lookup = board.details.get(REPLACEMENTS, runs[0].id)
+        lookup = board.fetched.get(REPLACEMENTS, runs[0].id)
         if not lookup or not lookup.value:
             raise UsageError((lookup and lookup.reason) or "Still looking for the newer run; press u again.")
         newer = Target(self.watched.repository, run=lookup.value.id)
-        self._switch(orders.name_of(lookup.value), newer, target_of(board.snapshot.subject))
+        self._switch(writes.name_of(lookup.value), newer, target_of(board.snapshot.subject))
 
     def action_rerun(self) -> None:
         marked = self.state.marked
-        self._ask("Re-run?", lambda board, run, job: orders.rerun_choices(board, run, job, marked))
+        self._ask("Re-run?", lambda board, run, job: writes.rerun_choices(board, run, job, marked))
 
     def action_cancel(self) -> None:
         ignored = self.watched.dispatcher.ignored_cancels
-        self._ask("Stop the run?", lambda board, run, job: orders.cancel_choices(board, run, ignored))
+        self._ask("Stop the run?", lambda board, run, job: writes.cancel_choices(board, run, ignored))
 
     def action_approve(self) -> None:
-        self._ask("Approve?", lambda board, run, job: orders.approve_choices(board))
+        self._ask("Approve?", lambda board, run, job: writes.approve_choices(board))
 
-    def _ask(self, title: str, choices: Callable[[Board, Run | None, Job | None], list[Order]]) -> None:
+    def _ask(
+        self, title: str, choices: Callable[[Board, Run | None, Job | None], list[WriteRequest]]
+    ) -> None:
         chosen = self.tab.selection
 
-        def choices_on(board: Board) -> list[Order]:
+        def choices_on(board: Board) -> list[WriteRequest]:
             # By the cursor's key, so that it is about the latest attempt even while history is shown.
             group = board.group(chosen.group.key) if chosen.group else None
-            cell = board.cell(chosen.cell.key) if chosen.cell else None
+            job_view = board.job_view(chosen.job_view.key) if chosen.job_view else None
             return choices(
-                board, cell.run if cell else group.run if group else None, cell.job if cell else None
+                board,
+                job_view.run if job_view else group.run if group else None,
+                job_view.job if job_view else None,
             )
 
         self.app.push_screen(QuestionScreen(self, self.watched, title, choices_on))

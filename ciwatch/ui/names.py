@@ -1,11 +1,11 @@
 """Short job names for a narrow column."""
 
-from ciwatch.insight.groups import Group
+from ciwatch.checks.groups import JobGroup
 
 _SHORT_ENOUGH = 28
 
 
-def short_names(group: Group) -> tuple[str, ...]:
+def short_names(group: JobGroup) -> tuple[str, ...]:
     """A long name in a grid is cut down to what tells it apart."""
     names, families = group.names, group.families
     short = list(names)

@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ciwatch.insight.board import Board, earlier_version, versions
-from ciwatch.insight.groups import Cell, Group
+from ciwatch.checks.groups import JobGroup, JobView
 from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Run
 from ciwatch.model.state import GREEN, State
 from ciwatch.model.topics import EXCERPTS
+from ciwatch.triage.board import Board, earlier_version, versions
 
 _FOLDED_AWAY = 10**9
 
@@ -45,7 +45,7 @@ class ViewState(Struct):
     marked: frozenset[JobKey] = frozenset()
     # By group: the earlier run and attempt that stands in its place.
     viewing: dict[str, tuple[Run, int]] = field(default_factory=dict)
-    groups: tuple[Group, ...] = ()
+    groups: tuple[JobGroup, ...] = ()
     _has_settled: bool = False
 
     def take(self, board: Board, now: float) -> None:
@@ -60,68 +60,72 @@ class ViewState(Struct):
         if not self.touched:
             self._place_cursor()
 
-    def _version_shown(self, group: Group) -> Group:
+    def _version_shown(self, group: JobGroup) -> JobGroup:
         chosen = self.viewing.get(group.key)
         return (earlier_version(self.board, group, *chosen) if chosen else None) or group
 
     def _place_cursor(self) -> None:
         board = self.board
         if job_id := board.snapshot.subject.job_id:
-            for cell in (cell for group in self.groups for cell in group.cells):
-                if job_id in (cell.job.id, cell.original and cell.original.id):
-                    self.cursor = cell.key
+            for job_view in (job_view for group in self.groups for job_view in group.job_views):
+                if job_id in (job_view.job.id, job_view.original and job_view.original.id):
+                    self.cursor = job_view.key
                     return
         present = board.cause_of.get(self.cursor) if self.cursor else None
         # Once it rests on a failure that has been read and not excused, a later one does not pull it away.
-        is_news = present and present.is_failure and present.cells[0].run and not present.blame.is_excuse
+        is_news = present and present.is_failure and present.job_views[0].run and not present.blame.is_excuse
         stays = self._has_settled and is_news
         self._has_settled = bool(
             stays
             or (
                 board.snapshot.polls
                 and not any(each.finding.loading or each.judgement.ruling.loading for each in board.causes)
-                and board.details.table(EXCERPTS)
+                and board.fetched.table(EXCERPTS)
             )
         )
         if board.causes and not stays:
-            self.cursor = board.causes[0].cells[0].key
-        elif not board.causes and not (self.cursor and board.cell(self.cursor) and board.active):
-            self.cursor = next((cell.key for cell in board.cells() if cell.state is State.BLOCKED), None)
+            self.cursor = board.causes[0].job_views[0].key
+        elif not board.causes and not (self.cursor and board.job_view(self.cursor) and board.active):
+            self.cursor = next(
+                (job_view.key for job_view in board.job_views() if job_view.state is State.BLOCKED), None
+            )
 
-    def group(self, key: str) -> Group | None:
+    def group(self, key: str) -> JobGroup | None:
         return next((group for group in self.groups if group.key == key), None)
 
-    def cell(self, key: JobKey | None) -> Cell | None:
+    def job_view(self, key: JobKey | None) -> JobView | None:
         group = self.group(key.group) if key else None
-        return group.cell(key) if group and key else None
+        return group.job_view(key) if group and key else None
 
     @property
     def is_filtered(self) -> bool:
         return bool(self.words.strip()) or self.narrowing is not Narrowing.ALL
 
-    def admits(self, cell: Cell) -> bool:
-        if self.narrowing is Narrowing.NOT_GREEN and cell.state in GREEN:
+    def admits(self, job_view: JobView) -> bool:
+        if self.narrowing is Narrowing.NOT_GREEN and job_view.state in GREEN:
             return False
-        if self.narrowing is Narrowing.REQUIRED and not cell.required:
+        if self.narrowing is Narrowing.REQUIRED and not job_view.required:
             return False
         return not self.words or has_words(
-            f"{cell.run.workflow if cell.run else ''} {cell.job.name}", self.words
+            f"{job_view.run.workflow if job_view.run else ''} {job_view.job.name}", self.words
         )
 
     def go_to(self, key: JobKey) -> None:
         """Takes away whatever hides the job."""
         self.viewing.pop(key.group, None)
         self.take(self.board, self.now)
-        if (cell := self.cell(key)) and not self.admits(cell):
+        if (job_view := self.job_view(key)) and not self.admits(job_view):
             self.words, self.narrowing = "", Narrowing.ALL
         self.cursor = key
         self.folded.discard(key.group)
 
     def failures(self) -> list[JobKey]:
         """What `n` visits. Where nothing has failed, that is whatever else keeps the verdict from green."""
-        cells = [cell for group in self.board.groups for cell in group.cells if self.admits(cell)]
+        job_views = [
+            job_view for group in self.board.groups for job_view in group.job_views if self.admits(job_view)
+        ]
         for states in ((State.FAILED,), (State.CANCELLED, State.BLOCKED, State.UNKNOWN)):
-            if keys := [cell.key for cell in cells if cell.state in states]:
+            if keys := [job_view.key for job_view in job_views if job_view.state in states]:
                 return keys
         return []
 

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from ciwatch.present.marks import Span
+from ciwatch.wording.marks import Span
 
 _ROLES = (
     ("Comment", "muted"),

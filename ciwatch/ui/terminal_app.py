@@ -21,8 +21,8 @@ from textual.worker import WorkerFailed
 from ciwatch.model.errors import UsageError
 from ciwatch.model.text import to_ascii
 from ciwatch.ui import terminal
-from ciwatch.ui.look import THEME
 from ciwatch.ui.settings import Settings
+from ciwatch.ui.styles import THEME
 from ciwatch.ui.terminal_io import forgiving_terminal
 
 _SCREENS_BETWEEN_COLLECTIONS = 20

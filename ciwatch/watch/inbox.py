@@ -5,17 +5,17 @@ from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass, field
 from typing import Self
 
+from ciwatch.checks.confirmation import awaits_merge_state, unconfirmed_reasons
+from ciwatch.fetch.interest import INBOX_ROW, SCREEN, Subscription
+from ciwatch.fetch.merging import ListedFacts
 from ciwatch.github.cache import ANY_REPOSITORY
 from ciwatch.github.client import Client
 from ciwatch.github.pulls import Listed, PullList, PullReader
-from ciwatch.insight.board import Board
-from ciwatch.insight.doubts import awaits_merge_state, doubts
-from ciwatch.lookups.interest import INBOX_ROW, SCREEN, Interest
-from ciwatch.lookups.merging import ListedFacts
 from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError, TransientError, UsageError
 from ciwatch.model.state import Verdict
 from ciwatch.model.subject import Repository, Subject
 from ciwatch.model.values import Value, replace
+from ciwatch.triage.board import Board
 from ciwatch.watch.watch import Watch
 from ciwatch.watch.watcher import Watcher
 
@@ -47,7 +47,7 @@ class Entry(Value):
 def _signs(listed: Listed) -> tuple[object, ...]:
     """A new rule changes no check, and shows only in whether GitHub would merge."""
     pull = listed.facts.pull
-    return listed.pulse, pull.merge_status, pull.base_branch
+    return listed.checks_fingerprint, pull.merge_status, pull.base_branch
 
 
 @dataclass(eq=False)
@@ -98,7 +98,7 @@ class Inbox:
         self.trouble = ""
         self.rounds = 0
         self._watcher = watcher
-        self._reader = PullReader(Client(watcher.link))
+        self._reader = PullReader(Client(watcher.session))
         self._list = PullList()
         self._rows: dict[Key, _Row] = {}
         self._changed = asyncio.Event()
@@ -108,7 +108,7 @@ class Inbox:
     async def start(self) -> Self:
         """Raises if there is no first list. The rows are read afterwards."""
         seen = (
-            self._watcher.link.shelf.get(("inbox", self.repository), tuple[PullList, float])
+            self._watcher.session.token_cache.get(("inbox", self.repository), tuple[PullList, float])
             if self._warm
             else None
         )
@@ -128,7 +128,7 @@ class Inbox:
         await asyncio.gather(*map(self._close_row, self._rows.values()))
 
     def now(self) -> float:
-        return self._watcher.link.quota.now()
+        return self._watcher.session.quota.now()
 
     @property
     def notices(self) -> tuple[str, ...]:
@@ -158,10 +158,10 @@ class Inbox:
     async def refresh(self) -> None:
         """The user asks for it, perhaps having logged in again."""
         if self.trouble:
-            await self._watcher.link.renew_token()
+            await self._watcher.session.renew_token()
         for row in self._rows.values():
             row.polled_at = -_LONGEST_REST
-        self._watcher.link.retry_refused_token()
+        self._watcher.session.retry_refused_token()
         self._woken.set()
 
     def open(self, key: Key) -> Watch:
@@ -183,7 +183,7 @@ class Inbox:
                     watch.expire()
                     self._woken.set()
                 # The list may be older than what the watch has seen for itself.
-                watch.want(self, Interest())
+                watch.want(self, Subscription())
 
     def _publish(self) -> None:
         changed, self._changed = self._changed, asyncio.Event()
@@ -219,15 +219,16 @@ class Inbox:
             ):
                 facts = row.listed.facts
                 row.watch.want(
-                    self, Interest((ListedFacts(replace(facts, pull=replace(facts.pull, merge_status=""))),))
+                    self,
+                    Subscription((ListedFacts(replace(facts, pull=replace(facts.pull, merge_status=""))),)),
                 )
             self._publish()
 
     async def _read_list(self) -> None:
-        reader, repository, shelf = self._reader, self.repository, self._watcher.link.shelf
+        reader, repository, token_cache = self._reader, self.repository, self._watcher.session.token_cache
         self._list = await (reader.of_repository(repository) if repository else reader.own())
         self.checked_at, self.trouble = self.now(), ""
-        shelf.put(("inbox", repository), (self._list, self.checked_at), ANY_REPOSITORY)
+        token_cache.put(("inbox", repository), (self._list, self.checked_at), ANY_REPOSITORY)
         was_remembered, self.is_remembered = self.is_remembered, False
         listed = {each.key: each for each in self._list.listed}
         for key, row in list(self._rows.items()):
@@ -242,10 +243,10 @@ class Inbox:
             row.listed = each
             row.watch.listed_counts = {each.facts.pull.sha: each.counts}
             if not row.watch.is_open:
-                row.watch.want(self, Interest((ListedFacts(each.facts),)))
+                row.watch.want(self, Subscription((ListedFacts(each.facts),)))
                 if row.is_outdated:
                     row.watch.expire()
-                elif each.pulse is not None and not row.trouble:
+                elif each.checks_fingerprint is not None and not row.trouble:
                     row.watch.confirm_unchanged()
         self._publish()
 
@@ -280,10 +281,14 @@ class Inbox:
         is_unsettled = (
             board.active
             or row.extra_rounds
-            or any(doubts(board.snapshot))
+            or any(unconfirmed_reasons(board.snapshot))
             or row.watch.dispatcher.has_reruns_to_come
         )
-        is_untold = row.listed.pulse is None or self.trouble or row.listed.facts.queue_position is not None
+        is_untold = (
+            row.listed.checks_fingerprint is None
+            or self.trouble
+            or row.listed.facts.queue_position is not None
+        )
         return bool(row.is_outdated or is_unsettled or is_untold or self._is_rested(row))
 
     async def _poll_rows(self) -> None:
@@ -299,7 +304,7 @@ class Inbox:
         await asyncio.gather(*(work() for _ in range(_POLLS_AT_ONCE)))
 
     async def _poll(self, row: _Row) -> None:
-        row.trouble = _SHORT_OF_QUOTA if self._watcher.link.quota.spendable() < _RESERVE else ""
+        row.trouble = _SHORT_OF_QUOTA if self._watcher.session.quota.spendable() < _RESERVE else ""
         if row.trouble:
             row.watch.expire()
             return

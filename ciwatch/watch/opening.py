@@ -1,33 +1,33 @@
 """Opens what the command line aims at."""
 
-from ciwatch.lookups.interest import SCREEN
+from ciwatch.fetch.interest import SCREEN
 from ciwatch.model.errors import AuthError, NotFoundError
 from ciwatch.model.subject import Repository
-from ciwatch.target.aim import Aim
+from ciwatch.target.launch import LaunchTarget
 from ciwatch.watch.inbox import Inbox
 from ciwatch.watch.watch import Watch
 from ciwatch.watch.watcher import Watcher
 
 
 async def open_inbox(watcher: Watcher, repository: Repository | None, *, warm: bool = False) -> Inbox:
-    if watcher.link.anonymous:
-        advice = watcher.link.credentials.advice
+    if watcher.session.anonymous:
+        advice = watcher.session.credentials.advice
         raise AuthError(
             f"The inbox needs a token; {advice}. Or give a pull request's URL, or try ciwatch --demo."
         )
     return await Inbox(watcher, repository, warm=warm).start()
 
 
-async def open_for_the_screen(watcher: Watcher, aim: Aim) -> Watch | Inbox:
-    if aim.target is None:
-        return await open_inbox(watcher, aim.repository, warm=True)
+async def open_for_the_screen(watcher: Watcher, launch_target: LaunchTarget) -> Watch | Inbox:
+    if launch_target.target is None:
+        return await open_inbox(watcher, launch_target.repository, warm=True)
     try:
-        return await watcher.watch_warm(aim.target, SCREEN)
+        return await watcher.watch_warm(launch_target.target, SCREEN)
     except NotFoundError as missing:
-        if aim.repository is None:
+        if launch_target.repository is None:
             raise
         try:
-            return await open_inbox(watcher, aim.repository)
+            return await open_inbox(watcher, launch_target.repository)
         except (NotFoundError, AuthError):
             # It was most likely meant as a branch.
             raise missing from None

@@ -5,13 +5,13 @@ from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+from ciwatch.checks.groups import JobView
+from ciwatch.fetch.log_store import LogStore
+from ciwatch.fetch.queue import QUOTA_MARGIN
 from ciwatch.github.quota import Quota
-from ciwatch.insight.groups import Cell
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.scanning import scan
 from ciwatch.logs.search import search
-from ciwatch.lookups.log_store import LogStore
-from ciwatch.lookups.queue import QUOTA_MARGIN
 from ciwatch.model.errors import CiwatchError, RateLimitError, from_the_system
 from ciwatch.model.runs import Origin
 from ciwatch.model.state import State
@@ -25,7 +25,7 @@ _LARGE = 50
 class Searched(Value):
     """One job's result. Its log stays open until the next result is asked for."""
 
-    cell: Cell
+    job_view: JobView
     log: LogFile | None = None
     numbers: Sequence[int] = ()
     error: CiwatchError | None = None
@@ -36,16 +36,16 @@ class Searched(Value):
             yield number, self.log.line(number, colours=False).text
 
 
-def _has_log(cell: Cell) -> bool:
-    job = cell.ran
+def _has_log(job_view: JobView) -> bool:
+    job = job_view.ran
     return job.origin is Origin.JOB and job.ended and job.state is not State.SKIPPED and job.had_a_runner
 
 
 class LogSearch:
-    def __init__(self, logs: LogStore, quota: Quota, cells: Iterable[Cell], text: str) -> None:
-        jobs = [cell for cell in cells if cell.job.origin is Origin.JOB]
-        self.cells = [cell for cell in jobs if _has_log(cell)]
-        self.unfinished = sum(not cell.job.ended for cell in jobs)
+    def __init__(self, logs: LogStore, quota: Quota, job_views: Iterable[JobView], text: str) -> None:
+        jobs = [job_view for job_view in job_views if job_view.job.origin is Origin.JOB]
+        self.job_views = [job_view for job_view in jobs if _has_log(job_view)]
+        self.unfinished = sum(not job_view.job.ended for job_view in jobs)
         self.text = text
         self._logs = logs
         self._quota = quota
@@ -54,7 +54,7 @@ class LogSearch:
 
     @property
     def requests(self) -> int:
-        return sum(not self._logs.holds(cell.ran) for cell in self.cells)
+        return sum(not self._logs.holds(job_view.ran) for job_view in self.job_views)
 
     @property
     def is_large(self) -> bool:
@@ -66,12 +66,15 @@ class LogSearch:
         return self._quota.remaining
 
     async def results(self, *, in_order: bool) -> AsyncGenerator[Searched, None]:
-        waiting = iter(self.cells)
+        waiting = iter(self.job_views)
         tasks: list[asyncio.Task[Searched]] = []
         try:
             while tasks := [
                 *tasks,
-                *(asyncio.create_task(self._search(cell)) for cell in islice(waiting, _AT_ONCE - len(tasks))),
+                *(
+                    asyncio.create_task(self._search(job_view))
+                    for job_view in islice(waiting, _AT_ONCE - len(tasks))
+                ),
             ]:
                 done, _ = await asyncio.wait(
                     tasks[:1] if in_order else tasks, return_when=asyncio.FIRST_COMPLETED
@@ -87,21 +90,21 @@ class LogSearch:
                 if isinstance(result, Searched):
                     _close(result)
 
-    async def _search(self, cell: Cell) -> Searched:
+    async def _search(self, job_view: JobView) -> Searched:
         try:
-            if self._quota.spendable() < QUOTA_MARGIN and not self._logs.holds(cell.ran):
+            if self._quota.spendable() < QUOTA_MARGIN and not self._logs.holds(job_view.ran):
                 raise RateLimitError("Too little of GitHub's quota is left; search fewer jobs, or later.")
-            path = await self._logs.fetch(cell.ran)
+            path = await self._logs.fetch(job_view.ran)
             async with self._reading:
-                return await scan(_search_in, path, cell, self.text)
+                return await scan(_search_in, path, job_view, self.text)
         except (CiwatchError, OSError) as error:
-            return Searched(cell, error=from_the_system(error) if isinstance(error, OSError) else error)
+            return Searched(job_view, error=from_the_system(error) if isinstance(error, OSError) else error)
 
 
-def _search_in(path: Path, cell: Cell, text: str) -> Searched:
+def _search_in(path: Path, job_view: JobView, text: str) -> Searched:
     log = LogFile(path)
     try:
-        return Searched(cell, log, search(log, text))
+        return Searched(job_view, log, search(log, text))
     except BaseException:
         log.close()
         raise

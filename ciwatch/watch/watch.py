@@ -19,18 +19,17 @@ from pathlib import Path
 from typing import Any, Self
 from weakref import WeakSet
 
-from ciwatch.actions.dispatcher import Dispatcher, Outcome, OutdatedOrderError
-from ciwatch.actions.orders import Order
-from ciwatch.github.download import Saved, save_artifact
-from ciwatch.insight.board import Board, assess
-from ciwatch.insight.groups import Cell
-from ciwatch.lookups import plans
-from ciwatch.lookups.interest import Interest
-from ciwatch.lookups.query import AnyQuery, Lifetime, Means, Query
-from ciwatch.lookups.queue import LookupQueue
+from ciwatch.actions.dispatcher import Dispatcher, OutdatedWriteError, WriteOutcome
+from ciwatch.actions.writes import WriteRequest
+from ciwatch.checks.groups import JobView
+from ciwatch.fetch import plans
+from ciwatch.fetch.interest import Subscription
+from ciwatch.fetch.query import AnyQuery, FetchContext, Lifetime, Query
+from ciwatch.fetch.queue import LookupQueue
+from ciwatch.github.download import SavedArtifact, save_artifact
 from ciwatch.model.clock import Clock
-from ciwatch.model.details import K, V
 from ciwatch.model.errors import AuthError, NotFoundError, TransientError, UsageError
+from ciwatch.model.fetched import K, V
 from ciwatch.model.runs import Artifact, CheckCounts
 from ciwatch.model.scope import Scope
 from ciwatch.model.snapshot import RUNS, Push, Snapshot
@@ -40,8 +39,9 @@ from ciwatch.model.topics import MERGE_FACTS
 from ciwatch.model.values import Value, field, replace
 from ciwatch.poll.poller import Poller
 from ciwatch.poll.sources import REFUSALS_TO_BELIEVE
-from ciwatch.watch.memory import Memory
+from ciwatch.triage.board import Board, assess
 from ciwatch.watch.searching import LogSearch
+from ciwatch.watch.snapshot_cache import SnapshotCache
 
 _FINDING_PAUSES = (1.0, 2.0, 4.0, 8.0)
 # A pass that nothing confirms expires after this many seconds. Without a token, polls are minutes apart.
@@ -61,23 +61,25 @@ class Watch:
     def __init__(
         self,
         subject: Subject,
-        means: Means,
+        context: FetchContext,
         clock: Clock,
         options: Options,
-        interest: Interest,
-        memory: Memory,
+        subscription: Subscription,
+        snapshot_cache: SnapshotCache,
         remembered: Snapshot | None = None,
     ) -> None:
         """What is `remembered` of this commit stands in until a poll has read its runs."""
         self.clock = clock
         self.options = options
-        self.checkout = means.checkout
-        self.tell: Callable[[Sequence[Outcome]], None] = lambda outcomes: None
+        self.checkout = context.checkout
+        self.tell: Callable[[Sequence[WriteOutcome]], None] = lambda outcomes: None
         # By commit, what the inbox's list last said of its checks.
         self.listed_counts: Mapping[str, CheckCounts] = {}
-        self._means = means
-        self._client = means.api.client
-        self._interests: dict[Hashable, Interest] = {self: Interest(asked=(plans.scope,)) | interest}
+        self._means = context
+        self._client = context.api.client
+        self._interests: dict[Hashable, Subscription] = {
+            self: Subscription(asked=(plans.scope,)) | subscription
+        }
         self._changed = asyncio.Event()
         self._published = asyncio.Event()
         self._failure: BaseException | None = None
@@ -88,14 +90,14 @@ class Watch:
         # Those of the tasks that write to GitHub.
         self._orders: WeakSet[asyncio.Task[None]] = WeakSet()
         self._poller = Poller(
-            means.api, subject, clock, self._take, scope=options.scope, interval=options.interval
+            context.api, subject, clock, self._take, scope=options.scope, interval=options.interval
         )
         self._polled = self._poller.snapshot()
-        self._lookups = LookupQueue(means, clock, self._changed.set)
+        self._lookups = LookupQueue(context, clock, self._changed.set)
         self.dispatcher = Dispatcher(
-            means.api, clock, self._poller.poll, lambda outcomes: self.tell(outcomes)
+            context.api, clock, self._poller.poll, lambda outcomes: self.tell(outcomes)
         )
-        self._memory = memory
+        self._snapshot_cache = snapshot_cache
         self._remembered = remembered
         self.board = assess(self._to_show(self._polled))
         self._polling: asyncio.Task[None] | None = None
@@ -147,7 +149,7 @@ class Watch:
             task.cancel()
         await asyncio.gather(self._lookups.close(), *self._tasks, return_exceptions=True)
         self._means.logs.clear()
-        self._memory.write()
+        self._snapshot_cache.write()
 
     @property
     def repository(self) -> Repository:
@@ -166,29 +168,29 @@ class Watch:
             yield self.board
             await published.wait()
 
-    def want(self, who: Hashable, interest: Interest | None) -> None:
+    def want(self, who: Hashable, subscription: Subscription | None) -> None:
         """Replaces what `who` wanted before. The answers arrive in later boards."""
-        if interest == self._interests.get(who):
+        if subscription == self._interests.get(who):
             return
         before = self._interest.live_job
-        if interest is None:
+        if subscription is None:
             del self._interests[who]
         else:
-            self._interests[who] = interest
+            self._interests[who] = subscription
         after = self._interest.live_job
         if (before and (before.id, before.state)) != (after and (after.id, after.state)):
             self._poller.focus(after.id if after else None)
         self._changed.set()
 
     @property
-    def _interest(self) -> Interest:
+    def _interest(self) -> Subscription:
         """The latest comer's first, as that is the screen on top."""
         return reduce(or_, reversed(self._interests.values()))
 
     async def answer(self, query: Query[K, V]) -> V:
         """For a caller that cannot go on without it."""
         asking = object()
-        self.want(asking, Interest(in_view=(query,)))
+        self.want(asking, Subscription(in_view=(query,)))
         try:
             return await self._lookups.answer(query)
         finally:
@@ -232,7 +234,7 @@ class Watch:
         if self._client.anonymous:
             raise AuthError(f"That needs a token; {self._client.credentials.advice}.")
 
-    async def submit(self, order: Order, seen: Snapshot) -> None:
+    async def submit(self, order: WriteRequest, seen: Snapshot) -> None:
         """`seen` is what the user was asked about."""
         self.check_may_act()
         task = asyncio.create_task(self.dispatcher.submit(order, seen))
@@ -242,7 +244,7 @@ class Watch:
         self._orders.add(task)
         try:
             await task
-        except OutdatedOrderError:
+        except OutdatedWriteError:
             # Whoever asks again needs the board that made the order outdated.
             await self._catch_up()
             raise
@@ -256,11 +258,13 @@ class Watch:
         await asyncio.gather(*self._orders, return_exceptions=True)
         return self.dispatcher.withdraw_held()
 
-    def search_logs(self, cells: Iterable[Cell], text: str) -> LogSearch:
+    def search_logs(self, job_views: Iterable[JobView], text: str) -> LogSearch:
         self._means.logs.check_token()
-        return LogSearch(self._means.logs, self._client.quota, cells, text)
+        return LogSearch(self._means.logs, self._client.quota, job_views, text)
 
-    async def download(self, artifact: Artifact, folder: Path, progress: Callable[[int], None]) -> Saved:
+    async def download(
+        self, artifact: Artifact, folder: Path, progress: Callable[[int], None]
+    ) -> SavedArtifact:
         return await save_artifact(self._means.api, artifact, folder, progress)
 
     def confirm_unchanged(self) -> None:
@@ -287,7 +291,7 @@ class Watch:
         if is_new_poll and snapshot.polls and not snapshot.failing:
             self._confirmed_at = self.now(), self.clock.monotonic()
         self._polled = snapshot
-        self._memory.note(snapshot)
+        self._snapshot_cache.note(snapshot)
         self._changed.set()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -313,13 +317,13 @@ class Watch:
                 self._leave_commit()
             self._changed.clear()
             is_expired = self._seconds_until_expiry() <= 0
-            has_news = self._polled is not assessed or self._lookups.details is not self.board.details
+            has_news = self._polled is not assessed or self._lookups.fetched is not self.board.fetched
             if has_news or is_expired != self.board.snapshot.is_expired:
                 assessed = self._polled
                 self._check_access(assessed)
                 snapshot = replace(
                     self._to_show(assessed),
-                    details=self._lookups.details,
+                    fetched=self._lookups.fetched,
                     push=self._push,
                     is_expired=is_expired,
                     listed_counts=self._listed_counts_of(assessed),
@@ -339,16 +343,16 @@ class Watch:
         old = self._remembered
         is_unanswered = not polled.polls or isinstance(polled.failing.get(RUNS), TransientError)
         if old and old.subject.sha == polled.subject.sha and is_unanswered:
-            return replace(old, failing=polled.failing, scope=polled.scope, allowance=polled.allowance)
+            return replace(old, failing=polled.failing, scope=polled.scope, rate_limit=polled.rate_limit)
         self._remembered = None
         return polled
 
-    def _look_up(self, interest: Interest, board: Board) -> None:
+    def _look_up(self, subscription: Subscription, board: Board) -> None:
         if self._remembered and self._client.is_behind:
             return
         self._lookups.offer(
-            chain(interest.in_view, *(plan(board) for plan in interest.asked)),
-            chain.from_iterable(plan(board) for plan in interest.unasked),
+            chain(subscription.in_view, *(plan(board) for plan in subscription.asked)),
+            chain.from_iterable(plan(board) for plan in subscription.unasked),
         )
 
     def _check_access(self, snapshot: Snapshot) -> None:
@@ -366,9 +370,9 @@ class Watch:
         if not self._remembered:
             self._push = Push(self.board.snapshot.subject.sha, self.now())
         # What is in view is still of the old commit, until the screens have seen the new board.
-        for who, interest in self._interests.items():
-            lasting = tuple(query for query in interest.in_view if query.lifetime is not Lifetime.COMMIT)
-            self._interests[who] = replace(interest, in_view=lasting, live_job=None)
+        for who, subscription in self._interests.items():
+            lasting = tuple(query for query in subscription.in_view if query.lifetime is not Lifetime.COMMIT)
+            self._interests[who] = replace(subscription, in_view=lasting, live_job=None)
         self._poller.focus(None)
         self._lookups.leave_commit()
         self._means.logs.clear()

@@ -7,25 +7,25 @@ from collections.abc import Awaitable
 from pathlib import Path
 from typing import Self
 
+from ciwatch.fetch.interest import Subscription
+from ciwatch.fetch.log_store import LogStore
+from ciwatch.fetch.query import FetchContext
 from ciwatch.github.api import Api
 from ciwatch.github.auth import Credentials
 from ciwatch.github.cache import Cache
 from ciwatch.github.client import Client
 from ciwatch.github.connection import Transport
-from ciwatch.github.link import Link
-from ciwatch.lookups.interest import Interest
-from ciwatch.lookups.log_store import LogStore
-from ciwatch.lookups.query import Means
+from ciwatch.github.session import Session
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import AuthError, NotFoundError
 from ciwatch.model.files import no_temporary_space
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.subject import Subject
-from ciwatch.poll.resolve import resolve
 from ciwatch.target.git import Checkout
 from ciwatch.target.hosts import api_url
 from ciwatch.target.parse import Target
-from ciwatch.watch.memory import Memory
+from ciwatch.target.resolve import resolve
+from ciwatch.watch.snapshot_cache import SnapshotCache
 from ciwatch.watch.watch import Options, Watch
 
 
@@ -42,7 +42,7 @@ class Watcher:
     ) -> None:
         self.host = credentials.host
         url = api_url(self.host, credentials.env)
-        self.link = Link(url, credentials, clock, Cache(cache_folder, clock), transport)
+        self.session = Session(url, credentials, clock, Cache(cache_folder, clock), transport)
         self.clock = clock
         self._checkout = checkout
         self.options = options
@@ -66,22 +66,22 @@ class Watcher:
     async def __aexit__(self, *exception: object) -> None:
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
-        await self.link.close()
+        await self.session.close()
 
-    async def watch(self, target: Target, interest: Interest) -> Watch:
-        client = Client(self.link)
+    async def watch(self, target: Target, subscription: Subscription) -> Watch:
+        client = Client(self.session)
         subject = await self._resolve(client, target)
-        watch = self._new(subject, interest, client, Memory(self.link, target), None)
+        watch = self._new(subject, subscription, client, SnapshotCache(self.session, target), None)
         watch.set_open(True)
         return watch
 
-    async def watch_warm(self, target: Target, interest: Interest) -> Watch:
+    async def watch_warm(self, target: Target, subscription: Subscription) -> Watch:
         """At once where the target is remembered. That is for a screen, which can say so."""
-        client, memory = Client(self.link), Memory(self.link, target)
-        remembered = memory.recall()
+        client, snapshot_cache = Client(self.session), SnapshotCache(self.session, target)
+        remembered = snapshot_cache.recall()
         if remembered is None:
-            return await self.watch(target, interest)
-        watch = self._new(remembered.subject, interest, client, memory, remembered)
+            return await self.watch(target, subscription)
+        watch = self._new(remembered.subject, subscription, client, snapshot_cache, remembered)
 
         async def find() -> Subject:
             if self.screen_loading:
@@ -95,24 +95,32 @@ class Watcher:
         try:
             return await resolve(client, target, self._checkout)
         except (NotFoundError, AuthError):
-            Memory(self.link, target).forget()
+            SnapshotCache(self.session, target).forget()
             raise
 
-    def behind(self, subject: Subject, interest: Interest, *, warm: bool) -> Watch:
+    def behind(self, subject: Subject, subscription: Subscription, *, warm: bool) -> Watch:
         """A pull request's watch that is not open."""
-        memory = Memory(self.link, Target(subject.repository, subject.pull.number if subject.pull else None))
-        return self._new(subject, interest, Client(self.link), memory, memory.recall() if warm else None)
+        snapshot_cache = SnapshotCache(
+            self.session, Target(subject.repository, subject.pull.number if subject.pull else None)
+        )
+        return self._new(
+            subject,
+            subscription,
+            Client(self.session),
+            snapshot_cache,
+            snapshot_cache.recall() if warm else None,
+        )
 
     def _new(
         self,
         subject: Subject,
-        interest: Interest,
+        subscription: Subscription,
         client: Client,
-        memory: Memory,
+        snapshot_cache: SnapshotCache,
         remembered: Snapshot | None,
     ) -> Watch:
         api = Api(client, subject.repository.full_name)
-        means = Means(api, self._checkout, LogStore(api, self.folder), self.folder)
-        watch = Watch(subject, means, self.clock, self.options, interest, memory, remembered)
+        context = FetchContext(api, self._checkout, LogStore(api, self.folder), self.folder)
+        watch = Watch(subject, context, self.clock, self.options, subscription, snapshot_cache, remembered)
         watch.set_open(False)
         return watch

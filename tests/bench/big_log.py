@@ -15,8 +15,8 @@ import psutil
 from textual import events
 from textual.app import App
 
-from ciwatch.failures.excerpt import find_excerpt
-from ciwatch.failures.rules import ANYWHERE, RULES
+from ciwatch.diagnose.excerpt import find_excerpt
+from ciwatch.diagnose.rules import ANYWHERE, RULES
 from ciwatch.logs.file import LogFile
 from ciwatch.ui.widgets.log_view import LogView
 from tests.bench.figures import Figure, at_most, table, under

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import psutil
 
-from ciwatch.failures.changes import changes_between
-from ciwatch.failures.excerpt import find_excerpt
-from ciwatch.failures.known import known_lines
+from ciwatch.diagnose.changes import changes_between
+from ciwatch.diagnose.excerpt import find_excerpt
+from ciwatch.diagnose.known import known_lines
 from ciwatch.logs.file import LogFile
 from tests.bench.big_log import write_log
 from tests.bench.figures import Figure, at_most, table

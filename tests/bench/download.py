@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import psutil
 
-from ciwatch.demo.scenes import SCENES
+from ciwatch.simulator.scenes import SCENES
 from tests.bench.figures import MB, Figure, under
 from tests.bench.stage import staged
 from tests.support.terminal import CIWATCH, environment

@@ -4,10 +4,10 @@ import asyncio
 import re
 from urllib.parse import unquote
 
-from ciwatch.demo.scene import HOUR
-from ciwatch.demo.scenes import large
-from ciwatch.insight.past import BRANCH_RUNS
-from ciwatch.model.topics import USUAL_TIMES
+from ciwatch.blame.past import BRANCH_RUNS
+from ciwatch.model.topics import TYPICAL_DURATIONS
+from ciwatch.simulator.scene import HOUR
+from ciwatch.simulator.scenes import large
 from tests.bench.figures import Figure, at_most
 from tests.bench.stage import ROUND_TRIP
 from tests.support.world import World
@@ -35,8 +35,10 @@ async def _requests():
     world = World(large.build(), latency=ROUND_TRIP)
     async with world.watching() as watch:
         await world.clock.advance(_SECONDS)
-        details = watch.board.details
-        if not (details.table(BRANCH_RUNS) and details.table(USUAL_TIMES) and watch.board.snapshot.rules):
+        fetched = watch.board.fetched
+        if not (
+            fetched.table(BRANCH_RUNS) and fetched.table(TYPICAL_DURATIONS) and watch.board.snapshot.rules
+        ):
             raise RuntimeError("The base branch, history or required checks were never read.")
     return world.scene, world.github.requests
 

@@ -3,9 +3,9 @@
 import json
 import re
 
-from ciwatch.demo.api import checks, graphql
-from ciwatch.demo.messages import json_response
-from ciwatch.demo.scene import Job
+from ciwatch.simulator.api import checks, graphql
+from ciwatch.simulator.messages import json_response
+from ciwatch.simulator.scene import Job
 
 _PAGE = 100
 

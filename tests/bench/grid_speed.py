@@ -6,11 +6,11 @@ import time
 from itertools import islice, product
 from statistics import median
 
-from ciwatch.insight.matrix import find_families
-from ciwatch.lookups.workflow_file import parse_workflow
-from ciwatch.present.layout import Section, fit
+from ciwatch.grid import Section, fit
+from ciwatch.workflow.matrix import find_families
+from ciwatch.workflow.parser import parse_workflow
 from tests.bench.figures import Figure, under
-from tests.present.layout.painting import SYSTEMS, VERSIONS, three_hundred_jobs
+from tests.grid.painting import SYSTEMS, VERSIONS, three_hundred_jobs
 
 SIZES = (300, 1000, 3000, 8000)
 BUDGET_MS = 30
@@ -58,7 +58,7 @@ SHAPES = {
 def forget():
     """Empties every cache in the package, so that each timing is of a first sight."""
     for name, module in list(sys.modules.items()):
-        if name.startswith(("ciwatch.insight.", "ciwatch.present.")):
+        if name.startswith(("ciwatch.triage.", "ciwatch.wording.")):
             for value in vars(module).values():
                 if hasattr(value, "cache_clear"):
                     value.cache_clear()

@@ -7,8 +7,8 @@ from statistics import median
 
 import psutil
 
-from ciwatch.demo.scene import Annotation
-from ciwatch.demo.scenes import SCENES
+from ciwatch.simulator.scene import Annotation
+from ciwatch.simulator.scenes import SCENES
 from tests.bench.figures import MB, Figure, at_most, under
 from tests.bench.keys import key_delays, press_keys
 from tests.bench.recording import Recording, first_time

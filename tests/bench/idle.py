@@ -3,8 +3,8 @@
 import asyncio
 import time
 
-from ciwatch.demo.scene import HOUR
-from ciwatch.demo.scenes import large
+from ciwatch.simulator.scene import HOUR
+from ciwatch.simulator.scenes import large
 from tests.bench.figures import Figure, at_most, under
 from tests.bench.stage import ROUND_TRIP, Ciwatch, staged, usage_over
 from tests.support.world import World

@@ -7,8 +7,8 @@ import time
 
 import psutil
 
-from ciwatch.demo.scene import HOUR, Scene
 from ciwatch.model.state import ENDED
+from ciwatch.simulator.scene import HOUR, Scene
 from tests.bench.figures import MB, Figure, under
 from tests.bench.stage import ROUND_TRIP
 from tests.support.scenes import red
@@ -64,9 +64,11 @@ async def _in_simulated_time():
     async with world.inbox() as inbox:
         while world.github.now < _BUSY + 100:
             await world.clock.advance(1)
-            for cell in (cell for entry in inbox.entries() if entry.board for cell in entry.board.cells()):
-                if cell.state in ENDED:
-                    seen.setdefault(cell.job.id, world.github.now)
+            for job_view in (
+                job_view for entry in inbox.entries() if entry.board for job_view in entry.board.job_views()
+            ):
+                if job_view.state in ENDED:
+                    seen.setdefault(job_view.job.id, world.github.now)
         await world.clock.advance(HOUR)
     jobs = [
         job for scene in (world.scene, *world.scene.neighbours) for job in scene.runs[1].jobs if job.end > 0

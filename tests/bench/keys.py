@@ -5,7 +5,7 @@ import time
 from statistics import median
 from typing import NamedTuple
 
-from ciwatch.demo.scenes import large
+from ciwatch.simulator.scenes import large
 from tests.bench.figures import Figure, at_most, under
 from tests.bench.recording import first_time
 from tests.bench.stage import Ciwatch, staged, usage_over

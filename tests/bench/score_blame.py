@@ -5,7 +5,7 @@ import random
 import sys
 from collections import Counter
 
-from ciwatch.demo.scene import Token
+from ciwatch.simulator.scene import Token
 from tests.support.logs import fixture
 from tests.support.scenes import pytest_failures, with_history
 from tests.support.world import World

@@ -5,7 +5,7 @@ import sys
 from itertools import combinations
 from statistics import mean
 
-from ciwatch.insight.matrix import infer
+from ciwatch.workflow.matrix import infer
 from tests.support.shared import SHARED
 
 TARGET = 0.88

@@ -5,8 +5,8 @@ import json
 import sys
 from pathlib import Path
 
-from ciwatch.failures.excerpt import find_excerpt
-from ciwatch.failures.scorer import Scorer, default_scorer
+from ciwatch.diagnose.excerpt import find_excerpt
+from ciwatch.diagnose.scorer import Scorer, default_scorer
 from ciwatch.logs.file import LogFile
 from tests.support.shared import SHARED
 

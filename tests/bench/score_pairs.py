@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 from statistics import median
 
-from ciwatch.failures.changes import changes_between
-from ciwatch.failures.excerpt import find_excerpt
-from ciwatch.failures.known import known_lines
+from ciwatch.diagnose.changes import changes_between
+from ciwatch.diagnose.excerpt import find_excerpt
+from ciwatch.diagnose.known import known_lines
 from ciwatch.logs.file import LogFile
 from ciwatch.model.changes import RUNNER_IMAGE
 from tests.bench.score_logs import holds

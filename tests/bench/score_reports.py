@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from ciwatch.failures.reports import read_report
+from ciwatch.diagnose.reports import read_report
 from ciwatch.model.errors import CiwatchError
 from ciwatch.model.failed_tests import Outcome
 from tests.support.shared import SHARED

@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from ciwatch.failures.tests import find_tests
+from ciwatch.diagnose.tests import find_tests
 from ciwatch.logs.file import LogFile
 from ciwatch.model.failed_tests import Outcome
 from tests.support.shared import SHARED

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from statistics import median
 from typing import NamedTuple
 
-from ciwatch.demo.scene import HOUR
-from ciwatch.demo.scenes import large
+from ciwatch.simulator.scene import HOUR
+from ciwatch.simulator.scenes import large
 from tests.bench.figures import Figure, at_most, under
 from tests.bench.recording import first_time
 from tests.bench.stage import GH, Ciwatch, Gh, WarmCiwatch, staged, usage_over

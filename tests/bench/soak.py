@@ -11,13 +11,13 @@ from statistics import median
 
 import psutil
 
-from ciwatch.demo.messages import Response
-from ciwatch.demo.scene import HOUR
-from ciwatch.demo.scenes import large
-from ciwatch.demo.simulator import Simulator
-from ciwatch.demo.transport import SimulatedTransport
+from ciwatch.fetch.interest import SCREEN
 from ciwatch.github.auth import Credentials
-from ciwatch.lookups.interest import SCREEN
+from ciwatch.simulator.messages import Response
+from ciwatch.simulator.scene import HOUR
+from ciwatch.simulator.scenes import large
+from ciwatch.simulator.simulator import Simulator
+from ciwatch.simulator.transport import SimulatedTransport
 from ciwatch.target.git import Checkout
 from ciwatch.target.locate import locate
 from ciwatch.ui.app import WatchApp

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from ciwatch.demo.scene import Token
+from ciwatch.cli.rerun import rerun
 from ciwatch.model.errors import RefusedError
-from ciwatch.watch.rerunning import rerun
+from ciwatch.simulator.scene import Token
 from tests.support.faults import Hang
 from tests.support.logs import fixture, job_log
 from tests.support.scenes import HOSTILE, pull_request, red

@@ -7,8 +7,8 @@ import zlib
 import pyte
 import pytest
 
-from ciwatch.demo.scene import Token
 from ciwatch.github.cache import FILE_NAME
+from ciwatch.simulator.scene import Token
 from tests.support.scenes import pull_request, red
 from tests.support.server import serve
 from tests.support.simulator import Simulator
@@ -114,8 +114,8 @@ def test_the_terminal_is_given_back_if_textual_never_starts(watched, ending):
 def test_a_signed_link_that_the_screen_has_wrapped_is_not_kept(tmp_path):
     scene, _, ci = pull_request()
     signature = "Zq9" * 40
-    link = f"https://x.invalid/{'a' * 150}?sig={signature}"
-    ci.job("test", conclusion="failure", log=f"Error: cannot use {link}")
+    session = f"https://x.invalid/{'a' * 150}?sig={signature}"
+    ci.job("test", conclusion="failure", log=f"Error: cannot use {session}")
     with serve(Simulator(scene)) as server:
         watch_and_quit(scene, environment(tmp_path, server), "Zq9Zq9")
     with sqlite3.connect(next(tmp_path.rglob(FILE_NAME))) as connection:

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from ciwatch import __version__
-from ciwatch.demo.scene import Scene
+from ciwatch.simulator.scene import Scene
 from tests.support.faults import HtmlBody
 from tests.support.scenes import pull_request, pytest_failure
 from tests.support.server import serve

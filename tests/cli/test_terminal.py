@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from ciwatch.demo.scene import Scene
+from ciwatch.simulator.scene import Scene
 from tests.support.scenes import HOSTILE, add_recorded, pull_request, pytest_failure
 from tests.support.server import serve
 from tests.support.shared import shared

@@ -10,8 +10,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from ciwatch.cli.streams import write_output
-from ciwatch.failures.reproduce import command_for
-from ciwatch.failures.runners.table import RUNNERS
+from ciwatch.diagnose.reproduce import command_for
+from ciwatch.diagnose.runners.table import RUNNERS
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.report.markdown import markdown_report
 from tests.support.scenes import pull_request, red

@@ -7,12 +7,12 @@ from random import Random
 
 import pytest
 
-from ciwatch.demo.scene import Token
-from ciwatch.demo.scenes import large
+from ciwatch.fetch.jobs import LogOf
 from ciwatch.github import cache as caching
-from ciwatch.github.cache import FILE_NAME, Cache, Shelf
-from ciwatch.lookups.jobs import LogOf
+from ciwatch.github.cache import FILE_NAME, Cache, TokenCache
 from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError, TransientError
+from ciwatch.simulator.scene import Token
+from ciwatch.simulator.scenes import large
 from ciwatch.watch.inbox import Inbox
 from tests.support.clock import FakeClock
 from tests.support.faults import Hang, HtmlBody, HttpStatus, Offline
@@ -175,15 +175,15 @@ def test_its_files_are_bounded_in_size_and_its_entries_in_age(tmp_path, monkeypa
     clock, largest = FakeClock(), 0
     count = 2 * caching.MAX_BYTES // (value_bytes + 100)
     with closing(Cache(tmp_path, clock)) as cache:
-        shelf = Shelf(cache, "https://api", "secret")
+        token_cache = TokenCache(cache, "https://api", "secret")
         for number in range(count):
             clock.set(number)
-            shelf.put(number, Random(number).randbytes(value_bytes), "acme/reactor")
+            token_cache.put(number, Random(number).randbytes(value_bytes), "acme/reactor")
             largest = max(largest, sum(each.stat().st_size for each in tmp_path.iterdir()))
         assert caching.MAX_BYTES * 0.8 < largest <= caching.MAX_BYTES
-        assert [number for number in (0, count - 1) if shelf.get(number, bytes)] == [count - 1]
+        assert [number for number in (0, count - 1) if token_cache.get(number, bytes)] == [count - 1]
         clock.set(count + caching.MAX_AGE)
-        assert shelf.get(count - 1, bytes) is None
+        assert token_cache.get(count - 1, bytes) is None
 
 
 async def test_a_file_of_the_first_layout_is_deleted_unread(tmp_path):

@@ -4,11 +4,11 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from ciwatch.demo.messages import STORAGE_ORIGIN
-from ciwatch.demo.scene import Token
 from ciwatch.github.api import Api
 from ciwatch.github.client import Client
 from ciwatch.model import errors
+from ciwatch.simulator.messages import STORAGE_ORIGIN
+from ciwatch.simulator.scene import Token
 from tests.poll.watching import head, one_job_world
 from tests.support import faults
 
@@ -25,7 +25,7 @@ def world():
 @asynccontextmanager
 async def connected(world):
     async with world.watcher(world.target()) as watcher:
-        yield Api(Client(watcher.link), "acme/reactor")
+        yield Api(Client(watcher.session), "acme/reactor")
 
 
 async def ask(world, question):

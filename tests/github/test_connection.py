@@ -8,14 +8,14 @@ import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from ciwatch.demo.scene import Scene
 from ciwatch.github.api import Api
 from ciwatch.github.auth import Credentials
 from ciwatch.github.cache import Cache
 from ciwatch.github.client import Client
-from ciwatch.github.link import Link
+from ciwatch.github.session import Session
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import TransientError, UsageError
+from ciwatch.simulator.scene import Scene
 from tests.support import faults
 from tests.support.server import serve
 from tests.support.simulator import Simulator
@@ -52,7 +52,7 @@ def company(tmp_path):
 
 def client_for(url):
     return Client(
-        Link(url, Credentials("github.com", dict(os.environ)), HastyClock(), Cache(None, HastyClock()))
+        Session(url, Credentials("github.com", dict(os.environ)), HastyClock(), Cache(None, HastyClock()))
     )
 
 
@@ -61,7 +61,7 @@ async def title_from(url):
     try:
         return (await Api(client, "acme/reactor").pull(1)).title
     finally:
-        await client.link.close()
+        await client.session.close()
 
 
 async def test_a_company_certificate_is_explained_then_trusted(github, company, monkeypatch):
@@ -176,4 +176,4 @@ async def test_proxy_settings_that_people_have_do_not_stop_the_start(monkeypatch
         monkeypatch.setenv(name, value)
     client = client_for("https://github.invalid")
     assert client.quota.charged == 0
-    await client.link.close()
+    await client.session.close()

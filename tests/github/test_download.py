@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from ciwatch.fetch import archive as preview
+from ciwatch.fetch.artifacts import ArtifactsOf
 from ciwatch.logs import zips
-from ciwatch.lookups import archive as preview
-from ciwatch.lookups.artifacts import ArtifactsOf
 from ciwatch.model.errors import CiwatchError
 from tests.support.faults import CutBody
 from tests.support.scenes import pull_request

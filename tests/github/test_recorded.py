@@ -11,7 +11,7 @@ from ciwatch.github.api import Api
 from ciwatch.github.auth import Credentials
 from ciwatch.github.cache import Cache
 from ciwatch.github.client import Client
-from ciwatch.github.link import Link
+from ciwatch.github.session import Session
 from ciwatch.model.errors import NotFoundError
 from tests.support.clock import FakeClock
 from tests.support.shared import shared
@@ -62,7 +62,7 @@ async def read(name, wrapper=None):
 
     credentials = Credentials("github.com", {"GH_TOKEN": "demo"})
     client = Client(
-        Link(
+        Session(
             "https://api.github.com",
             credentials,
             FakeClock(),
@@ -73,10 +73,10 @@ async def read(name, wrapper=None):
     try:
         parsed = await QUESTIONS[kind](Api(client, "acme/reactor"))
     finally:
-        await client.link.close()
-    if hasattr(parsed, "flaw"):
+        await client.session.close()
+    if hasattr(parsed, "error"):
         # Some recordings are one page of a longer list.
-        assert (parsed.flaw is None) == (raw.get("total_count", len(raw[wrapper])) == len(raw[wrapper]))
+        assert (parsed.error is None) == (raw.get("total_count", len(raw[wrapper])) == len(raw[wrapper]))
         return parsed.items, raw[wrapper]
     return (parsed, raw[wrapper] if wrapper else raw) if isinstance(parsed, tuple) else ((parsed,), [raw])
 

@@ -6,9 +6,9 @@ import unicodedata
 
 import pytest
 
-from ciwatch.failures.rules import RULES
-from ciwatch.failures.scorer import Scorer
-from ciwatch.failures.window import EARLY_LINES, SCORED_CHARACTERS, TAIL_LINES
+from ciwatch.diagnose.rules import RULES
+from ciwatch.diagnose.scorer import Scorer
+from ciwatch.diagnose.window import EARLY_LINES, SCORED_CHARACTERS, TAIL_LINES
 from ciwatch.logs.outline import outline_of
 from ciwatch.logs.saved import append_as_utf8
 from ciwatch.logs.search import search

@@ -4,8 +4,8 @@ import asyncio
 import random
 from dataclasses import dataclass, field
 
-from ciwatch.demo.scene import NEVER, Scene, Token
 from ciwatch.model.scope import Scope
+from ciwatch.simulator.scene import NEVER, Scene, Token
 from ciwatch.watch.inbox import Inbox
 from tests.support import faults
 from tests.support.world import LIVE, World

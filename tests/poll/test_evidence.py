@@ -2,9 +2,9 @@
 
 import pytest
 
-from ciwatch.demo.scene import NEVER, Token
 from ciwatch.model.errors import AuthError
 from ciwatch.model.scope import Scope
+from ciwatch.simulator.scene import NEVER, Token
 from ciwatch.ui.alerts import Alerts
 from tests.poll.watching import head, one_job_world, pull_world, recording, verdicts
 from tests.support import faults

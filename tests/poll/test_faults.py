@@ -2,8 +2,8 @@
 
 import pytest
 
-from ciwatch.demo.scene import HOUR, NEVER, Token
 from ciwatch.model.errors import AuthError
+from ciwatch.simulator.scene import HOUR, NEVER, Token
 from tests.poll.watching import (
     POLLING_ONLY,
     errors,
@@ -69,7 +69,7 @@ async def test_one_stumble_is_never_seen(fault):
 async def test_a_502_at_large_pages_is_met_with_small_ones():
     world = paged_world()
     world.github.faults.append(faults.HttpStatus(502, per_page=100, path="/jobs$|/check-runs$"))
-    async with world.watching(interest=POLLING_ONLY) as watch:
+    async with world.watching(subscription=POLLING_ONLY) as watch:
         assert (watch.board.counts, errors(watch.board)) == ({"passed": 209, "failed": 1}, "")
         world.github.requests.clear()
         await world.clock.advance(60)
@@ -81,7 +81,7 @@ async def test_a_page_that_shifts_is_noticed_and_read_again(skips):
     world = paged_world()
     world.scene.tokens["demo"] = Token(checks=False)
     world.github.faults.append(faults.ShiftingPage(skips, path="/jobs$", end=5))
-    async with world.watching(interest=POLLING_ONLY) as watch:
+    async with world.watching(subscription=POLLING_ONLY) as watch:
         assert "changed while it was being read" in errors(watch.board)
         await world.clock.advance(10)
         assert (watch.board.counts, errors(watch.board)) == ({"passed": 209, "failed": 1}, "")
@@ -91,7 +91,7 @@ async def test_a_page_that_shifts_is_noticed_and_read_again(skips):
 async def test_links_that_lead_astray_are_not_followed(fault):
     world = paged_world()
     world.github.faults.append(fault())
-    async with world.watching(interest=POLLING_ONLY) as watch:
+    async with world.watching(subscription=POLLING_ONLY) as watch:
         assert (watch.board.counts, errors(watch.board)) == ({"passed": 209, "failed": 1}, "")
     assert {each.origin for each in world.github.requests} == {API}
     assert len(world.github.requests) < 25
@@ -108,7 +108,7 @@ async def test_pages_are_read_though_a_proxy_drops_the_link_header():
 async def test_a_poll_interval_on_a_polled_endpoint_is_obeyed_while_it_is_sent():
     world = one_job_world(start=-5, end=NEVER)
     world.github.faults.append(faults.ChangedHeaders({"x-poll-interval": "60"}, path="/runs$", end=30))
-    async with world.watching(interest=POLLING_ONLY):
+    async with world.watching(subscription=POLLING_ONLY):
         await world.clock.advance(70)
     assert [each.time for each in world.requests("/status")] == [0, 60, 68]
 
@@ -158,7 +158,7 @@ async def test_after_a_laptops_sleep_the_watch_catches_up_promptly(token):
     world = one_job_world({"token": token})
     pushed = world.scene.push(world.scene.pulls[0], at=2 * HOUR)
     world.scene.run().job("test", conclusion="failure")
-    async with world.watching(interest=POLLING_ONLY) as watch:
+    async with world.watching(subscription=POLLING_ONLY) as watch:
         await world.clock.advance(100)
         world.clock.jump(8 * HOUR)
         assert await world.clock.until(lambda: watch.board.verdict == "failed") <= 25
@@ -168,7 +168,7 @@ async def test_after_a_laptops_sleep_the_watch_catches_up_promptly(token):
 @pytest.mark.parametrize("skew", [-5 * HOUR, 5 * HOUR])
 async def test_a_wrong_local_clock_changes_neither_durations_nor_the_wait_for_a_reset(skew):
     world = one_job_world({"skew": skew}, start=-60, end=100)
-    async with world.watching(interest=POLLING_ONLY) as watch:
+    async with world.watching(subscription=POLLING_ONLY) as watch:
         assert watch.now() - watch.board.runs[0].jobs[0].started_at == pytest.approx(60, abs=2)
         assert watch.now() - watch.board.snapshot.checked_at < 2
         world.github.quota().used, world.github.quota().reset = 5000, 300
@@ -189,7 +189,7 @@ async def test_a_token_that_expires_is_read_again():
 async def test_after_a_401_nothing_is_asked_until_the_user_refreshes(second_token):
     world = one_job_world(start=-5, end=30)
     world.github.faults.append(faults.Unauthorized(start=5, end=100))
-    async with world.watching(interest=POLLING_ONLY) as watch:
+    async with world.watching(subscription=POLLING_ONLY) as watch:
         world.env["GH_TOKEN"] = second_token
         await world.clock.advance(600)
         assert "refused the token from GH_TOKEN" in errors(watch.board)

@@ -1,9 +1,9 @@
 import pytest
 
-from ciwatch.demo.messages import Response
-from ciwatch.demo.scene import NEVER, Scene, Token
-from ciwatch.lookups.interest import Interest
+from ciwatch.fetch.interest import Subscription
 from ciwatch.model.errors import TooLargeError
+from ciwatch.simulator.messages import Response
+from ciwatch.simulator.scene import NEVER, Scene, Token
 from tests.poll.watching import (
     POLLING_ONLY,
     errors,
@@ -22,7 +22,7 @@ async def test_a_poll_that_finds_no_change_is_free_and_rebuilds_nothing():
     world = one_job_world(start=-5, end=NEVER)
     for number in range(150):
         world.scene.runs[0].job(f"shard {number}")
-    async with world.watching(interest=POLLING_ONLY) as watch:
+    async with world.watching(subscription=POLLING_ONLY) as watch:
         await world.clock.advance(10)
         before = watch.board
         world.github.requests.clear()
@@ -85,7 +85,7 @@ async def test_a_forks_branch_is_polled_in_place_of_its_pull_request():
     world.github.extensions["/repos/mona/reactor/commits/heads%2Ftopic"] = lambda call: Response(
         200, body=pull.head_at(call.moment).sha.encode()
     )
-    async with world.watching(interest=POLLING_ONLY) as watch:
+    async with world.watching(subscription=POLLING_ONLY) as watch:
         assert await world.clock.until(lambda: watch.board.snapshot.subject.sha == pushed) <= 230
     assert len(world.requests("/pulls/1")) == 2
 
@@ -128,7 +128,7 @@ async def test_check_runs_carry_the_changes_so_job_lists_rest():
     world = one_job_world(start=-5, end=NEVER)
     for number in range(1, 6):
         world.scene.runs[0].job(f"shard {number}", start=0, end=number * 20)
-    async with world.watching(interest=POLLING_ONLY) as watch:
+    async with world.watching(subscription=POLLING_ONLY) as watch:
         await world.clock.advance(110)
         assert watch.board.counts == {"passed": 5, "running": 1}
     assert len(world.requests("/jobs")) == 1
@@ -137,7 +137,7 @@ async def test_check_runs_carry_the_changes_so_job_lists_rest():
 async def test_a_failure_learnt_from_a_check_run_gets_its_steps():
     world = one_job_world(start=-5, end=NEVER)
     world.scene.runs[0].job("lint", start=0, end=20, conclusion="failure")
-    async with world.watching(interest=POLLING_ONLY) as watch:
+    async with world.watching(subscription=POLLING_ONLY) as watch:
         await world.clock.until(lambda: watch.board.verdict == "failed")
         steps = watch.board.runs[0].jobs[1].current_steps
     assert [step.name for step in steps if step.state == "failed"] == ["Run tests"]
@@ -149,9 +149,9 @@ async def test_the_steps_of_the_job_under_the_cursor_advance():
     def running_steps():
         return [step.name for step in watch.board.runs[0].jobs[0].current_steps if step.state == "running"]
 
-    async with world.watching(interest=POLLING_ONLY) as watch:
+    async with world.watching(subscription=POLLING_ONLY) as watch:
         assert running_steps() == ["Set up job"]
-        watch.want("test", Interest(live_job=next(watch.board.cells()).job))
+        watch.want("test", Subscription(live_job=next(watch.board.job_views()).job))
         await world.clock.advance(30)
         assert running_steps() == ["Run tests"]
 
@@ -170,7 +170,7 @@ async def test_a_token_without_checks_falls_back_to_job_lists_and_stops_asking()
 
 async def test_a_merge_is_noticed_without_a_push():
     world = one_job_world()
-    async with world.watching(interest=POLLING_ONLY) as watch:
+    async with world.watching(subscription=POLLING_ONLY) as watch:
         world.scene.pulls[0].state = "merged"
         await world.clock.advance(10)
         assert watch.board.snapshot.subject.pull.merged
@@ -180,7 +180,7 @@ async def test_more_than_ten_thousand_entries_never_pass():
     world = one_job_world()
     for number in range(10_001):
         world.scene.status(head(world), str(number))
-    async with world.watching(interest=POLLING_ONLY) as watch:
+    async with world.watching(subscription=POLLING_ONLY) as watch:
         board = watch.board
     assert (board.verdict, board.counts) == ("pending", {"passed": 10_001})
     assert "more than 10,000" in errors(board)
@@ -190,6 +190,6 @@ async def test_a_list_of_runs_at_githubs_cap_never_passes():
     world = pull_world()
     for number in range(1000):
         world.scene.run(conclusion="success", number=number)
-    async with world.watching(interest=POLLING_ONLY) as watch:
+    async with world.watching(subscription=POLLING_ONLY) as watch:
         assert watch.board.verdict == "pending"
         assert isinstance(watch.board.snapshot.failing["runs"], TooLargeError)

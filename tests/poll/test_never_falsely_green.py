@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import pytest
 
-from ciwatch.insight import doubts, scoping, unlisted, verdict
+from ciwatch.checks import confirmation, scoping, unlisted, verdict
 from ciwatch.poll.head import HeadReader
 from ciwatch.watch.watch import Watch
 from tests.poll import stories
@@ -141,9 +141,9 @@ def _as_first_read():
 
 
 GUARDS = {
-    "unreadable sources": (doubts, "unvouched_sources", lambda snapshot: frozenset()),
+    "unreadable sources": (confirmation, "unvouched_sources", lambda snapshot: frozenset()),
     "reading the pull request again": (HeadReader, "read_pull", _as_first_read()),
-    "the list's own checks": (doubts, "_lags_behind_the_list", lambda snapshot: False),
+    "the list's own checks": (confirmation, "_lags_behind_the_list", lambda snapshot: False),
     "a run without its file": (unlisted.UnlistedJobs, "_may_have_more", lambda *arguments: False),
     "jobs that the file foretells": (
         unlisted.UnlistedJobs,
@@ -153,7 +153,7 @@ GUARDS = {
     "called workflows": (unlisted, "_calls", lambda graph, names: {}),
     "failures behind a skipped job": (scoping._Part, "_failures_behind", lambda part, admitted: []),
     "expiry": (Watch, "_seconds_until_expiry", lambda watch: 1000.0),
-    "every doubt": (verdict, "doubts", lambda snapshot: iter(())),
+    "every doubt": (verdict, "unconfirmed_reasons", lambda snapshot: iter(())),
 }
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ciwatch.demo.scene import NEVER, Token
-from ciwatch.lookups.interest import Interest
+from ciwatch.fetch.interest import Subscription
+from ciwatch.simulator.scene import NEVER, Token
 from tests.poll.watching import head, one_job_world, pull_world, recording, states, verdicts
 from tests.support.faults import DroppedRun, EmptyRunList, Hang, HttpStatus, StaleRunList
 
@@ -120,7 +120,7 @@ async def test_old_attempts_among_the_check_runs_are_not_jobs(rerun_at):
     async with recording(world) as (watch, _):
         await world.clock.advance(90)
     assert watch.board.verdict == "passed"
-    assert {cell.job.id for cell in watch.board.cells()} == {job.id for job in run.jobs}
+    assert {job_view.job.id for job_view in watch.board.job_views()} == {job.id for job in run.jobs}
 
 
 async def test_jobs_that_a_finished_run_left_queued_do_not_hold_it_up():
@@ -220,7 +220,7 @@ async def test_steps_arriving_in_mid_poll_publish_no_half_read_state():
     world.github.faults.append(Hang(path="/check-runs$", start=10, times=1))
     async with recording(world) as (watch, seen):
         await world.clock.advance(17)
-        watch.want("test", Interest(live_job=next(watch.board.cells()).job))
+        watch.want("test", Subscription(live_job=next(watch.board.job_views()).job))
         await world.clock.advance(30)
     assert world.requests("/actions/jobs/")
     assert verdicts(seen) == ["pending", "failed"]

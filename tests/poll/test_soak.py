@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from ciwatch.demo.scene import Token
+from ciwatch.simulator.scene import Token
 from tests.poll.watching import errors, head, pull_world, recording, states
 from tests.support import faults
 from tests.support.world import LIVE
@@ -69,7 +69,7 @@ def is_green(scene, at):
 @pytest.mark.parametrize("seed", range(16))
 async def test_never_falsely_green_and_true_once_the_faults_stop(seed):
     world = random_world(random.Random(seed))
-    async with recording(world, interest=LIVE) as (watch, seen):
+    async with recording(world, subscription=LIVE) as (watch, seen):
         await world.clock.advance(FAULTS_END + 240)
     for at, board in seen:
         if board.verdict == "passed":

@@ -4,12 +4,12 @@ import asyncio
 from contextlib import asynccontextmanager
 from functools import partial
 
-from ciwatch.demo.scene import Scene
-from ciwatch.lookups.interest import Interest
-from ciwatch.watch.waiting import open_patiently
+from ciwatch.cli.waiting import open_patiently
+from ciwatch.fetch.interest import Subscription
+from ciwatch.simulator.scene import Scene
 from tests.support.world import World
 
-POLLING_ONLY = Interest()
+POLLING_ONLY = Subscription()
 
 
 def pull_world(**options):
@@ -30,7 +30,7 @@ def head(world):
 
 
 def states(board):
-    return {cell.job.name: cell.state for cell in board.cells()}
+    return {job_view.job.name: job_view.state for job_view in board.job_views()}
 
 
 def errors(board):
@@ -38,7 +38,7 @@ def errors(board):
 
 
 @asynccontextmanager
-async def recording(world, text=None, interest=POLLING_ONLY, *, patiently=False, **options):
+async def recording(world, text=None, subscription=POLLING_ONLY, *, patiently=False, **options):
     """A watch, and every board that it publishes with the scene's time."""
     seen = []
 
@@ -47,7 +47,7 @@ async def recording(world, text=None, interest=POLLING_ONLY, *, patiently=False,
             seen.append((world.github.now, board))
 
     def opened(watcher):
-        opening = partial(watcher.watch, target, interest)
+        opening = partial(watcher.watch, target, subscription)
         return open_patiently(opening, world.clock, None, print) if patiently else opening()
 
     target = world.target(text)

@@ -2,14 +2,14 @@
 
 import pytest
 
-from ciwatch.insight.endings import Kind
-from ciwatch.insight.findings import Finding
+from ciwatch.diagnose.endings import EndingKind
+from ciwatch.diagnose.finding import Finding
 from ciwatch.model.failed_tests import FailedTest, FailedTests, Outcome
-from ciwatch.present import failures
 from ciwatch.report.markdown import markdown_report
 from ciwatch.report.plain import plain_report
 from ciwatch.ui.widgets.failure_rows import finding_rows
-from tests.failures.runners.jobs import found_in, recorded, step
+from ciwatch.wording import failures
+from tests.diagnose.runners.jobs import found_in, recorded, step
 from tests.support.scenes import pull_request
 from tests.support.world import World
 
@@ -101,5 +101,5 @@ def test_a_package_did_not_build_and_a_file_did_not_load():
     ],
 )
 def test_a_list_ends_with_what_it_leaves_out(named, counted, listed, words):
-    finding = Finding(Kind.ERROR, "no", tests=FailedTests(unloaded("jest", named), counted))
+    finding = Finding(EndingKind.ERROR, "no", tests=FailedTests(unloaded("jest", named), counted))
     assert failures.rest_of_tests(finding, listed) == words

@@ -1,10 +1,10 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from ciwatch.demo.scene import Annotation
-from ciwatch.present.marks import aligned_duration, size
 from ciwatch.report.markdown import markdown_report
 from ciwatch.report.plain import plain_report
+from ciwatch.simulator.scene import Annotation
+from ciwatch.wording.marks import aligned_duration, size
 from tests.support.scenes import HOSTILE, HOSTILE_AS_TEXT, demo, pull_request
 from tests.support.world import World
 

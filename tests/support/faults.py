@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
-from ciwatch.demo.messages import Request, Response, encode, error_response, json_response
-from ciwatch.demo.moment import NEVER
+from ciwatch.simulator.messages import Request, Response, encode, error_response, json_response
+from ciwatch.simulator.moment import NEVER
 
 Answer = Callable[[Request], Response]
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from ciwatch.failures.excerpt import find_excerpt
+from ciwatch.diagnose.excerpt import find_excerpt
 from ciwatch.logs.file import LogFile
 
-FIXTURES = Path(__file__).parents[1] / "failures" / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "diagnose" / "fixtures"
 EXIT = "##[error]Process completed with exit code 1."
 
 

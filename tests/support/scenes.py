@@ -1,7 +1,7 @@
 """Small scenes that many tests start from."""
 
-from ciwatch.demo.scene import HOUR, Scene
-from ciwatch.demo.scenes import SCENES
+from ciwatch.simulator.scene import HOUR, Scene
+from ciwatch.simulator.scenes import SCENES
 from tests.support.world import World
 
 HOSTILE = "[/] [red]x[/red] [@click=app.quit]y[/] :smile: \x1b]52;c;aGk=\x07\x1b[2J\x1bc\x9b31m\u202e\x07end"

@@ -11,7 +11,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
-from ciwatch.demo.messages import STORAGE_ORIGIN, Request
+from ciwatch.simulator.messages import STORAGE_ORIGIN, Request
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ciwatch.demo import simulator
-from ciwatch.demo.api.storage import BLOB_PATH
+from ciwatch.simulator import simulator
+from ciwatch.simulator.api.storage import BLOB_PATH
 
 
 @dataclass(frozen=True)

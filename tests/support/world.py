@@ -4,15 +4,15 @@ import json
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from ciwatch.demo.transport import SimulatedTransport
+from ciwatch.cli import waiting
+from ciwatch.fetch.interest import JSON_REPORT, SCREEN
 from ciwatch.github.auth import Credentials
-from ciwatch.lookups.interest import JSON_REPORT, SCREEN
 from ciwatch.model.subject import Repository
 from ciwatch.report.as_json import json_report
+from ciwatch.simulator.transport import SimulatedTransport
 from ciwatch.target.git import Checkout
 from ciwatch.target.hosts import is_cloud
 from ciwatch.target.locate import locate
-from ciwatch.watch import waiting
 from ciwatch.watch.inbox import Inbox
 from ciwatch.watch.watch import Options
 from ciwatch.watch.watcher import Watcher
@@ -50,12 +50,12 @@ class World:
         )
 
     @asynccontextmanager
-    async def watching(self, text=None, interest=LIVE, **options):
+    async def watching(self, text=None, subscription=LIVE, **options):
         """A watch whose first poll has ended. Time moves only through `self.clock`."""
         target = self.target(text)
         async with (
             self.watcher(target, **options) as watcher,
-            await self.clock.run(watcher.watch(target, interest)) as watch,
+            await self.clock.run(watcher.watch(target, subscription)) as watch,
         ):
             self.opened_by = watcher
             await self.clock.until(lambda: watch.board.snapshot.polls)

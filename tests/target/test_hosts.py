@@ -1,7 +1,7 @@
 import pytest
 
-from ciwatch.demo.scene import Token
 from ciwatch.model.errors import UsageError
+from ciwatch.simulator.scene import Token
 from ciwatch.target.hosts import api_url
 from ciwatch.target.locate import locate
 from tests.poll.watching import POLLING_ONLY, one_job_world

@@ -5,14 +5,14 @@ import subprocess
 
 import pytest
 
-from ciwatch.demo.messages import json_response
-from ciwatch.demo.scene import Scene
 from ciwatch.github.client import Client
 from ciwatch.model.errors import AuthError, NotFoundError, UsageError
 from ciwatch.model.subject import Repository
-from ciwatch.poll.resolve import resolve
+from ciwatch.simulator.messages import json_response
+from ciwatch.simulator.scene import Scene
 from ciwatch.target.git import Checkout
 from ciwatch.target.locate import locate
+from ciwatch.target.resolve import resolve
 from tests.support.faults import HttpStatus
 from tests.support.world import World
 

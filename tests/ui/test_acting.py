@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ciwatch.demo.scene import Token
+from ciwatch.simulator.scene import Token
 from tests.support.faults import HttpStatus, Reset
 from tests.support.scenes import demo, pull_request
 from tests.support.screen import on_screen

@@ -5,8 +5,8 @@ import weakref
 import pytest
 from textual import actions
 
-from ciwatch.demo.scene import Annotation
 from ciwatch.model.errors import UsageError
+from ciwatch.simulator.scene import Annotation
 from ciwatch.ui.keys import KEYS
 from tests.support.faults import Hang
 from tests.support.scenes import demo, pull_request, pytest_failure

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from ciwatch.demo.launch import SceneCheckout
-from ciwatch.demo.scene import Annotation
 from ciwatch.model.errors import UsageError
+from ciwatch.simulator.launch import SceneCheckout
+from ciwatch.simulator.scene import Annotation
 from ciwatch.ui import desktop
 from tests.support.faults import HttpStatus
 from tests.support.scenes import demo, pull_request, pytest_failure

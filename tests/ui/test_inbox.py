@@ -1,6 +1,6 @@
 """The inbox on the screen, and the news of merging."""
 
-from ciwatch.demo.scene import Gate
+from ciwatch.simulator.scene import Gate
 from tests.support.faults import Hang
 from tests.support.scenes import demo, pull_request, red
 from tests.support.screen import on_screen

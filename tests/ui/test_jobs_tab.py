@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from ciwatch.demo.scene import Annotation, Token
+from ciwatch.simulator.scene import Annotation, Token
 from tests.support.faults import Offline
 from tests.support.scenes import HOSTILE, HOSTILE_AS_TEXT, demo, pull_request, pytest_failure
 from tests.support.screen import on_screen
@@ -83,8 +83,8 @@ async def test_a_running_job_shows_its_step_its_queue_time_and_a_ticking_duratio
 async def test_300_jobs_fit_beside_the_cause():
     async with on_screen(demo("large")) as screen:
         headings = re.compile(r"[✗●○◎◐✓] \d+\b")
-        cells = "".join(headings.sub("", line) for line in screen.view)
-        assert len(re.findall("[✗●○◎◐✓]", cells)) == 300
+        job_views = "".join(headings.sub("", line) for line in screen.view)
+        assert len(re.findall("[✗●○◎◐✓]", job_views)) == 300
         assert "assert 1024.0 == 2048" in screen.text
 
 
@@ -119,17 +119,17 @@ async def test_folding_filtering_and_narrowing():
     scene.require("test (macos, 3.9)")
     async with on_screen(World(scene)) as screen:
 
-        def cells():
+        def job_views():
             return sum(len(re.findall("[✓✗]", line)) for line in screen.view[1:])
 
         await screen.press("space")
-        assert cells() == 0
+        assert job_views() == 0
         await screen.press("space")
-        assert (cells(), screen.job) == (9, "test (windows, 3.9)")
+        assert (job_views(), screen.job) == (9, "test (windows, 3.9)")
         await screen.press("/", *"3.10 UB", "enter")
         assert screen.job == "test (ubuntu, 3.10)"
         await screen.press("escape", "f")
-        assert cells() == 3
+        assert job_views() == 3
         await screen.press("f")
         assert screen.job == "test (macos, 3.9)"
         await screen.press("f")

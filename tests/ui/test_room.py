@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from ciwatch.demo.scene import Annotation
-from ciwatch.present.failures import tightened
+from ciwatch.simulator.scene import Annotation
 from ciwatch.ui.lines import wrap
+from ciwatch.wording.failures import tightened
 from tests.support.scenes import demo, pull_request, red
 from tests.support.screen import on_screen
 from tests.support.world import World

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ciwatch.lookups import log_store
+from ciwatch.fetch import log_store
 from tests.support.faults import ChangedHeaders
 from tests.support.scenes import red, with_history
 from tests.support.world import World

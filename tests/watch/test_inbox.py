@@ -6,15 +6,15 @@ import re
 import graphql
 import pytest
 
-from ciwatch.demo.scene import NEVER, Scene, Token
 from ciwatch.github import graphql as queries
 from ciwatch.model.errors import ForbiddenError, NotFoundError
-from ciwatch.present.inbox import lines_of, title_of
 from ciwatch.report.as_json import json_inbox
 from ciwatch.report.markdown import markdown_inbox
 from ciwatch.report.plain import plain_inbox, plain_report
+from ciwatch.simulator.scene import NEVER, Scene, Token
 from ciwatch.watch.inbox import Inbox
-from tests.demo.asking import post_graphql
+from ciwatch.wording.inbox import lines_of, title_of
+from tests.simulator.asking import post_graphql
 from tests.support.faults import Hang, HttpStatus, Offline, StaleAnswer, Unauthorized
 from tests.support.scenes import HOSTILE, demo, pull_request, red
 from tests.support.shared import shared
@@ -300,7 +300,7 @@ async def test_a_row_is_polled_until_it_has_seen_the_check_that_the_list_shows(c
         while world.github.now < 250:
             assert rows(inbox)["acme/reactor #1"][0] != "passed"
             await world.clock.advance(1)
-        assert "sonar" in [cell.job.name for cell in inbox.entries()[0].board.cells()]
+        assert "sonar" in [job_view.job.name for job_view in inbox.entries()[0].board.job_views()]
 
 
 async def test_a_remembered_row_is_judged_by_the_base_that_it_has_now(tmp_path):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ciwatch.demo.scene import NEVER
-from ciwatch.lookups.interest import Interest
-from ciwatch.report.grep import grep
+from ciwatch.cli.grep import grep
+from ciwatch.fetch.interest import Subscription
+from ciwatch.simulator.scene import NEVER
 from tests.support.faults import Hang
 from tests.support.scenes import pull_request
 from tests.support.screen import on_screen
@@ -29,7 +29,7 @@ def scene_of(quiet=1, **odd):
 
 async def grepped(world, text):
     said, complaints = [], []
-    async with world.watching(interest=Interest()) as watch:
+    async with world.watching(subscription=Subscription()) as watch:
         code = await world.clock.run(grep(watch, text, said.append, complaints.append))
     return code, "\n".join(said).splitlines(), " ".join(complaints)
 
@@ -81,7 +81,7 @@ async def test_enter_opens_the_line_and_the_grid_marks_the_jobs():
         assert "Old is deprecated" in screen.app.screen.viewer.current_text()
         await screen.press("q", "q")
         state = screen.app.main.state
-        assert {state.cell(key).job.name for key in state.marked} == {"a", "b"}
+        assert {state.job_view(key).job.name for key in state.marked} == {"a", "b"}
 
 
 async def test_only_the_filtered_jobs_are_searched():

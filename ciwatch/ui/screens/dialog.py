@@ -13,7 +13,7 @@ from textual.widget import Widget
 
 from ciwatch.ui import keys
 from ciwatch.ui.base_app import BaseApp
-from ciwatch.ui.look import look_of
+from ciwatch.ui.styles import styles_of
 from ciwatch.ui.widgets.key_bar import hint_of
 from ciwatch.ui.widgets.prompt import Prompt
 from ciwatch.ui.widgets.rows import Row, RowsView
@@ -33,7 +33,7 @@ class Dialog(ModalScreen[None], inherit_bindings=False):
         self._hints = hints
 
     def compose(self) -> ComposeResult:
-        self.frame.border_subtitle = look_of(self.app).text(
+        self.frame.border_subtitle = styles_of(self.app).text(
             span for key in self._hints for span in hint_of(key)
         )
         yield self.frame

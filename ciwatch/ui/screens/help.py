@@ -8,7 +8,11 @@ from rich.text import Text
 from textual.screen import Screen
 from textual.widgets import Static
 
-from ciwatch.present.marks import (
+from ciwatch.ui import keys
+from ciwatch.ui.lines import padded, wrap
+from ciwatch.ui.screens.dialog import Dialog, Sheet
+from ciwatch.ui.styles import Styles, styles_of
+from ciwatch.wording.marks import (
     ALLOWED_MARK,
     LONG_QUEUED_MARK,
     RETRIED_MARK,
@@ -18,10 +22,6 @@ from ciwatch.present.marks import (
     WAS_SLOW_MARK,
     Span,
 )
-from ciwatch.ui import keys
-from ciwatch.ui.lines import padded, wrap
-from ciwatch.ui.look import Look, look_of
-from ciwatch.ui.screens.dialog import Dialog, Sheet
 
 _KEYS_WIDTH = 13
 _MEANING_WIDTH = 41
@@ -44,27 +44,27 @@ class HelpScreen(Dialog):
     BINDINGS = [keys.HELP]
 
     def __init__(self, over: Screen[Any]) -> None:
-        look = look_of(over.app)
+        styles = styles_of(over.app)
         meanings = {each.binding.tooltip for each in over.active_bindings.values()}
         # The keys of the screen that the user came from go first.
         titles = sorted(
             keys.SECTIONS, key=lambda title: all(key.tooltip not in meanings for key in keys.SECTIONS[title])
         )
         signs = [
-            look.text([(glyph, role), (f" {meaning}", "muted")])
+            styles.text([(glyph, role), (f" {meaning}", "muted")])
             for meaning, (glyph, role) in (*LEGEND.items(), *_OTHER_SIGNS.items())
         ]
-        sheet = Group(Columns(signs), Columns([_section(title, look) for title in titles]))
+        sheet = Group(Columns(signs), Columns([_section(title, styles) for title in titles]))
         super().__init__("Help", [keys.DOWN, keys.BACK], Sheet(Static(sheet)), wide=True)
 
     def action_help(self) -> None:
         self.action_back()
 
 
-def _section(title: str, look: Look) -> Text:
+def _section(title: str, styles: Styles) -> Text:
     # Not a table: Rich measures every cell again for each arrangement of the columns that it tries.
     spans: list[Span] = [(f"\n{title}", "strong")]
     for key in keys.SECTIONS[title]:
         meaning = f"\n{' ' * _KEYS_WIDTH}".join(wrap(key.tooltip, _MEANING_WIDTH))
         spans += [(f"\n{padded(' '.join(keys.shown(key)), _KEYS_WIDTH)}", "accent"), (meaning, "")]
-    return look.text(spans)
+    return styles.text(spans)

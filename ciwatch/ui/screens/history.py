@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-from ciwatch.insight.blame.base import Result
-from ciwatch.insight.causes import Cause
-from ciwatch.insight.groups import Cell, Group
-from ciwatch.present.failures import result_mark
-from ciwatch.present.marks import ago
+from ciwatch.blame.base import Result
+from ciwatch.checks.groups import JobGroup, JobView
+from ciwatch.triage.causes import Cause
 from ciwatch.ui import keys
 from ciwatch.ui.lines import spread
 from ciwatch.ui.screens.dialog import ListDialog
@@ -14,14 +12,16 @@ from ciwatch.ui.screens.job import JobScreen
 from ciwatch.ui.state import has_words
 from ciwatch.ui.widgets.rows import Row
 from ciwatch.watch.watch import Watch
+from ciwatch.wording.failures import result_mark
+from ciwatch.wording.marks import ago
 
 
 class HistoryScreen(ListDialog[Result]):
     BINDINGS = [keys.BROWSE]
 
     def __init__(self, watch: Watch, cause: Cause) -> None:
-        self._history, self._key = cause.judgement.history, cause.cells[0].key
-        super().__init__(f"{cause.cells[0].job.name} on {self._history[0].run.branch}", [keys.BROWSE])
+        self._history, self._key = cause.judgement.history, cause.job_views[0].key
+        super().__init__(f"{cause.job_views[0].job.name} on {self._history[0].run.branch}", [keys.BROWSE])
         self._watch = watch
 
     def build(self, width: int) -> Iterator[Row[Result]]:
@@ -35,9 +35,9 @@ class HistoryScreen(ListDialog[Result]):
     def action_open(self) -> None:
         if result := self.rows.item:
             job = result.failed_job or result.job
-            cell = Cell(self._key, job, job.state, result.run, original=job)
+            job_view = JobView(self._key, job, job.state, result.run, original=job)
             self.app.push_screen(
-                JobScreen(self._watch, cell, Group(self._key.group, "", (cell,), deciding=False))
+                JobScreen(self._watch, job_view, JobGroup(self._key.group, "", (job_view,), deciding=False))
             )
 
     def action_browse(self) -> None:

@@ -12,9 +12,6 @@ from textual.containers import Container
 from textual.message import Message
 
 from ciwatch.model.errors import UsageError
-from ciwatch.present.failures import tightened
-from ciwatch.present.inbox import SECTIONS, Line, lines_of, notices_of, title_of
-from ciwatch.present.marks import Span, ago
 from ciwatch.report.markdown import markdown_inbox
 from ciwatch.ui import keys
 from ciwatch.ui.lines import cut, cut_middle, padded, spread, wrap
@@ -24,6 +21,9 @@ from ciwatch.ui.widgets.canvas import Banner, Painted
 from ciwatch.ui.widgets.prompt import Prompt
 from ciwatch.ui.widgets.rows import GAP, Row, RowsView
 from ciwatch.watch.inbox import Inbox, Key
+from ciwatch.wording.failures import tightened
+from ciwatch.wording.inbox import SECTIONS, InboxLine, lines_of, notices_of, title_of
+from ciwatch.wording.marks import Span, ago
 
 # Thirty rows change hundreds of times while they load.
 _REST = 0.1
@@ -45,7 +45,7 @@ class InboxScreen(Page):
         self.inbox = inbox
         self._announce = announce
         self._is_first = is_first
-        self.lines: list[Line] = []
+        self.lines: list[InboxLine] = []
         self._words = ""
         self._has_been_touched = False
         self._banner = Banner()
@@ -104,12 +104,12 @@ class InboxScreen(Page):
         ]
         self._banner.set_lines([*lines, *notices[:4]])
 
-    def _matches(self, line: Line) -> bool:
+    def _matches(self, line: InboxLine) -> bool:
         listed = line.entry.listed
         shown = (line.name, line.title, line.why_text, SECTIONS[listed.role], line.entry.verdict)
         return has_words(" ".join((*shown, listed.facts.pull.author, listed.facts.pull.branch)), self._words)
 
-    def _build(self, width: int) -> Iterator[Row[Line]]:
+    def _build(self, width: int) -> Iterator[Row[InboxLine]]:
         shown = [line for line in self.lines if self._matches(line)]
         name_width = min(max((len(line.name) for line in self.lines), default=0), max(width * 3 // 10, 16))
         longest = max((cell_len(line.title) for line in self.lines), default=0)
@@ -127,7 +127,7 @@ class InboxScreen(Page):
             yield Row([("None matches." if self.lines else "There are no open pull requests.", "muted")])
 
     @property
-    def _line(self) -> Line:
+    def _line(self) -> InboxLine:
         if self.rows.item is None:
             raise UsageError("There is no pull request here.")
         return self.rows.item
@@ -162,12 +162,12 @@ class InboxScreen(Page):
         self.app.say("Refreshing…")
 
 
-def _why(line: Line, width: int) -> list[Span]:
+def _why(line: InboxLine, width: int) -> list[Span]:
     *first, (text, role) = line.why
     return [*first, (tightened(text, width - sum(len(each) for each, _ in first)), role)]
 
 
-def _spans(line: Line, name_width: int, title_width: int, room: int) -> list[Span]:
+def _spans(line: InboxLine, name_width: int, title_width: int, room: int) -> list[Span]:
     return [
         (f"{line.mark[0]} ", line.mark[1]),
         (padded(cut_middle(line.name, name_width), name_width + 2), "muted"),

@@ -5,28 +5,26 @@ from pathlib import Path
 
 from textual.binding import Binding
 
-from ciwatch.failures.locations import locations_in
-from ciwatch.insight.blame.base import OnBaseBranch
-from ciwatch.insight.blame.judgement import pair_of
-from ciwatch.insight.board import Board
-from ciwatch.insight.findings import finding_in
-from ciwatch.insight.groups import Cell, Group
-from ciwatch.insight.past import COMPARISONS, NoEvidenceError, evidence
+from ciwatch.blame.base import OnBaseBranch
+from ciwatch.blame.judgement import pair_of
+from ciwatch.blame.past import COMPARISONS, NoEvidenceError, evidence
+from ciwatch.checks.groups import JobGroup, JobView
+from ciwatch.diagnose.finding import finding_in
+from ciwatch.diagnose.locations import locations_in
+from ciwatch.fetch.interest import Subscription
+from ciwatch.fetch.jobs import LogOf
+from ciwatch.fetch.log_reading import read_log
+from ciwatch.fetch.past import queries_for
 from ciwatch.logs.export import save_plain
 from ciwatch.logs.scanning import scan
-from ciwatch.lookups.interest import Interest
-from ciwatch.lookups.jobs import LogOf
-from ciwatch.lookups.log_reading import read_log
-from ciwatch.lookups.past import queries_for
-from ciwatch.model.details import NotedDetails
 from ciwatch.model.errors import UsageError
 from ciwatch.model.excerpt import Location
 from ciwatch.model.failed_tests import FailedTest
+from ciwatch.model.fetched import NotedDetails
 from ciwatch.model.runs import Job, Origin
 from ciwatch.model.state import State
 from ciwatch.model.topics import EXCERPTS
-from ciwatch.present import failures
-from ciwatch.present.marks import STATE_MARKS, Span, size
+from ciwatch.triage.board import Board
 from ciwatch.ui import keys
 from ciwatch.ui.editing import edit_at
 from ciwatch.ui.following import follow
@@ -38,6 +36,8 @@ from ciwatch.ui.widgets.describe import job_rows
 from ciwatch.ui.widgets.failure_rows import Rows
 from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
 from ciwatch.watch.watch import Watch
+from ciwatch.wording import failures
+from ciwatch.wording.marks import STATE_MARKS, Span, size
 
 _TICK = 0.25
 
@@ -49,8 +49,8 @@ class JobScreen(LogScreen):
     def __init__(
         self,
         watch: Watch,
-        cell: Cell,
-        group: Group,
+        job_view: JobView,
+        group: JobGroup,
         earlier: Job | None = None,
         test: FailedTest | None = None,
         match: tuple[str, int] | None = None,
@@ -58,9 +58,9 @@ class JobScreen(LogScreen):
         """`earlier` is another attempt's job, to show instead. `match` is a text and its line."""
         super().__init__()
         self._watch = watch
-        self._cell, self._group = cell, group
+        self._cell, self._group = job_view, group
         self._earlier, self._test, self._match = earlier, test, match
-        self._is_history = watch.board.cell(cell.key) != cell and not group.deciding
+        self._is_history = watch.board.job_view(job_view.key) != job_view and not group.deciding
         self._waiting = RowsView(self._while_waiting, classes="view")
         self._log: LogOf | None = None
         self._path: Path | None = None
@@ -88,14 +88,14 @@ class JobScreen(LogScreen):
         if self._path:
             return
         if not self._log and not self._is_history:
-            self._cell = board.cell(self._cell.key) or self._cell
+            self._cell = board.job_view(self._cell.key) or self._cell
             self._group = board.group(self._group.key) or self._group
         job = self._job
         has_log = job.origin is Origin.JOB and job.ended and job.state is not State.SKIPPED
         self._log = LogOf(job) if has_log and (self._earlier or self._cell.original) else None
-        self._watch.want(self, Interest((self._log,) if self._log else (), live_job=self._cell.job))
+        self._watch.want(self, Subscription((self._log,) if self._log else (), live_job=self._cell.job))
         if self._log:
-            answer = self._log.answer_in(board.details)
+            answer = self._log.answer_in(board.fetched)
             self._path, self._trouble = answer.value, answer.reason
         if self._path:
             self.app.in_background(self, partial(self._read, self._path, job))
@@ -103,12 +103,12 @@ class JobScreen(LogScreen):
         self.draw_frame()
 
     async def _read(self, path: Path, job: Job) -> None:
-        known = self._watch.board.details.found(EXCERPTS, job.id)
+        known = self._watch.board.fetched.found(EXCERPTS, job.id)
         log, excerpt = await scan(read_log, path, job, known)
         cause = self._watch.board.cause_of.get(self._cell.key)
         if (
             cause
-            and cause.cells[0].ran.id == job.id
+            and cause.job_views[0].ran.id == job.id
             and cause.finding.excerpt
             and not cause.finding.excerpt.is_partial
         ):
@@ -174,18 +174,18 @@ class JobScreen(LogScreen):
         if self.file is None or pull is None or self._cell.run is None:
             raise UsageError("Only the log of a pull request's job is compared with a green one.")
         while True:
-            details = NotedDetails(self._watch.board.details)
+            fetched = NotedDetails(self._watch.board.fetched)
             try:
-                pair = pair_of(self._cell, OnBaseBranch(self._cell, self.excerpt, pull, details))
+                pair = pair_of(self._cell, OnBaseBranch(self._cell, self.excerpt, pull, fetched))
                 if pair is None:
                     raise UsageError(f"This job has not passed on {pull.base_branch} lately.")
-                self.toggle_dimming(evidence(details, COMPARISONS, pair).known)
+                self.toggle_dimming(evidence(fetched, COMPARISONS, pair).known)
                 return
             except NoEvidenceError as lack:
                 if lack.reason:
                     raise UsageError(f"There is no green log to compare with: {lack.reason}.") from None
             self.app.say("Fetching the last green log…")
-            await self._watch.look_up(queries_for(details.slots))
+            await self._watch.look_up(queries_for(fetched.slots))
 
     def action_source(self) -> None:
         self.app.push_screen(SourceScreen(self._watch, self._location()))

@@ -6,21 +6,21 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 
-from ciwatch.failures.known import KnownLines
-from ciwatch.insight.findings import finding_in
-from ciwatch.insight.saved import SavedJob
+from ciwatch.diagnose.finding import finding_in
+from ciwatch.diagnose.known import KnownLines
+from ciwatch.diagnose.saved import SavedJob
 from ciwatch.logs.file import LogFile
 from ciwatch.model.errors import UsageError
 from ciwatch.model.excerpt import Excerpt
 from ciwatch.model.runs import Step
-from ciwatch.present import failures
-from ciwatch.present.marks import Span
 from ciwatch.ui import keys
 from ciwatch.ui.lines import cut, spread
 from ciwatch.ui.screens.page import Page
 from ciwatch.ui.widgets.canvas import Banner
 from ciwatch.ui.widgets.log_view import LogView
 from ciwatch.ui.widgets.prompt import Prompt
+from ciwatch.wording import failures
+from ciwatch.wording.marks import Span
 
 _MOST_LINES_COPIED = 5000
 

@@ -4,18 +4,17 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from ciwatch.failures.reports import Report, read_report
-from ciwatch.insight.board import Board
-from ciwatch.insight.saved import SavedJob
+from ciwatch.diagnose.reports import Report, read_report
+from ciwatch.diagnose.saved import SavedJob
+from ciwatch.fetch.archive import ArchiveMember, extract_text, opened, save_member, unpack
+from ciwatch.fetch.artifacts import Archive, ContentsOf
+from ciwatch.fetch.interest import Subscription
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.scanning import scan
-from ciwatch.lookups.archive import Member, extract_text, opened, save_member, unpack
-from ciwatch.lookups.artifacts import Archive, ContentsOf
-from ciwatch.lookups.interest import Interest
 from ciwatch.model.errors import UsageError
 from ciwatch.model.runs import Artifact
 from ciwatch.model.text import plural
-from ciwatch.present.marks import size
+from ciwatch.triage.board import Board
 from ciwatch.ui import desktop, keys
 from ciwatch.ui.following import follow
 from ciwatch.ui.lines import cut_middle, meter, spread
@@ -25,11 +24,12 @@ from ciwatch.ui.screens.tests import TestsScreen
 from ciwatch.ui.state import has_words
 from ciwatch.ui.widgets.rows import Row, paragraph
 from ciwatch.watch.watch import Watch
+from ciwatch.wording.marks import size
 
 _TICK = 0.25
 
 
-class MembersScreen(ListDialog[Member]):
+class MembersScreen(ListDialog[ArchiveMember]):
     BINDINGS = [keys.DOWNLOAD, keys.SAVE_FILE, keys.UNPACK, keys.BROWSE]
 
     def __init__(self, watch: Watch, artifact: Artifact, download: Callable[[], None]) -> None:
@@ -39,30 +39,30 @@ class MembersScreen(ListDialog[Member]):
         self._contents = ContentsOf(artifact)
         self._download = download
         self._archive: Archive | None = None
-        self._for_viewer: dict[Member, Path] = {}
+        self._for_viewer: dict[ArchiveMember, Path] = {}
 
     def on_mount(self) -> None:
         self._ticker = self.set_interval(_TICK, self.rows.rebuild)
-        self._watch.want(self, Interest((self._contents,)))
+        self._watch.want(self, Subscription((self._contents,)))
         follow(self, self._watch, self._show)
 
     def _show(self, board: Board) -> None:
         if self._archive:
             return
-        self._archive = self._contents.answer_in(board.details).value
+        self._archive = self._contents.answer_in(board.fetched).value
         self.rows.rebuild()
         if self._archive:
             self._ticker.stop()
             if len(self._archive.members) == 1 and not desktop.can_be_viewed(self._archive.members[0].name):
                 self.action_open()
 
-    def build(self, width: int) -> Iterator[Row[Member]]:
+    def build(self, width: int) -> Iterator[Row[ArchiveMember]]:
         if self._archive:
             members = [member for member in self._archive.members if has_words(member.name, self.words)]
             yield from (Row(partial(_row, member, width), member, member) for member in members)
             if not members:
                 yield Row([("No file matches." if self._archive.members else "It holds no files.", "muted")])
-        elif reason := self._contents.answer_in(self._watch.board.details).reason:
+        elif reason := self._contents.answer_in(self._watch.board.fetched).reason:
             yield from paragraph(reason, "failed", width)
         else:
             share = self._watch.preview_progress(self._artifact.id) / max(self._artifact.size, 1)
@@ -72,7 +72,7 @@ class MembersScreen(ListDialog[Member]):
         self.action_back()
         self._download()
 
-    def _with_file(self, work: Callable[[Path, Member], Awaitable[None]]) -> None:
+    def _with_file(self, work: Callable[[Path, ArchiveMember], Awaitable[None]]) -> None:
         if self.rows.item and self._archive:
             self.app.in_background(self, partial(work, self._archive.path, self.rows.item))
 
@@ -89,19 +89,19 @@ class MembersScreen(ListDialog[Member]):
     def action_unpack(self) -> None:
         self._with_file(self._unpack)
 
-    async def _save(self, path: Path, member: Member) -> None:
+    async def _save(self, path: Path, member: ArchiveMember) -> None:
         self.app.say(f"Saved {(await scan(save_member, path, member, self.app.settings.folder)).resolve()}")
 
-    async def _unpack(self, path: Path, member: Member) -> None:
+    async def _unpack(self, path: Path, member: ArchiveMember) -> None:
         root, files = await self._unpacked(path, self.app.settings.folder)
         self.app.say(f"Unpacked {plural(len(files), 'file')} into {root.resolve()}")
 
-    async def _unpacked(self, path: Path, folder: Path) -> tuple[Path, dict[Member, Path]]:
+    async def _unpacked(self, path: Path, folder: Path) -> tuple[Path, dict[ArchiveMember, Path]]:
         return await scan(
             unpack, path, self._archive.members if self._archive else (), folder, self._artifact.name
         )
 
-    async def _view(self, path: Path, member: Member) -> None:
+    async def _view(self, path: Path, member: ArchiveMember) -> None:
         if not desktop.can_be_viewed(member.name):
             raise UsageError("Only an image, a page, a PDF or a video is opened outside; s saves the file.")
         # A page needs the files beside it, and the viewer may outlive this screen.
@@ -110,7 +110,7 @@ class MembersScreen(ListDialog[Member]):
             raise UsageError("There is no viewer here; s saves the file, and U unpacks them all.")
         self.app.say(f"Opened {member.name}")
 
-    async def _open(self, path: Path, member: Member) -> None:
+    async def _open(self, path: Path, member: ArchiveMember) -> None:
         name = f"{self._artifact.name} / {member.name}"
         if report := await scan(_report_in, path, member):
             self.app.push_screen(TestsScreen(name, report.failed))
@@ -121,10 +121,10 @@ class MembersScreen(ListDialog[Member]):
         self.app.push_screen(FileScreen(name, SavedJob("", await scan(LogFile, text), None), is_preview=True))
 
 
-def _report_in(path: Path, member: Member) -> Report | None:
+def _report_in(path: Path, member: ArchiveMember) -> Report | None:
     with opened(path, member) as file:
         return read_report(file, member.name)
 
 
-def _row(member: Member, width: int) -> list[tuple[str, str]]:
+def _row(member: ArchiveMember, width: int) -> list[tuple[str, str]]:
     return spread([(cut_middle(member.name, width - 12), "")], [(size(member.size), "muted")], width)

@@ -6,11 +6,11 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Input
 
-from ciwatch.present.marks import Span
 from ciwatch.ui import keys
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.screens.help import HelpScreen
 from ciwatch.ui.widgets.key_bar import KeyBar
+from ciwatch.wording.marks import Span
 
 
 class Page(Screen[None], inherit_bindings=False):

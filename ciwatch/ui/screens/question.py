@@ -8,19 +8,19 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import OptionList, Static
 
-from ciwatch.actions.dispatcher import OutdatedOrderError
-from ciwatch.actions.orders import Order
-from ciwatch.insight.board import Board
+from ciwatch.actions.dispatcher import OutdatedWriteError
+from ciwatch.actions.writes import WriteRequest
 from ciwatch.model.errors import CiwatchError
 from ciwatch.model.values import replace
-from ciwatch.present.grid import CURSOR
-from ciwatch.present.summary import subject_name
+from ciwatch.triage.board import Board
 from ciwatch.ui import keys
 from ciwatch.ui.following import follow
 from ciwatch.ui.lines import wrap
-from ciwatch.ui.look import look_of
 from ciwatch.ui.screens.dialog import Dialog
+from ciwatch.ui.styles import styles_of
 from ciwatch.watch.watch import Watch
+from ciwatch.wording.grid import CURSOR
+from ciwatch.wording.summary import subject_name
 
 _WIDTH = 76
 _CHANGED = "The commit or its runs changed while you were being asked, so this is a new question."
@@ -48,7 +48,7 @@ class QuestionScreen(Dialog):
         over: Screen[None],
         watch: Watch,
         title: str,
-        choices: Callable[[Board], list[Order]],
+        choices: Callable[[Board], list[WriteRequest]],
         *,
         changed: bool = False,
     ) -> None:
@@ -81,24 +81,24 @@ class QuestionScreen(Dialog):
         self._draw()
 
     def _draw(self) -> None:
-        look, subject, at = look_of(self.app), self._board.snapshot.subject, self._list.highlighted or 0
+        styles, subject, at = styles_of(self.app), self._board.snapshot.subject, self._list.highlighted or 0
         top = [(f"{subject_name(subject)} at commit {subject.sha[:7]}", "strong")]
         top += [(" ", ""), (self._nothing_left or _CHANGED, "warning")] if self._has_changed else []
-        self._top.update(look.text(top))
+        self._top.update(styles.text(top))
         self._list.set_options(self._choice(each) for each in range(len(self._orders)))
         self._list.highlighted = at
         foot = [(f"{_MUST_WAIT} ", "warning")] if any(order.must_wait for order in self._orders) else []
         if any(order.is_rerun for order in self._orders):
             foot += [("d", "accent strong"), (f" debug logging: {'on' if self._debug else 'off'}", "")]
-        self._foot.update(look.text(foot))
+        self._foot.update(styles.text(foot))
         self._foot.display = bool(foot)
 
     def _choice(self, position: int) -> Text:
-        look, order = look_of(self.app), self._orders[position]
+        styles, order = styles_of(self.app), self._orders[position]
         cursor = CURSOR if position == (self._list.highlighted or 0) else " "
-        label = look.text([(cursor, "accent"), (order.label, "strong")])
+        label = styles.text([(cursor, "accent"), (order.label, "strong")])
         effect = wrap(f"   {order.effect}", min(self.app.size.width, _WIDTH) - 6)
-        return Text("\n").join([label, *(look.text([(line, "muted")]) for line in effect)])
+        return Text("\n").join([label, *(styles.text([(line, "muted")]) for line in effect)])
 
     def on_option_list_option_highlighted(self) -> None:
         for position in range(len(self._orders)):
@@ -120,16 +120,16 @@ class QuestionScreen(Dialog):
         order = replace(order, debug=self._debug and order.is_rerun)
         self.app.in_background(self._over, partial(self._send, order))
 
-    async def _send(self, order: Order) -> None:
+    async def _send(self, order: WriteRequest) -> None:
         self.app.say("Sending…")
         try:
             await self._watch.submit(order, self._board.snapshot)
-        except OutdatedOrderError as error:
+        except OutdatedWriteError as error:
             self.app.say(str(error), "error")
             self.app.push_screen(self._again())
 
 
-def _identity(orders: list[Order], at: int) -> list[object]:
+def _identity(orders: list[WriteRequest], at: int) -> list[object]:
     return [
         (order.verb, order.gate, order.job and order.job.id, [(run.id, run.attempt) for run in order.runs])
         for whole in orders[at : at + 1]

@@ -8,14 +8,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 
-from ciwatch.insight.groups import Cell
+from ciwatch.checks.groups import JobView
 from ciwatch.logs.search import occurrences
 from ciwatch.model.errors import UsageError
 from ciwatch.model.identity import JobKey
 from ciwatch.model.text import plural
 from ciwatch.model.values import Value
-from ciwatch.present.failures import job_label
-from ciwatch.present.marks import STATE_MARKS, Span
 from ciwatch.ui import keys
 from ciwatch.ui.lines import meter, spread
 from ciwatch.ui.screens.job import JobScreen
@@ -25,6 +23,8 @@ from ciwatch.ui.widgets.prompt import Prompt
 from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
 from ciwatch.watch.searching import LogSearch
 from ciwatch.watch.watch import Watch
+from ciwatch.wording.failures import job_label
+from ciwatch.wording.marks import STATE_MARKS, Span
 
 _LINES_A_JOB = 20
 _DRAW_PAUSE = 0.2
@@ -32,7 +32,7 @@ _CONTEXT = 20
 
 
 class _Found(Value):
-    cell: Cell
+    job_view: JobView
     count: int
     lines: tuple[tuple[int, str], ...]
 
@@ -41,12 +41,12 @@ class SearchScreen(Page):
     BINDINGS = [keys.OPEN, keys.SEARCH, keys.STOP_SEARCH]
 
     def __init__(
-        self, watch: Watch, cells: Sequence[Cell], mark: Callable[[frozenset[JobKey]], None]
+        self, watch: Watch, job_views: Sequence[JobView], mark: Callable[[frozenset[JobKey]], None]
     ) -> None:
         super().__init__()
-        self._watch, self._cells, self._mark = watch, cells, mark
-        self._search = watch.search_logs(cells, "")
-        if not self._search.cells:
+        self._watch, self._cells, self._mark = watch, job_views, mark
+        self._search = watch.search_logs(job_views, "")
+        if not self._search.job_views:
             raise UsageError("None of these jobs has ended with a log, so there is nothing to search yet.")
         self._banner = Banner()
         self._rows = RowsView(self._build, classes="view")
@@ -97,9 +97,11 @@ class SearchScreen(Page):
             async for each in results:
                 self._done += 1
                 if each.error:
-                    self._unread.setdefault(str(each.error), []).append(job_label(each.cell))
+                    self._unread.setdefault(str(each.error), []).append(job_label(each.job_view))
                 elif each.numbers:
-                    self._found.append(_Found(each.cell, len(each.numbers), tuple(each.lines(_LINES_A_JOB))))
+                    self._found.append(
+                        _Found(each.job_view, len(each.numbers), tuple(each.lines(_LINES_A_JOB)))
+                    )
                     if len(self._found) == 1:
                         self._draw()
         self._is_running = False
@@ -112,13 +114,13 @@ class SearchScreen(Page):
 
     def _draw(self) -> None:
         self._drawn = self._done
-        self._mark(frozenset(each.cell.key for each in self._found))
+        self._mark(frozenset(each.job_view.key for each in self._found))
         self._rows.rebuild()
         self.draw_frame()
 
     def draw_frame(self) -> None:
         super().draw_frame()
-        search, total = self._search, len(self._search.cells)
+        search, total = self._search, len(self._search.job_views)
         left, right = [(f" Search {plural(total, 'log')}", "strong")], []
         if search.text and not self._awaits_yes:
             lines = sum(each.count for each in self._found)
@@ -135,7 +137,7 @@ class SearchScreen(Page):
             ]
         self._banner.set_lines([(spread(left, right, self.app.size.width), "bar")])
 
-    def _build(self, width: int) -> Iterator[Row[tuple[Cell, int]]]:
+    def _build(self, width: int) -> Iterator[Row[tuple[JobView, int]]]:
         search = self._search
         if not search.text or self._awaits_yes:
             yield from paragraph(_cost(search), "warning" if self._awaits_yes else "muted", width)
@@ -143,12 +145,12 @@ class SearchScreen(Page):
             yield from paragraph(advice if self._awaits_yes else "Type a text, and press enter.", "", width)
             return
         for found in self._found:
-            cell, digits = found.cell, len(str(found.lines[-1][0] + 1))
-            glyph, role = STATE_MARKS[cell.state]
-            yield Row([(f"{glyph} ", role), (job_label(cell), "strong"), (f"  {found.count:,}", "muted")])
+            job_view, digits = found.job_view, len(str(found.lines[-1][0] + 1))
+            glyph, role = STATE_MARKS[job_view.state]
+            yield Row([(f"{glyph} ", role), (job_label(job_view), "strong"), (f"  {found.count:,}", "muted")])
             for number, text in found.lines:
                 spans = partial(_line, f"  {number + 1:>{digits}}  ", text, search.text, width)
-                yield Row(spans, (cell.key, number), (cell, number))
+                yield Row(spans, (job_view.key, number), (job_view, number))
             if found.count > len(found.lines):
                 yield Row(
                     [
@@ -172,12 +174,12 @@ class SearchScreen(Page):
         if self._awaits_yes:
             self._start()
         elif self._rows.item:
-            cell, number = self._rows.item
-            group = self._watch.board.group(cell.key.group)
-            if group is None or self._watch.board.cell(cell.key) is None:
+            job_view, number = self._rows.item
+            group = self._watch.board.group(job_view.key.group)
+            if group is None or self._watch.board.job_view(job_view.key) is None:
                 raise UsageError("That job is gone since the search; search again.")
             self.app.push_screen(
-                JobScreen(self._watch, cell, group, cell.ran, match=(self._search.text, number))
+                JobScreen(self._watch, job_view, group, job_view.ran, match=(self._search.text, number))
             )
 
 

@@ -8,12 +8,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 
-from ciwatch.insight.board import Board
-from ciwatch.lookups.interest import Interest
-from ciwatch.lookups.source import SnippetAt
-from ciwatch.model.details import Lookup
+from ciwatch.fetch.interest import Subscription
+from ciwatch.fetch.source import SnippetAt
 from ciwatch.model.excerpt import Location
+from ciwatch.model.fetched import Lookup
 from ciwatch.model.topics import Snippet
+from ciwatch.triage.board import Board
 from ciwatch.ui import keys
 from ciwatch.ui.editing import edit_at
 from ciwatch.ui.following import follow
@@ -48,8 +48,8 @@ class SourceScreen(Page):
     def _show(self, board: Board) -> None:
         # What is being read stays through a push.
         if self._answer.value is None:
-            self._watch.want(self, Interest((self._query,)))
-            self._answer = self._query.answer_in(board.details)
+            self._watch.want(self, Subscription((self._query,)))
+            self._answer = self._query.answer_in(board.fetched)
             self._rows.rebuild()
             self.draw_frame()
             self.call_after_refresh(self._centre)

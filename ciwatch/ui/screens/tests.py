@@ -11,8 +11,6 @@ from textual.widgets import Static
 from ciwatch.model.errors import UsageError
 from ciwatch.model.failed_tests import FailedTest, FailedTests, Outcome
 from ciwatch.model.state import State
-from ciwatch.present import failures
-from ciwatch.present.marks import RETRIED_MARK, STATE_MARKS
 from ciwatch.ui import keys
 from ciwatch.ui.lines import wrap
 from ciwatch.ui.screens.dialog import Dialog, Sheet
@@ -22,6 +20,8 @@ from ciwatch.ui.widgets.canvas import Banner
 from ciwatch.ui.widgets.failure_rows import spans_of_test
 from ciwatch.ui.widgets.prompt import Prompt
 from ciwatch.ui.widgets.rows import Row, RowsView
+from ciwatch.wording import failures
+from ciwatch.wording.marks import RETRIED_MARK, STATE_MARKS
 
 _DETAIL_LINES = 4
 

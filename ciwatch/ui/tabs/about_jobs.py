@@ -4,27 +4,27 @@ from functools import partial
 
 from textual.binding import Binding
 
-from ciwatch.insight.board import versions
-from ciwatch.insight.groups import Cell
-from ciwatch.lookups import plans
-from ciwatch.lookups.interest import Interest
-from ciwatch.lookups.jobs import JobsOfAttempt
-from ciwatch.lookups.query import AnyQuery
-from ciwatch.lookups.source import SnippetAt
+from ciwatch.checks.groups import JobView
+from ciwatch.fetch import plans
+from ciwatch.fetch.interest import Subscription
+from ciwatch.fetch.jobs import JobsOfAttempt
+from ciwatch.fetch.query import AnyQuery
+from ciwatch.fetch.source import SnippetAt
 from ciwatch.model.errors import UsageError
 from ciwatch.model.excerpt import Location
 from ciwatch.model.runs import Job, Origin
 from ciwatch.model.state import GREEN
 from ciwatch.model.text import plural
 from ciwatch.model.values import replace
-from ciwatch.present import failures
-from ciwatch.present.summary import subject_url
 from ciwatch.report.markdown import markdown_cause
+from ciwatch.triage.board import versions
 from ciwatch.ui import keys
 from ciwatch.ui.editing import edit_at
 from ciwatch.ui.screens.source import SourceScreen
 from ciwatch.ui.selection import Selection, finding_of, select_job, with_test
 from ciwatch.ui.tabs.tab import TabPage
+from ciwatch.wording import failures
+from ciwatch.wording.summary import subject_url
 
 
 class AboutJobs(TabPage):
@@ -57,40 +57,40 @@ class AboutJobs(TabPage):
         chosen, inner = self.chosen(), self._in_detail
         if inner is None:
             return chosen
-        if inner.cell:
-            of_job = select_job(self.state, inner.cell.key)
+        if inner.job_view:
+            of_job = select_job(self.state, inner.job_view.key)
             return with_test(of_job, chosen.test) if chosen.test else of_job
         if inner.test:
             return with_test(chosen, inner.test)
         return replace(chosen, annotation=inner.annotation, location=inner.location)
 
-    def interest(self) -> Interest:
+    def subscription(self) -> Subscription:
         chosen, board = self.selection, self.state.board
         queries: list[AnyQuery] = []
         if viewed := self.state.viewing.get(chosen.group.key) if chosen.group else None:
             queries.append(JobsOfAttempt(viewed[0].id, viewed[1]))
-        if chosen.cell:
-            queries += plans.one_job(chosen.cell, board)
+        if chosen.job_view:
+            queries += plans.one_job(chosen.job_view, board)
         if chosen.location:
             queries.append(SnippetAt.of(chosen.location, board))
-        return Interest(tuple(queries), live_job=chosen.cell.job if chosen.cell else None)
+        return Subscription(tuple(queries), live_job=chosen.job_view.job if chosen.job_view else None)
 
     def hints(self) -> list[Binding]:
         chosen = self.selection
-        cell, group = chosen.cell, self.state.board.group(chosen.group.key) if chosen.group else None
+        job_view, group = chosen.job_view, self.state.board.group(chosen.group.key) if chosen.group else None
         applies = [
-            (keys.OPEN, cell),
-            (keys.FOLD, chosen.group and not cell),
-            (keys.FAILED_LOG, cell and cell.passed_on_retry),
+            (keys.OPEN, job_view),
+            (keys.FOLD, chosen.group and not job_view),
+            (keys.FAILED_LOG, job_view and job_view.passed_on_retry),
             (
                 keys.REPRODUCE,
                 chosen.test
                 or (chosen.cause and (chosen.cause.finding.tests.failed or chosen.cause.finding.script)),
             ),
             (keys.SOURCE, chosen.location),
-            (keys.RERUN, cell and cell.run and cell.job.ended and cell.state not in GREEN),
+            (keys.RERUN, job_view and job_view.run and job_view.job.ended and job_view.state not in GREEN),
             (keys.COPY, chosen.cause or chosen.annotation),
-            (keys.SWITCH_PANE, cell),
+            (keys.SWITCH_PANE, job_view),
             (keys.ZOOM, self.detail.shows_cursor or self.is_zoomed),
             (keys.FILTER, self.state.groups),
             (keys.HISTORY, chosen.cause and chosen.cause.judgement.history),
@@ -105,7 +105,7 @@ class AboutJobs(TabPage):
         chosen, inner = self.selection, self._in_detail
         if inner and inner.location:
             self.action_source()
-        elif chosen.cell:
+        elif chosen.job_view:
             self._open_log(chosen)
         elif chosen.group:
             self.action_fold()
@@ -114,20 +114,20 @@ class AboutJobs(TabPage):
 
     def action_failed_log(self) -> None:
         chosen = self.selection
-        if not (chosen.cell and chosen.cell.failed_before):
+        if not (chosen.job_view and chosen.job_view.failed_before):
             raise UsageError("This job has not failed in an earlier attempt.")
-        self._open_log(chosen, chosen.cell.failed_before)
+        self._open_log(chosen, chosen.job_view.failed_before)
 
     def _open_log(self, chosen: Selection, earlier: Job | None = None) -> None:
         # The log viewer is imported late, so that the first screen does not wait for it.
         from ciwatch.ui.screens.job import JobScreen
 
-        assert chosen.cell and chosen.group
-        self.app.push_screen(JobScreen(self.watched, chosen.cell, chosen.group, earlier, chosen.test))
+        assert chosen.job_view and chosen.group
+        self.app.push_screen(JobScreen(self.watched, chosen.job_view, chosen.group, earlier, chosen.test))
 
     def action_reproduce(self) -> None:
         chosen = self.selection
-        finding = finding_of(chosen.cell, self.state.board) if chosen.cell else None
+        finding = finding_of(chosen.job_view, self.state.board) if chosen.job_view else None
         command = failures.command_of([chosen.test]) if chosen.test else None
         command = command or (failures.reproduction(finding) if finding else None)
         if not command:
@@ -143,8 +143,8 @@ class AboutJobs(TabPage):
         self.app.push_screen(HistoryScreen(self.watched, chosen.cause))
 
     def action_mark(self) -> None:
-        cells = self.cells_to_mark()
-        job_keys = {cell.key for cell in cells if cell.job.origin is Origin.JOB}
+        job_views = self.cells_to_mark()
+        job_keys = {job_view.key for job_view in job_views if job_view.job.origin is Origin.JOB}
         if not job_keys:
             raise UsageError("Only Actions jobs can be marked.")
         state = self.state
@@ -152,9 +152,9 @@ class AboutJobs(TabPage):
         self.app.say(f"{plural(len(state.marked), 'job')} marked: R re-runs them, esc unmarks them.")
         self.changed()
 
-    def cells_to_mark(self) -> tuple[Cell, ...]:
-        cell = self.selection.cell
-        return (cell,) if cell else ()
+    def cells_to_mark(self) -> tuple[JobView, ...]:
+        job_view = self.selection.job_view
+        return (job_view,) if job_view else ()
 
     def _location(self) -> Location:
         if (location := self.selection.location) is None:
@@ -170,8 +170,8 @@ class AboutJobs(TabPage):
     def _url(self) -> str:
         chosen = self.selection
         # A deployment is approved on the run's page.
-        if chosen.cell and chosen.cell.job.url and not (chosen.run and chosen.run.gates):
-            return chosen.cell.job.url
+        if chosen.job_view and chosen.job_view.job.url and not (chosen.run and chosen.run.gates):
+            return chosen.job_view.job.url
         return chosen.run.url if chosen.run else subject_url(self.state.board.snapshot)
 
     def action_browse(self) -> None:

@@ -5,16 +5,14 @@ from functools import partial
 
 from textual.binding import Binding
 
-from ciwatch.insight.board import Board
-from ciwatch.insight.matrix import natural_key
-from ciwatch.lookups import plans
-from ciwatch.lookups.archive import MAX_ARTIFACT_BYTES
-from ciwatch.lookups.interest import Interest
+from ciwatch.fetch import plans
+from ciwatch.fetch.archive import MAX_ARTIFACT_BYTES
+from ciwatch.fetch.interest import Subscription
 from ciwatch.model.errors import TooLargeError, UsageError
 from ciwatch.model.runs import Artifact
 from ciwatch.model.text import plural
 from ciwatch.model.topics import ARTIFACTS
-from ciwatch.present.marks import Span, size, span_of_time
+from ciwatch.triage.board import Board
 from ciwatch.ui import keys
 from ciwatch.ui.downloads import Downloads, Transfer
 from ciwatch.ui.lines import cut_middle, meter, padded, spread
@@ -23,6 +21,8 @@ from ciwatch.ui.state import ViewState, has_words
 from ciwatch.ui.tabs.tab import TabPage
 from ciwatch.ui.widgets.rows import Row, RowsView, paragraph
 from ciwatch.watch.watch import Watch
+from ciwatch.wording.marks import Span, size, span_of_time
+from ciwatch.workflow.matrix import natural_key
 
 _STATUS_WIDTH = 12
 
@@ -67,8 +67,8 @@ class ArtifactsTab(TabPage):
             return ()
         return _detail(artifact, self._downloads.transfers.get(artifact.id), state.board, state.now, width)
 
-    def interest(self) -> Interest:
-        return Interest(asked=(plans.all_artifacts,))
+    def subscription(self) -> Subscription:
+        return Subscription(asked=(plans.all_artifacts,))
 
     def hints(self) -> list[Binding]:
         stop = [keys.STOP_DOWNLOADS] if self._downloads.under_way else []
@@ -113,7 +113,7 @@ class ArtifactsTab(TabPage):
     def _build(self, width: int) -> Iterator[Row[Artifact]]:
         state = self.state
         board = state.board
-        everything = [each for run in board.runs for each in board.details.found(ARTIFACTS, run.id) or ()]
+        everything = [each for run in board.runs for each in board.fetched.found(ARTIFACTS, run.id) or ()]
         shown = [each for each in everything if has_words(each.name, state.words)]
         shown.sort(key=lambda each: (natural_key(each.name), each.id))
         name_width = width - 2 - 10 - _STATUS_WIDTH - 2
@@ -149,7 +149,7 @@ def _progress(transfer: Transfer, artifact: Artifact) -> list[Span]:
 
 
 def _remark(board: Board, exist: bool, shown: bool) -> str:
-    lookups = [board.details.get(ARTIFACTS, run.id) for run in board.runs]
+    lookups = [board.fetched.get(ARTIFACTS, run.id) for run in board.runs]
     if reason := next((lookup.reason for lookup in lookups if lookup and lookup.reason), ""):
         return f"  {reason}"
     if not board.snapshot.polls or any(lookup is None or lookup.loading for lookup in lookups):

@@ -98,8 +98,8 @@ class JobsTab(JobList):
         chosen, board, now = self.chosen(), self.state.board, self.state.now
         if chosen.group is None:
             return
-        if chosen.cell:
-            yield from describe.job_rows(chosen.cell, chosen.group, board, now, width)
+        if chosen.job_view:
+            yield from describe.job_rows(chosen.job_view, chosen.group, board, now, width)
         else:
             yield from describe.group_rows(chosen.group, board, now, width)
         yield from describe.outlook_rows(board, now, width)

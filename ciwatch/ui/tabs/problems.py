@@ -3,20 +3,18 @@
 from collections.abc import Hashable, Iterable, Iterator
 from functools import partial
 
-from ciwatch.insight.annotations import Merged, in_changed_file, merge_annotations
-from ciwatch.insight.board import Board
-from ciwatch.insight.broken_tests import BrokenTest
-from ciwatch.insight.causes import Cause
-from ciwatch.insight.groups import Cell
-from ciwatch.lookups import plans
-from ciwatch.lookups.interest import Interest
+from ciwatch.checks.groups import JobView
+from ciwatch.fetch import plans
+from ciwatch.fetch.interest import Subscription
 from ciwatch.model.errors import UsageError
 from ciwatch.model.snapshot import CHECKS
 from ciwatch.model.text import plural
 from ciwatch.model.topics import ANNOTATIONS
 from ciwatch.model.values import replace
-from ciwatch.present import failures
-from ciwatch.present.marks import LEVEL_MARKS, NOTICE_MARK, Span
+from ciwatch.triage.annotations import Merged, in_changed_file, merge_annotations
+from ciwatch.triage.board import Board
+from ciwatch.triage.broken_tests import BrokenTest
+from ciwatch.triage.causes import Cause
 from ciwatch.ui.lines import cut, cut_middle, spread
 from ciwatch.ui.selection import Selection, location_of, select_job, with_test
 from ciwatch.ui.state import ViewState, has_words
@@ -26,6 +24,8 @@ from ciwatch.ui.widgets.describe import broken_test_rows, cause_rows, merged_row
 from ciwatch.ui.widgets.failure_rows import spans_of_test
 from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
 from ciwatch.watch.watch import Watch
+from ciwatch.wording import failures
+from ciwatch.wording.marks import LEVEL_MARKS, NOTICE_MARK, Span
 
 Problem = Cause | BrokenTest | Merged
 
@@ -46,12 +46,12 @@ class ProblemsTab(AboutJobs):
     def cursor(self) -> Hashable:
         return self.view.cursor
 
-    def cells_to_mark(self) -> tuple[Cell, ...]:
-        return self.view.item.cells if self.view.item else ()
+    def cells_to_mark(self) -> tuple[JobView, ...]:
+        return self.view.item.job_views if self.view.item else ()
 
     def chosen(self) -> Selection:
         problem = self.view.item
-        chosen = select_job(self.state, problem.cells[0].key if problem else None)
+        chosen = select_job(self.state, problem.job_views[0].key if problem else None)
         if isinstance(problem, Merged):
             return replace(
                 chosen, cause=None, annotation=problem.annotation, location=location_of(problem.annotation)
@@ -68,8 +68,8 @@ class ProblemsTab(AboutJobs):
                 return merged_rows(merged, self.state.board, width)
         return ()
 
-    def interest(self) -> Interest:
-        return super().interest() | Interest(unasked=(plans.all_annotations,))
+    def subscription(self) -> Subscription:
+        return super().subscription() | Subscription(unasked=(plans.all_annotations,))
 
     def action_open(self) -> None:
         if self.cursor == _DEPRECATIONS:
@@ -143,7 +143,7 @@ class ProblemsTab(AboutJobs):
             )
             return spread(
                 [(" ", ""), *left],
-                [(cut(failures.reach(broken.cells, board, width // 3), width // 3), "muted")],
+                [(cut(failures.reach(broken.job_views, board, width // 3), width // 3), "muted")],
                 width,
             )
 
@@ -151,7 +151,10 @@ class ProblemsTab(AboutJobs):
 
     def _key_for(self, cause: Cause) -> Hashable:
         """Causes merge and grow as logs come in, and the cursor stays with the one that has its job."""
-        return next((cell.key for cell in cause.cells if cell.key == self.cursor), cause.cells[0].key)
+        return next(
+            (job_view.key for job_view in cause.job_views if job_view.key == self.cursor),
+            cause.job_views[0].key,
+        )
 
     def _annotation(self, merged: Merged, state: ViewState, width: int) -> Row[Problem]:
         each = merged.annotation
@@ -178,25 +181,26 @@ def _annotation_spans(merged: Merged, state: ViewState, width: int) -> list[Span
 def _consequences_under_their_roots(causes: list[Cause]) -> list[Cause]:
     first_in_run: dict[str, int] = {}
     for position, cause in enumerate(causes):
-        for cell in cause.cells:
-            first_in_run.setdefault(cell.key.group, position)
+        for job_view in cause.job_views:
+            first_in_run.setdefault(job_view.key.group, position)
     places = [
-        first_in_run[cause.cells[0].key.group] if cause.consequence else at for at, cause in enumerate(causes)
+        first_in_run[cause.job_views[0].key.group] if cause.consequence else at
+        for at, cause in enumerate(causes)
     ]
     return [causes[at] for at in sorted(range(len(causes)), key=places.__getitem__)]
 
 
 def _remark(state: ViewState, has_rows: bool) -> str:
     board = state.board
-    lookups = board.details.table(ANNOTATIONS)
+    lookups = board.fetched.table(ANNOTATIONS)
     if CHECKS in board.snapshot.unreadable:
         return " This token may not read annotations."
     if not board.snapshot.polls or any(lookup.loading for lookup in lookups.values()):
         return " Loading…"
     unread = sum(
-        bool(cell.job.annotation_count)
-        and not (cell.job.id in lookups and lookups[cell.job.id].value is not None)
-        for cell in board.cells()
+        bool(job_view.job.annotation_count)
+        and not (job_view.job.id in lookups and lookups[job_view.job.id].value is not None)
+        for job_view in board.job_views()
     )
     if unread:
         return (

@@ -10,7 +10,7 @@ from textual.geometry import Size
 from textual.timer import Timer
 from textual.widget import Widget
 
-from ciwatch.lookups.interest import Interest
+from ciwatch.fetch.interest import Subscription
 from ciwatch.ui import keys
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.selection import Selection
@@ -64,7 +64,7 @@ class TabPage(Container):
         """The detail pane's rows."""
         raise NotImplementedError
 
-    def interest(self) -> Interest:
+    def subscription(self) -> Subscription:
         raise NotImplementedError
 
     def hints(self) -> list[Binding]:
@@ -101,7 +101,7 @@ class TabPage(Container):
         causes = len(self.pinned.causes) if self.pinned else 0
         # The grid must not be laid out anew with each cause that comes. Its title and scroll bar come off.
         usual = self._split(room, _USUAL_CAUSES if self.pinned else 0)
-        self.view.allowance = (usual.view if usual.view.height else room) - (1, 1)
+        self.view.rate_limit = (usual.view if usual.view.height else room) - (1, 1)
         self.view.rebuild()
         is_stacked = usual.cramps_the_detail(room, self.view.wanted_width, self.view.length)
         shares = self._split(room, causes, is_stacked=is_stacked)
@@ -171,7 +171,7 @@ class TabPage(Container):
     def tell_interest(self) -> None:
         self.resting = None
         if self.display:
-            self.watched.want(self.screen, self.interest())
+            self.watched.want(self.screen, self.subscription())
 
     def on_descendant_focus(self) -> None:
         self.detail.reveal_cursor()

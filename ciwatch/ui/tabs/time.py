@@ -6,14 +6,13 @@ from typing import cast
 
 from textual.binding import Binding
 
-from ciwatch.insight.board import Board
-from ciwatch.insight.forecast import is_late
-from ciwatch.insight.groups import Cell, Group
-from ciwatch.insight.timing import Totals, critical_path, job_seconds, queue_seconds, totals
+from ciwatch.checks.groups import JobGroup, JobView
+from ciwatch.checks.timing import Totals, critical_path, job_seconds, queue_seconds, totals
 from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Origin
 from ciwatch.model.state import State
-from ciwatch.present.marks import Span, aligned_duration, duration, mark_of
+from ciwatch.triage.board import Board
+from ciwatch.triage.forecast import is_late
 from ciwatch.ui import keys
 from ciwatch.ui.lines import cut_middle, padded, spread
 from ciwatch.ui.names import short_names
@@ -24,6 +23,7 @@ from ciwatch.ui.widgets.describe import outlook_rows, step_rows
 from ciwatch.ui.widgets.failure_rows import Rows
 from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
 from ciwatch.watch.watch import Watch
+from ciwatch.wording.marks import Span, aligned_duration, duration, mark_of
 
 _SLOWEST_STEPS = 5
 _RUNNERS_LISTED = 8
@@ -74,7 +74,7 @@ class TimeTab(JobList):
 
     def describe(self, width: int) -> Iterable[Row[Selection]]:
         chosen, state = self.chosen(), self.state
-        return _detail(chosen.cell, chosen.group, state.board, state.now, width) if chosen.group else ()
+        return _detail(chosen.job_view, chosen.group, state.board, state.now, width) if chosen.group else ()
 
     def action_sort(self) -> None:
         self._by_duration = not self._by_duration
@@ -98,13 +98,13 @@ class TimeTab(JobList):
         if not groups:
             yield from (GAP, *paragraph("No Actions runs on this commit.", "muted", width))
 
-    def _group(self, group: Group, state: ViewState, name_width: int, width: int) -> Iterator[Row[JobKey]]:
-        cells = [cell for cell in group.cells if cell.job.origin is Origin.JOB]
-        spans = {cell.key: _moments(cell, state.now) for cell in cells}
-        shown = [cell for cell in cells if state.admits(cell)]
+    def _group(self, group: JobGroup, state: ViewState, name_width: int, width: int) -> Iterator[Row[JobKey]]:
+        job_views = [job_view for job_view in group.job_views if job_view.job.origin is Origin.JOB]
+        spans = {job_view.key: _moments(job_view, state.now) for job_view in job_views}
+        shown = [job_view for job_view in job_views if state.admits(job_view)]
         if not group.run or (state.is_filtered and not shown):
             return
-        time = totals([group.run], state.board.details, state.now)
+        time = totals([group.run], state.board.fetched, state.now)
         folded = group.key in state.folded
         yield GAP
         title = [("▸ " if folded else "▾ ", "muted"), (group.title, "strong")]
@@ -122,29 +122,32 @@ class TimeTab(JobList):
         critical = critical_path(group, state.now)
         names = short_names(group)
         if self._by_duration:
-            shown.sort(key=lambda cell: -(job_seconds(cell.job, state.now) or 0))
+            shown.sort(key=lambda job_view: -(job_seconds(job_view.job, state.now) or 0))
         else:
             shown.sort(
-                key=lambda cell: (cell.state is State.QUEUED, (spans[cell.key] or (0, state.now + 1, 0))[1])
+                key=lambda job_view: (
+                    job_view.state is State.QUEUED,
+                    (spans[job_view.key] or (0, state.now + 1, 0))[1],
+                )
             )
-        for cell in shown:
-            name = names[group.positions[cell.key]]
-            draw = partial(_job, cell, state, name, name_width, width, axis, cell.key in critical)
-            yield Row(draw, cell.key, cell.key)
+        for job_view in shown:
+            name = names[group.positions[job_view.key]]
+            draw = partial(_job, job_view, state, name, name_width, width, axis, job_view.key in critical)
+            yield Row(draw, job_view.key, job_view.key)
 
 
 @lru_cache(maxsize=1)
 def _whole(board: Board, now: float) -> Totals:
-    return totals(board.runs, board.details, now)
+    return totals(board.runs, board.fetched, now)
 
 
-def _moments(cell: Cell, now: float) -> tuple[float, float, float] | None:
+def _moments(job_view: JobView, now: float) -> tuple[float, float, float] | None:
     """When it was queued, started and ended."""
-    job = cell.ran
+    job = job_view.ran
     queued, seconds = queue_seconds(job, now) or 0, job_seconds(job, now)
-    if cell.state is State.QUEUED:
+    if job_view.state is State.QUEUED:
         return now - queued, now, now
-    if seconds is None or job.started_at is None or cell.state is State.UNKNOWN:
+    if seconds is None or job.started_at is None or job_view.state is State.UNKNOWN:
         return None
     return job.started_at - queued, job.started_at, job.started_at + seconds
 
@@ -166,19 +169,19 @@ class _Axis:
 
 
 def _job(
-    cell: Cell, state: ViewState, name: str, name_width: int, width: int, axis: _Axis, critical: bool
+    job_view: JobView, state: ViewState, name: str, name_width: int, width: int, axis: _Axis, critical: bool
 ) -> list[Span]:
-    glyph, role = mark_of(cell, late=is_late(cell, state.board.details, state.now))
+    glyph, role = mark_of(job_view, late=is_late(job_view, state.board.fetched, state.now))
     spans = [
         ("»" if critical else " ", "accent"),
         (f"{glyph} ", role),
         (padded(cut_middle(name, name_width), name_width + 1), ""),
-        (aligned_duration(job_seconds(cell.job, state.now)) + " ", "muted"),
+        (aligned_duration(job_seconds(job_view.job, state.now)) + " ", "muted"),
     ]
     room = width - name_width - 12
-    if room > 0 and (moments := _moments(cell, state.now)):
+    if room > 0 and (moments := _moments(job_view, state.now)):
         queued, started, ended = (min(round(axis.share(moment) * room), room) for moment in moments)
-        running = 0 if cell.state is State.QUEUED else max(1, ended - started)
+        running = 0 if job_view.state is State.QUEUED else max(1, ended - started)
         started = min(started, room - running)
         queued = min(queued, started)
         spans += [(" " * queued, ""), ("─" * (started - queued), "muted"), ("━" * running, role)]
@@ -194,7 +197,7 @@ def _in_words(time: Totals) -> str:
     return " · ".join([*parts, f"lost {duration(time.lost)}"] if time.lost else parts)
 
 
-def _detail(cell: Cell | None, group: Group, board: Board, now: float, width: int) -> Rows:
+def _detail(job_view: JobView | None, group: JobGroup, board: Board, now: float, width: int) -> Rows:
     def figure(label: str, seconds: float | None) -> Row[Selection]:
         return Row(spread([(label, "muted")], [("–" if seconds is None else duration(seconds), "")], width))
 
@@ -205,16 +208,16 @@ def _detail(cell: Cell | None, group: Group, board: Board, now: float, width: in
         yield figure("Queued", time.queued)
         yield figure("Lost to cancels and retries", time.lost)
 
-    if cell:
-        yield from paragraph(cell.job.name, "strong", width)
-        yield figure("Queued", queue_seconds(cell.ran, now))
-        yield figure("Ran", job_seconds(cell.job, now))
-        if cell.job.steps:
+    if job_view:
+        yield from paragraph(job_view.job.name, "strong", width)
+        yield figure("Queued", queue_seconds(job_view.ran, now))
+        yield figure("Ran", job_seconds(job_view.job, now))
+        if job_view.job.steps:
             yield from (GAP, Row([("Slowest steps", "strong")]))
-            yield from list(step_rows(cell.job, now, width, slowest_first=True))[:_SLOWEST_STEPS]
+            yield from list(step_rows(job_view.job, now, width, slowest_first=True))[:_SLOWEST_STEPS]
         yield GAP
     if group.run:
-        yield from figures(group.title, totals([group.run], board.details, now))
+        yield from figures(group.title, totals([group.run], board.fetched, now))
     yield from (GAP, Row([("Job time by runner, all runs", "strong")]))
     by_runner = _whole(board, now).by_runner
     for label, seconds in sorted(by_runner.items(), key=lambda each: -each[1])[:_RUNNERS_LISTED]:

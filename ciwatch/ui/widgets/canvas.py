@@ -12,9 +12,9 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
 
-from ciwatch.present.marks import Span
 from ciwatch.ui import keys
-from ciwatch.ui.look import look_of
+from ciwatch.ui.styles import styles_of
+from ciwatch.wording.marks import Span
 
 # Spans, and the role that fills the line behind them.
 Painted = tuple[Sequence[Span], str]
@@ -35,7 +35,7 @@ class Canvas(ScrollView, inherit_bindings=False, can_focus=True):
         self._on_screen: dict[int, Painted] = {}
         self.length = 0
         # The most room that it may be given, where it is given only what it wants.
-        self.allowance: Size | None = None
+        self.rate_limit: Size | None = None
 
     @property
     def room(self) -> Size:
@@ -78,7 +78,7 @@ class Canvas(ScrollView, inherit_bindings=False, can_focus=True):
         raise NotImplementedError
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        self._draw = partial(look_of(self.app).strip, width=self.room.width)
+        self._draw = partial(styles_of(self.app).strip, width=self.room.width)
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
@@ -122,4 +122,4 @@ class Banner(Widget):
 
     def render_line(self, y: int) -> Strip:
         spans, fill = self._lines[y] if y < len(self._lines) else BLANK
-        return look_of(self.app).strip(spans, self.size.width, fill)
+        return styles_of(self.app).strip(spans, self.size.width, fill)

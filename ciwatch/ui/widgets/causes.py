@@ -5,15 +5,15 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 from typing import cast
 
-from ciwatch.insight.blame.ruling import Blame
-from ciwatch.insight.board import Board
-from ciwatch.insight.causes import Cause
+from ciwatch.blame.ruling import Blame
 from ciwatch.model.identity import JobKey
-from ciwatch.present import failures
-from ciwatch.present.marks import Span
+from ciwatch.triage.board import Board
+from ciwatch.triage.causes import Cause
 from ciwatch.ui.lines import cut_middle, padded, spread
 from ciwatch.ui.state import ViewState
 from ciwatch.ui.widgets.rows import Row, RowsView
+from ciwatch.wording import failures
+from ciwatch.wording.marks import Span
 
 _WHERE_FROM = 56
 _NAMES_WEIGHED = 100
@@ -34,10 +34,12 @@ def _label(cause: Cause, board: Board) -> Span:
 
 def _where(cause: Cause, board: Board, width: int) -> str:
     """A name that is too long loses first the words that the other failed jobs have too."""
-    text, room = failures.reach(cause.cells, board, width // 3), width // 4
-    if len(cause.cells) > 1 or len(text) <= room:
+    text, room = failures.reach(cause.job_views, board, width // 3), width // 4
+    if len(cause.job_views) > 1 or len(text) <= room:
         return text
-    others = [set(_WORD.findall(each.cells[0].job.name)) for each in board.causes[:50] if each is not cause]
+    others = [
+        set(_WORD.findall(each.job_views[0].job.name)) for each in board.causes[:50] if each is not cause
+    ]
     every = [set(_WORD.findall(name)) for group in board.groups for name in group.names[:_NAMES_WEIGHED]]
     words = list(dict.fromkeys(_WORD.findall(text)))
     by_sharing = sorted(
@@ -87,7 +89,7 @@ class PinnedCauses(RowsView[Cause]):
 
     @property
     def cursor(self) -> Hashable:
-        return cause.cells[0].key if (cause := self._cursors_cause) else None
+        return cause.job_views[0].key if (cause := self._cursors_cause) else None
 
     @cursor.setter
     def cursor(self, key: Hashable) -> None:
@@ -100,6 +102,6 @@ class PinnedCauses(RowsView[Cause]):
         # With the keys it scrolls. Without, its last line says what is out of sight.
         is_cut = len(causes) > lines > 1 and not self._has_the_keys
         for cause in causes[: lines - 1] if is_cut else causes:
-            yield Row(partial(cause_spans, cause, board, width), cause.cells[0].key, cause)
+            yield Row(partial(cause_spans, cause, board, width), cause.job_views[0].key, cause)
         if is_cut:
             yield Row([(f"and {len(causes) - lines + 1:,} more causes; press 2 for all", "muted")])

@@ -2,26 +2,30 @@
 
 from itertools import groupby, islice
 
-from ciwatch.insight.annotations import Merged, annotations_of, may_be_cut
-from ciwatch.insight.board import Board, versions
-from ciwatch.insight.broken_tests import BrokenTest
-from ciwatch.insight.causes import Cause
-from ciwatch.insight.endings import says_little
-from ciwatch.insight.findings import Finding
-from ciwatch.insight.forecast import forecast, is_late, slowness, usual_for
-from ciwatch.insight.groups import Cell, Group, run_state
-from ciwatch.insight.lanes import is_bystander
-from ciwatch.insight.timing import job_seconds, queue_seconds, step_seconds, totals
+from ciwatch.checks.groups import JobGroup, JobView, run_state
+from ciwatch.checks.series import is_unrelated_event
+from ciwatch.checks.timing import job_seconds, queue_seconds, step_seconds, totals
+from ciwatch.diagnose.endings import says_little
+from ciwatch.diagnose.finding import Finding
 from ciwatch.model.excerpt import Location
 from ciwatch.model.runs import Annotation, Job, Origin, Run
 from ciwatch.model.state import ACTIVE, GREEN, State
 from ciwatch.model.text import plural, without_markup
 from ciwatch.model.topics import ANNOTATIONS, SNIPPETS
 from ciwatch.model.values import replace
-from ciwatch.present import failures
-from ciwatch.present.failures import job_label, slow_sentence
-from ciwatch.present.grid import count_glyphs
-from ciwatch.present.marks import (
+from ciwatch.triage.annotations import Merged, annotations_of, may_be_cut
+from ciwatch.triage.board import Board, versions
+from ciwatch.triage.broken_tests import BrokenTest
+from ciwatch.triage.causes import Cause
+from ciwatch.triage.forecast import forecast, is_late, slowness, typical_duration
+from ciwatch.ui.lines import cut_middle, meter, spread, wrap
+from ciwatch.ui.selection import Selection, finding_of, first_location, location_of
+from ciwatch.ui.widgets.failure_rows import Rows, command_rows, finding_rows
+from ciwatch.ui.widgets.rows import GAP, Row, paragraph
+from ciwatch.wording import failures
+from ciwatch.wording.failures import job_label, slow_sentence
+from ciwatch.wording.grid import count_glyphs
+from ciwatch.wording.marks import (
     LEVEL_MARKS,
     NOTICE_MARK,
     STATE_MARKS,
@@ -30,71 +34,69 @@ from ciwatch.present.marks import (
     mark_of,
     rough_duration,
 )
-from ciwatch.ui.lines import cut_middle, meter, spread, wrap
-from ciwatch.ui.selection import Selection, finding_of, first_location, location_of
-from ciwatch.ui.widgets.failure_rows import Rows, command_rows, finding_rows
-from ciwatch.ui.widgets.rows import GAP, Row, paragraph
 
 _SOURCE_LINES_AROUND = 2
 _ANNOTATION_LINES = 6
 _JOBS_LISTED = 200
 
 
-def job_rows(cell: Cell, group: Group, board: Board, now: float, width: int) -> Rows:
-    yield from paragraph(cell.job.name, "strong", width)
-    yield from _state_rows(cell, board, now, width)
-    cause = board.cause_of.get(cell.key) if group.deciding else None
-    if finding := finding_of(cell, board):
-        if cell.passed_on_retry and cell.failed_before:
+def job_rows(job_view: JobView, group: JobGroup, board: Board, now: float, width: int) -> Rows:
+    yield from paragraph(job_view.job.name, "strong", width)
+    yield from _state_rows(job_view, board, now, width)
+    cause = board.cause_of.get(job_view.key) if group.deciding else None
+    if finding := finding_of(job_view, board):
+        if job_view.passed_on_retry and job_view.failed_before:
             yield from paragraph(
-                f"Failed in attempt {cell.failed_before.attempt}; F opens that log.", "warning", width
+                f"Failed in attempt {job_view.failed_before.attempt}; F opens that log.", "warning", width
             )
         is_its_own = (
-            cause and (cause.consequence or cause.cells[0].key == cell.key) and not cause.finding.unread
+            cause
+            and (cause.consequence or cause.job_views[0].key == job_view.key)
+            and not cause.finding.unread
         )
         yield from finding_rows(cause.finding if cause and is_its_own else finding, cause, board, width)
-    if cell.job.origin is not Origin.JOB and not finding:
-        yield from _check_output(cell.job, width)
-    if location := first_location(cell, board):
+    if job_view.job.origin is not Origin.JOB and not finding:
+        yield from _check_output(job_view.job, width)
+    if location := first_location(job_view, board):
         yield from source_rows(location, board, width)
-    annotations = _untold_annotations(cell, finding, board)
+    annotations = _untold_annotations(job_view, finding, board)
     urgent = [each for each in annotations if each.level == "failure" or each.path]
     yield from _annotation_rows(urgent, width, _ANNOTATION_LINES)
-    if cell.job.steps:
+    if job_view.job.steps:
         yield GAP
-        yield from _folded_step_rows(cell.job, now, width)
+        yield from _folded_step_rows(job_view.job, now, width)
     yield from _annotation_rows(
         [each for each in annotations if each not in urgent], width, _ANNOTATION_LINES
     )
-    lookup = board.details.get(ANNOTATIONS, cell.ran.id)
+    lookup = board.fetched.get(ANNOTATIONS, job_view.ran.id)
     if lookup and may_be_cut(lookup.value or ()):
         yield from paragraph(
             "GitHub keeps ten errors and ten warnings of a step; the log has the rest.", "muted", width
         )
     if lookup and lookup.reason:
         yield from paragraph(f"No annotations. {lookup.reason}", "muted", width)
-    if facts := _facts(cell, group, now):
+    if facts := _facts(job_view, group, now):
         yield GAP
         yield from (row for fact in facts for row in paragraph(fact, "muted", width, hang=2))
 
 
-def _state_rows(cell: Cell, board: Board, now: float, width: int) -> Rows:
-    job, late = cell.job, is_late(cell, board.details, now)
-    glyph, role = mark_of(cell, late=late)
+def _state_rows(job_view: JobView, board: Board, now: float, width: int) -> Rows:
+    job, late = job_view.job, is_late(job_view, board.fetched, now)
+    glyph, role = mark_of(job_view, late=late)
     words = (
         "passed on retry"
-        if cell.passed_on_retry
+        if job_view.passed_on_retry
         else "neutral"
         if job.conclusion == "neutral"
-        else str(cell.state)
+        else str(job_view.state)
     )
-    step = next((each for each in job.steps if each.state is cell.state), None)
-    if step and cell.state in (State.FAILED, State.RUNNING) and not job.steps_outdated:
-        words += f' in "{step.name}"' if cell.state is State.FAILED else f' "{step.name}"'
-    seconds = queue_seconds(job, now) if cell.state is State.QUEUED else job_seconds(job, now)
+    step = next((each for each in job.steps if each.state is job_view.state), None)
+    if step and job_view.state in (State.FAILED, State.RUNNING) and not job.steps_outdated:
+        words += f' in "{step.name}"' if job_view.state is State.FAILED else f' "{step.name}"'
+    seconds = queue_seconds(job, now) if job_view.state is State.QUEUED else job_seconds(job, now)
     tail = "".join(
         f" · {each}"
-        for each in (seconds is not None and duration(seconds), cell.required and "required")
+        for each in (seconds is not None and duration(seconds), job_view.required and "required")
         if each
     )
     *first, last = wrap(f"{glyph} {words}", width, hang=2)
@@ -103,8 +105,8 @@ def _state_rows(cell: Cell, board: Board, now: float, width: int) -> Rows:
         yield Row([(last, role), (tail, "muted")])
     else:
         yield from (Row([(last, role)]), Row([(f"  {tail.removeprefix(' · ')}", "muted")]))
-    usual = usual_for(cell, board.details) if cell.state in ACTIVE else None
-    if usual and cell.state is State.RUNNING:
+    usual = typical_duration(job_view, board.fetched) if job_view.state in ACTIVE else None
+    if usual and job_view.state is State.RUNNING:
         label = f" usually {duration(usual.seconds)}"
         yield Row(
             [
@@ -113,13 +115,13 @@ def _state_rows(cell: Cell, board: Board, now: float, width: int) -> Rows:
             ]
         )
     if late:
-        slow = slowness(cell, board.details, now)
+        slow = slowness(job_view, board.fetched, now)
         text = slow_sentence(slow).removeprefix(job.name) if slow else " has been queued for long."
         yield from paragraph(f"It{text}", "warning", width)
-    if cell.note and not (job.origin is Origin.PLACEHOLDER and cell.state is State.FAILED):
-        yield from paragraph(cell.note, "", width)
-    if cell.run and cell.state is State.BLOCKED:
-        yield from _approval_rows(cell.run, width)
+    if job_view.note and not (job.origin is Origin.PLACEHOLDER and job_view.state is State.FAILED):
+        yield from paragraph(job_view.note, "", width)
+    if job_view.run and job_view.state is State.BLOCKED:
+        yield from _approval_rows(job_view.run, width)
 
 
 def _approval_rows(run: Run, width: int) -> Rows:
@@ -136,7 +138,7 @@ def _approval_rows(run: Run, width: int) -> Rows:
 
 
 def source_rows(location: Location, board: Board, width: int) -> Rows:
-    source = board.details.found(SNIPPETS, location)
+    source = board.fetched.found(SNIPPETS, location)
     if source is None:
         return
     yield GAP
@@ -187,12 +189,12 @@ def _annotation_rows(annotations: list[Annotation], width: int, limit: int) -> R
         yield from annotation_rows(annotation, width, limit)
 
 
-def _untold_annotations(cell: Cell, finding: Finding | None, board: Board) -> list[Annotation]:
+def _untold_annotations(job_view: JobView, finding: Finding | None, board: Board) -> list[Annotation]:
     """Less those that would only say again what the excerpt has said."""
-    annotations = annotations_of(cell, board.snapshot)
+    annotations = annotations_of(job_view, board.snapshot)
     if finding is None:
         return annotations
-    told = " ".join(" ".join((cell.ending.message if cell.ending else "", *finding.lines)).split())
+    told = " ".join(" ".join((job_view.ending.message if job_view.ending else "", *finding.lines)).split())
     return [
         each for each in annotations if not says_little(each) and " ".join(each.message.split()) not in told
     ]
@@ -237,47 +239,47 @@ def step_rows(job: Job, now: float, width: int, *, slowest_first: bool = False) 
         )
 
 
-def _facts(cell: Cell, group: Group, now: float) -> list[str]:
-    job, facts = cell.job, []
-    index = group.positions.get(cell.key)
+def _facts(job_view: JobView, group: JobGroup, now: float) -> list[str]:
+    job, facts = job_view.job, []
+    index = group.positions.get(job_view.key)
     for family in group.families:
         for member in (each for each in family.members if each.index == index):
             axes = zip(family.axes, member.values, strict=True)
             facts.append(", ".join(f"{axis.name} = {value}" for axis, value in axes if axis.name and value))
-    queued = queue_seconds(cell.original or job, now)
-    if queued is not None and cell.state is not State.QUEUED:
+    queued = queue_seconds(job_view.original or job, now)
+    if queued is not None and job_view.state is not State.QUEUED:
         facts.append(f"Queued for {duration(queued)}")
     if job.labels:
         facts.append(f"Runner: {', '.join(job.labels)}")
-    if cell.original and cell.original.id != job.id:
-        facts.append(f"Carried over from attempt {cell.original.attempt}")
+    if job_view.original and job_view.original.id != job.id:
+        facts.append(f"Carried over from attempt {job_view.original.attempt}")
     if job.origin is not Origin.JOB and job.app:
         facts.append(f"Posted by {job.app}")
     return [fact for fact in facts if fact]
 
 
-def cell_list(cells: tuple[Cell, ...], width: int) -> Rows:
-    in_one_run = len({cell.key.group for cell in cells}) == 1
-    for cell in cells[:_JOBS_LISTED]:
-        glyph, role = mark_of(cell)
-        first, *rest = wrap(cell.job.name if in_one_run else job_label(cell), width - 2)
-        yield Row([(f"{glyph} ", role), (first, "")], cell.key, Selection(cell=cell))
+def cell_list(job_views: tuple[JobView, ...], width: int) -> Rows:
+    in_one_run = len({job_view.key.group for job_view in job_views}) == 1
+    for job_view in job_views[:_JOBS_LISTED]:
+        glyph, role = mark_of(job_view)
+        first, *rest = wrap(job_view.job.name if in_one_run else job_label(job_view), width - 2)
+        yield Row([(f"{glyph} ", role), (first, "")], job_view.key, Selection(job_view=job_view))
         yield from (Row([(f"  {line}", "")]) for line in rest)
-    if len(cells) > _JOBS_LISTED:
-        yield Row([(f"  and {len(cells) - _JOBS_LISTED} more", "muted")])
+    if len(job_views) > _JOBS_LISTED:
+        yield Row([(f"  and {len(job_views) - _JOBS_LISTED} more", "muted")])
 
 
 def cause_rows(cause: Cause, board: Board, width: int) -> Rows:
     rows = finding_rows(cause.finding, cause, board, width)
     yield from islice(rows, 1, None)
-    if cause.is_failure and (location := first_location(cause.cells[0], board)):
+    if cause.is_failure and (location := first_location(cause.job_views[0], board)):
         yield from source_rows(location, board, width)
     yield GAP
-    yield from cell_list(cause.cells, width)
+    yield from cell_list(cause.job_views, width)
 
 
 def broken_test_rows(broken: BrokenTest, board: Board, width: int) -> Rows:
-    test, cause = broken.test, board.cause_of.get(broken.cells[0].key)
+    test, cause = broken.test, board.cause_of.get(broken.job_views[0].key)
     yield from paragraph(test.name, "strong", width)
     if ruling := cause.judgement.of_tests.get(test.name) if cause else None:
         yield from paragraph(
@@ -288,7 +290,7 @@ def broken_test_rows(broken: BrokenTest, board: Board, width: int) -> Rows:
     if test.path and test.line:
         yield from source_rows(Location(test.path, test.line), board, width)
     yield GAP
-    yield from cell_list(broken.cells, width)
+    yield from cell_list(broken.job_views, width)
 
 
 def merged_rows(merged: Merged, board: Board, width: int) -> Rows:
@@ -296,12 +298,12 @@ def merged_rows(merged: Merged, board: Board, width: int) -> Rows:
     if location := location_of(merged.annotation):
         yield from source_rows(location, board, width)
     yield GAP
-    yield from cell_list(merged.cells, width)
+    yield from cell_list(merged.job_views, width)
 
 
-def group_rows(group: Group, board: Board, now: float, width: int) -> Rows:
+def group_rows(group: JobGroup, board: Board, now: float, width: int) -> Rows:
     yield from paragraph(group.title, "strong", width)
-    marks = count_glyphs(group.cells, board.details, now)
+    marks = count_glyphs(group.job_views, board.fetched, now)
     run = group.run
     if run is None:
         yield Row(marks)
@@ -312,7 +314,7 @@ def group_rows(group: Group, board: Board, now: float, width: int) -> Rows:
     glyph, role = STATE_MARKS[run_state(run)]
     yield Row([(f"{glyph} {run_state(run)}   ", role), *marks])
     yield GAP
-    time = totals([run], board.details, now)
+    time = totals([run], board.fetched, now)
     facts = [
         run.path,
         f"Branch {run.branch}" if run.branch else "",
@@ -326,7 +328,7 @@ def group_rows(group: Group, board: Board, now: float, width: int) -> Rows:
     elif standing and not standing.deciding:
         why = (
             "is not among the commit's checks"
-            if is_bystander(run)
+            if is_unrelated_event(run)
             else "gave way to another that ran all its jobs"
         )
         facts.append(f"This {run.event} run {why}, so it does not decide the verdict.")

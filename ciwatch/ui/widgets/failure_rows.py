@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from functools import lru_cache, partial
 
-from ciwatch.insight.board import Board
-from ciwatch.insight.broken_tests import blame_of
-from ciwatch.insight.causes import Cause
-from ciwatch.insight.endings import Kind
-from ciwatch.insight.findings import Finding
+from ciwatch.diagnose.endings import EndingKind
+from ciwatch.diagnose.finding import Finding
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.text import shorten
-from ciwatch.present import failures
-from ciwatch.present.marks import Span
+from ciwatch.triage.board import Board
+from ciwatch.triage.broken_tests import blame_of
+from ciwatch.triage.causes import Cause
 from ciwatch.ui.lines import cut, cut_middle, padded, wrap
 from ciwatch.ui.selection import Selection
 from ciwatch.ui.widgets.rows import GAP, Row, paragraph
+from ciwatch.wording import failures
+from ciwatch.wording.marks import Span
 
 Rows = Iterator[Row[Selection]]
 
@@ -29,7 +29,7 @@ def finding_rows(finding: Finding, cause: Cause | None, board: Board, width: int
     if cause and cause.is_failure:
         yield from blame_rows(cause, board, width)
     if finding.loading and not finding.lines:
-        yield Row([("Reading the log…" if finding.kind is Kind.ERROR else "Finding out why…", "muted")])
+        yield Row([("Reading the log…" if finding.kind is EndingKind.ERROR else "Finding out why…", "muted")])
         return
     has_list = len(finding.tests.tests) + finding.tests.unnamed > 1 or finding.tests_are_from_reports
     if has_list:
@@ -41,7 +41,7 @@ def finding_rows(finding: Finding, cause: Cause | None, board: Board, width: int
     if not finding.tests_are_from_reports:
         yield from _excerpt_rows(finding, width)
     yield from paragraph(finding.remark, "muted", width)
-    if finding.kind is Kind.SUPERSEDED:
+    if finding.kind is EndingKind.SUPERSEDED:
         yield from paragraph("Press u to go to the run that replaced it.", "accent", width)
     # Compiling the runners' table would delay a warm start's first picture.
     if not board.snapshot.remembered_at:
@@ -119,8 +119,8 @@ def _excerpt_rows(finding: Finding, width: int) -> Rows:
     # A headline that the excerpt holds is marked there, and not said twice.
     headline = " ".join(finding.headline.split())
     telling = [line for line in finding.lines if _tells(" ".join(line.split()), headline)]
-    if not telling or finding.lines.index(telling[0]) > 2 or finding.kind is not Kind.ERROR:
-        is_red = finding.kind in (Kind.ERROR, Kind.TIMEOUT, Kind.RUNNER)
+    if not telling or finding.lines.index(telling[0]) > 2 or finding.kind is not EndingKind.ERROR:
+        is_red = finding.kind in (EndingKind.ERROR, EndingKind.TIMEOUT, EndingKind.RUNNER)
         yield from paragraph(finding.headline, "failed strong" if is_red else "", width)
     for line in finding.lines:
         role = "failed" if line in telling else ""

@@ -1,13 +1,13 @@
 """The top of the main screen: what is watched, the verdict and notices."""
 
-from ciwatch.insight.forecast import forecast
 from ciwatch.model.state import ENDED, State
-from ciwatch.present import summary
-from ciwatch.present.grid import count_glyphs
-from ciwatch.present.marks import Span, ago, rough_duration
+from ciwatch.triage.forecast import forecast
 from ciwatch.ui.lines import cut, meter, spread, width_of, wrap
 from ciwatch.ui.state import ViewState
 from ciwatch.ui.widgets.canvas import Banner
+from ciwatch.wording import summary
+from ciwatch.wording.grid import count_glyphs
+from ciwatch.wording.marks import Span, ago, rough_duration
 
 _NOTICE_LINES = 3
 _METER_WIDTH = 18
@@ -51,7 +51,7 @@ def _verdict(state: ViewState, width: int) -> list[Span]:
         left.append((" · loading", "muted"))
     estimate = _estimate(state) if board.active else []
     if width_of(left) + width_of(estimate) >= width and board.counts:
-        marks = [left[0], ("  ", ""), *count_glyphs(board.cells(), board.details, state.now)]
+        marks = [left[0], ("  ", ""), *count_glyphs(board.job_views(), board.fetched, state.now)]
         failed = [left[0], ("  ", ""), (summary.failures_in_words(board), "")]
         left = failed if board.counts[State.FAILED] and width_of(failed) <= width else marks
     room = min(_METER_WIDTH, width - width_of(left) - width_of(estimate) - 4)

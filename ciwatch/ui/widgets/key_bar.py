@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from textual import events
 from textual.binding import Binding
 
-from ciwatch.present.marks import Span
 from ciwatch.ui import keys
 from ciwatch.ui.lines import spread, width_of
 from ciwatch.ui.widgets.canvas import Banner
+from ciwatch.wording.marks import Span
 
 _ALWAYS_KEPT = 2
 

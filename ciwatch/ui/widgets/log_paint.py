@@ -16,9 +16,9 @@ from ciwatch.logs.outline import Group, Section
 from ciwatch.logs.search import occurrences
 from ciwatch.model.state import State
 from ciwatch.model.text import drawable, plural
-from ciwatch.present.marks import STATE_MARKS
-from ciwatch.ui.look import Look
+from ciwatch.ui.styles import Styles
 from ciwatch.ui.widgets.log_folds import Folds, Position
+from ciwatch.wording.marks import STATE_MARKS
 
 _MARKERS = {
     Marker.ERROR: ("Error: ", "failed"),
@@ -34,18 +34,18 @@ _GREYS = {0: "#000000", 7: "#c0c0c0", 8: "#808080", 15: "#ffffff"}
 _MIN_BRIGHTNESS_GAP = 0.45
 
 
-def row_strip(look: Look, log: LogFile, folds: Folds, place: Position, needle: str, fill: str) -> Strip:
+def row_strip(styles: Styles, log: LogFile, folds: Folds, place: Position, needle: str, fill: str) -> Strip:
     outline = folds.outline
     if not place.is_line and (section := outline.section_at(place.line)):
         state = section.state or (State.FAILED if outline.errors_in(section.start, section.stop) else None)
-        return _heading_strip(look, section, state, folds.is_open(section), fill)
+        return _heading_strip(styles, section, state, folds.is_open(section), fill)
     group = outline.group_at(place.line)
     titled = group if group and group.start == place.line else None
     is_open = titled is not None and folds.is_open(titled)
-    return _line_strip(look, log.line(place.line), titled, is_open, needle, fill)
+    return _line_strip(styles, log.line(place.line), titled, is_open, needle, fill)
 
 
-def _heading_strip(look: Look, section: Section, state: State | None, is_open: bool, fill: str) -> Strip:
+def _heading_strip(styles: Styles, section: Section, state: State | None, is_open: bool, fill: str) -> Strip:
     spans = [
         (_fold_sign(is_open), "muted"),
         STATE_MARKS[state] if state else (" ", ""),
@@ -53,29 +53,31 @@ def _heading_strip(look: Look, section: Section, state: State | None, is_open: b
         (section.name, "strong"),
         (_count(section.stop - section.start), "muted"),
     ]
-    return look.strip(spans, sum(cell_len(text) for text, _ in spans), fill)
+    return styles.strip(spans, sum(cell_len(text) for text, _ in spans), fill)
 
 
-def _line_strip(look: Look, line: Line, titled: Group | None, is_open: bool, needle: str, fill: str) -> Strip:
+def _line_strip(
+    styles: Styles, line: Line, titled: Group | None, is_open: bool, needle: str, fill: str
+) -> Strip:
     """`titled` is the group whose title this line is."""
     label, role = _MARKERS.get(line.marker, ("", ""))
-    base = look.style(f"{fill} {role}")
-    styles = [base] * len(line.text)
+    base = styles.style(f"{fill} {role}")
+    painted = [base] * len(line.text)
     for start, end, paint in line.spans:
-        styles[start:end] = [_painted(base, paint)] * (end - start)
+        painted[start:end] = [_painted(base, paint)] * (end - start)
     if line.clipped:
-        styles[-len(CLIP_MARK) :] = [look.style(f"{fill} warning")] * len(CLIP_MARK)
+        painted[-len(CLIP_MARK) :] = [styles.style(f"{fill} warning")] * len(CLIP_MARK)
     text = label + line.text
-    styles[:0] = [look.style(f"{fill} {role} strong")] * len(label)
+    painted[:0] = [styles.style(f"{fill} {role} strong")] * len(label)
     for start, end in occurrences(text, needle):
-        styles[start:end] = [look.style("match")] * (end - start)
+        painted[start:end] = [styles.style("match")] * (end - start)
 
-    muted = look.style(f"{fill} muted")
+    muted = styles.style(f"{fill} muted")
     segments = [Segment(_fold_sign(is_open), muted)] if titled else []
     start = 0
-    for _, run in groupby(styles, key=id):
+    for _, run in groupby(painted, key=id):
         end = start + len(list(run))
-        segments.append(Segment(drawable(text[start:end]), styles[start]))
+        segments.append(Segment(drawable(text[start:end]), painted[start]))
         start = end
     if titled and not is_open:
         segments.append(Segment(_count(titled.stop - titled.start - 1 - titled.closed), muted))

@@ -15,7 +15,7 @@ from ciwatch.logs.search import occurrences, search
 from ciwatch.model.runs import Step
 from ciwatch.model.values import Value
 from ciwatch.ui import keys
-from ciwatch.ui.look import look_of
+from ciwatch.ui.styles import styles_of
 from ciwatch.ui.widgets.log_folds import Folds, Position
 from ciwatch.ui.widgets.log_paint import row_strip, wrapped
 from ciwatch.ui.widgets.log_scroller import LogScroller
@@ -179,8 +179,8 @@ class LogView(LogScroller):
         return True
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        look, width = look_of(self.app), self.scrollable_content_region.width
-        frame = (look, width, self._folds.version, self._needle, self._column, self.wrap, self.timestamps)
+        styles, width = styles_of(self.app), self.scrollable_content_region.width
+        frame = (styles, width, self._folds.version, self._needle, self._column, self.wrap, self.timestamps)
         self._screenful = []
         for y, (place, part) in enumerate(self._layout_from(self._top_row)):
             first = part == 0 or y == 0
@@ -188,14 +188,14 @@ class LogView(LogScroller):
             if (strip := self._drawn.get(key)) is None:
                 strip = self._drawn[key] = self._draw(place, part, first)
             self._screenful.append(strip)
-        self._screenful += [look.strip([], width)] * (self._height - len(self._screenful))
+        self._screenful += [styles.strip([], width)] * (self._height - len(self._screenful))
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         return self._screenful[y] if y < len(self._screenful) else Strip.blank(self.size.width)
 
     def _draw(self, place: Position, part: int, first: bool) -> Strip:
-        look, width = look_of(self.app), self.scrollable_content_region.width
+        styles, width = styles_of(self.app), self.scrollable_content_region.width
         fill = self._fill(place)
         parts = self._body(place)
         # A frame can be drawn at a new width before the resize event has measured the rows again.
@@ -203,11 +203,11 @@ class LogView(LogScroller):
         room = self._text_width
         column = self._column if place.is_line else 0
         if body.cell_length > column + room:
-            body = body.crop(column, column + room - 1) + look.strip([("…", "muted")], 1, fill)
+            body = body.crop(column, column + room - 1) + styles.strip([("…", "muted")], 1, fill)
         else:
             body = body.crop(column, column + room)
-        gutter = look.strip(self._gutter(place, first), self._gutter_width, fill)
-        return (gutter + body).adjust_cell_length(width, look.style(fill)).apply_style(look.style(""))
+        gutter = styles.strip(self._gutter(place, first), self._gutter_width, fill)
+        return (gutter + body).adjust_cell_length(width, styles.style(fill)).apply_style(styles.style(""))
 
     async def _find_matches(self) -> None:
         assert self._file
@@ -261,12 +261,12 @@ class LogView(LogScroller):
     def _body(self, place: Position) -> list[Strip]:
         """The screen lines of one row, without the gutter."""
         assert self._file
-        look, fill = look_of(self.app), self._fill(place)
-        key = (place, look, fill, self._folds.version, self._needle, self.wrap and self._text_width)
+        styles, fill = styles_of(self.app), self._fill(place)
+        key = (place, styles, fill, self._folds.version, self._needle, self.wrap and self._text_width)
         if (body := self._bodies.get(key)) is None:
-            strip = row_strip(look, self._file, self._folds, place, self._needle, fill)
+            strip = row_strip(styles, self._file, self._folds, place, self._needle, fill)
             if self._is_new and place.is_line and not self._is_new(self._file.line(place.line).text):
-                strip = look.strip([(strip.text, "faint")], strip.cell_length, fill)
+                strip = styles.strip([(strip.text, "faint")], strip.cell_length, fill)
             body = wrapped(strip, self._text_width) if self.wrap and place.is_line else [strip]
             self._bodies[key] = body
         return body

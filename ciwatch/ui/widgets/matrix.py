@@ -3,15 +3,15 @@
 from textual import events
 from textual.geometry import Size
 
-from ciwatch.insight.groups import Group
+from ciwatch.checks.groups import JobGroup
+from ciwatch.grid import Density, Section, Sheet, Spot, fit, lay_out
 from ciwatch.model.identity import JobKey
 from ciwatch.model.state import GREEN
-from ciwatch.present.grid import paint, section_of
-from ciwatch.present.layout import Density, Section, Sheet, Spot, fit, lay_out
-from ciwatch.present.marks import Span
 from ciwatch.ui.lines import wrap
 from ciwatch.ui.state import ViewState, heading_of
 from ciwatch.ui.widgets.canvas import BLANK, Canvas, Changed, Painted
+from ciwatch.wording.grid import paint, section_of
+from ciwatch.wording.marks import Span
 
 _DENSITIES = (None, Density.FULL, Density.BRIEF, Density.GLYPH)
 # Seconds. Time alone changes a glyph only when a job becomes late.
@@ -23,7 +23,7 @@ class MatrixView(Canvas):
         super().__init__(classes="view")
         self.state = state
         self.density: Density | None = None
-        self._groups: list[Group] = []
+        self._groups: list[JobGroup] = []
         self._sheet: Sheet | None = None
         self._spot: Spot | None = None
         self._column: int | None = None
@@ -33,7 +33,7 @@ class MatrixView(Canvas):
 
     @property
     def _space(self) -> Size:
-        return self.allowance if self.allowance and self.allowance.height > 0 else self.room
+        return self.rate_limit if self.rate_limit and self.rate_limit.height > 0 else self.room
 
     @property
     def wanted_width(self) -> int | None:
@@ -66,7 +66,9 @@ class MatrixView(Canvas):
         for group in state.groups:
             shown = None
             if state.is_filtered:
-                shown = frozenset(index for index, cell in enumerate(group.cells) if state.admits(cell))
+                shown = frozenset(
+                    index for index, job_view in enumerate(group.job_views) if state.admits(job_view)
+                )
             if shown is None or shown:
                 self._groups.append(group)
                 # A filter's matches are what the user wants to see, folded or not.
@@ -91,7 +93,8 @@ class MatrixView(Canvas):
         green = {
             group.key
             for group in state.groups
-            if group.cells and (not group.deciding or all(cell.state in GREEN for cell in group.cells))
+            if group.job_views
+            and (not group.deciding or all(job_view.state in GREEN for job_view in group.job_views))
         }
         green -= {state.cursor.group} if state.cursor and state.board.snapshot.subject.job_id else set()
         state.folded = set()
@@ -119,7 +122,7 @@ class MatrixView(Canvas):
 
     def _key_of(self, spot: Spot) -> JobKey:
         group = self._groups[spot.section]
-        return heading_of(group.key) if spot.index is None else group.cells[spot.index].key
+        return heading_of(group.key) if spot.index is None else group.job_views[spot.index].key
 
     @property
     def cursor(self) -> JobKey | None:
@@ -203,9 +206,9 @@ class MatrixView(Canvas):
         # A key changes two lines at most, and painting them all would be a third of its time.
         key = at, is_first, self._spot.x if self._spot and self._spot.y == at else None
         if key not in self._painted:
-            line, details = sheet.lines[at], state.board.details
+            line, fetched = sheet.lines[at], state.board.fetched
             self._painted[key] = paint(
-                line, self._groups, details, state.now, self._emphasis, first_in_view=is_first
+                line, self._groups, fetched, state.now, self._emphasis, first_in_view=is_first
             )
         return self._painted[key], ""
 

@@ -7,10 +7,10 @@ from typing import Generic, Never, TypeVar
 from textual import events
 
 from ciwatch.model.values import Value
-from ciwatch.present.grid import CURSOR
-from ciwatch.present.marks import Span
 from ciwatch.ui.lines import wrap
 from ciwatch.ui.widgets.canvas import BLANK, Canvas, Painted
+from ciwatch.wording.grid import CURSOR
+from ciwatch.wording.marks import Span
 
 _LINES_AROUND_CURSOR = 2
 _WIDTH_BEFORE_LAYOUT = 70

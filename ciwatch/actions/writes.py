@@ -1,0 +1,213 @@
+"""What can be ordered on GitHub for the runs on screen, in the words that the user is asked with."""
+
+from collections.abc import Collection, Sequence
+from enum import StrEnum
+
+from ciwatch.blame.ruling import Blame
+from ciwatch.checks.groups import JobView
+from ciwatch.model.errors import UsageError
+from ciwatch.model.identity import JobKey
+from ciwatch.model.runs import Gate, Job, Origin, Run
+from ciwatch.model.state import State
+from ciwatch.model.text import plural
+from ciwatch.model.values import Value, replace
+from ciwatch.triage.board import Board
+
+
+class Verb(StrEnum):
+    """The values are the last part of GitHub's URL."""
+
+    RERUN = "rerun"
+    RERUN_FAILED = "rerun-failed-jobs"
+    CANCEL = "cancel"
+    FORCE_CANCEL = "force-cancel"
+    APPROVE = "approve"
+    DEPLOY = "pending_deployments"
+
+
+_RERUNS = (Verb.RERUN, Verb.RERUN_FAILED)
+
+
+class WriteRequest(Value):
+    verb: Verb
+    runs: tuple[Run, ...]
+    label: str
+    effect: str
+    job: Job | None = None
+    debug: bool = False
+    gate: Gate | None = None
+    # The orders that it consists of, where it is more than one for each run.
+    parts: tuple["WriteRequest", ...] = ()
+
+    @property
+    def requests(self) -> list["WriteRequest"]:
+        """One for each request to GitHub."""
+        parts = self.parts or [replace(self, runs=(run,)) for run in self.runs]
+        return [replace(part, debug=self.debug) for part in parts]
+
+    @property
+    def is_rerun(self) -> bool:
+        return self.verb in _RERUNS
+
+    @property
+    def is_cancel(self) -> bool:
+        return self.verb in (Verb.CANCEL, Verb.FORCE_CANCEL)
+
+    @property
+    def must_wait(self) -> bool:
+        """GitHub refuses a re-run while the run is unfinished."""
+        return self.is_rerun and not all(run.completed for run in self.runs)
+
+    @property
+    def subject(self) -> str:
+        return f"{self.job.name} in {name_of(*self.runs)}" if self.job else name_of(*self.runs)
+
+
+def name_of(*runs: Run) -> str:
+    return ", ".join(f"{run.workflow} #{run.number}" for run in runs)
+
+
+def failed_jobs(run: Run) -> list[Job]:
+    """What GitHub re-runs as failed."""
+    return [
+        job for job in run.jobs if job.origin is Origin.JOB and job.state in (State.FAILED, State.CANCELLED)
+    ]
+
+
+def _count(jobs: int) -> str:
+    return plural(jobs, "failed or cancelled job")
+
+
+def _rerun_of(label: str, job_views: Sequence[JobView], board: Board) -> WriteRequest | None:
+    """GitHub re-runs one job or all the failed jobs of a run at a time."""
+    chosen = {job_view.job.id for job_view in job_views if job_view.job.origin is Origin.JOB}
+    consequences = {
+        job_view.job.id for cause in board.causes if cause.consequence for job_view in cause.job_views
+    }
+    parts, effects = [], []
+    for run in board.runs:
+        jobs, failed = [job for job in run.jobs if job.id in chosen], {job.id for job in failed_jobs(run)}
+        if len(jobs) > 1 and failed - consequences <= {job.id for job in jobs} <= failed:
+            parts.append(WriteRequest(Verb.RERUN_FAILED, (run,), label, ""))
+            effects.append(f"{name_of(run)}: all {_count(len(failed))} at once")
+        elif jobs:
+            parts += [WriteRequest(Verb.RERUN, (run,), label, "", job) for job in jobs]
+            later = (
+                f", then {', '.join(job.name for job in jobs[1:])}, each when the run has ended again"
+                if jobs[1:]
+                else ""
+            )
+            effects.append(f"{name_of(run)}: {jobs[0].name}{later}")
+    runs = tuple({part.runs[0].id: part.runs[0] for part in parts}.values())
+    effect = f"{'; '.join(effects)}. The jobs that need them run too."
+    return WriteRequest(Verb.RERUN, runs, label, effect, parts=tuple(parts)) if parts else None
+
+
+def rerun_of_excused(board: Board) -> WriteRequest | None:
+    causes = (cause for cause in board.causes if cause.blame in (Blame.FLAKY, Blame.INFRASTRUCTURE))
+    return _rerun_of(
+        "The flaky and infrastructure failures",
+        [job_view for cause in causes for job_view in cause.job_views],
+        board,
+    )
+
+
+def rerun_of_failed(board: Board) -> WriteRequest | None:
+    failed_or_cancelled = {
+        job_view.run.id
+        for group in board.deciding
+        for job_view in group.failed_or_cancelled
+        if job_view.run and job_view.counts
+    }
+    red = tuple(each for each in board.runs if failed_jobs(each) and each.id in failed_or_cancelled)
+    total = sum(len(failed_jobs(each)) for each in red)
+    effect = f"Starts a new attempt of {name_of(*red)} with {_count(total)} and the jobs that need them."
+    return WriteRequest(Verb.RERUN_FAILED, red, "Failed jobs of every run", effect) if red else None
+
+
+def rerun_choices(
+    board: Board, run: Run | None, job: Job | None, marked: Collection[JobKey] = ()
+) -> list[WriteRequest]:
+    """The likeliest first."""
+    job_views = [job_view for job_view in board.job_views() if job_view.key in marked]
+    choices = list(filter(None, [_rerun_of(f"The {plural(len(job_views), 'marked job')}", job_views, board)]))
+    if run and not run.awaits_approval:
+        if failed := failed_jobs(run):
+            effect = (
+                f"Starts attempt {run.attempt + 1} with {_count(len(failed))} and the jobs that need them."
+            )
+            choices.append(WriteRequest(Verb.RERUN_FAILED, (run,), f"Failed jobs of {name_of(run)}", effect))
+        if job and job.origin is Origin.JOB:
+            effect = (
+                f"Starts attempt {run.attempt + 1} of {name_of(run)} "
+                f"with {job.name} and the jobs that need it."
+            )
+            choices.append(WriteRequest(Verb.RERUN, (run,), "This job", effect, job))
+        effect = f"Starts attempt {run.attempt + 1} with every job" + (
+            ", the ones that passed too." if run.jobs else "."
+        )
+        choices.append(WriteRequest(Verb.RERUN, (run,), f"All of {name_of(run)}", effect))
+    if excused := rerun_of_excused(board):
+        choices.append(excused)
+    if (every := rerun_of_failed(board)) and every.runs != (run,):
+        choices.append(every)
+    if not choices:
+        raise UsageError("There is nothing to re-run here; put the cursor on a job of an Actions run.")
+    return choices
+
+
+def cancel_choices(
+    board: Board, run: Run | None, ignored_cancels: set[tuple[int, int]]
+) -> list[WriteRequest]:
+    unfinished = tuple(each for each in board.runs if not each.completed)
+    choices = []
+    if run and not run.completed:
+        if (run.id, run.attempt) in ignored_cancels:
+            effect = "The cancel has had no effect. This stops every job, clean-up under always() too."
+            choices.append(WriteRequest(Verb.FORCE_CANCEL, (run,), f"Force-cancel {name_of(run)}", effect))
+        else:
+            effect = "Stops all its queued and running jobs. GitHub cannot cancel a single job."
+            choices.append(WriteRequest(Verb.CANCEL, (run,), f"Cancel {name_of(run)}", effect))
+    if unfinished and unfinished != (run,):
+        effect = f"Stops all queued and running jobs of {name_of(*unfinished)}."
+        choices.append(WriteRequest(Verb.CANCEL, unfinished, "Cancel every unfinished run", effect))
+    if not choices:
+        raise UsageError("Every run has ended, so there is nothing to cancel.")
+    return choices
+
+
+def approve_choices(board: Board) -> list[WriteRequest]:
+    waiting = tuple(run for run in board.runs if run.awaits_approval)
+    repository = board.snapshot.subject.repository.full_name
+    if waiting and waiting[0].head_repository.lower() == repository.lower():
+        # GitHub approves only a fork's runs. Those of a bot's pull request start when they are re-run.
+        effect = (
+            f"This runs the code of the branch {waiting[0].branch} with your rights: {name_of(*waiting)}."
+        )
+        return [WriteRequest(Verb.RERUN, waiting, f"Start {plural(len(waiting), 'waiting run')}", effect)]
+    if waiting:
+        fork = waiting[0].head_repository or "a fork"
+        effect = (
+            f"This runs the contributor's code from {fork} on this repository's runners: {name_of(*waiting)}."
+        )
+        return [WriteRequest(Verb.APPROVE, waiting, f"Approve {plural(len(waiting), 'waiting run')}", effect)]
+    deployments = [
+        WriteRequest(
+            Verb.DEPLOY,
+            (run,),
+            f"Deploy to {gate.environment}",
+            f"{name_of(run)} goes on and deploys this commit to {gate.environment}.",
+            gate=gate,
+        )
+        for run in board.runs
+        for gate in run.gates or ()
+        if gate.can_approve and gate.environment_id
+    ]
+    if deployments:
+        return deployments
+    for gate in (gate for run in board.runs for gate in run.gates or () if gate.reviewers):
+        raise UsageError(
+            f"The deployment to {gate.environment} can be approved only by {' or '.join(gate.reviewers)}; "
+            "o on its job opens its page."
+        )
+    raise UsageError("No run is waiting for approval.")

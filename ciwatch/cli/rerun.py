@@ -1,0 +1,56 @@
+"""`--rerun`: orders re-runs without asking, and waits until they show."""
+
+from collections.abc import Callable, Sequence
+
+from ciwatch.actions.dispatcher import WriteOutcome
+from ciwatch.actions.writes import rerun_of_excused, rerun_of_failed
+from ciwatch.cli.waiting import within
+from ciwatch.model.errors import RefusedError
+from ciwatch.watch.watch import Watch
+
+
+async def rerun(
+    watch: Watch, which: str, say: Callable[[str], None], *, wait: bool, timeout: float | None
+) -> None:
+    """Say what becomes of each request as it happens, however the sending ends.
+
+    Without `wait`, what GitHub will not take yet is named and left.
+    """
+    board, dispatcher = watch.board, watch.dispatcher
+    order = rerun_of_failed(board) if which == "failed" else rerun_of_excused(board)
+    if order is None:
+        say(
+            "No job has failed, so nothing is re-run."
+            if which == "failed"
+            else "No failure is flaky or infrastructure, so nothing is re-run."
+        )
+        return
+    told: list[WriteOutcome] = []
+
+    def tell(outcomes: Sequence[WriteOutcome]) -> None:
+        for outcome in outcomes:
+            # By identity, since the runs of two workflows with one name give equal outcomes.
+            if not any(outcome is each for each in told) and (wait or not outcome.is_held):
+                told.append(outcome)
+                say(outcome.text)
+
+    def has_failed() -> bool:
+        return any(outcome.failed for outcome in told)
+
+    async def send_and_follow() -> None:
+        await watch.submit(order, board.snapshot)
+        async for _ in watch.boards():
+            if has_failed() or not (
+                dispatcher.has_reruns_to_come if wait else dispatcher.has_reruns_under_way
+            ):
+                return
+
+    watch.tell = tell
+    try:
+        is_in_time = await within(watch.clock, timeout, send_and_follow())
+    finally:
+        if names := await watch.stop_sending():
+            advice = "" if wait else " Add --wait."
+            say(f"Not re-run, since GitHub takes that only once the run has ended: {names}.{advice}")
+    if is_in_time and has_failed():
+        raise RefusedError("Not every re-run was sent; see above.")

@@ -1,0 +1,69 @@
+"""Why a job ended. GitHub says so only in the wording of annotations."""
+
+import re
+from enum import StrEnum
+
+from ciwatch.model.fetched import once_per_answer
+from ciwatch.model.runs import Annotation
+from ciwatch.model.values import Value
+
+
+class EndingKind(StrEnum):
+    """Most telling first."""
+
+    ERROR = "error"
+    TIMEOUT = "timeout"
+    RUNNER = "runner"
+    SUPERSEDED = "superseded"
+    FAIL_FAST = "fail_fast"
+    CANCELLED = "cancelled"
+
+
+class Ending(Value):
+    kind: EndingKind
+    headline: str
+    message: str = ""
+
+
+_WORDINGS = [
+    (EndingKind.TIMEOUT, r"exceeded the maximum execution time of (\w+(?: minutes)?)", "Timed out after {0}"),
+    (EndingKind.TIMEOUT, r"exceeded the maximum execution time", "Timed out"),
+    (
+        EndingKind.TIMEOUT,
+        r"^the action '(.{0,200}?)' has timed out after (\d+ minutes?)",
+        'Step "{0}" timed out after {1}',
+    ),
+    (EndingKind.TIMEOUT, r"^the action has timed out", "A step timed out"),
+    (EndingKind.RUNNER, r"lost communication with the server", "The runner lost contact with GitHub"),
+    (EndingKind.RUNNER, r"has received a shutdown signal", "The runner was shut down"),
+    (EndingKind.RUNNER, r"was not acquired by runner of type", "No runner took the job"),
+    (EndingKind.RUNNER, r"^the job was not started because (.{0,150})", "Not started: {0}"),
+    (EndingKind.SUPERSEDED, r"higher priority waiting request for", "Superseded by a newer run"),
+    (
+        EndingKind.FAIL_FAST,
+        r"(?:job|strategy configuration) was cancell?ed because .{0,300} failed",
+        "Cancelled because another job of the matrix failed",
+    ),
+    (EndingKind.CANCELLED, r"run was cancell?ed by @?([\w\[\]-]+)", "Cancelled by {0}"),
+]
+_PATTERNS = [(kind, re.compile(pattern, re.IGNORECASE), headline) for kind, pattern, headline in _WORDINGS]
+_SAYS_LITTLE = re.compile(
+    r"the operation was cancell?ed\.?|process completed with exit code -?\d+\.?", re.IGNORECASE
+)
+
+
+def read_ending(annotations: tuple[Annotation, ...]) -> Ending | None:
+    # One that points into a file came from the user's code, whatever it says.
+    messages = [each.message for each in annotations if each.path is None]
+    for kind, pattern, headline in _PATTERNS:
+        for message in messages:
+            if match := pattern.search(message):
+                return Ending(kind, headline.format(*match.groups()), message)
+    return None
+
+
+ending_in = once_per_answer(read_ending)
+
+
+def says_little(annotation: Annotation) -> bool:
+    return bool(_SAYS_LITTLE.fullmatch(annotation.message))

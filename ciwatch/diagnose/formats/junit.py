@@ -1,0 +1,122 @@
+"""Finds the failed cases of a JUnit report, and tells retries from failures."""
+
+from collections.abc import Iterable
+
+from ciwatch.diagnose.formats import dialects
+from ciwatch.diagnose.formats.case import Case
+from ciwatch.diagnose.formats.elements import Element
+from ciwatch.diagnose.formats.tally import MAX_NAME_CHARACTERS, Key, Report, Tally
+from ciwatch.model.failed_tests import Outcome
+from ciwatch.model.values import replace
+
+ROOTS = ("testsuites", "testsuite")
+_FAILED = ("failure", "error")
+# Surefire's extension, which Gradle, nextest and Playwright write too.
+_FLAKY = ("flakyFailure", "flakyError")
+_RERUN = ("rerunFailure", "rerunError")
+_OUTPUT = ("system-out", "system-err")
+_NOTES = frozenset({*_FAILED, *_FLAKY, *_RERUN, *_OUTPUT, "skipped"})
+_FAILED_STATUS = frozenset({"fail", "failed", "failure", "error"})
+# CTest fails a test that it could not start, and reports it as skipped.
+_NOT_STARTED = ("Unable to find executable", "Required Files Missing", "Fixture dependency failed")
+
+
+def read(elements: Iterable[Element]) -> Report:
+    tally = Tally()
+    notes: dict[str, Element] = {}
+    marks: set[str] = set()
+    retried: set[Key] = set()
+    for element in elements:
+        parent = element.parent
+        if element.tag == "testcase":
+            _add_case(tally, element, notes, marks, retried)
+            notes = {}
+        elif parent is None:
+            continue
+        elif element.tag in _NOTES and parent.tag == "testcase":
+            notes.setdefault(element.tag, element)
+        elif element.tag == "system-out" and tally.tests:
+            key, last = next(reversed(tally.tests.items()))
+            if key[1] == parent.attributes.get("name"):
+                tally.tests[key] = dialects.with_suite_output(last, element.text)
+        elif element.tag == "stackTrace":
+            parent.start, parent.end = element.start, element.end
+        elif element.tag == "property":
+            marks.update(dialects.property_marks(element.attributes.get("name", "")))
+        elif (
+            element.tag in _FAILED and parent.tag in ROOTS and tally.admits(_key(parent), Outcome.NOT_LOADED)
+        ):
+            case = _case(parent, element, {}, marks, Outcome.NOT_LOADED)
+            tally.add(_key(parent), case.test(case.name or case.file))
+    dialects.drop_go_parents(tally.tests)
+    return tally.report()
+
+
+def _add_case(
+    tally: Tally, element: Element, notes: dict[str, Element], marks: set[str], retried: set[Key]
+) -> None:
+    """`retried` holds the failed cases that a later case of the same name is a retry of."""
+    tally.cases += 1
+    verdict = _verdict(element, notes)
+    if not verdict:
+        if retried and "skipped" not in notes and (key := _key(element)) in retried:
+            tally.cases -= 1
+            tally.tests[key] = replace(tally.tests[key], outcome=Outcome.FLAKY)
+        return
+    key, (note, outcome) = _key(element), verdict
+    tally.cases -= key in retried
+    if tally.admits(key, outcome):
+        case = _case(element, note, notes, marks, outcome)
+        test = dialects.test_of(case)
+        tally.add(key, test)
+        if dialects.repeats_are_retries(case, test):
+            retried.add(key)
+
+
+def _verdict(element: Element, notes: dict[str, Element]) -> tuple[Element, Outcome] | None:
+    """The element that says why, and the outcome. None for a case that passed or was skipped."""
+    skipped = notes.get("skipped")
+    if skipped and skipped.attributes.get("type") == "todo":
+        return None
+    if notes:
+        for tags, outcome in ((_FAILED, Outcome.FAILED), (_FLAKY, Outcome.FLAKY), (_RERUN, Outcome.FLAKY)):
+            if note := next((notes[tag] for tag in tags if tag in notes), None):
+                return note, outcome
+    if skipped:
+        return (skipped, Outcome.FAILED) if skipped.get("message").startswith(_NOT_STARTED) else None
+    if element.attributes.get("status", "").lower() in _FAILED_STATUS:
+        return Element("failure", {}, element), Outcome.FAILED
+    return None
+
+
+def _key(element: Element) -> Key:
+    own, suite = element.attributes, element.parent.attributes if element.parent else {}
+    parts = (
+        own.get("classname"),
+        suite.get("name"),
+        own.get("file") or suite.get("file"),
+        suite.get("hostname"),
+        own.get("name"),
+    )
+    return tuple((part or "")[:MAX_NAME_CHARACTERS] for part in parts)
+
+
+def _case(
+    element: Element, note: Element, notes: dict[str, Element], marks: set[str], outcome: Outcome
+) -> Case:
+    around = list(element.ancestors())
+    files = (each.get("file") or each.get("filepath") for each in (element, *around))
+    return Case(
+        name=element.get("name").strip(),
+        classname=element.get("classname").strip(),
+        suites=tuple(suite.get("name") for suite in reversed(around)),
+        attributes={key: element.get(key) for key in element.attributes},
+        marks=frozenset(marks.union(*(dialects.suite_marks(suite.attributes) for suite in around))),
+        host=around[0].get("hostname") if around else "",
+        file=next(filter(None, files), ""),
+        message=note.get("message"),
+        type=note.get("type"),
+        text=note.text.strip("\n"),
+        output="\n".join(notes[tag].text for tag in _OUTPUT if tag in notes),
+        outcome=outcome,
+    )

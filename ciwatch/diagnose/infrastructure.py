@@ -1,0 +1,184 @@
+"""Tells when a job failed for its runner or for a service outside the project.
+
+A false excuse gets a regression merged, so every doubt gives no reason at all.
+"""
+
+import re
+from collections.abc import Iterable
+
+from ciwatch.diagnose.patterns import regex
+from ciwatch.diagnose.rules import INSTALLERS, RULES, Kind
+from ciwatch.diagnose.scorer import default_scorer
+from ciwatch.model.excerpt import Excerpt
+
+_DISK_FULL = "the runner's disk was full"
+# The runner's own words. They are matched from the start, since a test may quote them.
+_RUNNER = [
+    (regex(pattern), reason)
+    for pattern, reason in [
+        (r"The (?:hosted|self-hosted) runner\b.{0,200} lost communication with", "the runner was lost"),
+        (r"The hosted runner encountered an error while running your job", "the runner was lost"),
+        (r"The runner has received a shutdown signal", "the runner was shut down"),
+        (r"The job was not acquired by Runner", "no runner took the job"),
+        (
+            r"(?:Unhandled exception\. )?(?:System\.IO\.IOException: )?"
+            r"(?:No space left on device|There is not enough space on the disk)",
+            _DISK_FULL,
+        ),
+    ]
+]
+_LOW_DISK = "You are running out of disk space"
+_NO_SPACE = regex(r"(?i)no space left on device|not enough space on the disk")
+# These are small whatever the disk holds.
+_NOT_THE_DISK = regex(r"(?i)/dev/(?:full|shm)|inotify|watch|shared memory")
+_ASSERTION = regex(r"(?i)\bassert|\bexpect(?:ed|s)?\b|\bwant(?:ed)?\b|\bmock|\bsimulat|\binjected\b")
+_CANCELLED = regex(r"The operation was cancell?ed")
+
+# How package managers say that a download failed.
+_INSTALLER = regex(
+    r"^npm (?:ERR!|error) (?:\d{3} .* - GET|(?:network |FetchError: )?request to) http"
+    r"|ERR_PNPM_(?:META_)?FETCH|^error (?:An unexpected error occurred: |Error: )?\"?https?:|YN0035: "
+    r"|ERROR: (?:Could not install packages due to an|HTTP error \d+ while getting)|pip\._vendor\."
+    r"|Retrying \(Retry\(total=0,|Failed to (?:fetch: |download) `http|^Conda(?:HTTP)?Error"
+    r"|^(?:#\d+ [\d.]+ )?E: Failed to fetch|Gem::RemoteFetcher|error NU1301|/@v/"
+    r"|Could not (?:transfer artifact|GET '|HEAD ')|failed to get successful HTTP response"
+    r"|(?:from (?:HEAD|GET) request to|failed to do request:|response from daemon: (?:Get|Head)) .*/v2/"
+    r"|toomanyrequests: |response from daemon: received unexpected HTTP status"
+)
+_GIT = regex(r"fatal: unable to access '|^ssh: ")
+_ACTION = regex(r"Failed to (?:download action|resolve action download info)")
+_DOWNLOADER = regex(r"^(?:curl: \(\d+\)|wget: )")
+# A request for anything else may be a check of the project's own deployment.
+_ARCHIVE = regex(r"\.(?:t?gz|xz|bz2|zst|zip|deb|rpm|whl|jar|msi|exe|sh)$")
+_DOWNLOAD_COMMAND = regex(r"\b(?:curl|wget) ")
+_NO_VERSION = "(from versions: none)"
+
+_STATUS = regex(
+    r"(?i)\b(?:error|status(?: code)?|got|HTTP(?:/[\d.]+)?|too many|success)"
+    r"[ :(]{1,3}(50[0234]|429)\b(?!\.\d)"
+    r"|\b(50[0234]|429)\W{1,3}(?:Internal Server|Bad Gateway|Service [\w ]{0,12}Unavail|Gateway T|Too Many)"
+)
+_TROUBLES = [
+    (regex(pattern, re.IGNORECASE), reason)
+    for pattern, reason in [
+        (r"toomanyrequests", "limited its rate"),
+        (r"ECONNRESET|connection (?:was )?reset|socket hang up", "dropped the connection"),
+        (r"ETIMEDOUT|(?:connect(?:ion)?|read|operation) timed out|(?:handshake|i/o) timeout", "timed out"),
+        (r"EAI_AGAIN|temporary failure (?:in name resolution|resolving)", "could not be reached"),
+    ]
+]
+# A misspelt host or a wrong port gives these too, so they count only for GitHub's own hosts.
+_NOT_THERE = regex(r"(?i)ENOTFOUND|resolve host|no such host|service not known|connection refused")
+_GITHUB = regex(r"(?:(?:api|codeload)\.)?github\.com|(?:raw|objects|release-assets)\.githubusercontent\.com")
+_REFUSED = regex(r"(?i)\bE?40[134]\b(?![./-]\w)|unauthori[sz]ed|forbidden|authenticat|certificate")
+_URL = regex(r"https?://(?:[^\s/@]{1,200}@)?(\[[\w:]+\]|[\w.${}-]+)(?::\d+)?([^\s'\"`)]*)")
+_NAMED_HOST = regex(r"(?:host='|resolve host(?:name)?:? |ENOTFOUND |EAI_AGAIN |connect to host )([\w.-]+)")
+# An address, a name without a dot such as a service container's, a private name, or a variable.
+_OWN_HOST = regex(r"[\d.]+|[^.]+|.*\$.*|.*\.(?:localhost|local|localdomain|internal|test|svc|lan)")
+_LOOPBACK = regex(r"localhost|\b127\.0\.0\.1|\b0\.0\.0\.0|\[::1\]")
+# What tools go on to say about a download that failed.
+_ECHO = regex(
+    r"network\b|(?:gzip|tar|xz): |body:$|\[notice\]|ERROR: No matching distribution|Total time: "
+    r"|E: (?:The repository|Unable to fetch|Some index files)|(?:> )?Could not (?:resolve|get resource)"
+    r"|fatal: Could not read from remote|Please make sure you have the correct access|and the repository"
+)
+
+
+def infrastructure_reason(excerpt: Excerpt | None, annotations: Iterable[str] = ()) -> str | None:
+    """Such as "the registry answered 503". None when the failure may be the project's own.
+
+    `annotations` are the messages of those that point to no file. Give no excerpt only for a job whose
+    log is gone or shows no failure, and not while it is still being read.
+    """
+    if excerpt and _shows_own_failure(excerpt):
+        return None
+    if excerpt is None or _just_stops(excerpt):
+        messages = list(annotations)
+        if reason := next(filter(None, map(_runner_reason, messages)), None):
+            return reason
+        if excerpt and excerpt.cut_short and any(text.startswith(_LOW_DISK) for text in messages):
+            return _DISK_FULL
+    return _logged_reason(excerpt) if excerpt else None
+
+
+def _shows_own_failure(excerpt: Excerpt) -> bool:
+    if excerpt.tests.named or excerpt.tests.counted:
+        return True
+    for line in excerpt.lines:
+        text, rule, _, _ = default_scorer().read(line)
+        is_finding = rule.kind is Kind.DIAGNOSTIC and rule not in RULES[INSTALLERS]
+        # Go reports a failed download at the line of the import.
+        if rule.kind is Kind.TEST or (is_finding and not _trouble_in(text) and "/@v/" not in text):
+            return True
+    return False
+
+
+def _just_stops(excerpt: Excerpt) -> bool:
+    return not excerpt.signature and (excerpt.cut_short or bool(_CANCELLED.match(excerpt.headline)))
+
+
+def _runner_reason(text: str) -> str | None:
+    return next((reason for pattern, reason in _RUNNER if pattern.match(text)), None)
+
+
+def _logged_reason(excerpt: Excerpt) -> str | None:
+    line = excerpt.whole_line.strip()
+    # A line such as "Caused by:" is completed in the headline.
+    line = line if line and not line.endswith(":") else excerpt.headline
+    if excerpt.is_from_earlier_step or any(map(_ASSERTION.search, (line, *excerpt.lines))):
+        return None
+    if reason := _runner_reason(line):
+        return reason
+    # A step that went on to something else has survived the trouble.
+    if not all(map(_is_echo, excerpt.said_after)) or default_scorer().read(line).is_warning:
+        return None
+    if _NO_SPACE.search(line):
+        return None if _NOT_THE_DISK.search(line) else _DISK_FULL
+    return _network_reason(_last_retry(excerpt) if _NO_VERSION in line else line, excerpt)
+
+
+def _is_echo(text: str) -> bool:
+    """Other trouble with the network is no echo unless it is a download's too."""
+    if _ECHO.match(text) or _NO_SPACE.search(text):
+        return True
+    return bool(_INSTALLER.search(text) and _trouble_in(text)) and not _LOOPBACK.search(text)
+
+
+def _last_retry(excerpt: Excerpt) -> str:
+    """pip says that a package has no versions when it could not ask. The line before says why."""
+    lines = dict(zip(excerpt.line_numbers, excerpt.lines, strict=False))
+    return lines.get(excerpt.headline_number - 1, "")
+
+
+def _network_reason(line: str, excerpt: Excerpt) -> str | None:
+    if _LOOPBACK.search(line) or _REFUSED.search(line):
+        return None
+    is_download = bool(_DOWNLOADER.match(line))
+    urls = _URL.findall(line) or (_downloads_of(excerpt.script) if is_download else [])
+    hosts = [host for host, _ in urls] + _NAMED_HOST.findall(line)
+    if any(map(_OWN_HOST.fullmatch, hosts)) or (not hosts and _LOOPBACK.search(excerpt.script)):
+        return None
+    is_github = bool(hosts) and all(map(_GITHUB.fullmatch, hosts))
+    trouble = _trouble_in(line) or ("could not be reached" if is_github and _NOT_THERE.search(line) else None)
+    if not trouble:
+        return None
+    if _ACTION.search(line) or (is_github and (is_download or _GIT.search(line))):
+        return f"GitHub {trouble}"
+    if _INSTALLER.search(line):
+        return f"{'GitHub' if is_github else 'the registry'} {trouble}"
+    if is_download and urls and all(_ARCHIVE.search(path) for _, path in urls):
+        return f"{hosts[0] if len(set(hosts)) == 1 else 'a download server'} {trouble}"
+    return None
+
+
+def _downloads_of(script: str) -> list[tuple[str, str]]:
+    """The hosts and paths that a script asks for. None at all unless each command spells out its own."""
+    commands = _DOWNLOAD_COMMAND.split(script.replace("\\\n", " "))[1:]
+    urls = [_URL.findall(command.partition("\n")[0]) for command in commands]
+    return [url for each in urls for url in each] if all(urls) else []
+
+
+def _trouble_in(line: str) -> str | None:
+    if status := _STATUS.search(line):
+        return f"answered {status[1] or status[2]}"
+    return next((reason for pattern, reason in _TROUBLES if pattern.search(line)), None)

@@ -1,0 +1,53 @@
+"""Finds the places in source files that a tool's output names."""
+
+from ciwatch.diagnose.patterns import regex
+from ciwatch.model.excerpt import Location
+
+_MAX_LINE_LENGTH = 1000
+_LONG_EXTENSIONS = "astro|cmake|feature|gradle|graphql|groovy|ipynb|proto|scala|svelte|swift|[a-z]{2,3}proj"
+# The look-behind lets a path start only at the start of a word, which keeps the search linear.
+_PATH = (
+    r"(?<![\w./\\@+~-])(?P<path>(?:[A-Za-z]:[\\/])?[\w./\\@+~-]{0,260}"
+    r"(?:\.(?:[A-Za-z][A-Za-z0-9+]{0,3}|" + _LONG_EXTENSIONS + r")|Dockerfile|Makefile))"
+)
+_PLACE = regex(
+    _PATH + r"(?:"
+    r":(?:line | ?\[| \()?"  # a.c:3, a.cs:line 3, A.java:[3,5], A.kt: (3, 5)
+    r"|\((?=\d+(?:,\d+\)|\)) ?:)"  # a.ts(3,5)
+    r"|\", line |:? (?:on |at )?line "  # "a.py", line 3; a.php on line 3; a.sh: line 3
+    r")(?P<line>\d{1,7})(?!\d|\.\d)"
+)
+_ESLINT_FILE = regex(_PATH)
+_ESLINT_ROW = regex(r"(\d{1,7}):\d+ +(?:error|warning) ")
+_HOST = regex(r"^//[^/]|\.(?:com|org|net|io|dev|local|internal)$")
+_LIBRARY = regex(
+    r"site-packages|dist-packages|node_modules|hostedtoolcache|[/\\]lib[/\\](?:python|ruby)|[/\\]gems[/\\]"
+    r"|\.cargo[/\\]|(?:^|\s)/rustc/|[/\\]pkg[/\\]mod[/\\]|(?:^|[/\\])vendor[/\\]|^/usr/(?:lib|include|local|share)"
+    r"|\.julia[/\\]|[/\\]stdlib[/\\]|[/\\]_temp[/\\]|[/\\]src[/\\](?:runtime|testing)[/\\]|node:internal"
+    r"|\bat (?:\S{0,40}/)?(?:java|javax|jdk|sun|kotlin|scala|junit|worker\.org|System|Xunit|NUnit)\."
+    r"|\bat (?:\S{0,40}/)?org\.(?:junit|gradle|testng|assertj|hamcrest|mockito|apache\.maven)\."
+    r"|<frozen |\.venv"
+)
+
+
+def locations_in(text: str) -> tuple[Location, ...]:
+    """Each place once, in the order printed, with the project's files before library frames."""
+    in_library: dict[Location, bool] = {}
+    heading = None
+    for line in text.splitlines():
+        line = line[:_MAX_LINE_LENGTH].strip().replace("file://", "")
+        # ESLint and its kin print the file once, above its rows.
+        if _ESLINT_FILE.fullmatch(line):
+            heading = line
+        elif heading and (row := _ESLINT_ROW.match(line)):
+            in_library.setdefault(Location(heading, int(row[1])), False)
+        for found in _PLACE.finditer(line):
+            path, number = found["path"], int(found["line"])
+            if number and not _HOST.search(path):
+                in_library.setdefault(Location(path, number), is_library(path) or is_library(line))
+    return tuple(sorted(in_library, key=in_library.__getitem__))
+
+
+def is_library(text: str) -> bool:
+    """Whether a path or a stack frame is in code that the project only uses."""
+    return _LIBRARY.search(text) is not None

@@ -1,0 +1,58 @@
+"""Lists the failed tests of a JUnit XML or TRX report. docs/limits.md has the limits."""
+
+import zipfile
+from pathlib import Path
+from typing import BinaryIO
+
+from ciwatch.diagnose.formats import junit, trx
+from ciwatch.diagnose.formats.elements import OtherFormatError, elements
+from ciwatch.diagnose.formats.tally import Report
+from ciwatch.logs.zips import open_member, open_zip
+from ciwatch.model.errors import CiwatchError, TooLargeError
+from ciwatch.model.failed_tests import FailedTests, joined
+from ciwatch.model.text import clean
+from ciwatch.model.values import replace
+
+__all__ = ["Report", "read_report", "read_reports"]
+
+_SUFFIXES = (".xml", ".trx")
+_MAX_UNPACKED_BYTES = 200_000_000
+
+
+def read_report(stream: BinaryIO, name: str) -> Report | None:
+    """None when the stream is no test report, which its first 128 kB tell. Messages call it `name`.
+
+    Raises `UsageError` for a report that is broken, and `TooLargeError` for one past a limit.
+    """
+    found = elements(stream, clean(name), (*junit.ROOTS, *trx.ROOTS))
+    try:
+        root = next(found)
+    except OtherFormatError:
+        return None
+    return trx.read(found) if root.tag in trx.ROOTS else junit.read(found)
+
+
+def read_reports(path: Path, name: str) -> FailedTests:
+    """Those of all the reports in a zip, or of one bare file. One that cannot be read spoils the count."""
+    if not zipfile.is_zipfile(path):
+        with path.open("rb") as file:
+            report = read_report(file, name)
+        return report.failed if report else FailedTests()
+    with open_zip(path, name) as archive:
+        entries = [each for each in archive.infolist() if each.filename.lower().endswith(_SUFFIXES)]
+        if sum(each.file_size for each in entries) > _MAX_UNPACKED_BYTES:
+            raise TooLargeError(
+                f"The reports in {name} are over {_MAX_UNPACKED_BYTES // 10**6} MB; download it."
+            )
+        lists, troubles = [], []
+        for entry in entries:
+            try:
+                with open_member(archive, entry) as file:
+                    report = read_report(file, entry.filename)
+                lists += [report.failed] if report else []
+            except CiwatchError as error:
+                troubles.append(error)
+    found = joined(lists)
+    if troubles and not found.tests:
+        raise troubles[0]
+    return replace(found, counted=None) if troubles else found

@@ -1,0 +1,127 @@
+"""cargo test, with doctests. Each test binary lists its failures above its result."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from ciwatch.diagnose.locations import is_library
+from ciwatch.diagnose.patterns import regex
+from ciwatch.diagnose.runners.output import Output, OutputLine
+from ciwatch.diagnose.runners.runner import (
+    Batch,
+    Place,
+    Runner,
+    failure,
+    indent,
+    relative,
+    statement,
+    told_apart,
+    total,
+)
+from ciwatch.diagnose.runners.selecting import (
+    grouped,
+    words,
+)
+from ciwatch.model.failed_tests import FailedTest
+from ciwatch.model.values import replace
+
+_END = regex(r" *test result: FAILED\. ")
+_FAILED = regex(r"test (.+?)(?: - (?:should panic|compile(?: fail)?))? \.\.\. FAILED|(\S+) --- FAILED$")
+_HEADING = regex(r"---- (.+) stdout ----$")
+_REPORT_END = regex(r"---- .+ stdout ----$|failures:$")
+_RERUN = regex(r"error: (?:doc)?test failed, to rerun pass [`'](.*)[`']")
+_TARGET = regex(r"(?:-p \w[\w-]* )?(?:--(?:lib|doc)|--(?:bin|test|example|bench) \w[\w-]*)$")
+_PANIC = regex(
+    r" *thread '.*' (?:\(\d+\) )?panicked at (?:'(?P<old>.*?)(?:', |$))?(?:(\S+):(\d{1,7}):\d+:?)?$"
+)
+_DOCTEST = regex(r"(\S+) - (?:(.*) )?\(line (\d{1,7})\)")
+_ERROR = regex(r" *(?:Error: |error(?:\[E\d+\])?: |note: test did not panic)")
+
+
+def _read(output: Output) -> Iterator[Batch]:
+    batches: list[Batch] = []
+    start = output.start
+    for rows, end in output.invocations(_END):
+        mentions = {found[1] or found[2]: row for row in rows if (found := _FAILED.match(row.text))}
+        if end:
+            batches.append(_batch(output, start, end, mentions))
+            start = end.number
+        elif mentions:
+            batches.append(Batch([_test(name, row, []) for name, row in mentions.items()]))
+    # Cargo says how to select each binary that failed, even one that crashed and gave no result.
+    reruns = [(row.number, found[1]) for row, found in output.matches(_RERUN)]
+    results = [batch for batch in batches if batch.counted is not None]
+    for index, batch in enumerate(results if reruns else ()):
+        # It says so on the other stream, which can overtake the result.
+        own = index if len(reruns) == len(results) else bisect_left(reruns, (batch.line or 0, ""))
+        if own < len(reruns) and _TARGET.match(target := reruns[own][1]):
+            batch.tests = [replace(test, selector=tuple(target.split())) for test in batch.tests]
+    if len(reruns) > len(results):
+        batches.append(Batch(counted=len(reruns) - len(results)))
+    names = iter(
+        told_apart([test for batch in batches for test in batch.tests], lambda test: " ".join(test.selector))
+    )
+    for batch in batches:
+        yield replace(batch, tests=list(islice(names, len(batch.tests))))
+
+
+def _batch(output: Output, start: int, end: OutputLine, mentions: dict[str, OutputLine]) -> Batch:
+    counted = total(end.text, "failed")
+    listed = list(output.before(end, counted + 200, re.compile(r" *failures:$")))
+    names = {row.text.strip(): row for row in reversed(listed) if indent(row) == indent(end) + 4}
+    if len(names) != counted:
+        names = {name: row for name, row in names.items() if name in mentions} or mentions
+    headings = {found[1]: row for row, found in output.found(rb"---- ", _HEADING, start, end.number)}
+    batch = Batch(counted=counted, line=end.number)
+    for name, row in names.items():
+        heading = headings.get(name)
+        if not heading and len(names) <= 20:
+            heading = next(output.search(re.escape(f"thread '{name}' ").encode(), start, end.number), None)
+        report = [heading, *output.after(heading, 1000, _REPORT_END)] if heading else []
+        batch.tests.append(_test(name, heading or mentions.get(name, row), report))
+    if headings:
+        batch.quoted = [range(min(row.number for row in headings.values()), end.number)]
+    return batch
+
+
+def _test(name: str, row: OutputLine, report: list[OutputLine]) -> FailedTest:
+    message, place = said_in(report)
+    if doctest := _DOCTEST.match(name):
+        name, place = relative(doctest[1]) + name[doctest.end(1) :], (doctest[1], int(doctest[3]))
+    return failure(name.replace("\\", "/"), row, message, place)
+
+
+def said_in(report: list[OutputLine]) -> tuple[str, Place | None]:
+    """The message and the place of a test's last panic, else the error that it returned."""
+    for index in range(len(report) - 1, -1, -1):
+        if panic := _PANIC.match(report[index].text):
+            below = report[index + 1 : index + 4]
+            values = [row.text for row in below if row.text.lstrip().startswith(("left: ", "right: "))]
+            message = ", ".join([panic["old"] or statement(below), *(value.rstrip(",") for value in values)])
+            return message, (panic[2], int(panic[3])) if panic[2] and not is_library(panic[2]) else None
+    return statement(row for row in report if _ERROR.match(row.text)), None
+
+
+def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    for target, own in grouped(tests, _target).items():
+        names = [test.name.removesuffix(f" ({target})") for test in own]
+        if target.endswith("--doc"):
+            # rustdoc splits a filter at spaces, so it gets the item, or the file where there is none.
+            items = ((found[2] or found[1]).split()[0] for name in names if (found := _DOCTEST.match(name)))
+            yield ["cargo", "test", *target.split(), "--", *words(items)]
+        else:
+            yield ["cargo", "test", *target.split(), "--", "--exact", *words(names)]
+
+
+def _target(test: FailedTest) -> str:
+    target = " ".join(test.selector)
+    return target if _TARGET.match(target) else "--doc" if _DOCTEST.match(test.name) else ""
+
+
+def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    for target in grouped(tests, _target) or [""]:
+        yield ["cargo", "test", *target.split()]
+
+
+RUNNER = Runner("cargo", ("FAIL", "test failed, to rerun"), _read, _command, _broad_command)

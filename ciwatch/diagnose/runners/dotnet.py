@@ -1,0 +1,97 @@
+"""dotnet test, through VSTest and through the Microsoft Testing Platform."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+from ciwatch.diagnose.patterns import regex
+from ciwatch.diagnose.runners.output import Output, OutputLine
+from ciwatch.diagnose.runners.runner import (
+    Batch,
+    Runner,
+    failure,
+    place_in,
+    statement,
+    with_values,
+)
+from ciwatch.model.failed_tests import FailedTest
+
+_FAILED = regex(r" *(?:Failed|X) +(\S.*?) \[(?:< )?\d[\d hms.,]*\]$|failed (\S.*?) \((?:\d+[hms]+ ?)+\)$")
+_UNTIMED = regex(r" *Failed +(\S.*)")
+_XUNIT = regex(r" *(?:\[xUnit\.net [\d:.]+\])? +(\S.*) \[FAIL\]$")
+_COUNT = regex(r" *Failed! +- Failed: +(\d{1,9}),|Total tests: \d+\. Passed: \d+\. Failed: (\d{1,9})")
+_LISTED_COUNT = regex(r" +[Ff]ailed: (\d{1,9})$")
+_TOTAL = regex(r" *(?:Total tests|total): ")
+_REPORT_END = regex(r" *(?:Failed|Passed|Skipped)[ !]|(?:failed|passed|skipped) |Test [Rr]un ")
+_FRAME = regex(r"^ +at .{1,600}? in (.{1,300}):(?:line )?(\d{1,7})$")
+_LABEL = regex(r" *(?:Error Message:|from \S+\.dll)")
+
+
+def _read(output: Output) -> Iterator[Batch]:
+    """One batch, since test projects run at once and print between each other."""
+    batch = Batch()
+    mentions: dict[str, OutputLine] = {}
+    for row in output.marked:
+        if found := _FAILED.match(row.text) or _untimed(output, row):
+            batch.tests.append(_test(output, row, found[found.lastindex or 0]))
+        elif found := _XUNIT.match(row.text):
+            mentions.setdefault(found[1], row)
+        elif count := _COUNT.match(row.text) or _listed_count(output, row):
+            batch.counted, batch.line = (batch.counted or 0) + int(count[count.lastindex or 0]), row.number
+    named = {test.name for test in batch.tests}
+    batch.tests += [failure(name, row) for name, row in mentions.items() if name not in named and "." in name]
+    yield batch
+
+
+def _untimed(output: Output, row: OutputLine) -> re.Match[str] | None:
+    found = _UNTIMED.match(row.text)
+    return found if found and any(_LABEL.match(below.text) for below in output.after(row, 1)) else None
+
+
+def _listed_count(output: Output, row: OutputLine) -> re.Match[str] | None:
+    found = _LISTED_COUNT.match(row.text)
+    return found if found and any(_TOTAL.match(above.text) for above in output.before(row, 3)) else None
+
+
+def _test(output: Output, row: OutputLine, name: str) -> FailedTest:
+    report = [below for below in output.after(row, 200, _REPORT_END) if not _LABEL.match(below.text)]
+    said = list(takewhile(lambda below: not below.text.lstrip().startswith(("Stack Trace:", "at ")), report))
+    method = name.partition("(")[0].strip()
+    if method.isidentifier():
+        # NUnit and MSTest show the method alone, and its class only in the stack.
+        frames = (below.text.strip().partition("(")[0] for below in report)
+        frame = next((text for text in frames if text.startswith("at ") and text.endswith(f".{method}")), "")
+        name = frame[len("at ") : -len(method)] + name
+    message = with_values(statement(said), said[1:4], ("Expected", "Actual", "But was"))
+    return failure(name, row, message, place_in(report, _FRAME))
+
+
+def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    choices = []
+    for test in tests:
+        method, bracket, _ = test.name.partition("(")
+        # NUnit's qualified name holds the arguments, and xUnit's does not.
+        operator = "=" if "." in method and not bracket else "~"
+        field = "DisplayName" if " " in method.strip() else "FullyQualifiedName"
+        choices.append(f"{field}{operator}{_escaped(method.strip())}")
+    yield ["dotnet", "test", "--filter", "|".join(dict.fromkeys(choices))]
+
+
+def _escaped(name: str) -> str:
+    return (
+        re.sub(r"[\\()&|=!~]", r"\\\g<0>", name).replace(",", "%2C").replace('"', "%22").replace(";", "%3B")
+    )
+
+
+def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    owners = dict.fromkeys(test.name.partition("(")[0].rpartition(".")[0] for test in tests)
+    choices = "|".join(f"FullyQualifiedName~{_escaped(owner)}" for owner in owners)
+    yield ["dotnet", "test", *(["--filter", choices] if owners and all(owners) else [])]
+
+
+_SIGNS = (
+    "FAIL",
+    r"Failed(?:!|: +[1-9]| .{1,900}s\]|   \S| [\w.]+\n)",
+    r"failed(?:: [1-9]|[ \x1b].{1,900}\dm?s\))",
+)
+RUNNER = Runner("dotnet", _SIGNS, _read, _command, _broad_command)

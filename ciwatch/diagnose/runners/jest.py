@@ -1,0 +1,146 @@
+"""Jest. A file's heading is followed by a bullet for each failure, and all may be repeated at the end."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from heapq import merge
+
+from ciwatch.diagnose.patterns import regex
+from ciwatch.diagnose.runners.javascript import FILE, FRAME, VALUES
+from ciwatch.diagnose.runners.output import Output, OutputLine
+from ciwatch.diagnose.runners.runner import (
+    Batch,
+    Runner,
+    failure,
+    numbered,
+    place_in,
+    relative,
+    statement,
+    total,
+    with_values,
+)
+from ciwatch.diagnose.runners.selecting import (
+    exactly,
+    grouped,
+    part,
+    paths,
+)
+from ciwatch.diagnose.runners.signs import SOME_FAILED
+from ciwatch.model.failed_tests import FailedTest, Outcome
+
+_FILE = regex(
+    r" *(?P<word>FAIL|PASS) +(?P<project>\S.{0,80}? +)??(?P<file>[^\s>]{1,300}\.\w{1,8})"
+    r"(?: \([\d.]+ ?m?s[^)]*\)| \(\d+ MB[^)]*\))?$"
+)
+_GROUP = regex(rf"(?:Errors thrown in|❌) (?P<file>{FILE})(?: \(.*\))?$")
+_BULLET = regex(
+    r" {1,8}● (?!Console$|(?:Validation|Deprecation) (?:Warning|Error)|process\.exit called)(\S.*)"
+)
+_RETRIED = regex(r" *LOGGING RETRY ERRORS +(.+)")
+_END = regex(r" *Test Suites: .*\d+ total")
+_REPORT_END = regex(r" {1,2}● | *(?:FAIL|PASS) |Test Suites: ")
+_DIFF_LINES = 60
+_DIFFERS = regex(r"[-+] (?!Expected|Received).*")
+_NOT_LOADED = "Test suite failed to run"
+_SEPARATOR = " › "
+
+
+def _read(output: Output) -> Iterator[Batch]:
+    start = output.start
+    for rows, end in output.invocations(_END):
+        stop = end.number if end else output.stop
+        if end or any(_FILE.match(row.text) for row in rows):
+            tests, repeats = _tests(output, rows, start, stop)
+            batch = Batch(tests, line=stop)
+            if end:
+                # A second bullet is a second error of one test, unless the count says that it is a test.
+                if repeats and _counted(output, end, tests) == sum(map(_has_failed, tests)) + len(repeats):
+                    batch.tests += numbered([*tests, *repeats])[len(tests) :]
+                batch.counted = _counted(output, end, batch.tests)
+                batch.quoted = [range(batch.tests[0].log_line or 0, stop)] if batch.tests else []
+            yield batch
+        start = stop
+
+
+def _has_failed(test: FailedTest) -> bool:
+    return test.outcome is not Outcome.FLAKY
+
+
+def _tests(
+    output: Output, marked: list[OutputLine], start: int, stop: int
+) -> tuple[list[FailedTest], list[FailedTest]]:
+    """Each title once for each project that ran it, and the further bullets of those titles."""
+    bullets = list(output.search("● ".encode(), start, stop))
+    retries = [row for row in marked if _RETRIED.match(row.text)]
+    if not bullets and not retries:
+        return [], []
+    start = min(row.number for row in (*bullets[:1], *retries[:1]))
+    others = [output.search(key, start - 1000, stop) for key in (b"PASS", b"Errors thrown in", "❌".encode())]
+    tests: dict[str, FailedTest] = {}
+    waiting: list[tuple[OutputLine, str]] = []
+    repeats: list[FailedTest] = []
+    seen: set[str] = set()
+    file, project, is_new = None, "", False
+    for row in merge(marked, bullets, *others):
+        if heading := _FILE.match(row.text) or _GROUP.match(row.text):
+            path, project = relative(heading["file"]), (heading.groupdict().get("project") or "").strip()
+            is_new = f"{project} {path}" not in seen
+            seen.add(f"{project} {path}")
+            for retried, title in waiting:
+                flaky = failure(
+                    f"{path}{_SEPARATOR}{title}", retried, "", (path, None), [path, title], Outcome.FLAKY
+                )
+                tests.setdefault(f"{project} {path} {title}", flaky)
+            file, waiting = (None if heading.groupdict().get("word") == "PASS" else path), []
+        elif retry := _RETRIED.match(row.text):
+            waiting.append((row, retry[1]))
+        elif file and (bullet := _BULLET.match(row.text)):
+            key = f"{project} {file} {bullet[1].replace(_SEPARATOR, ' ')}"
+            if key not in tests or tests[key].outcome is Outcome.FLAKY:
+                tests[key] = _test(output, row, file, bullet[1])
+            elif is_new:
+                repeats.append(_test(output, row, file, bullet[1]))
+    return list(tests.values()), repeats
+
+
+def _test(output: Output, row: OutputLine, file: str, title: str) -> FailedTest:
+    report = list(output.after(row, 300, _REPORT_END))
+    message = statement(report)
+    if message.startswith("expect("):
+        message = with_values(message.partition(" // ")[0], report[1:4], VALUES)
+        # A deep comparison says what it found only in its diff.
+        differing = (found[0] for row in report[1:_DIFF_LINES] if (found := _DIFFERS.match(row.text.strip())))
+        message = ", ".join([message, *(" ".join(each.split()).rstrip(",") for each in differing)])
+    place = place_in(report, FRAME, file) or (file, None)
+    if title == _NOT_LOADED:
+        return failure(file, row, message, place, [file], Outcome.NOT_LOADED)
+    return failure(f"{file}{_SEPARATOR}{title}", row, message, place, [file, title.replace(_SEPARATOR, " ")])
+
+
+def _counted(output: Output, end: OutputLine, tests: list[FailedTest]) -> int:
+    """Jest counts a file that did not load among the files, and not among the tests."""
+    failed = list(filter(_has_failed, tests))
+    counts = " ".join(row.text for row in output.after(end, 3) if row.text.lstrip().startswith("Tests:"))
+    not_loaded = sum(test.outcome is Outcome.NOT_LOADED for test in failed)
+    # A file is counted once for each project that ran it.
+    runs = Counter(test.name for test in failed)
+    files = {test.selector[0]: runs[test.name] for test in sorted(failed, key=lambda test: runs[test.name])}
+    unseen_files = total(end.text, "failed") - sum(files.values())
+    return max(total(counts, "failed") + not_loaded, len(failed) + unseen_files)
+
+
+def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    for is_whole, own in grouped(tests, lambda test: "" if _title(test) else "whole").items():
+        titles = [] if is_whole else ["-t", exactly(map(_title, own))]
+        yield from ([*command, *titles] for command in _broad_command(own))
+
+
+def _title(test: FailedTest) -> str:
+    return part(test, 1) if test.selector or test.outcome is Outcome.NOT_LOADED else test.name
+
+
+def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    files = paths(part(test, 0) for test in tests) if all(test.selector for test in tests) else []
+    yield ["npx", "jest", *(["--runTestsByPath", *files] if files else [])]
+
+
+RUNNER = Runner("jest", ("FAIL", "RETRY ERRORS", *SOME_FAILED), _read, _command, _broad_command)

@@ -1,0 +1,29 @@
+"""Reads a Java stack trace, for the runners that print one."""
+
+from collections.abc import Iterable
+
+from ciwatch.diagnose.patterns import regex
+from ciwatch.diagnose.runners.output import OutputLine
+from ciwatch.diagnose.runners.runner import Place, statement
+
+FRAME = regex(r" *at (?:[\w.@-]*/+)?([\w.$]+)\.([^.(]+)\(([\w$]+\.\w+):(\d{1,7})\)")
+_PACKAGE = regex(r"^(?:[a-z]\w*\.)+(?=[A-Z][\w$]*(?::| at |$))")
+
+
+def simple(owner: str) -> str:
+    """The outermost class of a name such as `shop.CartTest$Empty`."""
+    return owner.rpartition(".")[2].partition("$")[0]
+
+
+def trace(rows: Iterable[OutputLine], owner: str) -> tuple[str, Place | None]:
+    """The message, and the first frame in the test's class. Its path starts at the root of the packages."""
+    said: list[OutputLine] = []
+    place, is_in_frames = None, False
+    for row in rows:
+        is_in_frames |= row.text.lstrip().startswith("at ")
+        if not is_in_frames:
+            said.append(row)
+        elif (frame := FRAME.match(row.text)) and simple(frame[1]) == simple(owner):
+            place = "/".join([*frame[1].split(".")[:-1], frame[3]]), int(frame[4])
+            break
+    return _PACKAGE.sub("", statement(said, 4)), place

@@ -1,0 +1,161 @@
+"""What one program printed in one step, without the prefixes of whatever ran it. Read on demand."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+from ciwatch.diagnose.patterns import regex
+from ciwatch.diagnose.runners.signs import compiled
+from ciwatch.diagnose.stems import blocks_with
+from ciwatch.logs.file import LogFile
+
+# No runner sees more of a line than this, which bounds the cost of every expression.
+MAX_ROW_CHARACTERS = 1000
+MAX_HITS = 50_000
+# The key of `12) `. An expression that starts with a literal is searched for ten times as fast.
+NUMBERED = rb"\)(?<=\d\))"
+# BuildKit numbers its lines by stage and time, and repeats the last ones with the time alone.
+_BUILDKIT = regex(r"(#\d+ )?(\d{1,5}\.\d{1,3})(?: |$)")
+# A label tells apart programs whose lines are mixed. It counts only when the lines around it have it too.
+_LABEL = regex(
+    r"(?:[A-Za-z][\w.-]{0,80} {1,40}\|"  # Compose
+    r"|(?:➤ YN0000: )?\[(?!gw\d|(?:info|error|warn|junit|junitlauncher|exec|java)\])"
+    r"[a-z\d@][\w@:/. -]{0,60}\]:?"  # concurrently, Yarn
+    r"|(?!(?:error|warning|note|help|panic|hint):)[a-z@.][\w@/.#-]{0,80}"
+    r"(?<!Error)(?<!Exception)(?<!Failure)(?<!Warning)"
+    r"(?:(?::[a-z][\w.-]{0,40}){1,4}| [a-z][\w:-]{0,40})?:"  # lerna, nx; turbo; pnpm
+    r"|\d{1,3}>)(?: |$)"  # MSBuild
+)
+# A tag is put on the lines of one program, and differs from line to line.
+_TAG = regex(
+    r"(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?\]?(?: |$))?"
+    r"(?:\[(?:QUIET|LIFECYCLE|DEBUG|ERROR)\] \[(?:system\.(?:out|err)|TestEventLogger)\](?: |$))?"  # Gradle
+    r"(?: {0,12}\[(?:INFO|ERROR|WARNING|WARN|info|error|warn|junit|junitlauncher|exec|java)\](?: |$)){0,2}"
+)
+_NEIGHBOURS = 12
+_LABEL_TRIES = 4
+
+
+class OutputLine(NamedTuple):
+    """`source` is the prefix that was taken off, and `clock` BuildKit's time for the line."""
+
+    number: int
+    text: str
+    source: str = ""
+    clock: str = ""
+
+
+class OutputLines:
+    """The lines of a log as rows."""
+
+    def __init__(self, log: LogFile) -> None:
+        self._log = log
+        self._labels: set[str] = set()
+        self._doubted: Counter[str] = Counter()
+        self.at = lru_cache(maxsize=4096)(self._read)
+
+    def holding(
+        self, patterns: Iterable[re.Pattern[bytes]], start: int, stop: int, stems: Sequence[bytes] = ()
+    ) -> Iterator[int]:
+        """The numbers of the lines in which a pattern is found, without parsing any line.
+
+        It is quicker when told the `stems` of which every match has one.
+        """
+        blocks = blocks_with(self._log, stems, start, stop) if stems else self._log.blocks(start, stop)
+        for number, block in blocks:
+            position = 0
+            for hit in sorted(found.start() for pattern in patterns for found in pattern.finditer(block)):
+                if hit >= position:
+                    number += block.count(b"\n", position, hit)
+                    position = block.find(b"\n", hit) + 1 or len(block)
+                    if start <= number < stop:
+                        yield number
+                    number += 1
+
+    def _read(self, number: int) -> OutputLine:
+        line = self._log.line(number, colours=False)
+        text, source, clock = line.text[:MAX_ROW_CHARACTERS].rstrip(), "", ""
+        if (stage := _BUILDKIT.match(text)) and (stage[1] or self._is_repeated_stage(number)):
+            text, source, clock = text[stage.end() :], stage[1] or "# ", stage[2]
+        for _ in range(2):
+            label = _LABEL.match(text)
+            if not label or not self._is_label(label[0].rstrip(), number):
+                break
+            text, source = text[label.end() :], source + label[0].rstrip()
+        tag = _TAG.match(text)
+        return OutputLine(number, text[tag.end() :] if tag else text, source, clock)
+
+    def _is_repeated_stage(self, number: int) -> bool:
+        return any(_BUILDKIT.match(text) for text in self._around(number, 1))
+
+    def _is_label(self, label: str, number: int) -> bool:
+        if label not in self._labels and self._doubted[label] < _LABEL_TRIES:
+            self._doubted[label] += 1
+            others = (_BUILDKIT.sub("", text[:200], 1) for text in self._around(number, _NEIGHBOURS))
+            if sum(text.startswith(label) or f" {label} " in text for text in others) >= 3:
+                self._labels.add(label)
+        return label in self._labels
+
+    def _around(self, number: int, reach: int) -> Iterator[str]:
+        for other in range(max(number - reach, 0), min(number + reach + 1, len(self._log))):
+            if other != number:
+                yield self._log.line(other, colours=False).text
+
+
+class Output:
+    """`marked` are the rows that hold some runner's sign. The rest are read only when asked for."""
+
+    def __init__(self, rows: OutputLines, marked: list[OutputLine], start: int, stop: int) -> None:
+        self._rows = rows
+        self._source = marked[0].source
+        self.marked, self.start, self.stop = marked, start, stop
+
+    def matches(self, pattern: re.Pattern[str]) -> Iterator[tuple[OutputLine, re.Match[str]]]:
+        return ((row, found) for row in self.marked if (found := pattern.match(row.text)))
+
+    def invocations(self, end: re.Pattern[str]) -> Iterator[tuple[list[OutputLine], OutputLine | None]]:
+        """The marked rows before each summary, with it; then those that no summary follows."""
+        rows: list[OutputLine] = []
+        for row in self.marked:
+            if end.match(row.text):
+                yield rows, row
+                rows = []
+            else:
+                rows.append(row)
+        if rows:
+            yield rows, None
+
+    def after(
+        self, row: OutputLine, limit: int = 200, until: re.Pattern[str] | None = None
+    ) -> Iterator[OutputLine]:
+        """The rows that follow and are not blank, up to one that matches `until`."""
+        return self._own(range(row.number + 1, min(row.number + 1 + limit, self.stop)), until)
+
+    def before(
+        self, row: OutputLine, limit: int = 200, until: re.Pattern[str] | None = None
+    ) -> Iterator[OutputLine]:
+        """Likewise backwards, the nearest first."""
+        return self._own(range(row.number - 1, max(row.number - limit, self.start) - 1, -1), until)
+
+    def search(self, key: bytes, start: int | None = None, stop: int | None = None) -> Iterator[OutputLine]:
+        """The rows that hold an expression. Colours are still there, so it must not cross one."""
+        start, stop = max(start or 0, self.start), self.stop if stop is None else min(stop, self.stop)
+        numbers = self._rows.holding([compiled(key)], start, stop)
+        return self._own(islice(numbers, MAX_HITS), None)
+
+    def found(
+        self, key: bytes, pattern: re.Pattern[str], start: int | None = None, stop: int | None = None
+    ) -> Iterator[tuple[OutputLine, re.Match[str]]]:
+        """Those of the rows that hold `key` which also match `pattern`."""
+        return ((row, found) for row in self.search(key, start, stop) if (found := pattern.match(row.text)))
+
+    def _own(self, numbers: Iterable[int], until: re.Pattern[str] | None) -> Iterator[OutputLine]:
+        for row in map(self._rows.at, numbers):
+            if not row.text or (self._source and row.source != self._source):
+                continue
+            if until and until.match(row.text):
+                return
+            yield row

@@ -1,0 +1,96 @@
+"""RSpec. Its last lines give each failed example's place and description, in the order of the reports."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+from ciwatch.diagnose.patterns import regex
+from ciwatch.diagnose.runners.output import NUMBERED, Output, OutputLine
+from ciwatch.diagnose.runners.runner import (
+    Batch,
+    Place,
+    Runner,
+    failure,
+    place_in,
+    relative,
+    statement,
+    told_apart,
+    total,
+)
+from ciwatch.diagnose.runners.selecting import (
+    part,
+    paths,
+)
+from ciwatch.diagnose.runners.signs import SOME_FAILED
+from ciwatch.model.failed_tests import FailedTest, Outcome
+
+_END = regex(r"\d+ examples?, \d+ failures?")
+_LIST = regex(r"Failed examples:$")
+_ENTRY = regex(r"""(?:\S*/)?rspec ['"]?(\S.*?(?::\d+|\[[\d:,]+\]))['"]? # ?(.*)""")
+_HEADING = regex(r" {1,3}(\d{1,9})\) (.*)")
+_NOT_LOADED = regex(r"An error occurred while loading (.+)\.$")
+_REPORT_END = regex(r" {1,3}\d+\) |Finished in |An error occurred ")
+_SEVERAL = regex(r" *Got \d+ failures?\b")
+_FRAME = regex(r"^ *# (\S+?):(\d{1,7})")
+
+
+def _read(output: Output) -> Iterator[Batch]:
+    # parallel_tests adds up the counts in a line of the same form, which no time comes before.
+    ends = [
+        row for row, _ in output.matches(_END) if any("Finished in" in r.text for r in output.before(row, 3))
+    ]
+    for index, end in enumerate(ends):
+        start = ends[index - 1].number if index else output.start
+        stop = ends[index + 1].number if index + 1 < len(ends) else output.stop
+        headings: dict[str, list[OutputLine]] = {}
+        for row, found in output.found(NUMBERED, _HEADING, start, end.number):
+            headings.setdefault(found[2].strip(), []).append(row)
+        tests = [
+            _test(
+                output, same.pop(0) if (same := headings.get(found[2].strip())) else row, found[1], found[2]
+            )
+            for row, found in output.found(rb"rspec ", _ENTRY, end.number, stop)
+        ]
+        tests = told_apart(tests, lambda test: test.selector[1].removeprefix(test.selector[0]).lstrip(":"))
+        if total(end.text, "errors?"):
+            for row, found in output.found(rb"An error occurred while", _NOT_LOADED, start, end.number):
+                file = relative(found[1])
+                tests.append(
+                    failure(file, row, *_report(output, row, file), [file, file], Outcome.NOT_LOADED)
+                )
+        yield Batch(tests, total(end.text, "failures?|errors?"), end.number)
+
+
+def _test(output: Output, row: OutputLine, location: str, description: str) -> FailedTest:
+    location = relative(location)
+    file = re.sub(r":\d+$|\[[\d:,]+\]$", "", location)
+    message, place = _report(output, row, file) if _HEADING.match(row.text) else ("", (file, None))
+    if place[1] is None and (line := re.search(r":(\d{1,7})$", location)):
+        place = file, int(line[1])
+    return failure(f"{file} › {description}", row, message, place, [file, location])
+
+
+def _report(output: Output, heading: OutputLine, file: str) -> tuple[str, Place]:
+    """The source of the line that failed comes first, and a blank line sets off most messages from it."""
+    report = list(output.after(heading, 200, _REPORT_END))
+    # Of the several failures of one example, the first.
+    if len(report) > 1 and _SEVERAL.match(report[0].text):
+        report = [report[1]._replace(text=report[1].text.partition(") ")[2]), *report[2:]]
+    said = list(takewhile(lambda row: not _FRAME.match(row.text), report))
+    if said and said[0].text.lstrip().startswith("Failure/Error:"):
+        gap = next((i for i in range(1, len(said)) if said[i].number > said[i - 1].number + 1), 1)
+        said = said[gap if said[0].text.endswith(":") else 1 :] or said
+    has_values = len(said) > 1 and said[1].text.lstrip().startswith("got:")
+    message = f"{said[0].text}, {said[1].text}" if has_values else statement(said)
+    return message, place_in(report, _FRAME, file) or (file, None)
+
+
+def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    yield ["bundle", "exec", "rspec", *paths((test.selector or (test.path or "",))[-1] for test in tests)]
+
+
+def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    yield ["bundle", "exec", "rspec", *paths(part(test, 0, test.path or "") for test in tests)]
+
+
+RUNNER = Runner("rspec", (*SOME_FAILED, r" 0 failures, .{0,30}error"), _read, _command, _broad_command)

@@ -1,0 +1,160 @@
+"""Maven's Surefire and Failsafe. Each version and provider words a test's heading in its own way."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
+
+from ciwatch.diagnose.patterns import regex
+from ciwatch.diagnose.runners.jvm import simple, trace
+from ciwatch.diagnose.runners.output import Output, OutputLine
+from ciwatch.diagnose.runners.runner import (
+    Batch,
+    Runner,
+    failure,
+    labelled_total,
+)
+from ciwatch.diagnose.runners.selecting import (
+    grouped,
+    part,
+)
+from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.values import replace
+
+_CLASS = regex(r"Tests run: \d+, .* <<< (?:FAILURE|ERROR)!(?: -+ in (.+))?$")
+_HEADING = regex(r"(?!Tests run: )(\S.*?) (?:--| ) ?Time elapsed: [\d.,]+ s(?:ec)? +<<< (?:FAILURE|ERROR)!")
+_END = regex(r"Tests run: \d+, Failures: \d+, Errors: \d+, Skipped: \d+(?:, Flakes: \d+)?$")
+_OWNER_LAST = regex(r"(.+)\(((?:[a-z_]\w*\.)*[A-Z][\w$]*)\)$")
+_OWNER_FIRST = regex(r"((?:[a-z_]\w*\.)*[A-Z][\w$]*|(?:[a-z_]\w*\.)+[\w$]+(?=\.))(?:\.(.+))?$")
+_RESULTS = regex(r"Results ?:$")
+_SECTION = regex(r"(Failures|Errors|Flakes|Failed tests|Tests in error|Flaked tests):")
+_RESULT = regex(
+    r" {0,2}([\w.$]+?)(?:>[\w$>]+)?\.([\w$]+(?:\[[^\]]*\])?)(?:\(\S*\))?(?::(\d{1,7})\S*)?(?: (?:» )?(.*))?$"
+)
+_OLD_RESULT = regex(r" {2,3}([\w$]+(?:\[.*?\])?)\(([\w.$]+)\)(?:: (.*))?$")
+_REPORT_END = regex(r".{0,1000}Time elapsed: |Running |Results ?:")
+_RUNNING = regex(r"Running (\S+)$")
+_CRASHED = regex(r"Crashed tests:$")
+_NAME = regex(r"[\w.$]+$")
+
+
+def _read(output: Output) -> Iterator[Batch]:
+    """One batch, since the modules of a parallel build print between each other."""
+    batch = Batch()
+    start = output.start
+    for rows, end in output.invocations(_END):
+        tests = _from_headings(output, rows)
+        if end:
+            counted = labelled_total(end.text, "Failures|Errors")
+            batch.counted, batch.line = (batch.counted or 0) + counted, end.number
+            results = _results(output, start, end) if "Flakes" in end.text or (counted and not tests) else []
+            tests = _with_flakes(tests, results) if tests else results
+            start = end.number
+        elif tests:
+            yield Batch(tests)
+            continue
+        batch.tests += tests
+    yield batch
+    for row, _ in islice(output.found(rb"Crashed tests:", _CRASHED), 1) if _has_crashed(output) else ():
+        names = takewhile(lambda below: _NAME.match(below.text), output.after(row, 100))
+        yield Batch(
+            [failure(name.text, name, "The forked JVM crashed", selector=[name.text]) for name in names]
+        )
+
+
+def _has_crashed(output: Output) -> bool:
+    return any("Failed to execute goal" in row.text for row in output.marked)
+
+
+def _from_headings(output: Output, rows: list[OutputLine]) -> list[FailedTest]:
+    tests: dict[str, FailedTest] = {}
+    running = ""
+    for row in rows:
+        if found := _CLASS.match(row.text):
+            above = (_RUNNING.match(above.text) for above in output.before(row, 2000))
+            running = found[1] or next((started[1] for started in above if started), "")
+        elif heading := _HEADING.match(row.text):
+            owner, method = _parts(heading[1].strip(), running)
+            name = ".".join(filter(None, (owner, method)))
+            if name not in tests:
+                message, place = trace(output.after(row, 200, _REPORT_END), owner)
+                tests[name] = failure(name, row, message, place, [owner, method])
+    return list(tests.values())
+
+
+def _parts(title: str, running: str) -> tuple[str, str]:
+    """The class and the method."""
+    if title == running or title.startswith(f"{running}."):
+        return running, title[len(running) + 1 :]
+    if (found := _OWNER_LAST.match(title)) and ("." in found[2] or found[2] == running):
+        if found[1] == found[2]:
+            return found[2], ""
+        if not _OWNER_FIRST.match(found[1]) or "." not in found[1].partition("[")[0]:
+            return found[2], found[1]
+    if (found := _OWNER_FIRST.match(title)) and "." in title:
+        return found[1], found[2] or ""
+    return running, title
+
+
+def _results(output: Output, start: int, end: OutputLine) -> list[FailedTest]:
+    """The list above the count, which has short names, and alone says what was flaky."""
+    tests = []
+    outcome = None
+    for heading, _ in list(output.found(rb"Results ?:", _RESULTS, start, end.number))[-1:]:
+        for row in output.after(heading, end.number - heading.number - 1):
+            if section := _SECTION.match(row.text):
+                outcome = Outcome.FLAKY if section[1].startswith("Flake") else Outcome.FAILED
+            if outcome and (found := _OLD_RESULT.match(row.text[section.end() if section else 0 :])):
+                name = f"{found[2]}.{found[1]}"
+                tests.append(failure(name, row, found[3] or "", None, [found[2], found[1]], outcome))
+            elif outcome and (found := _RESULT.match(row.text)) and simple(found[1])[:1].isupper():
+                # With reruns the line is the test's whole name.
+                name = row.text if "(" in row.text and " " not in row.text else f"{found[1]}.{found[2]}"
+                tests.append(failure(name, row, found[4] or "", None, [found[1], found[2]], outcome))
+    return tests
+
+
+def _with_flakes(tests: list[FailedTest], results: list[FailedTest]) -> list[FailedTest]:
+    def key(test: FailedTest) -> tuple[str, str]:
+        return simple(test.selector[0]), _method(test)
+
+    flaky = {key(test) for test in results if test.outcome is Outcome.FLAKY}
+    flaky -= {key(test) for test in results if test.outcome is Outcome.FAILED}
+    names = {test.name for test in results if test.outcome is Outcome.FLAKY}
+    return [replace(t, outcome=Outcome.FLAKY) if key(t) in flaky or t.name in names else t for t in tests]
+
+
+def _method(test: FailedTest) -> str:
+    return re.split(r"[\[({:]", part(test, 1))[0]
+
+
+def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    """The filter has no escapes, so a method whose name is not plain is run with its whole class."""
+    choices = []
+    for owner, own in grouped(tests, lambda test: part(test, 0)).items():
+        methods = dict.fromkeys(
+            _method(test) + ("[*]" if re.match(r"\w+\[", part(test, 1)) else "") for test in own
+        )
+        is_plain = all(re.fullmatch(r"\w+(?:\[\*\])?", method) for method in methods)
+        choices.append((owner, f"#{'+'.join(methods)}" if is_plain else ""))
+    yield _maven(choices)
+
+
+def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
+    yield _maven([(part(test, 0), "") for test in tests])
+
+
+def _maven(choices: list[tuple[str, str]]) -> list[str]:
+    if not choices or not all(_NAME.match(owner) for owner, _ in choices):
+        return ["mvn", "test"]
+    names = ",".join(dict.fromkeys(owner + methods for owner, methods in choices))
+    return ["mvn", "test", f"-Dtest={names}", "-Dsurefire.failIfNoSpecifiedTests=false"]
+
+
+_SIGNS = (
+    "FAIL",
+    "<<< ERROR!",
+    r"Failures: [1-9]",
+    r"Failures: 0, Errors: (?:[1-9]|.{0,30}Flakes)",
+    "Failed to execute goal",
+)
+RUNNER = Runner("surefire", _SIGNS, _read, _command, _broad_command)

@@ -1,0 +1,32 @@
+"""The jobs and causes of a saved file."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+from ciwatch.diagnose.finding import Finding
+from ciwatch.diagnose.known import KnownLines
+from ciwatch.logs.file import LogFile
+from ciwatch.model.changes import Change
+from ciwatch.model.values import Value
+
+
+class SavedJob(Value):
+    name: str
+    # None for a test report.
+    log: LogFile | None
+    finding: Finding | None
+    changes: tuple[Change, ...] = ()
+    known: KnownLines | None = None
+
+
+class Saved(Value):
+    name: str
+    jobs: tuple[SavedJob, ...]
+
+    @property
+    def causes(self) -> list[tuple[Finding, list[SavedJob]]]:
+        buckets: dict[Hashable, list[SavedJob]] = defaultdict(list)
+        for position, job in enumerate(self.jobs):
+            if job.finding:
+                buckets[job.finding.identity or position].append(job)
+        return [(jobs[0].finding, jobs) for jobs in buckets.values() if jobs[0].finding]

@@ -1,0 +1,131 @@
+"""Judges one line on its own: by the table of rules, else by its wording."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+from ciwatch.diagnose.patterns import regex
+from ciwatch.diagnose.rules import AFTERMATH, ANYWHERE, NPM_FIELD, RULES, Kind, Rule
+
+# What wrappers put before a tool's own line: BuildKit, Compose, task runners, Maven, Ant, npm, clocks.
+_WRAPPER = regex(
+    r"\s*(?:#\d+ (?:\d+\.\d+ )?|\d+\.\d{2,3} (?=\D)|[\w.-]+[-_]\d+ +\| |\d+>|\d+: (?=\S*[\[/])"
+    r"|(?![A-Z][a-z]+ )[@\w/.-]+[:# ](?:build|test|lint)[\w:-]*:(?: |$))?"
+    r"(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*Z?\]? )?\s*"
+    r"(?:(?P<loud>\[(?:ERROR|error|FATAL)\]|npm (?:ERR!|error)|Error: (?= ))"
+    r"|(?P<quiet>\[(?:INFO|info|DEBUG)\])|(?P<warning>\[WARN(?:ING)?\])"
+    r"|\[(?:javac|junit|java|exec|ant:\w+)\])?\s*"
+)
+_WORD = regex(r"[A-Z]?[a-z']+|[A-Z]+|[✗✘✖❌]")
+# Paths, flags and addresses hold words such as "error" without meaning them.
+_NAME = regex(r"(?<!\S)(?:-\S+|\S*[/\\_]\S*)")
+_VOCABULARY = {
+    word: weight
+    for weight, words in {
+        3.5: "error fatal failed fail exception panic panicked ✗ ✘ ✖ ❌ err",
+        3.0: "cannot can't couldn't unable denied refused invalid mismatch unexpected undefined unresolved "
+        "assertion failure forbidden unauthorized crashed violation violations unsupported unrecognized",
+        2.0: "errors failures failing fails missing expected timeout timed exceeded exceeds conflict broken "
+        "aborted illegal incompatible outdated differ differs incorrect wrong unknown rejected bad "
+        "vulnerability vulnerabilities dirty uncommitted critical stale unformatted misspelled",
+        1.0: "not no must should doesn't isn't didn't please required requires found but instead",
+    }.items()
+    for word in words.split()
+}
+_OUTDATED = regex(r"(?i)out.of.(?:date|sync)|not up.to.date")
+_HARMLESS = regex(
+    r"\b(?:0|no|without) (?:errors?|fail\w+|problems|issues)|(?:errors?|fail\w+)\W{1,3}0\b|\bretrying\b"
+    r"|\bignor(?:ed|ing)\b|deprecat|\bsuccessfully\b|\bpassed$|^\W*(?:\S+ ){0,2}\[?(?:debug|info|trace)\b"
+)
+_WARNING = regex(r"(?:^|[\s\[:])(?:warn|warning|note)[:\]\s]|[a-z]warning: ")
+_PLACE = regex(r"\w\.[A-Za-z]{1,5}[:(]\d")
+_MAX_GENERAL_WEIGHT = 6.0
+
+
+class Reading(NamedTuple):
+    """`text` is the line without its wrapper, and `name` the failing test's, where it names one."""
+
+    text: str
+    rule: Rule
+    name: str = ""
+    is_warning: bool = False
+
+
+class Scorer:
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self._rules = list(rules)
+        self._at_start = self._joined(anywhere=False)
+        self._anywhere = self._joined(anywhere=True)
+        # Without the groups that tell rules apart, most lines are ruled out several times faster.
+        phrases = [rule.pattern[1:] for rule in self._rules if rule.pattern.startswith(ANYWHERE)]
+        self._any_phrase = re.compile("|".join(phrases) or "(?!)")
+
+    def read(self, line: str) -> Reading:
+        wrapper = _WRAPPER.match(line)
+        assert wrapper, "every part of the wrapper is optional"
+        text = line[wrapper.end() :]
+        rule = self._rule_for(text)
+        if rule and (rule.kind is Kind.NOISE or rule is AFTERMATH):
+            return Reading(text, rule)
+        lower = text.lower()
+        is_warning = bool(wrapper["warning"]) or (
+            ("warn" in lower or "note" in lower)
+            and bool(_WARNING.search(lower))
+            and "error" not in lower
+            and not (rule and rule.weight >= 8)
+        )
+        if not rule or (rule.kind is Kind.DETAIL and text.startswith("- ")):
+            weight = _general_weight(text, lower) + (2 if wrapper["loud"] else 0)
+            weight = min(weight, _MAX_GENERAL_WEIGHT) * (0.5 if wrapper["quiet"] else 1)
+            # A dash starts an item of a list of complaints as often as a line of a diff.
+            if not rule or weight >= 3:
+                return Reading(text, _by_wording(weight), "", is_warning)
+        if rule.kind is Kind.MESSAGE and rule.weight <= _MAX_GENERAL_WEIGHT and _HARMLESS.search(lower):
+            rule = rule._replace(weight=1)
+        named = re.match(rule.pattern, text) if rule.kind is Kind.TEST else None
+        return Reading(text, rule, (named and named.groupdict().get("name")) or "", is_warning)
+
+    def _rule_for(self, text: str) -> Rule | None:
+        first = self._rule_of(self._at_start.match(text))
+        if first and (first.kind in (Kind.NOISE, Kind.TEST) or first is AFTERMATH or first is NPM_FIELD):
+            return first
+        second = self._rule_of(self._any_phrase.search(text) and self._anywhere.search(text))
+        return second if second and (not first or second.weight > first.weight) else first
+
+    def _rule_of(self, found: re.Match[str] | None) -> Rule | None:
+        return self._rules[int(found.lastgroup[1:])] if found and found.lastgroup else None
+
+    def _joined(self, *, anywhere: bool) -> re.Pattern[str]:
+        """One expression for many rules, in which an empty group tells which of them matched."""
+        patterns = [
+            f"(?:{rule.pattern.removeprefix(ANYWHERE).replace('?P<name>', '?:')})(?P<r{index}>)"
+            for index, rule in enumerate(self._rules)
+            if rule.pattern.startswith(ANYWHERE) == anywhere
+        ]
+        return re.compile("|".join(patterns) or "(?!)")
+
+
+@cache
+def default_scorer() -> Scorer:
+    return Scorer(rule for rules in RULES.values() for rule in rules)
+
+
+@cache
+def _by_wording(weight: float) -> Rule:
+    return Rule(Kind.MESSAGE, weight, "", after=1)
+
+
+def _general_weight(text: str, lower: str) -> float:
+    if "date" in lower or "sync" in lower:
+        text = _OUTDATED.sub("outdated", text)
+    if _VOCABULARY.keys().isdisjoint(map(str.lower, _WORD.findall(text))):
+        return 0
+    words = [word for word in _WORD.findall(_NAME.sub("", text)) if word.lower() in _VOCABULARY]
+    if not words:
+        return 0
+    strongest, *others = sorted((_VOCABULARY[word] for word in {w.lower() for w in words}), reverse=True)
+    weight = strongest + min(sum(others), 4) / 3
+    if strongest >= 3:
+        weight += any(word.isupper() for word in words) + bool(_PLACE.search(text))
+    return weight * (0.3 if _HARMLESS.search(lower) else 1)

@@ -1,0 +1,146 @@
+"""Lists the tests that a log says have failed: which lines are read, and how the runners' answers add up."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import islice
+
+from ciwatch.diagnose.patterns import regex
+from ciwatch.diagnose.runners.output import MAX_HITS, Output, OutputLine, OutputLines
+from ciwatch.diagnose.runners.runner import Batch
+from ciwatch.diagnose.runners.signs import SIGN_STEMS, joined, stemless
+from ciwatch.diagnose.runners.table import RUNNERS
+from ciwatch.logs.file import LogFile
+from ciwatch.logs.outline import Outline, outline_of
+from ciwatch.model.failed_tests import FailedTest, FailedTests, Outcome
+from ciwatch.model.runs import Step
+from ciwatch.model.state import State
+from ciwatch.model.values import replace
+
+MAX_TESTS = 20_000
+# A step's end, where the count is, is read for every sign, and even after `MAX_HITS` marked lines.
+_LAST_LINES = 1000
+_MAX_SOURCES = 200
+_ECHO_WORDS = ("shell: ", "with:", "env:")
+_MAX_ECHO_LINES = 4000
+# A step of so few lines only passes on the result of an earlier one.
+_GATE_LINES = 3
+_REPORTER = regex(r"Run \S*(?:test-report|junit|test-result|test-summary)", re.IGNORECASE)
+
+
+def find_tests(log: LogFile, steps: Sequence[Step] = ()) -> FailedTests:
+    outline = outline_of(log, steps)
+    spans = list(_spans(log, outline))
+    failed = [output for step, output in spans if _has_failed(outline, step)]
+    rows = OutputLines(log)
+    found = _summed([batch for span in failed for batch in _batches(rows, span)])
+    if found.tests or found.counted:
+        return found
+    if not failed or all(_passes_on(log, step, output) for step, output in spans if output in failed):
+        stop = failed[0].start if failed else len(log)
+        earlier = [output for _, output in spans if output.stop <= stop and output not in failed]
+        return _summed([batch for span in earlier for batch in _batches(rows, span)])
+    return found
+
+
+def _spans(log: LogFile, outline: Outline) -> Iterator[tuple[range, range]]:
+    """The lines of each step, and those after its echoed script."""
+    start = output = 0
+    for section in outline.sections:
+        echo_stop = _echo_stop(log, outline, section.start)
+        # A program's own group called "Run …" opens no step.
+        if echo_stop is not None:
+            if section.start > start:
+                yield range(start, section.start), range(output, section.start)
+            start, output = section.start, echo_stop
+    yield range(start, len(log)), range(output, len(log))
+
+
+def _echo_stop(log: LogFile, outline: Outline, start: int) -> int | None:
+    group = outline.group_at(start)
+    if not group or not log.line(start).text.startswith("Run "):
+        return start
+    if not group.closed or group.stop - start > _MAX_ECHO_LINES:
+        return None
+    texts = (log.line(number, colours=False).text for number in range(group.stop - 2, start, -1))
+    is_echo = group.stop - start == 2 or any(text.lstrip().startswith(_ECHO_WORDS) for text in texts)
+    return group.stop if is_echo else None
+
+
+def _has_failed(outline: Outline, step: range) -> bool:
+    section = outline.section_at(step.start)
+    if section and section.state in (State.FAILED, State.CANCELLED):
+        return True
+    return bool(outline.errors_in(step.start, step.stop))
+
+
+def _passes_on(log: LogFile, step: range, output: range) -> bool:
+    """Whether a step fails for tests that an earlier step ran and was allowed to survive."""
+    return len(output) <= _GATE_LINES or bool(_REPORTER.match(log.line(step.start).text))
+
+
+@cache
+def _signs(*, at_end: bool) -> list[re.Pattern[bytes]]:
+    signs = [sign for runner in RUNNERS.values() for sign in runner.signs]
+    return joined(signs) + (stemless(signs) if at_end else [])
+
+
+def _batches(rows: OutputLines, span: range) -> list[Batch]:
+    end = max(span.start, span.stop - _LAST_LINES)
+    stems = [stem.encode() for stem in SIGN_STEMS]
+    numbers = list(islice(rows.holding(_signs(at_end=False), span.start, end, stems), MAX_HITS))
+    batches = [Batch(is_cut=True)] if len(numbers) == MAX_HITS else []
+    numbers += rows.holding(_signs(at_end=True), end, span.stop)
+    for marked in islice(_by_source(map(rows.at, numbers)), _MAX_SOURCES):
+        batches += _without_quoted(Output(rows, marked, span.start, span.stop))
+    return batches
+
+
+def _by_source(marked: Iterator[OutputLine]) -> Iterator[list[OutputLine]]:
+    sources: dict[str, list[OutputLine]] = {}
+    first_said: dict[tuple[str, str], str] = {}
+    for row in marked:
+        # BuildKit repeats the last lines of the stage that failed.
+        if not row.clock or first_said.setdefault((row.clock, row.text), row.source) == row.source:
+            sources.setdefault(row.source, []).append(row)
+    return iter(sources.values())
+
+
+def _without_quoted(output: Output) -> Iterator[Batch]:
+    """What each runner finds, but for what another runner's tests printed."""
+    found = {name: list(runner.read(output)) for name, runner in RUNNERS.items()}
+    for name, batches in found.items():
+        spans = [span for other in found if other != name for batch in found[other] for span in batch.quoted]
+        spans.sort(key=lambda span: span.start)
+        for batch in batches:
+            own = [test for test in batch.tests if not _is_within(spans, test.log_line)]
+            if own or not (batch.tests or _is_within(spans, batch.line)):
+                yield replace(batch, tests=[replace(test, runner=test.runner or name) for test in own])
+
+
+def _is_within(spans: list[range], number: int | None) -> bool:
+    if number is None:
+        return False
+    index = bisect_right(spans, number, key=lambda span: span.start)
+    return bool(index) and number in spans[index - 1]
+
+
+def _summed(batches: list[Batch]) -> FailedTests:
+    tests: dict[str, FailedTest] = {}
+    unnamed, is_counted = 0, True
+    for batch in batches:
+        failures = sum(test.outcome is not Outcome.FLAKY for test in batch.tests)
+        if batch.counted is not None:
+            unnamed += max(batch.counted - failures, 0)
+        elif failures or batch.is_cut:
+            is_counted = False
+        for test in batch.tests:
+            known = tests.get(test.name)
+            if not known or (known.outcome is Outcome.FLAKY and test.outcome is not Outcome.FLAKY):
+                tests[test.name] = test
+    ordered = sorted(tests.values(), key=lambda test: (test.outcome is Outcome.FLAKY, test.log_line or 0))
+    counted = FailedTests(tuple(ordered)).named + unnamed
+    # Where one invocation gave no count, the sum can show that names are missing, but not that none is.
+    is_known = (is_counted and bool(tests)) or unnamed > 0 or len(ordered) > MAX_TESTS
+    return FailedTests(tuple(ordered[:MAX_TESTS]), counted if is_known else None)

@@ -1,0 +1,155 @@
+"""Decides which lines of a log are worth scoring: the output of the step that failed."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from ciwatch.diagnose.known import KnownLines
+from ciwatch.diagnose.patterns import regex
+from ciwatch.diagnose.stems import STEMS, blocks_with
+from ciwatch.logs.file import LogFile
+from ciwatch.logs.line import CLIP_MARK, Marker
+from ciwatch.logs.outline import COMPLETE, Outline, Section
+from ciwatch.model.state import State
+
+# No rule sees more of a line than this, so a long line costs no more than a short one.
+SCORED_CHARACTERS = 400
+_END_CHARACTERS = 100
+# A longer step is read in full only at its end, and before that around words that suggest a failure.
+TAIL_LINES = 10_000
+EARLY_LINES = 4_000
+# Each holds one of the `STEMS`.
+_EARLY_WORDS = (b"FAIL", b"rror:", b"error[", b"ERROR")
+_AROUND_EARLY_WORD = range(-2, 10)
+_MAX_FAILED_STEPS = 3
+_MAX_SCRIPT_LINES = 1000
+MAX_SCRIPT_CHARACTERS = 20_000
+EXIT_LINE = regex(r"Process completed with exit code (-?\d+)")
+_SKIPPED = frozenset({Marker.END_GROUP, Marker.DEBUG, Marker.START_ACTION, Marker.END_ACTION})
+
+
+class StepLine(NamedTuple):
+    number: int
+    marker: Marker
+    text: str
+    # Whether the last passing log has this line too.
+    is_known: bool = False
+
+
+def failed_sections(log: LogFile, outline: Outline) -> list[Section]:
+    """The steps that may have failed the job, the likeliest first."""
+    for state in (State.FAILED, State.CANCELLED):
+        known = next((section for section in outline.sections if section.state is state), None)
+        # Lines are given to steps by a heuristic, and a step that failed logs an error unless the log stops.
+        if known and (
+            outline.errors_in(known.start, known.stop) or not outline.errors or known.stop == len(log)
+        ):
+            return [known]
+    sections = outline.sections or [Section("", 0, len(log))]
+    with_errors = [section for section in sections if outline.errors_in(section.start, section.stop)]
+    ended_by_error = [section for section in with_errors if _is_ended_by_error(log, outline, section)]
+    return (ended_by_error or with_errors)[:_MAX_FAILED_STEPS]
+
+
+def rows_of(
+    log: LogFile,
+    outline: Outline,
+    section: Section,
+    wanted: range = range(0),
+    known: KnownLines | None = None,
+) -> list[StepLine]:
+    """The section's output up to its exit, without blank lines and echoed scripts.
+
+    The `wanted` lines are read however far they are from the end.
+    """
+    stop = section.stop
+    if (errors := outline.errors_in(section.start, stop)) and EXIT_LINE.match(log.line(errors[-1]).text):
+        stop = errors[-1] + 1
+    tail = max(section.start, stop - TAIL_LINES)
+    wanted = range(max(wanted.start, section.start), min(wanted.stop, tail))
+    early = sorted(_early_lines(log, outline, section.start, tail).union(wanted))
+    lines = [(number, log.line(number, colours=False)) for number in early]
+    lines += enumerate(log.lines(tail, stop, colours=False), tail)
+    rows = []
+    echo_stop = 0
+    for number, line in lines:
+        if line.marker is Marker.GROUP and line.text.startswith("Run "):
+            group = outline.group_at(number)
+            echo_stop = group.stop if group and group.closed else number + 1
+        if number >= echo_stop and line.marker not in _SKIPPED and line.text.strip():
+            is_known = known is not None and not known.is_new(line.text)
+            rows.append(StepLine(number, line.marker, _scored_part(line.text.rstrip()), is_known))
+    return rows
+
+
+def _scored_part(text: str) -> str:
+    """A long line is often a chain of errors, whose last link is the cause."""
+    if len(text) <= SCORED_CHARACTERS:
+        return text
+    return f"{text[: SCORED_CHARACTERS - _END_CHARACTERS - 1]}…{text[-_END_CHARACTERS:]}"
+
+
+def script_of(log: LogFile, outline: Outline, section: Section) -> list[StepLine]:
+    """The script that a step ran, as the runner echoed it. An action has none."""
+    group = outline.group_at(section.start)
+    if not group or not group.closed or not log.line(group.start).text.startswith("Run "):
+        return []
+    rows: list[StepLine] = []
+    stop = min(group.stop - 1, group.start + _MAX_SCRIPT_LINES)
+    for number, line in enumerate(log.lines(group.start + 1, stop), group.start + 1):
+        # The script is coloured, unless the log was saved without colours, and the settings follow it.
+        if not line.spans and line.text.startswith("shell: "):
+            return rows
+        if not line.spans and not rows and line.text.rstrip() in ("with:", "env:"):
+            break
+        rows.append(StepLine(number, line.marker, line.text.rstrip()))
+    return []
+
+
+def script_text(script: list[StepLine]) -> str:
+    """All of it or nothing, since part of a script does something else."""
+    text = "\n".join(row.text for row in script).strip("\n")
+    return text if len(text) <= MAX_SCRIPT_CHARACTERS and CLIP_MARK not in text else ""
+
+
+def has_ended(outline: Outline) -> bool:
+    return any(section.name == COMPLETE for section in outline.sections)
+
+
+def is_cut_short(log: LogFile, outline: Outline, failed: list[Section]) -> bool:
+    """Whether the log stops within a step, as it does when the runner is lost."""
+    last = outline.sections[-1].name if outline.sections else ""
+    if has_ended(outline) or last.startswith("Post "):
+        return False
+    return not any(_is_ended_by_error(log, outline, section) for section in failed)
+
+
+def _is_ended_by_error(log: LogFile, outline: Outline, section: Section) -> bool:
+    """A step that goes on long after its last error line has survived it."""
+    errors = outline.errors_in(section.start, section.stop)
+    return bool(errors) and (
+        section.stop - errors[-1] <= 3 or bool(EXIT_LINE.match(log.line(errors[-1]).text))
+    )
+
+
+def _early_lines(log: LogFile, outline: Outline, start: int, stop: int) -> set[int]:
+    """Each word has its own share, so that a chatty one cannot crowd out the others."""
+    share = EARLY_LINES // len(_AROUND_EARLY_WORD) // (len(_EARLY_WORDS) + 1)
+    hits: dict[bytes, list[int]] = {word: [] for word in _EARLY_WORDS}
+    for word, numbers in hits.items():
+        blocks = blocks_with(log, (stem for stem in STEMS if stem in word), start, stop)
+        lines = (number for first, block in blocks for number in _lines_with(word, block, first))
+        numbers += islice((number for number in lines if number >= start), share)
+    centres = [start, *outline.errors_in(start, stop)[:share], *(n for found in hits.values() for n in found)]
+    around = {centre + offset for centre in centres for offset in _AROUND_EARLY_WORD}
+    return {number for number in around if start <= number < stop}
+
+
+def _lines_with(word: bytes, block: bytes, number: int) -> Iterator[int]:
+    position = 0
+    while (hit := block.find(word, position)) >= 0:
+        number += block.count(b"\n", position, hit)
+        yield number
+        position = block.find(b"\n", hit)
+        if position < 0:
+            return

@@ -1,0 +1,50 @@
+"""What a downloaded log says. All of it is slow, so it is run in a thread."""
+
+from pathlib import Path
+
+from ciwatch.blame.past import Comparison, PastFailure
+from ciwatch.logs.file import LogFile
+from ciwatch.model.errors import NotFoundError
+from ciwatch.model.excerpt import Excerpt
+from ciwatch.model.runs import Job
+from ciwatch.model.state import State
+
+
+def read_log(path: Path, job: Job, known: Excerpt | None = None) -> tuple[LogFile, Excerpt | None]:
+    """The caller closes the log."""
+    # The rule table takes a while to compile, and a green run never needs it.
+    from ciwatch.diagnose.excerpt import find_excerpt
+
+    log = LogFile(path)
+    if known and not known.is_partial:
+        return log, known
+    is_red = job.state in (State.FAILED, State.CANCELLED)
+    return log, find_excerpt(log, job.current_steps) if is_red else None
+
+
+def excerpt_of(path: Path, job: Job) -> Excerpt:
+    log, excerpt = read_log(path, job)
+    log.close()
+    if excerpt is None:
+        raise NotFoundError("Its log shows no error.")
+    return excerpt
+
+
+def past_failure_of(path: Path, job: Job) -> PastFailure:
+    from ciwatch.diagnose.known import known_lines
+
+    log, excerpt = read_log(path, job)
+    with log:
+        return PastFailure(excerpt, known_lines(log) if excerpt else None)
+
+
+def comparison_of(red_path: Path, green_path: Path, job: Job) -> Comparison:
+    from ciwatch.diagnose.changes import changes_between
+    from ciwatch.diagnose.excerpt import find_excerpt
+    from ciwatch.diagnose.known import known_lines
+
+    with LogFile(red_path) as red, LogFile(green_path) as green:
+        known = known_lines(green)
+        return Comparison(
+            changes_between(green, red), known, find_excerpt(red, job.current_steps, known=known)
+        )

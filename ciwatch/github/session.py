@@ -1,0 +1,219 @@
+"""The process's one link to GitHub: the token, the quota, redirects and limits."""
+
+import asyncio
+import logging
+import re
+import ssl
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+
+from ciwatch.github.auth import Credentials, Token
+from ciwatch.github.cache import Cache, TokenCache
+from ciwatch.github.connection import MAX_IN_FLIGHT, Transport, api_address, network_failure, open_connection
+from ciwatch.github.quota import Quota
+from ciwatch.github.refusals import is_rate_limit, message_of, refusal
+from ciwatch.model.clock import Clock
+from ciwatch.model.errors import (
+    AuthError,
+    RateLimitError,
+    TooLargeError,
+    TransientError,
+)
+from ciwatch.model.values import Value
+
+_API_VERSION = "2022-11-28"
+_DEADLINE = 40.0
+_MAX_REDIRECTS = 5
+# What is left is kept for the pull request that is open.
+_IN_FLIGHT_BEHIND = MAX_IN_FLIGHT - 2
+MAX_BODY = 64 * 1024 * 1024
+# httpx lets a TLS error through when it comes after the handshake.
+NETWORK_ERRORS = (httpx.RequestError, httpx.InvalidURL, TimeoutError, ssl.SSLError)
+
+log = logging.getLogger(__name__)
+
+
+class Reply(Value):
+    status: int
+    headers: httpx.Headers
+    body: bytes
+
+
+class Session:
+    def __init__(
+        self,
+        api_url: str,
+        credentials: Credentials,
+        clock: Clock,
+        cache: Cache,
+        transport: Transport | None = None,
+    ) -> None:
+        self.quota = Quota(clock)
+        self.credentials = credentials
+        self.clock = clock
+        self.api_url = api_url
+        self.api = api_address(api_url)
+        self.http = open_connection(self.api, credentials.env, transport)
+        self.lacks_graphql = False
+        self.slots_behind = asyncio.Semaphore(_IN_FLIGHT_BEHIND)
+        self._token: Token | None = credentials.read()
+        self._cache = cache
+        self.token_cache = self._new_token_cache()
+        self.slots = asyncio.Semaphore(MAX_IN_FLIGHT)
+        self._token_lock = asyncio.Lock()
+        self._token_is_untried = False
+        self._lockout: str | None = None
+        self._moved: dict[str, str] = {}
+
+    @property
+    def anonymous(self) -> bool:
+        return self._token is None
+
+    def _new_token_cache(self) -> TokenCache:
+        return TokenCache(self._cache, self.api_url, self._token.secret if self._token else "")
+
+    async def close(self) -> None:
+        self._cache.close()
+        await self.http.aclose()
+
+    async def renew_token(self) -> bool:
+        """Read the token again; true if it is another one."""
+        token = await asyncio.to_thread(self.credentials.read)
+        if token is None or token == self._token:
+            return False
+        self._token, self._lockout, self._token_is_untried = token, None, True
+        self.token_cache.is_closed, self.token_cache = True, self._new_token_cache()
+        self.quota.start_over()
+        return True
+
+    def retry_refused_token(self) -> None:
+        """GitHub now and then refuses a good token. Only the user may ask for another try."""
+        self._lockout, self.lacks_graphql = None, False
+
+    async def request(
+        self,
+        method: str,
+        target: str,
+        headers: Mapping[str, str],
+        body: Mapping[str, Any] | None = None,
+        max_bytes: int = MAX_BODY,
+    ) -> Reply:
+        home = re.match(r"/repos/[^/]+/[^/?]+", target)
+        if home and home[0] in self._moved:
+            target = self._moved[home[0]] + target[home.end() :]
+        url = self.api_url + target
+        for _ in range(_MAX_REDIRECTS):
+            reply, token = await self.exchange(method, url, headers, body, max_bytes)
+            location = reply.headers.get("location", "")
+            if reply.status == 401 and message_of(reply.body, reply.headers):
+                await self.handle_bad_token(token)
+                if method != "GET":
+                    raise AuthError(
+                        "The token had expired and has been read again; give the order once more."
+                    )
+            elif reply.status in (307, 308) or (reply.status == 301 and method == "GET"):
+                if not location.startswith(self.api_url + "/"):
+                    raise self.not_the_api()
+                url = location
+                if home and (moved := re.match(r"/repositories/\d+", url[len(self.api_url) :])):
+                    self._moved[home[0]] = moved[0]
+            elif reply.status >= 400:
+                raise self._refusal(reply)
+            elif reply.status == 200 and reply.headers.get("content-type", "").startswith("text/html"):
+                # A network's login page must not pass for a log or a file.
+                raise self.not_the_api()
+            else:
+                return reply
+        raise self.not_the_api()
+
+    async def exchange(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: Mapping[str, Any] | None,
+        max_bytes: int,
+    ) -> tuple[Reply, Token | None]:
+        async with self.slots:
+            # While the token is being read again, the outcome is worth waiting for.
+            async with self._token_lock:
+                if self._lockout:
+                    raise AuthError(self._lockout)
+            if self.quota.pause():
+                raise self.rate_limited()
+            token = self._token
+            headers = {**headers, "X-GitHub-Api-Version": _API_VERSION}
+            if token:
+                headers["Authorization"] = f"Bearer {token.secret}"
+            content = bytearray()
+            try:
+                async with (
+                    asyncio.timeout(_DEADLINE),
+                    self.http.stream(method, url, headers=headers, json=body) as response,
+                ):
+                    if not url.endswith("/graphql"):
+                        self._record(response, token)
+                    async for chunk in response.aiter_bytes():
+                        content += chunk
+                        if len(content) > max_bytes:
+                            raise TooLargeError("It is too large to read here; open it in the browser.")
+            except NETWORK_ERRORS as error:
+                log.debug("%s %s %s", method, url.removeprefix(self.api_url), type(error).__name__)
+                raise network_failure(error, self.api.host) from None
+        log.debug("%s %s %d", method, url.removeprefix(self.api_url), response.status_code)
+        return Reply(response.status_code, response.headers, bytes(content)), token
+
+    def _record(self, response: httpx.Response, token: Token | None) -> None:
+        with suppress(ValueError, OverflowError):
+            skew = parsedate_to_datetime(response.headers.get("date", "")).timestamp() - self.clock.now()
+            # The header has whole seconds, and following each wobble would make durations stutter.
+            if abs(skew - self.quota.skew) > 3:
+                self.quota.skew = skew
+        status = response.status_code
+        self.quota.record(response.headers, charged=status != 304 or token is None, succeeded=status < 400)
+        if status < 400 and token == self._token:
+            self._token_is_untried = False
+
+    async def handle_bad_token(self, sent: Token | None) -> None:
+        """Returns if there is another token to try. Repeating a bad one locks the user out of GitHub."""
+        async with self._token_lock:
+            if sent != self._token:
+                return
+            if self._lockout is None:
+                self._lockout = (
+                    f"GitHub refused the token from {sent.source}; replace it, or run gh auth login."
+                    if sent
+                    else f"{self.api.host} wants a token; {self.credentials.advice}."
+                )
+                self.token_cache.forget_token()
+                if not self._token_is_untried:
+                    await self.renew_token()
+            if self._lockout:
+                raise AuthError(self._lockout)
+
+    def _refusal(self, reply: Reply) -> Exception:
+        message = message_of(reply.body, reply.headers)
+        if is_rate_limit(reply.status, reply.headers, message):
+            self.quota.record_limit(reply.headers)
+            return self.rate_limited()
+        return refusal(
+            reply.status, reply.headers, message, self.credentials.advice if self.anonymous else ""
+        )
+
+    def rate_limited(self) -> RateLimitError:
+        if self.anonymous:
+            return RateLimitError(
+                f"GitHub's rate limit without a token is used up; {self.credentials.advice}."
+            )
+        minutes = int((self.quota.pause() or self.quota.until_reset()) // 60) + 1
+        return RateLimitError(f"GitHub's rate limit is reached; try again in {minutes} min.")
+
+    def not_the_api(self) -> TransientError:
+        return TransientError(
+            f"The reply from {self.api.host} is not the JSON of GitHub's API; "
+            "check the host, any proxy, and whether the network wants a login."
+        )

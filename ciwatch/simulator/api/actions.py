@@ -1,0 +1,132 @@
+"""Endpoints that read runs, jobs, workflows, artifacts and pending deployments."""
+
+import operator
+import re
+
+from ciwatch.simulator.api import actions_bodies as bodies
+from ciwatch.simulator.api.call import Call, found
+from ciwatch.simulator.api.repository_bodies import user
+from ciwatch.simulator.messages import Response, json_response
+from ciwatch.simulator.scene import Artifact, Gate, Job, Run, stable_id
+
+_FILTERS = ("head_sha", "branch", "event", "status", "actor", "created", "check_suite_id")
+_COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt, "": operator.eq}
+
+
+def _created_within(stamp: str, wanted: str) -> bool:
+    if ".." in wanted:
+        first, last = wanted.split("..", 1)
+        return (first == "*" or stamp >= first) and (last == "*" or stamp[: len(last)] <= last)
+    date = wanted.lstrip("<>=")
+    return bool(_COMPARISONS.get(wanted.removesuffix(date), operator.eq)(stamp[: len(date)], date))
+
+
+def _matches(call: Call, run: Run, name: str, wanted: str) -> bool:
+    if name == "created":
+        return _created_within(call.moment.stamp(run.created), wanted)
+    if name == "status":
+        attempt = run.attempts_at(call.moment)[-1]
+        return wanted in (attempt.status_at(call.moment), attempt.conclusion_at(call.moment))
+    return wanted == str(getattr(run, {"head_sha": "sha", "check_suite_id": "suite_id"}.get(name, name)))
+
+
+def runs(call: Call, workflow: str | None = None) -> Response:
+    workflow_id = _workflow(call, workflow).workflow_id if workflow else None
+    # An empty value filters nothing, and a short SHA matches nothing.
+    filters = [(name, call.query[name]) for name in _FILTERS if call.query.get(name)]
+    listed = [
+        run
+        for run in call.runs()
+        if workflow_id in (None, run.workflow_id)
+        and all(_matches(call, run, name, wanted) for name, wanted in filters)
+        and call.moment.reached(run.listed)
+    ]
+    render = bodies.run_without_pulls if call.query.get("exclude_pull_requests") == "true" else bodies.run
+    return call.page(listed[:1000] if filters else listed, render, "workflow_runs")
+
+
+def run(call: Call, run_id: str, number: str | None) -> Response:
+    body = bodies.attempt(call, call.attempt(run_id, number))
+    if number:
+        body["jobs_url"] = f"{call.repo_api}/actions/runs/{run_id}/attempts/{number}/jobs"
+    return json_response(body)
+
+
+def jobs(call: Call, run_id: str, number: str | None) -> Response:
+    attempts = [call.attempt(run_id, number)]
+    if number is None and call.query.get("filter") == "all":
+        attempts = call.run(run_id).attempts_at(call.moment)
+    return call.page(
+        [job for attempt in attempts for job in attempt.jobs_at(call.moment)], bodies.job, "jobs"
+    )
+
+
+def job(call: Call, job_id: str) -> Response:
+    return json_response(bodies.job(call, call.job(job_id)))
+
+
+def _workflow(call: Call, key: str) -> Run:
+    named = (run for run in call.scene.runs if key in (str(run.workflow_id), re.sub(".*/", "", run.path)))
+    return found(next(named, None))
+
+
+def workflows(call: Call) -> Response:
+    return call.page(
+        list({run.workflow_id: run for run in call.scene.runs}.values()), bodies.workflow, "workflows"
+    )
+
+
+def workflow(call: Call, key: str) -> Response:
+    return json_response(bodies.workflow(call, _workflow(call, key)))
+
+
+def _uploaded(call: Call, runs: list[Run]) -> list[tuple[Run, Artifact]]:
+    return [(run, artifact) for run in runs for artifact in run.artifacts if call.moment.reached(artifact.at)]
+
+
+def find_artifact(call: Call, artifact_id: str) -> tuple[Run, Artifact]:
+    return found(
+        next((pair for pair in _uploaded(call, call.runs()) if pair[1].id == int(artifact_id)), None)
+    )
+
+
+def artifacts(call: Call, run_id: str) -> Response:
+    uploaded = _uploaded(call, [call.run(run_id)])
+    listed = [pair for pair in uploaded if call.query.get("name", pair[1].name) == pair[1].name]
+    return call.page(
+        listed if call.query.get("direction") == "asc" else listed[::-1], bodies.artifact, "artifacts"
+    )
+
+
+def artifact(call: Call, artifact_id: str) -> Response:
+    return json_response(bodies.artifact(call, find_artifact(call, artifact_id)))
+
+
+def closed_gates(call: Call, run_id: str) -> dict[int, tuple[Gate, Job]]:
+    """By environment id."""
+    return {
+        stable_id(job.gate.environment): (job.gate, job)
+        for job in call.attempt(run_id).jobs_at(call.moment)
+        if job.gate and job.status_at(call.moment) == "waiting"
+    }
+
+
+def pending_deployments(call: Call, run_id: str) -> Response:
+    return json_response(
+        [
+            {
+                "environment": {
+                    "id": environment_id,
+                    "node_id": f"EN_{environment_id}",
+                    "name": gate.environment,
+                    "url": f"{call.repo_api}/environments/{gate.environment}",
+                    "html_url": f"{call.repo_web}/deployments/activity_log",
+                },
+                "wait_timer": gate.minutes,
+                "wait_timer_started_at": call.moment.stamp(job.created) if gate.minutes else None,
+                "current_user_can_approve": call.token is not None and call.token.login in gate.reviewers,
+                "reviewers": [{"type": "User", "reviewer": user(call, login)} for login in gate.reviewers],
+            }
+            for environment_id, (gate, job) in closed_gates(call, run_id).items()
+        ]
+    )

@@ -1,0 +1,155 @@
+"""One API request being answered: who asks, where URLs point, paging and look-ups."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+from ciwatch.simulator.messages import JSON_TYPE, RefusalError, Request, Response, encode
+from ciwatch.simulator.moment import Moment
+from ciwatch.simulator.scene import Attempt, Commit, Job, Run, Scene, Token
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+
+@dataclass
+class Call:
+    scene: Scene
+    moment: Moment
+    request: Request
+    token: Token | None
+    api: str  # the REST base that was asked
+    route: str  # the path below the repository
+    # The same request as each repository of this GitHub sees it.
+    everywhere: Callable[[], list["Call"]] = list
+
+    @property
+    def query(self) -> dict[str, str]:
+        return self.request.query
+
+    @property
+    def accept(self) -> str:
+        return self.request.headers.get("accept", "")
+
+    @property
+    def web(self) -> str:
+        if self.api.endswith("/api/v3"):
+            return self.request.origin
+        # A bare address, such as a loopback port, stands in for github.com.
+        return self.api.replace("://api.", "://") if "://api." in self.api else "https://github.com"
+
+    @property
+    def repo_api(self) -> str:
+        return f"{self.api}/repos/{self.scene.repository}"
+
+    @property
+    def repo_web(self) -> str:
+        return f"{self.web}/{self.scene.repository}"
+
+    def number(self, name: str, default: int) -> int:
+        value = self.query.get(name, "")
+        return int(value) if value.isdecimal() and int(value) > 0 else default
+
+    def window(self, items: Sequence[T], default: int = 30) -> tuple[Sequence[T], dict[str, str]]:
+        """The items of the page asked for, and its Link header."""
+        size, page = min(self.number("per_page", default), 100), self.number("page", 1)
+        last = max(-(-len(items) // size), 1)
+        targets = [("prev", page - 1)] if page > 1 else []
+        targets += [("next", page + 1), ("last", last)] if page < last else []
+        targets += [("first", 1)] if page > 1 else []
+        base = f"{self.api}/repositories/{self.scene.id}{self.route}"
+        link = ", ".join(
+            f'<{base}?{urlencode({**self.query, "page": to})}>; rel="{rel}"' for rel, to in targets
+        )
+        return items[(page - 1) * size : page * size], {"link": link} if link else {}
+
+    def page(
+        self, items: Sequence[T], render: Callable[["Call", T], Json], key: str = "", **outer: Any
+    ) -> Response:
+        """A bare array, or with a key an object that also holds `total_count`."""
+        shown, headers = self.window(items)
+        body = b"[" + b",".join(self._rendered(render, item) for item in shown) + b"]"
+        if key:
+            body = b'%s,"%s":%s}' % (encode({"total_count": len(items), **outer})[:-1], key.encode(), body)
+        return Response(200, {"content-type": JSON_TYPE, **headers}, body)
+
+    def _rendered(self, render: Callable[["Call", T], Json], item: T) -> bytes:
+        # One changed job must not cost a whole page.
+        return self.moment.cached((render, item, self.api), lambda: encode(render(self, item)))
+
+    def need(self, allowed: bool, permission: str) -> None:
+        if not allowed:
+            headers = {"x-accepted-github-permissions": permission}
+            raise RefusalError(403, "Resource not accessible by personal access token", headers)
+
+    def runs(self) -> list[Run]:
+        """Newest first."""
+
+        def existing() -> list[Run]:
+            runs = (run for run in self.scene.runs if run.exists_at(self.moment))
+            return sorted(runs, key=lambda run: (run.created, run.id), reverse=True)
+
+        return self.moment.cached("runs", existing)
+
+    def run(self, run_id: str) -> Run:
+        return found(next((run for run in self.runs() if run.id == int(run_id)), None))
+
+    def attempt(self, run_id: str, number: str | None = None) -> Attempt:
+        attempts = self.run(run_id).attempts_at(self.moment)
+        if number is None:
+            return attempts[-1]
+        return found(next((attempt for attempt in attempts if attempt.number == int(number)), None))
+
+    def job(self, job_id: str) -> Job:
+        def by_id() -> dict[int, Job]:
+            return {job.id: job for run in self.scene.runs for each in run.attempts for job in each.jobs}
+
+        job = found(self.moment.cached("jobs by id", by_id).get(int(job_id)))
+        if not job.attempt.run.exists_at(self.moment) or job not in job.attempt.jobs_at(self.moment):
+            raise RefusalError
+        return job
+
+    def branch(self, name: str, owner: str | None = None) -> Commit | None:
+        fork = None if owner is None or owner.lower() == self.scene.owner.lower() else owner.lower()
+        for pull in reversed(self.scene.pulls):
+            if pull.branch == name and (pull.fork and pull.fork.lower()) == fork and not pull.fork_deleted:
+                return pull.tip_at(self.moment)
+        commits = () if fork else reversed(self.scene.branch_commits)
+        return next((each for each in commits if each.branch == name and self.moment.reached(each.at)), None)
+
+    def resolve(self, ref: str) -> Commit | None:
+        scene = self.scene
+        if match := re.fullmatch(r"(?:refs/)?pull/(\d+)/head", ref):
+            return next(
+                (pull.head_at(self.moment) for pull in scene.pulls if pull.number == int(match[1])), None
+            )
+        if commit := self.branch(
+            scene.default_branch if ref == "HEAD" else re.sub("^(refs/)?heads/", "", ref)
+        ):
+            return commit
+        if ":" in ref:
+            return self.branch(ref.split(":")[-1], ref.split(":")[0])
+        prefix = scene.tags.get(re.sub("^(refs/)?tags/", "", ref), ref).lower()
+        matches = [
+            commit for sha, commit in scene.commits.items() if len(prefix) >= 4 and sha.startswith(prefix)
+        ]
+        return matches[0] if len(matches) == 1 and self.moment.reached(matches[0].at) else None
+
+    def commit(self, ref: str) -> Commit:
+        if commit := self.resolve(ref):
+            return commit
+        raise RefusalError(422, f"No commit found for SHA: {ref}")
+
+    def ancestry(self, commit: Commit) -> list[Commit]:
+        line = [commit]
+        while line[-1].parent in self.scene.commits:
+            line.append(self.scene.commits[line[-1].parent or ""])
+        return line
+
+
+def found(item: T | None) -> T:
+    if item is None:
+        raise RefusalError
+    return item

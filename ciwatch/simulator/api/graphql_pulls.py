@@ -1,0 +1,107 @@
+"""Pull requests as GraphQL gives them, with partial answers for what a token may not see."""
+
+from typing import Any
+
+from ciwatch.simulator.api import merging
+from ciwatch.simulator.api.call import Call
+from ciwatch.simulator.scene import Pull
+
+Json = dict[str, Any]
+
+_PAGE = 100
+_SAML = "Resource protected by organization SAML enforcement."
+_NO_CHECKS = "Resource not accessible by personal access token"
+
+
+def answer(call: Call, query: str, variables: Json) -> Json:
+    assert call.token
+    login, errors = call.token.login, list[Json]()
+    name = f"{variables.get('owner')}/{variables.get('name')}".lower()
+    calls = [
+        each
+        for each in call.everywhere()
+        if "owner" not in variables or each.scene.repository.lower() == name
+    ]
+    pulls = [
+        (each, pull) for each in calls for pull in each.scene.pulls if each.moment.reached(pull.commits[0].at)
+    ]
+    pulls.sort(key=lambda each: -each[1].head_at(each[0].moment).at)
+
+    def listing(chosen: list[tuple[Call, Pull]]) -> Json:
+        chosen = [each for each in chosen if each[1].state == "open"]
+        return {"total": len(chosen), "nodes": [_pull(*each, query, errors) for each in chosen[:_PAGE]]}
+
+    data: Json = {"viewer": {"login": login}}
+    if not calls:
+        data["repository"] = None
+        errors.append(
+            {"type": "NOT_FOUND", "message": f"Could not resolve to a Repository with the name '{name}'."}
+        )
+    elif "sha" in variables:
+        rollup = _commit(calls[0], variables["sha"], errors)["statusCheckRollup"]
+        data = {"repository": {"object": {"statusCheckRollup": rollup and {"state": rollup["state"]}}}}
+    elif "number" in variables:
+        found = (_pull(*each, query, errors) for each in pulls if each[1].number == variables["number"])
+        data = {"repository": {"pullRequest": next(found, None)}}
+    else:
+        data["asked"] = listing([each for each in pulls if login in each[1].reviewers])
+        if "owner" in variables:
+            data["repository"] = {"listed": listing(pulls)}
+        else:
+            data["listed"] = listing([each for each in pulls if each[1].author == login])
+    return {"data": data, **({"errors": errors} if errors else {})}
+
+
+def _pull(call: Call, pull: Pull, query: str, errors: list[Json]) -> Json | None:
+    scene, head, stamp = call.scene, pull.head_at(call.moment), call.moment.stamp
+    if call.token is None or call.token.saml:
+        errors.append({"type": "FORBIDDEN", "message": _SAML})
+        return None
+    base = call.branch(pull.base)
+    home = f"{pull.fork}/{scene.repository.partition('/')[2]}" if pull.fork else scene.repository
+    queue_commit = _queue_commit(call, pull)
+    entry, events = None, list[Json]()
+    if pull.queue_position is not None:
+        entry, events = {"position": pull.queue_position, "headCommit": queue_commit}, [{}]
+    elif pull.left_queue:
+        at, reason = pull.left_queue
+        events = [{"createdAt": stamp(at), "reason": reason, "beforeCommit": queue_commit}]
+    node: Json = {
+        "number": pull.number,
+        "title": pull.title,
+        "url": f"{call.repo_web}/pull/{pull.number}",
+        "state": pull.state.upper(),
+        "isDraft": pull.draft,
+        "createdAt": stamp(pull.commits[0].at),
+        "updatedAt": stamp(head.at),
+        "mergeable": {True: "MERGEABLE", False: "CONFLICTING", None: "UNKNOWN"}[pull.mergeable],
+        "mergeStateStatus": merging.merge_state(call, pull).upper(),
+        "reviewDecision": pull.review and pull.review.upper(),
+        "author": {"login": pull.author},
+        "headRefName": pull.branch,
+        "headRefOid": head.sha,
+        "headRepository": None if pull.fork_deleted else {"nameWithOwner": home},
+        "baseRefName": pull.base,
+        "baseRefOid": base and base.sha,
+        "repository": {"nameWithOwner": scene.repository, "defaultBranchRef": {"name": scene.default_branch}},
+        "mergeQueueEntry": entry,
+        "timelineItems": {"nodes": events},
+    }
+    if "statusCheckRollup" in query:
+        node["commits"] = {"nodes": [{"commit": _commit(call, head.sha, errors)}]}
+    return {name: value for name, value in node.items() if name in query}
+
+
+def _queue_commit(call: Call, pull: Pull) -> Json | None:
+    """Return the latest commit that the merge queue has made for the pull request."""
+    branch = f"gh-readonly-queue/{pull.base}/pr-{pull.number}-"
+    return next(({"oid": run.sha} for run in call.runs() if run.branch.startswith(branch)), None)
+
+
+def _commit(call: Call, sha: str, errors: list[Json]) -> Json:
+    """Return the commit's checks. A token that may not read all of them is refused the rollup."""
+    if not (call.token and call.token.checks and call.token.statuses):
+        errors.append({"type": "FORBIDDEN", "message": _NO_CHECKS})
+        return {"statusCheckRollup": None}
+    suites = sum(run.sha == sha for run in call.runs())
+    return {"checkSuites": {"totalCount": suites}, "statusCheckRollup": merging.rollup(call, sha)}

@@ -1,0 +1,64 @@
+"""What GitHub sums up from a commit's checks: the rollup, and a pull request's merge state."""
+
+from collections import Counter
+
+from ciwatch.simulator.api import checks
+from ciwatch.simulator.api.call import Call, Json
+from ciwatch.simulator.scene import Job, Pull
+
+_GREEN = {"SUCCESS", "SKIPPED", "NEUTRAL"}
+_RED = {"FAILURE", "ERROR", "TIMED_OUT", "CANCELLED", "ACTION_REQUIRED"}
+_PULL_EVENTS = ("push", "pull_request", "pull_request_review", "pull_request_target", "dynamic")
+
+
+def _check_runs(call: Call, sha: str) -> list[tuple[str, str]]:
+    """Return the name and state of each check run that GitHub counts for a pull request, oldest first."""
+    found = []
+    for item in reversed(checks.on_commit(call, sha)):
+        run = item.attempt.run if isinstance(item, Job) else None
+        if run and (run.event not in _PULL_EVENTS or run.path.startswith("dynamic/agents/")):
+            continue
+        progress = checks.progress(call, item)
+        found.append((item.name, (progress["conclusion"] or progress["status"]).upper()))
+    return found
+
+
+def _statuses(call: Call, sha: str) -> list[tuple[str, str]]:
+    return [(status.context, status.state.upper()) for status in checks.latest_statuses(call, sha)]
+
+
+def rollup(call: Call, sha: str) -> Json | None:
+    """Return the commit's `statusCheckRollup`, which keeps the failures of superseded runs."""
+    counts = {
+        "checkRunCountsByState": Counter(state for _, state in _check_runs(call, sha)),
+        "statusContextCountsByState": Counter(state for _, state in _statuses(call, sha)),
+    }
+    states = {state for counter in counts.values() for state in counter}
+    if not states:
+        return None
+    return {
+        "state": "FAILURE" if states & _RED else "SUCCESS" if states <= _GREEN else "PENDING",
+        "contexts": {
+            name: [{"state": state, "count": count} for state, count in sorted(counter.items())]
+            for name, counter in counts.items()
+        },
+    }
+
+
+def merge_state(call: Call, pull: Pull) -> str:
+    """Return the pull request's `mergeable_state`, which is the same whatever the token may read."""
+    if pull.state != "open" or pull.mergeable is None:
+        return "unknown"
+    if not pull.mergeable:
+        return "dirty"
+    if pull.draft or pull.behind:
+        return "draft" if pull.draft else "behind"
+    sha = pull.head_at(call.moment).sha
+    results = [*_check_runs(call, sha), *_statuses(call, sha)]
+    latest = dict(results)
+    required = (
+        name for branch, name, _, _ in call.scene.required if branch == (pull.stack_base or pull.base)
+    )
+    if pull.review not in (None, "approved") or any(latest.get(name) not in _GREEN for name in required):
+        return "blocked"
+    return "clean" if all(state in _GREEN for _, state in results) else "unstable"

@@ -1,0 +1,64 @@
+"""Which endpoint answers which path below a repository."""
+
+import re
+from collections.abc import Callable
+from urllib.parse import unquote
+
+from ciwatch.simulator.api import actions, checks, repository, storage, writes
+from ciwatch.simulator.api.call import Call
+from ciwatch.simulator.messages import RefusalError, Response
+
+_RUN = r"/actions/runs/(\d+)"
+_ATTEMPT = _RUN + r"(?:/attempts/(\d+))?"
+
+ROUTES: dict[str, dict[str, Callable[..., Response]]] = {
+    "GET": {
+        "": repository.repository,
+        "/actions/runs": actions.runs,
+        _ATTEMPT: actions.run,
+        _ATTEMPT + "/jobs": actions.jobs,
+        _ATTEMPT + "/logs": storage.run_log_link,
+        _RUN + "/artifacts": actions.artifacts,
+        _RUN + "/pending_deployments": actions.pending_deployments,
+        r"/actions/jobs/(\d+)": actions.job,
+        r"/actions/jobs/(\d+)/logs": storage.job_log_link,
+        r"/actions/artifacts/(\d+)": actions.artifact,
+        r"/actions/artifacts/(\d+)/zip": storage.artifact_link,
+        "/actions/workflows": actions.workflows,
+        "/actions/workflows/([^/]+)": actions.workflow,
+        "/actions/workflows/([^/]+)/runs": actions.runs,
+        r"/check-runs/(\d+)": checks.check_run,
+        r"/check-runs/(\d+)/annotations": checks.annotations,
+        r"/check-suites/(\d+)/check-runs": checks.suite_check_runs,
+        "/commits/(.+)/check-runs": checks.check_runs,
+        "/commits/(.+)/status": checks.combined_status,
+        "/commits/(.+)/pulls": repository.commit_pulls,
+        "/commits/(.+)": repository.commit,
+        "/commits": repository.commits,
+        "/pulls": repository.pulls,
+        r"/pulls/(\d+)": repository.pull,
+        r"/pulls/(\d+)/files": repository.pull_files,
+        r"/compare/(.+?)\.\.\.(.+)": repository.compare,
+        "/contents/(.+)": repository.contents,
+        "/git/ref/(.+)": repository.git_ref,
+        "/branches/.+/protection(?:/.+)?": repository.protection,
+        "/branches/(.+)": repository.branch,
+        "/rules/branches/(.+)": repository.rules,
+    },
+    "POST": {
+        _RUN + "/rerun": writes.rerun,
+        _RUN + "/rerun-failed-jobs": writes.rerun_failed_jobs,
+        _RUN + "/(force-)?cancel": writes.cancel,
+        _RUN + "/approve": writes.approve,
+        _RUN + "/pending_deployments": writes.review_deployments,
+        r"/actions/jobs/(\d+)/rerun": writes.rerun_job,
+    },
+}
+
+
+def dispatch(call: Call) -> Response:
+    if not call.route.endswith("/"):
+        for pattern, endpoint in ROUTES.get(call.request.method, {}).items():
+            if match := re.fullmatch(pattern, call.route):
+                return endpoint(call, *(part and unquote(part) for part in match.groups()))
+    raise RefusalError

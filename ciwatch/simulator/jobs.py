@@ -1,0 +1,190 @@
+"""A scene's jobs: their steps, annotations and state at a given moment."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from ciwatch.simulator.moment import NEVER, Moment
+from ciwatch.simulator.tracking import Tracked
+
+if TYPE_CHECKING:
+    from ciwatch.simulator.runs import Attempt
+
+FAILED = ("failure", "timed_out")
+EXIT_CODE_1 = "Process completed with exit code 1."
+OPERATION_CANCELED = "The operation was canceled."
+
+
+@dataclass(frozen=True)
+class Annotation:
+    message: str
+    level: str = "failure"
+    path: str = ".github"
+    line: int = 1
+    title: str = ""
+    details: str = ""
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    command: str = ""  # a script, or an action such as actions/checkout@v4
+    output: str = ""
+    weight: float = 1  # its share of the job's time
+
+
+@dataclass(frozen=True)
+class TimedStep:
+    step: Step
+    number: int
+    start: float
+    end: float
+    conclusion: str
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A deployment environment. With reviewers it holds its job until one of them approves."""
+
+    environment: str = "production"
+    reviewers: Sequence[str] = ()
+    minutes: int = 0
+    seconds: float = 0  # how long its other rules take, such as a branch policy
+
+
+CHECKOUT = Step("Run actions/checkout@v4", "actions/checkout@v4", "Syncing repository", weight=0.05)
+SET_UP = Step("Set up job", weight=0.02)
+COMPLETE = Step("Complete job", weight=0.01)
+_DEFAULT_STEPS = (CHECKOUT, Step("Run tests", "make test"), Step("Post Run actions/checkout@v4", weight=0.01))
+
+
+def as_annotations(given: Iterable[Annotation | str]) -> list[Annotation]:
+    return [Annotation(item) if isinstance(item, str) else item for item in given]
+
+
+@dataclass(eq=False, repr=False)
+class Job(Tracked):
+    id: int
+    attempt: "Attempt"
+    name: str
+    start: float
+    end: float
+    conclusion: str = "success"
+    seconds: float = 30  # how long it takes when it is started later, by a re-run or an approval
+    status: str | None = None  # served whatever the time
+    listed: float | None = None  # by default when its needs have ended
+    needs: Sequence["Job"] = ()
+    always: bool = False  # runs after failed needs, and then fails
+    follows_needs: bool = False  # no conclusion was given, so its needs decide
+    gate: Gate | None = None
+    allowed_to_fail: bool = False
+    passes_on_retry: bool = False
+    got_runner: bool = True  # without one there are no steps and no log
+    posted: bool = False  # a script's check run, which GitHub lists among the jobs
+    labels: Sequence[str] = ("ubuntu-latest",)
+    steps: Sequence[Step | str] = _DEFAULT_STEPS  # between "Set up job" and "Complete job"
+    main_step: str | None = None  # prints `log` and is the one to fail; by default the last before "Post …"
+    annotations: Sequence[Annotation | str] | None = None  # by default the exit code, if it fails
+    # Text is the main step's output. Bytes, stamped text and a function's chunks are the whole log.
+    log: str | bytes | Callable[[], Iterable[bytes]] = ""
+    log_padding: int = 0  # about this many bytes of filler are streamed ahead of `log`
+    log_delay: float = 0
+    log_state: Literal["kept", "expired", "never"] = "kept"
+    raw: dict[str, Any] = field(default_factory=dict)  # laid over the served body
+    recorded: dict[str, Any] | None = None
+    carried_from: "Job | None" = None
+    uncancelled: "Job | None" = None
+
+    def __repr__(self) -> str:
+        return f"Job({self.name!r}, id={self.id}, {self.start}..{self.end}, {self.conclusion})"
+
+    @property
+    def ran(self) -> bool:
+        return self.got_runner and not self.posted and self.conclusion != "skipped"
+
+    @property
+    def ready(self) -> float:
+        return max([self.attempt.start, *(need.end for need in self.needs)])
+
+    @property
+    def created(self) -> float:
+        if self.listed is not None:
+            return self.listed
+        return max(self.attempt.start, min(self.ready, self.start))
+
+    @property
+    def needs_met(self) -> bool:
+        return all(need.conclusion == "success" or need.allowed_to_fail for need in self.needs)
+
+    def status_at(self, moment: Moment) -> str:
+        if self.status is not None:
+            return self.status
+        if moment.reached(self.end):
+            return "completed"
+        if moment.reached(self.start) and self.got_runner:
+            return "in_progress"
+        return "waiting" if self.gate else "queued"
+
+    def final_annotations(self) -> list[Annotation]:
+        if self.carried_from:
+            return []
+        if self.annotations is None:
+            return [Annotation(EXIT_CODE_1)] if self.conclusion == "failure" and self.ran else []
+        return as_annotations(self.annotations)
+
+    def schedule(self, earliest: float = -NEVER) -> None:
+        """Start as soon as its needs and its gate allow, and end as its needs dictate."""
+        ready = max(self.ready, earliest)
+        if not self.needs_met and not self.always:
+            self.conclusion = "skipped"
+        elif self.follows_needs:
+            self.conclusion = "success" if self.needs_met else "failure"
+        if self.conclusion == "skipped":
+            self.start = self.end = ready
+            return
+        if self.gate:
+            ready += NEVER if self.gate.reviewers else self.gate.minutes * 60 + self.gate.seconds
+        self.start = ready + 2
+        self.end = self.start + self.seconds
+
+    def cancel(self, at: float, reason: str) -> None:
+        self.uncancelled = replace(self)
+        self.listed = min(self.created, at)
+        self.got_runner = self.ran and self.start < at
+        self.annotations = [reason, OPERATION_CANCELED] if self.got_runner else [reason]
+        self.start, self.end = min(self.start, at), at
+        self.conclusion, self.status, self.log = "cancelled", None, ""
+
+    def main_index(self, steps: Sequence[Step]) -> int:
+        if self.main_step:
+            return [step.name for step in steps].index(self.main_step)
+        return max(index for index, step in enumerate(steps) if not _is_cleanup(step))
+
+    def timed_steps(self) -> list[TimedStep]:
+        if not self.ran:
+            return []
+        steps = [SET_UP, *(Step(step) if isinstance(step, str) else step for step in self.steps), COMPLETE]
+        main = self.main_index(steps)
+        outcomes = ["success"] * len(steps)
+        if self.conclusion in (*FAILED, "cancelled") and not self.uncancelled:
+            outcomes[main:] = ["success" if _is_cleanup(step) else "skipped" for step in steps[main:]]
+            outcomes[main] = "failure" if self.conclusion == "failure" else "cancelled"
+        weights = [0 if end == "skipped" else step.weight for step, end in zip(steps, outcomes, strict=True)]
+        # A cancelled job keeps the pace that it had, or steps already served would move.
+        length = (self.uncancelled or self).end - self.start
+        pace = (60 if length == NEVER else max(length, 0)) / sum(weights)
+        timed, start = [], self.start
+        for index, (step, outcome) in enumerate(zip(steps, outcomes, strict=True)):
+            end = NEVER if length == NEVER and index == main else start + weights[index] * pace
+            if self.uncancelled and end > self.end and not _is_cleanup(step):
+                outcome = "cancelled" if start < self.end else "skipped"
+            end = self.end if step is COMPLETE else min(end, self.end)
+            # GitHub leaves a gap in the numbers before the post steps.
+            number = index + 1 + (4 if _is_cleanup(step) else 0)
+            timed.append(TimedStep(step, number, start, end, outcome))
+            start = end
+        return timed
+
+
+def _is_cleanup(step: Step) -> bool:
+    return step is COMPLETE or step.name.startswith("Post ")

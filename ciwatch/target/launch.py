@@ -1,0 +1,57 @@
+"""Decides between one target and an inbox."""
+
+import re
+from collections.abc import Mapping
+
+from ciwatch.model.errors import NoRepositoryError, UsageError
+from ciwatch.model.subject import Repository
+from ciwatch.model.values import Value
+from ciwatch.target.git import Checkout
+from ciwatch.target.hosts import default_host, is_known
+from ciwatch.target.locate import locate
+from ciwatch.target.parse import Target, parse_repository
+
+
+class LaunchTarget(Value):
+    """With no target, it is an inbox. With both, the repository's inbox opens if the target is not found."""
+
+    host: str
+    trusted: bool
+    target: Target | None = None
+    repository: Repository | None = None
+
+
+def inbox_target(env: Mapping[str, str], repo: str | None) -> LaunchTarget:
+    repository = parse_repository(repo, default_host(env)) if repo else None
+    host = repository.host if repository else default_host(env)
+    return LaunchTarget(host, is_known(host, env) or "://" not in (repo or ""), repository=repository)
+
+
+def choose_target(
+    checkout: Checkout,
+    env: Mapping[str, str],
+    text: str | None,
+    repo: str | None,
+    run: int | None,
+    branch: str | None,
+    *,
+    on_screen: bool,
+) -> LaunchTarget:
+    may_be_a_repository = (
+        on_screen and not repo and re.fullmatch(r"[\w-]+/[\w.-]+", (text or "").strip(), re.ASCII)
+    )
+    try:
+        target = locate(checkout, env, text, repo, run, branch)
+    except UsageError as error:
+        is_bare = not text and run is None and branch is None and isinstance(error, NoRepositoryError)
+        if may_be_a_repository or (on_screen and is_bare):
+            return inbox_target(env, text and text.strip())
+        raise
+    assert target.repository
+    host = target.repository.host
+    return LaunchTarget(
+        host,
+        target.trusted,
+        target,
+        parse_repository((text or "").strip(), host) if may_be_a_repository else None,
+    )

@@ -1,0 +1,239 @@
+"""Asks GitHub what a target stands for."""
+
+import asyncio
+import re
+from contextlib import suppress
+
+from ciwatch.github.api import Api
+from ciwatch.github.client import Client
+from ciwatch.github.refusals import SingleSignOnError
+from ciwatch.model.errors import AuthError, CiwatchError, ForbiddenError, NotFoundError
+from ciwatch.model.runs import Run
+from ciwatch.model.subject import PullRequest, Repository, Subject
+from ciwatch.model.text import clean
+from ciwatch.model.values import replace
+from ciwatch.target.git import Checkout
+from ciwatch.target.parse import Target
+from ciwatch.target.pull_search import Heads, pull_at, pull_from, pull_of_a_forks_branch, under_present_owners
+
+_MOST_SEGMENTS_IN_A_REF = 6
+
+
+async def resolve(client: Client, target: Target, checkout: Checkout) -> Subject:
+    assert target.repository
+    repository = target.repository
+    api = Api(client, repository.full_name)
+    try:
+        subject = await _resolve(api, repository, target)
+    except NotFoundError:
+        await _check_repository(api, repository)
+        raise NotFoundError(_missing(target, repository)) from None
+    local = target.local_sha
+    if local and local != subject.sha:
+        state = await asyncio.to_thread(_local_state, checkout, local, subject.sha)
+        subject = replace(
+            subject, remark=f"Your local commit {local[:7]} {state}; this is {subject.sha[:7]}."
+        )
+    return subject
+
+
+def _local_state(checkout: Checkout, local: str, head: str) -> str:
+    if checkout.contains(head, local):
+        return "is behind"
+    # Someone else's push may not have been fetched.
+    return "is not the latest" if checkout.is_on_a_remote(local) else "is not pushed"
+
+
+async def _resolve(api: Api, repository: Repository, target: Target) -> Subject:
+    if target.pull is not None:
+        try:
+            return replace(subject_of(repository, await api.pull(target.pull)), job_id=target.job)
+        except NotFoundError:
+            if not target.ref:
+                raise
+    if target.run is not None or target.job is not None:
+        return await _resolve_run(api, repository, target)
+    if target.branch is None and (target.heads or target.ref):
+        try:
+            return await _resolve_work(api, repository, target, search=True)
+        except ForbiddenError:
+            # GitHub now and then refuses what the token may read, and the pull request must not be missed.
+            with suppress(ForbiddenError):
+                return await _resolve_work(api, repository, target, search=True)
+        subject = await _resolve_work(api, repository, target, search=False)
+        return replace(subject, remark="This token may not read pull requests, so none was looked for.")
+    facts = await api.repository()
+    branch = target.branch or facts.default_branch
+    return Subject(_renamed(repository, facts.full_name), await api.branch_sha(branch), branch=branch)
+
+
+async def _resolve_work(api: Api, repository: Repository, target: Target, *, search: bool) -> Subject:
+    """A branch, a tag or a commit, or the pull request that it is the head of."""
+
+    async def opened(pull: PullRequest) -> Subject:
+        # Only the pull request's own page says whether it can merge.
+        return subject_of(repository, await Api(api.client, pull.base_repository).pull(pull.number))
+
+    is_checked_out = search and target.heads and target.local_sha
+    if is_checked_out and (pull := await pull_from(api, target.heads, target.local_sha)):
+        return await opened(pull)
+    facts = await api.repository()
+    present = _renamed(repository, facts.full_name)
+    # A clone of a fork may have no remote for the repository that its pull request is in.
+    homes, remark = [api] if search else [], ""
+    if search and facts.parent:
+        parent = Api(api.client, facts.parent)
+        try:
+            await parent.repository()
+            homes.append(parent)
+        except SingleSignOnError:
+            remark = f"{facts.parent} requires SAML single sign-on, so no pull request was looked for there."
+    named = await _resolve_ref_and_tail(api, present, target) if target.ref else None
+    heads = await _heads(api, present, target, named)
+    is_default = heads[:1] == [(present.owner, facts.default_branch)] or (
+        bool(target.ref) and named is not None and named.branch == facts.default_branch
+    )
+    for home in homes if heads and not (is_default and not target.local_sha) else ():
+        was_asked = is_checked_out and home is api and tuple(heads) == target.heads
+        if not was_asked and (pull := await pull_from(home, heads, target.local_sha)):
+            return await opened(pull)
+    for home in homes:
+        pull = None
+        if target.local_sha and not is_default:
+            pull = await pull_at(home, target.local_sha)
+        elif target.ref and not (named or target.local_sha):
+            pull = await pull_of_a_forks_branch(home, target.ref)
+        if pull:
+            return await opened(pull)
+    return replace(named or await _resolve_branch(api, present, heads, facts.default_branch), remark=remark)
+
+
+async def _heads(
+    api: Api, repository: Repository, target: Target, named: Subject | None
+) -> list[tuple[str, str]]:
+    """Where the target may be the head of a pull request."""
+    if named and not named.branch:
+        return []
+    if target.heads:
+        if all(owner == repository.owner for owner, _ in target.heads):
+            return list(target.heads)
+        return list(dict.fromkeys(await under_present_owners(api, target.heads, repository.name)))
+    return [(repository.owner, named.branch)] if named and named.branch else []
+
+
+async def _resolve_branch(api: Api, repository: Repository, heads: Heads, default_branch: str) -> Subject:
+    failure: CiwatchError = NotFoundError()
+    for owner, branch in heads:
+        # A branch made from the default one tracks it, and is not it.
+        if branch == heads[0][1] or branch != default_branch:
+            home = (
+                repository if owner.lower() == repository.owner.lower() else replace(repository, owner=owner)
+            )
+            try:
+                return Subject(home, await Api(api.client, home.full_name).branch_sha(branch), branch=branch)
+            except NotFoundError:
+                continue
+            except SingleSignOnError as error:
+                # Another remote may have the branch too.
+                failure = error
+    raise failure
+
+
+async def _resolve_ref_and_tail(api: Api, repository: Repository, target: Target) -> Subject | None:
+    segments = (target.ref or "").split("/")
+    # In a URL a path may follow the ref. Git allows only one of "a" and "a/b" to be a branch.
+    lengths = range(1, min(len(segments), _MOST_SEGMENTS_IN_A_REF)) if target.ref_has_tail else ()
+    for length in (len(segments), *lengths):
+        if subject := await _resolve_ref(api, repository, "/".join(segments[:length])):
+            return subject
+    return None
+
+
+def subject_of(repository: Repository, pull: PullRequest) -> Subject:
+    return Subject(_renamed(repository, pull.base_repository), pull.sha, pull=pull)
+
+
+def _renamed(repository: Repository, full_name: str) -> Repository:
+    match = re.fullmatch(r"([\w.-]+)/([\w.-]+)", full_name, re.ASCII)
+    return replace(repository, owner=match[1], name=match[2]) if match else repository
+
+
+async def _resolve_run(api: Api, repository: Repository, target: Target) -> Subject:
+    run_id, attempt = target.run, target.attempt
+    if target.job is not None:
+        try:
+            job = await api.job(target.job)
+            run_id, attempt = job.run_id or run_id, attempt or job.attempt
+        except NotFoundError:
+            if run_id is None:
+                return Subject(repository, await api.check_sha(target.job), job_id=target.job)
+    if run_id is None:
+        raise NotFoundError
+    run = await api.run(run_id, target.attempt)
+    # A job of the latest attempt stays with the run through later re-runs.
+    pinned = target.attempt or (attempt if attempt and attempt < run.attempt else None)
+    return Subject(
+        repository, run.sha, await _pull_of(api, run), run_id=run.id, attempt=pinned, job_id=target.job
+    )
+
+
+async def _pull_of(api: Api, run: Run) -> PullRequest | None:
+    """For the header and the comparison with its base. The run is watched all the same without it."""
+    if run.event.startswith("pull_request") and len(run.pull_numbers) == 1:
+        with suppress(CiwatchError):
+            return await api.pull(run.pull_numbers[0])
+    return None
+
+
+async def _resolve_ref(api: Api, repository: Repository, ref: str) -> Subject | None:
+    if not re.fullmatch(r"[0-9a-fA-F]{40}", ref):
+        branch = ref.removeprefix("refs/heads/")
+        with suppress(NotFoundError):
+            return Subject(repository, await api.branch_sha(branch), branch=branch)
+    is_hex = re.fullmatch(r"[0-9a-fA-F]{7,40}", ref)
+    try:
+        sha = await api.commit_sha(ref.lower() if is_hex else ref)
+    except NotFoundError:
+        return None
+    return Subject(repository, sha, tag=None if sha.startswith(ref.lower()) else ref)
+
+
+async def _check_repository(api: Api, repository: Repository) -> None:
+    try:
+        await api.repository()
+    except NotFoundError:
+        if api.client.anonymous:
+            raise AuthError(
+                f"{repository.full_name} is private or does not exist; "
+                f"check the name, or {api.client.credentials.advice}."
+            ) from None
+        raise NotFoundError(
+            f"{repository.full_name} does not exist, or this token cannot see it; "
+            "check the name and the token's access (SAML included)."
+        ) from None
+
+
+def _missing(target: Target, repository: Repository) -> str:
+    where = repository.full_name
+    if target.pull is not None:
+        hint = (
+            f"for a run, use --run {target.pull}"
+            if target.pull > 10**7
+            else "check the number, or name another repository with -R"
+        )
+        return f"{where} has no pull request #{target.pull}; {hint}."
+    if target.run is not None:
+        attempt = f" with an attempt {target.attempt}" if target.attempt else ""
+        return f"{where} has no run {target.run}{attempt}; check the id, or whether it was deleted."
+    if target.job is not None:
+        return f"{where} has no job {target.job}; check the URL, or whether its run was deleted."
+    if target.heads and not (target.local_sha or target.ref):
+        name = ":".join(target.heads[0])
+        return f"{where} has no open pull request from {clean(name)}, and that is no branch; check the name."
+    if target.heads:
+        return f"The branch {clean(target.heads[0][1])} is not pushed to {where}; push it, or name a target."
+    if target.local_sha:
+        return f"The local commit {target.local_sha[:7]} is not pushed to {where}; push it, or name a target."
+    if target.ref:
+        return f"{where} has no branch, tag or commit {clean(target.ref)}; check the name, or push it."
+    return f"{where} has no branch {clean(target.branch or 'yet')}; check the name, or push it."

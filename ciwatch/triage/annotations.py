@@ -1,0 +1,63 @@
+"""Merges equal annotations across jobs and orders them for reading."""
+
+import re
+from collections import Counter, defaultdict
+
+from ciwatch.checks.groups import JobView
+from ciwatch.diagnose.endings import read_ending, says_little
+from ciwatch.model.runs import Annotation
+from ciwatch.model.snapshot import Snapshot
+from ciwatch.model.topics import ANNOTATIONS, CHANGED_FILES
+from ciwatch.model.values import Value
+from ciwatch.triage.board import Board
+
+_KEPT_OF_A_STEP = 10
+_LEVELS = {"failure": 0, "warning": 1}
+_DEPRECATION = re.compile(r"deprecat|will be (?:removed|retired)|end.of.life", re.IGNORECASE)
+
+
+class Merged(Value):
+    annotation: Annotation
+    job_views: tuple[JobView, ...]
+    count: int
+
+    @property
+    def is_deprecation(self) -> bool:
+        return self.annotation.level != "failure" and bool(_DEPRECATION.search(self.annotation.message))
+
+    @property
+    def is_told_by_a_cause(self) -> bool:
+        return says_little(self.annotation) or read_ending((self.annotation,)) is not None
+
+
+def may_be_cut(annotations: tuple[Annotation, ...]) -> bool:
+    levels = Counter(each.level for each in annotations)
+    return max(levels.values(), default=0) >= _KEPT_OF_A_STEP
+
+
+def in_changed_file(path: str | None, snapshot: Snapshot) -> bool:
+    return path in (snapshot.fetched.found(CHANGED_FILES, snapshot.subject.sha) or ())
+
+
+def reading_order(annotation: Annotation, snapshot: Snapshot) -> tuple[int, bool, bool, bool]:
+    touched = in_changed_file(annotation.path, snapshot)
+    return _LEVELS.get(annotation.level, 2), says_little(annotation), not touched, annotation.path is None
+
+
+def annotations_of(job_view: JobView, snapshot: Snapshot) -> list[Annotation]:
+    annotations = snapshot.fetched.found(ANNOTATIONS, job_view.ran.id) or ()
+    return sorted(dict.fromkeys(annotations), key=lambda each: reading_order(each, snapshot))
+
+
+def merge_annotations(board: Board) -> list[Merged]:
+    occurrences: dict[tuple[str, str, str | None, int | None], list[tuple[Annotation, JobView]]] = (
+        defaultdict(list)
+    )
+    for job_view in board.job_views():
+        for each in board.fetched.found(ANNOTATIONS, job_view.ran.id) or ():
+            occurrences[each.level, each.message, each.path, each.line].append((each, job_view))
+    merged = [
+        Merged(seen[0][0], tuple({job_view.key: job_view for _, job_view in seen}.values()), len(seen))
+        for seen in occurrences.values()
+    ]
+    return sorted(merged, key=lambda each: (reading_order(each.annotation, board.snapshot), -each.count))

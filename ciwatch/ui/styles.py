@@ -1,0 +1,134 @@
+"""Our theme, and the style that each role of text has in the current one."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from textual.app import App
+from textual.color import Color
+from textual.strip import Strip
+from textual.theme import Theme
+
+from ciwatch.model.text import drawable
+
+THEME = Theme(
+    name="ciwatch",
+    primary="#4493f8",
+    foreground="#e6edf3",
+    background="#0d1117",
+    surface="#161b22",
+    panel="#21262d",
+    success="#3fb950",
+    warning="#d29922",
+    error="#f85149",
+    variables={
+        "text-success": "#56c467",
+        "text-error": "#ff7b72",
+        "text-warning": "#e3b341",
+        "text-primary": "#79b8ff",
+    },
+)
+
+
+class Styles:
+    """Styles by role. Roles combine with spaces, as in "failed strong cursor"."""
+
+    def __init__(self, roles: dict[str, Style]) -> None:
+        self._roles = roles
+        self._styles: dict[str, Style] = {}
+
+    def style(self, role: str) -> Style:
+        if role not in self._styles:
+            self._styles[role] = Style.chain(*(self._roles[part] for part in ["", *role.split()]))
+        return self._styles[role]
+
+    def text(self, spans: Iterable[tuple[str, str]]) -> Text:
+        """For Textual's own widgets, which would read a plain string as markup and paint their own ground."""
+        styles = ((drawable(text), self.style(role)) for text, role in spans)
+        return Text.assemble(
+            *(
+                (text, Style(color=style.color, bold=style.bold, underline=style.underline))
+                for text, style in styles
+            )
+        )
+
+    def strip(self, spans: Iterable[tuple[str, str]], width: int, fill: str = "") -> Strip:
+        """Spans of (text, role) as one line of exactly `width` cells, on the `fill` role."""
+        segments = [
+            Segment(drawable(text), self.style(f"{fill} {role}" if fill else role)) for text, role in spans
+        ]
+        strip = Strip(segments)
+        if strip.cell_length > width > 0:
+            return Strip([*strip.crop(0, width - 1), Segment("…", self.style(f"{fill} muted"))], width)
+        return strip.adjust_cell_length(width, self.style(fill))
+
+
+def styles_of(app: App[Any]) -> Styles:
+    variables = app.theme_variables
+    names = (
+        "background",
+        "foreground",
+        "primary",
+        "text-primary",
+        "text-success",
+        "text-error",
+        "text-warning",
+    )
+    plain = app.no_color or app.current_theme.ansi
+    return _plain_look() if plain else _themed_look(*(variables[name] for name in names))
+
+
+@lru_cache(maxsize=4)
+def _themed_look(*colors: str) -> Styles:
+    background, foreground, primary, accent, success, error, warning = map(Color.parse, colors)
+
+    def ink(color: Color, strength: float = 1.0) -> Style:
+        return Style(color=background.blend(color, strength, alpha=1).rich_color)
+
+    def wash(color: Color, strength: float) -> Style:
+        return Style(bgcolor=background.blend(color, strength, alpha=1).rich_color)
+
+    has_contrast_to_spare = abs(foreground.brightness - background.brightness) > 0.6
+    return Styles(
+        {
+            "": ink(foreground) + wash(background, 1),
+            "strong": Style(bold=True),
+            "muted": ink(foreground, 0.68 if has_contrast_to_spare else 0.92),
+            "faint": ink(foreground, 0.3),
+            "accent": ink(accent),
+            "passed": ink(success, 0.85),
+            "failed": ink(error),
+            "running": ink(warning),
+            "warning": ink(warning),
+            "cursor": wash(primary, 0.32) + Style(bold=True),
+            "marked": wash(error, 0.18),
+            "bar": wash(foreground, 0.07),
+            "match": ink(background) + wash(warning, 1),
+            "underline": Style(underline=True),
+        }
+    )
+
+
+@lru_cache(maxsize=1)
+def _plain_look() -> Styles:
+    """The terminal's own colours, for ANSI themes and for NO_COLOR, where Textual then drops them."""
+    roles = {
+        "": "default on default",
+        "strong": "bold",
+        "muted": "none",
+        "faint": "dim",
+        "accent": "blue",
+        "passed": "green",
+        "failed": "red bold",
+        "running": "yellow",
+        "warning": "yellow",
+        "cursor": "reverse bold",
+        "marked": "bold",
+        "bar": "none",
+        "match": "reverse",
+        "underline": "underline",
+    }
+    return Styles({role: Style.parse(definition) for role, definition in roles.items()})

@@ -1,0 +1,58 @@
+"""Keeps the last whole snapshot of a target on disk, for the next start to show while it asks."""
+
+from typing import NamedTuple
+
+from ciwatch.github.session import Session
+from ciwatch.model.rules import Rules
+from ciwatch.model.runs import Job, Run
+from ciwatch.model.snapshot import Snapshot
+from ciwatch.model.subject import Subject
+from ciwatch.model.values import replace
+from ciwatch.target.parse import Target
+
+_WRITE_PAUSE = 60.0
+
+
+class _Seen(NamedTuple):
+    subject: Subject
+    runs: tuple[Run, ...]
+    checks: tuple[Job, ...]
+    rules: Rules | None
+    at: float
+
+
+def lasting_part(target: Target) -> Target:
+    """A local commit does not make it another pull request."""
+    return replace(target, local_sha=None, trusted=False)
+
+
+class SnapshotCache:
+    def __init__(self, session: Session, target: Target) -> None:
+        self._key = lasting_part(target)
+        self._unwritten: _Seen | None = None
+        # It is closed when the token changes, after which a snapshot may hold what either token read.
+        self._token_cache = session.token_cache
+        self._written_at = 0.0
+
+    def recall(self) -> Snapshot | None:
+        seen = self._token_cache.get(self._key, _Seen)
+        return seen and Snapshot(seen.subject, seen.runs, seen.checks, seen.rules, remembered_at=seen.at)
+
+    def forget(self) -> None:
+        """Delete what is remembered, and all else of its repository, since GitHub refuses the target."""
+        if remembered := self.recall():
+            self._token_cache.forget(remembered.subject.repository.full_name)
+
+    def note(self, snapshot: Snapshot) -> None:
+        if snapshot.checked_at and snapshot.is_worth_remembering:
+            subject = replace(snapshot.subject, remark="")
+            self._unwritten = _Seen(
+                subject, snapshot.runs, snapshot.checks, snapshot.rules, snapshot.checked_at
+            )
+            if snapshot.checked_at - self._written_at >= _WRITE_PAUSE:
+                self.write()
+
+    def write(self) -> None:
+        if self._unwritten:
+            self._token_cache.put(self._key, self._unwritten, self._unwritten.subject.repository.full_name)
+            self._written_at, self._unwritten = self._unwritten.at, None

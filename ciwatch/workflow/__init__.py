@@ -1,0 +1,1 @@
+"""Workflow files, their matrices and the graph of a run's jobs."""

@@ -1,0 +1,127 @@
+"""Reads names, `needs` and matrices from a workflow file, which anyone may have written."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from ciwatch.model.errors import UsageError
+from ciwatch.model.text import clean
+from ciwatch.model.values import replace
+from ciwatch.workflow.definitions import JobDefinition
+from ciwatch.workflow.expansion import Budget, expand
+from ciwatch.workflow.expressions import UndecidedError, Value, as_text, number_in
+
+_MAX_ALIASES = 100
+_MAX_DEPTH = 30
+_MAX_JOBS = 500
+_MAX_VALUES = 256
+_MAX_KEYS = 30
+_LONGEST_NAME = 300
+_WORDS: dict[str, Value] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+
+
+def parse_workflow(content: bytes) -> tuple[JobDefinition, ...]:
+    import yaml
+
+    try:
+        document = _build(yaml.parse(content, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
+    except (yaml.YAMLError, KeyError):
+        raise UsageError("The workflow file is not valid YAML.") from None
+    jobs = _mapping(_mapping(document).get("jobs"))
+    if len(jobs) > _MAX_JOBS:
+        raise UsageError("The workflow file has too many jobs.")
+    budget = Budget()
+    definitions = [
+        _definition(clean(key[:_LONGEST_NAME]), _mapping(job), budget) for key, job in jobs.items()
+    ]
+    # GitHub ignores case in `needs`.
+    keys = {each.key.casefold(): each.key for each in definitions}
+    return tuple(
+        replace(each, needs=tuple(keys.get(need.casefold(), need) for need in each.needs))
+        for each in definitions
+    )
+
+
+def _build(events: Iterable[Any]) -> Value:
+    """Scalars get GitHub's types, which are not PyYAML's: `no` is a word, and an unquoted 3.10 is 3.1.
+
+    Tags and merge keys mean nothing here. A few aliases can make the latter exponential.
+    """
+    import yaml
+
+    anchors: dict[str, Value] = {}
+    # Each open collection, with its items so far. A mapping's keys and values alternate.
+    opened: list[tuple[Any, list[Value]]] = [(None, [])]
+    aliases = 0
+    for event in events:
+        start, items = opened[-1]
+        value: Value
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event, []))
+        elif isinstance(event, yaml.AliasEvent):
+            aliases += 1
+            items.append(anchors[event.anchor or ""])
+        elif isinstance(event, yaml.ScalarEvent):
+            is_key = isinstance(start, yaml.MappingStartEvent) and len(items) % 2 == 0
+            value = event.value if event.style or is_key else _WORDS.get(event.value, _number(event.value))
+            items.append(value)
+            anchors[event.anchor or ""] = value
+        elif isinstance(event, yaml.CollectionEndEvent):
+            value = items
+            if isinstance(start, yaml.MappingStartEvent):
+                pairs = zip(items[::2], items[1::2], strict=True)
+                value = {key: own for key, own in pairs if isinstance(key, str)}
+            opened.pop()
+            opened[-1][1].append(value)
+            anchors[start.anchor or ""] = value
+        if aliases > _MAX_ALIASES or len(opened) > _MAX_DEPTH:
+            raise UsageError("The workflow file has too many aliases, or nests too deeply.")
+    return next(iter(opened[0][1]), None)
+
+
+def _number(text: str) -> float | str:
+    number = number_in(text) if len(text) <= _LONGEST_NAME else None
+    return text if number is None else number
+
+
+def _definition(key: str, job: dict[str, Any], budget: Budget) -> JobDefinition:
+    strategy, title = job.get("strategy"), job.get("name")
+    # A strategy that is an expression may hold any matrix.
+    matrix = strategy.get("matrix") if isinstance(strategy, dict) else strategy
+    name = clean(title[:_LONGEST_NAME]).strip() if isinstance(title, str) else ""
+    return JobDefinition(
+        key,
+        name or key,
+        _strings(job.get("needs")),
+        _declared_values(_mapping(matrix)),
+        expand(key, name, matrix, budget),
+        next(iter(_strings(job.get("uses"))), "").removeprefix("./"),
+    )
+
+
+def _declared_values(matrix: dict[str, Any]) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    keys = [name for name in matrix if name not in ("include", "exclude")]
+    values = {name: list(_strings(matrix[name])) for name in keys[:_MAX_KEYS]}
+    includes = matrix.get("include")
+    for entry in includes[:_MAX_VALUES] if isinstance(includes, list) else ():
+        for name, value in islice(_mapping(entry).items(), _MAX_KEYS):
+            values.setdefault(name, []).extend(_strings([value]))
+    return tuple((clean(name[:_LONGEST_NAME]), tuple(dict.fromkeys(each))) for name, each in values.items())
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _strings(value: Value) -> tuple[str, ...]:
+    """The literal scalars."""
+    texts = []
+    for item in value[:_MAX_VALUES] if isinstance(value, list) else [value]:
+        with suppress(UndecidedError):
+            texts += [] if item is None else [clean(as_text(item))]
+    return tuple(texts)

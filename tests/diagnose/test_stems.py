@@ -1,0 +1,37 @@
+import subprocess
+import sys
+
+import pytest
+
+from ciwatch.diagnose.stems import blocks_with
+from tests.support.logs import open_log
+
+LINES = 50_000
+
+
+@pytest.mark.parametrize(
+    ("start", "stop"), [(0, LINES), (19_999, 20_001), (20_001, 45_000), (30_000, 39_000), (7, 7)]
+)
+def test_only_blocks_with_a_stem_are_given_and_each_once(tmp_path, start, stop):
+    said = {3: "FAIL", 19_999: "FAIL", 20_000: "FAIL", 33_000: "error", 41_000: "FAIL"}
+    content = "".join(f"{said.get(number, 'a line of harmless chatter')}\n" for number in range(LINES))
+    with open_log(tmp_path, content) as log:
+        for stem in (b"AIL", b"rror"):
+            expected = [(first, block) for first, block in log.blocks(start, stop) if stem in block]
+            assert list(blocks_with(log, [stem], start, stop)) == expected
+
+
+def test_importing_compiles_no_expression():
+    script = """
+import re, sys
+real, callers = re.compile, []
+def counting(*arguments, **options):
+    callers.append(sys._getframe(1).f_globals["__name__"])
+    return real(*arguments, **options)
+re.compile = counting
+import ciwatch.diagnose.changes, ciwatch.diagnose.excerpt, ciwatch.diagnose.infrastructure
+import ciwatch.diagnose.reports
+print(sorted({name for name in callers if name.startswith("ciwatch.diagnose")}))
+"""
+    done = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True)
+    assert done.stdout.strip() == "[]"
