@@ -6,7 +6,6 @@ from enum import IntEnum, auto
 from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.line import CLIP_MARK, parse_line
 from ciwatch.model.changes import RUNNER_IMAGE, Change
@@ -75,12 +74,12 @@ _FORMS = (
     _Form(_Sort.JULIA, r"\[[0-9a-f]{8}\] ", rf"(?:\+ )?{_NAME} (?=v){_VERSION}"),
     _Form(_Sort.SYSTEM, r"Setting up ", rf"{_NAME}(?::\w+)? \({_VERSION}\) \.\.\."),
 )
-_PATTERNS = [(form, regex(f"(?:{form.start}){form.rest}")) for form in _FORMS]
+_PATTERNS = [(form, re.compile(f"(?:{form.start}){form.rest}")) for form in _FORMS]
 _PIP = "Successfully installed "
-_PIP_ITEM = regex(rf"(?P<name>[\w.-]{{1,200}})-{_VERSION}")
-_ACTION = regex(r"Download action repository '([^'@]{1,200})@([^']{1,200})' \(SHA:([0-9a-f]{7,64})\)")
-_PACKAGED_ACTION = regex(r"Download immutable action package '([^'@]{1,200})@([^']{1,200})'")
-_PACKAGED_COMMIT = regex(r"Source commit SHA: ([0-9a-f]{7,64})")
+_PIP_ITEM = re.compile(rf"(?P<name>[\w.-]{{1,200}})-{_VERSION}")
+_ACTION = re.compile(r"Download action repository '([^'@]{1,200})@([^']{1,200})' \(SHA:([0-9a-f]{7,64})\)")
+_PACKAGED_ACTION = re.compile(r"Download immutable action package '([^'@]{1,200})@([^']{1,200})'")
+_PACKAGED_COMMIT = re.compile(r"Source commit SHA: ([0-9a-f]{7,64})")
 _WRAPPER = r" |#\d+ [\d.]+ |\[INFO\]"
 # One pass over the raw bytes finds the few lines that are worth parsing.
 _STARTS = "|".join(
@@ -88,8 +87,8 @@ _STARTS = "|".join(
         [*(form.start for form in _FORMS), _PIP, "Download (?:immutable )?action ", "Source commit SHA"]
     )
 )
-_COLOUR = regex(rb"\x1b\[[\d;]{0,64}m")
-_CANDIDATE = regex(rf"\n(?:\S{{19,32}}Z )?+(?:{_WRAPPER}|##\[group\])*+((?:{_STARTS}).*)".encode())
+_COLOUR = re.compile(rb"\x1b\[[\d;]{0,64}m")
+_CANDIDATE = re.compile(rf"\n(?:\S{{19,32}}Z )?+(?:{_WRAPPER}|##\[group\])*+((?:{_STARTS}).*)".encode())
 _IMAGE_NAME = ("Image: ", "Environment: ")
 _IMAGE_VERSION = ("Version: ", "Image Version: ")
 

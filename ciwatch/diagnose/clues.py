@@ -1,5 +1,6 @@
 """Ranks the lines of a failed step by what they say and by where they stand."""
 
+import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +8,6 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ciwatch.diagnose.locations import is_library
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.rules import AFTERMATH, ALL_PASSED, GRADLE_HEADING, Kind, Rule
 from ciwatch.diagnose.scorer import Reading, Scorer
 from ciwatch.diagnose.window import EXIT_LINE, StepLine
@@ -21,8 +21,8 @@ _END_HALF_DISTANCE = 25
 # Lines of one rule with gaps no longer than this are one report, in which the first matters most.
 _REPORT_GAP = 60
 _TEST_REACH = 40
-_UNSHAPELY = regex(r"[\d ]+")
-_WARNINGS_ARE_FATAL = regex(
+_UNSHAPELY = re.compile(r"[\d ]+")
+_WARNINGS_ARE_FATAL = re.compile(
     r"(?i)warnings? (?:being )?treated as errors?|warnings found and -Werror|too many warnings"
 )
 # Killed, aborted or a segmentation fault: the one case in which the exit code is the news.
@@ -30,7 +30,7 @@ _SIGNAL_EXITS = frozenset({"124", "132", "134", "137", "139", "143"})
 KILLED = Rule(Kind.SUMMARY, 4, EXIT_LINE.pattern)
 _EXITED = Rule(Kind.NOISE, 0, EXIT_LINE.pattern)
 _FAILED_TEST = Rule(Kind.TEST, 9, "a test that its runner reported", after=1)
-_HUNK = regex(r"@@ -\d+(?:,(\d{1,6}))? \+\d+(?:,(\d{1,6}))? @@")
+_HUNK = re.compile(r"@@ -\d+(?:,(\d{1,6}))? \+\d+(?:,(\d{1,6}))? @@")
 _IN_DIFF = Rule(Kind.DETAIL, 0, "a line that a diff quotes")
 _LAST_WORDS_REACH = 3
 _KNOWN_FACTOR = 0.1

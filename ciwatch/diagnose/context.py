@@ -1,11 +1,11 @@
 """Finds what belongs with a clue: the rest of its message, its test, its place and its values."""
 
+import re
 from collections import Counter
 from itertools import pairwise, takewhile
 
 from ciwatch.diagnose.clues import STRONG, ScoredLine
 from ciwatch.diagnose.locations import is_library
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.rules import ALL_PASSED, CAUSES, DIFF_HEADER, EXPLAINING, PASSED, SOURCE, Kind, Rule
 from ciwatch.diagnose.signature import is_generic
 from ciwatch.logs.line import Marker
@@ -16,21 +16,23 @@ _MAX_DETAILS = 4
 _FRAME_WEIGHT = 4
 _FILE_ABOVE = 200
 _MAX_NAME_LINES = 6
-_HAS_WORD = regex(r"\w")
-_FILE_ALONE = regex(r"\S+\.\w+")
-_TABLE_ROW = regex(r"\d+:\d+ ")
-_UNFINISHED = regex(r":$| at \S+:\d+(?: \(\w+\):)?$|Failure/Error: ")
-_GOAL = regex(r"^Failed to execute goal (?:.* )?on project \S+: (?=\S)")
-_PREAMBLE = regex(r"\* What went wrong:|Execution failed for task |Error Message:$|Caused by:$|Problem \d+$")
-_FRAMED = regex(r"[-=*#!~_━─⎯]{3,}.*[-=*#!~_━─⎯]{3,}$")
-_INSTRUCTION = regex(
+_HAS_WORD = re.compile(r"\w")
+_FILE_ALONE = re.compile(r"\S+\.\w+")
+_TABLE_ROW = re.compile(r"\d+:\d+ ")
+_UNFINISHED = re.compile(r":$| at \S+:\d+(?: \(\w+\):)?$|Failure/Error: ")
+_GOAL = re.compile(r"^Failed to execute goal (?:.* )?on project \S+: (?=\S)")
+_PREAMBLE = re.compile(
+    r"\* What went wrong:|Execution failed for task |Error Message:$|Caused by:$|Problem \d+$"
+)
+_FRAMED = re.compile(r"[-=*#!~_━─⎯]{3,}.*[-=*#!~_━─⎯]{3,}$")
+_INSTRUCTION = re.compile(
     r"(?i)\W*(?:error\W+)?(?:please|(?:re-?)?run|try|see|use|consider|make sure|hint:|help:|did you|if you"
     r"|you (?:can|may|might|should|need)|to (?:fix|resolve|update|reproduce|see)|for more|fix),? (?!fail)"
 )
-_VERDICT_ALONE = regex(r"(?i)\W*(?:[a-z]+ ){1,2}(?:failed|failure)\W*")
-_EXIT_STATUS = regex(r"exit (?:status|code):? \d+$")
-_MARKED_SOURCE = regex(r"(?:^| )> +\d+ \| ")
-_NUMBERED = regex(r"\d+: ")
+_VERDICT_ALONE = re.compile(r"(?i)\W*(?:[a-z]+ ){1,2}(?:failed|failure)\W*")
+_EXIT_STATUS = re.compile(r"exit (?:status|code):? \d+$")
+_MARKED_SOURCE = re.compile(r"(?:^| )> +\d+ \| ")
+_NUMBERED = re.compile(r"\d+: ")
 _STATEMENT_REACH = 3
 _TRACE_LINES = 2000
 _DIFF_LINES = 2000

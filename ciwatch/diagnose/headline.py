@@ -5,7 +5,6 @@ import re
 from ciwatch.diagnose import context
 from ciwatch.diagnose.clues import STRONG, ScoredLine
 from ciwatch.diagnose.locations import locations_in
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.rules import ANYWHERE, DIFF_HEADER, RULES, VALUE, Kind
 from ciwatch.model.excerpt import MAX_LINE_LENGTH
 from ciwatch.model.text import shorten
@@ -15,17 +14,19 @@ _VALUE_CHARACTERS = 70
 _VALUE_LINES = 6
 _MAX_VALUES = 2
 _DIFF_LINES = 16
-_RULER = regex(r"([-_=.─━⎯*+])\1{5,}")
-_DIRECTORIES = regex(r"(?<![^\s'\"(\[])(?:[A-Za-z]:|\.\.)?(?:[/\\][\w.@+-]+){3,}(?=[/\\])")
-_PACKAGE = regex(r"(?<![\w./])(?:[a-z]\w*\.){3,}(?=[A-Z]\w*(?:Error|Exception))")
-_PART_START = regex(r"(?<=[./:# _])\w")
-_CAUSE_START = regex(r"^(?:Caused by: |\d+: )?")
-_WORKSPACE = regex(r"(?:file://)?(?:/(?:home|Users)/runner/work|/__w|[A-Z]:[/\\]a)[/\\]([\w.-]+)[/\\]\1[/\\]")
-_CHANGE = regex(r"[-+](?![-+]{2} ).*\w")
-_LEGEND = regex(r"[-+] (?:Expected|Received|Snapshot)(?: +[-+] \d+)?$")
-_DECORATION = regex(r"^\d+\.\d+\) | -> \[Help \d\]$")
-_BARE_EXCEPTION = regex(r"[\w.$]+(?:Error|Exception)")
-_ROOT_PHRASE = regex(
+_RULER = re.compile(r"([-_=.─━⎯*+])\1{5,}")
+_DIRECTORIES = re.compile(r"(?<![^\s'\"(\[])(?:[A-Za-z]:|\.\.)?(?:[/\\][\w.@+-]+){3,}(?=[/\\])")
+_PACKAGE = re.compile(r"(?<![\w./])(?:[a-z]\w*\.){3,}(?=[A-Z]\w*(?:Error|Exception))")
+_PART_START = re.compile(r"(?<=[./:# _])\w")
+_CAUSE_START = re.compile(r"^(?:Caused by: |\d+: )?")
+_WORKSPACE = re.compile(
+    r"(?:file://)?(?:/(?:home|Users)/runner/work|/__w|[A-Z]:[/\\]a)[/\\]([\w.-]+)[/\\]\1[/\\]"
+)
+_CHANGE = re.compile(r"[-+](?![-+]{2} ).*\w")
+_LEGEND = re.compile(r"[-+] (?:Expected|Received|Snapshot)(?: +[-+] \d+)?$")
+_DECORATION = re.compile(r"^\d+\.\d+\) | -> \[Help \d\]$")
+_BARE_EXCEPTION = re.compile(r"[\w.$]+(?:Error|Exception)")
+_ROOT_PHRASE = re.compile(
     "|".join(
         rule.pattern.removeprefix(ANYWHERE)
         for rules in RULES.values()

@@ -6,7 +6,6 @@ A false excuse gets a regression merged, so every doubt gives no reason at all.
 import re
 from collections.abc import Iterable
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.rules import INSTALLERS, RULES, Kind
 from ciwatch.diagnose.scorer import default_scorer
 from ciwatch.model.excerpt import Excerpt
@@ -14,7 +13,7 @@ from ciwatch.model.excerpt import Excerpt
 _DISK_FULL = "the runner's disk was full"
 # The runner's own words. They are matched from the start, since a test may quote them.
 _RUNNER = [
-    (regex(pattern), reason)
+    (re.compile(pattern), reason)
     for pattern, reason in [
         (r"The (?:hosted|self-hosted) runner\b.{0,200} lost communication with", "the runner was lost"),
         (r"The hosted runner encountered an error while running your job", "the runner was lost"),
@@ -28,14 +27,14 @@ _RUNNER = [
     ]
 ]
 _LOW_DISK = "You are running out of disk space"
-_NO_SPACE = regex(r"(?i)no space left on device|not enough space on the disk")
+_NO_SPACE = re.compile(r"(?i)no space left on device|not enough space on the disk")
 # These are small whatever the disk holds.
-_NOT_THE_DISK = regex(r"(?i)/dev/(?:full|shm)|inotify|watch|shared memory")
-_ASSERTION = regex(r"(?i)\bassert|\bexpect(?:ed|s)?\b|\bwant(?:ed)?\b|\bmock|\bsimulat|\binjected\b")
-_CANCELLED = regex(r"The operation was cancell?ed")
+_NOT_THE_DISK = re.compile(r"(?i)/dev/(?:full|shm)|inotify|watch|shared memory")
+_ASSERTION = re.compile(r"(?i)\bassert|\bexpect(?:ed|s)?\b|\bwant(?:ed)?\b|\bmock|\bsimulat|\binjected\b")
+_CANCELLED = re.compile(r"The operation was cancell?ed")
 
 # How package managers say that a download failed.
-_INSTALLER = regex(
+_INSTALLER = re.compile(
     r"^npm (?:ERR!|error) (?:\d{3} .* - GET|(?:network |FetchError: )?request to) http"
     r"|ERR_PNPM_(?:META_)?FETCH|^error (?:An unexpected error occurred: |Error: )?\"?https?:|YN0035: "
     r"|ERROR: (?:Could not install packages due to an|HTTP error \d+ while getting)|pip\._vendor\."
@@ -45,21 +44,21 @@ _INSTALLER = regex(
     r"|(?:from (?:HEAD|GET) request to|failed to do request:|response from daemon: (?:Get|Head)) .*/v2/"
     r"|toomanyrequests: |response from daemon: received unexpected HTTP status"
 )
-_GIT = regex(r"fatal: unable to access '|^ssh: ")
-_ACTION = regex(r"Failed to (?:download action|resolve action download info)")
-_DOWNLOADER = regex(r"^(?:curl: \(\d+\)|wget: )")
+_GIT = re.compile(r"fatal: unable to access '|^ssh: ")
+_ACTION = re.compile(r"Failed to (?:download action|resolve action download info)")
+_DOWNLOADER = re.compile(r"^(?:curl: \(\d+\)|wget: )")
 # A request for anything else may be a check of the project's own deployment.
-_ARCHIVE = regex(r"\.(?:t?gz|xz|bz2|zst|zip|deb|rpm|whl|jar|msi|exe|sh)$")
-_DOWNLOAD_COMMAND = regex(r"\b(?:curl|wget) ")
+_ARCHIVE = re.compile(r"\.(?:t?gz|xz|bz2|zst|zip|deb|rpm|whl|jar|msi|exe|sh)$")
+_DOWNLOAD_COMMAND = re.compile(r"\b(?:curl|wget) ")
 _NO_VERSION = "(from versions: none)"
 
-_STATUS = regex(
+_STATUS = re.compile(
     r"(?i)\b(?:error|status(?: code)?|got|HTTP(?:/[\d.]+)?|too many|success)"
     r"[ :(]{1,3}(50[0234]|429)\b(?!\.\d)"
     r"|\b(50[0234]|429)\W{1,3}(?:Internal Server|Bad Gateway|Service [\w ]{0,12}Unavail|Gateway T|Too Many)"
 )
 _TROUBLES = [
-    (regex(pattern, re.IGNORECASE), reason)
+    (re.compile(pattern, re.IGNORECASE), reason)
     for pattern, reason in [
         (r"toomanyrequests", "limited its rate"),
         (r"ECONNRESET|connection (?:was )?reset|socket hang up", "dropped the connection"),
@@ -68,16 +67,20 @@ _TROUBLES = [
     ]
 ]
 # A misspelt host or a wrong port gives these too, so they count only for GitHub's own hosts.
-_NOT_THERE = regex(r"(?i)ENOTFOUND|resolve host|no such host|service not known|connection refused")
-_GITHUB = regex(r"(?:(?:api|codeload)\.)?github\.com|(?:raw|objects|release-assets)\.githubusercontent\.com")
-_REFUSED = regex(r"(?i)\bE?40[134]\b(?![./-]\w)|unauthori[sz]ed|forbidden|authenticat|certificate")
-_URL = regex(r"https?://(?:[^\s/@]{1,200}@)?(\[[\w:]+\]|[\w.${}-]+)(?::\d+)?([^\s'\"`)]*)")
-_NAMED_HOST = regex(r"(?:host='|resolve host(?:name)?:? |ENOTFOUND |EAI_AGAIN |connect to host )([\w.-]+)")
+_NOT_THERE = re.compile(r"(?i)ENOTFOUND|resolve host|no such host|service not known|connection refused")
+_GITHUB = re.compile(
+    r"(?:(?:api|codeload)\.)?github\.com|(?:raw|objects|release-assets)\.githubusercontent\.com"
+)
+_REFUSED = re.compile(r"(?i)\bE?40[134]\b(?![./-]\w)|unauthori[sz]ed|forbidden|authenticat|certificate")
+_URL = re.compile(r"https?://(?:[^\s/@]{1,200}@)?(\[[\w:]+\]|[\w.${}-]+)(?::\d+)?([^\s'\"`)]*)")
+_NAMED_HOST = re.compile(
+    r"(?:host='|resolve host(?:name)?:? |ENOTFOUND |EAI_AGAIN |connect to host )([\w.-]+)"
+)
 # An address, a name without a dot such as a service container's, a private name, or a variable.
-_OWN_HOST = regex(r"[\d.]+|[^.]+|.*\$.*|.*\.(?:localhost|local|localdomain|internal|test|svc|lan)")
-_LOOPBACK = regex(r"localhost|\b127\.0\.0\.1|\b0\.0\.0\.0|\[::1\]")
+_OWN_HOST = re.compile(r"[\d.]+|[^.]+|.*\$.*|.*\.(?:localhost|local|localdomain|internal|test|svc|lan)")
+_LOOPBACK = re.compile(r"localhost|\b127\.0\.0\.1|\b0\.0\.0\.0|\[::1\]")
 # What tools go on to say about a download that failed.
-_ECHO = regex(
+_ECHO = re.compile(
     r"network\b|(?:gzip|tar|xz): |body:$|\[notice\]|ERROR: No matching distribution|Total time: "
     r"|E: (?:The repository|Unable to fetch|Some index files)|(?:> )?Could not (?:resolve|get resource)"
     r"|fatal: Could not read from remote|Please make sure you have the correct access|and the repository"

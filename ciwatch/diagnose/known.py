@@ -1,10 +1,10 @@
 """Remembers which lines a log has, whatever their times, numbers and ids."""
 
+import re
 from array import array
 from bisect import bisect_left
 from zlib import crc32
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.line import MAX_LINE_CHARACTERS, parse_line
 from ciwatch.logs.scanning import yield_or_cancel
@@ -16,18 +16,20 @@ _BUCKETS = 256
 # The expressions see every digit as 0, so each starts with a literal that the engine can skip to.
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _STAMP = b"\n0000-00-00T00:00:00.0000000Z "
-_COLOUR = regex(rb"\x1b\[[0;:]{0,64}[mK]")
-_SPELLED_COLOUR = regex(rb"\^\[\[[0;]{0,64}[mK]")
-_MARKER = regex(rb"\n(?:##\[(?:group|endgroup|error|warning|notice|debug|command|section)\]|\[command\])")
+_COLOUR = re.compile(rb"\x1b\[[0;:]{0,64}[mK]")
+_SPELLED_COLOUR = re.compile(rb"\^\[\[[0;]{0,64}[mK]")
+_MARKER = re.compile(
+    rb"\n(?:##\[(?:group|endgroup|error|warning|notice|debug|command|section)\]|\[command\])"
+)
 # What only `parse_line` reads rightly: another form of stamp, or an action's marker.
 _ODD_STARTS = ("0000-00-00T", "##[start-action ", "##[end-action ")
-_TEMPORARY = regex(rb"tmp(?:[\w.-]{6,}|/[\w.-]+)")
-_DATE = regex(
+_TEMPORARY = re.compile(rb"tmp(?:[\w.-]{6,}|/[\w.-]+)")
+_DATE = re.compile(
     rb"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? (?:0+ )?(?:Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec)\b"
 )
-_NUMBER = regex(rb"0[0a-f.,:-]*+(?: ?(?:[mnu]?s|\xc2\xb5s|m|min|h|[kKMG]?i?B(?:/s)?)\b)?")
+_NUMBER = re.compile(rb"0[0a-f.,:-]*+(?: ?(?:[mnu]?s|\xc2\xb5s|m|min|h|[kKMG]?i?B(?:/s)?)\b)?")
 # Applied to the text reversed, for the letters that an id starts with.
-_ID_START = regex(rb"0[a-f][a-f-]*")
+_ID_START = re.compile(rb"0[a-f][a-f-]*")
 # Such a line is not clipped even if it is all tabs.
 _SHORT_LINE = MAX_LINE_CHARACTERS // 4
 _IGNORED = b"0 \t"

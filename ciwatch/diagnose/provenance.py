@@ -2,15 +2,14 @@
 
 import re
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.logs.file import LogFile
 from ciwatch.model.excerpt import Merge
 from ciwatch.model.text import clean
 
 # The checkout comes near the start, and uploads near the end.
 _LINES_SEARCHED = 20_000
-_MERGE = regex(rb"HEAD is now at ([0-9a-f]{7,64}) Merge ([0-9a-f]{40,64}) into ([0-9a-f]{40,64})")
-_UPLOAD = regex(rb"Artifact ([^\n]{1,300}?) has been successfully uploaded!")
+_MERGE = re.compile(rb"HEAD is now at ([0-9a-f]{7,64}) Merge ([0-9a-f]{40,64}) into ([0-9a-f]{40,64})")
+_UPLOAD = re.compile(rb"Artifact ([^\n]{1,300}?) has been successfully uploaded!")
 
 
 def merge_in(log: LogFile) -> Merge | None:

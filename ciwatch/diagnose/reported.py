@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from ciwatch.diagnose import context
 from ciwatch.diagnose.clues import ScoredLine
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.rules import EXPLAINING, Kind
 from ciwatch.diagnose.signature import is_generic, short_name
 from ciwatch.model.failed_tests import FailedTest, Outcome
@@ -25,9 +24,9 @@ _MAX_MESSAGES = 200
 _FLAKY_REPORT_LINES = 40
 _FLAKY_FACTOR = 0.2
 _MAX_VERDICTS = 2
-_NUMBERS = regex(r"\d+")
-_VERDICT = regex(r"FAIL|ERROR|[Ff]ail")
-_LAST_PART = regex(r"::| [>›] |#|\.(?=[A-Za-z_]\w*(?:$|[(\[]))")
+_NUMBERS = re.compile(r"\d+")
+_VERDICT = re.compile(r"FAIL|ERROR|[Ff]ail")
+_LAST_PART = re.compile(r"::| [>›] |#|\.(?=[A-Za-z_]\w*(?:$|[(\[]))")
 
 
 class Reported(NamedTuple):

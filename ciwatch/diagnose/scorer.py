@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.rules import AFTERMATH, ANYWHERE, NPM_FIELD, RULES, Kind, Rule
 
 # What wrappers put before a tool's own line: BuildKit, Compose, task runners, Maven, Ant, npm, clocks.
-_WRAPPER = regex(
+_WRAPPER = re.compile(
     r"\s*(?:#\d+ (?:\d+\.\d+ )?|\d+\.\d{2,3} (?=\D)|[\w.-]+[-_]\d+ +\| |\d+>|\d+: (?=\S*[\[/])"
     r"|(?![A-Z][a-z]+ )[@\w/.-]+[:# ](?:build|test|lint)[\w:-]*:(?: |$))?"
     r"(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*Z?\]? )?\s*"
@@ -17,9 +16,9 @@ _WRAPPER = regex(
     r"|(?P<quiet>\[(?:INFO|info|DEBUG)\])|(?P<warning>\[WARN(?:ING)?\])"
     r"|\[(?:javac|junit|java|exec|ant:\w+)\])?\s*"
 )
-_WORD = regex(r"[A-Z]?[a-z']+|[A-Z]+|[✗✘✖❌]")
+_WORD = re.compile(r"[A-Z]?[a-z']+|[A-Z]+|[✗✘✖❌]")
 # Paths, flags and addresses hold words such as "error" without meaning them.
-_NAME = regex(r"(?<!\S)(?:-\S+|\S*[/\\_]\S*)")
+_NAME = re.compile(r"(?<!\S)(?:-\S+|\S*[/\\_]\S*)")
 _VOCABULARY = {
     word: weight
     for weight, words in {
@@ -33,13 +32,13 @@ _VOCABULARY = {
     }.items()
     for word in words.split()
 }
-_OUTDATED = regex(r"(?i)out.of.(?:date|sync)|not up.to.date")
-_HARMLESS = regex(
+_OUTDATED = re.compile(r"(?i)out.of.(?:date|sync)|not up.to.date")
+_HARMLESS = re.compile(
     r"\b(?:0|no|without) (?:errors?|fail\w+|problems|issues)|(?:errors?|fail\w+)\W{1,3}0\b|\bretrying\b"
     r"|\bignor(?:ed|ing)\b|deprecat|\bsuccessfully\b|\bpassed$|^\W*(?:\S+ ){0,2}\[?(?:debug|info|trace)\b"
 )
-_WARNING = regex(r"(?:^|[\s\[:])(?:warn|warning|note)[:\]\s]|[a-z]warning: ")
-_PLACE = regex(r"\w\.[A-Za-z]{1,5}[:(]\d")
+_WARNING = re.compile(r"(?:^|[\s\[:])(?:warn|warning|note)[:\]\s]|[a-z]warning: ")
+_PLACE = re.compile(r"\w\.[A-Za-z]{1,5}[:(]\d")
 _MAX_GENERAL_WEIGHT = 6.0
 
 

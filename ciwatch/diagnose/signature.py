@@ -3,8 +3,9 @@
 import re
 from functools import lru_cache
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.model.text import clean
+
+# Every start imports this module, so its expressions are left for `re` to compile when first used.
 
 _MAX_LINES = 12
 _MAX_LINE_LENGTH = 400
@@ -12,31 +13,28 @@ _MAX_LINE_LENGTH = 400
 # Applied in order, to lower-case text with forward slashes.
 _PATH = r"(?<![\w./@+~-])(?:[a-z]:)?[\w./@+~-]*"
 _VOLATILE = [
-    (regex(pattern), replacement)
-    for pattern, replacement in [
-        (r"[‘’“”`\"]", "'"),
-        (r"\b\d{4}[-/]\d\d[-/]\d\d(?:[t ]\d\d:\d\d[\d:.,]*z?)?|\b\d\d:\d\d:\d\d[\d.,]*", " "),
-        (r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-f]{5,}|@[0-9a-f]{5,8}\b", "#"),
-        (r"\b(?=[a-f]{0,64}\d)[0-9a-f]{7,64}\b|\b\d{5,}\b|\btmp[\w.-]{6,}", "#"),
-        (r"[(\[]?\b\d+(?:[.,]\d+)? ?(?:[nµum]?s|sec(?:ond)?s?|m|min(?:ute)?s?|[kmg]i?b)\b[)\]]?", " "),
-        (r"\[ *\d+%\]|\[gw\d+\]|\[(?:win)?err(?:no|or) -?\d+\]|\(os error \d+\)|==\d+==", " "),
-        # Shells and linkers begin with their own name and position.
-        (r"^\S+: (?:line )?\d+: |^.*(?=undefined reference to)|^\d+:\d+ ", ""),
-        (r"\b(?:pid|line|port)[ =:]*[\d#]+|(?<=localhost):[\d#]+", " "),
-        (r"(?<!\S)[\d#]+ (?=killed|segmentation fault|aborted)", ""),
-        (r"\bthread '[^']*'(?: \(\S+\))? panicked at", "panicked"),
-        (r"\bhttps?://([\w.-]+)\S*", r"\1"),
-        # A place in a source file goes whole. Of any other path the last name stays: it may be the news.
-        (_PATH + r"\.[a-z]\w{0,9}(?::\[?\d[\d:,]*\]?|\(\d[\d,]*\)):?", " "),
-        (_PATH + "/", ""),
-        (r"(?<![\d.])v?\d+\.\d+\.\d[\w.+-]*(?::\d+)?|(?<=python) ?\d[\d.]*|\.exe\b", ""),
-        (r"^[ :>-]*(?:\d+\) |e {2,}|(?:fatal )?error:? )+", ""),
-        # pytest names the exception only when the explanation has several lines.
-        (r"^assertionerror: (?=assert )", ""),
-    ]
+    (r"[‘’“”`\"]", "'"),
+    (r"\b\d{4}[-/]\d\d[-/]\d\d(?:[t ]\d\d:\d\d[\d:.,]*z?)?|\b\d\d:\d\d:\d\d[\d.,]*", " "),
+    (r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-f]{5,}|@[0-9a-f]{5,8}\b", "#"),
+    (r"\b(?=[a-f]{0,64}\d)[0-9a-f]{7,64}\b|\b\d{5,}\b|\btmp[\w.-]{6,}", "#"),
+    (r"[(\[]?\b\d+(?:[.,]\d+)? ?(?:[nµum]?s|sec(?:ond)?s?|m|min(?:ute)?s?|[kmg]i?b)\b[)\]]?", " "),
+    (r"\[ *\d+%\]|\[gw\d+\]|\[(?:win)?err(?:no|or) -?\d+\]|\(os error \d+\)|==\d+==", " "),
+    # Shells and linkers begin with their own name and position.
+    (r"^\S+: (?:line )?\d+: |^.*(?=undefined reference to)|^\d+:\d+ ", ""),
+    (r"\b(?:pid|line|port)[ =:]*[\d#]+|(?<=localhost):[\d#]+", " "),
+    (r"(?<!\S)[\d#]+ (?=killed|segmentation fault|aborted)", ""),
+    (r"\bthread '[^']*'(?: \(\S+\))? panicked at", "panicked"),
+    (r"\bhttps?://([\w.-]+)\S*", r"\1"),
+    # A place in a source file goes whole. Of any other path the last name stays: it may be the news.
+    (_PATH + r"\.[a-z]\w{0,9}(?::\[?\d[\d:,]*\]?|\(\d[\d,]*\)):?", " "),
+    (_PATH + "/", ""),
+    (r"(?<![\d.])v?\d+\.\d+\.\d[\w.+-]*(?::\d+)?|(?<=python) ?\d[\d.]*|\.exe\b", ""),
+    (r"^[ :>-]*(?:\d+\) |e {2,}|(?:fatal )?error:? )+", ""),
+    # pytest names the exception only when the explanation has several lines.
+    (r"^assertionerror: (?=assert )", ""),
 ]
 # What differs between two runs of one job on one system. Sizes, versions, paths and addresses are news there.
-_OF_ONE_RUN = regex(
+_OF_ONE_RUN = (
     r"\b\d{4}[-/]\d\d[-/]\d\d(?:[t ]\d\d:\d\d[\d:.,]*z?)?|\b\d\d:\d\d:\d\d[\d.,]*"
     r"|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-f]{5,}|@[0-9a-f]{5,8}\b"
     r"|\b(?=[a-f]{0,64}\d)(?=\d{0,64}[a-f])[0-9a-f]{7,64}\b|(?<![\d.])\d{9,}\b"
@@ -47,18 +45,18 @@ _OF_ONE_RUN = regex(
     r"|(?:\b\d{1,3}(?:\.\d{1,3}){3}|localhost|\[[:0-9a-f]+\])(?::\d+|', \d+)?"
     r"|(?<=[a-z])(?::\[?\d[\d:,]*\]?|\(\d+,\d+\))"
 )
-_EXIT = regex(
+_EXIT = (
     r"\b(?:exit(?:ed|ing)?|return(?:ed)?)(?: with)?(?: non-?zero)?(?: exit)? ?(?:code|status|value)"
     r"|\bexited (?:with |\()\d"
 )
-_COMPARISON = regex(r"\S (?:[=!]==?|[<>]=?) \S")
-_TOOL_GAVE_UP = regex(
+_COMPARISON = r"\S (?:[=!]==?|[<>]=?) \S"
+_TOOL_GAVE_UP = (
     r"^\W*(?:g?make|mingw32-make)(?:\[\d+\])?: \*\*\* .*error \d+|^\W*ninja: build stopped|elifecycle"
     r"|^\W*the (?:process|command) .* failed|^\W*(?:error: )?command (?:failed|exited)"
     r"|^\W*(?:error\W+)?(?:too many retries|final attempt failed|lifecycle script \S+ failed)"
 )
-_OWNER = regex(r"\S+\.[a-z]{1,4}(?:::| [>›] )(?=.)|(?:[a-z][\w.~/-]*?\.(?=Test[^.]*(?:/|$)))")
-_WORD = regex(r"[^\W\d_]{2,}")
+_OWNER = r"\S+\.[a-z]{1,4}(?:::| [>›] )(?=.)|(?:[a-z][\w.~/-]*?\.(?=Test[^.]*(?:/|$)))"
+_WORD = r"[^\W\d_]{2,}"
 # Text made only of these says that something failed, and not what.
 _EMPTY_WORDS = frozenset(
     """
@@ -74,7 +72,7 @@ _EMPTY_WORDS = frozenset(
     warning warnings was went were what with workflow wrong xfailed xpassed zero
     """.split()  # noqa: SIM905
 )
-_GATE = regex(
+_GATE = (
     r"\bneeds\.[\w*-]+\.result|tojson\(needs\)|\balls-green\b"
     r"|\b(?:required|needed|dependent|dependency|upstream|previous|prerequisite|preceding|some|one or more"
     r"|at least one|not all)\b[\w ,-]{0,30}\b(?:jobs?|needs)\b.{0,60}"
@@ -85,9 +83,7 @@ _GATE = regex(
     r"|\"result\": \"(?:failure|cancelled)\""
     r"|[\"' ](?:failure|cancelled)[\"']? +[!=]?= +[\"']?(?:success|failure)\b"
 )
-_GATE_DETAIL = regex(
-    r"\b(?:success|skipped|succeeded|job statuses|outputs|allowed to)\b|^(?:fi|then|else|done)$"
-)
+_GATE_DETAIL = r"\b(?:success|skipped|succeeded|job statuses|outputs|allowed to)\b|^(?:fi|then|else|done)$"
 
 
 def signature_of(text: str) -> str | None:
@@ -106,9 +102,9 @@ def is_generic(text: str) -> bool:
 def is_gate_text(text: str) -> bool:
     """Whether the text says only that a job which this one needs has failed."""
     lines = _lines(text)
-    others = [line for line in lines if not _GATE.search(line)]
+    others = [line for line in lines if not re.search(_GATE, line)]
     return len(others) < len(lines) and all(
-        _is_generic_line(line) or _GATE_DETAIL.search(line) or line.endswith("{") for line in others
+        _is_generic_line(line) or re.search(_GATE_DETAIL, line) or line.endswith("{") for line in others
     )
 
 
@@ -119,7 +115,7 @@ def stable_form(text: str) -> str:
 
 def strip_run_noise(text: str) -> str:
     """Stricter than `stable_form`: only what changes from run to run by itself is left out."""
-    return " ".join(" ".join(_OF_ONE_RUN.sub(" ", line) for line in _lines(text)).split())
+    return " ".join(" ".join(re.sub(_OF_ONE_RUN, " ", line) for line in _lines(text)).split())
 
 
 def stable_name(test: str) -> str:
@@ -130,7 +126,7 @@ def stable_name(test: str) -> str:
 
 def short_name(name: str) -> str:
     """Without its file or Go package, which the excerpt shows."""
-    owner = _OWNER.match(name)
+    owner = re.match(_OWNER, name)
     return name[owner.end() :] if owner else name
 
 
@@ -141,15 +137,15 @@ def _lines(text: str) -> list[str]:
 
 def _normalised(line: str) -> str:
     for pattern, replacement in _VOLATILE:
-        line = pattern.sub(replacement, line)
+        line = re.sub(pattern, replacement, line)
     return " ".join(line.split()).strip(" .:")
 
 
 def _is_generic_line(line: str) -> bool:
-    if _TOOL_GAVE_UP.search(line):
+    if re.search(_TOOL_GAVE_UP, line):
         return True
-    words = [word for word in _WORD.findall(_normalised(line)) if word not in _EMPTY_WORDS]
+    words = [word for word in re.findall(_WORD, _normalised(line)) if word not in _EMPTY_WORDS]
     # An exit status often comes with the program's name, which tells no more than the step's does.
-    if _EXIT.search(line):
+    if re.search(_EXIT, line):
         return len(words) <= 2
-    return not words and not _COMPARISON.search(line)
+    return not words and not re.search(_COMPARISON, line)

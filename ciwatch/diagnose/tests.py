@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.output import MAX_HITS, Output, OutputLine, OutputLines
 from ciwatch.diagnose.runners.runner import Batch
 from ciwatch.diagnose.runners.signs import SIGN_STEMS, joined, stemless
@@ -26,7 +25,7 @@ _ECHO_WORDS = ("shell: ", "with:", "env:")
 _MAX_ECHO_LINES = 4000
 # A step of so few lines only passes on the result of an earlier one.
 _GATE_LINES = 3
-_REPORTER = regex(r"Run \S*(?:test-report|junit|test-result|test-summary)", re.IGNORECASE)
+_REPORTER = re.compile(r"Run \S*(?:test-report|junit|test-result|test-summary)", re.IGNORECASE)
 
 
 def find_tests(log: LogFile, steps: Sequence[Step] = ()) -> FailedTests:

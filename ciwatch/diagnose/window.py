@@ -1,11 +1,11 @@
 """Decides which lines of a log are worth scoring: the output of the step that failed."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from ciwatch.diagnose.known import KnownLines
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.stems import STEMS, blocks_with
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.line import CLIP_MARK, Marker
@@ -24,7 +24,7 @@ _AROUND_EARLY_WORD = range(-2, 10)
 _MAX_FAILED_STEPS = 3
 _MAX_SCRIPT_LINES = 1000
 MAX_SCRIPT_CHARACTERS = 20_000
-EXIT_LINE = regex(r"Process completed with exit code (-?\d+)")
+EXIT_LINE = re.compile(r"Process completed with exit code (-?\d+)")
 _SKIPPED = frozenset({Marker.END_GROUP, Marker.DEBUG, Marker.START_ACTION, Marker.END_ACTION})
 
 

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 from ciwatch.diagnose.stems import blocks_with
@@ -19,19 +16,3 @@ def test_only_blocks_with_a_stem_are_given_and_each_once(tmp_path, start, stop):
         for stem in (b"AIL", b"rror"):
             expected = [(first, block) for first, block in log.blocks(start, stop) if stem in block]
             assert list(blocks_with(log, [stem], start, stop)) == expected
-
-
-def test_importing_compiles_no_expression():
-    script = """
-import re, sys
-real, callers = re.compile, []
-def counting(*arguments, **options):
-    callers.append(sys._getframe(1).f_globals["__name__"])
-    return real(*arguments, **options)
-re.compile = counting
-import ciwatch.diagnose.changes, ciwatch.diagnose.excerpt, ciwatch.diagnose.infrastructure
-import ciwatch.diagnose.reports
-print(sorted({name for name in callers if name.startswith("ciwatch.diagnose")}))
-"""
-    done = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True)
-    assert done.stdout.strip() == "[]"

@@ -1,17 +1,17 @@
 """One failed case of a JUnit report, with what can be said of it in any dialect."""
 
+import re
 from collections.abc import Iterable
 from itertools import dropwhile
 
 from ciwatch.diagnose.locations import is_library, locations_in
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.runner import Place, relative
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.values import Value
 
-_NO_MESSAGE = regex(r"(?i)(?:(?:test|collection) )?(?:fail(?:ed|ure)?|error|null|none)?\.?")
-_HAS_WORD = regex(r"\w")
-_EXCEPTION = regex(r"[\w.$:\\]{0,200}(?:Error|Exception|Failure)\b")
+_NO_MESSAGE = re.compile(r"(?i)(?:(?:test|collection) )?(?:fail(?:ed|ure)?|error|null|none)?\.?")
+_HAS_WORD = re.compile(r"\w")
+_EXCEPTION = re.compile(r"[\w.$:\\]{0,200}(?:Error|Exception|Failure)\b")
 _INTRODUCED_LINES = 3
 _PLACE_LINES = 60
 

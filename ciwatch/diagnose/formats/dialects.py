@@ -8,25 +8,24 @@ from collections.abc import Iterator, Mapping
 
 from ciwatch.diagnose.formats.case import Case, place_in, statement
 from ciwatch.diagnose.formats.tally import Key
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.runner import relative
 from ciwatch.model.failed_tests import MAX_MESSAGE_CHARACTERS, FailedTest, Outcome
 from ciwatch.model.text import shorten
 from ciwatch.model.values import replace
 
 _PROPERTY_MARKS = {"go.": "go", "surefire": "surefire", "sun.java.command": "jvm", "ant.": "ant"}
-_SCRIPT = regex(r"\.[cm]?[jt]sx?$")
-_GO_NAME = regex(r"(?:Test|Example|Fuzz|Benchmark)\S*")
-_GO_FRAMING = regex(r"\s*(?:=== |--- |FAIL\b|# |$)")
-_GO_PLACE = regex(r"\S+\.go:\d+(?::\d+)?: ?")
-_GO_NOT_BUILT = regex(r"\[(?:build|setup) failed\]|^Build error")
-_JVM_CLASS = regex(r"(?:[\w$]+\.)*[A-Z][\w$]*")
-_JVM_FRAME = regex(r"\.(?:java|kt|groovy|scala):\d+\)$", re.MULTILINE)
-_JVM_METHOD = regex(r"[^\W\d]\w*|.*\(\)")
-_BAZEL_EXIT = regex(r"exited with error code \d+|timed out")
-_PANIC = regex(r"panicked at (?:'(.*)', )?(\S+?):(\d+):\d+:?$", re.MULTILINE)
-_PLAYWRIGHT_HEADING = regex(r"\s*(?:\[([^\]\n]+)\] › )?(\S+?):(\d+):\d+ ")
-_COMPLAINTS = (regex(r"(?i)(?:error|exception|fatal): \S"), regex(r"(?i)error|fail|assert"))
+_SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
+_GO_NAME = re.compile(r"(?:Test|Example|Fuzz|Benchmark)\S*")
+_GO_FRAMING = re.compile(r"\s*(?:=== |--- |FAIL\b|# |$)")
+_GO_PLACE = re.compile(r"\S+\.go:\d+(?::\d+)?: ?")
+_GO_NOT_BUILT = re.compile(r"\[(?:build|setup) failed\]|^Build error")
+_JVM_CLASS = re.compile(r"(?:[\w$]+\.)*[A-Z][\w$]*")
+_JVM_FRAME = re.compile(r"\.(?:java|kt|groovy|scala):\d+\)$", re.MULTILINE)
+_JVM_METHOD = re.compile(r"[^\W\d]\w*|.*\(\)")
+_BAZEL_EXIT = re.compile(r"exited with error code \d+|timed out")
+_PANIC = re.compile(r"panicked at (?:'(.*)', )?(\S+?):(\d+):\d+:?$", re.MULTILINE)
+_PLAYWRIGHT_HEADING = re.compile(r"\s*(?:\[([^\]\n]+)\] › )?(\S+?):(\d+):\d+ ")
+_COMPLAINTS = (re.compile(r"(?i)(?:error|exception|fatal): \S"), re.compile(r"(?i)error|fail|assert"))
 
 
 def property_marks(name: str) -> Iterator[str]:

@@ -11,7 +11,6 @@ from xml.parsers import expat
 
 from msgspec import Struct
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.logs.scanning import yield_or_cancel
 from ciwatch.model.errors import TooLargeError, UsageError
 from ciwatch.model.text import clean_block
@@ -27,12 +26,12 @@ KEPT_CHARACTERS = 8000
 _CHUNK_BYTES = 64 * 1024
 # Runners copy colour codes and worse into their reports, which XML forbids even as references.
 _CONTROLS = dict.fromkeys([*range(9), 11, 12, *range(14, 32)], "") | {27: "␛"}
-_FORBIDDEN_REFERENCE = regex(
+_FORBIDDEN_REFERENCE = re.compile(
     r"&#(?:0{0,6}(?:(?P<escape>27)|[0-8]|1[124-9]|2\d|3[01]|5(?:5[3-9]|6\d|7[0-3])\d\d|6553[45])"
     r"|x0{0,6}(?i:(?P<hex>1b)|[0-8bcef]|1[\da-f]|d[89a-f][\da-f]{2}|fff[ef]));"
 )
 _LONGEST_REFERENCE = 16
-_SPELLED_ESCAPE = regex(r"(?:␛|&?#x1B;?|&(?:amp)?#27;|\\u001[bB]|\ufffd)(?=\[[\d;]{0,40}m)|␛")
+_SPELLED_ESCAPE = re.compile(r"(?:␛|&?#x1B;?|&(?:amp)?#27;|\\u001[bB]|\ufffd)(?=\[[\d;]{0,40}m)|␛")
 _ELSEWHERE = "open it in another program"
 
 

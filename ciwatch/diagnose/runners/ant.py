@@ -1,29 +1,26 @@
 """Ant's junit and junitlauncher tasks. Without a formatter they name only the class."""
 
+import re
 from collections.abc import Iterator
 from heapq import merge
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.jvm import trace
 from ciwatch.diagnose.runners.output import Output, OutputLine
-from ciwatch.diagnose.runners.runner import (
-    Batch,
-    Runner,
-    failure,
-    labelled_total,
-)
+from ciwatch.diagnose.runners.runner import Batch, Runner, failure, labelled_total
 from ciwatch.model.failed_tests import FailedTest
 
-_COUNT = regex(
+_COUNT = re.compile(
     r"Tests run: \d+, Failures: \d+, (?:Errors|Aborted): \d+, .*Time elapsed: [\d.,]+ sec(?:\(s\))?"
     r"(?:, Thread: \d+, Class: (\S+))?$"
 )
-_VERDICT = regex(r" *(?:FAILED|Caused an ERROR)$")
-_BRIEF = regex(r"(?:Testcase|Test): (.+?)(?:\(([\w.$]+)\))?(?::| took .{1,40}?) +(?:FAILED|Caused an ERROR)")
-_PLAIN = regex(r"Testcase: (.+?)(?:\(([\w.$]+)\))? took [\d.,]+ sec")
-_SUITE = regex(r"(?:Running|Testsuite:) ([\w.$]+)(?: in thread \d+)?$")
-_CLASS_FAILED = regex(r"(?:Test|TEST) ([\w.$]+) FAILED(?: \((\w+)\))?$")
-_REPORT_END = regex(r"Test(?:case|suite)?:? |Running ")
+_VERDICT = re.compile(r" *(?:FAILED|Caused an ERROR)$")
+_BRIEF = re.compile(
+    r"(?:Testcase|Test): (.+?)(?:\(([\w.$]+)\))?(?::| took .{1,40}?) +(?:FAILED|Caused an ERROR)"
+)
+_PLAIN = re.compile(r"Testcase: (.+?)(?:\(([\w.$]+)\))? took [\d.,]+ sec")
+_SUITE = re.compile(r"(?:Running|Testsuite:) ([\w.$]+)(?: in thread \d+)?$")
+_CLASS_FAILED = re.compile(r"(?:Test|TEST) ([\w.$]+) FAILED(?: \((\w+)\))?$")
+_REPORT_END = re.compile(r"Test(?:case|suite)?:? |Running ")
 
 
 def _read(output: Output) -> Iterator[Batch]:

@@ -1,33 +1,23 @@
 """Bazel. A target that is a GoogleTest program is listed by its cases, where the log shows them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from heapq import merge
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners import googletest
 from ciwatch.diagnose.runners.output import Output, OutputLine
-from ciwatch.diagnose.runners.runner import (
-    Batch,
-    Runner,
-    failure,
-    statement,
-    total,
-)
-from ciwatch.diagnose.runners.selecting import (
-    all_loaded,
-    part,
-    words,
-)
+from ciwatch.diagnose.runners.runner import Batch, Runner, failure, statement, total
+from ciwatch.diagnose.runners.selecting import all_loaded, part, words
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
-_END = regex(r"Executed \d+ out of \d+ tests?: ")
-_VERDICT = regex(
+_END = re.compile(r"Executed \d+ out of \d+ tests?: ")
+_VERDICT = re.compile(
     r"(@{0,2}[\w.~+-]*//\S*:\S+) +(?:\([\w /]+\) +)?"
     r"(FAILED TO BUILD|FAILED|TIMEOUT|FLAKY|INCOMPLETE)(?:,? .*)?$"
 )
-_OUTPUT = regex(r"=+ Test output for (\S+?)(?: \(.*\))?:$")
-_OUTPUT_END = regex(r"={80}$")
-_TELLING = regex(r"(?i)\b(?:\w*error|fail(?:ed|ure)?|assert\w*|\w*exception)\b")
+_OUTPUT = re.compile(r"=+ Test output for (\S+?)(?: \(.*\))?:$")
+_OUTPUT_END = re.compile(r"={80}$")
+_TELLING = re.compile(r"(?i)\b(?:\w*error|fail(?:ed|ure)?|assert\w*|\w*exception)\b")
 _OUTCOMES = {"FAILED TO BUILD": Outcome.NOT_LOADED, "FLAKY": Outcome.FLAKY}
 
 

@@ -1,10 +1,10 @@
 """Bun's test runner. A test's error comes before its name, and its file's name before both."""
 
+import re
 from collections.abc import Iterator, Sequence
 from heapq import merge
 from itertools import takewhile
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.javascript import FILE, FRAME, VALUES
 from ciwatch.diagnose.runners.output import Output, OutputLine
 from ciwatch.diagnose.runners.runner import (
@@ -17,24 +17,18 @@ from ciwatch.diagnose.runners.runner import (
     total,
     with_values,
 )
-from ciwatch.diagnose.runners.selecting import (
-    any_of,
-    grouped,
-    literal,
-    part,
-    paths,
-)
+from ciwatch.diagnose.runners.selecting import any_of, grouped, literal, part, paths
 from ciwatch.diagnose.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
-_FAILED = regex(r"(?:\(fail\)|✗) (.+?)(?: \(attempt \d+\))?(?: \[[\d.]+m?s\])?$")
-_RETRIED = regex(r"(?:\(pass\)|✓) (.+) \(attempt \d+\)(?: \[[\d.]+m?s\])?$")
-_FILE = regex(rf"({FILE}):$")
-_END = regex(r" *(\d{1,9}) fail$")
-_REPEATED = regex(r"\d+ tests? failed:$")
-_UNHANDLED = regex(r"# Unhandled error between tests")
-_BOUNDARY = regex(rf"\((?:fail|pass|skip|todo)\) |[✓✗»] |{FILE}:$")
-_ERROR = regex(r"(?:error|\w*Error): ")
+_FAILED = re.compile(r"(?:\(fail\)|✗) (.+?)(?: \(attempt \d+\))?(?: \[[\d.]+m?s\])?$")
+_RETRIED = re.compile(r"(?:\(pass\)|✓) (.+) \(attempt \d+\)(?: \[[\d.]+m?s\])?$")
+_FILE = re.compile(rf"({FILE}):$")
+_END = re.compile(r" *(\d{1,9}) fail$")
+_REPEATED = re.compile(r"\d+ tests? failed:$")
+_UNHANDLED = re.compile(r"# Unhandled error between tests")
+_BOUNDARY = re.compile(rf"\((?:fail|pass|skip|todo)\) |[✓✗»] |{FILE}:$")
+_ERROR = re.compile(r"(?:error|\w*Error): ")
 
 
 def _read(output: Output) -> Iterator[Batch]:

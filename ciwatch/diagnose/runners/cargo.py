@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from ciwatch.diagnose.locations import is_library
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.output import Output, OutputLine
 from ciwatch.diagnose.runners.runner import (
     Batch,
@@ -19,24 +18,21 @@ from ciwatch.diagnose.runners.runner import (
     told_apart,
     total,
 )
-from ciwatch.diagnose.runners.selecting import (
-    grouped,
-    words,
-)
+from ciwatch.diagnose.runners.selecting import grouped, words
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.values import replace
 
-_END = regex(r" *test result: FAILED\. ")
-_FAILED = regex(r"test (.+?)(?: - (?:should panic|compile(?: fail)?))? \.\.\. FAILED|(\S+) --- FAILED$")
-_HEADING = regex(r"---- (.+) stdout ----$")
-_REPORT_END = regex(r"---- .+ stdout ----$|failures:$")
-_RERUN = regex(r"error: (?:doc)?test failed, to rerun pass [`'](.*)[`']")
-_TARGET = regex(r"(?:-p \w[\w-]* )?(?:--(?:lib|doc)|--(?:bin|test|example|bench) \w[\w-]*)$")
-_PANIC = regex(
+_END = re.compile(r" *test result: FAILED\. ")
+_FAILED = re.compile(r"test (.+?)(?: - (?:should panic|compile(?: fail)?))? \.\.\. FAILED|(\S+) --- FAILED$")
+_HEADING = re.compile(r"---- (.+) stdout ----$")
+_REPORT_END = re.compile(r"---- .+ stdout ----$|failures:$")
+_RERUN = re.compile(r"error: (?:doc)?test failed, to rerun pass [`'](.*)[`']")
+_TARGET = re.compile(r"(?:-p \w[\w-]* )?(?:--(?:lib|doc)|--(?:bin|test|example|bench) \w[\w-]*)$")
+_PANIC = re.compile(
     r" *thread '.*' (?:\(\d+\) )?panicked at (?:'(?P<old>.*?)(?:', |$))?(?:(\S+):(\d{1,7}):\d+:?)?$"
 )
-_DOCTEST = regex(r"(\S+) - (?:(.*) )?\(line (\d{1,7})\)")
-_ERROR = regex(r" *(?:Error: |error(?:\[E\d+\])?: |note: test did not panic)")
+_DOCTEST = re.compile(r"(\S+) - (?:(.*) )?\(line (\d{1,7})\)")
+_ERROR = re.compile(r" *(?:Error: |error(?:\[E\d+\])?: |note: test did not panic)")
 
 
 def _read(output: Output) -> Iterator[Batch]:

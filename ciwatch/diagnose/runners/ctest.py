@@ -1,34 +1,25 @@
 """CTest. A test that is a GoogleTest program is listed by its cases, where the log shows them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, takewhile
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners import googletest
 from ciwatch.diagnose.runners.output import Output, OutputLine
-from ciwatch.diagnose.runners.runner import (
-    Batch,
-    Runner,
-    failure,
-    statement,
-)
-from ciwatch.diagnose.runners.selecting import (
-    exactly,
-    part,
-    words,
-)
+from ciwatch.diagnose.runners.runner import Batch, Runner, failure, statement
+from ciwatch.diagnose.runners.selecting import exactly, part, words
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.values import replace
 
-_END = regex(r" *\d+% tests passed, ([1-9]\d{0,8}) tests? failed out of ")
-_LIST = regex(r" *The following tests FAILED:")
-_ENTRY = regex(r" +(\d+) - (.+) \(([A-Z][\w ]+|Subprocess \w+|Child \w+)\)(?: +[\w -]+)?$")
-_RESULT = regex(
+_END = re.compile(r" *\d+% tests passed, ([1-9]\d{0,8}) tests? failed out of ")
+_LIST = re.compile(r" *The following tests FAILED:")
+_ENTRY = re.compile(r" +(\d+) - (.+) \(([A-Z][\w ]+|Subprocess \w+|Child \w+)\)(?: +[\w -]+)?$")
+_RESULT = re.compile(
     r" *(?:\d+/\d+ +)?Test +#(\d+): (.+?) \.*(?:\*\*\*|   )?"
     r"((?:Passed|Failed|Timeout|Exception|Not Run|Skipped|Subprocess).*?) +[\d.]+ sec$"
 )
-_REPORT_END = regex(r" *(?:Start +\d+: |(?:\d+/\d+ +)?Test +#\d+: |\d+% tests passed)")
-_TELLING = regex(r"(?i)\b(?:error|fail(?:ed|ure)?|assert\w*|exception)\b")
+_REPORT_END = re.compile(r" *(?:Start +\d+: |(?:\d+/\d+ +)?Test +#\d+: |\d+% tests passed)")
+_TELLING = re.compile(r"(?i)\b(?:error|fail(?:ed|ure)?|assert\w*|exception)\b")
 
 
 def _read(output: Output) -> Iterator[Batch]:

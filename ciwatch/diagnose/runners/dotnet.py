@@ -4,27 +4,21 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.output import Output, OutputLine
-from ciwatch.diagnose.runners.runner import (
-    Batch,
-    Runner,
-    failure,
-    place_in,
-    statement,
-    with_values,
-)
+from ciwatch.diagnose.runners.runner import Batch, Runner, failure, place_in, statement, with_values
 from ciwatch.model.failed_tests import FailedTest
 
-_FAILED = regex(r" *(?:Failed|X) +(\S.*?) \[(?:< )?\d[\d hms.,]*\]$|failed (\S.*?) \((?:\d+[hms]+ ?)+\)$")
-_UNTIMED = regex(r" *Failed +(\S.*)")
-_XUNIT = regex(r" *(?:\[xUnit\.net [\d:.]+\])? +(\S.*) \[FAIL\]$")
-_COUNT = regex(r" *Failed! +- Failed: +(\d{1,9}),|Total tests: \d+\. Passed: \d+\. Failed: (\d{1,9})")
-_LISTED_COUNT = regex(r" +[Ff]ailed: (\d{1,9})$")
-_TOTAL = regex(r" *(?:Total tests|total): ")
-_REPORT_END = regex(r" *(?:Failed|Passed|Skipped)[ !]|(?:failed|passed|skipped) |Test [Rr]un ")
-_FRAME = regex(r"^ +at .{1,600}? in (.{1,300}):(?:line )?(\d{1,7})$")
-_LABEL = regex(r" *(?:Error Message:|from \S+\.dll)")
+_FAILED = re.compile(
+    r" *(?:Failed|X) +(\S.*?) \[(?:< )?\d[\d hms.,]*\]$|failed (\S.*?) \((?:\d+[hms]+ ?)+\)$"
+)
+_UNTIMED = re.compile(r" *Failed +(\S.*)")
+_XUNIT = re.compile(r" *(?:\[xUnit\.net [\d:.]+\])? +(\S.*) \[FAIL\]$")
+_COUNT = re.compile(r" *Failed! +- Failed: +(\d{1,9}),|Total tests: \d+\. Passed: \d+\. Failed: (\d{1,9})")
+_LISTED_COUNT = re.compile(r" +[Ff]ailed: (\d{1,9})$")
+_TOTAL = re.compile(r" *(?:Total tests|total): ")
+_REPORT_END = re.compile(r" *(?:Failed|Passed|Skipped)[ !]|(?:failed|passed|skipped) |Test [Rr]un ")
+_FRAME = re.compile(r"^ +at .{1,600}? in (.{1,300}):(?:line )?(\d{1,7})$")
+_LABEL = re.compile(r" *(?:Error Message:|from \S+\.dll)")
 
 
 def _read(output: Output) -> Iterator[Batch]:

@@ -5,31 +5,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.output import Output, OutputLine
-from ciwatch.diagnose.runners.runner import (
-    Batch,
-    Place,
-    Runner,
-    failure,
-    total,
-)
-from ciwatch.diagnose.runners.selecting import (
-    any_of,
-    literal,
-)
+from ciwatch.diagnose.runners.runner import Batch, Place, Runner, failure, total
+from ciwatch.diagnose.runners.selecting import any_of, literal
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.values import replace
 
-_END = regex(r"FAIL! -+ .*\d+ Passed \| (\d{1,9}) Failed")
-_SUMMARY = regex(r" *Summarizing \d+ Failures?:")
-_ENTRY = regex(r" *\[(?:FAIL|Fail|PANICKED!|Panic!|TIMEDOUT|Timeout\.\.\.|INTERRUPTED|ABORTED)\] (.+)")
-_LIST_END = regex(r"Ran \d+ of \d+ Specs")
-_NODE = regex(r"\[(?:It|(?:Just)?(?:Before|After)(?:Each|All)|DeferCleanup \(\w+\))\] ?")
-_PLACE = regex(r" *(?:In \[.{1,40}\] at: )?(\S+\.go):(\d{1,7})(?: @ .*)?$")
-_REPORT = regex(r"[•!]+ (?:\[[A-Z!]+\]|Failure|Panic)")
-_REPORT_END = regex(r"-{20,}$|Summarizing ")
-_VERDICT = regex(r" *\[(?:FAILED|PANICKED|TIMEDOUT|INTERRUPTED)\] (?!in \[)")
+_END = re.compile(r"FAIL! -+ .*\d+ Passed \| (\d{1,9}) Failed")
+_SUMMARY = re.compile(r" *Summarizing \d+ Failures?:")
+_ENTRY = re.compile(r" *\[(?:FAIL|Fail|PANICKED!|Panic!|TIMEDOUT|Timeout\.\.\.|INTERRUPTED|ABORTED)\] (.+)")
+_LIST_END = re.compile(r"Ran \d+ of \d+ Specs")
+_NODE = re.compile(r"\[(?:It|(?:Just)?(?:Before|After)(?:Each|All)|DeferCleanup \(\w+\))\] ?")
+_PLACE = re.compile(r" *(?:In \[.{1,40}\] at: )?(\S+\.go):(\d{1,7})(?: @ .*)?$")
+_REPORT = re.compile(r"[•!]+ (?:\[[A-Z!]+\]|Failure|Panic)")
+_REPORT_END = re.compile(r"-{20,}$|Summarizing ")
+_VERDICT = re.compile(r" *\[(?:FAILED|PANICKED|TIMEDOUT|INTERRUPTED)\] (?!in \[)")
 
 
 def _read(output: Output) -> Iterator[Batch]:

@@ -7,37 +7,25 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.output import Output, OutputLine
-from ciwatch.diagnose.runners.runner import (
-    Batch,
-    Runner,
-    failure,
-    place_in,
-    statement,
-)
-from ciwatch.diagnose.runners.selecting import (
-    all_loaded,
-    grouped,
-    literal,
-    part,
-)
+from ciwatch.diagnose.runners.runner import Batch, Runner, failure, place_in, statement
+from ciwatch.diagnose.runners.selecting import all_loaded, grouped, literal, part
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.text import clean_block
 from ciwatch.model.values import replace
 
-_FAILED = regex(r" *--- FAIL: (\S+) \([\d.-]+(?:s| seconds)\)|.*?\S--- FAIL: (\S+) \([\d.-]+s\)$")
-_PACKAGE = regex(r"FAIL +(\S+)(?: +[\d.]+s| +\[(build|setup) failed\])$")
-_PASSED = regex(r"ok {2,}\S+ +(?:[\d.]+s|\(cached\))")
-_RESUMED = regex(r"=== (?:RUN|CONT|NAME) +(\S+)$")
-_SUMMED = regex(r"=== FAIL: (\S+) (\S*)(?: \(re-run (\d{1,4})\))? \((?:[\d.-]+s|unknown)\)$")
-_DONE = regex(r"DONE (?:(\d{1,4}) runs, )?\d+ tests?\b")
-_REPORT_END = regex(r" *(?:--- (?:FAIL|PASS|SKIP)|=== [A-Z])|(?:FAIL|PASS|ok|DONE)(?: |$)")
-_SAID = regex(r" *([\w./:\\@-]+\.go):(\d{1,7}):(?:\d+:)? ?(.*)")
-_PANIC = regex(r"(?:panic|fatal error): .*?(?= \[recovered|$)")
-_FRAME = regex(r"^ +(\S+_test\.go):(\d{1,7})")
-_TEST_FRAME = regex(r"\S+\.(Test[A-Z_\d]\w*)[.(]")
-_STILL_RUNNING = regex(r" +(\S+) \([\dhms.]+\)$")
+_FAILED = re.compile(r" *--- FAIL: (\S+) \([\d.-]+(?:s| seconds)\)|.*?\S--- FAIL: (\S+) \([\d.-]+s\)$")
+_PACKAGE = re.compile(r"FAIL +(\S+)(?: +[\d.]+s| +\[(build|setup) failed\])$")
+_PASSED = re.compile(r"ok {2,}\S+ +(?:[\d.]+s|\(cached\))")
+_RESUMED = re.compile(r"=== (?:RUN|CONT|NAME) +(\S+)$")
+_SUMMED = re.compile(r"=== FAIL: (\S+) (\S*)(?: \(re-run (\d{1,4})\))? \((?:[\d.-]+s|unknown)\)$")
+_DONE = re.compile(r"DONE (?:(\d{1,4}) runs, )?\d+ tests?\b")
+_REPORT_END = re.compile(r" *(?:--- (?:FAIL|PASS|SKIP)|=== [A-Z])|(?:FAIL|PASS|ok|DONE)(?: |$)")
+_SAID = re.compile(r" *([\w./:\\@-]+\.go):(\d{1,7}):(?:\d+:)? ?(.*)")
+_PANIC = re.compile(r"(?:panic|fatal error): .*?(?= \[recovered|$)")
+_FRAME = re.compile(r"^ +(\S+_test\.go):(\d{1,7})")
+_TEST_FRAME = re.compile(r"\S+\.(Test[A-Z_\d]\w*)[.(]")
+_STILL_RUNNING = re.compile(r" +(\S+) \([\dhms.]+\)$")
 _REPORT_LINES = 300
 _FEW = 100
 
@@ -204,7 +192,7 @@ def _from_gotestsum(output: Output) -> list[FailedTest]:
     return tests
 
 
-_SUMMED_END = regex(r"=== (?:FAIL|Errors)|DONE ")
+_SUMMED_END = re.compile(r"=== (?:FAIL|Errors)|DONE ")
 
 
 def _event(row: OutputLine) -> dict[str, str]:

@@ -4,26 +4,18 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.output import Output, OutputLine
-from ciwatch.diagnose.runners.runner import (
-    Batch,
-    Runner,
-    failure,
-    total,
-)
-from ciwatch.diagnose.runners.selecting import (
-    words,
-)
+from ciwatch.diagnose.runners.runner import Batch, Runner, failure, total
+from ciwatch.diagnose.runners.selecting import words
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.values import replace
 
 # `ctest -V` puts the number of its test before each line.
 _NUMBER = r"(?:\d+: )?"
-_FAILED = regex(rf"{_NUMBER}\[  FAILED  \] ([\w/]+\.[\w/]+)(?:, where .*?)?( \(\d+ ms\))?$")
-_END = regex(rf"{_NUMBER} ?(\d{{1,9}}) FAILED TESTS?$")
-_BOUNDARY = regex(rf"{_NUMBER}\[ +(?:RUN|FAILED) +\] ")
-_FAILURE = regex(
+_FAILED = re.compile(rf"{_NUMBER}\[  FAILED  \] ([\w/]+\.[\w/]+)(?:, where .*?)?( \(\d+ ms\))?$")
+_END = re.compile(rf"{_NUMBER} ?(\d{{1,9}}) FAILED TESTS?$")
+_BOUNDARY = re.compile(rf"{_NUMBER}\[ +(?:RUN|FAILED) +\] ")
+_FAILURE = re.compile(
     rf"{_NUMBER}(?:(.+?)(?::(\d{{1,7}})|\((\d{{1,7}})\))|unknown file): (?:Failure$|error: (.*))"
 )
 

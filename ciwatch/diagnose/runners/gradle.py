@@ -6,32 +6,24 @@ from collections.abc import Iterator, Sequence
 from heapq import merge
 from itertools import islice
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.jvm import simple, trace
 from ciwatch.diagnose.runners.output import Output, OutputLine
-from ciwatch.diagnose.runners.runner import (
-    Batch,
-    Runner,
-    failure,
-)
-from ciwatch.diagnose.runners.selecting import (
-    grouped,
-    part,
-)
+from ciwatch.diagnose.runners.runner import Batch, Runner, failure
+from ciwatch.diagnose.runners.selecting import grouped, part
 from ciwatch.diagnose.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.values import replace
 
-_FAILED = regex(r"(?!> )(\S.*? > .+|[\w.$]+\.[\w$]+(?:\[.*\])?) FAILED(?: \([\d.ms ]+\))?$")
+_FAILED = re.compile(r"(?!> )(\S.*? > .+|[\w.$]+\.[\w$]+(?:\[.*\])?) FAILED(?: \([\d.ms ]+\))?$")
 # The test-logger plugin prints the class once, above its tests.
-_LOGGED = regex(r" +Test (.+) FAILED(?: \([\d.ms ]+\))?$")
-_LOGGED_CLASS = regex(r"(?:[a-z_]\w*\.)+[A-Z][\w$]*$")
-_COUNT = regex(r"\d+ tests? completed, (\d{1,9}) failed")
-_TASK = regex(r"> Task (:[\w:.-]+)")
-_WORKERS = regex(r"^(?:Gradle (?:Test (?:Executor|Run) \S+|suite|test) > )+")
-_SHORT_PLACE = regex(r" at ([\w$]+\.\w+):(\d{1,7})$")
-_METHOD = regex(r"([a-z_][\w$]*)(\(.*\))?(\[.*\])?$")
-_REPORT_END = regex(r"\S| +Test .+ (?:PASSED|FAILED|SKIPPED)")
+_LOGGED = re.compile(r" +Test (.+) FAILED(?: \([\d.ms ]+\))?$")
+_LOGGED_CLASS = re.compile(r"(?:[a-z_]\w*\.)+[A-Z][\w$]*$")
+_COUNT = re.compile(r"\d+ tests? completed, (\d{1,9}) failed")
+_TASK = re.compile(r"> Task (:[\w:.-]+)")
+_WORKERS = re.compile(r"^(?:Gradle (?:Test (?:Executor|Run) \S+|suite|test) > )+")
+_SHORT_PLACE = re.compile(r" at ([\w$]+\.\w+):(\d{1,7})$")
+_METHOD = re.compile(r"([a-z_][\w$]*)(\(.*\))?(\[.*\])?$")
+_REPORT_END = re.compile(r"\S| +Test .+ (?:PASSED|FAILED|SKIPPED)")
 _NOT_METHODS = ("classMethod", "initializationError", "executionError")
 
 

@@ -1,10 +1,10 @@
 """Jest. A file's heading is followed by a bullet for each failure, and all may be repeated at the end."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from heapq import merge
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.javascript import FILE, FRAME, VALUES
 from ciwatch.diagnose.runners.output import Output, OutputLine
 from ciwatch.diagnose.runners.runner import (
@@ -18,28 +18,23 @@ from ciwatch.diagnose.runners.runner import (
     total,
     with_values,
 )
-from ciwatch.diagnose.runners.selecting import (
-    exactly,
-    grouped,
-    part,
-    paths,
-)
+from ciwatch.diagnose.runners.selecting import exactly, grouped, part, paths
 from ciwatch.diagnose.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
-_FILE = regex(
+_FILE = re.compile(
     r" *(?P<word>FAIL|PASS) +(?P<project>\S.{0,80}? +)??(?P<file>[^\s>]{1,300}\.\w{1,8})"
     r"(?: \([\d.]+ ?m?s[^)]*\)| \(\d+ MB[^)]*\))?$"
 )
-_GROUP = regex(rf"(?:Errors thrown in|❌) (?P<file>{FILE})(?: \(.*\))?$")
-_BULLET = regex(
+_GROUP = re.compile(rf"(?:Errors thrown in|❌) (?P<file>{FILE})(?: \(.*\))?$")
+_BULLET = re.compile(
     r" {1,8}● (?!Console$|(?:Validation|Deprecation) (?:Warning|Error)|process\.exit called)(\S.*)"
 )
-_RETRIED = regex(r" *LOGGING RETRY ERRORS +(.+)")
-_END = regex(r" *Test Suites: .*\d+ total")
-_REPORT_END = regex(r" {1,2}● | *(?:FAIL|PASS) |Test Suites: ")
+_RETRIED = re.compile(r" *LOGGING RETRY ERRORS +(.+)")
+_END = re.compile(r" *Test Suites: .*\d+ total")
+_REPORT_END = re.compile(r" {1,2}● | *(?:FAIL|PASS) |Test Suites: ")
 _DIFF_LINES = 60
-_DIFFERS = regex(r"[-+] (?!Expected|Received).*")
+_DIFFERS = re.compile(r"[-+] (?!Expected|Received).*")
 _NOT_LOADED = "Test suite failed to run"
 _SEPARATOR = " › "
 

@@ -4,21 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from heapq import merge
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.output import Output, OutputLine
-from ciwatch.diagnose.runners.runner import (
-    Batch,
-    Runner,
-    failure,
-    relative,
-    told_apart,
-    total,
-)
+from ciwatch.diagnose.runners.runner import Batch, Runner, failure, relative, told_apart, total
 from ciwatch.model.failed_tests import FailedTest
 
-_HEADING = regex(r"(?:(?: *From worker \d+: +)?(.*?): )?(?:Test Failed|Error During Test) at (.+):(\d{1,7})$")
-_END = regex(r".{0,100}?Some tests did not pass: ")
-_REPORT_END = regex(r" *Stacktrace:|\S")
+_HEADING = re.compile(
+    r"(?:(?: *From worker \d+: +)?(.*?): )?(?:Test Failed|Error During Test) at (.+):(\d{1,7})$"
+)
+_END = re.compile(r".{0,100}?Some tests did not pass: ")
+_REPORT_END = re.compile(r" *Stacktrace:|\S")
 _PREAMBLE = ("Test threw exception", "Got exception outside of a @test")
 
 

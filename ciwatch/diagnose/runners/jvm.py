@@ -1,13 +1,13 @@
 """Reads a Java stack trace, for the runners that print one."""
 
+import re
 from collections.abc import Iterable
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.output import OutputLine
 from ciwatch.diagnose.runners.runner import Place, statement
 
-FRAME = regex(r" *at (?:[\w.@-]*/+)?([\w.$]+)\.([^.(]+)\(([\w$]+\.\w+):(\d{1,7})\)")
-_PACKAGE = regex(r"^(?:[a-z]\w*\.)+(?=[A-Z][\w$]*(?::| at |$))")
+FRAME = re.compile(r" *at (?:[\w.@-]*/+)?([\w.$]+)\.([^.(]+)\(([\w$]+\.\w+):(\d{1,7})\)")
+_PACKAGE = re.compile(r"^(?:[a-z]\w*\.)+(?=[A-Z][\w$]*(?::| at |$))")
 
 
 def simple(owner: str) -> str:

@@ -6,7 +6,6 @@ from heapq import merge
 from itertools import dropwhile
 
 from ciwatch.diagnose.locations import is_library
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.output import Output, OutputLine
 from ciwatch.diagnose.runners.runner import (
     Batch,
@@ -19,32 +18,29 @@ from ciwatch.diagnose.runners.runner import (
     total,
     with_values,
 )
-from ciwatch.diagnose.runners.selecting import (
-    exactly,
-    grouped,
-    part,
-    paths,
-)
+from ciwatch.diagnose.runners.selecting import exactly, grouped, part, paths
 from ciwatch.diagnose.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.values import replace
 
-_END = regex(r"\d+ (?:runs|tests), \d+ assertions, \d+ failures, \d+ errors")
-_HEADING = regex(r" *(?:\d+\) )?(?:Failure|Error):$")
-_TITLE = regex(r"([^#\s][^#]*)#(test_.*?)(?: \[(.+):(\d{1,7})\])?:?$")
-_TEST_UNIT = regex(r"(?:Failure: |Error: )?(test[_:].*?)\(([A-Z].*?)\)(?: \[(.+):(\d{1,7})\])?(?:: ?(.*))?$")
-_PROGRESS = regex(r".{0,200}?(?:FAIL|ERROR)(?:\[\"test_| (\S[^#]*)#(test_.*) \([\d.]+s\)$)")
-_REVERSED = regex(r" (test_.*)#(.+) \([\d.]+s\)$")
-_SPEC = regex(r"  (test_.*?) +(?:FAIL|ERROR) \([\d.]+s\)$")
-_REPORT_END = regex(
+_END = re.compile(r"\d+ (?:runs|tests), \d+ assertions, \d+ failures, \d+ errors")
+_HEADING = re.compile(r" *(?:\d+\) )?(?:Failure|Error):$")
+_TITLE = re.compile(r"([^#\s][^#]*)#(test_.*?)(?: \[(.+):(\d{1,7})\])?:?$")
+_TEST_UNIT = re.compile(
+    r"(?:Failure: |Error: )?(test[_:].*?)\(([A-Z].*?)\)(?: \[(.+):(\d{1,7})\])?(?:: ?(.*))?$"
+)
+_PROGRESS = re.compile(r".{0,200}?(?:FAIL|ERROR)(?:\[\"test_| (\S[^#]*)#(test_.*) \([\d.]+s\)$)")
+_REVERSED = re.compile(r" (test_.*)#(.+) \([\d.]+s\)$")
+_SPEC = re.compile(r"  (test_.*?) +(?:FAIL|ERROR) \([\d.]+s\)$")
+_REPORT_END = re.compile(
     r" *(?:\d+\) )?(?:Failure|Error|Skipped):(?:$| test)|\d+ (?:runs|tests), |={20}|Finished "
     r"|  test_.* \([\d.]+s\)$|.{0,200}?(?:FAIL|ERROR|SKIP)(?:\[\"| \S+#)"
 )
-_FRAME = regex(r"^ *(\S*(?:_test|_spec|/test_(?!helper)\w+)\.rb):(\d{1,7})")
-_RAILS = regex(r"(?:bin/)?rails test (\S+):(\d{1,7})$")
+_FRAME = re.compile(r"^ *(\S*(?:_test|_spec|/test_(?!helper)\w+)\.rb):(\d{1,7})")
+_RAILS = re.compile(r"(?:bin/)?rails test (\S+):(\d{1,7})$")
 _STRAY_LINES = 5
-_SOURCE = regex(r"\S+:\d+:in | +(?:=> )? *\d+: ")
-_WRAPPED = regex(r"^Minitest::(?:Assertion|UnexpectedError): +")
+_SOURCE = re.compile(r"\S+:\d+:in | +(?:=> )? *\d+: ")
+_WRAPPED = re.compile(r"^Minitest::(?:Assertion|UnexpectedError): +")
 
 
 def _read(output: Output) -> Iterator[Batch]:

@@ -1,9 +1,9 @@
 """Mocha, and Cypress, which prints Mocha's report for each of its files."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.javascript import FILE, FRAME
 from ciwatch.diagnose.runners.output import NUMBERED, Output, OutputLine
 from ciwatch.diagnose.runners.runner import (
@@ -16,22 +16,18 @@ from ciwatch.diagnose.runners.runner import (
     relative,
     statement,
 )
-from ciwatch.diagnose.runners.selecting import (
-    any_of,
-    literal,
-    part,
-)
+from ciwatch.diagnose.runners.selecting import any_of, literal, part
 from ciwatch.diagnose.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.values import replace
 
-_END = regex(r" *(\d{1,9}) failing$")
-_ENTRY = regex(r" *(\d{1,9})\)(?: (.*))?$")
-_RESULTS = regex(r" *\(Results\)")
+_END = re.compile(r" *(\d{1,9}) failing$")
+_ENTRY = re.compile(r" *(\d{1,9})\)(?: (.*))?$")
+_RESULTS = re.compile(r" *\(Results\)")
 _DIFF_LEGEND = "+ expected - actual"
-_SPEC = regex(rf" *Running: +({FILE})(?:\.\.\.)? +\(\d+ of \d+\)")
-_ATTEMPT = regex(r" *\(Attempt \d+ of \d+\) (.+)")
-_HOOK = regex(r' ?"(?:before|after) (?:each|all)" hook.*')
+_SPEC = re.compile(rf" *Running: +({FILE})(?:\.\.\.)? +\(\d+ of \d+\)")
+_ATTEMPT = re.compile(r" *\(Attempt \d+ of \d+\) (.+)")
+_HOOK = re.compile(r' ?"(?:before|after) (?:each|all)" hook.*')
 _MAX_TITLE_LINES = 40
 _REPORT_LINES = 300
 # In the selector of a test whose title was printed with other white space than it has.

@@ -3,23 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.cargo import said_in
 from ciwatch.diagnose.runners.output import Output, OutputLine
-from ciwatch.diagnose.runners.runner import (
-    Batch,
-    Runner,
-    failure,
-    total,
-)
-from ciwatch.diagnose.runners.selecting import (
-    grouped,
-    part,
-)
+from ciwatch.diagnose.runners.runner import Batch, Runner, failure, total
+from ciwatch.diagnose.runners.selecting import grouped, part
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.values import replace
 
-_STATUS = regex(
+_STATUS = re.compile(
     r" *(?:TRY \d+ )?(?P<word>[A-Z][A-Z+-]{2,12})(?: \d+(?:/\d+)?)? \[[ >\d.]+s\] (?:\([^)]*\) +)?"
     r"(?P<binary>\S+) +(?P<name>\S.*)"
 )
@@ -36,9 +27,9 @@ _HARMLESS = (
     "SETUP",
     "TMPASS",
 )
-_END = regex(r" *Summary \[[ \d.]+s\] [\d/]+ tests? run: ")
+_END = re.compile(r" *Summary \[[ \d.]+s\] [\d/]+ tests? run: ")
 _GAVE_UP = "error: test run failed"
-_REPORT_END = regex(rf"{_STATUS.pattern}|{_END.pattern}")
+_REPORT_END = re.compile(rf"{_STATUS.pattern}|{_END.pattern}")
 
 
 def _read(output: Output) -> Iterator[Batch]:

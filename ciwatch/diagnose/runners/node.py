@@ -4,32 +4,19 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.output import Output, OutputLine
-from ciwatch.diagnose.runners.runner import (
-    Batch,
-    Runner,
-    failure,
-    relative,
-    statement,
-    told_apart,
-)
-from ciwatch.diagnose.runners.selecting import (
-    exactly,
-    grouped,
-    part,
-    paths,
-)
+from ciwatch.diagnose.runners.runner import Batch, Runner, failure, relative, statement, told_apart
+from ciwatch.diagnose.runners.selecting import exactly, grouped, part, paths
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
-_END = regex(r"[#ℹ] fail (\d{1,9})$")
-_PLACE = regex(r"test at (.+):(\d{1,7}):\d+$")
-_TITLE = regex(r"✖ (.+?)(?: \([\d.]+ms\))?$")
-_NOT_OK = regex(r" *not ok \d+ - (.+)")
-_DIRECTIVE = regex(r" # (?:TODO|SKIP)")
-_FIELD = regex(r" *(location|failureType|error|type): '?(.*?)'?$")
-_FIELDS_END = regex(r" *\.\.\.$")
-_LOCATION = regex(r"(.+):(\d{1,7}):\d+$")
+_END = re.compile(r"[#ℹ] fail (\d{1,9})$")
+_PLACE = re.compile(r"test at (.+):(\d{1,7}):\d+$")
+_TITLE = re.compile(r"✖ (.+?)(?: \([\d.]+ms\))?$")
+_NOT_OK = re.compile(r" *not ok \d+ - (.+)")
+_DIRECTIVE = re.compile(r" # (?:TODO|SKIP)")
+_FIELD = re.compile(r" *(location|failureType|error|type): '?(.*?)'?$")
+_FIELDS_END = re.compile(r" *\.\.\.$")
+_LOCATION = re.compile(r"(.+):(\d{1,7}):\d+$")
 
 
 def _read(output: Output) -> Iterator[Batch]:

@@ -7,7 +7,6 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.signs import compiled
 from ciwatch.diagnose.stems import blocks_with
 from ciwatch.logs.file import LogFile
@@ -18,9 +17,9 @@ MAX_HITS = 50_000
 # The key of `12) `. An expression that starts with a literal is searched for ten times as fast.
 NUMBERED = rb"\)(?<=\d\))"
 # BuildKit numbers its lines by stage and time, and repeats the last ones with the time alone.
-_BUILDKIT = regex(r"(#\d+ )?(\d{1,5}\.\d{1,3})(?: |$)")
+_BUILDKIT = re.compile(r"(#\d+ )?(\d{1,5}\.\d{1,3})(?: |$)")
 # A label tells apart programs whose lines are mixed. It counts only when the lines around it have it too.
-_LABEL = regex(
+_LABEL = re.compile(
     r"(?:[A-Za-z][\w.-]{0,80} {1,40}\|"  # Compose
     r"|(?:➤ YN0000: )?\[(?!gw\d|(?:info|error|warn|junit|junitlauncher|exec|java)\])"
     r"[a-z\d@][\w@:/. -]{0,60}\]:?"  # concurrently, Yarn
@@ -30,7 +29,7 @@ _LABEL = regex(
     r"|\d{1,3}>)(?: |$)"  # MSBuild
 )
 # A tag is put on the lines of one program, and differs from line to line.
-_TAG = regex(
+_TAG = re.compile(
     r"(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?\]?(?: |$))?"
     r"(?:\[(?:QUIET|LIFECYCLE|DEBUG|ERROR)\] \[(?:system\.(?:out|err)|TestEventLogger)\](?: |$))?"  # Gradle
     r"(?: {0,12}\[(?:INFO|ERROR|WARNING|WARN|info|error|warn|junit|junitlauncher|exec|java)\](?: |$)){0,2}"

@@ -4,35 +4,22 @@ import re
 from collections.abc import Iterator, Sequence
 from heapq import merge
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.output import NUMBERED, Output
-from ciwatch.diagnose.runners.runner import (
-    Batch,
-    Runner,
-    failure,
-    labelled_total,
-    place_in,
-    statement,
-)
-from ciwatch.diagnose.runners.selecting import (
-    any_of,
-    grouped,
-    literal,
-    paths,
-)
+from ciwatch.diagnose.runners.runner import Batch, Runner, failure, labelled_total, place_in, statement
+from ciwatch.diagnose.runners.selecting import any_of, grouped, literal, paths
 from ciwatch.model.failed_tests import FailedTest
 
-_END = regex(r"(?:FAILURES|ERRORS)!$")
-_COUNTS = regex(r"Tests: \d+, Assertions: ")
-_SECTION = regex(r"There (?:was|were) \d+ (.+):$|\d+ tests? triggered ")
-_ENTRY = regex(
+_END = re.compile(r"(?:FAILURES|ERRORS)!$")
+_COUNTS = re.compile(r"Tests: \d+, Assertions: ")
+_SECTION = re.compile(r"There (?:was|were) \d+ (.+):$|\d+ tests? triggered ")
+_ENTRY = re.compile(
     r"\d+\) ([\w\\]+(?:::\w+)?|\S+\.phpt)"
     r"(?: with data set (#\d+|\".*?\")(?: \(.*)?|([#@].*?)(?: with data .*)?)?$"
 )
-_TESTDOX = regex(r" ✘ (.+?)(?: +\[?[\d.]+ ms\]?)?$")
-_TESTDOX_CLASS = regex(r"\S.*?(?: \(([\w\\]+)\))?$")
-_REPORT_END = regex(r"\d+\) |--$|(?:FAILURES|ERRORS)!| [✘✔☢↩∅] ")
-_FRAME = regex(r"^[ │]*(\S+\.phpt?):(\d{1,7})$")
+_TESTDOX = re.compile(r" ✘ (.+?)(?: +\[?[\d.]+ ms\]?)?$")
+_TESTDOX_CLASS = re.compile(r"\S.*?(?: \(([\w\\]+)\))?$")
+_REPORT_END = re.compile(r"\d+\) |--$|(?:FAILURES|ERRORS)!| [✘✔☢↩∅] ")
+_FRAME = re.compile(r"^[ │]*(\S+\.phpt?):(\d{1,7})$")
 
 
 def _read(output: Output) -> Iterator[Batch]:

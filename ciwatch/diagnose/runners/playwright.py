@@ -4,33 +4,19 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.javascript import FILE, FRAME, VALUES
 from ciwatch.diagnose.runners.output import NUMBERED, Output, OutputLine
-from ciwatch.diagnose.runners.runner import (
-    Batch,
-    Runner,
-    failure,
-    place_in,
-    relative,
-    statement,
-    with_values,
-)
-from ciwatch.diagnose.runners.selecting import (
-    any_of,
-    grouped,
-    literal,
-    part,
-)
+from ciwatch.diagnose.runners.runner import Batch, Runner, failure, place_in, relative, statement, with_values
+from ciwatch.diagnose.runners.selecting import any_of, grouped, literal, part
 from ciwatch.diagnose.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
-_COUNT = regex(r" *(\d{1,9}) (failed|flaky)$")
+_COUNT = re.compile(r" *(\d{1,9}) (failed|flaky)$")
 _TEST = rf"(?:\[(?P<project>[^\]]*)\] › )?(?P<file>{FILE}):(?P<line>\d{{1,7}}):\d+ › (?P<title>.+)"
-_LISTED = regex(rf" +{_TEST}")
-_HEADING = regex(rf" *\d+\) {_TEST}")
-_TAGS = regex(r"(?: @\S+)+$")
-_REPORT_END = regex(r" *(?:\d+\) .* › |Retry #\d|\d+ (?:failed|flaky)$)")
+_LISTED = re.compile(rf" +{_TEST}")
+_HEADING = re.compile(rf" *\d+\) {_TEST}")
+_TAGS = re.compile(r"(?: @\S+)+$")
+_REPORT_END = re.compile(r" *(?:\d+\) .* › |Retry #\d|\d+ (?:failed|flaky)$)")
 
 
 def _read(output: Output) -> Iterator[Batch]:

@@ -8,7 +8,6 @@ from heapq import merge
 from msgspec import Struct
 
 from ciwatch.diagnose.locations import is_library
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.output import Output, OutputLine
 from ciwatch.diagnose.runners.runner import Batch, Place, Runner, failure, relative, total
 from ciwatch.diagnose.runners.selecting import all_loaded, paths
@@ -16,32 +15,32 @@ from ciwatch.diagnose.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import MAX_MESSAGE_CHARACTERS, FailedTest, Outcome
 from ciwatch.model.values import field, replace
 
-_START = regex(r"={3,} test session starts ={3,}$|Test session starts \(")
-_BANNER = regex(r"={3,} (FAILURES|ERRORS|PASSES|XFAILURES|RERUNS|[a-z ]{1,20} summary).{0,30} ={3,}$")
-_END = regex(
+_START = re.compile(r"={3,} test session starts ={3,}$|Test session starts \(")
+_BANNER = re.compile(r"={3,} (FAILURES|ERRORS|PASSES|XFAILURES|RERUNS|[a-z ]{1,20} summary).{0,30} ={3,}$")
+_END = re.compile(
     r"(?:=+ )?(?:(?:\d+ [a-z]+(?: [a-z]+)?, )*\d+ [a-z]+(?: [a-z]+)?|no tests ran) in [\d.]+(?:s| seconds)"
     r"(?: \([\d:]+\))?(?: =+)?$|Results \([\d.]+s"
 )
 _FILE = r"[^\s:\[](?:[^:\[]|:[\\/]){0,300}?\.\w{1,8}"
-_NODE = regex(rf"(?:{_FILE})?::\S|(?:\S+\.(?:py|rst|txt|md|ipynb)|[\w.-]+/[\w./-]+)$")
+_NODE = re.compile(rf"(?:{_FILE})?::\S|(?:\S+\.(?:py|rst|txt|md|ipynb)|[\w.-]+/[\w./-]+)$")
 _WORD = r"(?P<word>FAILED|ERROR|RERUN)"
-_SUMMARY = regex(
+_SUMMARY = re.compile(
     rf"(?:{_WORD}|(?:[\[(].{{0,200}}[\])] )?SUBFAIL(?:ED)?(?: ?[\[(].{{0,200}}?[\])]){{0,2}}) (\S.*)"
 )
 _PROGRESS = (
-    regex(rf"\[gw\d+\](?: \[[ \d%/]+\])? {_WORD} (?P<id>{_FILE}::\S.*)"),
-    regex(rf"(?P<id>{_FILE}::\S.*?)(?: <- \S+)? {_WORD}(?: +\[[ \d%/]+\]| +[\d.]+[mu]?s)?$"),
+    re.compile(rf"\[gw\d+\](?: \[[ \d%/]+\])? {_WORD} (?P<id>{_FILE}::\S.*)"),
+    re.compile(rf"(?P<id>{_FILE}::\S.*?)(?: <- \S+)? {_WORD}(?: +\[[ \d%/]+\]| +[\d.]+[mu]?s)?$"),
 )
-_HEADING = regex(r"[_―]+ (?:ERROR (at \w+ of|collecting) )?(?![_ ]+$)(\S.*?) [_―]+$")
-_REPORT_END = regex(r"[_―]+ (?![_ ]+$)\S.* [_―]+$|={3,} .* ={3,}$|-{3,} Captured ")
-_FRAME = regex(r'(\S+\.\w{1,4}):(\d{1,7}):(?: in \S+| \w+)?$|E? *File "([^"]+)", line (\d{1,7})')
-_EXCEPTION = regex(r"[\w.]{0,200}(?:Error|Exception|Warning|Failed)\b")
-_CRASH = regex(r"(?:Fatal Python error|Windows fatal exception): .+|\+{3} Timeout \+{3}")
-_TEST_FRAME = regex(r' *File "([^"]+)", line (\d{1,7}),? in (test\w*)')
-_CALL = regex(r"pytest_(?:pyfunc|runtest)_call")
-_RUNNING = regex(rf"{_FILE}::[^\s\[]+(?:\[.*\])?")
+_HEADING = re.compile(r"[_―]+ (?:ERROR (at \w+ of|collecting) )?(?![_ ]+$)(\S.*?) [_―]+$")
+_REPORT_END = re.compile(r"[_―]+ (?![_ ]+$)\S.* [_―]+$|={3,} .* ={3,}$|-{3,} Captured ")
+_FRAME = re.compile(r'(\S+\.\w{1,4}):(\d{1,7}):(?: in \S+| \w+)?$|E? *File "([^"]+)", line (\d{1,7})')
+_EXCEPTION = re.compile(r"[\w.]{0,200}(?:Error|Exception|Warning|Failed)\b")
+_CRASH = re.compile(r"(?:Fatal Python error|Windows fatal exception): .+|\+{3} Timeout \+{3}")
+_TEST_FRAME = re.compile(r' *File "([^"]+)", line (\d{1,7}),? in (test\w*)')
+_CALL = re.compile(r"pytest_(?:pyfunc|runtest)_call")
+_RUNNING = re.compile(rf"{_FILE}::[^\s\[]+(?:\[.*\])?")
 _LANDMARKS = (rb"est session starts", rb" in \d+\.\d+ ?s", rb"Results \(", rb"short test summary")
-_SUBTEST = regex(r"^([\w.]+) [\[(].*")
+_SUBTEST = re.compile(r"^([\w.]+) [\[(].*")
 # The last three are from doctest.
 _PLAIN_STARTS = ("[XPASS", "worker '", "Expected:", "Expected nothing", "UNEXPECTED EXCEPTION")
 _SHORT_SUMMARY = "short test summary"

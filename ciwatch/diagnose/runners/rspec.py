@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.output import NUMBERED, Output, OutputLine
 from ciwatch.diagnose.runners.runner import (
     Batch,
@@ -17,21 +16,18 @@ from ciwatch.diagnose.runners.runner import (
     told_apart,
     total,
 )
-from ciwatch.diagnose.runners.selecting import (
-    part,
-    paths,
-)
+from ciwatch.diagnose.runners.selecting import part, paths
 from ciwatch.diagnose.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
-_END = regex(r"\d+ examples?, \d+ failures?")
-_LIST = regex(r"Failed examples:$")
-_ENTRY = regex(r"""(?:\S*/)?rspec ['"]?(\S.*?(?::\d+|\[[\d:,]+\]))['"]? # ?(.*)""")
-_HEADING = regex(r" {1,3}(\d{1,9})\) (.*)")
-_NOT_LOADED = regex(r"An error occurred while loading (.+)\.$")
-_REPORT_END = regex(r" {1,3}\d+\) |Finished in |An error occurred ")
-_SEVERAL = regex(r" *Got \d+ failures?\b")
-_FRAME = regex(r"^ *# (\S+?):(\d{1,7})")
+_END = re.compile(r"\d+ examples?, \d+ failures?")
+_LIST = re.compile(r"Failed examples:$")
+_ENTRY = re.compile(r"""(?:\S*/)?rspec ['"]?(\S.*?(?::\d+|\[[\d:,]+\]))['"]? # ?(.*)""")
+_HEADING = re.compile(r" {1,3}(\d{1,9})\) (.*)")
+_NOT_LOADED = re.compile(r"An error occurred while loading (.+)\.$")
+_REPORT_END = re.compile(r" {1,3}\d+\) |Finished in |An error occurred ")
+_SEVERAL = re.compile(r" *Got \d+ failures?\b")
+_FRAME = re.compile(r"^ *# (\S+?):(\d{1,7})")
 
 
 def _read(output: Output) -> Iterator[Batch]:

@@ -8,13 +8,12 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ciwatch.diagnose.locations import is_library
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.output import Output, OutputLine
 from ciwatch.model.failed_tests import MAX_MESSAGE_CHARACTERS, FailedTest, Outcome
 from ciwatch.model.text import shorten
 from ciwatch.model.values import field, replace
 
-_CHECKOUT = regex(
+_CHECKOUT = re.compile(
     r"(?:file://)?/?(?:(?:/home/runner/work|/Users/runner/work|/__w|[A-Za-z]:/a|\S{0,200}?/_work)"
     r"/[^/\s]+/[^/\s]+|/github/workspace)/"
 )

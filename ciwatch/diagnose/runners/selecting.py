@@ -1,13 +1,13 @@
 """Turns untrusted names into arguments that select those tests and nothing else."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
 # Bazel names another repository as `@name//`.
-_OPTION = regex(r"-|@(?!.*//)")
-_SPECIAL = regex(r"[\\^$.|?*+()\[\]{}]")
+_OPTION = re.compile(r"-|@(?!.*//)")
+_SPECIAL = re.compile(r"[\\^$.|?*+()\[\]{}]")
 
 
 def literal(name: str) -> str:

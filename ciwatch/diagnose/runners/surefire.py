@@ -4,37 +4,30 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.jvm import simple, trace
 from ciwatch.diagnose.runners.output import Output, OutputLine
-from ciwatch.diagnose.runners.runner import (
-    Batch,
-    Runner,
-    failure,
-    labelled_total,
-)
-from ciwatch.diagnose.runners.selecting import (
-    grouped,
-    part,
-)
+from ciwatch.diagnose.runners.runner import Batch, Runner, failure, labelled_total
+from ciwatch.diagnose.runners.selecting import grouped, part
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.values import replace
 
-_CLASS = regex(r"Tests run: \d+, .* <<< (?:FAILURE|ERROR)!(?: -+ in (.+))?$")
-_HEADING = regex(r"(?!Tests run: )(\S.*?) (?:--| ) ?Time elapsed: [\d.,]+ s(?:ec)? +<<< (?:FAILURE|ERROR)!")
-_END = regex(r"Tests run: \d+, Failures: \d+, Errors: \d+, Skipped: \d+(?:, Flakes: \d+)?$")
-_OWNER_LAST = regex(r"(.+)\(((?:[a-z_]\w*\.)*[A-Z][\w$]*)\)$")
-_OWNER_FIRST = regex(r"((?:[a-z_]\w*\.)*[A-Z][\w$]*|(?:[a-z_]\w*\.)+[\w$]+(?=\.))(?:\.(.+))?$")
-_RESULTS = regex(r"Results ?:$")
-_SECTION = regex(r"(Failures|Errors|Flakes|Failed tests|Tests in error|Flaked tests):")
-_RESULT = regex(
+_CLASS = re.compile(r"Tests run: \d+, .* <<< (?:FAILURE|ERROR)!(?: -+ in (.+))?$")
+_HEADING = re.compile(
+    r"(?!Tests run: )(\S.*?) (?:--| ) ?Time elapsed: [\d.,]+ s(?:ec)? +<<< (?:FAILURE|ERROR)!"
+)
+_END = re.compile(r"Tests run: \d+, Failures: \d+, Errors: \d+, Skipped: \d+(?:, Flakes: \d+)?$")
+_OWNER_LAST = re.compile(r"(.+)\(((?:[a-z_]\w*\.)*[A-Z][\w$]*)\)$")
+_OWNER_FIRST = re.compile(r"((?:[a-z_]\w*\.)*[A-Z][\w$]*|(?:[a-z_]\w*\.)+[\w$]+(?=\.))(?:\.(.+))?$")
+_RESULTS = re.compile(r"Results ?:$")
+_SECTION = re.compile(r"(Failures|Errors|Flakes|Failed tests|Tests in error|Flaked tests):")
+_RESULT = re.compile(
     r" {0,2}([\w.$]+?)(?:>[\w$>]+)?\.([\w$]+(?:\[[^\]]*\])?)(?:\(\S*\))?(?::(\d{1,7})\S*)?(?: (?:» )?(.*))?$"
 )
-_OLD_RESULT = regex(r" {2,3}([\w$]+(?:\[.*?\])?)\(([\w.$]+)\)(?:: (.*))?$")
-_REPORT_END = regex(r".{0,1000}Time elapsed: |Running |Results ?:")
-_RUNNING = regex(r"Running (\S+)$")
-_CRASHED = regex(r"Crashed tests:$")
-_NAME = regex(r"[\w.$]+$")
+_OLD_RESULT = re.compile(r" {2,3}([\w$]+(?:\[.*?\])?)\(([\w.$]+)\)(?:: (.*))?$")
+_REPORT_END = re.compile(r".{0,1000}Time elapsed: |Running |Results ?:")
+_RUNNING = re.compile(r"Running (\S+)$")
+_CRASHED = re.compile(r"Crashed tests:$")
+_NAME = re.compile(r"[\w.$]+$")
 
 
 def _read(output: Output) -> Iterator[Batch]:

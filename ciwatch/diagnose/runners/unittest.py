@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.output import Output, OutputLine
 from ciwatch.diagnose.runners.runner import (
     Batch,
@@ -14,16 +13,16 @@ from ciwatch.diagnose.runners.runner import (
     place_in,
     statement,
 )
-from ciwatch.diagnose.runners.selecting import (
-    words,
-)
+from ciwatch.diagnose.runners.selecting import words
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
-_HEADING = regex(r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (\w\S*)(?: \(([\w.<>]+)\))?( .*)?$")
-_END = regex(r"FAILED \((?:[a-zA-Z ]+=\d+(?:, |\)))+")
-_RULER = regex(r"={20,}$")
-_REPORT_END = regex(r"={20,}$|Ran \d+ tests? in |Std(?:out|err):$")
-_FRAME = regex(r'File "([^"]+)", line (\d{1,7})')
+_HEADING = re.compile(
+    r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (\w\S*)(?: \(([\w.<>]+)\))?( .*)?$"
+)
+_END = re.compile(r"FAILED \((?:[a-zA-Z ]+=\d+(?:, |\)))+")
+_RULER = re.compile(r"={20,}$")
+_REPORT_END = re.compile(r"={20,}$|Ran \d+ tests? in |Std(?:out|err):$")
+_FRAME = re.compile(r'File "([^"]+)", line (\d{1,7})')
 _FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
 
 

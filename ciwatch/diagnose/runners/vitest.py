@@ -3,36 +3,21 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ciwatch.diagnose.patterns import regex
 from ciwatch.diagnose.runners.javascript import FILE, FRAME
 from ciwatch.diagnose.runners.output import Output, OutputLine
-from ciwatch.diagnose.runners.runner import (
-    Batch,
-    Runner,
-    failure,
-    place_in,
-    relative,
-    statement,
-    total,
-)
-from ciwatch.diagnose.runners.selecting import (
-    any_of,
-    grouped,
-    literal,
-    part,
-    paths,
-)
+from ciwatch.diagnose.runners.runner import Batch, Runner, failure, place_in, relative, statement, total
+from ciwatch.diagnose.runners.selecting import any_of, grouped, literal, part, paths
 from ciwatch.diagnose.runners.signs import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
 _PROJECT = r"(?:\|[^|]{1,80}\| +|\S{1,80}(?: \(\w+\))?  +)??"
-_HEADING = regex(rf" *FAIL +{_PROJECT}({FILE})(?::\d+:\d+)?(?: > (.+)| \[ .+ \])$")
-_SUITES = regex(r"⎯+ Failed Suites (\d{1,9}) ")
-_TESTS = regex(r"⎯+ Failed Tests ")
-_END = regex(r" *Test Files +\d+ (?:failed|passed)")
-_REPORT_END = regex(r"⎯{3}")
-_RETRIED = regex(rf" *✓ +{_PROJECT}(?:({FILE}) > )?(.+?)(?: +\d+ ?ms)? \(retry x\d+\)")
-_FILE_ROW = regex(rf" *[✓❯] +{_PROJECT}({FILE}) +\(\d+ test")
+_HEADING = re.compile(rf" *FAIL +{_PROJECT}({FILE})(?::\d+:\d+)?(?: > (.+)| \[ .+ \])$")
+_SUITES = re.compile(r"⎯+ Failed Suites (\d{1,9}) ")
+_TESTS = re.compile(r"⎯+ Failed Tests ")
+_END = re.compile(r" *Test Files +\d+ (?:failed|passed)")
+_REPORT_END = re.compile(r"⎯{3}")
+_RETRIED = re.compile(rf" *✓ +{_PROJECT}(?:({FILE}) > )?(.+?)(?: +\d+ ?ms)? \(retry x\d+\)")
+_FILE_ROW = re.compile(rf" *[✓❯] +{_PROJECT}({FILE}) +\(\d+ test")
 
 
 def _read(output: Output) -> Iterator[Batch]:
