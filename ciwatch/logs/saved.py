@@ -9,9 +9,8 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
-import webencodings
-
 from ciwatch.logs import file
+from ciwatch.logs.decoding import decode
 from ciwatch.logs.scanning import yield_or_cancel
 from ciwatch.model.errors import UsageError
 from ciwatch.model.text import clean
@@ -24,8 +23,9 @@ _COLUMNS = re.compile(rf"(?!{_STAMP})([^\t\n]{{1,500}})\t([^\t\n]{{1,500}})\t({_
 
 def append_as_utf8(source: BinaryIO, destination: Path, name: str) -> None:
     """Messages call the source `name`."""
-    texts, _ = webencodings.iter_decode(iter(partial(source.read, _CHUNK_BYTES), b""), "utf-8")
-    newlines, has_text = io.IncrementalNewlineDecoder(None, translate=True), False
+    texts = decode(iter(partial(source.read, _CHUNK_BYTES), b""))
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    has_text = False
     with destination.open("ab") as output:
         for text in texts:
             if not has_text and "\0" in text[:100]:

@@ -237,6 +237,7 @@ def test_failures_past_the_list_are_counted(monkeypatch):
         ("ISO-8859-1", lambda text: text.encode("latin-1")),
         ("no-such-encoding", str.encode),
         ("unicode_escape", str.encode),
+        ("UTF-16", lambda text: text.encode("utf-16")),
     ],
 )
 def test_a_report_reads_the_same_however_it_was_saved(declared, saved):

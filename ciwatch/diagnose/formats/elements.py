@@ -1,16 +1,14 @@
 """Reads untrusted XML as a stream of elements, in bounded time and memory."""
 
-import codecs
-import json
 import re
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from itertools import chain
 from typing import BinaryIO
 from xml.parsers import expat
 
 from msgspec import Struct
 
+from ciwatch.logs.decoding import decode
 from ciwatch.logs.scanning import yield_or_cancel
 from ciwatch.model.errors import TooLargeError, UsageError
 from ciwatch.model.text import clean_block
@@ -64,7 +62,7 @@ class Element(Struct, eq=False):
 
 def elements(stream: BinaryIO, name: str, roots: Collection[str]) -> Iterator[Element]:
     """The root as it opens, and then each element as it closes."""
-    chunks = _decoded(stream, name)
+    chunks = decode(_read_chunks(stream, name), is_xml=True)
     head = next(chunks).lstrip("\ufeff \t\r\n")
     parser = _Parser(name, roots)
     try:
@@ -162,31 +160,17 @@ def _mentions(roots: Collection[str], head: str) -> bool:
     return head.startswith("<") and bool(re.search(rf"<(?:!DOCTYPE )?(?:{'|'.join(roots)})\b", head))
 
 
-def _decoded(stream: BinaryIO, name: str) -> Iterator[str]:
+def _read_chunks(stream: BinaryIO, name: str) -> Iterator[bytes]:
+    """Yield the stream's bytes up to the size limit. The first chunk is full, as it must hold the root."""
     head = b""
     while len(head) < _CHUNK_BYTES and (more := stream.read(_CHUNK_BYTES - len(head))):
         head += more
-    decoder = codecs.getincrementaldecoder(_encoding(head))("replace")
     size = 0
     for data in chain([head], iter(lambda: stream.read(_CHUNK_BYTES), b"")):
         size += len(data)
         if size > MAX_BYTES:
             raise _past(name, f"is over {MAX_BYTES / 1e6:g} MB")
-        yield decoder.decode(data)
-
-
-def _encoding(head: bytes) -> str:
-    """Saving a file changes its encoding and not its declaration, so the bytes decide first."""
-    found = json.detect_encoding(head)
-    declared: list[str | None] = []
-    probe = expat.ParserCreate()
-    probe.XmlDeclHandler = lambda version, encoding, standalone: declared.append(encoding)
-    with suppress(expat.ExpatError, LookupError, ValueError, Warning):
-        probe.Parse(head[: head.find(b"?>") + 2], False)
-        stated = codecs.lookup("".join(filter(None, declared))).name
-        if found == "utf-8" and stated.startswith(("iso8859", "cp125")):
-            return stated
-    return found
+        yield data
 
 
 def _allowed(chunks: Iterator[str]) -> Iterator[str]:
