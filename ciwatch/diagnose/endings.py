@@ -1,4 +1,4 @@
-"""Why a job ended. GitHub says so only in the wording of annotations."""
+"""Reads why a job ended from its annotations, whose wording is the only place that GitHub gives it."""
 
 import re
 from enum import StrEnum
@@ -9,7 +9,7 @@ from ciwatch.model.values import Value
 
 
 class EndingKind(StrEnum):
-    """Most telling first."""
+    """The ways in which a job can end without passing, the most informative first."""
 
     ERROR = "error"
     TIMEOUT = "timeout"
@@ -20,12 +20,14 @@ class EndingKind(StrEnum):
 
 
 class Ending(Value):
+    """Why a job ended, with a headline for it and the annotation's own message."""
+
     kind: EndingKind
     headline: str
     message: str = ""
 
 
-_WORDINGS = [
+_KNOWN_MESSAGES = [
     (EndingKind.TIMEOUT, r"exceeded the maximum execution time of (\w+(?: minutes)?)", "Timed out after {0}"),
     (EndingKind.TIMEOUT, r"exceeded the maximum execution time", "Timed out"),
     (
@@ -46,13 +48,16 @@ _WORDINGS = [
     ),
     (EndingKind.CANCELLED, r"run was cancell?ed by @?([\w\[\]-]+)", "Cancelled by {0}"),
 ]
-_PATTERNS = [(kind, re.compile(pattern, re.IGNORECASE), headline) for kind, pattern, headline in _WORDINGS]
-_SAYS_LITTLE = re.compile(
+_PATTERNS = [
+    (kind, re.compile(pattern, re.IGNORECASE), headline) for kind, pattern, headline in _KNOWN_MESSAGES
+]
+_GENERIC_MESSAGE = re.compile(
     r"the operation was cancell?ed\.?|process completed with exit code -?\d+\.?", re.IGNORECASE
 )
 
 
 def read_ending(annotations: tuple[Annotation, ...]) -> Ending | None:
+    """Return the timeout, runner fault or cancellation that the annotations report, if any."""
     # One that points into a file came from the user's code, whatever it says.
     messages = [each.message for each in annotations if each.path is None]
     for kind, pattern, headline in _PATTERNS:
@@ -66,4 +71,5 @@ ending_in = once_per_answer(read_ending)
 
 
 def says_little(annotation: Annotation) -> bool:
-    return bool(_SAYS_LITTLE.fullmatch(annotation.message))
+    """Return whether an annotation gives only an exit code or "The operation was canceled"."""
+    return bool(_GENERIC_MESSAGE.fullmatch(annotation.message))

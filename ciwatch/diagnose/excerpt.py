@@ -4,14 +4,14 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
-from ciwatch.diagnose import context, reported, window
-from ciwatch.diagnose.choice import Choice
-from ciwatch.diagnose.clues import KILLED, STRONG, ScoredLine, clues_of
+from ciwatch.diagnose import context, reported_tests, window
 from ciwatch.diagnose.headline import completed, fitted, headline_of, statement_of, tidied, without_workspace
 from ciwatch.diagnose.known import KnownLines, line_key
 from ciwatch.diagnose.locations import is_library, locations_in
+from ciwatch.diagnose.picker import LinePicker
 from ciwatch.diagnose.provenance import merge_in, uploads_in
-from ciwatch.diagnose.rules import AFTERMATH, Kind
+from ciwatch.diagnose.ranking import KILLED, STRONG, ScoredLine, score_lines
+from ciwatch.diagnose.rules import MISSING_OUTPUT, LineKind
 from ciwatch.diagnose.scorer import Scorer, default_scorer
 from ciwatch.diagnose.signature import (
     is_generic,
@@ -32,53 +32,58 @@ from ciwatch.model.state import State
 from ciwatch.model.values import replace
 
 _EARLIER_STEPS = 3
-_FEW_WORDS = 3
+_TERSE_STEP_LINES = 3
 _ERRORS_COMPARED = 300
 _LAST_LINES_COMPARED = 20
-# A later step's error is usually a consequence, so it must tell this much more to be preferred.
+# A later step's error is usually a consequence, so it must score this much more to be preferred.
 _LATER_STEP_MARGIN = 3
 
 
 def find_excerpt(
     log: LogFile, steps: Sequence[Step] = (), scorer: Scorer | None = None, *, known: KnownLines | None = None
 ) -> Excerpt | None:
-    """None when the log shows no failure at all. Lines that are `known` from a passing run count for less."""
+    """Return the excerpt that explains a log's failure, or None if the log shows no failure.
+
+    Lines that are `known` from a passing run count for less.
+    """
     tests = find_tests(log, steps)
-    job = _Job(log, steps, scorer or default_scorer(), tests, known)
-    failed = window.failed_sections(log, job.outline)
-    section, choice = job.likeliest(failed) if failed else job.without_error_line(steps)
-    if not choice or not choice.clues:
+    finder = _StepFinder(log, steps, scorer or default_scorer(), tests, known)
+    failed = window.failed_sections(log, finder.outline)
+    section, picker = finder.likeliest(failed) if failed else finder.without_error_line(steps)
+    if not picker or not picker.lines:
         return None
-    script = window.script_of(log, job.outline, section)
-    if len(choice.clues) == 1 and not choice.worth and script:
-        rows = [*[row for row in script if row.text.strip()][1 - MAX_LINES // 2 :], choice.clues[0].row]
+    script = window.script_of(log, finder.outline, section)
+    if len(picker.lines) == 1 and not picker.top_score and script:
+        # The step printed only its exit code, so the end of its script is all there is to show.
+        commands = [row for row in script if row.text.strip()]
+        rows = [*commands[1 - MAX_LINES // 2 :], picker.lines[0].row]
         excerpt = Excerpt(fitted(rows[-1].text), _shown(rows), _numbers(rows), rows[-1].number, None)
     else:
-        excerpt = _excerpt_of(choice)
+        excerpt = _excerpt_of(picker)
     if not section.name:
-        section = job.outline.section_at(excerpt.headline_number) or section
-        script = window.script_of(log, job.outline, section)
-    cut_short = window.is_cut_short(log, job.outline, failed)
+        section = finder.outline.section_at(excerpt.headline_number) or section
+        script = window.script_of(log, finder.outline, section)
+    cut_short = window.is_cut_short(log, finder.outline, failed)
     return replace(
         excerpt,
-        # The last words of a log that stops say only where it was, which is no cause to share.
-        signature=None if cut_short and not choice.test and choice.worth < STRONG else excerpt.signature,
+        # The last lines of a log that stops show only where it was, which is no cause to share.
+        signature=None if cut_short and not picker.test and picker.top_score < STRONG else excerpt.signature,
         tests=tests,
         step=section.name,
         script=window.script_text(script),
         cut_short=cut_short,
         whole_line=log.line(excerpt.headline_number, colours=False).text,
-        said_after=choice.said_after(excerpt.headline_number),
+        said_after=picker.messages_after(excerpt.headline_number),
         is_from_earlier_step=bool(failed) and excerpt.headline_number < failed[0].start,
-        errors=job.errors(choice, [each for each in failed if each != section]),
-        telling_lines=job.telling_lines(choice, excerpt.line_numbers),
+        errors=finder.errors(picker, [each for each in failed if each != section]),
+        telling_lines=finder.failure_line_keys(picker, excerpt.line_numbers),
         merge=merge_in(log),
         uploads=uploads_in(log),
     )
 
 
-class _Job:
-    """Decides which step explains the failure."""
+class _StepFinder:
+    """Finds the step that explains a job's failure, scoring each step at most once."""
 
     def __init__(
         self,
@@ -89,73 +94,87 @@ class _Job:
         known: KnownLines | None,
     ) -> None:
         self._log, self._scorer, self._tests, self._known = log, scorer, tests, known
-        self._choices: dict[Section, Choice] = {}
+        self._pickers: dict[Section, LinePicker] = {}
         self.outline = outline_of(log, steps)
 
-    def likeliest(self, failed: list[Section]) -> tuple[Section, Choice]:
-        section, best = failed[0], self._choice_in(failed[0])
+    def likeliest(self, failed: list[Section]) -> tuple[Section, LinePicker]:
+        """Return the step that best explains the failure. It may be an earlier one than the `failed` ones."""
+        section, best = failed[0], self._picker_for(failed[0])
         for later in failed[1:] if not best.test else ():
-            choice = self._choice_in(later)
-            if choice.worth > best.worth + _LATER_STEP_MARGIN and choice.is_sure():
-                section, best = later, choice
-        if best.test or any(clue.rule is KILLED for clue in best.clues):
+            picker = self._picker_for(later)
+            if picker.top_score > best.top_score + _LATER_STEP_MARGIN and picker.is_confident():
+                section, best = later, picker
+        if best.test or any(line.rule is KILLED for line in best.lines):
             return section, best
-        # A step may only be passing on the outcome of an earlier one, which was allowed to survive it.
+        # A step may only be relaying the outcome of an earlier one, which was allowed to survive it.
         tested = self._tested_section()
-        if tested and (not best.is_sure() or not self.outline.errors_in(tested.start, tested.stop)):
-            return tested, self._choice_in(tested)
-        is_terse = len(best.clues) <= _FEW_WORDS and best.worth < STRONG / 2
-        if is_terse or (best.clues and best.lead().rule is AFTERMATH):
+        if tested and (not best.is_confident() or not self.outline.errors_in(tested.start, tested.stop)):
+            return tested, self._picker_for(tested)
+        is_terse = len(best.lines) <= _TERSE_STEP_LINES and best.top_score < STRONG / 2
+        if is_terse or (best.lines and best.lead().rule is MISSING_OUTPUT):
             earlier = [each for each in self.outline.sections[1:] if each.start < section.start]
             for before in reversed(earlier[-_EARLIER_STEPS:]):
-                if (choice := self._choice_in(before)).is_sure():
-                    return before, choice
+                if (picker := self._picker_for(before)).is_confident():
+                    return before, picker
         return section, best
 
-    def without_error_line(self, steps: Sequence[Step]) -> tuple[Section, Choice | None]:
-        """The job passed, or the log is cut short, or it is a tool's own output."""
+    def without_error_line(self, steps: Sequence[Step]) -> tuple[Section, LinePicker | None]:
+        """Return the step to use for a log that marks no step as failed, with no picker if it passed.
+
+        Such a log may also be cut short, or be a tool's own output.
+        """
         if tested := self._tested_section():
-            return tested, self._choice_in(tested)
+            return tested, self._picker_for(tested)
         whole = Section("", 0, len(self._log))
         has_failed = bool(self._tests.counted) or any(step.state is State.FAILED for step in steps)
         if not has_failed and window.has_ended(self.outline):
             return whole, None
-        choice = self._choice_in(whole)
-        return whole, choice if has_failed or choice.worth >= STRONG else None
+        picker = self._picker_for(whole)
+        return whole, picker if has_failed or picker.top_score >= STRONG else None
 
-    def errors(self, chosen: Choice, other_steps: list[Section]) -> tuple[str, ...]:
-        """Named tests are compared one by one, so with those only what no test prints is taken."""
-        kinds = (Kind.DIAGNOSTIC,) if self._tests.named else (Kind.DIAGNOSTIC, Kind.TEST, Kind.MESSAGE)
-        choices = [chosen, *map(self._choice_in, other_steps)]
-        texts = [choice.lead().text for choice in choices[1:] if choice.clues]
+    def errors(self, chosen: LinePicker, other_steps: list[Section]) -> tuple[str, ...]:
+        """Return the errors of the failed steps, for comparison with another run.
+
+        Named tests are compared one by one, so where there are some, only diagnostics are returned.
+        """
+        kinds = (
+            (LineKind.DIAGNOSTIC,)
+            if self._tests.named
+            else (LineKind.DIAGNOSTIC, LineKind.TEST, LineKind.MESSAGE)
+        )
+        pickers = [chosen, *map(self._picker_for, other_steps)]
+        texts = [picker.lead().text for picker in pickers[1:] if picker.lines]
         texts += [
-            clue.text
-            for choice in choices
-            for clue in choice.clues
-            if clue.score > 0 and clue.kind in kinds and clue.rule.pattern
+            line.text
+            for picker in pickers
+            for line in picker.lines
+            if line.score > 0 and line.kind in kinds and line.rule.pattern
         ]
         rest = [f"{len(texts)} in all"] if len(texts) > _ERRORS_COMPARED else []
         return (*map(strip_run_noise, texts[:_ERRORS_COMPARED]), *rest)
 
-    def telling_lines(self, choice: Choice, shown: Sequence[int]) -> frozenset[int]:
-        """No rule knows every tool, so without named tests the step's last lines count whatever they say."""
-        clues = [clue for clue in choice.clues if clue.kind is not Kind.NOISE]
-        if choice.test:
+    def failure_line_keys(self, picker: LinePicker, shown: Sequence[int]) -> frozenset[int]:
+        """Return the keys of the lines that another log must have to have failed in the same way.
+
+        No rule knows every tool, so without named tests the step's last lines count whatever their text.
+        """
+        lines = [line for line in picker.lines if line.kind is not LineKind.NOISE]
+        if picker.test:
             # The tests themselves are compared by name, and what precedes them was printed by passing ones.
-            first = choice.test.heading.index
-            clues = [clue for clue in clues if not clue.name and clue.kind is not Kind.TEST]
+            first = picker.test.heading.index
+            lines = [line for line in lines if not line.name and line.kind is not LineKind.TEST]
             closing = [
-                clue
-                for clue in clues
-                if clue.index > first and clue.score > 0 and clue.kind is not Kind.DETAIL
+                line
+                for line in lines
+                if line.index > first and line.score > 0 and line.kind is not LineKind.DETAIL
             ]
         else:
-            closing = clues
-        telling = {*closing[-_LAST_LINES_COMPARED:], *(clue for clue in clues if clue.row.number in shown)}
+            closing = lines
+        compared = {*closing[-_LAST_LINES_COMPARED:], *(line for line in lines if line.row.number in shown)}
         return frozenset(
-            line_key(self._log.line(clue.row.number, colours=False).text)
-            for clue in telling
-            if not is_generic(clue.text)
+            line_key(self._log.line(line.row.number, colours=False).text)
+            for line in compared
+            if not is_generic(line.text)
         )
 
     def _tested_section(self) -> Section | None:
@@ -163,77 +182,86 @@ class _Job:
         first = next((line for line in lines if line is not None), None)
         return None if first is None else self.outline.section_at(first) or Section("", 0, len(self._log))
 
-    def _choice_in(self, section: Section) -> Choice:
-        if section not in self._choices:
-            self._choices[section] = self._read(section)
-        return self._choices[section]
+    def _picker_for(self, section: Section) -> LinePicker:
+        if section not in self._pickers:
+            self._pickers[section] = self._read(section)
+        return self._pickers[section]
 
-    def _read(self, section: Section) -> Choice:
-        lines = range(section.start, section.stop)
-        tests = [test for test in self._tests.tests if test.log_line is not None and test.log_line in lines]
-        test = reported.leading_test(tests)
-        at = test.log_line or 0 if test else 0
-        around = range(at - reported.LINES_ABOVE, at + reported.LINES_BELOW) if test else range(0)
-        rows = window.rows_of(self._log, self.outline, section, around, self._known)
-        clues = clues_of(rows, self._scorer, tests)
-        reported.discount_flaky(tests, clues)
-        return Choice(clues, reported.reported(test, tests, clues) if test else None)
+    def _read(self, section: Section) -> LinePicker:
+        numbers = range(section.start, section.stop)
+        tests = [test for test in self._tests.tests if test.log_line is not None and test.log_line in numbers]
+        test = reported_tests.leading_test(tests)
+        around_test = range(0)
+        if test:
+            at = test.log_line or 0
+            around_test = range(at - reported_tests.LINES_ABOVE, at + reported_tests.LINES_BELOW)
+        rows = window.rows_of(self._log, self.outline, section, around_test, self._known)
+        lines = score_lines(rows, self._scorer, tests)
+        reported_tests.discount_flaky(tests, lines)
+        return LinePicker(lines, reported_tests.locate(test, tests, lines) if test else None)
 
 
-def _excerpt_of(choice: Choice) -> Excerpt:
-    clues, lead = choice.clues, choice.lead()
-    statement = statement_of(lead, clues)
-    found = (
-        choice.test if choice.test and (lead is choice.test.statement or lead.kind is not Kind.ROOT) else None
-    )
-    if found:
-        test, name = found.heading, found.test.name
-        if lead is found.heading and not found.statement:
-            statement = found.test.message or f"{name} failed"
-        elif _says_more(found.test.message, statement):
-            statement = found.test.message
-        chosen = choice.lines(lead, test, reported.verdicts(found, clues))
+def _excerpt_of(picker: LinePicker) -> Excerpt:
+    lines, lead = picker.lines, picker.lead()
+    statement = statement_of(lead, lines)
+    reported = picker.test
+    # A root cause outside the test's message, such as a full disk, is not that test's failure.
+    if reported and lead.kind is LineKind.ROOT and lead is not reported.statement:
+        reported = None
+    if reported:
+        name, test_message = reported.test.name, reported.test.message
+        statement = _test_statement(reported, lead, statement)
+        picked = picker.pick(lead, reported.heading, reported_tests.verdicts(reported, lines))
     else:
-        nearest = None if choice.test else context.failing_test(lead, clues)
-        name = context.name_of(nearest, clues) if nearest else ""
-        chosen = choice.lines(lead, nearest)
-    rows = [clue.row for clue in chosen]
-    locations = _locations(lead, chosen, clues)
-    if found and found.test.path and found.test.line and not locations:
-        locations = (Location(found.test.path, found.test.line),)
+        nearest = None if picker.test else context.failing_test(lead, lines)
+        name = context.name_of(nearest, lines) if nearest else ""
+        test_message = "" if lead.name else statement
+        picked = picker.pick(lead, nearest)
+
+    locations = _locations(lead, picked, lines)
+    if not locations and reported and reported.test.path and reported.test.line:
+        locations = (Location(reported.test.path, reported.test.line),)
 
     signature = signature_of(statement)
     if name:
-        said = found.test.message if found else "" if lead.name else statement
-        signature = f"{stable_name(name)}: {stable_form(said)}"
-    elif signature and lead.kind is Kind.DIAGNOSTIC and (own := _places(_report(lead, clues), chosen)):
+        signature = f"{stable_name(name)}: {stable_form(test_message)}"
+    elif signature and lead.kind is LineKind.DIAGNOSTIC and (places := _places(_report(lead, lines), picked)):
         # A compiler has few phrases, and "mismatched types" in another file is another failure.
-        signature += f" in {PureWindowsPath(min(own, key=_is_in_library).path).name}"
-    headline = headline_of(completed(statement, lead, clues), short_name(name.strip()))
+        signature += f" in {PureWindowsPath(min(places, key=_is_in_library).path).name}"
+    headline = headline_of(completed(statement, lead, lines), short_name(name.strip()))
+    rows = [line.row for line in picked]
     return Excerpt(headline, _shown(rows), _numbers(rows), lead.row.number, signature, locations)
 
 
-def _says_more(message: str, statement: str) -> bool:
-    """Whether a runner's reader has made more of a test's message than its line of the log shows."""
+def _test_statement(reported: reported_tests.ReportedTest, lead: ScoredLine, statement: str) -> str:
+    """Return the better of the lead's statement and the message that the test's runner gave."""
+    test = reported.test
+    if lead is reported.heading and not reported.statement:
+        return test.message or f"{test.name} failed"
+    return test.message if _is_more_complete(test.message, statement) else statement
+
+
+def _is_more_complete(message: str, statement: str) -> bool:
+    """Return whether the message from a runner's reader has more than the statement from the log."""
     if statement.startswith('{"'):
         return bool(message)
     return len(message) > len(statement) and (is_generic(statement) or message.startswith(statement))
 
 
-def _locations(lead: ScoredLine, chosen: list[ScoredLine], clues: list[ScoredLine]) -> tuple[Location, ...]:
-    """Those of the headline's own report come first."""
-    report = [*_report(lead, clues), *context.details_of(lead, clues)]
-    found = dict.fromkeys((*_places(report, chosen), *_places(chosen, chosen)))
+def _locations(lead: ScoredLine, picked: list[ScoredLine], lines: list[ScoredLine]) -> tuple[Location, ...]:
+    """Return the places that the picked lines name, those of the lead's own report first."""
+    report = [*_report(lead, lines), *context.details_of(lead, lines)]
+    found = dict.fromkeys((*_places(report, picked), *_places(picked, picked)))
     return tuple(sorted(found, key=_is_in_library))
 
 
-def _report(lead: ScoredLine, clues: list[ScoredLine]) -> list[ScoredLine]:
-    around = (context.file_heading(lead, clues), lead, context.pointer(lead, clues))
-    return [*filter(None, around), *context.preceding(lead, clues), *context.following(lead, clues)]
+def _report(lead: ScoredLine, lines: list[ScoredLine]) -> list[ScoredLine]:
+    around = (context.file_heading(lead, lines), lead, context.pointer(lead, lines))
+    return [*filter(None, around), *context.preceding(lead, lines), *context.following(lead, lines)]
 
 
-def _places(group: list[ScoredLine], chosen: list[ScoredLine]) -> tuple[Location, ...]:
-    return locations_in(without_workspace("\n".join(clue.text for clue in group if clue in chosen)))
+def _places(group: list[ScoredLine], picked: list[ScoredLine]) -> tuple[Location, ...]:
+    return locations_in(without_workspace("\n".join(line.text for line in group if line in picked)))
 
 
 def _is_in_library(place: Location) -> bool:

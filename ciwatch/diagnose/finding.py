@@ -1,4 +1,4 @@
-"""The account of one failure: its headline, its lines and its tests."""
+"""What is known of one job's failure: its headline, its lines and its tests."""
 
 from collections.abc import Hashable
 
@@ -12,17 +12,19 @@ from ciwatch.model.values import Value, field, replace
 
 
 class Finding(Value):
+    """The description of one job's failure, from its log, its test reports or its annotations."""
+
     kind: EndingKind
     headline: str
     lines: tuple[str, ...] = ()
     # Equal for the same failure. None when all that is known is generic.
     signature: str | None = None
     locations: tuple[Location, ...] = ()
-    # Something better may still come.
+    # More is being fetched, which may change this finding.
     loading: bool = False
-    # Its log has not been asked for, and nothing else tells it from other failures.
+    # Its log has not been asked for, and nothing else distinguishes it from other failures.
     unread: bool = False
-    # Why the log adds nothing.
+    # A note for the user on why the log could not be used.
     remark: str = ""
     tests: FailedTests = field(default_factory=FailedTests)
     tests_are_from_reports: bool = False
@@ -30,7 +32,7 @@ class Finding(Value):
 
     @property
     def identity(self) -> Hashable:
-        """Equal for the same failures, in any order. None when all that is known is generic."""
+        """Return a key that is equal for the same failures in any order, or None if they are generic."""
         if self.tests.failed:
             return self.kind, self.tests.names, self.tests.unnamed
         return (self.kind, self.signature) if self.signature else None
@@ -44,20 +46,20 @@ class Finding(Value):
         return self.excerpt.script if self.excerpt else ""
 
     def led_by(self, test: FailedTest) -> "Finding":
-        """For a test that the log's excerpt is not about."""
+        """Return a copy whose headline, lines and place are this test's instead of the excerpt's."""
         place = (Location(test.path, test.line),) if test.path and test.line else ()
-        said = (
-            f"{test.message} · {short_name(test.name)}" if test.message else f"{short_name(test.name)} failed"
-        )
+        name = short_name(test.name)
+        headline = f"{test.message} · {name}" if test.message else f"{name} failed"
         return replace(
             self,
-            headline=shorten(said, MAX_LINE_LENGTH),
+            headline=shorten(headline, MAX_LINE_LENGTH),
             lines=clipped_lines(f"{test.name}\n{test.message}"),
             locations=place,
         )
 
 
 def finding_in(excerpt: Excerpt) -> Finding:
+    """Return the finding that a log's excerpt gives."""
     finding = Finding(EndingKind.ERROR, excerpt.headline, excerpt.lines, excerpt.signature, excerpt.locations)
     # A runner that is shut down may say so in the log alone.
     ending = read_ending((Annotation("failure", excerpt.headline),))
@@ -67,4 +69,5 @@ def finding_in(excerpt: Excerpt) -> Finding:
 
 
 def clipped_lines(text: str) -> tuple[str, ...]:
+    """Return the text's non-blank lines, cut to the size of an excerpt."""
     return tuple(shorten(line, MAX_LINE_LENGTH) for line in text.split("\n") if line.strip())[:MAX_LINES]

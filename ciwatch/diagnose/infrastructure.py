@@ -1,17 +1,17 @@
-"""Tells when a job failed for its runner or for a service outside the project.
+"""Detects a job that failed because of its runner or of a service outside the project.
 
-A false excuse gets a regression merged, so every doubt gives no reason at all.
+A false excuse gets a regression merged, so any doubt gives no reason at all.
 """
 
 import re
 from collections.abc import Iterable
 
-from ciwatch.diagnose.rules import INSTALLERS, RULES, Kind
+from ciwatch.diagnose.rules import INSTALLERS, RULES, LineKind
 from ciwatch.diagnose.scorer import default_scorer
 from ciwatch.model.excerpt import Excerpt
 
 _DISK_FULL = "the runner's disk was full"
-# The runner's own words. They are matched from the start, since a test may quote them.
+# The runner's own messages. They are matched from the start, since a test may quote them.
 _RUNNER = [
     (re.compile(pattern), reason)
     for pattern, reason in [
@@ -57,7 +57,7 @@ _STATUS = re.compile(
     r"[ :(]{1,3}(50[0234]|429)\b(?!\.\d)"
     r"|\b(50[0234]|429)\W{1,3}(?:Internal Server|Bad Gateway|Service [\w ]{0,12}Unavail|Gateway T|Too Many)"
 )
-_TROUBLES = [
+_NETWORK_ERRORS = [
     (re.compile(pattern, re.IGNORECASE), reason)
     for pattern, reason in [
         (r"toomanyrequests", "limited its rate"),
@@ -67,7 +67,7 @@ _TROUBLES = [
     ]
 ]
 # A misspelt host or a wrong port gives these too, so they count only for GitHub's own hosts.
-_NOT_THERE = re.compile(r"(?i)ENOTFOUND|resolve host|no such host|service not known|connection refused")
+_UNREACHABLE = re.compile(r"(?i)ENOTFOUND|resolve host|no such host|service not known|connection refused")
 _GITHUB = re.compile(
     r"(?:(?:api|codeload)\.)?github\.com|(?:raw|objects|release-assets)\.githubusercontent\.com"
 )
@@ -79,8 +79,8 @@ _NAMED_HOST = re.compile(
 # An address, a name without a dot such as a service container's, a private name, or a variable.
 _OWN_HOST = re.compile(r"[\d.]+|[^.]+|.*\$.*|.*\.(?:localhost|local|localdomain|internal|test|svc|lan)")
 _LOOPBACK = re.compile(r"localhost|\b127\.0\.0\.1|\b0\.0\.0\.0|\[::1\]")
-# What tools go on to say about a download that failed.
-_ECHO = re.compile(
+# What tools go on to print about a download that failed.
+_FOLLOW_UP = re.compile(
     r"network\b|(?:gzip|tar|xz): |body:$|\[notice\]|ERROR: No matching distribution|Total time: "
     r"|E: (?:The repository|Unable to fetch|Some index files)|(?:> )?Could not (?:resolve|get resource)"
     r"|fatal: Could not read from remote|Please make sure you have the correct access|and the repository"
@@ -88,10 +88,10 @@ _ECHO = re.compile(
 
 
 def infrastructure_reason(excerpt: Excerpt | None, annotations: Iterable[str] = ()) -> str | None:
-    """Such as "the registry answered 503". None when the failure may be the project's own.
+    """Return a reason such as "the registry answered 503", or None if the project may be at fault.
 
-    `annotations` are the messages of those that point to no file. Give no excerpt only for a job whose
-    log is gone or shows no failure, and not while it is still being read.
+    `annotations` are the messages of those that point to no file. Give no excerpt only for a job whose log is
+    gone or shows no failure, and not while it is still being read.
     """
     if excerpt and _shows_own_failure(excerpt):
         return None
@@ -108,10 +108,10 @@ def _shows_own_failure(excerpt: Excerpt) -> bool:
     if excerpt.tests.named or excerpt.tests.counted:
         return True
     for line in excerpt.lines:
-        text, rule, _, _ = default_scorer().read(line)
-        is_finding = rule.kind is Kind.DIAGNOSTIC and rule not in RULES[INSTALLERS]
+        text, rule, _, _ = default_scorer().classify(line)
+        is_finding = rule.kind is LineKind.DIAGNOSTIC and rule not in RULES[INSTALLERS]
         # Go reports a failed download at the line of the import.
-        if rule.kind is Kind.TEST or (is_finding and not _trouble_in(text) and "/@v/" not in text):
+        if rule.kind is LineKind.TEST or (is_finding and not _network_error_in(text) and "/@v/" not in text):
             return True
     return False
 
@@ -132,56 +132,68 @@ def _logged_reason(excerpt: Excerpt) -> str | None:
         return None
     if reason := _runner_reason(line):
         return reason
-    # A step that went on to something else has survived the trouble.
-    if not all(map(_is_echo, excerpt.said_after)) or default_scorer().read(line).is_warning:
+    # A step that went on to something else has survived the error.
+    if not all(map(_is_follow_up, excerpt.said_after)) or default_scorer().classify(line).is_warning:
         return None
     if _NO_SPACE.search(line):
         return None if _NOT_THE_DISK.search(line) else _DISK_FULL
     return _network_reason(_last_retry(excerpt) if _NO_VERSION in line else line, excerpt)
 
 
-def _is_echo(text: str) -> bool:
-    """Other trouble with the network is no echo unless it is a download's too."""
-    if _ECHO.match(text) or _NO_SPACE.search(text):
+def _is_follow_up(text: str) -> bool:
+    """Return whether a line only follows from a failed download or a full disk.
+
+    Another network error counts only if it is a download's too.
+    """
+    if _FOLLOW_UP.match(text) or _NO_SPACE.search(text):
         return True
-    return bool(_INSTALLER.search(text) and _trouble_in(text)) and not _LOOPBACK.search(text)
+    return bool(_INSTALLER.search(text) and _network_error_in(text)) and not _LOOPBACK.search(text)
 
 
 def _last_retry(excerpt: Excerpt) -> str:
-    """pip says that a package has no versions when it could not ask. The line before says why."""
+    """Return the line above pip's "no versions" error, which shows why it could not ask for them."""
     lines = dict(zip(excerpt.line_numbers, excerpt.lines, strict=False))
     return lines.get(excerpt.headline_number - 1, "")
 
 
 def _network_reason(line: str, excerpt: Excerpt) -> str | None:
+    """Return which outside service failed and how, if the line shows that one did."""
     if _LOOPBACK.search(line) or _REFUSED.search(line):
         return None
-    is_download = bool(_DOWNLOADER.match(line))
-    urls = _URL.findall(line) or (_downloads_of(excerpt.script) if is_download else [])
+    urls = _URL.findall(line)
+    if not urls and _DOWNLOADER.match(line):
+        urls = _downloads_of(excerpt.script)
     hosts = [host for host, _ in urls] + _NAMED_HOST.findall(line)
     if any(map(_OWN_HOST.fullmatch, hosts)) or (not hosts and _LOOPBACK.search(excerpt.script)):
         return None
     is_github = bool(hosts) and all(map(_GITHUB.fullmatch, hosts))
-    trouble = _trouble_in(line) or ("could not be reached" if is_github and _NOT_THERE.search(line) else None)
-    if not trouble:
-        return None
+    problem = _network_error_in(line)
+    if not problem and is_github and _UNREACHABLE.search(line):
+        problem = "could not be reached"
+    service = _service_name(line, hosts, [path for _, path in urls], is_github)
+    return f"{service} {problem}" if service and problem else None
+
+
+def _service_name(line: str, hosts: list[str], paths: list[str], is_github: bool) -> str | None:
+    """Return what to call the service that a request went to, or None unless it was a download."""
+    is_download = bool(_DOWNLOADER.match(line))
     if _ACTION.search(line) or (is_github and (is_download or _GIT.search(line))):
-        return f"GitHub {trouble}"
+        return "GitHub"
     if _INSTALLER.search(line):
-        return f"{'GitHub' if is_github else 'the registry'} {trouble}"
-    if is_download and urls and all(_ARCHIVE.search(path) for _, path in urls):
-        return f"{hosts[0] if len(set(hosts)) == 1 else 'a download server'} {trouble}"
+        return "GitHub" if is_github else "the registry"
+    if is_download and paths and all(map(_ARCHIVE.search, paths)):
+        return hosts[0] if len(set(hosts)) == 1 else "a download server"
     return None
 
 
 def _downloads_of(script: str) -> list[tuple[str, str]]:
-    """The hosts and paths that a script asks for. None at all unless each command spells out its own."""
+    """Return the hosts and paths that a script downloads, or none unless each command spells out its URL."""
     commands = _DOWNLOAD_COMMAND.split(script.replace("\\\n", " "))[1:]
     urls = [_URL.findall(command.partition("\n")[0]) for command in commands]
     return [url for each in urls for url in each] if all(urls) else []
 
 
-def _trouble_in(line: str) -> str | None:
+def _network_error_in(line: str) -> str | None:
     if status := _STATUS.search(line):
         return f"answered {status[1] or status[2]}"
-    return next((reason for pattern, reason in _TROUBLES if pattern.search(line)), None)
+    return next((reason for pattern, reason in _NETWORK_ERRORS if pattern.search(line)), None)

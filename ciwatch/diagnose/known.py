@@ -37,26 +37,31 @@ _BLANK = crc32(b"")
 
 
 class KnownLines(Value, eq=False):
-    """Four bytes for each distinct line, and none of its text. Any thread may ask."""
+    """The set of a log's lines, as a four-byte key for each distinct one. Any thread may read it."""
 
     buckets: tuple[bytes, ...]
 
     def is_new(self, text: str) -> bool:
-        """`text` is a `Line`'s. One that is blank, or nothing but numbers, is never new."""
+        """Return whether the log lacks this `Line.text`. One that is blank or all numbers is never new."""
         return not self.has(line_key(text))
 
     def has(self, key: int) -> bool:
+        """Return whether the log has a line with this `line_key`."""
         bucket = memoryview(self.buckets[key % _BUCKETS]).cast("I")
         index = bisect_left(bucket, key)
         return key == _BLANK or (index < len(bucket) and bucket[index] == key)
 
 
 def line_key(text: str) -> int:
+    """Return a checksum of a line's text that ignores its times, numbers and ids."""
     return crc32(_masked(text.encode(errors="replace").translate(_ZEROS)))
 
 
 def known_lines(green: LogFile) -> KnownLines:
-    """Slow, so it is run in a thread. Closing the log ends it early."""
+    """Return the set of a passing log's lines.
+
+    This is slow, so run it in a thread; closing the log ends it.
+    """
     buckets = [array("I") for _ in range(_BUCKETS)]
     for _, block in green.blocks():
         for key in set(map(crc32, _masked(_texts(block)).split(b"\n"))):
@@ -68,18 +73,14 @@ def known_lines(green: LogFile) -> KnownLines:
 
 
 def _texts(block: bytes) -> bytes:
-    """The text of each distinct line as `parse_line` gives it, but for spaces and with every digit 0."""
+    """Return the text of each distinct line as `parse_line` would, but for spaces and with every digit 0."""
     block = (b"\n" + block.translate(_ZEROS)).replace(_STAMP, b"\n")
     block = _COLOUR.sub(b"", _SPELLED_COLOUR.sub(b"", _MARKER.sub(b"\n", block)))
-    texts = (
-        text
-        if len(text) <= _SHORT_LINE
-        and text.replace("\t", "").isprintable()
-        and "^[" not in text
-        and not text.startswith(_ODD_STARTS)
-        else parse_line(text, colours=False).text
-        for text in set(block.decode(errors="replace").split("\n"))
-    )
+    texts = []
+    for text in set(block.decode(errors="replace").split("\n")):
+        is_plain = len(text) <= _SHORT_LINE and text.replace("\t", "").isprintable()
+        needs_parsing = not is_plain or "^[" in text or text.startswith(_ODD_STARTS)
+        texts.append(parse_line(text, colours=False).text if needs_parsing else text)
     return "\n".join(texts).encode()
 
 

@@ -34,7 +34,7 @@ _LIBRARY = (
 
 
 def locations_in(text: str) -> tuple[Location, ...]:
-    """Each place once, in the order printed, with the project's files before library frames."""
+    """Return each place that the text names, in order, with the project's files before library frames."""
     in_library: dict[Location, bool] = {}
     heading = None
     for line in text.splitlines():
@@ -52,5 +52,5 @@ def locations_in(text: str) -> tuple[Location, ...]:
 
 
 def is_library(text: str) -> bool:
-    """Whether a path or a stack frame is in code that the project only uses."""
+    """Return whether a path or a stack frame is in code that the project only uses."""
     return re.search(_LIBRARY, text) is not None

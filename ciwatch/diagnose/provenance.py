@@ -1,4 +1,4 @@
-"""What a job's log says that it checked out and uploaded."""
+"""Reads from a job's log what it checked out and what it uploaded."""
 
 import re
 
@@ -13,7 +13,7 @@ _UPLOAD = re.compile(rb"Artifact ([^\n]{1,300}?) has been successfully uploaded!
 
 
 def merge_in(log: LogFile) -> Merge | None:
-    """The first, since the project's own code may print anything later."""
+    """Return the first merge commit that the job checked out. Its own code may print anything later."""
     for _, block in log.blocks(0, _LINES_SEARCHED):
         if found := _MERGE.search(block):
             short, head, base = found.groups()
@@ -23,6 +23,7 @@ def merge_in(log: LogFile) -> Merge | None:
 
 
 def uploads_in(log: LogFile) -> frozenset[str]:
+    """Return the names of the artifacts that the job uploaded."""
     blocks = log.blocks(max(0, len(log) - _LINES_SEARCHED))
     return frozenset(
         clean(name.decode(errors="replace")) for _, block in blocks for name in _UPLOAD.findall(block)

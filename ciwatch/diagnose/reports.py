@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ciwatch.diagnose.formats import junit, trx
+from ciwatch.diagnose.formats.collector import Report
 from ciwatch.diagnose.formats.elements import OtherFormatError, elements
-from ciwatch.diagnose.formats.tally import Report
 from ciwatch.logs.zips import open_member, open_zip
 from ciwatch.model.errors import CiwatchError, TooLargeError
 from ciwatch.model.failed_tests import FailedTests, joined
@@ -20,9 +20,10 @@ _MAX_UNPACKED_BYTES = 200_000_000
 
 
 def read_report(stream: BinaryIO, name: str) -> Report | None:
-    """None when the stream is no test report, which its first 128 kB tell. Messages call it `name`.
+    """Read one report, or return None if the stream's first 128 kB show that it is none.
 
-    Raises `UsageError` for a report that is broken, and `TooLargeError` for one past a limit.
+    Raises `UsageError` for a report that is broken, and `TooLargeError` for one past a limit. Their messages
+    call it `name`.
     """
     found = elements(stream, clean(name), (*junit.ROOTS, *trx.ROOTS))
     try:
@@ -33,7 +34,10 @@ def read_report(stream: BinaryIO, name: str) -> Report | None:
 
 
 def read_reports(path: Path, name: str) -> FailedTests:
-    """Those of all the reports in a zip, or of one bare file. One that cannot be read spoils the count."""
+    """Return the failed tests of one file, or of all the reports in a zip.
+
+    If one of several reports cannot be read, the count is unknown.
+    """
     if not zipfile.is_zipfile(path):
         with path.open("rb") as file:
             report = read_report(file, name)
@@ -44,15 +48,16 @@ def read_reports(path: Path, name: str) -> FailedTests:
             raise TooLargeError(
                 f"The reports in {name} are over {_MAX_UNPACKED_BYTES // 10**6} MB; download it."
             )
-        lists, troubles = [], []
+        lists, errors = [], []
         for entry in entries:
             try:
                 with open_member(archive, entry) as file:
                     report = read_report(file, entry.filename)
-                lists += [report.failed] if report else []
+                if report:
+                    lists.append(report.failed)
             except CiwatchError as error:
-                troubles.append(error)
+                errors.append(error)
     found = joined(lists)
-    if troubles and not found.tests:
-        raise troubles[0]
-    return replace(found, counted=None) if troubles else found
+    if errors and not found.tests:
+        raise errors[0]
+    return replace(found, counted=None) if errors else found

@@ -1,4 +1,4 @@
-"""Words the shell command that runs some failed tests. It is only ever shown or copied, never run."""
+"""Builds the shell command that runs some failed tests. It is only ever shown or copied, never run."""
 
 import re
 import shlex
@@ -15,20 +15,23 @@ MAX_COMMAND_CHARACTERS = 4000
 
 
 def command_for(tests: Sequence[FailedTest], *, only_ascii: bool = False) -> str | None:
-    """Past the cap it runs the tests' files or packages, and past that everything. None without a runner."""
+    """Return a command that runs these tests, or None if their runner is not known.
+
+    If that is too long, it runs the tests' files or packages, and failing that every test.
+    """
     known = [_cleaned(test) for test in tests if test.runner in RUNNERS]
-    groups = [(RUNNERS[name], own) for name, own in grouped(known, lambda test: test.runner).items()]
+    groups = [(RUNNERS[name], group) for name, group in grouped(known, lambda test: test.runner).items()]
     share = MAX_COMMAND_CHARACTERS // max(len(groups), 1) - len("; ")
     commands = []
-    for runner, own in groups:
-        choices = (runner.command(own), runner.broad_command(own), runner.broad_command([]))
+    for runner, group in groups:
+        choices = (runner.command(group), runner.broad_command(group), runner.broad_command([]))
         lines = (_line(each, only_ascii) for each in choices)
         commands.append(next((line for line in lines if 0 < len(line) <= share), ""))
     return "; ".join(filter(None, commands)) or None
 
 
 def _cleaned(test: FailedTest) -> FailedTest:
-    """A pasted control character acts on the terminal even between quotes."""
+    """Return the test without control characters, which act on a terminal even between quotes."""
     if all(text.isprintable() for text in (test.name, test.path or "", *test.selector)):
         return test
     path = test.path and clean(test.path)

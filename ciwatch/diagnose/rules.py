@@ -1,28 +1,30 @@
-"""What the lines of known tools mean. docs/causes.md says how to add a rule."""
+"""The table of what the lines of known tools mean. docs/causes.md explains how to add a rule."""
 
 from enum import Enum, auto
 from typing import NamedTuple
 
 
-class Kind(Enum):
+class LineKind(Enum):
+    """The part that a line plays in a failure."""
+
     TEST = auto()  # names a test, hook or target that failed
-    MESSAGE = auto()  # says what went wrong: an assertion, an exception, a tool's complaint
-    DIAGNOSTIC = auto()  # a compiler's or linter's finding, which is never a passing test's chatter
+    MESSAGE = auto()  # says what went wrong: an assertion, an exception, a tool's error
+    DIAGNOSTIC = auto()  # a compiler's or linter's finding, which is never a passing test's output
     ROOT = auto()  # what lies under other errors: the machine, the network, a chained exception
-    DETAIL = auto()  # means something only beside another clue: a place, an expected value
+    DETAIL = auto()  # means something only beside another line: a place, an expected value
     SUMMARY = auto()  # says which part gave up, and not why
     NOISE = auto()  # never shown
 
 
 class Rule(NamedTuple):
-    """`pattern` is matched at the start of a line, after its indent and any wrapper's prefix.
+    """A pattern for one form of line, with its kind and a weight from 1 to 10.
 
-    One that begins with "…" may match anywhere. A group called `name` is the failing test's name.
-    The weight runs from 1 to 10. `before` and `after` count the lines that belong with this one,
-    and `joins` those of the lines after it that a headline needs.
+    `pattern` is matched at the start of a line, after its indent and any wrapper's prefix. One that begins
+    with "…" may match anywhere. A group called `name` is the failing test's name. `before` and `after` count
+    the lines that belong with this one, and `joins` those of the lines after it that a headline needs.
     """
 
-    kind: Kind
+    kind: LineKind
     weight: float
     pattern: str
     after: int = 0
@@ -30,8 +32,8 @@ class Rule(NamedTuple):
     joins: int = 0
 
 
-TEST, MESSAGE, DIAGNOSTIC, ROOT, DETAIL, SUMMARY, NOISE = Kind
-EXPLAINING = frozenset({MESSAGE, DIAGNOSTIC, ROOT})
+TEST, MESSAGE, DIAGNOSTIC, ROOT, DETAIL, SUMMARY, NOISE = LineKind
+ERROR_KINDS = frozenset({MESSAGE, DIAGNOSTIC, ROOT})
 ANYWHERE = "…"
 INSTALLERS = "package installers"
 _FILE = r"(?:[A-Za-z]:)?[^\s:(]+"
@@ -63,7 +65,7 @@ VALUE = Rule(
 DIFF_HEADER = Rule(DIAGNOSTIC, 6, r"diff --git \S|\+\+\+ \S+\.\w+(?:\s|$)")
 CAUSES = (Rule(ROOT, 7, r"Caused by: \S"), Rule(ROOT, 7, r"Caused by:$", 2))
 # A step that runs whatever happens misses what a failed one should have left.
-AFTERMATH = Rule(
+MISSING_OUTPUT = Rule(
     MESSAGE,
     3,
     r"\W{0,3}(?:\w*Error: )?(?:(?:Path does not exist|Could not find any (?:files|test|JUnit))\b"
@@ -136,7 +138,7 @@ RULES: dict[str, list[Rule]] = {
         Rule(SUMMARY, 4, r"\S+ ?: error MSB(?:3073|6006|8066)|Build FAILED|\*\* \w+ FAILED \*\*"),
         Rule(SUMMARY, 5, r"error: failed to run custom build command|process didn't exit successfully"),
         Rule(SUMMARY, 4, r"Failed: +\S+#\S|(?:\w+ )?(?i:build|job|task|run) failed\W*(?:https?://\S+)?$"),
-        AFTERMATH,
+        MISSING_OUTPUT,
     ],
     "pytest": [
         Rule(TEST, 9, r"(?:FAILED|ERROR) (?:[^\s:]*[/\\])?(?P<name>[\w.-]+::\S+)"),

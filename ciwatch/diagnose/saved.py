@@ -11,6 +11,8 @@ from ciwatch.model.values import Value
 
 
 class SavedJob(Value):
+    """One job's log from a saved file, or the tests of a saved report, with its finding."""
+
     name: str
     # None for a test report.
     log: LogFile | None
@@ -20,11 +22,14 @@ class SavedJob(Value):
 
 
 class Saved(Value):
+    """The jobs of a file that was given to `--log`."""
+
     name: str
     jobs: tuple[SavedJob, ...]
 
     @property
     def causes(self) -> list[tuple[Finding, list[SavedJob]]]:
+        """Return each distinct finding with the jobs that share it."""
         buckets: dict[Hashable, list[SavedJob]] = defaultdict(list)
         for position, job in enumerate(self.jobs):
             if job.finding:

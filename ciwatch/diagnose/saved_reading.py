@@ -22,6 +22,7 @@ from ciwatch.model.text import clean
 
 @contextmanager
 def open_saved(argument: str, against: str | None) -> Iterator[Saved]:
+    """Open and diagnose the file `argument`, compared with the passing logs in `against`. "-" is stdin."""
     if argument == against == "-":
         raise UsageError("Only one of --log and --against can be standard input; name a file for the other.")
     with ExitStack() as stack:

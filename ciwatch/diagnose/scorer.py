@@ -1,24 +1,25 @@
-"""Judges one line on its own: by the table of rules, else by its wording."""
+"""Classifies one line on its own: by the table of rules, else by its words."""
 
 import re
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from ciwatch.diagnose.rules import AFTERMATH, ANYWHERE, NPM_FIELD, RULES, Kind, Rule
+from ciwatch.diagnose.rules import ANYWHERE, MISSING_OUTPUT, NPM_FIELD, RULES, LineKind, Rule
 
 # What wrappers put before a tool's own line: BuildKit, Compose, task runners, Maven, Ant, npm, clocks.
 _WRAPPER = re.compile(
     r"\s*(?:#\d+ (?:\d+\.\d+ )?|\d+\.\d{2,3} (?=\D)|[\w.-]+[-_]\d+ +\| |\d+>|\d+: (?=\S*[\[/])"
     r"|(?![A-Z][a-z]+ )[@\w/.-]+[:# ](?:build|test|lint)[\w:-]*:(?: |$))?"
     r"(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*Z?\]? )?\s*"
-    r"(?:(?P<loud>\[(?:ERROR|error|FATAL)\]|npm (?:ERR!|error)|Error: (?= ))"
-    r"|(?P<quiet>\[(?:INFO|info|DEBUG)\])|(?P<warning>\[WARN(?:ING)?\])"
+    r"(?:(?P<error>\[(?:ERROR|error|FATAL)\]|npm (?:ERR!|error)|Error: (?= ))"
+    r"|(?P<info>\[(?:INFO|info|DEBUG)\])|(?P<warning>\[WARN(?:ING)?\])"
     r"|\[(?:javac|junit|java|exec|ant:\w+)\])?\s*"
 )
 _WORD = re.compile(r"[A-Z]?[a-z']+|[A-Z]+|[✗✘✖❌]")
 # Paths, flags and addresses hold words such as "error" without meaning them.
 _NAME = re.compile(r"(?<!\S)(?:-\S+|\S*[/\\_]\S*)")
+# How strongly each word suggests a failure, for lines that no rule matches.
 _VOCABULARY = {
     word: weight
     for weight, words in {
@@ -42,8 +43,8 @@ _PLACE = re.compile(r"\w\.[A-Za-z]{1,5}[:(]\d")
 _MAX_GENERAL_WEIGHT = 6.0
 
 
-class Reading(NamedTuple):
-    """`text` is the line without its wrapper, and `name` the failing test's, where it names one."""
+class ClassifiedLine(NamedTuple):
+    """A line without its wrapper's prefix, with its rule and the name of any failed test in it."""
 
     text: str
     rule: Rule
@@ -52,42 +53,42 @@ class Reading(NamedTuple):
 
 
 class Scorer:
+    """Matches lines against a table of rules, which it compiles into a few expressions."""
+
     def __init__(self, rules: Iterable[Rule]) -> None:
         self._rules = list(rules)
         self._at_start = self._joined(anywhere=False)
         self._anywhere = self._joined(anywhere=True)
-        # Without the groups that tell rules apart, most lines are ruled out several times faster.
+        # Without the groups that identify the rules, most lines are ruled out several times faster.
         phrases = [rule.pattern[1:] for rule in self._rules if rule.pattern.startswith(ANYWHERE)]
         self._any_phrase = re.compile("|".join(phrases) or "(?!)")
 
-    def read(self, line: str) -> Reading:
+    def classify(self, line: str) -> ClassifiedLine:
+        """Return the rule that a line matches, or else one that is weighed by the line's words."""
         wrapper = _WRAPPER.match(line)
         assert wrapper, "every part of the wrapper is optional"
         text = line[wrapper.end() :]
         rule = self._rule_for(text)
-        if rule and (rule.kind is Kind.NOISE or rule is AFTERMATH):
-            return Reading(text, rule)
+        if rule and (rule.kind is LineKind.NOISE or rule is MISSING_OUTPUT):
+            return ClassifiedLine(text, rule)
         lower = text.lower()
-        is_warning = bool(wrapper["warning"]) or (
-            ("warn" in lower or "note" in lower)
-            and bool(_WARNING.search(lower))
-            and "error" not in lower
-            and not (rule and rule.weight >= 8)
-        )
-        if not rule or (rule.kind is Kind.DETAIL and text.startswith("- ")):
-            weight = _general_weight(text, lower) + (2 if wrapper["loud"] else 0)
-            weight = min(weight, _MAX_GENERAL_WEIGHT) * (0.5 if wrapper["quiet"] else 1)
-            # A dash starts an item of a list of complaints as often as a line of a diff.
+        is_warning = bool(wrapper["warning"]) or _reads_as_warning(lower, rule)
+        if not rule or (rule.kind is LineKind.DETAIL and text.startswith("- ")):
+            weight = _general_weight(text, lower) + (2 if wrapper["error"] else 0)
+            weight = min(weight, _MAX_GENERAL_WEIGHT) * (0.5 if wrapper["info"] else 1)
+            # A dash starts an item of a list of errors as often as a line of a diff.
             if not rule or weight >= 3:
-                return Reading(text, _by_wording(weight), "", is_warning)
-        if rule.kind is Kind.MESSAGE and rule.weight <= _MAX_GENERAL_WEIGHT and _HARMLESS.search(lower):
+                return ClassifiedLine(text, _fallback_rule(weight), "", is_warning)
+        if rule.kind is LineKind.MESSAGE and rule.weight <= _MAX_GENERAL_WEIGHT and _HARMLESS.search(lower):
             rule = rule._replace(weight=1)
-        named = re.match(rule.pattern, text) if rule.kind is Kind.TEST else None
-        return Reading(text, rule, (named and named.groupdict().get("name")) or "", is_warning)
+        named = re.match(rule.pattern, text) if rule.kind is LineKind.TEST else None
+        return ClassifiedLine(text, rule, (named and named.groupdict().get("name")) or "", is_warning)
 
     def _rule_for(self, text: str) -> Rule | None:
         first = self._rule_of(self._at_start.match(text))
-        if first and (first.kind in (Kind.NOISE, Kind.TEST) or first is AFTERMATH or first is NPM_FIELD):
+        if first and (
+            first.kind in (LineKind.NOISE, LineKind.TEST) or first is MISSING_OUTPUT or first is NPM_FIELD
+        ):
             return first
         second = self._rule_of(self._any_phrase.search(text) and self._anywhere.search(text))
         return second if second and (not first or second.weight > first.weight) else first
@@ -96,7 +97,7 @@ class Scorer:
         return self._rules[int(found.lastgroup[1:])] if found and found.lastgroup else None
 
     def _joined(self, *, anywhere: bool) -> re.Pattern[str]:
-        """One expression for many rules, in which an empty group tells which of them matched."""
+        """Return one expression for many rules, in which an empty group shows which of them matched."""
         patterns = [
             f"(?:{rule.pattern.removeprefix(ANYWHERE).replace('?P<name>', '?:')})(?P<r{index}>)"
             for index, rule in enumerate(self._rules)
@@ -107,12 +108,21 @@ class Scorer:
 
 @cache
 def default_scorer() -> Scorer:
+    """Return the shared scorer for all the rules in `RULES`."""
     return Scorer(rule for rules in RULES.values() for rule in rules)
 
 
 @cache
-def _by_wording(weight: float) -> Rule:
-    return Rule(Kind.MESSAGE, weight, "", after=1)
+def _fallback_rule(weight: float) -> Rule:
+    return Rule(LineKind.MESSAGE, weight, "", after=1)
+
+
+def _reads_as_warning(lower: str, rule: Rule | None) -> bool:
+    # The plain searches rule most lines out sooner than the expression would.
+    if "warn" not in lower and "note" not in lower:
+        return False
+    is_error = "error" in lower or (rule is not None and rule.weight >= 8)
+    return not is_error and bool(_WARNING.search(lower))
 
 
 def _general_weight(text: str, lower: str) -> float:

@@ -25,7 +25,7 @@ _VOLATILE = [
     (r"(?<!\S)[\d#]+ (?=killed|segmentation fault|aborted)", ""),
     (r"\bthread '[^']*'(?: \(\S+\))? panicked at", "panicked"),
     (r"\bhttps?://([\w.-]+)\S*", r"\1"),
-    # A place in a source file goes whole. Of any other path the last name stays: it may be the news.
+    # A place in a source file goes whole. Of any other path the last name stays: it may be what differs.
     (_PATH + r"\.[a-z]\w{0,9}(?::\[?\d[\d:,]*\]?|\(\d[\d,]*\)):?", " "),
     (_PATH + "/", ""),
     (r"(?<![\d.])v?\d+\.\d+\.\d[\w.+-]*(?::\d+)?|(?<=python) ?\d[\d.]*|\.exe\b", ""),
@@ -33,8 +33,8 @@ _VOLATILE = [
     # pytest names the exception only when the explanation has several lines.
     (r"^assertionerror: (?=assert )", ""),
 ]
-# What differs between two runs of one job on one system. Sizes, versions, paths and addresses are news there.
-_OF_ONE_RUN = (
+# What differs between two runs of one job on one system. Sizes, versions and paths are real differences.
+_RUN_NOISE = (
     r"\b\d{4}[-/]\d\d[-/]\d\d(?:[t ]\d\d:\d\d[\d:.,]*z?)?|\b\d\d:\d\d:\d\d[\d.,]*"
     r"|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-f]{5,}|@[0-9a-f]{5,8}\b"
     r"|\b(?=[a-f]{0,64}\d)(?=\d{0,64}[a-f])[0-9a-f]{7,64}\b|(?<![\d.])\d{9,}\b"
@@ -58,7 +58,7 @@ _TOOL_GAVE_UP = (
 _OWNER = r"\S+\.[a-z]{1,4}(?:::| [>›] )(?=.)|(?:[a-z][\w.~/-]*?\.(?=Test[^.]*(?:/|$)))"
 _WORD = r"[^\W\d_]{2,}"
 # Text made only of these says that something failed, and not what.
-_EMPTY_WORDS = frozenset(
+_GENERIC_WORDS = frozenset(
     """
     a abort aborted aborting above action add all an and are assert assertion assertionerror at be
     because been below build builds by canceled cancelled check checks ci code command compilation
@@ -87,20 +87,20 @@ _GATE_DETAIL = r"\b(?:success|skipped|succeeded|job statuses|outputs|allowed to)
 
 
 def signature_of(text: str) -> str | None:
-    """The text without paths, times and ids. None when it could be said of any failure."""
-    telling = [_normalised(line) for line in _lines(text) if not _is_generic_line(line)]
-    return " | ".join(filter(None, telling)) or None
+    """Return the text without paths, times and ids, or None if it would fit any failure."""
+    specific = [_normalised(line) for line in _lines(text) if not _is_generic_line(line)]
+    return " | ".join(filter(None, specific)) or None
 
 
 def is_generic(text: str) -> bool:
-    """Whether the text says only that something failed."""
+    """Return whether the text states only that something failed."""
     return all(_is_generic_line(line) for line in _lines(text))
 
 
 # Each new board asks it of every failed job.
 @lru_cache(maxsize=2048)
 def is_gate_text(text: str) -> bool:
-    """Whether the text says only that a job which this one needs has failed."""
+    """Return whether the text states only that a job which this one needs has failed."""
     lines = _lines(text)
     others = [line for line in lines if not re.search(_GATE, line)]
     return len(others) < len(lines) and all(
@@ -109,23 +109,23 @@ def is_gate_text(text: str) -> bool:
 
 
 def stable_form(text: str) -> str:
-    """One line without paths, times and ids, however little it says."""
+    """Return the text as one line without paths, times and ids, even if it is generic."""
     return " ".join(_normalised(line) for line in _lines(text))
 
 
 def strip_run_noise(text: str) -> str:
-    """Stricter than `stable_form`: only what changes from run to run by itself is left out."""
-    return " ".join(" ".join(re.sub(_OF_ONE_RUN, " ", line) for line in _lines(text)).split())
+    """Remove only what changes by itself from run to run. This keeps more than `stable_form` does."""
+    return " ".join(" ".join(re.sub(_RUN_NOISE, " ", line) for line in _lines(text)).split())
 
 
 def stable_name(test: str) -> str:
-    """A test's name without its duration, or the directories of its file."""
+    """Return a test's name without its duration or the directories of its file."""
     name = re.sub(r" \(?[\d.]+ ?m?s\)?$", "", " ".join(test[:_MAX_LINE_LENGTH].split()))
     return re.sub(r"(?<!\S)\S*[/\\](?=[\w.-]+\.[a-z])", "", name)
 
 
 def short_name(name: str) -> str:
-    """Without its file or Go package, which the excerpt shows."""
+    """Return a test's name without its file or Go package, which the excerpt shows."""
     owner = re.match(_OWNER, name)
     return name[owner.end() :] if owner else name
 
@@ -144,8 +144,8 @@ def _normalised(line: str) -> str:
 def _is_generic_line(line: str) -> bool:
     if re.search(_TOOL_GAVE_UP, line):
         return True
-    words = [word for word in re.findall(_WORD, _normalised(line)) if word not in _EMPTY_WORDS]
-    # An exit status often comes with the program's name, which tells no more than the step's does.
+    words = [word for word in re.findall(_WORD, _normalised(line)) if word not in _GENERIC_WORDS]
+    # An exit status often comes with the program's name, which adds no more than the step's does.
     if re.search(_EXIT, line):
         return len(words) <= 2
     return not words and not re.search(_COMPARISON, line)

@@ -1,4 +1,4 @@
-"""Lists the tests that a log says have failed: which lines are read, and how the runners' answers add up."""
+"""Lists the tests that failed in a log: which lines are read, and how the runners' results add up."""
 
 import re
 from bisect import bisect_right
@@ -8,8 +8,8 @@ from itertools import islice
 
 from ciwatch.diagnose.runners.output import MAX_HITS, Output, OutputLine, OutputLines
 from ciwatch.diagnose.runners.runner import Batch
-from ciwatch.diagnose.runners.signs import SIGN_STEMS, joined, stemless
 from ciwatch.diagnose.runners.table import RUNNERS
+from ciwatch.diagnose.runners.triggers import TRIGGER_KEYWORDS, joined, without_keywords
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.outline import Outline, outline_of
 from ciwatch.model.failed_tests import FailedTest, FailedTests, Outcome
@@ -18,33 +18,36 @@ from ciwatch.model.state import State
 from ciwatch.model.values import replace
 
 MAX_TESTS = 20_000
-# A step's end, where the count is, is read for every sign, and even after `MAX_HITS` marked lines.
+# A step's end, where the count is, is read for every trigger, and even after `MAX_HITS` candidate lines.
 _LAST_LINES = 1000
 _MAX_SOURCES = 200
 _ECHO_WORDS = ("shell: ", "with:", "env:")
 _MAX_ECHO_LINES = 4000
-# A step of so few lines only passes on the result of an earlier one.
+# A step of so few lines only relays the result of an earlier one.
 _GATE_LINES = 3
 _REPORTER = re.compile(r"Run \S*(?:test-report|junit|test-result|test-summary)", re.IGNORECASE)
 
 
 def find_tests(log: LogFile, steps: Sequence[Step] = ()) -> FailedTests:
+    """Return the failed tests of the failed steps, or of earlier ones if those only relay a result."""
     outline = outline_of(log, steps)
     spans = list(_spans(log, outline))
     failed = [output for step, output in spans if _has_failed(outline, step)]
     rows = OutputLines(log)
-    found = _summed([batch for span in failed for batch in _batches(rows, span)])
+    found = _combined([batch for span in failed for batch in _batches(rows, span)])
     if found.tests or found.counted:
         return found
-    if not failed or all(_passes_on(log, step, output) for step, output in spans if output in failed):
+    if not failed or all(
+        _only_relays_result(log, step, output) for step, output in spans if output in failed
+    ):
         stop = failed[0].start if failed else len(log)
         earlier = [output for _, output in spans if output.stop <= stop and output not in failed]
-        return _summed([batch for span in earlier for batch in _batches(rows, span)])
+        return _combined([batch for span in earlier for batch in _batches(rows, span)])
     return found
 
 
 def _spans(log: LogFile, outline: Outline) -> Iterator[tuple[range, range]]:
-    """The lines of each step, and those after its echoed script."""
+    """Yield the lines of each step, and those of them that follow its echoed script."""
     start = output = 0
     for section in outline.sections:
         echo_stop = _echo_stop(log, outline, section.start)
@@ -57,6 +60,7 @@ def _spans(log: LogFile, outline: Outline) -> Iterator[tuple[range, range]]:
 
 
 def _echo_stop(log: LogFile, outline: Outline, start: int) -> int | None:
+    """Return where the output of the section at `start` begins, or None if that section is no step."""
     group = outline.group_at(start)
     if not group or not log.line(start).text.startswith("Run "):
         return start
@@ -74,40 +78,42 @@ def _has_failed(outline: Outline, step: range) -> bool:
     return bool(outline.errors_in(step.start, step.stop))
 
 
-def _passes_on(log: LogFile, step: range, output: range) -> bool:
-    """Whether a step fails for tests that an earlier step ran and was allowed to survive."""
+def _only_relays_result(log: LogFile, step: range, output: range) -> bool:
+    """Return whether a step fails only for tests that an earlier step ran and was allowed to survive."""
     return len(output) <= _GATE_LINES or bool(_REPORTER.match(log.line(step.start).text))
 
 
 @cache
-def _signs(*, at_end: bool) -> list[re.Pattern[bytes]]:
-    signs = [sign for runner in RUNNERS.values() for sign in runner.signs]
-    return joined(signs) + (stemless(signs) if at_end else [])
+def _triggers(*, at_end: bool) -> list[re.Pattern[bytes]]:
+    triggers = [trigger for runner in RUNNERS.values() for trigger in runner.triggers]
+    return joined(triggers) + (without_keywords(triggers) if at_end else [])
 
 
 def _batches(rows: OutputLines, span: range) -> list[Batch]:
     end = max(span.start, span.stop - _LAST_LINES)
-    stems = [stem.encode() for stem in SIGN_STEMS]
-    numbers = list(islice(rows.holding(_signs(at_end=False), span.start, end, stems), MAX_HITS))
+    keywords = [keyword.encode() for keyword in TRIGGER_KEYWORDS]
+    numbers = list(
+        islice(rows.numbers_matching(_triggers(at_end=False), span.start, end, keywords), MAX_HITS)
+    )
     batches = [Batch(is_cut=True)] if len(numbers) == MAX_HITS else []
-    numbers += rows.holding(_signs(at_end=True), end, span.stop)
-    for marked in islice(_by_source(map(rows.at, numbers)), _MAX_SOURCES):
-        batches += _without_quoted(Output(rows, marked, span.start, span.stop))
+    numbers += rows.numbers_matching(_triggers(at_end=True), end, span.stop)
+    for candidates in islice(_by_source(map(rows.at, numbers)), _MAX_SOURCES):
+        batches += _without_quoted(Output(rows, candidates, span.start, span.stop))
     return batches
 
 
-def _by_source(marked: Iterator[OutputLine]) -> Iterator[list[OutputLine]]:
+def _by_source(candidates: Iterator[OutputLine]) -> Iterator[list[OutputLine]]:
     sources: dict[str, list[OutputLine]] = {}
-    first_said: dict[tuple[str, str], str] = {}
-    for row in marked:
+    first_source: dict[tuple[str, str], str] = {}
+    for row in candidates:
         # BuildKit repeats the last lines of the stage that failed.
-        if not row.clock or first_said.setdefault((row.clock, row.text), row.source) == row.source:
+        if not row.clock or first_source.setdefault((row.clock, row.text), row.source) == row.source:
             sources.setdefault(row.source, []).append(row)
     return iter(sources.values())
 
 
 def _without_quoted(output: Output) -> Iterator[Batch]:
-    """What each runner finds, but for what another runner's tests printed."""
+    """Yield what each runner finds, except within what another runner's tests printed."""
     found = {name: list(runner.read(output)) for name, runner in RUNNERS.items()}
     for name, batches in found.items():
         spans = [span for other in found if other != name for batch in found[other] for span in batch.quoted]
@@ -125,7 +131,7 @@ def _is_within(spans: list[range], number: int | None) -> bool:
     return bool(index) and number in spans[index - 1]
 
 
-def _summed(batches: list[Batch]) -> FailedTests:
+def _combined(batches: list[Batch]) -> FailedTests:
     tests: dict[str, FailedTest] = {}
     unnamed, is_counted = 0, True
     for batch in batches:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from ciwatch.diagnose.keywords import KEYWORDS, blocks_with
 from ciwatch.diagnose.known import KnownLines
-from ciwatch.diagnose.stems import STEMS, blocks_with
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.line import CLIP_MARK, Marker
 from ciwatch.logs.outline import COMPLETE, Outline, Section
@@ -18,7 +18,7 @@ _END_CHARACTERS = 100
 # A longer step is read in full only at its end, and before that around words that suggest a failure.
 TAIL_LINES = 10_000
 EARLY_LINES = 4_000
-# Each holds one of the `STEMS`.
+# Each holds one of the `KEYWORDS`.
 _EARLY_WORDS = (b"FAIL", b"rror:", b"error[", b"ERROR")
 _AROUND_EARLY_WORD = range(-2, 10)
 _MAX_FAILED_STEPS = 3
@@ -29,6 +29,8 @@ _SKIPPED = frozenset({Marker.END_GROUP, Marker.DEBUG, Marker.START_ACTION, Marke
 
 
 class StepLine(NamedTuple):
+    """One line of a step's output, with its zero-based number in the log."""
+
     number: int
     marker: Marker
     text: str
@@ -37,7 +39,7 @@ class StepLine(NamedTuple):
 
 
 def failed_sections(log: LogFile, outline: Outline) -> list[Section]:
-    """The steps that may have failed the job, the likeliest first."""
+    """Return the steps that may have failed the job, the likeliest first."""
     for state in (State.FAILED, State.CANCELLED):
         known = next((section for section in outline.sections if section.state is state), None)
         # Lines are given to steps by a heuristic, and a step that failed logs an error unless the log stops.
@@ -58,7 +60,7 @@ def rows_of(
     wanted: range = range(0),
     known: KnownLines | None = None,
 ) -> list[StepLine]:
-    """The section's output up to its exit, without blank lines and echoed scripts.
+    """Return the section's output up to its exit, without blank lines and echoed scripts.
 
     The `wanted` lines are read however far they are from the end.
     """
@@ -83,14 +85,14 @@ def rows_of(
 
 
 def _scored_part(text: str) -> str:
-    """A long line is often a chain of errors, whose last link is the cause."""
+    """Cut the middle out of a long line. It is often a chain of errors, whose last link is the cause."""
     if len(text) <= SCORED_CHARACTERS:
         return text
     return f"{text[: SCORED_CHARACTERS - _END_CHARACTERS - 1]}…{text[-_END_CHARACTERS:]}"
 
 
 def script_of(log: LogFile, outline: Outline, section: Section) -> list[StepLine]:
-    """The script that a step ran, as the runner echoed it. An action has none."""
+    """Return the script that a step ran, as the runner echoed it. An action has none."""
     group = outline.group_at(section.start)
     if not group or not group.closed or not log.line(group.start).text.startswith("Run "):
         return []
@@ -107,17 +109,18 @@ def script_of(log: LogFile, outline: Outline, section: Section) -> list[StepLine
 
 
 def script_text(script: list[StepLine]) -> str:
-    """All of it or nothing, since part of a script does something else."""
+    """Return the whole script, or nothing if it is too long, since part of a script does something else."""
     text = "\n".join(row.text for row in script).strip("\n")
     return text if len(text) <= MAX_SCRIPT_CHARACTERS and CLIP_MARK not in text else ""
 
 
 def has_ended(outline: Outline) -> bool:
+    """Return whether the log reaches the job's final step."""
     return any(section.name == COMPLETE for section in outline.sections)
 
 
 def is_cut_short(log: LogFile, outline: Outline, failed: list[Section]) -> bool:
-    """Whether the log stops within a step, as it does when the runner is lost."""
+    """Return whether the log stops within a step, as it does when the runner is lost."""
     last = outline.sections[-1].name if outline.sections else ""
     if has_ended(outline) or last.startswith("Post "):
         return False
@@ -125,7 +128,7 @@ def is_cut_short(log: LogFile, outline: Outline, failed: list[Section]) -> bool:
 
 
 def _is_ended_by_error(log: LogFile, outline: Outline, section: Section) -> bool:
-    """A step that goes on long after its last error line has survived it."""
+    """Return whether a step stopped at its last error line. One that goes on long after has survived it."""
     errors = outline.errors_in(section.start, section.stop)
     return bool(errors) and (
         section.stop - errors[-1] <= 3 or bool(EXIT_LINE.match(log.line(errors[-1]).text))
@@ -133,11 +136,14 @@ def _is_ended_by_error(log: LogFile, outline: Outline, section: Section) -> bool
 
 
 def _early_lines(log: LogFile, outline: Outline, start: int, stop: int) -> set[int]:
-    """Each word has its own share, so that a chatty one cannot crowd out the others."""
+    """Return the numbers of the lines around failure words in the early part of a long step.
+
+    Each word has its own share, so that a frequent one cannot crowd out the others.
+    """
     share = EARLY_LINES // len(_AROUND_EARLY_WORD) // (len(_EARLY_WORDS) + 1)
     hits: dict[bytes, list[int]] = {word: [] for word in _EARLY_WORDS}
     for word, numbers in hits.items():
-        blocks = blocks_with(log, (stem for stem in STEMS if stem in word), start, stop)
+        blocks = blocks_with(log, (keyword for keyword in KEYWORDS if keyword in word), start, stop)
         lines = (number for first, block in blocks for number in _lines_with(word, block, first))
         numbers += islice((number for number in lines if number >= start), share)
     centres = [start, *outline.errors_in(start, stop)[:share], *(n for found in hits.values() for n in found)]

@@ -9,7 +9,7 @@ from ciwatch.model.text import clean_block
 
 
 def save_plain(path: Path, folder: Path, name: str) -> Path:
-    """A copy without colours and control characters, under a name that is not taken."""
+    """Save a copy of a log without colours or control characters, under a free name, and return its path."""
     saved = None
     try:
         folder.mkdir(parents=True, exist_ok=True)

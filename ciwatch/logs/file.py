@@ -21,6 +21,7 @@ BLOCK_BYTES = 64 * 1024
 
 
 def too_large(name: str) -> TooLargeError:
+    """Return the error for a log that is over `MAX_BYTES`."""
     return TooLargeError(
         f"{name} is over {MAX_BYTES / 1e9:g} GB, the most that ciwatch reads: "
         "open it in the browser, or pass only its end."
@@ -28,7 +29,7 @@ def too_large(name: str) -> TooLargeError:
 
 
 class LogFile:
-    """Lines end at LF, CRLF or a lone CR, as they do for the runner. Any thread may read."""
+    """A log file that any thread may read by line. Lines end at LF, CRLF or a lone CR, as for the runner."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -61,12 +62,12 @@ class LogFile:
         return self._first_lines[-1]
 
     def close(self) -> None:
-        """A thread that is still reading sees empty lines from here on."""
+        """Close the file. A thread that is still reading sees empty lines from here on."""
         with self._lock:
             self._file.close()
 
     def line(self, number: int, *, colours: bool = True) -> Line:
-        """The line at a zero-based position."""
+        """Return the line at a zero-based position."""
         if not 0 <= number < len(self):
             raise IndexError(number)
         index = bisect_right(self._first_lines, number) - 1
@@ -80,9 +81,9 @@ class LogFile:
                 yield parse_line(raw.decode(errors="replace"), colours=colours)
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, bytes]]:
-        """The blocks that hold these lines, each with its first line's number and with LF endings.
+        """Yield the blocks that hold these lines, each with its first line's number and with LF endings.
 
-        Of a line that is longer than a block, only that much is given.
+        A line that is longer than a block is cut to that length.
         """
         stop = len(self) if stop is None else min(stop, len(self))
         index = bisect_right(self._first_lines, start) - 1

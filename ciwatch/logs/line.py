@@ -15,6 +15,8 @@ _TAB_WIDTH = 4
 
 
 class Marker(StrEnum):
+    """The runner's tag at the start of a line, such as `##[error]`."""
+
     NONE = ""
     GROUP = "group"
     END_GROUP = "endgroup"
@@ -33,6 +35,8 @@ Colour = int | tuple[int, int, int]
 
 
 class Paint(NamedTuple):
+    """The colours and attributes that ANSI codes have set."""
+
     foreground: Colour | None = None
     background: Colour | None = None
     bold: bool = False
@@ -42,12 +46,16 @@ class Paint(NamedTuple):
 
 
 class Span(NamedTuple):
+    """A range of a line's characters that have one `Paint`."""
+
     start: int
     end: int
     paint: Paint
 
 
 class Line(Value):
+    """One line of a log: its timestamp, marker, plain text and coloured spans."""
+
     stamp: str
     marker: Marker
     text: str
@@ -56,6 +64,7 @@ class Line(Value):
 
     @property
     def time(self) -> float | None:
+        """Return the timestamp in seconds since the epoch, or None if the line has none."""
         try:
             return datetime.fromisoformat(self.stamp).timestamp()
         except ValueError:
@@ -79,7 +88,7 @@ _ATTRIBUTE_RESETS = {22: ("bold", "dim"), 23: ("italic",), 24: ("underline",)}
 
 
 def parse_line(raw: str, *, colours: bool = True) -> Line:
-    """`raw` has no line ending. Without `colours` the text is the same, and comes faster."""
+    """Parse a line that has no line ending. Without `colours` the text is the same, and comes faster."""
     prefix = _PREFIX.match(raw)
     assert prefix, "every part of the prefix is optional"
     marker = _MARKERS[prefix[2] or prefix[3] or prefix[4]]

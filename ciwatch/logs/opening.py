@@ -25,6 +25,7 @@ _SET_UP_LINES = 300
 
 @contextmanager
 def naming_failures(name: str) -> Iterator[None]:
+    """Turn an `OSError` within the block into a `UsageError` that names the file."""
     try:
         yield
     except OSError as error:
@@ -36,7 +37,7 @@ def naming_failures(name: str) -> Iterator[None]:
 
 
 def as_file(argument: str, name: str, folder: Path) -> Path:
-    """`argument` is a path, or "-" for standard input. What cannot be read twice is copied into `folder`."""
+    """Return a regular file for a path, or for "-", which is stdin. A pipe is copied into `folder`."""
     if argument == "-" and sys.stdin.isatty():
         raise UsageError("Nothing is piped to standard input; pipe a log in, or name its file.")
     path = Path(argument)
@@ -55,7 +56,7 @@ def as_file(argument: str, name: str, folder: Path) -> Path:
 
 
 def job_logs(path: Path, name: str, folder: Path) -> Iterator[tuple[str, LogFile]]:
-    """Each job's name, which may be empty, and its log. The caller closes them."""
+    """Yield each job's name, which may be empty, and its log. The caller closes the logs."""
     if zipfile.is_zipfile(path) or name.lower().endswith(".zip"):
         files = _unpacked(path, name, folder)
     else:
@@ -73,7 +74,7 @@ def job_logs(path: Path, name: str, folder: Path) -> Iterator[tuple[str, LogFile
 
 
 def _pieces(log: LogFile, bounds: list[int]) -> Iterator[tuple[str, LogFile]]:
-    """Of several logs that were joined into one."""
+    """Yield each job of a file in which several logs were joined, splitting it at `bounds`."""
     with log.path.open("rb") as source:
         for number, (start, stop) in enumerate(pairwise(bounds), 1):
             path = log.path.with_name(f"piece.{number}")
@@ -89,7 +90,7 @@ def _name_in(log: LogFile) -> str:
 
 
 def _unpacked(path: Path, name: str, folder: Path) -> dict[str, Path]:
-    """A run's zip has a file for each job, or a folder of steps for each, or both."""
+    """Unpack a run's zip into a file for each job. It has a file or a folder of steps for each, or both."""
     with open_zip(path, name) as archive:
         named = [(PurePosixPath(each.filename), each) for each in archive.infolist() if each.file_size]
         texts = [

@@ -16,12 +16,12 @@ from ciwatch.model.values import Value, field
 SET_UP = "Set up job"
 POST_STEP = "Post job cleanup."
 COMPLETE = "Complete job"
-_LAST_WORDS = "Cleaning up orphan processes"
-_FIRST_WORDS = "Current runner version: "
+_COMPLETE_TEXT = "Cleaning up orphan processes"
+_SET_UP_TEXT = "Current runner version: "
 # Each expression is tried only on a block that holds its key, which is much quicker to look for.
-_LANDMARKS = {
+_STRUCTURE_PATTERNS = {
     b"#": re.compile(rb"##\[(?:group\]|endgroup\]|error\]|start-action |end-action )"),
-    **{w.encode(): re.compile(re.escape(w.encode())) for w in (POST_STEP, _LAST_WORDS, _FIRST_WORDS)},
+    **{w.encode(): re.compile(re.escape(w.encode())) for w in (POST_STEP, _COMPLETE_TEXT, _SET_UP_TEXT)},
 }
 
 
@@ -35,7 +35,7 @@ class Section(Value):
 
 
 class Group(Value):
-    """From the title line to the `endgroup` line if it is `closed`, else to the next group or step."""
+    """A `##[group]`, from its title to its `endgroup` line if `closed`, else to the next group or step."""
 
     start: int
     stop: int
@@ -43,7 +43,7 @@ class Group(Value):
 
 
 class Groups:
-    """In arrays, since a log may have a million."""
+    """The groups of a log, kept in arrays since there may be a million."""
 
     def __init__(self) -> None:
         self.starts = array("I")
@@ -62,12 +62,15 @@ class Groups:
         return Group(self.starts[index], self.stops[index], bool(self.closed[index]))
 
     def between(self, start: int, stop: int) -> range:
-        """The indexes of those that start there."""
+        """Return the indexes of the groups that start within these lines."""
         return range(bisect_left(self.starts, start), bisect_left(self.starts, stop))
 
 
 class Outline(Value):
-    """Sections cover the whole log, or there are none. Groups neither nest nor cross a section."""
+    """A log's steps, groups and error lines.
+
+    Sections cover the whole log, or there are none. Groups neither nest nor cross a section.
+    """
 
     sections: Sequence[Section] = ()
     groups: Groups = field(default_factory=Groups)
@@ -82,35 +85,39 @@ class Outline(Value):
         return self.groups[index] if index >= 0 and number < self.groups[index].stop else None
 
     def errors_in(self, start: int, stop: int) -> Sequence[int]:
+        """Return the numbers of the `##[error]` lines in this range."""
         return self.errors[bisect_left(self.errors, start) : bisect_left(self.errors, stop)]
 
 
-class _Opener(NamedTuple):
+class _StepStart(NamedTuple):
+    """A line that may be the first of a step."""
+
     number: int
     name: str
     time: float | None
 
 
-_Scan = tuple[list[_Opener], Groups, Sequence[int]]
+_Scan = tuple[list[_StepStart], Groups, Sequence[int]]
 # The excerpt and the viewer both want the outline, and a pass over a large log is worth saving.
 _scans: WeakKeyDictionary[LogFile, _Scan] = WeakKeyDictionary()
 
 
 def outline_of(log: LogFile, steps: Sequence[Step] = ()) -> Outline:
+    """Return a log's outline. With the job's `steps`, its sections get their names and states."""
     if log not in _scans:
         _scans[log] = _scan(log)
-    openers, groups, errors = _scans[log]
-    return Outline(_sections(openers, steps, len(log)), groups, errors)
+    step_starts, groups, errors = _scans[log]
+    return Outline(_sections(step_starts, steps, len(log)), groups, errors)
 
 
 def _scan(log: LogFile) -> _Scan:
-    openers: list[_Opener] = []
+    step_starts: list[_StepStart] = []
     groups = Groups()
     errors = array("I")
     open_group: int | None = None
     action_depth = 0
-    for number, line in _landmarks(log):
-        name = _step_opened_by(line, number)
+    for number, line in _structure_lines(log):
+        name = _step_started_by(line, number)
         if open_group is not None and (name or line.marker in (Marker.GROUP, Marker.END_GROUP)):
             closed = line.marker is Marker.END_GROUP
             groups.add(open_group, number + closed, closed)
@@ -126,17 +133,17 @@ def _scan(log: LogFile) -> _Scan:
         elif name in (SET_UP, COMPLETE):
             action_depth = 0
         if name and not action_depth:
-            openers.append(_Opener(number, name, line.time))
+            step_starts.append(_StepStart(number, name, line.time))
     if open_group is not None:
         groups.add(open_group, len(log), closed=False)
-    return openers, groups, errors
+    return step_starts, groups, errors
 
 
-def _landmarks(log: LogFile) -> Iterator[tuple[int, Line]]:
-    """Parses only the lines that may matter, which is what makes a million lines quick."""
+def _structure_lines(log: LogFile) -> Iterator[tuple[int, Line]]:
+    """Yield the lines that may shape the outline. Parsing only those makes a million lines quick."""
     for number, block in log.blocks():
         position = 0
-        patterns = [pattern for key, pattern in _LANDMARKS.items() if key in block]
+        patterns = [pattern for key, pattern in _STRUCTURE_PATTERNS.items() if key in block]
         for hit in sorted(found.start() for pattern in patterns for found in pattern.finditer(block)):
             if hit < position:
                 continue
@@ -148,27 +155,30 @@ def _landmarks(log: LogFile) -> Iterator[tuple[int, Line]]:
             number += 1
 
 
-def _step_opened_by(line: Line, number: int) -> str | None:
+def _step_started_by(line: Line, number: int) -> str | None:
     text = line.text.rstrip()
     if line.marker is Marker.GROUP:
         return text if text.startswith("Run ") else None
     if line.marker is not Marker.NONE:
         return None
     # Far from the top, the runner's greeting starts the next job of a file that holds several.
-    if text.startswith(_FIRST_WORDS) and number > 20:
+    if text.startswith(_SET_UP_TEXT) and number > 20:
         return SET_UP
-    return {POST_STEP: POST_STEP, _LAST_WORDS: COMPLETE}.get(text)
+    return {POST_STEP: POST_STEP, _COMPLETE_TEXT: COMPLETE}.get(text)
 
 
-def _sections(openers: list[_Opener], steps: Sequence[Step], length: int) -> list[Section]:
-    if not openers:
+def _sections(step_starts: list[_StepStart], steps: Sequence[Step], length: int) -> list[Section]:
+    if not step_starts:
         return []
     ran = [step for step in steps if step.state is not State.SKIPPED and step.started_at is not None]
     starts: list[tuple[int, str, State | None]]
-    if ran and all(opener.time is not None for opener in openers):
-        starts = [(number, step.name, step.state) for number, step in _match_steps(openers, ran)]
+    if ran and all(step_start.time is not None for step_start in step_starts):
+        starts = [(number, step.name, step.state) for number, step in _match_steps(step_starts, ran)]
     else:
-        starts = [(0, SET_UP, None), *((opener.number, opener.name, None) for opener in openers)]
+        starts = [
+            (0, SET_UP, None),
+            *((step_start.number, step_start.name, None) for step_start in step_starts),
+        ]
     stops = [*(start for start, _, _ in starts[1:]), length]
     return [
         Section(name, start, stop, state)
@@ -177,30 +187,30 @@ def _sections(openers: list[_Opener], steps: Sequence[Step], length: int) -> lis
     ]
 
 
-def _match_steps(openers: list[_Opener], steps: list[Step]) -> Iterator[tuple[int, Step]]:
-    """Gives each opener to the next step that was running at its time.
+def _match_steps(step_starts: list[_StepStart], steps: list[Step]) -> Iterator[tuple[int, Step]]:
+    """Pair each possible start with the next step that was running at its time.
 
-    An opener that fits none belongs to a composite action or to a program's own output. A step that
-    is passed over printed no opener, as when containers start.
+    A start that fits none belongs to a composite action or to a program's own output. A step that is passed
+    over printed no start, as when containers start.
     """
     yield 0, steps[0]
     following = 1
-    for opener in openers:
-        assert opener.time is not None
+    for step_start in step_starts:
+        assert step_start.time is not None
         for index in range(following, len(steps)):
             step = steps[index]
-            if opener.time < (step.started_at or 0):
+            if step_start.time < (step.started_at or 0):
                 break
             # GitHub cuts a step's times to whole seconds.
-            if _can_open(opener, step) and opener.time < (step.completed_at or opener.time) + 2:
-                yield opener.number, step
+            if _can_start(step_start, step) and step_start.time < (step.completed_at or step_start.time) + 2:
+                yield step_start.number, step
                 following = index + 1
                 break
 
 
-def _can_open(opener: _Opener, step: Step) -> bool:
-    if opener.name == POST_STEP:
+def _can_start(step_start: _StepStart, step: Step) -> bool:
+    if step_start.name == POST_STEP:
         return step.name.startswith("Post ")
     if step.name in ("Initialize containers", "Stop containers") or step.name.startswith("Post Run "):
         return False
-    return (opener.name == COMPLETE) == (step.name == COMPLETE)
+    return (step_start.name == COMPLETE) == (step.name == COMPLETE)

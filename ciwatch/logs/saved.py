@@ -22,7 +22,7 @@ _COLUMNS = re.compile(rf"(?!{_STAMP})([^\t\n]{{1,500}})\t([^\t\n]{{1,500}})\t({_
 
 
 def append_as_utf8(source: BinaryIO, destination: Path, name: str) -> None:
-    """Messages call the source `name`."""
+    """Append a saved log to `destination` as UTF-8 with LF endings. Errors call the source `name`."""
     texts = decode(iter(partial(source.read, _CHUNK_BYTES), b""))
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     has_text = False
@@ -42,7 +42,7 @@ def append_as_utf8(source: BinaryIO, destination: Path, name: str) -> None:
 
 
 def split_by_job(path: Path) -> dict[str, Path]:
-    """Takes off the job and step that `gh run view --log` puts before each line. Empty if it did not."""
+    """Split the output of `gh run view --log` into a plain log for each job. Return none for other files."""
     with path.open(encoding="utf-8", newline="\n") as source:
         lines = iter(partial(source.readline, _CHUNK_BYTES), "")
         head = list(islice(lines, 50))
@@ -50,7 +50,7 @@ def split_by_job(path: Path) -> dict[str, Path]:
 
 
 def _is_from_gh(head: list[str]) -> bool:
-    """Tabs alone prove nothing, as `go test` prints them too."""
+    """Return whether lines start with gh's job and step columns. Tabs prove nothing: `go test` has them."""
     found = [_COLUMNS.match(line) for line in head]
     columns = {each.group(1, 2) if each else None for each in found[:5]}
     is_alike = len(found) > 2 and len(columns) == 1 and None not in columns

@@ -14,7 +14,10 @@ _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default
 
 
 async def scan(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """A thread cannot be cancelled from outside, and Python would wait for it at exit."""
+    """Run `work` in a thread, and make its `yield_or_cancel` raise once nobody waits for it.
+
+    A thread cannot be cancelled from outside, and Python would wait for it at exit.
+    """
     abandoned = threading.Event()
     token = _abandoned.set(abandoned)
     try:
@@ -25,7 +28,7 @@ async def scan(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
 
 
 def yield_or_cancel() -> None:
-    """Every loop of a scan calls this. It ends an abandoned scan, and else hands the GIL over.
+    """End the scan if it is abandoned, and else hand the GIL over. Every loop of a scan calls this.
 
     A read frees the GIL too briefly for the screen's thread to wake and take it.
     """

@@ -18,19 +18,19 @@ _ESCAPE_BYTES = b"\x1b^[0123456789;:mMkK"
 
 
 def search(log: LogFile, needle: str) -> Sequence[int]:
-    """The numbers of the lines that hold `needle`."""
+    """Return the numbers of the lines that hold `needle`."""
     found = array("I")
     wanted = needle.lower().encode(errors="replace")
     if not wanted:
         return found
-    outline = wanted.translate(None, _ESCAPE_BYTES)
+    stripped_needle = wanted.translate(None, _ESCAPE_BYTES)
     hits: list[int] = []
     for first, block in log.blocks():
         if not needle.isascii():
             block = block.decode(errors="replace").lower().encode()
         # Deleting every byte that a colour code can hold, on both sides, rules most blocks out in a
         # fraction of the time that removing the codes takes. It is skipped while matches keep coming.
-        if hits or outline in block.translate(_LOWER, _ESCAPE_BYTES):
+        if hits or stripped_needle in block.translate(_LOWER, _ESCAPE_BYTES):
             hits = _matching_lines(block.lower(), wanted, first)
             found.extend(hits)
     return found
@@ -54,7 +54,7 @@ def _matching_lines(block: bytes, wanted: bytes, first: int) -> list[int]:
 
 
 def _without_escapes(block: bytes) -> bytes:
-    """A log has few distinct codes, and cutting out each is faster than an expression for all."""
+    """Remove colour codes. A log has few distinct ones, so cutting out each beats an expression for all."""
     for _ in range(_COMMON_ESCAPES):
         if b"\x1b" not in block or not (found := _ESCAPE.search(block)):
             return block
@@ -63,7 +63,7 @@ def _without_escapes(block: bytes) -> bytes:
 
 
 def occurrences(text: str, needle: str) -> Iterator[tuple[int, int]]:
-    """Where `needle` is within one line's text, for highlighting."""
+    """Yield the start and end of each `needle` within one line's text, for highlighting."""
     if needle:
         for found in re.finditer(re.escape(needle), text, re.IGNORECASE):
             yield found.span()

@@ -1,4 +1,4 @@
-"""Opens zips that anyone may have made. No name from one is ever written to."""
+"""Opens untrusted zips. No member's name is ever used as a path to write to."""
 
 import struct
 import zipfile
@@ -17,6 +17,7 @@ _BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, 
 
 @contextmanager
 def open_zip(path: Path, name: str) -> Iterator[zipfile.ZipFile]:
+    """Open a zip, refusing one that is damaged or has too many files. Errors call it `name`."""
     try:
         archive = zipfile.ZipFile(path)
     except _BAD_ZIP:
@@ -29,6 +30,7 @@ def open_zip(path: Path, name: str) -> Iterator[zipfile.ZipFile]:
 
 @contextmanager
 def open_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[BinaryIO]:
+    """Open one file of a zip, refusing one that is damaged, encrypted or not safe to unpack."""
     try:
         # zipfile stops at the declared size, but bounds its memory only for these two methods.
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):

@@ -6,7 +6,7 @@ RUNNER_IMAGE = "runner image"
 
 
 class Change(Value):
-    """`what` is `RUNNER_IMAGE`, or the name of an action, a tool or a package."""
+    """A version that changed. `what` is `RUNNER_IMAGE`, or the name of an action, a tool or a package."""
 
     what: str
     was: str

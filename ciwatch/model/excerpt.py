@@ -23,6 +23,8 @@ class Merge(Value):
 
 
 class Excerpt(Value):
+    """The headline and the few lines of a log that explain its failure, with what else the log shows."""
+
     headline: str
     lines: tuple[str, ...]
     # Zero-based positions in the log: one for each of `lines`, and the headline's.
@@ -35,16 +37,16 @@ class Excerpt(Value):
     # The step that the lines are from, and its whole `run:` script. Empty for an action, or when not known.
     step: str = ""
     script: str = ""
-    # The log stops with no error line and before the job's end, so its last words may be harmless.
+    # The log stops with no error line and before the job's end, so its last lines may be harmless.
     cut_short: bool = False
-    # The headline's line as the log has it, and the last few things that were said after it in its step.
+    # The headline's line as the log has it, and the last few messages after it in its step.
     whole_line: str = ""
     said_after: tuple[str, ...] = ()
-    # The step that failed said next to nothing, so the lines are from one that the job survived.
+    # The step that failed printed next to nothing, so the lines are from one that the job survived.
     is_from_earlier_step: bool = False
     # Every error in the failed steps with its values, so that one more than the base has is noticed.
     errors: tuple[str, ...] = ()
-    # Keys of the lines that tell of the failure. A log that failed in the same way has them all.
+    # Keys of the lines that describe the failure. A log that failed in the same way has them all.
     telling_lines: frozenset[int] = frozenset()
     # It is from the log's end alone, so its line numbers mean nothing and more may have failed.
     is_partial: bool = False

@@ -10,17 +10,19 @@ MAX_MESSAGE_CHARACTERS = 200
 
 
 class Outcome(StrEnum):
+    """How a listed test ended."""
+
     FAILED = "failed"  # An error in its set-up too.
     FLAKY = "flaky"  # Passed when the runner retried it.
     NOT_LOADED = "not_loaded"  # A file or package that did not import or compile.
 
 
 class FailedTest(Value):
-    """`name` is unique within a job and the same on every system.
+    """A test that failed or was flaky. Its `name` is unique within a job and the same on every system.
 
-    `log_line` is the zero-based line of the test's report, else of its mention. `selector` is whatever
-    else the runner needs to select the test, such as a package or a file. The runner counted it
-    `times` times, as for each subtest or worker, and called `errors` of those errors.
+    `log_line` is the zero-based line of the test's report, else of its mention. `selector` is whatever else
+    the runner needs to select the test, such as a package or a file. The runner counted it `times` times, as
+    for each subtest or worker, and called `errors` of those errors.
     """
 
     name: str
@@ -36,14 +38,17 @@ class FailedTest(Value):
 
 
 class FailedTests(Value, dict=True):
-    """`counted` is how many failed or did not load, named or not, each once. None when that is not known."""
+    """The failed and flaky tests of a job.
+
+    `counted` is how many failed or did not load, named or not, each once. It is None when not known.
+    """
 
     tests: tuple[FailedTest, ...] = ()
     counted: int | None = None
 
     @cached_property
     def failed(self) -> dict[str, FailedTest]:
-        """By name, those that the count covers, which flaky ones it does not."""
+        """Return the tests by name, without the flaky ones, which the count does not cover."""
         return {test.name: test for test in self.tests if test.outcome is not Outcome.FLAKY}
 
     @cached_property
@@ -64,6 +69,7 @@ class FailedTests(Value, dict=True):
 
     @property
     def unnamed(self) -> int:
+        """Return how many failures were counted but not named."""
         return max((self.counted or 0) - self.named, 0)
 
     @cached_property
@@ -72,12 +78,12 @@ class FailedTests(Value, dict=True):
 
     @property
     def runner_count(self) -> int | None:
-        """The figure in the runner's summary, which may hold a test more than once."""
+        """Return the figure in the runner's summary, which may count a test more than once."""
         return None if self.counted is None else self.counted + self.repeats
 
 
 def joined(lists: Sequence[FailedTests]) -> FailedTests:
-    """Each test once, and as failed if any list says so."""
+    """Merge lists so that each test appears once, and as failed if it failed in any of them."""
     failed = {name: test for each in lists for name, test in each.failed.items()}
     flaky = {test.name: test for each in lists for test in each.tests if test.name not in failed}
     found = FailedTests((*failed.values(), *flaky.values()))

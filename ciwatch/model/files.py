@@ -12,7 +12,7 @@ _LONGEST_NAME_BYTES = 200
 
 
 def safe_name(name: str) -> str:
-    """One visible file in one folder. A dotfile dropped into a checkout could be run by some tool."""
+    """Return a name for one visible file in one folder. A dotfile in a checkout could be run by a tool."""
     # The locale may be one that cannot spell it.
     name = name.encode(sys.getfilesystemencoding(), errors="replace").decode(sys.getfilesystemencoding())
     name = re.sub(r'[\x00-\x1f<>:"/\\|?*]|^[.-]', "_", name.strip())
@@ -21,7 +21,7 @@ def safe_name(name: str) -> str:
 
 
 def claim_name(folder: Path, name: str, *, is_folder: bool = False) -> Path:
-    """Creates an empty file or folder under the name, or under a numbered one if that is taken."""
+    """Create an empty file or folder under the name, or a numbered one if it is taken. Return its path."""
     suffix = re.search(r"(?:\.tar)?\.\w+$|$", name)
     assert suffix
     path = folder / name
@@ -35,4 +35,5 @@ def claim_name(folder: Path, name: str, *, is_folder: bool = False) -> Path:
 
 
 def no_temporary_space(error: OSError) -> UsageError:
+    """Return the error for a temporary file that could not be written."""
     return UsageError(f"Cannot write a temporary file ({error.strerror}); free some space or set TMPDIR.")

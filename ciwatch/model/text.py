@@ -27,7 +27,7 @@ _MARKUP = [
 
 
 def clean_block(text: str) -> str:
-    """Text whose only control character is the line feed."""
+    """Return the text with no control character but the line feed."""
     if text.isascii() and text.isprintable():
         return text
     text = _ESCAPE_SEQUENCE.sub("", text.replace("\r\n", "\n"))
@@ -35,28 +35,29 @@ def clean_block(text: str) -> str:
 
 
 def clean(text: str) -> str:
-    """One line of text with no control characters."""
+    """Return the text as one line with no control characters."""
     return clean_block(text.replace("\t", " ")).replace("\n", " ")
 
 
 def without_markup(text: str) -> str:
-    """The words of Markdown that an app wrote for a web page."""
+    """Return the plain words of Markdown that an app wrote for a web page."""
     for pattern, kept in _MARKUP:
         text = pattern.sub(kept, text)
     return text.strip()
 
 
 def plural(count: int, noun: str) -> str:
+    """Return a count with its noun, such as "1 job" or "1,200 jobs"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def drawable(text: str) -> str:
-    """Terminals disagree on the width of an emoji with a variation selector, which would shift a row."""
+    """Drop emoji variation selectors. Terminals disagree on their width, which would shift a row."""
     return text.replace("\ufe0f", "")
 
 
 def shorten(text: str, limit: int) -> str:
-    """At most `limit` characters, with an ellipsis where some were cut."""
+    """Return at most `limit` characters, with an ellipsis where some were cut."""
     return text if len(text) <= limit else text[: max(limit - 1, 0)] + "…"
 
 

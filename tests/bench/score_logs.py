@@ -19,7 +19,7 @@ def holds(text, case):
 
 
 def score(folder, cases, scorer, show_misses=False, show_all=False):
-    """How many excerpts and headlines hold a label, and how many lines the excerpts have in all."""
+    """Return how many excerpts and headlines hold a label, and how many lines the excerpts have in all."""
     excerpts = headlines = lines = 0
     for case in cases:
         with LogFile(folder / f"{case['id']}.log") as log:

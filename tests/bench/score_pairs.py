@@ -16,7 +16,7 @@ from tests.support.shared import SHARED
 
 HEADLINE_TARGET = 0.80
 IMAGE_TARGET = 0.95
-# Model-labelled. `any_of` tells the cause, and `image` has both versions where the image changed.
+# Model-labelled. `any_of` names the cause, and `image` has both versions where the image changed.
 LABELS = Path(__file__).with_name("pair_labels.json")
 
 
@@ -57,10 +57,9 @@ def main():
     totals = {title: sum(hits[title] for hits in results) for title in results[0]}
     figures = (f"{title} {count}/{len(cases)}" for title, count in totals.items())
     print("log pairs:", *figures, f"median of new lines {median(shares):.0%}", sep="   ")
-    is_met = totals["headline"] >= HEADLINE_TARGET * len(cases) and totals["image"] >= IMAGE_TARGET * len(
-        cases
-    )
-    return 0 if is_met else 1
+    headlines_pass = totals["headline"] >= HEADLINE_TARGET * len(cases)
+    images_pass = totals["image"] >= IMAGE_TARGET * len(cases)
+    return 0 if headlines_pass and images_pass else 1
 
 
 if __name__ == "__main__":

@@ -8,24 +8,14 @@ from pathlib import Path
 from ciwatch.diagnose.reports import read_report
 from ciwatch.model.errors import CiwatchError
 from ciwatch.model.failed_tests import Outcome
+from tests.bench.score_tests import unmatched
 from tests.support.shared import SHARED
 
 EXACT_TARGET = 0.90
 
 
-def unmatched(fragments, names):
-    """What is left of both once each fragment has taken a name that holds it, the longest first."""
-    names, missing = sorted(names, key=len), []
-    for fragment in sorted(fragments, key=len, reverse=True):
-        if name := next((name for name in names if fragment in name), None):
-            names.remove(name)
-        else:
-            missing.append(fragment)
-    return missing, names
-
-
 def faults_of(path, label):
-    """How the report as read differs from its label, and whether it has as many cases."""
+    """Return how the report as read differs from its label, and whether it has as many cases."""
     try:
         with path.open("rb") as stream:
             report = read_report(stream, path.name)

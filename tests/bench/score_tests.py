@@ -15,8 +15,8 @@ RIGHT_TARGET = 0.97
 LABELS = {Outcome.FAILED: "tests", Outcome.FLAKY: "flaky", Outcome.NOT_LOADED: "suite_errors"}
 
 
-def matched(fragments, names):
-    """Pairs them one to one, the longest fragment first. Gives the fragments and the names left over."""
+def unmatched(fragments, names):
+    """Pair fragments with names that hold them, the longest first, and return what is left of both."""
     missed, names = [], sorted(names, key=len)
     for fragment in sorted(fragments, key=len, reverse=True):
         if name := next((name for name in names if fragment in name), None):
@@ -27,15 +27,15 @@ def matched(fragments, names):
 
 
 def compared(case, tests):
-    """The labels that no test answers, and the names that no label allows. The outcome must be right too."""
+    """Return the labels that match no test, and the names that match no label of their outcome."""
     missed, spare = [], []
     for outcome, key in LABELS.items():
-        fragments, names = matched(
+        fragments, names = unmatched(
             case.get(key, ()), [test.name for test in tests if test.outcome is outcome]
         )
         missed += fragments if outcome is not Outcome.FLAKY else []
         spare += names
-    return missed, matched(case.get("also_ok", ()), spare)[1]
+    return missed, unmatched(case.get("also_ok", ()), spare)[1]
 
 
 def main():

@@ -24,7 +24,7 @@ def action(ref, digit):
     return f"Download action repository 'actions/cache@{ref}' (SHA:{digit * 40})\n"
 
 
-def test_the_image_is_told_by_its_version_and_by_its_name_if_that_changed(tmp_path):
+def test_the_image_is_identified_by_its_version_and_by_its_name_if_that_changed(tmp_path):
     assert changes(tmp_path, image("406.1"), image("413.2")) == (Change("runner image", "406.1", "413.2"),)
     assert changes(tmp_path, image("406.1", "ubuntu-22.04"), image("406.1")) == (
         Change("runner image", "ubuntu-22.04 406.1", "ubuntu-24.04 406.1"),
@@ -51,7 +51,7 @@ def test_neither_the_provisioner_nor_a_steps_output_is_the_image(tmp_path):
         ),
     ],
 )
-def test_an_action_is_told_by_its_commit(tmp_path, green, red, was, now):
+def test_an_action_is_identified_by_its_commit(tmp_path, green, red, was, now):
     assert changes(tmp_path, green, red) == (Change("actions/cache", was, now),)
 
 

@@ -24,7 +24,7 @@ def test_a_tools_failure_is_explained(tmp_path, tool):
 
 def test_every_rule_decides_a_line_of_some_fixture():
     lines = {parse_line(line).text.rstrip() for tool in TOOLS for line in fixture(tool).splitlines()}
-    used = {default_scorer().read(line).rule.pattern for line in lines}
+    used = {default_scorer().classify(line).rule.pattern for line in lines}
     assert [rule.pattern for rules in RULES.values() for rule in rules if rule.pattern not in used] == []
 
 
@@ -59,7 +59,7 @@ def test_a_timeout_is_the_cause(tmp_path):
     assert "timed out" in excerpt_of(tmp_path, job_log("waiting for the database", ending)).headline
 
 
-def test_a_silent_kill_shows_the_last_words_and_the_code(tmp_path):
+def test_a_silent_kill_shows_the_last_lines_and_the_code(tmp_path):
     ending = "##[error]Process completed with exit code 137."
     lines = excerpt_of(tmp_path, job_log("loading the model", ending)).lines
     assert lines == ("loading the model", "Process completed with exit code 137.")

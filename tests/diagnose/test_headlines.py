@@ -7,7 +7,7 @@ from ciwatch.model.state import State
 from tests.support.logs import EXIT, excerpt_of, fixture, job_log, stamped, step
 
 # No rule knows the first, and the second has no alarming word.
-COMPLAINTS = ["docs/cart.md links to a page that does not exist: till.md", "prices.csv has 3 columns, not 4"]
+ERRORS = ["docs/cart.md links to a page that does not exist: till.md", "prices.csv has 3 columns, not 4"]
 WRAPPERS = [
     'ERROR: "lint" exited with 2.',
     "Error: Too many retries.",
@@ -50,9 +50,9 @@ def headline(folder, output, **options):
 
 
 @pytest.mark.parametrize("wrapper", WRAPPERS)
-@pytest.mark.parametrize("complaint", COMPLAINTS)
-def test_a_tools_own_line_wins_over_its_wrappers(tmp_path, complaint, wrapper):
-    assert headline(tmp_path, f"checking 12 files\n{complaint}\n{wrapper}") == complaint
+@pytest.mark.parametrize("error", ERRORS)
+def test_a_tools_own_line_wins_over_its_wrappers(tmp_path, error, wrapper):
+    assert headline(tmp_path, f"checking 12 files\n{error}\n{wrapper}") == error
 
 
 @pytest.mark.parametrize("wrapper", WRAPPERS)
@@ -62,7 +62,7 @@ def test_a_wrapper_changes_neither_headline_nor_signature(tmp_path, tool, wrappe
     assert (wrapped.headline, wrapped.signature) == (bare.headline, bare.signature)
 
 
-def test_a_wrapper_leads_when_nothing_else_was_said(tmp_path):
+def test_a_wrapper_leads_when_nothing_else_was_printed(tmp_path):
     assert headline(tmp_path, WRAPPERS[0]) == WRAPPERS[0]
 
 
@@ -82,9 +82,9 @@ def test_a_missing_report_is_a_consequence(tmp_path, missing, ending):
 
 
 @pytest.mark.parametrize("missing", MISSING_REPORTS)
-def test_a_missing_report_does_not_outweigh_a_quiet_complaint(tmp_path, missing):
-    content = step("check", COMPLAINTS[1], EXIT) + step("report", f"##[error]{missing}")
-    assert excerpt_of(tmp_path, content).headline == COMPLAINTS[1]
+def test_a_missing_report_does_not_outweigh_a_quiet_error(tmp_path, missing):
+    content = step("check", ERRORS[1], EXIT) + step("report", f"##[error]{missing}")
+    assert excerpt_of(tmp_path, content).headline == ERRORS[1]
 
 
 @pytest.mark.parametrize(
@@ -104,15 +104,15 @@ def test_a_missing_report_does_not_outweigh_a_quiet_complaint(tmp_path, missing)
         "{}\nFound 1 error.",
     ],
 )
-@pytest.mark.parametrize("complaint", COMPLAINTS)
-def test_the_statement_wins_over_a_banner_or_an_instruction(tmp_path, complaint, output):
-    assert complaint in headline(tmp_path, "checking 12 files\n" + output.format(complaint))
+@pytest.mark.parametrize("error", ERRORS)
+def test_the_statement_wins_over_a_banner_or_an_instruction(tmp_path, error, output):
+    assert error in headline(tmp_path, "checking 12 files\n" + output.format(error))
 
 
-@pytest.mark.parametrize("output", ["{said}\n{diff}", "{diff}{said}"])
-@pytest.mark.parametrize("said", ["Generated files are out of date", "go.mod is not tidy"])
-def test_the_statement_wins_over_the_diff_that_shows_it(tmp_path, output, said):
-    assert headline(tmp_path, output.format(said=said, diff=fixture("git-diff"))) == said
+@pytest.mark.parametrize("output", ["{message}\n{diff}", "{diff}{message}"])
+@pytest.mark.parametrize("message", ["Generated files are out of date", "go.mod is not tidy"])
+def test_the_statement_wins_over_the_diff_that_shows_it(tmp_path, output, message):
+    assert headline(tmp_path, output.format(message=message, diff=fixture("git-diff"))) == message
 
 
 def test_a_chain_of_causes_is_followed_to_its_end(tmp_path):
@@ -137,7 +137,7 @@ def test_a_comparison_gives_its_first_difference(tmp_path):
     assert "- 3, + 4 ·" in headline(tmp_path, output)
 
 
-def test_a_test_that_gives_an_exit_status_gives_the_programs_complaint(tmp_path):
+def test_a_test_that_gives_an_exit_status_gives_the_programs_error(tmp_path):
     output = (
         "--- FAIL: TestOpens (0.10s)\n    cart_test.go:7: running till: exit status 1\n"
         "        stderr:\n        Error: the drawer is stuck\nFAIL\nFAIL\texample.com/shop\t0.1s"
@@ -197,7 +197,7 @@ def test_failed_tests_need_no_error_line(tmp_path, tool):
     assert headline(tmp_path, fixture(tool), ending="done") == headline(tmp_path, fixture(tool))
 
 
-def test_the_last_words_of_a_log_that_stops_are_no_cause(tmp_path):
+def test_the_last_lines_of_a_log_that_stops_are_no_cause(tmp_path):
     content = stamped("set-up") + step("make", "linking the shop", "copying 3 files")
     steps = [Step(1, "make", State.FAILED)]
     excerpt = excerpt_of(tmp_path, content, steps)

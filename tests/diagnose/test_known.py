@@ -70,10 +70,10 @@ def test_closing_a_log_ends_its_scans(tmp_path):
 @pytest.mark.parametrize("order", ["{0}\n{1}", "{1}\n{0}"])
 @pytest.mark.parametrize("cause", ["cannot open the till", "prices.csv has 3 columns"])
 def test_an_error_that_the_green_log_has_too_gives_way(tmp_path, order, cause):
-    chatter = "ConnectionError: telemetry server {} is away"
-    assert headline(tmp_path, chatter.format(1), order.format(chatter.format(2), cause)) == cause
+    noise = "ConnectionError: telemetry server {} is away"
+    assert headline(tmp_path, noise.format(1), order.format(noise.format(2), cause)) == cause
 
 
 def test_a_known_line_leads_when_nothing_is_new(tmp_path):
-    said = "error: coverage is {}%"
-    assert headline(tmp_path, said.format(91), said.format(75)) == said.format(75)
+    message = "error: coverage is {}%"
+    assert headline(tmp_path, message.format(91), message.format(75)) == message.format(75)

@@ -5,7 +5,7 @@ import tracemalloc
 
 import pytest
 
-from ciwatch.diagnose.formats import elements, tally
+from ciwatch.diagnose.formats import collector, elements
 from ciwatch.diagnose.reports import read_report
 from ciwatch.model.errors import TooLargeError, UsageError
 from ciwatch.model.failed_tests import Outcome
@@ -140,7 +140,7 @@ def outcomes(content):
 
 
 class Endless(io.RawIOBase):
-    """A start and then a piece over and over, counting what is taken."""
+    """A stream that gives a start and then repeats a piece for ever, counting the bytes taken."""
 
     def __init__(self, start, piece):
         self.waiting, self.piece, self.taken = start.encode(), piece.encode(), 0
@@ -220,7 +220,7 @@ def test_tests_of_one_name_in_two_suites_are_both_listed():
 
 
 def test_failures_past_the_list_are_counted(monkeypatch):
-    monkeypatch.setattr(tally, "MAX_TESTS", 3)
+    monkeypatch.setattr(collector, "MAX_TESTS", 3)
     failed = read(suite(*(case(f"t{n}") for n in range(10)))).failed
     assert (len(failed.tests), failed.unnamed) == (3, 7)
 
@@ -260,7 +260,7 @@ def test_a_forbidden_reference_may_lie_across_two_reads():
 def test_long_text_is_cut():
     long = "word " * 100_000
     (test,) = read(suite(case(long, f'<failure message="{long}">{long}</failure>'))).failed.tests
-    assert (len(test.name), len(test.message)) == (tally.MAX_NAME_CHARACTERS, 200)
+    assert (len(test.name), len(test.message)) == (collector.MAX_NAME_CHARACTERS, 200)
 
 
 @pytest.mark.parametrize(
@@ -280,7 +280,7 @@ def test_what_is_no_report_gives_none(content):
 
 
 @pytest.mark.parametrize(("start", "piece"), [("<coverage>", "<line/>"), ("<!--", "x"), ("", " ")])
-def test_what_is_no_report_is_told_from_its_start(start, piece):
+def test_what_is_no_report_is_recognised_from_its_start(start, piece):
     stream = Endless(start, piece)
     assert read_report(stream, "r.xml") is None
     assert stream.taken < 200_000

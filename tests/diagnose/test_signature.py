@@ -59,7 +59,7 @@ def pytest_signature(tmp_path, name, path="tests/test_a.py"):
     return excerpt_of(tmp_path, job_log(output)).signature
 
 
-def test_tests_that_say_the_same_are_told_apart(tmp_path):
+def test_tests_with_the_same_message_have_different_signatures(tmp_path):
     signature = pytest_signature(tmp_path, "test_one")
     assert signature == pytest_signature(tmp_path, "test_one", "tests\\test_a.py")
     assert signature != pytest_signature(tmp_path, "test_two")

@@ -87,9 +87,9 @@ class CountingScorer(Scorer):
         super().__init__(rule for rules in RULES.values() for rule in rules)
         self.lengths = []
 
-    def read(self, line):
+    def classify(self, line):
         self.lengths.append(len(line))
-        return super().read(line)
+        return super().classify(line)
 
 
 @pytest.mark.parametrize("unit", ["a", " ", "a.", "/a", "1:", "_ ", "Error", "a > "])

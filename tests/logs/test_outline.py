@@ -34,7 +34,7 @@ def outline(tmp_path, content, steps=()):
         return outline_of(log, steps)
 
 
-def test_without_steps_each_opener_starts_a_section(tmp_path):
+def test_without_steps_each_run_group_starts_a_section(tmp_path):
     found = outline(tmp_path, LOG)
     assert [section.start for section in found.sections] == [0, 1, 7, 11, 17, 18]
     assert found.sections[1].name == "Run ./optional"

@@ -1,4 +1,4 @@
-"""One failed case of a JUnit report, with what can be said of it in any dialect."""
+"""One failed case of a JUnit report, with what can be read from it in any dialect."""
 
 import re
 from collections.abc import Iterable
@@ -17,14 +17,17 @@ _PLACE_LINES = 60
 
 
 class Case(Value):
-    """`suites` runs from the outermost to the case's own. `marks` are the names of the attributes and
-    properties around it, which tell who wrote the report."""
+    """A failed `testcase` element and its surroundings.
+
+    `suites` runs from the outermost to the case's own. `hints` come from the attributes and properties around
+    it, and show which tool wrote the report.
+    """
 
     name: str
     classname: str
     suites: tuple[str, ...]
     attributes: dict[str, str]
-    marks: frozenset[str]
+    hints: frozenset[str]
     host: str
     file: str
     # Of its `failure` or `error` element.
@@ -38,7 +41,8 @@ class Case(Value):
     def suite(self) -> str:
         return self.suites[-1] if self.suites else ""
 
-    def said(self) -> str:
+    def best_message(self) -> str:
+        """Return the case's message, taken from its text or type if the attribute is empty or generic."""
         message = "" if _NO_MESSAGE.fullmatch(self.message.strip()) else statement(self.message)
         if message and _EXCEPTION.fullmatch(self.type) and not _EXCEPTION.match(message):
             # The text has the exception as the runner prints it, which the type may only resemble.
@@ -50,6 +54,7 @@ class Case(Value):
         return message or statement("\n".join(lines)) or self.type or self.message
 
     def place(self, file: str = "") -> Place | None:
+        """Return where the case failed in its own file, or else where it is declared."""
         file = relative(file or self.file)
         line = self.attributes.get("line", "")
         declared = (file, int(line[:9]) if line.isdecimal() else None) if file else None
@@ -65,25 +70,27 @@ class Case(Value):
         place: Place | None = None,
         is_loaded: bool = True,
     ) -> FailedTest:
+        """Return the case as a `FailedTest`, with its own message and place unless others are given."""
         path, line = place or self.place() or (None, None)
         outcome = self.outcome if is_loaded else Outcome.NOT_LOADED
-        return FailedTest(name, outcome, message or self.said(), runner, path, line, None, tuple(selector))
+        return FailedTest(
+            name, outcome, message or self.best_message(), runner, path, line, None, tuple(selector)
+        )
 
 
 def statement(text: str) -> str:
-    """The first line, with the next ones where it only introduces them or gives one of two values."""
+    """Return the first line, with the next ones if it only introduces them or gives one of two values."""
     lines = [line.strip() for line in text.split("\n", 40)[:40] if _HAS_WORD.search(line)]
-    is_open = lines and (lines[0].endswith(":") or lines[0].lower().startswith("expected: "))
-    rest = (
-        [line for line in lines[1:_INTRODUCED_LINES] if not line.startswith(("at ", "(", "+ expected"))]
-        if is_open
-        else []
-    )
-    return " ".join([*lines[:1], *rest])
+    if not lines:
+        return ""
+    if not lines[0].endswith(":") and not lines[0].lower().startswith("expected: "):
+        return lines[0]
+    rest = [line for line in lines[1:_INTRODUCED_LINES] if not line.startswith(("at ", "(", "+ expected"))]
+    return " ".join([lines[0], *rest])
 
 
 def place_in(text: str, file: str = "") -> Place | None:
-    """The first place in `file`, else the first in the project."""
+    """Return the first place that the text names in `file`, else the first in the project."""
     lines = text.split("\n")
     own = [line for line in lines if file and file.rpartition("/")[2] in line][:_PLACE_LINES]
     for line in (*own, *lines[:_PLACE_LINES]):

@@ -1,19 +1,19 @@
-"""Tells which runner wrote a JUnit case, and names the test as that runner's log does.
+"""Detects which runner wrote a JUnit case, and names the test as that runner's log does.
 
-Each dialect answers None for a case that is not its own.
+Each dialect's function returns None for a case that is not its own.
 """
 
 import re
 from collections.abc import Iterator, Mapping
 
 from ciwatch.diagnose.formats.case import Case, place_in, statement
-from ciwatch.diagnose.formats.tally import Key
+from ciwatch.diagnose.formats.collector import Key
 from ciwatch.diagnose.runners.runner import relative
 from ciwatch.model.failed_tests import MAX_MESSAGE_CHARACTERS, FailedTest, Outcome
 from ciwatch.model.text import shorten
 from ciwatch.model.values import replace
 
-_PROPERTY_MARKS = {"go.": "go", "surefire": "surefire", "sun.java.command": "jvm", "ant.": "ant"}
+_PROPERTY_HINTS = {"go.": "go", "surefire": "surefire", "sun.java.command": "jvm", "ant.": "ant"}
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 _GO_NAME = re.compile(r"(?:Test|Example|Fuzz|Benchmark)\S*")
 _GO_FRAMING = re.compile(r"\s*(?:=== |--- |FAIL\b|# |$)")
@@ -25,24 +25,30 @@ _JVM_METHOD = re.compile(r"[^\W\d]\w*|.*\(\)")
 _BAZEL_EXIT = re.compile(r"exited with error code \d+|timed out")
 _PANIC = re.compile(r"panicked at (?:'(.*)', )?(\S+?):(\d+):\d+:?$", re.MULTILINE)
 _PLAYWRIGHT_HEADING = re.compile(r"\s*(?:\[([^\]\n]+)\] › )?(\S+?):(\d+):\d+ ")
-_COMPLAINTS = (re.compile(r"(?i)(?:error|exception|fatal): \S"), re.compile(r"(?i)error|fail|assert"))
+_ERROR_PATTERNS = (re.compile(r"(?i)(?:error|exception|fatal): \S"), re.compile(r"(?i)error|fail|assert"))
 
 
-def property_marks(name: str) -> Iterator[str]:
-    return (mark for start, mark in _PROPERTY_MARKS.items() if name.startswith(start))
+def property_hints(name: str) -> Iterator[str]:
+    """Yield the tools that a property of this name points to."""
+    return (mark for start, mark in _PROPERTY_HINTS.items() if name.startswith(start))
 
 
-def suite_marks(attributes: Mapping[str, str]) -> Iterator[str]:
+def suite_hints(attributes: Mapping[str, str]) -> Iterator[str]:
+    """Yield the tools that a suite's attributes point to."""
     if "surefire" in attributes.get("xsi:noNamespaceSchemaLocation", ""):
         yield "surefire"
 
 
 def test_of(case: Case) -> FailedTest:
+    """Return the case as a test, read by the first dialect that recognises it."""
     return next(filter(None, (dialect(case) for dialect in _DIALECTS)), None) or _unknown(case)
 
 
 def repeats_are_retries(case: Case, test: FailedTest) -> bool:
-    """Elsewhere two tests may share a name, and to call a real failure flaky would excuse it."""
+    """Return whether a later case of the same name is a retry of this one.
+
+    With most runners two tests may share a name, and to call a real failure flaky would excuse it.
+    """
     if test.runner == "go":
         return True
     # Gradle repeats a case that it retries, but the rows of parameterised methods share labels too.
@@ -50,21 +56,21 @@ def repeats_are_retries(case: Case, test: FailedTest) -> bool:
 
 
 def with_suite_output(test: FailedTest, output: str) -> FailedTest:
-    """Bazel gives a target that wrote no report one case, and puts what it printed in the suite."""
-    if not _BAZEL_EXIT.fullmatch(test.message) or not (said := _complaint(output)):
+    """Take a test's message from its suite's output, where Bazel puts it for a target with no report."""
+    if not _BAZEL_EXIT.fullmatch(test.message) or not (error := _best_error_line(output)):
         return test
-    return replace(test, message=shorten(said, MAX_MESSAGE_CHARACTERS))
+    return replace(test, message=shorten(error, MAX_MESSAGE_CHARACTERS))
 
 
-def _complaint(output: str) -> str:
-    """Of a program's output, the line that best says what is wrong."""
+def _best_error_line(output: str) -> str:
+    """Return the line of a program's output that best states what is wrong."""
     lines = [line.strip() for line in output.split("\n") if line.strip()]
-    found = (line for pattern in _COMPLAINTS for line in lines if pattern.search(line))
+    found = (line for pattern in _ERROR_PATTERNS for line in lines if pattern.search(line))
     return next(found, "")
 
 
 def drop_go_parents(tests: dict[Key, FailedTest]) -> None:
-    """A Go test fails when one of its subtests does."""
+    """Remove each Go test that failed only because one of its subtests did."""
     for key, test in list(tests.items()):
         name = key[-1] if test.runner == "go" else ""
         while name := name.rpartition("/")[0]:
@@ -74,15 +80,15 @@ def drop_go_parents(tests: dict[Key, FailedTest]) -> None:
 
 
 def _pytest(case: Case) -> FailedTest | None:
-    marked = [line[1:].strip() for line in case.text.split("\n") if line.startswith("E  ")]
-    marked = marked or re.findall(r"\sE {3}(\S.*)", case.message)
+    error_lines = [line[1:].strip() for line in case.text.split("\n") if line.startswith("E  ")]
+    error_lines = error_lines or re.findall(r"\sE {3}(\S.*)", case.message)
     is_collection = case.message == "collection failure"
-    if case.suite != "pytest" and not is_collection and not (marked and ".py:" in case.text):
+    if case.suite != "pytest" and not is_collection and not (error_lines and ".py:" in case.text):
         return None
     dotted = ".".join(filter(None, (case.classname, case.name))) if is_collection else case.classname
     file, classes = _python_file(dotted, case)
     if is_collection:
-        message = next((line for line in reversed(marked) if "Error" in line), "")
+        message = next((line for line in reversed(error_lines) if "Error" in line), "")
         return case.test(file, "pytest", (), message, case.place(file), is_loaded=False)
     if not file:
         return case.test(case.name)
@@ -92,15 +98,15 @@ def _pytest(case: Case) -> FailedTest | None:
     if message != case.message:
         message = message.removesuffix('"')
     # Before version 6 the message is the whole report, or says only that there is one.
-    if marked and (not message or re.search(r"\s(?:E {3}| def \w+\()", message)):
-        message = marked[0]
+    if error_lines and (not message or re.search(r"\s(?:E {3}| def \w+\()", message)):
+        message = error_lines[0]
     place = place_in(case.text, file)
     place = place if place and place[0].endswith(file) else (file, None)
     return case.test("::".join((file, *classes, case.name)), "pytest", (), statement(message), place)
 
 
 def _python_file(dotted: str, case: Case) -> tuple[str, list[str]]:
-    """pytest joins directories, module and classes with dots. A path in the report shows where they part."""
+    """Split pytest's dotted name into a file and classes, guided by any path in the report."""
     for path in map(relative, (case.file, *re.findall(r"(?m)^(\S+\.py):\d+", case.text))):
         module = path.removesuffix(".py").replace("/", ".")
         if path and f"{dotted}.".startswith(f"{module}."):
@@ -123,12 +129,12 @@ def _unittest(case: Case) -> FailedTest | None:
 def _go(case: Case) -> FailedTest | None:
     package = case.suite or case.classname
     is_unbuilt = _GO_NOT_BUILT.search(f"{case.message}\n{case.name}\n{case.text}")
-    is_go = "go" in case.marks or case.message == "Failed" or "--- FAIL" in case.text
+    is_go = "go" in case.hints or case.message == "Failed" or "--- FAIL" in case.text
     if not (is_unbuilt or (is_go and _GO_NAME.fullmatch(case.name))):
         return None
     lines = [line.strip() for line in case.text.split("\n") if not _GO_FRAMING.match(line)]
-    said = next((n for n, line in enumerate(lines) if line.startswith(("Error: ", "panic: "))), 0)
-    message = statement(_GO_PLACE.sub("", "\n".join(lines[said:]), 1).removeprefix("Error: "))
+    first = next((n for n, line in enumerate(lines) if line.startswith(("Error: ", "panic: "))), 0)
+    message = statement(_GO_PLACE.sub("", "\n".join(lines[first:]), 1).removeprefix("Error: "))
     if is_unbuilt:
         return case.test(package, "go", (package,), message, is_loaded=False)
     return replace(case.test(case.name, "go", (package,)), message=message)
@@ -175,7 +181,7 @@ def _jest(case: Case) -> FailedTest | None:
         message = statement(case.text.replace("● Test suite failed to run", ""))
         return case.test(case.name, "jest", (case.name,), message, case.place(case.name), is_loaded=False)
     name = _joined(case.classname, case.name, " ")
-    return case.test(name, "jest", (relative(case.file), name), case.said().removeprefix("Error: "))
+    return case.test(name, "jest", (relative(case.file), name), case.best_message().removeprefix("Error: "))
 
 
 def _mocha(case: Case) -> FailedTest | None:
@@ -213,9 +219,9 @@ def _rspec(case: Case) -> FailedTest | None:
 def _ctest(case: Case) -> FailedTest | None:
     if case.attributes.get("status") not in ("fail", "notrun") or case.name != case.classname:
         return None
-    said = _complaint(case.output) or case.output.strip().rpartition("\n")[2]
-    message = said if case.message in ("", "Failed") else case.message
-    return case.test(case.name, "ctest", message=message, place=place_in(said))
+    error = _best_error_line(case.output) or case.output.strip().rpartition("\n")[2]
+    message = error if case.message in ("", "Failed") else case.message
+    return case.test(case.name, "ctest", message=message, place=place_in(error))
 
 
 def _gtest(case: Case) -> FailedTest | None:
@@ -228,13 +234,13 @@ def _gtest(case: Case) -> FailedTest | None:
 
 
 def _jvm(case: Case) -> FailedTest | None:
-    is_jvm = case.marks & {"surefire", "ant", "jvm"} or _JVM_FRAME.search(case.text)
+    is_jvm = case.hints & {"surefire", "ant", "jvm"} or _JVM_FRAME.search(case.text)
     if not is_jvm or not _JVM_CLASS.fullmatch(case.classname):
         return None
     runner = ""
-    if "surefire" in case.marks or "maven.surefire" in case.text:
+    if "surefire" in case.hints or "maven.surefire" in case.text:
         runner = "surefire"
-    elif "ant" in case.marks:
+    elif "ant" in case.hints:
         runner = "ant"
     elif "org.gradle." in case.text or case.message.startswith(case.type or " "):
         runner = "gradle"

@@ -38,7 +38,10 @@ class OtherFormatError(Exception):
 
 
 class Element(Struct, eq=False):
-    """An element knows its parent and not its children, so that it is freed once it has been read."""
+    """An XML element, with the `start` and `end` of its text.
+
+    It knows its parent and not its children, so that it is freed once it has been read.
+    """
 
     tag: str
     attributes: dict[str, str]
@@ -47,6 +50,7 @@ class Element(Struct, eq=False):
     end: str = ""
 
     def get(self, attribute: str) -> str:
+        """Return an attribute without control characters, or "" if it is absent."""
         return _safe(self.attributes.get(attribute, ""))
 
     @property
@@ -61,10 +65,10 @@ class Element(Struct, eq=False):
 
 
 def elements(stream: BinaryIO, name: str, roots: Collection[str]) -> Iterator[Element]:
-    """The root as it opens, and then each element as it closes."""
+    """Yield the root as it opens, and then each element as it closes."""
     chunks = decode(_read_chunks(stream, name), is_xml=True)
     head = next(chunks).lstrip("\ufeff \t\r\n")
-    parser = _Parser(name, roots)
+    parser = _BoundedParser(name, roots)
     try:
         for text in _allowed(chain([head], chunks)):
             yield from parser.feed(text)
@@ -86,10 +90,12 @@ def elements(stream: BinaryIO, name: str, roots: Collection[str]) -> Iterator[El
 
 
 class _DeclarationError(Exception):
-    """A declaration can make a small file expand without limit."""
+    """The XML declares entities or attributes, which can make a small file expand without limit."""
 
 
-class _Parser:
+class _BoundedParser:
+    """An incremental XML parser that raises an error as soon as the input passes a limit."""
+
     def __init__(self, name: str, roots: Collection[str]) -> None:
         self._name, self._roots = name, roots
         self.has_root = False
@@ -110,11 +116,11 @@ class _Parser:
         if not self.has_root and self._fed > _CHUNK_BYTES:
             raise OtherFormatError
         if self._fed - self._expat.CurrentByteIndex > MAX_TAG_BYTES:
-            raise _past(self._name, f"has a tag of over {MAX_TAG_BYTES / 1e6:g} MB")
+            raise _limit_error(self._name, f"has a tag of over {MAX_TAG_BYTES / 1e6:g} MB")
         if self._count > MAX_ELEMENTS:
-            raise _past(self._name, f"has over {MAX_ELEMENTS:,} elements")
+            raise _limit_error(self._name, f"has over {MAX_ELEMENTS:,} elements")
         if len(self._names) > MAX_NAMES:
-            raise _past(self._name, f"has over {MAX_NAMES:,} kinds of element and attribute")
+            raise _limit_error(self._name, f"has over {MAX_NAMES:,} kinds of element and attribute")
         ready, self._ready = self._ready, []
         return ready
 
@@ -122,7 +128,7 @@ class _Parser:
         self._depth += 1
         self._count += 1
         if self._depth > MAX_DEPTH:
-            raise _past(self._name, f"is nested over {MAX_DEPTH} deep")
+            raise _limit_error(self._name, f"is nested over {MAX_DEPTH} deep")
         for key, value in attributes.items():
             if len(value) > KEPT_CHARACTERS:
                 attributes[key] = value[:KEPT_CHARACTERS]
@@ -151,12 +157,12 @@ class _Parser:
         raise _DeclarationError
 
 
-def _past(name: str, excess: str) -> TooLargeError:
+def _limit_error(name: str, excess: str) -> TooLargeError:
     return TooLargeError(f"{name} {excess}, the most that ciwatch reads of a test report: {_ELSEWHERE}.")
 
 
 def _mentions(roots: Collection[str], head: str) -> bool:
-    """Whether XML that failed before its root was going to be a report."""
+    """Return whether XML that failed before its root was going to be a report."""
     return head.startswith("<") and bool(re.search(rf"<(?:!DOCTYPE )?(?:{'|'.join(roots)})\b", head))
 
 
@@ -169,12 +175,12 @@ def _read_chunks(stream: BinaryIO, name: str) -> Iterator[bytes]:
     for data in chain([head], iter(lambda: stream.read(_CHUNK_BYTES), b"")):
         size += len(data)
         if size > MAX_BYTES:
-            raise _past(name, f"is over {MAX_BYTES / 1e6:g} MB")
+            raise _limit_error(name, f"is over {MAX_BYTES / 1e6:g} MB")
         yield data
 
 
 def _allowed(chunks: Iterator[str]) -> Iterator[str]:
-    """The text without the characters that XML forbids."""
+    """Yield the text without the characters that XML forbids."""
     rest = ""
     for chunk in chunks:
         text = rest + chunk

@@ -1,11 +1,11 @@
-"""Finds the failed cases of a JUnit report, and tells retries from failures."""
+"""Finds the failed cases of a JUnit report, and separates retries from failures."""
 
 from collections.abc import Iterable
 
 from ciwatch.diagnose.formats import dialects
 from ciwatch.diagnose.formats.case import Case
+from ciwatch.diagnose.formats.collector import MAX_NAME_CHARACTERS, FailureCollector, Key, Report
 from ciwatch.diagnose.formats.elements import Element
-from ciwatch.diagnose.formats.tally import MAX_NAME_CHARACTERS, Key, Report, Tally
 from ciwatch.model.failed_tests import Outcome
 from ciwatch.model.values import replace
 
@@ -22,59 +22,67 @@ _NOT_STARTED = ("Unable to find executable", "Required Files Missing", "Fixture 
 
 
 def read(elements: Iterable[Element]) -> Report:
-    tally = Tally()
+    """Return the report that the elements of a JUnit file make up."""
+    collector = FailureCollector()
     notes: dict[str, Element] = {}
-    marks: set[str] = set()
+    hints: set[str] = set()
     retried: set[Key] = set()
     for element in elements:
         parent = element.parent
         if element.tag == "testcase":
-            _add_case(tally, element, notes, marks, retried)
+            _add_case(collector, element, notes, hints, retried)
             notes = {}
         elif parent is None:
             continue
         elif element.tag in _NOTES and parent.tag == "testcase":
             notes.setdefault(element.tag, element)
-        elif element.tag == "system-out" and tally.tests:
-            key, last = next(reversed(tally.tests.items()))
+        elif element.tag == "system-out" and collector.tests:
+            key, last = next(reversed(collector.tests.items()))
             if key[1] == parent.attributes.get("name"):
-                tally.tests[key] = dialects.with_suite_output(last, element.text)
+                collector.tests[key] = dialects.with_suite_output(last, element.text)
         elif element.tag == "stackTrace":
             parent.start, parent.end = element.start, element.end
         elif element.tag == "property":
-            marks.update(dialects.property_marks(element.attributes.get("name", "")))
-        elif (
-            element.tag in _FAILED and parent.tag in ROOTS and tally.admits(_key(parent), Outcome.NOT_LOADED)
-        ):
-            case = _case(parent, element, {}, marks, Outcome.NOT_LOADED)
-            tally.add(_key(parent), case.test(case.name or case.file))
-    dialects.drop_go_parents(tally.tests)
-    return tally.report()
+            hints.update(dialects.property_hints(element.attributes.get("name", "")))
+        elif element.tag in _FAILED and parent.tag in ROOTS:
+            _add_suite_error(collector, parent, element, hints)
+    dialects.drop_go_parents(collector.tests)
+    return collector.report()
+
+
+def _add_suite_error(collector: FailureCollector, suite: Element, error: Element, hints: set[str]) -> None:
+    if collector.should_list(_key(suite), Outcome.NOT_LOADED):
+        case = _case(suite, error, {}, hints, Outcome.NOT_LOADED)
+        collector.add(_key(suite), case.test(case.name or case.file))
 
 
 def _add_case(
-    tally: Tally, element: Element, notes: dict[str, Element], marks: set[str], retried: set[Key]
+    collector: FailureCollector,
+    element: Element,
+    notes: dict[str, Element],
+    hints: set[str],
+    retried: set[Key],
 ) -> None:
-    """`retried` holds the failed cases that a later case of the same name is a retry of."""
-    tally.cases += 1
+    """Count a case, and list it if it failed. `retried` holds the failed cases whose repeats are retries."""
+    collector.cases += 1
     verdict = _verdict(element, notes)
     if not verdict:
         if retried and "skipped" not in notes and (key := _key(element)) in retried:
-            tally.cases -= 1
-            tally.tests[key] = replace(tally.tests[key], outcome=Outcome.FLAKY)
+            collector.cases -= 1
+            collector.tests[key] = replace(collector.tests[key], outcome=Outcome.FLAKY)
         return
     key, (note, outcome) = _key(element), verdict
-    tally.cases -= key in retried
-    if tally.admits(key, outcome):
-        case = _case(element, note, notes, marks, outcome)
+    collector.cases -= key in retried
+    if collector.should_list(key, outcome):
+        case = _case(element, note, notes, hints, outcome)
         test = dialects.test_of(case)
-        tally.add(key, test)
+        collector.add(key, test)
         if dialects.repeats_are_retries(case, test):
             retried.add(key)
 
 
 def _verdict(element: Element, notes: dict[str, Element]) -> tuple[Element, Outcome] | None:
-    """The element that says why, and the outcome. None for a case that passed or was skipped."""
+    """Return the element that explains a failure, and the outcome. Return None for a pass or a skip."""
     skipped = notes.get("skipped")
     if skipped and skipped.attributes.get("type") == "todo":
         return None
@@ -102,7 +110,7 @@ def _key(element: Element) -> Key:
 
 
 def _case(
-    element: Element, note: Element, notes: dict[str, Element], marks: set[str], outcome: Outcome
+    element: Element, note: Element, notes: dict[str, Element], hints: set[str], outcome: Outcome
 ) -> Case:
     around = list(element.ancestors())
     files = (each.get("file") or each.get("filepath") for each in (element, *around))
@@ -111,7 +119,7 @@ def _case(
         classname=element.get("classname").strip(),
         suites=tuple(suite.get("name") for suite in reversed(around)),
         attributes={key: element.get(key) for key in element.attributes},
-        marks=frozenset(marks.union(*(dialects.suite_marks(suite.attributes) for suite in around))),
+        hints=frozenset(hints.union(*(dialects.suite_hints(suite.attributes) for suite in around))),
         host=around[0].get("hostname") if around else "",
         file=next(filter(None, files), ""),
         message=note.get("message"),

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterable
 
 from ciwatch.diagnose.formats.case import place_in, statement
+from ciwatch.diagnose.formats.collector import MAX_NAME_CHARACTERS, FailureCollector, Report
 from ciwatch.diagnose.formats.elements import Element
-from ciwatch.diagnose.formats.tally import MAX_NAME_CHARACTERS, Report, Tally
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.values import replace
 
@@ -15,7 +15,8 @@ _ID_CHARACTERS = 40
 
 
 def read(elements: Iterable[Element]) -> Report:
-    tally = Tally()
+    """Return the report that the elements of a TRX file make up."""
+    collector = FailureCollector()
     # A result has only a test's id and label. Its method is defined before it or after it.
     methods: dict[str, tuple[str, str]] = {}
     # For each open result, what its `ErrorInfo` says, and whether a result within it has failed.
@@ -35,20 +36,20 @@ def read(elements: Iterable[Element]) -> Report:
             error, inside = errors.pop(element, {}), has_failed_inside.pop(element, None)
             has_failed = element.attributes.get("outcome") in _FAILED
             # Rows of data and ordered tests are results within a result, which only sums them up.
-            tally.cases += inside is None
+            collector.cases += inside is None
             if has_failed and not inside:
                 key = _id(element, "testId"), _name(element)
-                if tally.admits(key, Outcome.FAILED):
-                    tally.add(key, _test(element, error))
+                if collector.should_list(key, Outcome.FAILED):
+                    collector.add(key, _test(element, error))
             if outer := _result_around(element):
                 has_failed_inside[outer] = has_failed_inside.get(outer, False) or has_failed or bool(inside)
-    tests, tally.tests = tally.tests, {}
+    tests, collector.tests = collector.tests, {}
     for (test_id, _), test in tests.items():
         owner, method = methods.get(test_id, ("", ""))
         method = (method or test.name).partition("(")[0].strip()
         full_name = method if method.startswith(f"{owner}.") or not owner else f"{owner}.{method}"
-        tally.add((owner, test.name), replace(test, selector=(full_name,)))
-    return tally.report()
+        collector.add((owner, test.name), replace(test, selector=(full_name,)))
+    return collector.report()
 
 
 def _is_result(element: Element) -> bool:

@@ -1,1 +1,1 @@
-"""One module for each test runner: how it reports failed tests, and how it is told to run them."""
+"""One module for each test runner: how it reports failed tests, and which command runs them again."""

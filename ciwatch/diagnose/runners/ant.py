@@ -24,11 +24,11 @@ _REPORT_END = re.compile(r"Test(?:case|suite)?:? |Running ")
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    if not any(_COUNT.match(row.text) or _BRIEF.match(row.text) for row in output.marked):
+    if not any(_COUNT.match(row.text) or _BRIEF.match(row.text) for row in output.candidates):
         return
     suites: dict[str, Batch] = {}
     suite = ""
-    for row in merge(output.marked, output.search(rb"Running "), output.search(rb"Testsuite: ")):
+    for row in merge(output.candidates, output.search(rb"Running "), output.search(rb"Testsuite: ")):
         if started := _SUITE.match(row.text):
             suite = started[1]
         elif count := _COUNT.match(row.text):

@@ -17,7 +17,7 @@ _VERDICT = re.compile(
 )
 _OUTPUT = re.compile(r"=+ Test output for (\S+?)(?: \(.*\))?:$")
 _OUTPUT_END = re.compile(r"={80}$")
-_TELLING = re.compile(r"(?i)\b(?:\w*error|fail(?:ed|ure)?|assert\w*|\w*exception)\b")
+_FAILURE_WORD = re.compile(r"(?i)\b(?:\w*error|fail(?:ed|ure)?|assert\w*|\w*exception)\b")
 _OUTCOMES = {"FAILED TO BUILD": Outcome.NOT_LOADED, "FLAKY": Outcome.FLAKY}
 
 
@@ -27,19 +27,21 @@ def _read(output: Output) -> Iterator[Batch]:
         return
     batch = Batch()
     reports: dict[str, list[OutputLine]] = {}
-    for heading, title in output.found(rb"Test output for ", _OUTPUT):
+    for heading, title in output.search_matches(rb"Test output for ", _OUTPUT):
         report = [heading, *output.after(heading, 20_000, _OUTPUT_END)]
         reports.setdefault(title[1], []).extend(report)
         batch.quoted.append(range(heading.number, report[-1].number + 1))
     failed = 0
-    for row in merge(*(output.search(key) for key in (rb"TIMEOUT", rb"FLAKY")), output.marked):
+    for row in merge(*(output.search(key) for key in (rb"TIMEOUT", rb"FLAKY")), output.candidates):
         if found := _VERDICT.match(row.text):
             target, outcome = found[1], _OUTCOMES.get(found[2], Outcome.FAILED)
             failed += outcome is not Outcome.FLAKY
             report = reports.get(target, [])
             cases = googletest.cases(output, report) if found[2] == "FAILED" else []
-            said = statement(below for below in report[1:] if _TELLING.search(below.text))
-            whole = failure(target, report[0] if report else row, said or found[2], None, [target], outcome)
+            message = statement(below for below in report[1:] if _FAILURE_WORD.search(below.text))
+            whole = failure(
+                target, report[0] if report else row, message or found[2], None, [target], outcome
+            )
             batch.tests += googletest.within(target, cases) or [whole]
     if ends:
         unnamed = sum(total(row.text, "fails?") for row, _ in ends) - failed

@@ -18,7 +18,7 @@ from ciwatch.diagnose.runners.runner import (
     with_values,
 )
 from ciwatch.diagnose.runners.selecting import any_of, grouped, literal, part, paths
-from ciwatch.diagnose.runners.signs import SOME_FAILED
+from ciwatch.diagnose.runners.triggers import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
 _FAILED = re.compile(r"(?:\(fail\)|✗) (.+?)(?: \(attempt \d+\))?(?: \[[\d.]+m?s\])?$")
@@ -78,15 +78,16 @@ def _test(output: Output, row: OutputLine, file: str, title: str, outcome: Outco
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    for is_whole, own in grouped(tests, lambda test: "" if part(test, 1) else "whole").items():
-        titles = any_of(_pattern(part(test, 1)) for test in own)
+    for is_whole_file, group in grouped(tests, lambda test: not part(test, 1)).items():
+        titles = any_of(_pattern(part(test, 1)) for test in group)
         yield from (
-            [*command, *([] if is_whole else ["-t", f"^ ?{titles}$"])] for command in _broad_command(own)
+            [*command, *([] if is_whole_file else ["-t", f"^ ?{titles}$"])]
+            for command in _broad_command(group)
         )
 
 
 def _pattern(title: str) -> str:
-    """A hook that failed has no name, and is run by selecting its suite."""
+    """Return the filter for a title. A hook that failed has no name, and is run by selecting its suite."""
     suite, hook, _ = title.partition("(unnamed)")
     return literal(suite).replace(" > ", " ") + (".*" if hook else "")
 

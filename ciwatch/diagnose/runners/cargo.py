@@ -11,11 +11,11 @@ from ciwatch.diagnose.runners.runner import (
     Batch,
     Place,
     Runner,
+    disambiguate,
     failure,
     indent,
     relative,
     statement,
-    told_apart,
     total,
 )
 from ciwatch.diagnose.runners.selecting import grouped, words
@@ -45,21 +45,25 @@ def _read(output: Output) -> Iterator[Batch]:
             start = end.number
         elif mentions:
             batches.append(Batch([_test(name, row, []) for name, row in mentions.items()]))
-    # Cargo says how to select each binary that failed, even one that crashed and gave no result.
+    # Cargo prints how to rerun each binary that failed, even one that crashed and gave no result.
     reruns = [(row.number, found[1]) for row, found in output.matches(_RERUN)]
     results = [batch for batch in batches if batch.counted is not None]
-    for index, batch in enumerate(results if reruns else ()):
-        # It says so on the other stream, which can overtake the result.
-        own = index if len(reruns) == len(results) else bisect_left(reruns, (batch.line or 0, ""))
-        if own < len(reruns) and _TARGET.match(target := reruns[own][1]):
-            batch.tests = [replace(test, selector=tuple(target.split())) for test in batch.tests]
+    _add_targets(results, reruns)
     if len(reruns) > len(results):
         batches.append(Batch(counted=len(reruns) - len(results)))
-    names = iter(
-        told_apart([test for batch in batches for test in batch.tests], lambda test: " ".join(test.selector))
-    )
+    tests = [test for batch in batches for test in batch.tests]
+    renamed = iter(disambiguate(tests, lambda test: " ".join(test.selector)))
     for batch in batches:
-        yield replace(batch, tests=list(islice(names, len(batch.tests))))
+        yield replace(batch, tests=list(islice(renamed, len(batch.tests))))
+
+
+def _add_targets(results: list[Batch], reruns: list[tuple[int, str]]) -> None:
+    """Give each binary's tests the options of its rerun hint as their selector."""
+    for index, batch in enumerate(results):
+        # The hint is on the other stream, which can overtake the result.
+        hint = index if len(reruns) == len(results) else bisect_left(reruns, (batch.line or 0, ""))
+        if hint < len(reruns) and _TARGET.match(target := reruns[hint][1]):
+            batch.tests = [replace(test, selector=tuple(target.split())) for test in batch.tests]
 
 
 def _batch(output: Output, start: int, end: OutputLine, mentions: dict[str, OutputLine]) -> Batch:
@@ -68,7 +72,7 @@ def _batch(output: Output, start: int, end: OutputLine, mentions: dict[str, Outp
     names = {row.text.strip(): row for row in reversed(listed) if indent(row) == indent(end) + 4}
     if len(names) != counted:
         names = {name: row for name, row in names.items() if name in mentions} or mentions
-    headings = {found[1]: row for row, found in output.found(rb"---- ", _HEADING, start, end.number)}
+    headings = {found[1]: row for row, found in output.search_matches(rb"---- ", _HEADING, start, end.number)}
     batch = Batch(counted=counted, line=end.number)
     for name, row in names.items():
         heading = headings.get(name)
@@ -82,14 +86,14 @@ def _batch(output: Output, start: int, end: OutputLine, mentions: dict[str, Outp
 
 
 def _test(name: str, row: OutputLine, report: list[OutputLine]) -> FailedTest:
-    message, place = said_in(report)
+    message, place = panic_or_error(report)
     if doctest := _DOCTEST.match(name):
         name, place = relative(doctest[1]) + name[doctest.end(1) :], (doctest[1], int(doctest[3]))
     return failure(name.replace("\\", "/"), row, message, place)
 
 
-def said_in(report: list[OutputLine]) -> tuple[str, Place | None]:
-    """The message and the place of a test's last panic, else the error that it returned."""
+def panic_or_error(report: list[OutputLine]) -> tuple[str, Place | None]:
+    """Return the message and the place of a test's last panic, else the error that it returned."""
     for index in range(len(report) - 1, -1, -1):
         if panic := _PANIC.match(report[index].text):
             below = report[index + 1 : index + 4]
@@ -100,8 +104,8 @@ def said_in(report: list[OutputLine]) -> tuple[str, Place | None]:
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    for target, own in grouped(tests, _target).items():
-        names = [test.name.removesuffix(f" ({target})") for test in own]
+    for target, group in grouped(tests, _target).items():
+        names = [test.name.removesuffix(f" ({target})") for test in group]
         if target.endswith("--doc"):
             # rustdoc splits a filter at spaces, so it gets the item, or the file where there is none.
             items = ((found[2] or found[1]).split()[0] for name in names if (found := _DOCTEST.match(name)))

@@ -19,16 +19,16 @@ _RESULT = re.compile(
     r"((?:Passed|Failed|Timeout|Exception|Not Run|Skipped|Subprocess).*?) +[\d.]+ sec$"
 )
 _REPORT_END = re.compile(r" *(?:Start +\d+: |(?:\d+/\d+ +)?Test +#\d+: |\d+% tests passed)")
-_TELLING = re.compile(r"(?i)\b(?:error|fail(?:ed|ure)?|assert\w*|exception)\b")
+_FAILURE_WORD = re.compile(r"(?i)\b(?:error|fail(?:ed|ure)?|assert\w*|exception)\b")
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    if not any(_END.match(row.text) or _RESULT.match(row.text) for row in output.marked):
+    if not any(_END.match(row.text) or _RESULT.match(row.text) for row in output.candidates):
         return
-    results = list(output.found(rb"Test +#", _RESULT))
+    results = list(output.search_matches(rb"Test +#", _RESULT))
     targets: dict[str, list[FailedTest]] = {}
     passed = set()
-    numbered = _by_number(output.marked)
+    numbered = _by_number(output.candidates)
     for row, found in results:
         name, verdict = found[2], found[3]
         if verdict == "Passed":
@@ -39,7 +39,7 @@ def _read(output: Output) -> Iterator[Batch]:
             # `--rerun-failed` often shows the output that the first run did not.
             if name not in targets or tests[0].message != verdict:
                 targets[name] = tests
-    unnamed, ends = 0, list(output.matches(_END))
+    ends = list(output.matches(_END))
     lists = [_listed(output, row) for row, _ in output.matches(_LIST)]
     for listed in lists:
         for name, test in listed.items():
@@ -56,7 +56,7 @@ def _read(output: Output) -> Iterator[Batch]:
 
 
 def _by_number(rows: list[OutputLine]) -> dict[str, list[OutputLine]]:
-    """With -V a test's lines come before its result, under its number."""
+    """Group rows by the test number that `ctest -V` puts before each line of a test's output."""
     numbered: dict[str, list[OutputLine]] = {}
     for row in rows:
         numbered.setdefault(row.text.partition(": ")[0], []).append(row)
@@ -79,8 +79,8 @@ def _tests(
     if verdict == "Failed" and (cases := googletest.cases(output, report)):
         return googletest.within(name, cases)
     printed = chain(report, _verbose(output, row)) if verdict == "Failed" else ()
-    said = statement(below for below in printed if _TELLING.search(below.text))
-    return [failure(name, row, said or verdict, selector=[name])]
+    message = statement(below for below in printed if _FAILURE_WORD.search(below.text))
+    return [failure(name, row, message or verdict, selector=[name])]
 
 
 def _verbose(output: Output, result: OutputLine) -> Iterator[OutputLine]:

@@ -22,10 +22,10 @@ _LABEL = re.compile(r" *(?:Error Message:|from \S+\.dll)")
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    """One batch, since test projects run at once and print between each other."""
+    """Yield a single batch, since test projects run at once and their lines are mixed."""
     batch = Batch()
     mentions: dict[str, OutputLine] = {}
-    for row in output.marked:
+    for row in output.candidates:
         if found := _FAILED.match(row.text) or _untimed(output, row):
             batch.tests.append(_test(output, row, found[found.lastindex or 0]))
         elif found := _XUNIT.match(row.text):
@@ -49,14 +49,16 @@ def _listed_count(output: Output, row: OutputLine) -> re.Match[str] | None:
 
 def _test(output: Output, row: OutputLine, name: str) -> FailedTest:
     report = [below for below in output.after(row, 200, _REPORT_END) if not _LABEL.match(below.text)]
-    said = list(takewhile(lambda below: not below.text.lstrip().startswith(("Stack Trace:", "at ")), report))
+    message_rows = list(
+        takewhile(lambda below: not below.text.lstrip().startswith(("Stack Trace:", "at ")), report)
+    )
     method = name.partition("(")[0].strip()
     if method.isidentifier():
         # NUnit and MSTest show the method alone, and its class only in the stack.
         frames = (below.text.strip().partition("(")[0] for below in report)
         frame = next((text for text in frames if text.startswith("at ") and text.endswith(f".{method}")), "")
         name = frame[len("at ") : -len(method)] + name
-    message = with_values(statement(said), said[1:4], ("Expected", "Actual", "But was"))
+    message = with_values(statement(message_rows), message_rows[1:4], ("Expected", "Actual", "But was"))
     return failure(name, row, message, place_in(report, _FRAME))
 
 
@@ -83,9 +85,9 @@ def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     yield ["dotnet", "test", *(["--filter", choices] if owners and all(owners) else [])]
 
 
-_SIGNS = (
+_TRIGGERS = (
     "FAIL",
     r"Failed(?:!|: +[1-9]| .{1,900}s\]|   \S| [\w.]+\n)",
     r"failed(?:: [1-9]|[ \x1b].{1,900}\dm?s\))",
 )
-RUNNER = Runner("dotnet", _SIGNS, _read, _command, _broad_command)
+RUNNER = Runner("dotnet", _TRIGGERS, _read, _command, _broad_command)

@@ -42,7 +42,10 @@ def _read(output: Output) -> Iterator[Batch]:
 
 
 def _once(tests: list[FailedTest], counted: int) -> list[FailedTest]:
-    """Version 1 lists each failed try of a spec, so one that passed in the end is listed less often."""
+    """Return each spec once, marking as flaky those that passed in the end.
+
+    Version 1 lists each failed try of a spec, so a flaky one is listed less often.
+    """
     tries = Counter(test.name for test in tests)
     most = max(tries.values(), default=0)
     once = list({test.name: test for test in tests}.values())
@@ -52,27 +55,30 @@ def _once(tests: list[FailedTest], counted: int) -> list[FailedTest]:
 
 
 def _reports(output: Output, start: int, stop: int) -> dict[Place | None, list[tuple[OutputLine, str]]]:
-    """A message stands between two places: the spec's own, and that of the failure."""
+    """Return the headings and messages by the place of the failure.
+
+    A message stands between two places: the spec's own, and that of the failure.
+    """
     reports: dict[Place | None, list[tuple[OutputLine, str]]] = {}
-    for heading, _ in output.found("•".encode(), _REPORT, start, stop):
-        said: list[str] = []
+    for heading, _ in output.search_matches("•".encode(), _REPORT, start, stop):
+        texts: list[str] = []
         is_past_titles = False
-        is_second = heading.text.startswith("• [")
+        is_version_2 = heading.text.startswith("• [")
         for row in output.after(heading, 2000, _REPORT_END):
             if found := _PLACE.match(row.text):
-                if said and (" at: " in row.text or (is_past_titles and not is_second)):
-                    reports.setdefault((found[1], int(found[2])), []).append((heading, " ".join(said[:6])))
-                is_past_titles |= any(map(_NODE.search, said))
-                said = []
+                if texts and (" at: " in row.text or (is_past_titles and not is_version_2)):
+                    reports.setdefault((found[1], int(found[2])), []).append((heading, " ".join(texts[:6])))
+                is_past_titles |= any(map(_NODE.search, texts))
+                texts = []
             elif verdict := _VERDICT.match(row.text):
-                said = [row.text[verdict.end() :]]
+                texts = [row.text[verdict.end() :]]
             else:
-                said.append(row.text)
+                texts.append(row.text)
     return reports
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    """The summary puts a spec's labels after its text."""
+    """Yield the command for these specs, without the labels that the summary puts after their text."""
     texts = (literal(re.sub(r"(?:^| )\[[^\[\]]*\]$", "", test.name)) for test in tests)
     yield ["ginkgo", "-r", rf"--focus={any_of(texts)}( \[.*\])?$"]
 

@@ -18,37 +18,36 @@ _FAILED = re.compile(r" *--- FAIL: (\S+) \([\d.-]+(?:s| seconds)\)|.*?\S--- FAIL
 _PACKAGE = re.compile(r"FAIL +(\S+)(?: +[\d.]+s| +\[(build|setup) failed\])$")
 _PASSED = re.compile(r"ok {2,}\S+ +(?:[\d.]+s|\(cached\))")
 _RESUMED = re.compile(r"=== (?:RUN|CONT|NAME) +(\S+)$")
-_SUMMED = re.compile(r"=== FAIL: (\S+) (\S*)(?: \(re-run (\d{1,4})\))? \((?:[\d.-]+s|unknown)\)$")
+_GOTESTSUM_FAILED = re.compile(r"=== FAIL: (\S+) (\S*)(?: \(re-run (\d{1,4})\))? \((?:[\d.-]+s|unknown)\)$")
 _DONE = re.compile(r"DONE (?:(\d{1,4}) runs, )?\d+ tests?\b")
 _REPORT_END = re.compile(r" *(?:--- (?:FAIL|PASS|SKIP)|=== [A-Z])|(?:FAIL|PASS|ok|DONE)(?: |$)")
-_SAID = re.compile(r" *([\w./:\\@-]+\.go):(\d{1,7}):(?:\d+:)? ?(.*)")
+_LOGGED_LINE = re.compile(r" *([\w./:\\@-]+\.go):(\d{1,7}):(?:\d+:)? ?(.*)")
 _PANIC = re.compile(r"(?:panic|fatal error): .*?(?= \[recovered|$)")
 _FRAME = re.compile(r"^ +(\S+_test\.go):(\d{1,7})")
 _TEST_FRAME = re.compile(r"\S+\.(Test[A-Z_\d]\w*)[.(]")
 _STILL_RUNNING = re.compile(r" +(\S+) \([\dhms.]+\)$")
+_GINKGO_MESSAGE = "Ginkgo's suite failed"
+_GOTESTSUM_REPORT_END = re.compile(r"=== (?:FAIL|Errors)|DONE ")
 _REPORT_LINES = 300
-_FEW = 100
+_MAX_NAMES_SEARCHED = 100
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    summed = _from_gotestsum(output)
-    known = {name for test in summed for name in test.selector}
+    summarised = _from_gotestsum(output)
+    known = {name for test in summarised for name in test.selector}
     batches = [*_from_text(output), *_from_json(output)]
-    if summed:
+    if summarised:
         # Some of gotestsum's formats show go's own lines too.
         batches = [
             batch for batch in batches if batch.tests and not any(_is_among(t, known) for t in batch.tests)
         ]
-        tests = _leaves([test for test in summed if part(test, 1) or test.outcome is Outcome.NOT_LOADED])
-        silent = {test.selector[0] for test in summed} - {test.selector[0] for test in tests}
-        ginkgo = sum(row.text.startswith("FAIL! -- ") for row in output.marked)
-        tests = [test for test in tests if not (ginkgo and test.message == _GINKGO)]
+        tests = _leaves([test for test in summarised if part(test, 1) or test.outcome is Outcome.NOT_LOADED])
+        silent = {test.selector[0] for test in summarised} - {test.selector[0] for test in tests}
+        ginkgo = sum(row.text.startswith("FAIL! -- ") for row in output.candidates)
+        tests = [test for test in tests if not (ginkgo and test.message == _GINKGO_MESSAGE)]
         tests = [replace(test, selector=(_folder(part(test, 0)), *test.selector[1:])) for test in tests]
         batches.append(Batch(tests, sum(test.outcome is not Outcome.FLAKY for test in tests) + len(silent)))
     yield from batches
-
-
-_GINKGO = "Ginkgo's suite failed"
 
 
 def _is_among(test: FailedTest, names: set[str]) -> bool:
@@ -58,36 +57,40 @@ def _is_among(test: FailedTest, names: set[str]) -> bool:
 
 
 def _from_text(output: Output) -> Iterator[Batch]:
-    """Go gives no count, but names every failure, or else at least its package."""
+    """Yield a batch for each package. Go gives no count, but names every failure or at least its package."""
     start = output.start
     for rows, end in output.invocations(_PACKAGE):
         stop = end.number if end else output.stop
-        lines, start = range(start, stop), stop
         failed = {found[1] or found[2]: row for row in rows if (found := _FAILED.match(row.text))}
-        if not failed and not end:
-            continue
-        # What a package printed before it passed is a test's own output.
-        passed = [row.number for row, _ in output.found(rb"ok  ", _PASSED, lines.start, stop)]
-        lines = range(max(passed, default=lines.start), stop)
-        failed = {name: row for name, row in failed.items() if row.number >= lines.start}
-        found = _PACKAGE.match(end.text) if end else None
-        package = found[1] if found else ""
-        if end and found and found[2]:
-            yield Batch([_not_built(output, end, package)], 1)
-            continue
-        suites = [row.number for row in rows if row.text.startswith("FAIL! -- ")]
-        tests = _with_reports(output, package, _without_suites(failed, suites), lines)
-        tests = _leaves(
-            [*tests, *_interrupted(output, package, lines, is_explained=bool(failed))] if end else tests
-        )
-        last = max((row.number for row in failed.values()), default=stop)
-        # A test binary that runs alone, as under Ginkgo, names no package.
-        is_over = end or any(row.text == "FAIL" and row.number > last for row in rows)
-        yield Batch(tests, max(len(tests), not suites) if is_over else None, stop)
+        verdict = _PACKAGE.match(end.text) if end else None
+        if end and verdict and verdict[2]:
+            yield Batch([_not_built(output, end, verdict[1])], 1)
+        elif failed or end:
+            # What a package printed before it passed is a test's own output.
+            passed = [row.number for row, _ in output.search_matches(rb"ok  ", _PASSED, start, stop)]
+            lines = range(max(passed, default=start), stop)
+            yield _package_batch(output, verdict[1] if verdict else "", rows, failed, lines)
+        start = stop
+
+
+def _package_batch(
+    output: Output, package: str, rows: list[OutputLine], failed: dict[str, OutputLine], lines: range
+) -> Batch:
+    """Return the failures within `lines`. `package` is empty if go printed no verdict for it."""
+    failed = {name: row for name, row in failed.items() if row.number >= lines.start}
+    suites = [row.number for row in rows if row.text.startswith("FAIL! -- ")]
+    tests = _with_reports(output, package, _without_suites(failed, suites), lines)
+    if package:
+        tests += _interrupted(output, package, lines, is_explained=bool(failed))
+    tests = _leaves(tests)
+    last = max((row.number for row in failed.values()), default=lines.stop)
+    # A test binary that runs alone, as under Ginkgo, names no package.
+    has_finished = package or any(row.text == "FAIL" and row.number > last for row in rows)
+    return Batch(tests, max(len(tests), not suites) if has_finished else None, lines.stop)
 
 
 def _without_suites(failed: dict[str, OutputLine], suites: list[int]) -> dict[str, OutputLine]:
-    """The test that fails next after Ginkgo's summary is the one that ran the specs."""
+    """Drop each test that ran a Ginkgo suite, which is the next to fail after Ginkgo's summary."""
     names = sorted(failed, key=failed.__getitem__)
     places = {bisect_left(names, suite, key=lambda name: failed[name].number) for suite in suites}
     return {name: failed[name] for index, name in enumerate(names) if index not in places}
@@ -96,12 +99,12 @@ def _without_suites(failed: dict[str, OutputLine], suites: list[int]) -> dict[st
 def _with_reports(
     output: Output, package: str, failed: dict[str, OutputLine], lines: range
 ) -> list[FailedTest]:
-    """With -v a test's lines come under each line that resumes it, and else under its verdict."""
+    """Return the tests with their output, which is under their verdict or, with -v, their `===` lines."""
     resumed: dict[str, list[OutputLine]] = {}
     if failed:
-        names = "|".join(map(re.escape, failed)) if len(failed) <= _FEW else ""
+        names = "|".join(map(re.escape, failed)) if len(failed) <= _MAX_NAMES_SEARCHED else ""
         key = f"=== (?:RUN|CONT|NAME) +(?:{names})".encode()
-        for row, found in output.found(key, _RESUMED, lines.start, lines.stop):
+        for row, found in output.search_matches(key, _RESUMED, lines.start, lines.stop):
             resumed.setdefault(found[1], []).append(row)
     tests = []
     for name, row in failed.items():
@@ -112,49 +115,43 @@ def _with_reports(
 
 
 def _test(package: str, name: str, row: OutputLine, report: list[OutputLine]) -> FailedTest:
-    """Logging looks like failing, so a panic comes first, then testify's first error, then the last line."""
+    """Return a test with its message: a panic, else testify's first error, else the last line it logged."""
     message, place = "", None
     for index, below in enumerate(report):
         if panic := _PANIC.match(below.text):
             message, place = panic[0], place_in(report[index:], _FRAME)
             break
         if below.text.startswith("FAIL! -- "):
-            message = _GINKGO
+            message = _GINKGO_MESSAGE
             break
         if below.text.lstrip().startswith("Error:  "):
             message = statement(report[index : index + 3]).removeprefix("Error:")
             break
-        if said := _SAID.match(below.text):
-            message = statement([below._replace(text=said[3] or ":"), *report[index + 1 : index + 3]]).lstrip(
-                ":"
-            )
-            place = said[1], int(said[2])
+        if logged := _LOGGED_LINE.match(below.text):
+            first = below._replace(text=logged[3] or ":")
+            message = statement([first, *report[index + 1 : index + 3]]).lstrip(":")
+            place = logged[1], int(logged[2])
     return failure(f"{package}.{name}" if package.strip(".") else name, row, message, place, [package, name])
 
 
 def _not_built(output: Output, row: OutputLine, package: str) -> FailedTest:
-    heading = next(
-        output.search(f"# [\\w./-]*{re.escape(package)}(?:_test)?[ \\n\\\\]".encode(), stop=row.number), None
-    )
-    report = list(output.after(heading, 5)) if heading else []
-    said = next(
-        filter(None, (_SAID.match(_event(below).get("Output", below.text)) for below in report)), None
-    )
-    message, place = (said[3], (said[1], int(said[2]))) if said else ("build failed", None)
+    key = f"# [\\w./-]*{re.escape(package)}(?:_test)?[ \\n\\\\]".encode()
+    heading = next(output.search(key, stop=row.number), None)
+    report = output.after(heading, 5) if heading else ()
+    texts = (_event(below).get("Output", below.text) for below in report)
+    error = next(filter(None, map(_LOGGED_LINE.match, texts)), None)
+    message, place = (error[3], (error[1], int(error[2]))) if error else ("build failed", None)
     return failure(package, heading or row, message, place, [package], Outcome.NOT_LOADED)
 
 
 def _interrupted(output: Output, package: str, lines: range, *, is_explained: bool) -> Iterator[FailedTest]:
-    """A timeout lists the tests that were running, and any other panic has one in its stack."""
-    for row, _ in output.found(rb"panic: ", _PANIC, lines.start, lines.stop):
+    """Yield the tests that a panic stopped. A timeout lists them, and any other has one in its stack."""
+    for row, _ in output.search_matches(rb"panic: ", _PANIC, lines.start, lines.stop):
         report = list(output.after(row, min(_REPORT_LINES, lines.stop - row.number)))
         names = []
         if report and report[0].text.strip() == "running tests:":
-            names = [
-                found[1]
-                for found in takewhile(bool, (_STILL_RUNNING.match(r.text) for r in report[1:]))
-                if found
-            ]
+            running = takewhile(bool, (_STILL_RUNNING.match(below.text) for below in report[1:]))
+            names = [found[1] for found in running if found]
         elif not is_explained:
             names = [found[1] for below in report if (found := _TEST_FRAME.match(below.text))][:1]
         yield from (_test(package, name, row, [row, *report]) for name in names)
@@ -163,7 +160,7 @@ def _interrupted(output: Output, package: str, lines: range, *, is_explained: bo
 
 
 def _leaves(tests: list[FailedTest]) -> list[FailedTest]:
-    """A test that failed stays when the subtests that failed in it were only flaky."""
+    """Drop the parents of failed subtests. A failed test stays if its subtests were only flaky."""
     parents = set()
     for test in tests:
         name = part(test, 1)
@@ -180,8 +177,8 @@ def _from_gotestsum(output: Output) -> list[FailedTest]:
         last_run = int(done[1] or 1) - 1 if done else 0
         latest: dict[str, FailedTest] = {}
         for row in rows:
-            if found := _SUMMED.match(row.text):
-                report = list(output.after(row, _REPORT_LINES, _SUMMED_END))
+            if found := _GOTESTSUM_FAILED.match(row.text):
+                report = list(output.after(row, _REPORT_LINES, _GOTESTSUM_REPORT_END))
                 if not found[2] and any(below.text.endswith(" failed]") for below in report[:3]):
                     test = _not_built(output, row, found[1])
                 else:
@@ -190,9 +187,6 @@ def _from_gotestsum(output: Output) -> list[FailedTest]:
                 latest[test.name] = replace(test, outcome=Outcome.FLAKY) if is_flaky else test
         tests += latest.values()
     return tests
-
-
-_SUMMED_END = re.compile(r"=== (?:FAIL|Errors)|DONE ")
 
 
 def _event(row: OutputLine) -> dict[str, str]:
@@ -204,7 +198,7 @@ def _event(row: OutputLine) -> dict[str, str]:
 
 def _from_json(output: Output) -> Iterator[Batch]:
     failed: dict[str, list[FailedTest]] = {}
-    for row in output.marked:
+    for row in output.candidates:
         if '"Action":"fail"' not in row.text or not (package := (event := _event(row)).get("Package")):
             continue
         tests = failed.setdefault(package, [])
@@ -228,12 +222,12 @@ def _printed(output: Output, row: OutputLine, package: str, name: str) -> list[O
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    for own in grouped(tests, lambda test: part(test, 0)).values():
-        titles = [part(test, 1, test.name) for test in own]
+    for group in grouped(tests, lambda test: part(test, 0)).values():
+        titles = [part(test, 1, test.name) for test in group]
         levels = (title.split("/") for title in titles)
         choices = dict.fromkeys("/".join(f"^{literal(level)}$" for level in each) for each in levels)
-        names = ["-run", "|".join(choices)] if all(titles) and all_loaded(own) else []
-        yield from ([*command, *names] for command in _broad_command(own))
+        names = ["-run", "|".join(choices)] if all(titles) and all_loaded(group) else []
+        yield from ([*command, *names] for command in _broad_command(group))
 
 
 def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
@@ -245,7 +239,7 @@ def _argument(package: str) -> str:
 
 
 def _folder(package: str) -> str:
-    """gotestsum leaves out the module, whose path starts with a host as a rule."""
+    """Return gotestsum's package as a go argument. It omits the module, which usually starts with a host."""
     return package if re.match(r"\w[\w-]*\.|\.$", package) else f"./{package}"
 
 

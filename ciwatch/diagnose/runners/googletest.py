@@ -30,6 +30,7 @@ def _read(output: Output) -> Iterator[Batch]:
 
 
 def cases(output: Output, rows: Sequence[OutputLine]) -> list[FailedTest]:
+    """Return the GoogleTest cases that these rows report as failed."""
     tests: dict[str, FailedTest] = {}
     for row in rows:
         if (found := _FAILED.match(row.text)) and found[1] not in tests:
@@ -41,21 +42,25 @@ def cases(output: Output, rows: Sequence[OutputLine]) -> list[FailedTest]:
 def _test(name: str, row: OutputLine, report: list[OutputLine]) -> FailedTest:
     for index, above in enumerate(report):
         if found := _FAILURE.match(above.text):
-            said = takewhile(lambda below: not _FAILURE.match(below.text), report[index + 1 : index + 6])
-            message = " ".join([found[4] or "", *(re.sub(r"^\d+:", "", below.text) for below in said)])
+            message_rows = takewhile(
+                lambda below: not _FAILURE.match(below.text), report[index + 1 : index + 6]
+            )
+            message = " ".join(
+                [found[4] or "", *(re.sub(r"^\d+:", "", below.text) for below in message_rows)]
+            )
             return failure(name, above, message, (found[1], int(found[2] or found[3])) if found[1] else None)
     return failure(name, row)
 
 
 def within(target: str, tests: list[FailedTest]) -> list[FailedTest]:
-    """The cases as failures of the test that ran them, which may be named after its only case."""
+    """Return the cases as failures of the test that ran them, which may be named after its only case."""
     if len(tests) == 1 and tests[0].name.partition("/")[0] in target:
         return [replace(tests[0], name=target, selector=(target,))]
     return [replace(test, name=f"{target} › {test.name}", selector=(target, test.name)) for test in tests]
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    """GoogleTest does not print the name of its program."""
+    """Yield the command with a placeholder for the program, whose name GoogleTest does not print."""
     yield ["./TEST_PROGRAM", f"--gtest_filter={':'.join(words(test.name for test in tests))}"]
 
 

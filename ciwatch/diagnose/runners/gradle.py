@@ -10,7 +10,7 @@ from ciwatch.diagnose.runners.jvm import simple, trace
 from ciwatch.diagnose.runners.output import Output, OutputLine
 from ciwatch.diagnose.runners.runner import Batch, Runner, failure
 from ciwatch.diagnose.runners.selecting import grouped, part
-from ciwatch.diagnose.runners.signs import SOME_FAILED
+from ciwatch.diagnose.runners.triggers import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.values import replace
 
@@ -28,15 +28,15 @@ _NOT_METHODS = ("classMethod", "initializationError", "executionError")
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    """A retry is shown and counted as a further failure, so the entries match the count."""
+    """Yield one batch. A retry is shown and counted as a further failure, so the entries match the count."""
     counts = [(row, int(found[1])) for row, found in output.matches(_COUNT)]
-    failed = [(row, name) for row in output.marked if (name := _name(output, row))]
+    failed = [(row, name) for row in output.candidates if (name := _name(output, row))]
     # With the plugin and Gradle's own logging both on, a test is shown twice.
     plain = {_short(name) for row, name in failed if not _LOGGED.match(row.text)}
     failed = [(row, name) for row, name in failed if not (_LOGGED.match(row.text) and _short(name) in plain)]
     if not counts and not any(" > " in name for _, name in failed):
         return
-    tasks = [(row.number, found[1]) for row, found in output.found(rb"> Task :", _TASK)]
+    tasks = [(row.number, found[1]) for row, found in output.search_matches(rb"> Task :", _TASK)]
     tests = []
     for row, name in failed:
         index = bisect_right(tasks, (row.number, ""))
@@ -73,7 +73,7 @@ def _test(output: Output, row: OutputLine, name: str, task: str) -> FailedTest:
 
 
 def _pattern(owner: str, levels: list[str]) -> str:
-    """The filter for a test, or for its class where a display name hides the method."""
+    """Return the filter for a test, or for its class where a display name hides the method."""
     if not re.fullmatch(r"[\w.$]+", owner):
         return ""
     method = next(filter(None, map(_METHOD.match, levels)), None)
@@ -86,7 +86,7 @@ def _pattern(owner: str, levels: list[str]) -> str:
 
 
 def _with_flakes(output: Output, batch: Batch) -> Batch:
-    """Only a build that logs passes shows that a retry passed."""
+    """Mark the tests that passed on a retry as flaky. Only a build that logs passes shows them."""
     last = {(test.name, test.selector[0]): test.log_line or 0 for test in batch.tests}
     if not last or len({name for name, _ in last}) != len(last):
         return batch
@@ -109,8 +109,10 @@ def _with_flakes(output: Output, batch: Batch) -> Batch:
 
 
 def _command(tests: Sequence[FailedTest], *, whole_classes: bool = False) -> Iterator[list[str]]:
-    for task, own in (grouped(list(map(_with_task, tests)), lambda test: part(test, 0)) or {"": []}).items():
-        patterns = [part(test, 1) for test in own]
+    for task, group in (
+        grouped(list(map(_with_task, tests)), lambda test: part(test, 0)) or {"": []}
+    ).items():
+        patterns = [part(test, 1) for test in group]
         if whole_classes:
             patterns = [each if each.endswith("*") else each.rpartition(".")[0] for each in patterns]
         filters = [f"--tests={pattern}" for pattern in dict.fromkeys(patterns)] if all(patterns) else []
@@ -118,7 +120,7 @@ def _command(tests: Sequence[FailedTest], *, whole_classes: bool = False) -> Ite
 
 
 def _with_task(test: FailedTest) -> FailedTest:
-    """A report knows no task, and gives the class and the method."""
+    """Convert a report's selector, which is a class and a method, to a log's: a task and a filter."""
     if part(test, 0)[:1] in ("", ":"):
         return test
     return replace(test, selector=("", _pattern(part(test, 0), [part(test, 1)])))

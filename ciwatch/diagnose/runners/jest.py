@@ -19,7 +19,7 @@ from ciwatch.diagnose.runners.runner import (
     with_values,
 )
 from ciwatch.diagnose.runners.selecting import exactly, grouped, part, paths
-from ciwatch.diagnose.runners.signs import SOME_FAILED
+from ciwatch.diagnose.runners.triggers import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
 _FILE = re.compile(
@@ -61,11 +61,11 @@ def _has_failed(test: FailedTest) -> bool:
 
 
 def _tests(
-    output: Output, marked: list[OutputLine], start: int, stop: int
+    output: Output, candidates: list[OutputLine], start: int, stop: int
 ) -> tuple[list[FailedTest], list[FailedTest]]:
-    """Each title once for each project that ran it, and the further bullets of those titles."""
+    """Return each title once for each project that ran it, and the further bullets of those titles."""
     bullets = list(output.search("● ".encode(), start, stop))
-    retries = [row for row in marked if _RETRIED.match(row.text)]
+    retries = [row for row in candidates if _RETRIED.match(row.text)]
     if not bullets and not retries:
         return [], []
     start = min(row.number for row in (*bullets[:1], *retries[:1]))
@@ -75,7 +75,7 @@ def _tests(
     repeats: list[FailedTest] = []
     seen: set[str] = set()
     file, project, is_new = None, "", False
-    for row in merge(marked, bullets, *others):
+    for row in merge(candidates, bullets, *others):
         if heading := _FILE.match(row.text) or _GROUP.match(row.text):
             path, project = relative(heading["file"]), (heading.groupdict().get("project") or "").strip()
             is_new = f"{project} {path}" not in seen
@@ -112,7 +112,7 @@ def _test(output: Output, row: OutputLine, file: str, title: str) -> FailedTest:
 
 
 def _counted(output: Output, end: OutputLine, tests: list[FailedTest]) -> int:
-    """Jest counts a file that did not load among the files, and not among the tests."""
+    """Return the number of failures, adding the files that did not load, which Jest counts only as files."""
     failed = list(filter(_has_failed, tests))
     counts = " ".join(row.text for row in output.after(end, 3) if row.text.lstrip().startswith("Tests:"))
     not_loaded = sum(test.outcome is Outcome.NOT_LOADED for test in failed)
@@ -124,9 +124,9 @@ def _counted(output: Output, end: OutputLine, tests: list[FailedTest]) -> int:
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    for is_whole, own in grouped(tests, lambda test: "" if _title(test) else "whole").items():
-        titles = [] if is_whole else ["-t", exactly(map(_title, own))]
-        yield from ([*command, *titles] for command in _broad_command(own))
+    for is_whole_file, group in grouped(tests, lambda test: not _title(test)).items():
+        titles = [] if is_whole_file else ["-t", exactly(map(_title, group))]
+        yield from ([*command, *titles] for command in _broad_command(group))
 
 
 def _title(test: FailedTest) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from heapq import merge
 
 from ciwatch.diagnose.runners.output import Output, OutputLine
-from ciwatch.diagnose.runners.runner import Batch, Runner, failure, relative, told_apart, total
+from ciwatch.diagnose.runners.runner import Batch, Runner, disambiguate, failure, relative, total
 from ciwatch.model.failed_tests import FailedTest
 
 _HEADING = re.compile(
@@ -17,30 +17,30 @@ _PREAMBLE = ("Test threw exception", "Got exception outside of a @test")
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    """One batch, since the count and the reports go to different streams and come in either order."""
+    """Yield a single batch, since the count and the reports are on two streams and come in either order."""
     ends = [row for row, _ in output.matches(_END)]
     if not ends and not any(output.matches(_HEADING)):
         return
-    rows = merge(output.marked, output.search(rb"Error During Test"))
+    rows = merge(output.candidates, output.search(rb"Error During Test"))
     tests = [_test(output, row, found) for row in rows if (found := _HEADING.match(row.text))]
     counts = dict.fromkeys(row.text.partition("did not pass")[2] for row in ends)
     counted = sum(total(text, "failed|errored") for text in counts) if ends else None
     yield Batch(
-        told_apart(tests, lambda test: f"line {test.line}"), counted, ends[0].number if ends else None
+        disambiguate(tests, lambda test: f"line {test.line}"), counted, ends[0].number if ends else None
     )
 
 
 def _test(output: Output, row: OutputLine, heading: re.Match[str]) -> FailedTest:
-    said = [below.text.strip() for below in output.after(row, 8, _REPORT_END)]
-    said = [text for text in said if text not in _PREAMBLE]
+    texts = [below.text.strip() for below in output.after(row, 8, _REPORT_END)]
+    texts = [text for text in texts if text not in _PREAMBLE]
     if "Error During" in row.text:
-        said = [text for text in said if not text.startswith("Expression: ")][:1]
+        texts = [text for text in texts if not text.startswith("Expression: ")][:1]
     name = " › ".join(filter(None, (relative(heading[2]), heading[1])))
-    return failure(name, row, ", ".join(said[:3]), (heading[2], int(heading[3])))
+    return failure(name, row, ", ".join(texts[:3]), (heading[2], int(heading[3])))
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    """Test has no way to select a test set."""
+    """Yield the command for all tests, since Test has no way to select a test set."""
     yield ["julia", "--project", "-e", "using Pkg; Pkg.test()"]
 
 

@@ -19,7 +19,7 @@ from ciwatch.diagnose.runners.runner import (
     with_values,
 )
 from ciwatch.diagnose.runners.selecting import exactly, grouped, part, paths
-from ciwatch.diagnose.runners.signs import SOME_FAILED
+from ciwatch.diagnose.runners.triggers import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.values import replace
 
@@ -79,7 +79,7 @@ def _test(output: Output, row: OutputLine) -> FailedTest | None:
 
 
 def _from_test_unit(output: Output, row: OutputLine, found: re.Match[str]) -> FailedTest:
-    """test-unit selects by the method alone."""
+    """Return a test-unit test, with its method added to the selector, since that alone selects it."""
     test = _reported(output, row, found[2], found[1], _place(found), found[5] or "")
     return replace(test, selector=(*test.selector, found[1]))
 
@@ -89,12 +89,17 @@ def _place(found: re.Match[str]) -> Place | None:
 
 
 def _reported(
-    output: Output, row: OutputLine, owner: str, method: str, place: Place | None = None, said: str = ""
+    output: Output,
+    row: OutputLine,
+    owner: str,
+    method: str,
+    place: Place | None = None,
+    inline_message: str = "",
 ) -> FailedTest:
     report = list(output.after(row, 200, _REPORT_END))
     # test-unit shows the stack and the source above the message.
     lines = list(dropwhile(lambda below: _SOURCE.match(below.text), report))
-    message = said or with_values(statement(lines), lines[1:2], ("Actual:", "<"))
+    message = inline_message or with_values(statement(lines), lines[1:2], ("Actual:", "<"))
     if not place or is_library(place[0]):
         place = place_in(report, _FRAME) or place_in(report, _RAILS)
     file = relative(place[0]) if place and _FRAME.match(f"/{place[0]}:1") else ""
@@ -107,13 +112,12 @@ def _reported(
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     if places := paths(part(test, 1) for test in tests):
         yield ["bin/rails", "test", *places]
-    for file, own in grouped(
-        [test for test in tests if not part(test, 1)], lambda test: part(test, 0)
-    ).items():
+    outside_rails = [test for test in tests if not part(test, 1)]
+    for file, group in grouped(outside_rails, lambda test: part(test, 0)).items():
         if not file:
             yield ["bundle", "exec", "rake", "test"]
             continue
-        names = exactly(part(test, 2, test.name) for test in own)
+        names = exactly(part(test, 2, test.name) for test in group)
         yield ["bundle", "exec", "ruby", "-Ilib", "-Itest", *paths([file]), "-n", f"/{names}/"]
 
 
@@ -122,11 +126,11 @@ def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
         yield ["bundle", "exec", *(["ruby", "-Ilib", "-Itest", *paths([file])] if file else ["rake", "test"])]
 
 
-_SIGNS = (
+_TRIGGERS = (
     "FAIL",
     r"ERROR(?:\[\"|\x1b| \(| \S+#test_)",
     r"Failure:(?:\n|\x1b| test)",
     r" 0 failures, [1-9]",
     *SOME_FAILED,
 )
-RUNNER = Runner("minitest", _SIGNS, _read, _command, _broad_command)
+RUNNER = Runner("minitest", _TRIGGERS, _read, _command, _broad_command)

@@ -17,7 +17,7 @@ from ciwatch.diagnose.runners.runner import (
     statement,
 )
 from ciwatch.diagnose.runners.selecting import any_of, literal, part
-from ciwatch.diagnose.runners.signs import SOME_FAILED
+from ciwatch.diagnose.runners.triggers import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.values import replace
 
@@ -39,7 +39,7 @@ def _read(output: Output) -> Iterator[Batch]:
     start = output.start
     for index, (end, found) in enumerate(ends):
         stop = ends[index + 1][0].number if index + 1 < len(ends) else output.stop
-        specs = list(output.found(rb"Running: ", _SPEC, start, end.number))
+        specs = list(output.search_matches(rb"Running: ", _SPEC, start, end.number))
         spec = relative(specs[-1][1][1]) if specs else ""
         batch = Batch(counted=int(found[1]), line=end.number)
         entries = list(islice(_entries(output, end, stop), batch.counted))
@@ -55,9 +55,9 @@ def _read(output: Output) -> Iterator[Batch]:
 
 
 def _entries(output: Output, end: OutputLine, stop: int) -> Iterator[tuple[OutputLine, list[OutputLine]]]:
-    """The first line of each report, and the lines of its title."""
+    """Yield the first line of each report, and the lines of its title."""
     turn = 1
-    for row, entry in output.found(NUMBERED, _ENTRY, end.number, stop):
+    for row, entry in output.search_matches(NUMBERED, _ENTRY, end.number, stop):
         if int(entry[1]) == turn and indent(row) <= indent(end):
             first = row._replace(text=entry[2] or "")
             # A message may hold a numbered list, which no blank line sets off.
@@ -68,7 +68,7 @@ def _entries(output: Output, end: OutputLine, stop: int) -> Iterator[tuple[Outpu
 
 
 def _titles(output: Output, row: OutputLine, first: OutputLine) -> list[OutputLine]:
-    """Each level has its own line, indented further, and the last ends in a colon above the message."""
+    """Return the lines of a title. Each level is indented further, and the last ends in a colon."""
     titles = [first]
     for below in output.after(row, _MAX_TITLE_LINES):
         last = titles[-1]
@@ -100,7 +100,8 @@ def _in_spec(test: FailedTest, spec: str) -> FailedTest:
 
 def _flaky(output: Output, lines: range, spec: str, failed: list[FailedTest]) -> list[FailedTest]:
     attempts = {
-        found[1]: row for row, found in output.found(rb"\(Attempt ", _ATTEMPT, lines.start, lines.stop)
+        found[1]: row
+        for row, found in output.search_matches(rb"\(Attempt ", _ATTEMPT, lines.start, lines.stop)
     }
     names = "\n".join(test.name for test in failed)
     flaky = (
@@ -114,7 +115,7 @@ def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
 
 
 def _pattern(test: FailedTest) -> str:
-    """A hook is run by selecting its suite."""
+    """Return the filter for a test. A hook is run by selecting its suite."""
     title, hooks = _HOOK.subn("", part(test, 0, test.name))
     pattern = literal(title)
     if part(test, 1) == _RESPACED:
@@ -123,7 +124,7 @@ def _pattern(test: FailedTest) -> str:
 
 
 def _cypress_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    """Cypress selects only files, and prints them without the folder that they share."""
+    """Yield the command for the tests' files, as globs, since Cypress prints them without their folder."""
     specs = dict.fromkeys(f"**/{part(test, 0)}" for test in tests if test.selector)
     yield ["npx", "cypress", "run", *(["--spec", ",".join(specs)] if specs else [])]
 

@@ -1,4 +1,4 @@
-"""What one program printed in one step, without the prefixes of whatever ran it. Read on demand."""
+"""Reads what one program printed in one step, on demand and without the prefixes of whatever ran it."""
 
 import re
 from collections import Counter
@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from ciwatch.diagnose.runners.signs import compiled
-from ciwatch.diagnose.stems import blocks_with
+from ciwatch.diagnose.keywords import blocks_with
+from ciwatch.diagnose.runners.triggers import compiled
 from ciwatch.logs.file import LogFile
 
 # No runner sees more of a line than this, which bounds the cost of every expression.
@@ -18,7 +18,7 @@ MAX_HITS = 50_000
 NUMBERED = rb"\)(?<=\d\))"
 # BuildKit numbers its lines by stage and time, and repeats the last ones with the time alone.
 _BUILDKIT = re.compile(r"(#\d+ )?(\d{1,5}\.\d{1,3})(?: |$)")
-# A label tells apart programs whose lines are mixed. It counts only when the lines around it have it too.
+# A label separates programs whose lines are mixed. It counts only when the lines around it have it too.
 _LABEL = re.compile(
     r"(?:[A-Za-z][\w.-]{0,80} {1,40}\|"  # Compose
     r"|(?:➤ YN0000: )?\[(?!gw\d|(?:info|error|warn|junit|junitlauncher|exec|java)\])"
@@ -39,7 +39,7 @@ _LABEL_TRIES = 4
 
 
 class OutputLine(NamedTuple):
-    """`source` is the prefix that was taken off, and `clock` BuildKit's time for the line."""
+    """A line without its prefixes. `source` is the label that was removed, and `clock` BuildKit's time."""
 
     number: int
     text: str
@@ -48,22 +48,22 @@ class OutputLine(NamedTuple):
 
 
 class OutputLines:
-    """The lines of a log as rows."""
+    """A log's lines, which `at(number)` parses into `OutputLine`s and caches."""
 
     def __init__(self, log: LogFile) -> None:
         self._log = log
         self._labels: set[str] = set()
-        self._doubted: Counter[str] = Counter()
+        self._label_tries: Counter[str] = Counter()
         self.at = lru_cache(maxsize=4096)(self._read)
 
-    def holding(
-        self, patterns: Iterable[re.Pattern[bytes]], start: int, stop: int, stems: Sequence[bytes] = ()
+    def numbers_matching(
+        self, patterns: Iterable[re.Pattern[bytes]], start: int, stop: int, keywords: Sequence[bytes] = ()
     ) -> Iterator[int]:
-        """The numbers of the lines in which a pattern is found, without parsing any line.
+        """Yield the numbers of the lines in which a pattern is found, without parsing any line.
 
-        It is quicker when told the `stems` of which every match has one.
+        It is quicker when given `keywords`, of which every match must hold one.
         """
-        blocks = blocks_with(self._log, stems, start, stop) if stems else self._log.blocks(start, stop)
+        blocks = blocks_with(self._log, keywords, start, stop) if keywords else self._log.blocks(start, stop)
         for number, block in blocks:
             position = 0
             for hit in sorted(found.start() for pattern in patterns for found in pattern.finditer(block)):
@@ -91,8 +91,8 @@ class OutputLines:
         return any(_BUILDKIT.match(text) for text in self._around(number, 1))
 
     def _is_label(self, label: str, number: int) -> bool:
-        if label not in self._labels and self._doubted[label] < _LABEL_TRIES:
-            self._doubted[label] += 1
+        if label not in self._labels and self._label_tries[label] < _LABEL_TRIES:
+            self._label_tries[label] += 1
             others = (_BUILDKIT.sub("", text[:200], 1) for text in self._around(number, _NEIGHBOURS))
             if sum(text.startswith(label) or f" {label} " in text for text in others) >= 3:
                 self._labels.add(label)
@@ -105,20 +105,24 @@ class OutputLines:
 
 
 class Output:
-    """`marked` are the rows that hold some runner's sign. The rest are read only when asked for."""
+    """One program's output in one step.
 
-    def __init__(self, rows: OutputLines, marked: list[OutputLine], start: int, stop: int) -> None:
+    `candidates` are the rows that match some runner's trigger. The rest are read only when asked for.
+    """
+
+    def __init__(self, rows: OutputLines, candidates: list[OutputLine], start: int, stop: int) -> None:
         self._rows = rows
-        self._source = marked[0].source
-        self.marked, self.start, self.stop = marked, start, stop
+        self._source = candidates[0].source
+        self.candidates, self.start, self.stop = candidates, start, stop
 
     def matches(self, pattern: re.Pattern[str]) -> Iterator[tuple[OutputLine, re.Match[str]]]:
-        return ((row, found) for row in self.marked if (found := pattern.match(row.text)))
+        """Yield each candidate row that matches `pattern`, with the match."""
+        return ((row, found) for row in self.candidates if (found := pattern.match(row.text)))
 
     def invocations(self, end: re.Pattern[str]) -> Iterator[tuple[list[OutputLine], OutputLine | None]]:
-        """The marked rows before each summary, with it; then those that no summary follows."""
+        """Yield the candidate rows before each summary with that summary, then any others with None."""
         rows: list[OutputLine] = []
-        for row in self.marked:
+        for row in self.candidates:
             if end.match(row.text):
                 yield rows, row
                 rows = []
@@ -130,25 +134,25 @@ class Output:
     def after(
         self, row: OutputLine, limit: int = 200, until: re.Pattern[str] | None = None
     ) -> Iterator[OutputLine]:
-        """The rows that follow and are not blank, up to one that matches `until`."""
+        """Yield the non-blank rows that follow `row`, up to one that matches `until`."""
         return self._own(range(row.number + 1, min(row.number + 1 + limit, self.stop)), until)
 
     def before(
         self, row: OutputLine, limit: int = 200, until: re.Pattern[str] | None = None
     ) -> Iterator[OutputLine]:
-        """Likewise backwards, the nearest first."""
+        """Yield the non-blank rows above `row`, the nearest first, up to one that matches `until`."""
         return self._own(range(row.number - 1, max(row.number - limit, self.start) - 1, -1), until)
 
     def search(self, key: bytes, start: int | None = None, stop: int | None = None) -> Iterator[OutputLine]:
-        """The rows that hold an expression. Colours are still there, so it must not cross one."""
+        """Yield the rows that hold the expression `key`. It sees raw bytes, so it must not cross a colour."""
         start, stop = max(start or 0, self.start), self.stop if stop is None else min(stop, self.stop)
-        numbers = self._rows.holding([compiled(key)], start, stop)
+        numbers = self._rows.numbers_matching([compiled(key)], start, stop)
         return self._own(islice(numbers, MAX_HITS), None)
 
-    def found(
+    def search_matches(
         self, key: bytes, pattern: re.Pattern[str], start: int | None = None, stop: int | None = None
     ) -> Iterator[tuple[OutputLine, re.Match[str]]]:
-        """Those of the rows that hold `key` which also match `pattern`."""
+        """Yield the rows that hold `key` and also match `pattern`, with the match."""
         return ((row, found) for row in self.search(key, start, stop) if (found := pattern.match(row.text)))
 
     def _own(self, numbers: Iterable[int], until: re.Pattern[str] | None) -> Iterator[OutputLine]:

@@ -27,9 +27,8 @@ def _read(output: Output) -> Iterator[Batch]:
     for end, _ in output.matches(_END):
         counts = next((row.text for row in output.after(end, 2) if _COUNTS.match(row.text)), None)
         if counts:
-            tests = list(_numbered(output, start, end.number)) or list(
-                _from_testdox(output, start, end.number)
-            )
+            tests = list(_numbered(output, start, end.number))
+            tests = tests or list(_from_testdox(output, start, end.number))
             yield Batch(tests, labelled_total(counts, "Errors|Failures"), end.number)
         start = end.number
 
@@ -48,18 +47,18 @@ def _numbered(output: Output, start: int, stop: int) -> Iterator[FailedTest]:
 
 
 def _from_testdox(output: Output, start: int, stop: int) -> Iterator[FailedTest]:
-    for row, found in output.found("✘".encode(), _TESTDOX, start, stop):
+    for row, found in output.search_matches("✘".encode(), _TESTDOX, start, stop):
         report = list(output.after(row, 200, _REPORT_END))
-        said = [below._replace(text=text) for below in report if (text := below.text.strip(" │┐├╵┴"))]
+        message_rows = [below._replace(text=text) for below in report if (text := below.text.strip(" │┐├╵┴"))]
         heading = next(
             filter(None, (_TESTDOX_CLASS.match(above.text) for above in output.before(row, 2000))), None
         )
         name = f"{heading[1] or heading[0]} › {found[1]}" if heading else found[1]
-        yield failure(name, row, statement(said), place_in(report, _FRAME))
+        yield failure(name, row, statement(message_rows), place_in(report, _FRAME))
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    """TestDox rewords a test's name, so that only its file can be selected."""
+    """Yield the commands for these tests. TestDox rewords a name, so such a test is run by its file."""
     if named := [test.name for test in tests if " › " not in test.name]:
         choices = (literal(name).replace("/", r"\/") + ("$" if "::" in name else "::") for name in named)
         yield ["vendor/bin/phpunit", "--filter", f"/^{any_of(choices)}/"]

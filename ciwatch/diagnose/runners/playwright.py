@@ -8,7 +8,7 @@ from ciwatch.diagnose.runners.javascript import FILE, FRAME, VALUES
 from ciwatch.diagnose.runners.output import NUMBERED, Output, OutputLine
 from ciwatch.diagnose.runners.runner import Batch, Runner, failure, place_in, relative, statement, with_values
 from ciwatch.diagnose.runners.selecting import any_of, grouped, literal, part
-from ciwatch.diagnose.runners.signs import SOME_FAILED
+from ciwatch.diagnose.runners.triggers import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
 _COUNT = re.compile(r" *(\d{1,9}) (failed|flaky)$")
@@ -40,7 +40,7 @@ def _parts(found: re.Match[str]) -> tuple[tuple[str, ...], str]:
 
 def _reports(output: Output) -> dict[tuple[str, ...], OutputLine]:
     reports: dict[tuple[str, ...], OutputLine] = {}
-    for row, heading in output.found(NUMBERED, _HEADING):
+    for row, heading in output.search_matches(NUMBERED, _HEADING):
         key, title = _parts(heading)
         # A heading goes on with the step that failed.
         while title:
@@ -59,14 +59,16 @@ def _test(output: Output, row: OutputLine, key: tuple[str, ...], title: str, out
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    for project, own in grouped(tests, lambda test: part(test, 2)).items():
-        titles = ["--grep", f" {any_of(map(_pattern, own))}( @|$)"] if all(part(t, 1) for t in own) else []
-        for command in _broad_command(own):
+    for project, group in grouped(tests, lambda test: part(test, 2)).items():
+        titles = (
+            ["--grep", f" {any_of(map(_pattern, group))}( @|$)"] if all(part(t, 1) for t in group) else []
+        )
+        for command in _broad_command(group):
             yield [*command, *titles, *([f"--project={project}"] if project else [])]
 
 
 def _pattern(test: FailedTest) -> str:
-    """Tags are printed last, and matched after the title of the suite or test that has them."""
+    """Return the filter for a test. Tags are printed last, but matched after the title that has them."""
     return literal(_TAGS.sub("", part(test, 1))).replace(" › ", r"( @\S+)* ")
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from heapq import merge
+from itertools import filterfalse, pairwise
 
 from msgspec import Struct
 
@@ -11,7 +12,7 @@ from ciwatch.diagnose.locations import is_library
 from ciwatch.diagnose.runners.output import Output, OutputLine
 from ciwatch.diagnose.runners.runner import Batch, Place, Runner, failure, relative, total
 from ciwatch.diagnose.runners.selecting import all_loaded, paths
-from ciwatch.diagnose.runners.signs import SOME_FAILED
+from ciwatch.diagnose.runners.triggers import SOME_FAILED
 from ciwatch.model.failed_tests import MAX_MESSAGE_CHARACTERS, FailedTest, Outcome
 from ciwatch.model.values import field, replace
 
@@ -39,7 +40,7 @@ _CRASH = re.compile(r"(?:Fatal Python error|Windows fatal exception): .+|\+{3} T
 _TEST_FRAME = re.compile(r' *File "([^"]+)", line (\d{1,7}),? in (test\w*)')
 _CALL = re.compile(r"pytest_(?:pyfunc|runtest)_call")
 _RUNNING = re.compile(rf"{_FILE}::[^\s\[]+(?:\[.*\])?")
-_LANDMARKS = (rb"est session starts", rb" in \d+\.\d+ ?s", rb"Results \(", rb"short test summary")
+_SESSION_KEYS = (rb"est session starts", rb" in \d+\.\d+ ?s", rb"Results \(", rb"short test summary")
 _SUBTEST = re.compile(r"^([\w.]+) [\[(].*")
 # The last three are from doctest.
 _PLAIN_STARTS = ("[XPASS", "worker '", "Expected:", "Expected nothing", "UNEXPECTED EXCEPTION")
@@ -50,6 +51,8 @@ _BY_KEYWORD = ("-k",)
 
 
 class _Session(Struct):
+    """One run of pytest. `inner` holds the lines of the runs that its tests started."""
+
     start: OutputLine
     rows: list[OutputLine] = field(default_factory=list)
     end: OutputLine | None = None
@@ -59,12 +62,12 @@ class _Session(Struct):
 
 def _read(output: Output) -> Iterator[Batch]:
     batches = []
-    if any(_is_own(row.text) for row in output.marked):
-        rows = dict.fromkeys(merge(output.marked, *map(output.search, _LANDMARKS)))
+    if any(_is_own(row.text) for row in output.candidates):
+        rows = dict.fromkeys(merge(output.candidates, *map(output.search, _SESSION_KEYS)))
         batches = [_batch(output, session) for session in _outermost(list(rows))]
     yield from batches
     finished = [span for batch in batches for span in batch.quoted]
-    for row in output.marked:
+    for row in output.candidates:
         # A session that outlives a crash, as with xdist, names the test itself.
         if (crash := _CRASH.search(row.text)) and not any(row.number in span for span in finished):
             yield Batch(list(_crashed(output, row, crash[0].strip("+ "))))
@@ -75,15 +78,14 @@ def _is_own(text: str) -> bool:
 
 
 def _outermost(rows: list[OutputLine]) -> list[_Session]:
-    """A session that starts and ends within another is one that a test ran."""
+    """Return the sessions, without those that start and end within another, which a test ran."""
     done: list[_Session] = []
     stack: list[_Session] = []
     for row in rows:
         # A quiet session has no first line, and shows itself by a second banner.
         opens_reports = "= FAILURES =" in row.text
-        if _START.match(row.text) or (
-            stack[-1].has_reports and opens_reports if stack else _is_own(row.text)
-        ):
+        starts_quietly = (stack[-1].has_reports and opens_reports) if stack else _is_own(row.text)
+        if _START.match(row.text) or starts_quietly:
             stack.append(_Session(row))
         if stack and _END.match(row.text):
             session = stack.pop()
@@ -100,7 +102,7 @@ def _outermost(rows: list[OutputLine]) -> list[_Session]:
 
 
 def _mention(text: str) -> tuple[str, str, str] | None:
-    """The word, the node's id and the message of a line that names a failure. A subtest has no word."""
+    """Return the outcome word, node id and message of a line that names a failure. A subtest has no word."""
     if summary := _SUMMARY.match(text):
         name, message = _split(summary[2])
         return (summary["word"] or "", _portable(name), message) if _NODE.match(name) else None
@@ -117,7 +119,7 @@ def _portable(name: str) -> str:
 
 
 def _split(text: str) -> tuple[str, str]:
-    """Parameters may hold the dash that sets off the message."""
+    """Split a summary line into node id and message. Parameters may hold the dash that separates them."""
     text = re.sub(r" -(?: ?\.{0,3})$", "", text)
     name, _, message = text.partition(" - ")
     if "[" in name and not name.endswith("]"):
@@ -127,7 +129,10 @@ def _split(text: str) -> tuple[str, str]:
 
 
 def _mentions(session: _Session) -> dict[tuple[str, str, int], tuple[OutputLine, str]]:
-    """The summary has a line for each failure that counts, so for a file that did not load one per worker."""
+    """Return the line and message of each counted failure, by outcome word, node id and repeat.
+
+    A file that did not load is counted once for each worker.
+    """
     mentions = {}
     turns: Counter[tuple[str, str]] = Counter()
     part = ""
@@ -142,7 +147,7 @@ def _mentions(session: _Session) -> dict[tuple[str, str, int], tuple[OutputLine,
     return mentions
 
 
-def _as(word: str, test: FailedTest) -> FailedTest:
+def _with_error_count(word: str, test: FailedTest) -> FailedTest:
     return replace(test, errors=1) if word == "ERROR" else test
 
 
@@ -154,7 +159,9 @@ def _batch(output: Output, session: _Session) -> Batch:
     for (word, name, _), (row, message) in mentions.items():
         # pytest-sugar calls every failure FAILED.
         reports = headings.get((word, _title(name))) or headings.get(("ERROR", _title(name)))
-        batch.tests.append(_as(word, _test(output, name, row, message, reports.pop(0) if reports else None)))
+        batch.tests.append(
+            _with_error_count(word, _test(output, name, row, message, reports.pop(0) if reports else None))
+        )
     if not session.end:
         return batch
     counts = session.end.text
@@ -168,9 +175,15 @@ def _batch(output: Output, session: _Session) -> Batch:
         missing = min(
             total(counts, words) - sum(key[0] == word for key in mentions), batch.counted - len(batch.tests)
         )
-        spare = [(title, row) for (said, title), rows in headings.items() if said == word for row in rows]
+        spare = [
+            (title, row)
+            for (heading_word, title), rows in headings.items()
+            if heading_word == word
+            for row in rows
+        ]
         batch.tests += [
-            _as(word, _test(output, title, row, "", row)) for title, row in spare[: max(missing, 0)]
+            _with_error_count(word, _test(output, title, row, "", row))
+            for title, row in spare[: max(missing, 0)]
         ]
     if not batch.counted:
         batch.tests.clear()
@@ -180,7 +193,7 @@ def _batch(output: Output, session: _Session) -> Batch:
 
 
 def _title(name: str) -> str:
-    """How the heading of a report words a node's id."""
+    """Return a node id as the heading of its report spells it."""
     name, bracket, parameters = name.partition("[")
     return (".".join(name.split("::")[1:]) or name) + bracket + parameters
 
@@ -211,10 +224,10 @@ def _headings(output: Output, session: _Session, stop: int) -> dict[tuple[str, s
 def _test(output: Output, name: str, row: OutputLine, message: str, heading: OutputLine | None) -> FailedTest:
     file = name.partition("::")[0]
     is_file = "::" not in name and (heading is not row or "collecting" in row.text)
-    said, place = _report(output, heading, file) if heading else ("", None)
+    report_message, place = _report(output, heading, file) if heading else ("", None)
     # The summary cuts its message to the width of the terminal.
-    if not message or (said and (is_file or message.endswith(("...", ":")))):
-        message = said
+    if not message or (report_message and (is_file or message.endswith(("...", ":")))):
+        message = report_message
     if "::" not in name and not is_file:
         if not place:
             return failure(name, row, message, selector=_BY_KEYWORD)
@@ -225,26 +238,43 @@ def _test(output: Output, name: str, row: OutputLine, message: str, heading: Out
 
 
 def _report(output: Output, heading: OutputLine, file: str) -> tuple[str, Place | None]:
-    """The last exception of a chain is the one that failed the test."""
-    message, plain, was_marked = "", "", False
-    places: list[tuple[str, int]] = []
-    for row in output.after(heading, _REPORT_LINES, _REPORT_END):
-        text, said, is_marked = row.text, row.text[1:].strip(), row.text[:2] in ("E ", "E")
-        if frame := _FRAME.match(text):
-            places.append((relative(frame[1] or frame[3]), int(frame[2] or frame[4])))
-        if not is_marked:
-            if _EXCEPTION.match(text) or text.startswith(_PLAIN_STARTS):
-                plain = text
-            elif plain.startswith("Expected") and not frame and len(plain) < MAX_MESSAGE_CHARACTERS:
-                plain += f" {text}"
-        elif not was_marked or (message.startswith("File ") and _EXCEPTION.match(said)):
-            message = said
-        elif message.endswith(":"):
-            message = f"{message} {said}".strip()
-        was_marked = is_marked
+    """Return the message and the place in the report under a heading."""
+    texts = [row.text for row in output.after(heading, _REPORT_LINES, _REPORT_END)]
+    frames = filter(None, map(_FRAME.match, texts))
+    places = [(relative(frame[1] or frame[3]), int(frame[2] or frame[4])) for frame in frames]
     own = [place for place in places if place[0].endswith(file)]
     own = own or [place for place in places if not is_library(place[0])]
-    return message or plain, own[0] if own else None
+    return _prefixed_message(texts) or _plain_message(texts), own[0] if own else None
+
+
+def _has_prefix(text: str) -> bool:
+    return text[:2] in ("E ", "E")
+
+
+def _prefixed_message(texts: list[str]) -> str:
+    """Return the message of the last block of `E` lines: in a chain, that exception failed the test."""
+    message = ""
+    for previous, text in pairwise(["", *texts]):
+        if not _has_prefix(text):
+            continue
+        error = text[1:].strip()
+        if not _has_prefix(previous) or (message.startswith("File ") and _EXCEPTION.match(error)):
+            message = error
+        elif message.endswith(":"):
+            message = f"{message} {error}".strip()
+    return message
+
+
+def _plain_message(texts: list[str]) -> str:
+    """Return the last message without an `E` before it, as doctest and `--tb=native` print them."""
+    message = ""
+    for text in filterfalse(_has_prefix, texts):
+        wants_values = message.startswith("Expected") and len(message) < MAX_MESSAGE_CHARACTERS
+        if _EXCEPTION.match(text) or text.startswith(_PLAIN_STARTS):
+            message = text
+        elif wants_values and not _FRAME.match(text):
+            message += f" {text}"
+    return message
 
 
 def _flaky(output: Output, lines: range, failed: set[str]) -> Iterator[FailedTest]:
@@ -254,7 +284,7 @@ def _flaky(output: Output, lines: range, failed: set[str]) -> Iterator[FailedTes
 
 
 def _crashed(output: Output, row: OutputLine, message: str) -> Iterator[FailedTest]:
-    """The interpreter died, and its stack shows the test next to pytest's call of it."""
+    """Yield the test in which the interpreter died, which the stack shows next to pytest's call of it."""
     stack = list(output.after(row, 400))
     call = next((index for index, below in enumerate(stack) if _CALL.search(below.text)), None)
     if call is None:
@@ -288,11 +318,11 @@ def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     yield ["pytest", *paths(test.name.partition("::")[0] for test in tests if is_placed)]
 
 
-_SIGNS = (
+_TRIGGERS = (
     "FAIL",
     r"ERROR(?:S =|\x1b| +\[ *\d| [\w.\\/-]+(?:::|\.py|\n| - )|\n)",
     "Fatal Python e",
     "Windows fatal e",
     r"\+ Timeout \+",
 )
-RUNNER = Runner("pytest", (*_SIGNS, *SOME_FAILED, r"\d rerun"), _read, _command, _broad_command)
+RUNNER = Runner("pytest", (*_TRIGGERS, *SOME_FAILED, r"\d rerun"), _read, _command, _broad_command)

@@ -9,15 +9,15 @@ from ciwatch.diagnose.runners.runner import (
     Batch,
     Place,
     Runner,
+    disambiguate,
     failure,
     place_in,
     relative,
     statement,
-    told_apart,
     total,
 )
 from ciwatch.diagnose.runners.selecting import part, paths
-from ciwatch.diagnose.runners.signs import SOME_FAILED
+from ciwatch.diagnose.runners.triggers import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
 _END = re.compile(r"\d+ examples?, \d+ failures?")
@@ -39,17 +39,17 @@ def _read(output: Output) -> Iterator[Batch]:
         start = ends[index - 1].number if index else output.start
         stop = ends[index + 1].number if index + 1 < len(ends) else output.stop
         headings: dict[str, list[OutputLine]] = {}
-        for row, found in output.found(NUMBERED, _HEADING, start, end.number):
+        for row, found in output.search_matches(NUMBERED, _HEADING, start, end.number):
             headings.setdefault(found[2].strip(), []).append(row)
-        tests = [
-            _test(
-                output, same.pop(0) if (same := headings.get(found[2].strip())) else row, found[1], found[2]
-            )
-            for row, found in output.found(rb"rspec ", _ENTRY, end.number, stop)
-        ]
-        tests = told_apart(tests, lambda test: test.selector[1].removeprefix(test.selector[0]).lstrip(":"))
+        tests = []
+        for row, found in output.search_matches(rb"rspec ", _ENTRY, end.number, stop):
+            reports = headings.get(found[2].strip())
+            tests.append(_test(output, reports.pop(0) if reports else row, found[1], found[2]))
+        tests = disambiguate(tests, lambda test: test.selector[1].removeprefix(test.selector[0]).lstrip(":"))
         if total(end.text, "errors?"):
-            for row, found in output.found(rb"An error occurred while", _NOT_LOADED, start, end.number):
+            for row, found in output.search_matches(
+                rb"An error occurred while", _NOT_LOADED, start, end.number
+            ):
                 file = relative(found[1])
                 tests.append(
                     failure(file, row, *_report(output, row, file), [file, file], Outcome.NOT_LOADED)
@@ -67,17 +67,24 @@ def _test(output: Output, row: OutputLine, location: str, description: str) -> F
 
 
 def _report(output: Output, heading: OutputLine, file: str) -> tuple[str, Place]:
-    """The source of the line that failed comes first, and a blank line sets off most messages from it."""
+    """Return the message and the place under a heading, skipping the source that RSpec quotes first."""
     report = list(output.after(heading, 200, _REPORT_END))
     # Of the several failures of one example, the first.
     if len(report) > 1 and _SEVERAL.match(report[0].text):
         report = [report[1]._replace(text=report[1].text.partition(") ")[2]), *report[2:]]
-    said = list(takewhile(lambda row: not _FRAME.match(row.text), report))
-    if said and said[0].text.lstrip().startswith("Failure/Error:"):
-        gap = next((i for i in range(1, len(said)) if said[i].number > said[i - 1].number + 1), 1)
-        said = said[gap if said[0].text.endswith(":") else 1 :] or said
-    has_values = len(said) > 1 and said[1].text.lstrip().startswith("got:")
-    message = f"{said[0].text}, {said[1].text}" if has_values else statement(said)
+    message_rows = list(takewhile(lambda row: not _FRAME.match(row.text), report))
+    if message_rows and message_rows[0].text.lstrip().startswith("Failure/Error:"):
+        gap = next(
+            (
+                i
+                for i in range(1, len(message_rows))
+                if message_rows[i].number > message_rows[i - 1].number + 1
+            ),
+            1,
+        )
+        message_rows = message_rows[gap if message_rows[0].text.endswith(":") else 1 :] or message_rows
+    has_values = len(message_rows) > 1 and message_rows[1].text.lstrip().startswith("got:")
+    message = f"{message_rows[0].text}, {message_rows[1].text}" if has_values else statement(message_rows)
     return message, place_in(report, _FRAME, file) or (file, None)
 
 

@@ -1,4 +1,4 @@
-"""What a runner's module provides, and the values that it answers with."""
+"""What a runner's module provides, and the helpers that those modules share for reading output."""
 
 import re
 from collections import Counter
@@ -22,11 +22,11 @@ Place = tuple[str, int | None]
 
 
 class Batch(Struct):
-    """One invocation of a runner.
+    """The result of one invocation of a runner.
 
     `tests` has an entry for each failure that `counted` covers, even where two share a name. `counted` is
-    None when the runner did not get to its summary, and `line` is where that is. In `quoted` lines, any
-    other runner's output is what a test printed. One that `is_cut` stands for lines that were not read.
+    None when the runner did not get to its summary, and `line` is where that is. In `quoted` lines, any other
+    runner's output is what a test printed. One that `is_cut` stands for lines that were not read.
     """
 
     tests: list[FailedTest] = field(default_factory=list)
@@ -37,21 +37,22 @@ class Batch(Struct):
 
 
 class Runner(NamedTuple):
-    """`signs` are expressions for the lines that `read` wants marked: see `signs.py`.
+    """How to read one test runner's output, and how to run its tests again.
 
-    `command` gives the arguments of the commands that run these tests, and `broad_command` of shorter
-    ones that run at least these.
+    `triggers` are expressions for the lines that `read` wants as candidates: see `triggers.py`. `command`
+    gives the arguments of the commands that run these tests, and `broad_command` of shorter ones that run at
+    least these.
     """
 
     name: str
-    signs: tuple[str, ...]
+    triggers: tuple[str, ...]
     read: Callable[[Output], Iterable[Batch]]
     command: Callable[[Sequence[FailedTest]], Iterable[list[str]]]
     broad_command: Callable[[Sequence[FailedTest]], Iterable[list[str]]]
 
 
-def tallied(runner: Runner) -> Runner:
-    """The same runner, whose tests also say how often it counted them."""
+def with_repeat_counts(runner: Runner) -> Runner:
+    """Return the same runner, with each test's `times` and `errors` filled in."""
     return runner._replace(read=lambda output: map(_with_times, runner.read(output)))
 
 
@@ -74,19 +75,20 @@ def failure(
     selector: Iterable[str] = (),
     outcome: Outcome = Outcome.FAILED,
 ) -> FailedTest:
+    """Return a `FailedTest` that is reported at `row`, with its path and message tidied."""
     path, line = (relative(place[0]), place[1]) if place else (None, None)
     message = shorten(" ".join(message.split()), MAX_MESSAGE_CHARACTERS)
     return FailedTest(name.strip(), outcome, message, "", path, line, row.number, tuple(selector))
 
 
-def told_apart(tests: Sequence[FailedTest], label: Callable[[FailedTest], str]) -> list[FailedTest]:
-    """Adds its label to the name of each test that shares the name with one of another label."""
+def disambiguate(tests: Sequence[FailedTest], label: Callable[[FailedTest], str]) -> list[FailedTest]:
+    """Add its label to the name of each test that shares the name with one of another label."""
     labels = Counter(name for name, _ in {(test.name, label(test)) for test in tests})
     return [replace(t, name=f"{t.name} ({label(t)})") if labels[t.name] > 1 else t for t in tests]
 
 
 def numbered(tests: Iterable[FailedTest]) -> list[FailedTest]:
-    """Adds its turn to the name of each test that has the name of an earlier one."""
+    """Add "(2)", "(3)" and so on to each test that has the name of an earlier one."""
     turns: Counter[str] = Counter()
     distinct = []
     for test in tests:
@@ -97,14 +99,14 @@ def numbered(tests: Iterable[FailedTest]) -> list[FailedTest]:
 
 
 def relative(path: str) -> str:
-    """A path as it is in the repository, whichever system printed it."""
+    """Return a path as it is in the repository, whichever system printed it."""
     path = path.replace("\\", "/")
     checkout = _CHECKOUT.match(path)
     return (path[checkout.end() :] if checkout else path).removeprefix("./")
 
 
 def place_in(rows: Iterable[OutputLine], pattern: re.Pattern[str], file: str = "") -> Place | None:
-    """The first place in `file`, else the first in the project. The groups are a path and a line."""
+    """Return the first place in `file`, else the first in the project. The groups are a path and a line."""
     first = None
     for row in rows:
         if found := pattern.search(row.text):
@@ -119,7 +121,7 @@ def place_in(rows: Iterable[OutputLine], pattern: re.Pattern[str], file: str = "
 
 
 def statement(rows: Iterable[OutputLine], limit: int = 3) -> str:
-    """The first row, joined with the next ones where it only introduces them."""
+    """Return the first row's text, joined with the next ones where it only introduces them."""
     parts: list[str] = []
     for row in rows:
         if parts and row.text.lstrip().startswith("at "):
@@ -131,7 +133,7 @@ def statement(rows: Iterable[OutputLine], limit: int = 3) -> str:
 
 
 def with_values(message: str, rows: Iterable[OutputLine], labels: tuple[str, ...]) -> str:
-    """Adds what was expected and what was found, where an assertion prints those below its message."""
+    """Add the expected and actual values to a message, where an assertion prints them below it."""
     values = (text for row in rows if (text := row.text.strip()).startswith(labels) and text not in message)
     return ", ".join([message, *values])
 
@@ -141,10 +143,10 @@ def indent(row: OutputLine) -> int:
 
 
 def total(text: str, words: str) -> int:
-    """The sum of the numbers before these words, as in `2 failed, 1 error`."""
+    """Return the sum of the numbers before these words, as in `2 failed, 1 error`."""
     return sum(map(int, re.findall(rf"(?<!\d)(\d{{1,9}}) (?:{words})\b", text)))
 
 
 def labelled_total(text: str, words: str) -> int:
-    """The sum of the numbers after these words, as in `Failures: 2, Errors: 1`."""
+    """Return the sum of the numbers after these words, as in `Failures: 2, Errors: 1`."""
     return sum(map(int, re.findall(rf"(?<![a-z] )\b(?:{words})[:=] *(\d{{1,9}})", text)))

@@ -27,11 +27,12 @@ _OLD_RESULT = re.compile(r" {2,3}([\w$]+(?:\[.*?\])?)\(([\w.$]+)\)(?:: (.*))?$")
 _REPORT_END = re.compile(r".{0,1000}Time elapsed: |Running |Results ?:")
 _RUNNING = re.compile(r"Running (\S+)$")
 _CRASHED = re.compile(r"Crashed tests:$")
+_CRASH_MESSAGE = "The forked JVM crashed"
 _NAME = re.compile(r"[\w.$]+$")
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    """One batch, since the modules of a parallel build print between each other."""
+    """Yield the finished modules as one batch, since a parallel build mixes their lines."""
     batch = Batch()
     start = output.start
     for rows, end in output.invocations(_END):
@@ -47,15 +48,14 @@ def _read(output: Output) -> Iterator[Batch]:
             continue
         batch.tests += tests
     yield batch
-    for row, _ in islice(output.found(rb"Crashed tests:", _CRASHED), 1) if _has_crashed(output) else ():
-        names = takewhile(lambda below: _NAME.match(below.text), output.after(row, 100))
-        yield Batch(
-            [failure(name.text, name, "The forked JVM crashed", selector=[name.text]) for name in names]
-        )
+    if _has_crashed(output):
+        for row, _ in islice(output.search_matches(rb"Crashed tests:", _CRASHED), 1):
+            names = takewhile(lambda below: _NAME.match(below.text), output.after(row, 100))
+            yield Batch([failure(name.text, name, _CRASH_MESSAGE, selector=[name.text]) for name in names])
 
 
 def _has_crashed(output: Output) -> bool:
-    return any("Failed to execute goal" in row.text for row in output.marked)
+    return any("Failed to execute goal" in row.text for row in output.candidates)
 
 
 def _from_headings(output: Output, rows: list[OutputLine]) -> list[FailedTest]:
@@ -75,7 +75,7 @@ def _from_headings(output: Output, rows: list[OutputLine]) -> list[FailedTest]:
 
 
 def _parts(title: str, running: str) -> tuple[str, str]:
-    """The class and the method."""
+    """Split a heading's title into the class and the method."""
     if title == running or title.startswith(f"{running}."):
         return running, title[len(running) + 1 :]
     if (found := _OWNER_LAST.match(title)) and ("." in found[2] or found[2] == running):
@@ -89,10 +89,10 @@ def _parts(title: str, running: str) -> tuple[str, str]:
 
 
 def _results(output: Output, start: int, end: OutputLine) -> list[FailedTest]:
-    """The list above the count, which has short names, and alone says what was flaky."""
+    """Return the tests listed above the count. That list has short names, and alone shows what was flaky."""
     tests = []
     outcome = None
-    for heading, _ in list(output.found(rb"Results ?:", _RESULTS, start, end.number))[-1:]:
+    for heading, _ in list(output.search_matches(rb"Results ?:", _RESULTS, start, end.number))[-1:]:
         for row in output.after(heading, end.number - heading.number - 1):
             if section := _SECTION.match(row.text):
                 outcome = Outcome.FLAKY if section[1].startswith("Flake") else Outcome.FAILED
@@ -121,11 +121,11 @@ def _method(test: FailedTest) -> str:
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    """The filter has no escapes, so a method whose name is not plain is run with its whole class."""
+    """Yield the command. The filter has no escapes, so an oddly named method is run with its whole class."""
     choices = []
-    for owner, own in grouped(tests, lambda test: part(test, 0)).items():
+    for owner, group in grouped(tests, lambda test: part(test, 0)).items():
         methods = dict.fromkeys(
-            _method(test) + ("[*]" if re.match(r"\w+\[", part(test, 1)) else "") for test in own
+            _method(test) + ("[*]" if re.match(r"\w+\[", part(test, 1)) else "") for test in group
         )
         is_plain = all(re.fullmatch(r"\w+(?:\[\*\])?", method) for method in methods)
         choices.append((owner, f"#{'+'.join(methods)}" if is_plain else ""))
@@ -143,11 +143,11 @@ def _maven(choices: list[tuple[str, str]]) -> list[str]:
     return ["mvn", "test", f"-Dtest={names}", "-Dsurefire.failIfNoSpecifiedTests=false"]
 
 
-_SIGNS = (
+_TRIGGERS = (
     "FAIL",
     "<<< ERROR!",
     r"Failures: [1-9]",
     r"Failures: 0, Errors: (?:[1-9]|.{0,30}Flakes)",
     "Failed to execute goal",
 )
-RUNNER = Runner("surefire", _SIGNS, _read, _command, _broad_command)
+RUNNER = Runner("surefire", _TRIGGERS, _read, _command, _broad_command)

@@ -25,7 +25,7 @@ from ciwatch.diagnose.runners import (
     unittest,
     vitest,
 )
-from ciwatch.diagnose.runners.runner import tallied
+from ciwatch.diagnose.runners.runner import with_repeat_counts
 
 _PYTHON = (pytest.RUNNER, unittest.RUNNER)
 _JAVASCRIPT = (
@@ -49,4 +49,6 @@ _NATIVE = (
 _JVM = (surefire.RUNNER, gradle.RUNNER, ant.RUNNER)
 _OTHERS = (dotnet.RUNNER, rspec.RUNNER, minitest.RUNNER, phpunit.RUNNER, julia.RUNNER)
 
-RUNNERS = {runner.name: tallied(runner) for runner in (*_PYTHON, *_JAVASCRIPT, *_NATIVE, *_JVM, *_OTHERS)}
+RUNNERS = {
+    runner.name: with_repeat_counts(runner) for runner in (*_PYTHON, *_JAVASCRIPT, *_NATIVE, *_JVM, *_OTHERS)
+}

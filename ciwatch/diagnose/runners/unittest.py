@@ -63,5 +63,5 @@ def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     yield ["python", "-m", "unittest", *words(re.split(r"\.(?=[A-Z])", test.name)[0] for test in tests)]
 
 
-_SIGNS = ("FAIL", r"ERROR(?:\x1b[^\n]{0,20}| \[[\d.]+s\])?: [\w.]+(?: \(|\n|\x1b)", "UNEXPECTED SUCCESS")
-RUNNER = Runner("unittest", _SIGNS, _read, _command, _broad_command)
+_TRIGGERS = ("FAIL", r"ERROR(?:\x1b[^\n]{0,20}| \[[\d.]+s\])?: [\w.]+(?: \(|\n|\x1b)", "UNEXPECTED SUCCESS")
+RUNNER = Runner("unittest", _TRIGGERS, _read, _command, _broad_command)

@@ -7,7 +7,7 @@ from ciwatch.diagnose.runners.javascript import FILE, FRAME
 from ciwatch.diagnose.runners.output import Output, OutputLine
 from ciwatch.diagnose.runners.runner import Batch, Runner, failure, place_in, relative, statement, total
 from ciwatch.diagnose.runners.selecting import any_of, grouped, literal, part, paths
-from ciwatch.diagnose.runners.signs import SOME_FAILED
+from ciwatch.diagnose.runners.triggers import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
 _PROJECT = r"(?:\|[^|]{1,80}\| +|\S{1,80}(?: \(\w+\))?  +)??"
@@ -58,23 +58,27 @@ def _test(row: OutputLine, heading: re.Match[str], report: list[OutputLine], *, 
 
 
 def _flaky(output: Output, start: int, stop: int) -> Iterator[FailedTest]:
-    for row, found in output.found(rb"\(retry x", _RETRIED, start, stop):
+    for row, found in output.search_matches(rb"\(retry x", _RETRIED, start, stop):
         files = (heading[1] for above in output.before(row) if (heading := _FILE_ROW.match(above.text)))
         if file := relative(found[1] or next(files, "")):
             yield failure(f"{file} > {found[2]}", row, "", (file, None), [file, found[2]], Outcome.FLAKY)
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    for is_whole, own in grouped(tests, lambda test: "" if part(test, 1) else "whole").items():
+    for is_whole_file, group in grouped(tests, lambda test: not part(test, 1)).items():
         # A test that passed on retry may be named without its suites.
-        titles = any_of(map(_pattern, own))
+        titles = any_of(map(_pattern, group))
         yield from (
-            [*command, *([] if is_whole else ["-t", f"(^| ){titles}"])] for command in _broad_command(own)
+            [*command, *([] if is_whole_file else ["-t", f"(^| ){titles}"])]
+            for command in _broad_command(group)
         )
 
 
 def _pattern(test: FailedTest) -> str:
-    """Versions differ in what they join titles with. A suite whose hook failed ends in that separator."""
+    """Return the filter for a test, with either separator that versions join titles with.
+
+    The title of a suite whose hook failed ends in that separator.
+    """
     title = part(test, 1)
     return literal(title).replace(" > ", " (> )?") + ("" if title.endswith(" > ") else "$")
 

@@ -34,7 +34,7 @@ def found_in(folder, text, newline="\n"):
 
 
 def table(found):
-    """The form of the files in `expected`."""
+    """Return the tests in the form of the files in `expected`."""
     rows = [f"count {found.counted}" + (f", by the runner {found.runner_count}" if found.repeats else "")]
     for test in found.tests:
         place = ":".join(str(each) for each in (test.path, test.line) if each)
@@ -45,7 +45,7 @@ def table(found):
 
 
 def expected():
-    """Each recording's table. A heading names all the recordings that share one."""
+    """Return each recording's table. A heading names all the recordings that share one."""
     tables = {}
     for path in (FOLDER / "expected").glob("*.txt"):
         for block in path.read_text(encoding="utf-8").strip().split("\n\n"):

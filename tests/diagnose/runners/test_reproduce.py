@@ -28,7 +28,7 @@ def failed(runner, name, *selector, outcome=Outcome.FAILED):
 
 
 def shapes(runner, text):
-    """The text in every field, and in each alone."""
+    """Return tests that have the text in every field, and in each field alone."""
     yield FailedTest(text, Outcome.FAILED, "", runner, text, 1)
     for outcome in (Outcome.FAILED, Outcome.NOT_LOADED):
         for length in (1, 2, 3):
@@ -38,7 +38,7 @@ def shapes(runner, text):
 
 
 def unquoted(command):
-    """What the shell sees outside single quotes."""
+    """Return what the shell sees outside single quotes."""
     return "".join(command.replace("'\"'\"'", "").split("'")[::2])
 
 
@@ -68,7 +68,7 @@ def test_no_name_reaches_the_shell_or_becomes_an_option(runner):
         (failed("", "adds"), None),
     ],
 )
-def test_words_the_command(test, command):
+def test_builds_the_command(test, command):
     assert command_for([test]) == command
 
 

@@ -10,7 +10,7 @@ EXPECTED = expected()
 
 
 def swapped(output, first, second):
-    """Moves the line that holds `second` above the one that holds `first`."""
+    """Move the line that holds `second` above the one that holds `first`."""
     lines = output.split("\n")
     moved = lines.pop(next(turn for turn, line in enumerate(lines) if second in line))
     lines.insert(next(turn for turn, line in enumerate(lines) if first in line), moved)
@@ -26,7 +26,7 @@ def test_a_step_that_passed_is_not_read_when_another_failed_on_its_own(tmp_path)
     assert found_in(tmp_path, text) == FailedTests()
 
 
-def test_a_step_that_only_passes_on_a_result_has_the_earlier_tests(tmp_path):
+def test_a_step_that_only_relays_a_result_has_the_earlier_tests(tmp_path):
     text = step(recorded("pytest"), end="") + step("Tests failed", script="exit 1")
     assert table(found_in(tmp_path, text)) == EXPECTED["pytest"]
 
@@ -56,7 +56,7 @@ def test_what_a_test_printed_is_not_listed(tmp_path):
     assert table(found_in(tmp_path, step(output))) == EXPECTED["pytest-subtests"]
 
 
-def test_cargos_complaint_may_overtake_the_result(tmp_path):
+def test_cargos_rerun_hint_may_overtake_the_result(tmp_path):
     output = swapped(recorded("cargo-quiet"), "test result:", "to rerun pass")
     assert table(found_in(tmp_path, step(output))) == EXPECTED["cargo-quiet"]
 

@@ -1,4 +1,4 @@
-"""Adds a report's cases up to its failed tests, each once."""
+"""Collects a report's failed cases into a list that has each test once."""
 
 from ciwatch.diagnose.tests import MAX_TESTS
 from ciwatch.model.failed_tests import MAX_MESSAGE_CHARACTERS, FailedTest, FailedTests, Outcome
@@ -7,25 +7,27 @@ from ciwatch.model.values import Value, replace
 
 MAX_NAME_CHARACTERS = 500
 
-# What tells a case from the others, such as its suite, class and name.
+# What distinguishes a case from the others, such as its suite, class and name.
 Key = tuple[str, ...]
 
 
 class Report(Value):
-    """`cases` counts those that passed or were skipped too."""
+    """The failed tests of one report. `cases` also counts those that passed or were skipped."""
 
     failed: FailedTests
     cases: int
 
 
-class Tally:
+class FailureCollector:
+    """The failed tests and the number of cases that have been read from a report so far."""
+
     def __init__(self) -> None:
         self.cases = 0
         self.tests: dict[Key, FailedTest] = {}
         self._unlisted = 0
 
-    def admits(self, key: Key, outcome: Outcome) -> bool:
-        """Whether a failure is to be listed, which only a test's first is. Past the cap it is counted."""
+    def should_list(self, key: Key, outcome: Outcome) -> bool:
+        """Return whether to list a failure, which holds for a test's first. Past the cap, only count it."""
         if known := self.tests.get(key):
             return known.outcome is Outcome.FLAKY and outcome is not Outcome.FLAKY
         if len(self.tests) >= MAX_TESTS:
@@ -36,7 +38,7 @@ class Tally:
         self.tests[key] = _bounded(test)
 
     def report(self) -> Report:
-        """Tests of one name are told apart by the first part of their key that differs."""
+        """Return the report. Tests of one name get the first part of their key that differs as a suffix."""
         named: dict[str, tuple[Key, FailedTest]] = {}
         for key, test in sorted(self.tests.items(), key=lambda item: item[1].outcome is Outcome.FLAKY):
             name = test.name
