@@ -32,9 +32,7 @@ _ERROR = re.compile(r"(?:error|\w*Error): ")
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    start = output.start
-    for rows, end in output.invocations(_END):
-        stop = end.number if end else output.stop
+    for rows, end, start, stop in output.invocations(_END):
         if end or any(row.text.startswith("(fail) ") for row in rows):
             keys = (rb"s:(?:\n|\x1b)", rb"sx:", "✗".encode(), rb"Unhandled error", rb"\(attempt ")
             rows = list(dict.fromkeys(merge(rows, *(output.search(key, start, stop) for key in keys))))
@@ -44,7 +42,6 @@ def _read(output: Output) -> Iterator[Batch]:
             if (counted or 0) < sum(test.outcome is not Outcome.FLAKY for test in tests):
                 tests = [test for test in tests if test.outcome is not Outcome.NOT_LOADED]
             yield Batch(tests, counted, stop)
-        start = stop
 
 
 def _tests(output: Output, rows: list[OutputLine]) -> Iterator[FailedTest]:

@@ -37,12 +37,10 @@ _ERROR = re.compile(r" *(?:Error: |error(?:\[E\d+\])?: |note: test did not panic
 
 def _read(output: Output) -> Iterator[Batch]:
     batches: list[Batch] = []
-    start = output.start
-    for rows, end in output.invocations(_END):
+    for rows, end, start, _ in output.invocations(_END):
         mentions = {found[1] or found[2]: row for row in rows if (found := _FAILED.match(row.text))}
         if end:
             batches.append(_batch(output, start, end, mentions))
-            start = end.number
         elif mentions:
             batches.append(Batch([_test(name, row, []) for name, row in mentions.items()]))
     # Cargo prints how to rerun each binary that failed, even one that crashed and gave no result.

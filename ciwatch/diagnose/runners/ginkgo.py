@@ -23,8 +23,7 @@ _VERDICT = re.compile(r" *\[(?:FAILED|PANICKED|TIMEDOUT|INTERRUPTED)\] (?!in \[)
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    start = output.start
-    for rows, end in output.invocations(_END):
+    for rows, end, start, _ in output.invocations(_END):
         if not end:
             continue
         batch = Batch(counted=total(end.text, "Failed"), line=end.number)
@@ -38,7 +37,6 @@ def _read(output: Output) -> Iterator[Batch]:
                     batch.tests.append(failure(_NODE.sub("", entry[1]), heading, message, place))
         batch.tests = _once(batch.tests, batch.counted or 0)
         yield batch
-        start = end.number
 
 
 def _once(tests: list[FailedTest], counted: int) -> list[FailedTest]:

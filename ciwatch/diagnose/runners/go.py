@@ -58,9 +58,7 @@ def _is_among(test: FailedTest, names: set[str]) -> bool:
 
 def _from_text(output: Output) -> Iterator[Batch]:
     """Yield a batch for each package. Go gives no count, but names every failure or at least its package."""
-    start = output.start
-    for rows, end in output.invocations(_PACKAGE):
-        stop = end.number if end else output.stop
+    for rows, end, start, stop in output.invocations(_PACKAGE):
         failed = {found[1] or found[2]: row for row in rows if (found := _FAILED.match(row.text))}
         verdict = _PACKAGE.match(end.text) if end else None
         if end and verdict and verdict[2]:
@@ -70,7 +68,6 @@ def _from_text(output: Output) -> Iterator[Batch]:
             passed = [row.number for row, _ in output.search_matches(rb"ok  ", _PASSED, start, stop)]
             lines = range(max(passed, default=start), stop)
             yield _package_batch(output, verdict[1] if verdict else "", rows, failed, lines)
-        start = stop
 
 
 def _package_batch(
@@ -172,7 +169,7 @@ def _leaves(tests: list[FailedTest]) -> list[FailedTest]:
 
 def _from_gotestsum(output: Output) -> list[FailedTest]:
     tests: list[FailedTest] = []
-    for rows, end in output.invocations(_DONE):
+    for rows, end, _, _ in output.invocations(_DONE):
         done = _DONE.match(end.text) if end else None
         last_run = int(done[1] or 1) - 1 if done else 0
         latest: dict[str, FailedTest] = {}

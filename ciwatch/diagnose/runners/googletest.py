@@ -21,7 +21,7 @@ _FAILURE = re.compile(
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    for rows, end in output.invocations(_END):
+    for rows, end, _, _ in output.invocations(_END):
         tests = cases(output, [row for row in rows if row.text.startswith("[")])
         if end and not re.match(r"\d+: ", end.text):
             yield Batch(tests, total(end.text, "FAILED"), end.number)

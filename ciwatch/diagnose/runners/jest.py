@@ -40,9 +40,7 @@ _SEPARATOR = " › "
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    start = output.start
-    for rows, end in output.invocations(_END):
-        stop = end.number if end else output.stop
+    for rows, end, start, stop in output.invocations(_END):
         if end or any(_FILE.match(row.text) for row in rows):
             tests, repeats = _tests(output, rows, start, stop)
             batch = Batch(tests, line=stop)
@@ -53,7 +51,6 @@ def _read(output: Output) -> Iterator[Batch]:
                 batch.counted = _counted(output, end, batch.tests)
                 batch.quoted = [range(batch.tests[0].log_line or 0, stop)] if batch.tests else []
             yield batch
-        start = stop
 
 
 def _has_failed(test: FailedTest) -> bool:

@@ -44,16 +44,13 @@ _WRAPPED = re.compile(r"^Minitest::(?:Assertion|UnexpectedError): +")
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    start = output.start
-    for rows, end in output.invocations(_END):
-        stop = end.number if end else output.stop
+    for rows, end, start, stop in output.invocations(_END):
         if end or any(row.text.strip() == "Failure:" for row in rows):
             tests: dict[str, FailedTest] = {}
             for row in merge(rows, output.search(rb"Error(?::|\x1b)", start, stop)):
                 if test := _test(output, row):
                     tests.setdefault(test.name, test)
             yield Batch(list(tests.values()), total(end.text, "failures|errors") if end else None, stop)
-        start = stop
 
 
 def _test(output: Output, row: OutputLine) -> FailedTest | None:

@@ -47,6 +47,15 @@ class OutputLine(NamedTuple):
     clock: str = ""
 
 
+class Invocation(NamedTuple):
+    """One run of a program: its candidate rows, its summary if it got that far, and its range of lines."""
+
+    rows: list[OutputLine]
+    end: OutputLine | None
+    start: int
+    stop: int
+
+
 class OutputLines:
     """A log's lines, which `at(number)` parses into `OutputLine`s and caches."""
 
@@ -119,17 +128,18 @@ class Output:
         """Yield each candidate row that matches `pattern`, with the match."""
         return ((row, found) for row in self.candidates if (found := pattern.match(row.text)))
 
-    def invocations(self, end: re.Pattern[str]) -> Iterator[tuple[list[OutputLine], OutputLine | None]]:
-        """Yield the candidate rows before each summary with that summary, then any others with None."""
+    def invocations(self, end: re.Pattern[str]) -> Iterator[Invocation]:
+        """Split the output into runs of the program, each closed by a summary that matches `end`."""
         rows: list[OutputLine] = []
+        start = self.start
         for row in self.candidates:
             if end.match(row.text):
-                yield rows, row
-                rows = []
+                yield Invocation(rows, row, start, row.number)
+                rows, start = [], row.number
             else:
                 rows.append(row)
         if rows:
-            yield rows, None
+            yield Invocation(rows, None, start, self.stop)
 
     def after(
         self, row: OutputLine, limit: int = 200, until: re.Pattern[str] | None = None

@@ -34,28 +34,22 @@ _NAME = re.compile(r"[\w.$]+$")
 def _read(output: Output) -> Iterator[Batch]:
     """Yield the finished modules as one batch, since a parallel build mixes their lines."""
     batch = Batch()
-    start = output.start
-    for rows, end in output.invocations(_END):
+    for rows, end, start, _ in output.invocations(_END):
         tests = _from_headings(output, rows)
         if end:
             counted = labelled_total(end.text, "Failures|Errors")
             batch.counted, batch.line = (batch.counted or 0) + counted, end.number
             results = _results(output, start, end) if "Flakes" in end.text or (counted and not tests) else []
             tests = _with_flakes(tests, results) if tests else results
-            start = end.number
         elif tests:
             yield Batch(tests)
             continue
         batch.tests += tests
     yield batch
-    if _has_crashed(output):
+    if any("Failed to execute goal" in row.text for row in output.candidates):
         for row, _ in islice(output.search_matches(rb"Crashed tests:", _CRASHED), 1):
             names = takewhile(lambda below: _NAME.match(below.text), output.after(row, 100))
             yield Batch([failure(name.text, name, _CRASH_MESSAGE, selector=[name.text]) for name in names])
-
-
-def _has_crashed(output: Output) -> bool:
-    return any("Failed to execute goal" in row.text for row in output.candidates)
 
 
 def _from_headings(output: Output, rows: list[OutputLine]) -> list[FailedTest]:

@@ -27,28 +27,11 @@ from ciwatch.diagnose.runners import (
 )
 from ciwatch.diagnose.runners.runner import with_repeat_counts
 
-_PYTHON = (pytest.RUNNER, unittest.RUNNER)
-_JAVASCRIPT = (
-    jest.RUNNER,
-    vitest.RUNNER,
-    mocha.RUNNER,
-    mocha.CYPRESS,
-    playwright.RUNNER,
-    bun.RUNNER,
-    node.RUNNER,
-)
-_NATIVE = (
-    go.RUNNER,
-    ginkgo.RUNNER,
-    cargo.RUNNER,
-    nextest.RUNNER,
-    googletest.RUNNER,
-    ctest.RUNNER,
-    bazel.RUNNER,
-)
-_JVM = (surefire.RUNNER, gradle.RUNNER, ant.RUNNER)
-_OTHERS = (dotnet.RUNNER, rspec.RUNNER, minitest.RUNNER, phpunit.RUNNER, julia.RUNNER)
+_PYTHON = (pytest, unittest)
+_JAVASCRIPT = (jest, vitest, mocha, playwright, bun, node)
+_NATIVE = (go, ginkgo, cargo, nextest, googletest, ctest, bazel)
+_JVM = (surefire, gradle, ant)
+_OTHERS = (dotnet, rspec, minitest, phpunit, julia)
+_ALL = [module.RUNNER for module in (*_PYTHON, *_JAVASCRIPT, *_NATIVE, *_JVM, *_OTHERS)]
 
-RUNNERS = {
-    runner.name: with_repeat_counts(runner) for runner in (*_PYTHON, *_JAVASCRIPT, *_NATIVE, *_JVM, *_OTHERS)
-}
+RUNNERS = {runner.name: with_repeat_counts(runner) for runner in (*_ALL, mocha.CYPRESS)}

@@ -27,7 +27,7 @@ _FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    for rows, end in output.invocations(_END):
+    for rows, end, _, _ in output.invocations(_END):
         headings = ((row, found) for row in rows if (found := _HEADING.match(row.text)))
         tests = [
             _test(output, row, found)

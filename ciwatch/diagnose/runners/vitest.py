@@ -21,9 +21,7 @@ _FILE_ROW = re.compile(rf" *[✓❯] +{_PROJECT}({FILE}) +\(\d+ test")
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    start = output.start
-    for rows, end in output.invocations(_END):
-        stop = end.number if end else output.stop
+    for rows, end, start, stop in output.invocations(_END):
         tests: dict[str, FailedTest] = {}
         report: list[OutputLine] = []
         following = None
@@ -45,7 +43,6 @@ def _read(output: Output) -> Iterator[Batch]:
             batch.tests += _flaky(output, start, stop)
         if batch.tests or end:
             yield batch
-        start = stop
 
 
 def _test(row: OutputLine, heading: re.Match[str], report: list[OutputLine], *, is_suite: bool) -> FailedTest:
