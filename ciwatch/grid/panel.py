@@ -1,107 +1,108 @@
-"""Draws one section: its heading, then its grids and flows."""
+"""Draws one section: its heading, then its grids and lists."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 from msgspec import Struct, field
 
 from ciwatch.grid.blocks import Block
-from ciwatch.grid.draft import INDENT, Cell, Draft
-from ciwatch.grid.flow import Flow, Stops, append_inline, draw_flow
-from ciwatch.grid.grid import draw_grid
+from ciwatch.grid.draw import draw_grid
 from ciwatch.grid.labels import cut, width_of
-from ciwatch.grid.plan import Plan, choose_plan
+from ciwatch.grid.layout import Label, LabelRole
+from ciwatch.grid.line_builder import INDENT, CellSpan, LineBuilder
+from ciwatch.grid.lists import NameList, TabStops, append_inline, draw_list
 from ciwatch.grid.section import Density, Section
-from ciwatch.grid.sheet import Label, LabelRole
+from ciwatch.grid.sizing import Geometry, choose_geometry
 from ciwatch.grid.table import Table
 from ciwatch.model.text import drawable
 from ciwatch.model.values import replace
 
+# A heading ends in its counts of jobs by state.
 _COUNTS_WIDTH = 22
 _COUNTS_COLUMN = 40
-_MOST_SHIFT = 12
+# How far right of the counts' column the jobs of one-line sections may be aligned.
+_MAX_SHIFT = 12
 
-Shape = Flow | tuple[Table, Plan]
+SizedBlock = NameList | tuple[Table, Geometry]
 
 
 class Panel(Struct):
-    """`counts_x` is None when the jobs stand on the heading itself.
+    """A drawn section: its heading, and the lines of each block.
 
-    `gaps` says which blocks follow a blank line, at the densities that have them.
+    `counts_x` is None when the jobs are on the heading itself. `gaps` says which blocks follow a blank
+    line, at the densities that have them.
     """
 
-    heading: Draft
+    heading: LineBuilder
     title_end: int
     counts_x: int | None
-    blocks: list[list[Draft]] = field(default_factory=list)
+    blocks: list[list[LineBuilder]] = field(default_factory=list)
     gaps: list[bool] = field(default_factory=list)
 
     def height(self, density: Density) -> int:
         return 1 + sum(map(len, self.blocks)) + (0 if density is Density.TIGHT else sum(self.gaps))
 
 
-def shape(block: Block, width: int, density: Density) -> Shape:
-    """A grid is a list where no two of its columns fit side by side."""
-    if isinstance(block, Flow):
+def size_block(block: Block, width: int, density: Density) -> SizedBlock:
+    """Fit a block to the width. A grid becomes a list where no two of its columns fit side by side."""
+    if isinstance(block, NameList):
         return block
-    plan = choose_plan(block.table, block.split, width, density) if block.split else None
-    return (block.table, plan) if plan and len(plan.bands) < len(plan.split.columns) else block.table.flow
+    geometry = choose_geometry(block.table, block.split, width, density) if block.split else None
+    if geometry and len(geometry.bands) < len(geometry.split.columns):
+        return block.table, geometry
+    return block.table.name_list
 
 
-def draw_panel(section: Section, parts: Sequence[Shape], stops: Stops, density: Density) -> Panel:
+def draw_panel(section: Section, parts: Sequence[SizedBlock], stops: TabStops, density: Density) -> Panel:
+    """Draw a section. Without durations, one that has only lists takes a single line if they fit."""
     width = stops.width
     title_limit = width - min(_COUNTS_WIDTH, width // 3) - 2
     title = cut(drawable(section.title), title_limit - INDENT)
     fold = Label(1, "▸" if section.folded else "▾", LabelRole.FOLD)
-    heading = Draft([fold, Label(INDENT, title, LabelRole.SECTION_TITLE)])
+    heading = LineBuilder([fold, Label(INDENT, title, LabelRole.SECTION_TITLE)])
     title_end = INDENT + width_of(title)
     counts_column = min(_COUNTS_COLUMN, title_limit + 2)
 
-    flows = [part for part in parts if isinstance(part, Flow)]
-    if not density.duration_width and flows and len(flows) == len(parts):
+    name_lists = [part for part in parts if isinstance(part, NameList)]
+    if not density.duration_width and name_lists and len(name_lists) == len(parts):
         for column in (counts_column - 1, 0):
-            if line := _on_one_line(heading, title_end, flows, column, width, density):
+            if line := _on_one_line(heading, title_end, name_lists, column, width, density):
                 return Panel(line, title_end, None)
 
     panel = Panel(heading, title_end, max(title_end + 2, counts_column))
     for part in parts:
-        own_title = part.title if isinstance(part, Flow) else part[0].title
-        suffix = f"· {own_title}"
+        block_title = part.title if isinstance(part, NameList) else part[0].title
+        suffix = f"· {block_title}"
         joins_heading = len(parts) == 1 and title_end + 1 + width_of(suffix) <= title_limit
-        if own_title and joins_heading and not density.duration_width:
+        if block_title and joins_heading and not density.duration_width:
             heading.labels.append(Label(title_end + 1, suffix, LabelRole.FAMILY_TITLE))
             panel.counts_x = max(title_end + width_of(suffix) + 3, counts_column)
-            own_title = ""
-        if isinstance(part, Flow):
-            lines = draw_flow(part if own_title == part.title else replace(part, title=""), stops, density)
+            block_title = ""
+        if isinstance(part, NameList):
+            lines = draw_list(part if block_title == part.title else replace(part, title=""), stops, density)
         else:
-            lines = draw_grid(*part, own_title, width, density)
+            lines = draw_grid(*part, block_title, width, density)
         panel.blocks.append(lines)
-    panel.gaps = _gaps(panel.blocks, [not isinstance(part, Flow) for part in parts])
-    for at, (before, part) in enumerate(pairwise(parts), 1):
-        # Even at the tightest, loose jobs must not seem to belong to the title above them.
-        if (
-            isinstance(part, Flow)
-            and isinstance(before, Flow)
-            and not part.title
-            and panel.blocks[at - 1][0].pinned
-        ):
-            panel.blocks[at].insert(0, Draft())
-            panel.gaps[at] = False
+    _separate_blocks(panel, parts)
     return panel
 
 
 def _on_one_line(
-    heading: Draft, title_end: int, flows: list[Flow], column: int, width: int, density: Density
-) -> Draft | None:
-    line = Draft(list(heading.labels))
+    heading: LineBuilder,
+    title_end: int,
+    name_lists: list[NameList],
+    column: int,
+    width: int,
+    density: Density,
+) -> LineBuilder | None:
+    """Return the heading with the lists appended from `column` on, or None if they do not fit."""
+    line = LineBuilder(list(heading.labels))
     x = title_end
-    for flow in flows:
-        if flow.title:
-            text = f"· {flow.title}"
+    for name_list in name_lists:
+        if name_list.title:
+            text = f"· {name_list.title}"
             line.labels.append(Label(x + 1, text, LabelRole.FAMILY_TITLE))
             x += 1 + width_of(text)
-        end = append_inline(line, flow, max(x + 1, column), width, density)
+        end = append_inline(line, name_list, max(x + 1, column), width, density)
         if end is None:
             return None
         x = end
@@ -109,21 +110,31 @@ def _on_one_line(
 
 
 def align_one_liners(panels: Sequence[Panel], width: int) -> None:
-    """Starts the jobs of one-line sections in one column, where they have the room."""
+    """Shift the jobs of one-line sections to start in one column, where they have the room."""
     lines = [panel.heading for panel in panels if panel.counts_x is None]
     starts = [line.cells[0].x for line in lines]
-    column = max((x for x in starts if x <= _COUNTS_COLUMN + _MOST_SHIFT), default=0)
+    column = max((x for x in starts if x <= _COUNTS_COLUMN + _MAX_SHIFT), default=0)
     for line, start in zip(lines, starts, strict=True):
         shift = column - start
         if 0 < shift <= width - line.cells[-1].x - line.cells[-1].width:
-            line.cells = [Cell(x + shift, size, job, end + shift) for x, size, job, end in line.cells]
-            line.labels = [one._replace(x=one.x + shift) if one.x > start else one for one in line.labels]
+            line.cells = [CellSpan(x + shift, size, job, end + shift) for x, size, job, end in line.cells]
+            line.labels = [
+                label._replace(x=label.x + shift) if label.x > start else label for label in line.labels
+            ]
 
 
-def _gaps(blocks: list[list[Draft]], is_grid: list[bool]) -> list[bool]:
-    """Blank lines set grids apart, and part a list from untitled jobs that would seem to be its own."""
-    gaps = [False] if blocks else []
-    for at in range(1, len(blocks)):
-        untitled = not any(label.role is LabelRole.FAMILY_TITLE for label in blocks[at][0].labels)
-        gaps.append(is_grid[at - 1] or is_grid[at] or (untitled and len(blocks[at - 1]) > 1))
-    return gaps
+def _separate_blocks(panel: Panel, parts: Sequence[SizedBlock]) -> None:
+    """Put blank lines around grids, and before untitled jobs that would seem to belong to the list above."""
+    panel.gaps = [False] * len(parts)
+    blank_before = []
+    for at in range(1, len(parts)):
+        previous, part, above = parts[at - 1], parts[at], panel.blocks[at - 1]
+        if not isinstance(previous, NameList) or not isinstance(part, NameList):
+            panel.gaps[at] = True
+        elif not part.title and above[0].pinned:
+            blank_before.append(panel.blocks[at])
+        else:
+            panel.gaps[at] = not part.title and len(above) > 1
+    # Below a title on a line of its own, the blank line is needed even at the density that has no gaps.
+    for block in blank_before:
+        block.insert(0, LineBuilder())

@@ -1,4 +1,4 @@
-"""What the layout is asked for: sections of job names, at a density."""
+"""The layout's input: sections of job names, and a density."""
 
 from collections.abc import Hashable
 from enum import Enum
@@ -24,7 +24,7 @@ class Section(Value):
 
 
 class Density(Enum):
-    """From roomiest to tightest."""
+    """How much is shown of each job, from roomiest to tightest."""
 
     FULL = "full"  # a glyph and "15m 39s"
     BRIEF = "brief"  # a glyph and "15m"
@@ -37,5 +37,5 @@ class Density(Enum):
 
     @property
     def cell_width(self) -> int:
-        """The cursor's mark, the glyph, and any duration after a space."""
+        """Return the width of the cursor's mark, the glyph, and any duration after a space."""
         return 3 + self.duration_width if self.duration_width else 2

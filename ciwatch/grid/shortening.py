@@ -8,19 +8,19 @@ from os.path import commonprefix
 from ciwatch.grid.labels import cut, start_of, width_of
 
 _BREAK = re.compile(r"((?:[ ,/·•-]|(?<!x86)_)+)")
-_MOST_WORDS = 32
+_MAX_WORDS = 32
 
 
-def cut_apart(texts: Sequence[str], width: int) -> list[str]:
-    """Words are dropped whole where that will do, and "…" stands in their place."""
+def cut_distinct(texts: Sequence[str], width: int) -> list[str]:
+    """Cut the texts to the width and keep them distinct. Whole words give way to "…" where possible."""
     if all(width_of(text) <= width for text in texts):
         return list(texts)
-    pieces = {text: _BREAK.split(text, _MOST_WORDS) for text in texts}
-    starts = _sharing([own[::2] for own in pieces.values()])
-    ends = _sharing([own[::-2] for own in pieces.values()])
+    pieces = {text: _BREAK.split(text, _MAX_WORDS) for text in texts}
+    starts = _sharing([parts[::2] for parts in pieces.values()])
+    ends = _sharing([parts[::-2] for parts in pieces.values()])
     cuts = {
-        text: text if width_of(text) <= width else _shortened(own, width, starts[at], ends[at])
-        for at, (text, own) in enumerate(pieces.items())
+        text: text if width_of(text) <= width else _shortened(parts, width, starts[at], ends[at])
+        for at, (text, parts) in enumerate(pieces.items())
     }
     for group in _clashes(cuts):
         cuts.update(zip(group, _cut_to_difference(group, width), strict=True))
@@ -32,7 +32,7 @@ def cut_apart(texts: Sequence[str], width: int) -> list[str]:
 
 
 def _sharing(rows: Sequence[Sequence[str]]) -> list[list[int]]:
-    """For each row, how many rows start with its first 0, 1, 2 … words."""
+    """Return, for each row, how many rows start with its first 0, 1, 2 … words."""
     nodes: dict[tuple[int, str], int] = {}
     walks = []
     for row in rows:
@@ -45,35 +45,39 @@ def _sharing(rows: Sequence[Sequence[str]]) -> list[list[int]]:
 
 
 def _shortened(pieces: list[str], width: int, sharing_start: list[int], sharing_end: list[int]) -> str:
-    """`pieces` are words with separators between them."""
+    """Shorten one label, whose `pieces` are its words with the separators between them."""
     count = len(sharing_start) - 1
     kept = [True] * count
-    own = next((at for at in range(count) if sharing_start[at + 1] == 1), count)
-    for at in _shared_words(own, sharing_start, sharing_end):
+    first_unique = next((at for at in range(count) if sharing_start[at + 1] == 1), count)
+    for at in _shared_words(first_unique, sharing_start, sharing_end):
         kept[at] = False
         if width_of(text := _joined(pieces, kept)) <= width:
             return text
-    # The end goes next, but never the first word that is this label's own.
-    for at in range(min(own, count - 1)):
-        if width_of(_joined(pieces, kept[: own + 1])) + (own + 1 < count) <= width:
+    # The end goes next, but never the first word that no other label shares.
+    for at in range(min(first_unique, count - 1)):
+        if width_of(_joined(pieces, kept[: first_unique + 1])) + (first_unique + 1 < count) <= width:
             break
         kept[at] = False
     return cut(_joined(pieces, kept), width)
 
 
-def _shared_words(own: int, sharing_start: list[int], sharing_end: list[int]) -> Iterator[int]:
-    """A shared ending, then the words of a shared start at which no other label turns off."""
+def _shared_words(first_unique: int, sharing_start: list[int], sharing_end: list[int]) -> Iterator[int]:
+    """Yield the indices of the words to drop: a shared ending, then a shared start.
+
+    A word of the start is kept if another label branches off at it.
+    """
     count = len(sharing_start) - 1
-    for at in range(count - 1, own, -1):
+    for at in range(count - 1, first_unique, -1):
         if sharing_end[count - at] == 1:
             break
         yield at
-    idle = [at for at in range(own) if sharing_start[at + 1] == sharing_start[at]]
+    droppable = [at for at in range(first_unique) if sharing_start[at + 1] == sharing_start[at]]
     # A label that is wholly the start of another keeps its first and last words.
-    yield from idle[1:-1] if len(idle) == count else idle
+    yield from droppable[1:-1] if len(droppable) == count else droppable
 
 
 def _joined(pieces: list[str], kept: list[bool]) -> str:
+    """Join the kept words, with one "…" for each stretch of dropped ones."""
     parts = []
     after_gap = False
     for at, is_kept in enumerate(kept):
@@ -93,6 +97,7 @@ def _clashes(cuts: dict[str, str]) -> list[list[str]]:
 
 
 def _cut_to_difference(texts: list[str], width: int) -> list[str]:
+    """Cut the shared start of the texts, so that their first difference shows."""
     shared = len(commonprefix(texts))  # noqa: RUF071 (characters are meant, not path components)
     head = start_of(texts[0], min(shared, (width - 1) // 3))
     return [text if width_of(text) <= width else cut(f"{head}…{text[shared:]}", width) for text in texts]

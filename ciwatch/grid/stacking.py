@@ -11,18 +11,20 @@ from os.path import commonprefix
 from ciwatch.workflow.matrix import Axis, Family, Member
 
 # Looking for a fuller set of values compares every pair of sets.
-_MOST_SETS = 50
-_GLUE = " ·/"
+_MAX_SETS = 50
+_SEPARATORS = " ·/"
 
 
 def stack_alike(families: Sequence[Family]) -> list[Family]:
-    """The families in their order, each stack standing where its first one stood."""
+    """Return the families in order, with similar ones joined into one where the first of them stood."""
     rows = {at: row for at, family in enumerate(families) if (row := _as_row(family))}
     candidates = {at: frozenset(row.axes[0].values) for at, row in rows.items()}
-    fullest = sorted(dict.fromkeys(candidates.values()), key=len, reverse=True)[:_MOST_SETS]
+    fullest = sorted(dict.fromkeys(candidates.values()), key=len, reverse=True)[:_MAX_SETS]
     stacks: defaultdict[frozenset[str], dict[str, int]] = defaultdict(dict)
     for at, values in candidates.items():
-        full = next((own for own in fullest if values <= own and 3 * len(values) >= 2 * len(own)), values)
+        # A family joins a fuller one if it has at least two thirds of its values.
+        supersets = (other for other in fullest if values <= other and 3 * len(values) >= 2 * len(other))
+        full = next(supersets, values)
         stacks[full].setdefault(families[at].title, at)
     placed = dict(enumerate(families))
     for stack in stacks.values():
@@ -35,7 +37,7 @@ def stack_alike(families: Sequence[Family]) -> list[Family]:
 
 
 def _as_row(family: Family) -> Family | None:
-    """The family with one axis, if one of its axes alone tells its jobs apart."""
+    """Return the family reduced to one axis, or None if no axis alone tells its jobs apart."""
     if not family.title or family.axes[-1].values[0].startswith("#"):
         return None
     if len(family.axes) == 1:
@@ -61,10 +63,10 @@ def _stacked(families: list[Family]) -> Family:
 
 
 def _shared_start(titles: list[str]) -> tuple[str, list[str]]:
-    """The words that start every title, and what is left of each."""
+    """Return the words that start every title, and what is left of each."""
     shared = commonprefix(titles)  # noqa: RUF071 (characters are meant, not path components)
     end = max(map(shared.rfind, " -_")) + 1
-    rest = [title[end:].lstrip(_GLUE) for title in titles]
+    rest = [title[end:].lstrip(_SEPARATORS) for title in titles]
     if all(rest) and len(set(rest)) == len(rest):
-        return shared[:end].rstrip(_GLUE + "-_"), rest
+        return shared[:end].rstrip(_SEPARATORS + "-_"), rest
     return "", titles

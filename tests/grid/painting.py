@@ -12,10 +12,10 @@ SUITES = ("api", "cli", "core", "docs", "gpu", "integration", "io", "network", "
 DURATIONS = {0: "", 3: "15m", 7: "15m 39s"}
 
 
-def paint(sheet):
+def paint(layout):
     """Every job as passed. Fails if anything overlaps or passes the edge."""
     painted = []
-    for line in sheet.lines:
+    for line in layout.lines:
         pieces = [(label.x, label.text) for label in line.labels]
         for spot in line.spots:
             pieces.append((spot.x, " "))
@@ -28,7 +28,7 @@ def paint(sheet):
             assert x >= end, f"{piece!r} at {x} overlaps {text!r}"
             text += " " * (x - end) + piece
             end = x + cell_len(piece)
-        assert end <= sheet.width, f"{text!r} is wider than {sheet.width}"
+        assert end <= layout.width, f"{text!r} is wider than {layout.width}"
         painted.append(text.rstrip())
     return painted
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from ciwatch.grid import Density, LabelRole, Section, fit, lay_out
-from ciwatch.grid.shortening import cut_apart
+from ciwatch.grid.shortening import cut_distinct
 from tests.grid.painting import SYSTEMS, matrix_names, paint
 from tests.workflow.matrix.generating import any_names, full_matrix
 
@@ -26,8 +26,8 @@ def test_long_names_go_last_and_leave_the_columns_straight():
 def test_every_list_of_a_sheet_is_on_the_same_tab_stops():
     for seed in range(100):
         rng = random.Random(seed)
-        sheet = lay_out([Section(at, "CI", any_names(rng)) for at in range(2)], 100, Density.BRIEF)
-        labels = [label for line in sheet.lines for label in line.labels if label.role is LabelRole.JOB_NAME]
+        layout = lay_out([Section(at, "CI", any_names(rng)) for at in range(2)], 100, Density.BRIEF)
+        labels = [label for line in layout.lines for label in line.labels if label.role is LabelRole.JOB_NAME]
         first = 10
         steps = {label.x - first for label in labels} - {0}
         assert any(all(step % pitch == 0 for step in steps) for pitch in range(18, 100)), seed
@@ -61,7 +61,7 @@ def test_a_missing_value_is_a_word():
     ],
 )
 def test_what_labels_share_is_cut_first(labels, width, expected):
-    assert cut_apart(labels, width) == expected
+    assert cut_distinct(labels, width) == expected
 
 
 def test_no_size_swaps_rows_and_columns():

@@ -4,7 +4,7 @@ import pytest
 
 from ciwatch.grid import Density, LabelRole, Section, fit, lay_out
 from ciwatch.grid.labels import abbreviate, width_of
-from ciwatch.grid.shortening import cut_apart
+from ciwatch.grid.shortening import cut_distinct
 from ciwatch.model.values import replace
 from ciwatch.workflow.matrix import infer
 from ciwatch.workflow.matrix.naming import name_axes
@@ -18,8 +18,8 @@ def drawn(names, width=74, density=Density.GLYPH, **options):
     return lay_out([Section("ci", "CI", tuple(names), **options)], width, density)
 
 
-def texts(sheet, role):
-    return [label.text for line in sheet.lines for label in line.labels if label.role is role]
+def texts(layout, role):
+    return [label.text for line in layout.lines for label in line.labels if label.role is role]
 
 
 def test_a_small_run():
@@ -35,8 +35,8 @@ def test_a_small_run():
 
 
 def test_three_hundred_jobs_fit_one_screen():
-    sheet = fit(three_hundred_jobs(), 74, 28)
-    lines = paint(sheet)
+    layout = fit(three_hundred_jobs(), 74, 28)
+    lines = paint(layout)
     assert len(lines) <= 28
     assert "".join(line for line in lines if not line.endswith("✓ n")).count("✓") == 300
     assert lines[1].split() == list(SYSTEMS)
@@ -56,21 +56,21 @@ def test_durations_stay_when_dropping_them_would_not_spare_the_scrolling():
 
 
 def test_a_folded_section_is_its_heading():
-    sheet = drawn(SMALL, folded=True)
-    assert (texts(sheet, LabelRole.FOLD), [spot.index for spot in sheet.spots]) == (["▸"], [None])
+    layout = drawn(SMALL, folded=True)
+    assert (texts(layout, LabelRole.FOLD), [spot.index for spot in layout.spots]) == (["▸"], [None])
 
 
 def test_a_filter_drops_empty_rows_and_columns():
     shown = frozenset(at for at, name in enumerate(SMALL) if "macos" not in name and "3.9" not in name)
-    sheet = drawn(SMALL, density=Density.FULL, shown=shown)
-    assert {spot.index for spot in sheet.spots[1:]} == shown
-    assert texts(sheet, LabelRole.ROW_HEADER) == ["linux", "windows"]
-    assert texts(sheet, LabelRole.COLUMN_HEADER) == ["3.10", "3.11", "3.12"]
+    layout = drawn(SMALL, density=Density.FULL, shown=shown)
+    assert {spot.index for spot in layout.spots[1:]} == shown
+    assert texts(layout, LabelRole.ROW_HEADER) == ["linux", "windows"]
+    assert texts(layout, LabelRole.COLUMN_HEADER) == ["3.10", "3.11", "3.12"]
 
 
 def test_stages_order_grids_and_singles():
-    sheet = drawn(["announce", *SMALL, "prepare"], stages=(2, *[1] * len(SMALL), 0))
-    assert (sheet.spots[1].index, sheet.spots[-1].index) == (len(SMALL) + 1, 0)
+    layout = drawn(["announce", *SMALL, "prepare"], stages=(2, *[1] * len(SMALL), 0))
+    assert (layout.spots[1].index, layout.spots[-1].index) == (len(SMALL) + 1, 0)
 
 
 def test_the_workflow_file_names_an_axis_that_needs_it():
@@ -80,8 +80,8 @@ def test_the_workflow_file_names_an_axis_that_needs_it():
 
 
 def test_a_caller_is_said_once():
-    sheet = drawn(["static / black", "static / spelling"], density=Density.FULL)
-    assert texts(sheet, LabelRole.FAMILY_TITLE) + texts(sheet, LabelRole.JOB_NAME) == [
+    layout = drawn(["static / black", "static / spelling"], density=Density.FULL)
+    assert texts(layout, LabelRole.FAMILY_TITLE) + texts(layout, LabelRole.JOB_NAME) == [
         "static /",
         "black",
         "spelling",
@@ -89,8 +89,8 @@ def test_a_caller_is_said_once():
 
 
 def test_families_over_the_same_values_share_their_columns():
-    sheet = drawn([*matrix_names("build", SYSTEMS), *matrix_names("test", SYSTEMS)], density=Density.FULL)
-    assert (texts(sheet, LabelRole.ROW_HEADER), texts(sheet, LabelRole.COLUMN_HEADER)) == (
+    layout = drawn([*matrix_names("build", SYSTEMS), *matrix_names("test", SYSTEMS)], density=Density.FULL)
+    assert (texts(layout, LabelRole.ROW_HEADER), texts(layout, LabelRole.COLUMN_HEADER)) == (
         ["build", "test"],
         [*SYSTEMS],
     )
@@ -102,24 +102,26 @@ def test_a_sparse_family_is_a_list():
 
 
 def test_rows_keep_their_headers_in_view():
-    sheet = fit(three_hundred_jobs(), 58, 12)
-    lines = paint(sheet)
-    rows = [line for line in sheet.lines if line.section == 0 and line.spots][1:]
+    layout = fit(three_hundred_jobs(), 58, 12)
+    lines = paint(layout)
+    rows = [line for line in layout.lines if line.section == 0 and line.spots][1:]
     assert {len(line.sticky) for line in rows} == {3}
     assert "macos-14" in lines[rows[0].sticky[1]]
     assert "windows-2022" in lines[rows[-1].sticky[1]]
 
 
 def test_a_row_knows_the_labels_that_it_leaves_out():
-    sheet = drawn(matrix_names("test", ("linux", "macos"), SUITES, ("3.9", "3.10", "3.11")), 60, Density.FULL)
-    last = sheet.lines[-1]
+    layout = drawn(
+        matrix_names("test", ("linux", "macos"), SUITES, ("3.9", "3.10", "3.11")), 60, Density.FULL
+    )
+    last = layout.lines[-1]
     assert ([one.text for one in last.implied], [one.text for one in last.labels]) == (["macos"], ["3.11"])
 
 
 def test_a_filter_that_leaves_one_row_gives_a_list():
-    sheet = drawn(SMALL, density=Density.FULL, shown=frozenset(range(4)))
-    assert texts(sheet, LabelRole.FAMILY_TITLE) == ["test · linux"]
-    assert texts(sheet, LabelRole.JOB_NAME) == ["3.9", "3.10", "3.11", "3.12"]
+    layout = drawn(SMALL, density=Density.FULL, shown=frozenset(range(4)))
+    assert texts(layout, LabelRole.FAMILY_TITLE) == ["test · linux"]
+    assert texts(layout, LabelRole.JOB_NAME) == ["3.9", "3.10", "3.11", "3.12"]
 
 
 def test_columns_stay_as_jobs_appear():
@@ -133,32 +135,33 @@ def test_columns_stay_as_jobs_appear():
 
 
 def test_equal_sections_are_not_laid_out_again():
-    sheet = fit(three_hundred_jobs(), 74, 28)
-    assert fit(three_hundred_jobs(), 74, 28) is sheet
-    assert fit(three_hundred_jobs(), 74, 28, sheet) is sheet
+    layout = fit(three_hundred_jobs(), 74, 28)
+    assert fit(three_hundred_jobs(), 74, 28) is layout
+    assert fit(three_hundred_jobs(), 74, 28, layout) is layout
 
 
 def test_moves_cross_holes_and_return_to_their_column():
     names = [name for name in SMALL if name not in {"test (macos, 3.10)"}]
-    sheet = drawn(names, density=Density.FULL)
-    start = sheet.spot(0, names.index("test (linux, 3.10)"))
-    beside_hole = sheet.move(start, 0, 1, start.x)
+    layout = drawn(names, density=Density.FULL)
+    start = layout.spot(0, names.index("test (linux, 3.10)"))
+    beside_hole = layout.move(start, 0, 1, start.x)
     assert "macos" in names[beside_hole.index]
-    assert names[sheet.move(beside_hole, 0, 1, start.x).index] == "test (windows, 3.10)"
+    assert names[layout.move(beside_hole, 0, 1, start.x).index] == "test (windows, 3.10)"
     assert (
-        names[sheet.move(sheet.spot(0, names.index("test (macos, 3.9)")), 1, 0).index] == "test (macos, 3.11)"
+        names[layout.move(layout.spot(0, names.index("test (macos, 3.9)")), 1, 0).index]
+        == "test (macos, 3.11)"
     )
-    assert sheet.move(start, 0, -1).index is None
-    assert sheet.move(sheet.spots[-1], 1, 1) == sheet.spots[-1]
+    assert layout.move(start, 0, -1).index is None
+    assert layout.move(layout.spots[-1], 1, 1) == layout.spots[-1]
 
 
 def test_points_find_their_spots():
-    sheet = drawn(SMALL, density=Density.FULL)
-    last = sheet.spots[-1]
-    assert sheet.spot_at(last.duration_x, last.y) == sheet.near(999, 999) == last
-    assert sheet.spot_at(sheet.lines[0].counts_x, 0) == sheet.near(-5, 30) == sheet.spot(0, None)
-    assert sheet.spot_at(0, last.y) is None
-    assert sheet.spot_at(0, 999) is None
+    layout = drawn(SMALL, density=Density.FULL)
+    last = layout.spots[-1]
+    assert layout.spot_at(last.duration_x, last.y) == layout.near(999, 999) == last
+    assert layout.spot_at(layout.lines[0].counts_x, 0) == layout.near(-5, 30) == layout.spot(0, None)
+    assert layout.spot_at(0, last.y) is None
+    assert layout.spot_at(0, 999) is None
 
 
 @pytest.mark.parametrize(
@@ -178,16 +181,16 @@ def test_cut_labels_stay_distinct():
         rng = random.Random(seed)
         labels = sorted({"".join(rng.choices("aaab日", k=rng.randint(1, 20))) for _ in range(40)})
         width = rng.randint(4, 12)
-        cuts = cut_apart(labels, width)
+        cuts = cut_distinct(labels, width)
         assert len(set(cuts)) == len(labels), seed
         assert max(map(width_of, cuts)) <= width, seed
 
 
-def reachable(sheet):
-    seen, waiting = {sheet.spots[0]}, [sheet.spots[0]]
+def reachable(layout):
+    seen, waiting = {layout.spots[0]}, [layout.spots[0]]
     while waiting:
         spot = waiting.pop()
-        found = {sheet.move(spot, *step) for step in ((0, 1), (0, -1), (1, 0), (-1, 0))} - seen
+        found = {layout.move(spot, *step) for step in ((0, 1), (0, -1), (1, 0), (-1, 0))} - seen
         seen |= found
         waiting += found
     return seen
@@ -199,15 +202,15 @@ def test_any_names_appear_once_within_the_width_and_can_be_reached():
         sections = [Section(at, "CI 🐳\ufe0f " * rng.randint(0, 9), any_names(rng)) for at in range(2)]
         kept = frozenset(at for at in range(len(sections[1].names)) if rng.random() < 0.6)
         sections[1] = replace(sections[1], shown=kept)
-        sheet = lay_out(sections, rng.choice((20, 24, 33, 58, 74, 118)), rng.choice(list(Density)))
-        assert "\ufe0f" not in "".join(paint(sheet))
+        layout = lay_out(sections, rng.choice((20, 24, 33, 58, 74, 118)), rng.choice(list(Density)))
+        assert "\ufe0f" not in "".join(paint(layout))
         expected = [*((0, at) for at in range(len(sections[0].names))), *((1, at) for at in sorted(kept))]
         assert (
-            sorted((spot.section, spot.index) for spot in sheet.spots if spot.index is not None) == expected
+            sorted((spot.section, spot.index) for spot in layout.spots if spot.index is not None) == expected
         )
-        assert all(spot.x + spot.width <= sheet.width for spot in sheet.spots), seed
-        assert all(sheet.spot_at(spot.x, spot.y) == spot for spot in sheet.spots), seed
-        assert reachable(sheet) == set(sheet.spots), seed
+        assert all(spot.x + spot.width <= layout.width for spot in layout.spots), seed
+        assert all(layout.spot_at(spot.x, spot.y) == spot for spot in layout.spots), seed
+        assert reachable(layout) == set(layout.spots), seed
 
 
 def test_input_order_does_not_matter():

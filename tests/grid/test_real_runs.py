@@ -20,14 +20,14 @@ def test_the_usage_page_is_a_grid_of_8_rows_by_3_columns():
     names = names_on("usage-matrix.txt")
     assert [names[index] for index in infer(names).singles] == ["Documentation"]
     for width in (68, 72, 78, 100, 118):
-        sheet = lay_out([Section(1, "CI", names)], width, Density.FULL)
-        job_views = sheet.spots[2:]
+        layout = lay_out([Section(1, "CI", names)], width, Density.FULL)
+        job_cells = layout.spots[2:]
         assert (
-            len(job_views),
-            len({job_view.y for job_view in job_views}),
-            len({job_view.x for job_view in job_views}),
+            len(job_cells),
+            len({cell.y for cell in job_cells}),
+            len({cell.x for cell in job_cells}),
         ) == (23, 8, 3)
-        constant = [label for line in sheet.lines for label in line.labels if "libReactant" in label.text]
+        constant = [label for line in layout.lines for label in line.labels if "libReactant" in label.text]
         assert [(label.text, label.role) for label in constant] == [
             ("Julia · packaged libReactant · push", LabelRole.FAMILY_TITLE)
         ]
@@ -46,6 +46,6 @@ def test_grouping_reaches_its_target():
 def test_every_real_run_shows_every_job():
     for run in RUNS:
         for width, density in ((20, Density.FULL), (74, Density.GLYPH), (118, Density.FULL)):
-            sheet = lay_out([Section(1, "CI", tuple(run["names"]))], width, density)
-            paint(sheet)
-            assert sorted(spot.index for spot in sheet.spots[1:]) == list(range(len(run["names"])))
+            layout = lay_out([Section(1, "CI", tuple(run["names"]))], width, density)
+            paint(layout)
+            assert sorted(spot.index for spot in layout.spots[1:]) == list(range(len(run["names"])))

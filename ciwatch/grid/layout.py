@@ -15,6 +15,8 @@ _USUAL_COUNTS_WIDTH = 24
 
 
 class LabelRole(Enum):
+    """What a label is, which decides how it is styled."""
+
     FOLD = "fold"
     SECTION_TITLE = "section-title"
     FAMILY_TITLE = "family-title"
@@ -25,7 +27,7 @@ class LabelRole(Enum):
 
 
 class Label(NamedTuple):
-    """`jobs` are those whose name, or part of it, this is."""
+    """Text at a position on a line. `jobs` are the jobs whose name, or part of it, this is."""
 
     x: int
     text: str
@@ -34,10 +36,10 @@ class Label(NamedTuple):
 
 
 class Spot(Value):
-    """Where the cursor can rest: a job, or with no index a section's heading.
+    """A place where the cursor can rest: a job, or a section's heading if it has no index.
 
-    The cursor's mark goes at `x`. A heading has no glyph to fill in, and no spot has a duration at the
-    tight densities, where that width is 0.
+    The cursor's mark goes at `x`. A heading has no glyph, and `duration_width` is 0 at the tight
+    densities.
     """
 
     x: int
@@ -51,10 +53,10 @@ class Spot(Value):
 
 
 class Line(Value):
-    """One line, with labels and spots from left to right.
+    """One line of a layout, with its labels and cells from left to right.
 
-    When it is the first in view, pin the lines at `sticky` above it, and add `implied`: the row headers
-    that it leaves to a line further up. Only a heading has room for counts, unless its jobs are on it.
+    When it is the first in view, show the lines at `sticky` above it, and add `implied`: the row headers
+    that it shares with a line further up. Only a heading has room for counts, unless its jobs are on it.
     """
 
     section: int
@@ -66,8 +68,8 @@ class Line(Value):
     counts_width: int = 0
 
 
-class Choice(NamedTuple):
-    """The axes that a grid had as columns, known by one job's values since axes come and go with jobs."""
+class ColumnChoice(NamedTuple):
+    """The axes that a grid had as columns. One job's values identify them, since axes come and go."""
 
     job: str
     values: tuple[str, ...]
@@ -75,9 +77,9 @@ class Choice(NamedTuple):
 
 
 class Sheet:
-    """Lines to paint, and `spots` in reading order.
+    """A finished layout: the lines to paint, and all their cells from first to last.
 
-    `choices` and `request` are for the next layout: to resemble this one, or to see that it is this one.
+    The next layout uses `choices` to keep the same columns, and `request` to see that nothing has changed.
     """
 
     def __init__(
@@ -85,7 +87,7 @@ class Sheet:
         lines: tuple[Line, ...],
         density: Density,
         width: int,
-        choices: Mapping[Hashable, tuple[Choice, ...]],
+        choices: Mapping[Hashable, tuple[ColumnChoice, ...]],
         request: Hashable,
     ) -> None:
         self.lines = lines
@@ -95,21 +97,22 @@ class Sheet:
         self.request = request
         self.spots = tuple(spot for line in lines for spot in line.spots)
         self._by_job = {(spot.section, spot.index): spot for spot in self.spots}
-        self._stops = [y for y, line in enumerate(lines) if line.spots]
+        self._cursor_rows = [y for y, line in enumerate(lines) if line.spots]
 
     @cached_property
     def used_width(self) -> int:
+        """Return the width that the contents take, which may be less than the width given."""
         ends = [spot.x + spot.width for spot in self.spots]
         ends += [label.x + cell_len(label.text) for line in self.lines for label in line.labels]
         ends += [line.counts_x + min(line.counts_width, _USUAL_COUNTS_WIDTH) for line in self.lines]
         return max(ends, default=0)
 
     def spot(self, section: int, index: int | None) -> Spot | None:
-        """A job's spot, or with no index the heading's. A folded or filtered job has none."""
+        """Return a job's cell, or with no index the heading's. A folded or filtered job has none."""
         return self._by_job.get((section, index))
 
     def spot_at(self, x: int, y: int) -> Spot | None:
-        """What a click hits. A heading extends over its counts."""
+        """Return the cell that a click hits. A heading's cell extends over its counts."""
         if not 0 <= y < len(self.lines):
             return None
         line = self.lines[y]
@@ -118,24 +121,26 @@ class Sheet:
         return next((spot for spot in line.spots if spot.x <= x < spot.x + spot.width), None)
 
     def move(self, spot: Spot, dx: int, dy: int, preferred_x: int | None = None) -> Spot:
-        """Steps along a line or between lines, over holes and headers, and stops at the edges.
+        """Return the cell that a cursor move reaches, skipping holes and headers and stopping at the
+        edges.
 
-        Pass the `x` of the spot that the last sideways move reached as `preferred_x`, and the cursor
+        Pass the `x` of the cell that the last sideways move reached as `preferred_x`, and the cursor
         returns to its column after a hole or a heading.
         """
         if dy:
-            stop = _clamp(bisect_left(self._stops, spot.y) + dy, len(self._stops))
-            if self._stops[stop] != spot.y:
-                spot = self._closest(self._stops[stop], spot.x if preferred_x is None else preferred_x)
+            row = _clamp(bisect_left(self._cursor_rows, spot.y) + dy, len(self._cursor_rows))
+            if self._cursor_rows[row] != spot.y:
+                spot = self._closest(self._cursor_rows[row], spot.x if preferred_x is None else preferred_x)
         if dx:
             spots = self.lines[spot.y].spots
             spot = spots[_clamp(bisect_left(spots, spot.x, key=lambda other: other.x) + dx, len(spots))]
         return spot
 
     def near(self, y: int, x: int) -> Spot:
-        """The spot closest to a point, which may lie off the sheet. The sheet must have a section."""
-        after = bisect_right(self._stops, y)
-        return self._closest(min(self._stops[max(after - 1, 0) : after + 1], key=lambda at: abs(at - y)), x)
+        """Return the cell closest to a point, which may lie outside. The layout must have a section."""
+        after = bisect_right(self._cursor_rows, y)
+        around = self._cursor_rows[max(after - 1, 0) : after + 1]
+        return self._closest(min(around, key=lambda row: abs(row - y)), x)
 
     def _closest(self, y: int, x: int) -> Spot:
         return min(self.lines[y].spots, key=lambda spot: max(spot.x - x, x - (spot.x + spot.width - 1), 0))
