@@ -20,37 +20,41 @@ from ciwatch.workflow.expressions import (
 
 Combination = dict[str, Value]
 
-_MOST_JOBS = 256  # GitHub's own limit for one matrix
-_MOST_BEFORE_EXCLUDING = 4096
-_STEPS_PER_JOB = 15
-_MOST_DEPTH = 6
-_MOST_VALUES = 30
+_MAX_JOBS = 256  # GitHub's own limit for one matrix
+_MAX_BEFORE_EXCLUDING = 4096
+_STEPS_PER_JOB = 15  # of the budget
+_MAX_DEPTH = 6
+_MAX_VALUES = 30
 _EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}")
 _REFERENCE = re.compile(r"\bmatrix(?:\.([\w.-]+)|\['([^']*)'\])", re.IGNORECASE)
 
 
 class Budget:
-    """The steps that one file may take in all, since a few lines can ask for billions."""
+    """The number of steps that expanding one file may take, since a few lines can ask for billions."""
 
     def __init__(self, steps: int = 150_000) -> None:
         self._left = steps
 
     def spend(self, steps: int) -> None:
+        """Take steps from the budget, and raise `UndecidedError` once it is spent."""
         self._left -= steps
         if self._left < 0:
             raise UndecidedError
 
 
 def expand(key: str, name: str, matrix: Value, budget: Budget) -> tuple[Variant, ...]:
-    """The jobs of one definition, or none where the file does not tell. `name` may be empty."""
+    """Return the jobs of one definition, or none if the file alone does not decide them.
+
+    An empty `name` means that the job has none.
+    """
     try:
         combinations = [({}, {})] if matrix is None else _combinations(matrix, budget)
         budget.spend(_STEPS_PER_JOB * len(combinations))
         if "${{" not in name:
-            return tuple(_by_default(name or key, shown, budget) for shown, _ in combinations)
+            return tuple(_default_variant(name or key, shown, budget) for shown, _ in combinations)
         template = _Template(name)
         return tuple(
-            template.fill(shown | added, budget) or _by_default(key, shown, budget)
+            template.fill(shown | added, budget) or _default_variant(key, shown, budget)
             for shown, added in combinations
         )
     except UndecidedError:
@@ -58,79 +62,88 @@ def expand(key: str, name: str, matrix: Value, budget: Budget) -> tuple[Variant,
 
 
 def _combinations(matrix: Value, budget: Budget) -> list[tuple[Combination, Combination]]:
-    """For each job, the values that its default name shows and those that `include` added."""
+    """Return, for each job, the values that its default name shows and those that `include` added."""
     if not isinstance(matrix, dict):
         raise UndecidedError
     axes = {key: values for key, values in matrix.items() if key not in ("include", "exclude")}
-    if len(axes) > _MOST_VALUES or not all(isinstance(values, list) for values in axes.values()):
-        raise UndecidedError
-    count = prod(map(len, axes.values()))
-    if count > _MOST_BEFORE_EXCLUDING:
-        raise UndecidedError
-    budget.spend(count)
-    crossed = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())] if axes else []
+    crossed = _cross(axes, budget)
     for entry in _entries(matrix.get("exclude")):
-        crossed = [own for own in crossed if not _matches(own, entry, budget)]
-    original: list[tuple[Combination, Combination]] = [(own, {}) for own in crossed]
+        crossed = [values for values in crossed if not _matches(values, entry, budget)]
+    original: list[tuple[Combination, Combination]] = [(values, {}) for values in crossed]
     created: list[tuple[Combination, Combination]] = []
     for entry in _entries(matrix.get("include")):
         condition = {key: value for key, value in entry.items() if key in axes}
-        extended = [added for own, added in original if _matches(own, condition, budget)]
+        extended = [added for values, added in original if _matches(values, condition, budget)]
         for added in extended:
             added.update((key, value) for key, value in entry.items() if key not in axes)
         if not extended:
             # The job's name has the values of the matrix's own keys first.
             created.append((condition | entry, {}))
-    if len(original) + len(created) > _MOST_JOBS:
+    if len(original) + len(created) > _MAX_JOBS:
         raise UndecidedError
     return original + created
+
+
+def _cross(axes: Mapping[str, Value], budget: Budget) -> list[Combination]:
+    """Return every combination of the axes' values."""
+    lists = [values for values in axes.values() if isinstance(values, list)]
+    if len(axes) > _MAX_VALUES or len(lists) < len(axes):
+        raise UndecidedError
+    count = prod(map(len, lists))
+    if count > _MAX_BEFORE_EXCLUDING:
+        raise UndecidedError
+    budget.spend(count)
+    return [dict(zip(axes, values, strict=True)) for values in product(*lists)] if axes else []
 
 
 def _entries(value: Value) -> list[Combination]:
     if value is None:
         return []
-    if not isinstance(value, list) or len(value) > _MOST_JOBS:
+    if not isinstance(value, list) or len(value) > _MAX_JOBS:
         raise UndecidedError
-    if not all(isinstance(entry, dict) and len(entry) <= _MOST_VALUES for entry in value):
+    if not all(isinstance(entry, dict) and len(entry) <= _MAX_VALUES for entry in value):
         raise UndecidedError
     return value
 
 
 def _matches(value: Value, wanted: Value, budget: Budget, depth: int = 0) -> bool:
-    """An entry need only name part of an object."""
+    """Return whether a value fits an `include` or `exclude` entry, which may name only part of it."""
     budget.spend(1)
-    if depth > _MOST_DEPTH:
+    if depth > _MAX_DEPTH:
         raise UndecidedError
     if isinstance(wanted, dict):
-        return all(_matches(member(value, key), own, budget, depth + 1) for key, own in wanted.items())
+        return all(_matches(member(value, key), part, budget, depth + 1) for key, part in wanted.items())
     if isinstance(wanted, list):
         return (
             isinstance(value, list)
             and len(value) >= len(wanted)
-            and all(_matches(one, own, budget, depth + 1) for one, own in zip(value, wanted, strict=False))
+            and all(
+                _matches(item, part, budget, depth + 1) for item, part in zip(value, wanted, strict=False)
+            )
         )
     return are_equal(value, wanted)
 
 
 def _leaves(value: Value, path: str, budget: Budget, depth: int = 0) -> Iterator[tuple[str, str]]:
-    """Each scalar that is not empty, under the keys that lead to it."""
+    """Yield each scalar that is not empty, with the dotted keys that lead to it."""
     budget.spend(2)
-    if depth > _MOST_DEPTH or len(path) > LONGEST_TEXT:
+    if depth > _MAX_DEPTH or len(path) > LONGEST_TEXT:
         raise UndecidedError
     if isinstance(value, dict):
-        for key, own in value.items():
-            yield from _leaves(own, f"{path}.{key}" if path else key, budget, depth + 1)
+        for key, item in value.items():
+            yield from _leaves(item, f"{path}.{key}" if path else key, budget, depth + 1)
     elif isinstance(value, list):
-        for own in value:
-            yield from _leaves(own, path, budget, depth + 1)
+        for item in value:
+            yield from _leaves(item, path, budget, depth + 1)
     elif text := as_text(value):
         budget.spend((len(text) + len(path)) // 20)
         yield clean(path), clean(text)
 
 
-def _by_default(base: str, shown: Combination, budget: Budget) -> Variant:
+def _default_variant(base: str, shown: Combination, budget: Budget) -> Variant:
+    """Return the job under GitHub's default name, "base (value, value)"."""
     leaves = list(_leaves(shown, "", budget))
-    if len(leaves) > _MOST_VALUES:
+    if len(leaves) > _MAX_VALUES:
         raise UndecidedError
     values: dict[str, str] = {}
     for path, text in leaves:
@@ -156,7 +169,7 @@ class _Template:
                 self._axes.setdefault(paths[0], expression)
 
     def fill(self, matrix: Combination, budget: Budget) -> Variant | None:
-        """None for a name that comes to nothing, which GitHub replaces with the default."""
+        """Return the job for these values, or None if its name is empty and GitHub's default applies."""
         budget.spend(1 + self._size // 8)
         pieces = [self._literals[0]]
         for expression, literal in zip(self._expressions, self._literals[1:], strict=True):

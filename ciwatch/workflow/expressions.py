@@ -8,26 +8,27 @@ Value = str | float | bool | None | Sequence["Value"] | Mapping[str, "Value"]
 Expression = Callable[[Mapping[str, Value]], Value]
 
 LONGEST_TEXT = 1000
-_MOST_TOKENS = 60
+_MAX_TOKENS = 60
 # Of a list or an object, so that no expression costs much more than its length.
-_MOST_ITEMS = 30
+_MAX_ITEMS = 30
 _TOKEN = re.compile(r"'(?:[^']|'')*'|[\w.-]+|&&|\|\||[=!]=|\S")
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
-_PLACE = re.compile(r"\{\{|\}\}|\{(\d{1,2})\}")
+_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\d{1,2})\}")
 _CONSTANTS: dict[str, Value] = {"true": True, "false": False, "null": None}
-_LOOSEST_FIRST = (("||",), ("&&",), ("==", "!="))
+_OPERATORS_BY_PRECEDENCE = (("||",), ("&&",), ("==", "!="))
 
 
 class UndecidedError(Exception):
-    """The file alone does not say what GitHub makes of it."""
+    """The workflow file alone does not decide the result, or finding it would take too much work."""
 
 
 def number_in(text: str) -> float | None:
+    """Return the number that the whole text spells, or None."""
     return float(text) if _NUMBER.fullmatch(text) else None
 
 
 def as_text(value: Value) -> str:
-    """As GitHub writes a scalar: the number 3.10 is "3.1", and null is nothing."""
+    """Return a scalar as GitHub writes it: the number 3.10 is "3.1", and null is empty."""
     if isinstance(value, str):
         if "${{" in value or len(value) > LONGEST_TEXT:
             raise UndecidedError
@@ -42,32 +43,36 @@ def as_text(value: Value) -> str:
 
 
 def are_equal(one: Value, other: Value) -> bool:
-    """GitHub's `==` ignores case, and compares scalars of different types as numbers."""
+    """Compare as GitHub's `==` does: ignoring case, and scalars of different types as numbers."""
     if isinstance(one, str) and isinstance(other, str):
         return as_text(one).casefold() == as_text(other).casefold()
     return _as_number(one) == _as_number(other)
 
 
 def member(value: Value, key: str) -> Value:
-    """A property, whatever its case, or null."""
+    """Return an object's property, ignoring case, or None."""
     if isinstance(value, str) and "${{" in value:
         raise UndecidedError
     if not isinstance(value, dict):
         return None
-    if len(value) > _MOST_ITEMS:
+    if len(value) > _MAX_ITEMS:
         raise UndecidedError
     items: dict[str, Value] = value
     if key in items:
         return items[key]
     return next(
-        (own for name, own in items.items() if len(name) == len(key) and name.lower() == key.lower()), None
+        (item for name, item in items.items() if len(name) == len(key) and name.lower() == key.lower()), None
     )
 
 
 def parse_expression(source: str) -> Expression:
-    """Knows `matrix`, literals, logic and a few functions. Any other context is undecided once it is read."""
+    """Compile an expression into a function of the matrix values.
+
+    It knows `matrix`, literals, logic and a few functions. For anything else, the function raises
+    `UndecidedError` when it gets there.
+    """
     tokens = _TOKEN.findall(source)
-    if len(tokens) > _MOST_TOKENS:
+    if len(tokens) > _MAX_TOKENS:
         return _undecided
     tokens.reverse()
     try:
@@ -93,10 +98,11 @@ def _is_true(value: Value) -> bool:
 
 
 def _operation(tokens: list[str], level: int) -> Expression:
-    if level == len(_LOOSEST_FIRST):
+    """Parse the binary operators from this precedence level up. `tokens` is reversed and is consumed."""
+    if level == len(_OPERATORS_BY_PRECEDENCE):
         return _operand(tokens)
     left = _operation(tokens, level + 1)
-    while tokens and tokens[-1] in _LOOSEST_FIRST[level]:
+    while tokens and tokens[-1] in _OPERATORS_BY_PRECEDENCE[level]:
         left = _combined(tokens.pop(), left, _operation(tokens, level + 1))
     return left
 
@@ -153,9 +159,9 @@ def _call(function: str, arguments: Sequence[Value]) -> Value:
     match function, arguments:
         case "format", [pattern, *values]:
             return _format(as_text(pattern), [as_text(value) for value in values])
-        case "join", [list(items), *separator] if len(items) <= _MOST_ITEMS:
+        case "join", [list(items), *separator] if len(items) <= _MAX_ITEMS:
             return as_text((as_text(separator[0]) if separator else ",").join(map(as_text, items)))
-        case "contains", [list(items), wanted] if len(items) <= _MOST_ITEMS:
+        case "contains", [list(items), wanted] if len(items) <= _MAX_ITEMS:
             return any(are_equal(item, wanted) for item in items)
         case "contains", [text, part]:
             return as_text(part).casefold() in as_text(text).casefold()
@@ -172,4 +178,4 @@ def _format(pattern: str, values: Sequence[str]) -> str:
             raise UndecidedError
         return values[int(place[1])] if place[1] else place[0][0]
 
-    return as_text(_PLACE.sub(filled, pattern))
+    return as_text(_PLACEHOLDER.sub(filled, pattern))

@@ -1,4 +1,4 @@
-"""Lays a workflow file's jobs and their `needs` over the jobs that GitHub lists."""
+"""Matches a workflow file's jobs and their `needs` to the jobs that GitHub lists."""
 
 import re
 from collections import defaultdict
@@ -24,6 +24,8 @@ class Match(NamedTuple):
 
 
 class Graph(Value):
+    """A workflow's job definitions by key, their depths in the `needs` graph, and the jobs of each."""
+
     definitions: Mapping[str, JobDefinition]
     stages: Mapping[str, int]
     # Job name to the key of its definition. Names that fit none, or several equally, are left out.
@@ -34,6 +36,7 @@ class Graph(Value):
     matches: Mapping[str, Match]
 
     def label(self, key: str) -> str:
+        """Return the definition's name, or its key if the name has an expression."""
         name = self.definitions[key].name
         return key if "${{" in name else name
 
@@ -41,17 +44,18 @@ class Graph(Value):
         return [need for need in self.definitions[key].needs if need in self.definitions]
 
     def upstream_of(self, key: str) -> set[str]:
-        """All that it needs, directly or not."""
-        found, due = set(), self.needs(key)
-        while due:
-            if (need := due.pop()) not in found:
+        """Return the keys of all the definitions that this one needs, directly or not."""
+        found, pending = set(), self.needs(key)
+        while pending:
+            if (need := pending.pop()) not in found:
                 found.add(need)
-                due += self.needs(need)
+                pending += self.needs(need)
         return found
 
 
 @lru_cache(maxsize=128)
 def build_graph(definitions: tuple[JobDefinition, ...], names: tuple[str, ...]) -> Graph | None:
+    """Match job names to definitions. Return None if no name matches or the `needs` have a cycle."""
     by_key = {definition.key: definition for definition in definitions}
     needs = {key: [need for need in each.needs if need in by_key] for key, each in by_key.items()}
     stages: dict[str, int] = {}
@@ -67,7 +71,8 @@ def build_graph(definitions: tuple[JobDefinition, ...], names: tuple[str, ...]) 
     for name in set(names):
         found = _look_up(name, predicted)
         owners = {match.key for match in found}
-        if owner := owners.pop() if len(owners) == 1 else _best_fit(name, templates):
+        owner = owners.pop() if len(owners) == 1 else _best_fit(name, templates)
+        if owner:
             keys[name] = owner
             found = found or set(_partly_predicted(name, by_key[owner]))
             if len(found) == 1:
@@ -76,7 +81,7 @@ def build_graph(definitions: tuple[JobDefinition, ...], names: tuple[str, ...]) 
 
 
 def _predicted_names(definitions: Sequence[JobDefinition]) -> dict[tuple[str, bool], set[Match]]:
-    """By name, and by whether a callee's name follows it."""
+    """Return the possible matches, by name and by whether a called job's name follows it."""
     predicted: defaultdict[tuple[str, bool], set[Match]] = defaultdict(set)
     for definition in definitions:
         for variant in definition.variants:
@@ -101,7 +106,7 @@ def as_listed(name: str) -> str:
 
 
 def _callers(name: str) -> Iterator[tuple[str, str]]:
-    """Each way to read a name as "caller / callee", since a value may hold the slash too."""
+    """Yield each way to split a name into "caller / callee", since a value may hold the slash too."""
     for slash in re.finditer(" / ", name):
         yield name[: slash.start()], name[slash.end() :]
 
@@ -115,24 +120,26 @@ def _look_up(name: str, predicted: Mapping[tuple[str, bool], set[Match]]) -> set
 
 
 def _partly_predicted(name: str, definition: JobDefinition) -> Iterator[Match]:
-    """Of the names with unknown parts, those that account for the most: 3.10 does for more than 3.1."""
-    readings = list(_callers(name)) if definition.calls else [(name, "")]
-    for own, callee in readings:
+    """Yield the variants with unknown parts that explain most of the name: 3.10 beats 3.1."""
+    splits = list(_callers(name)) if definition.calls else [(name, "")]
+    for caller, callee in splits:
         found = [
             variant
             for variant in definition.variants
-            if own.startswith(variant.name[0]) and len(variant.name) > 1 and _holds(own, variant.name)
+            if caller.startswith(variant.name[0])
+            and len(variant.name) > 1
+            and _matches_pieces(caller, variant.name)
         ]
         if found:
             most = max(sum(map(len, variant.name)) for variant in found)
-            yield from (
-                Match(definition.key, one, callee) for one in found if sum(map(len, one.name)) == most
-            )
+            for variant in found:
+                if sum(map(len, variant.name)) == most:
+                    yield Match(definition.key, variant, callee)
             return
 
 
-def _holds(name: str, pieces: Sequence[str]) -> bool:
-    """Whether the name is these pieces with anything between them. It does not backtrack."""
+def _matches_pieces(name: str, pieces: Sequence[str]) -> bool:
+    """Return whether the name is these pieces with anything between them. It does not backtrack."""
     at, end = len(pieces[0]), len(name) - len(pieces[-1])
     if at > end or not name.endswith(pieces[-1]) or not name.startswith(pieces[0]):
         return False
@@ -145,7 +152,7 @@ def _holds(name: str, pieces: Sequence[str]) -> bool:
 
 
 def _best_fit(name: str, templates: list[tuple[str, list[str]]]) -> str | None:
-    """The definition that accounts for the most of the name."""
+    """Return the key of the one definition whose literal text explains the most of the name."""
     fits: dict[int, list[str]] = defaultdict(list)
     for key, literals in templates:
         if _fits(name, literals):
@@ -162,6 +169,6 @@ def _fits(name: str, literals: list[str]) -> bool:
         return not rest or rest.startswith((" (", " / "))
     return (
         name.endswith("...")
-        or _holds(name, literals)
-        or _holds(name, [*literals[:-1], literals[-1] + " / ", ""])
+        or _matches_pieces(name, literals)
+        or _matches_pieces(name, [*literals[:-1], literals[-1] + " / ", ""])
     )

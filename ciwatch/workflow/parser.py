@@ -18,7 +18,7 @@ _MAX_JOBS = 500
 _MAX_VALUES = 256
 _MAX_KEYS = 30
 _LONGEST_NAME = 300
-_WORDS: dict[str, Value] = {
+_KEYWORDS: dict[str, Value] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
@@ -26,6 +26,7 @@ _WORDS: dict[str, Value] = {
 
 
 def parse_workflow(content: bytes) -> tuple[JobDefinition, ...]:
+    """Return the jobs that a workflow file defines. Raise `UsageError` if it is invalid or too large."""
     import yaml
 
     try:
@@ -48,9 +49,10 @@ def parse_workflow(content: bytes) -> tuple[JobDefinition, ...]:
 
 
 def _build(events: Iterable[Any]) -> Value:
-    """Scalars get GitHub's types, which are not PyYAML's: `no` is a word, and an unquoted 3.10 is 3.1.
+    """Build the document from YAML events, with GitHub's types: `no` is a word, and an unquoted 3.10 is
+    3.1.
 
-    Tags and merge keys mean nothing here. A few aliases can make the latter exponential.
+    Tags and merge keys are ignored. A few aliases could make merging exponential.
     """
     import yaml
 
@@ -68,14 +70,14 @@ def _build(events: Iterable[Any]) -> Value:
             items.append(anchors[event.anchor or ""])
         elif isinstance(event, yaml.ScalarEvent):
             is_key = isinstance(start, yaml.MappingStartEvent) and len(items) % 2 == 0
-            value = event.value if event.style or is_key else _WORDS.get(event.value, _number(event.value))
+            value = event.value if event.style or is_key else _KEYWORDS.get(event.value, _number(event.value))
             items.append(value)
             anchors[event.anchor or ""] = value
         elif isinstance(event, yaml.CollectionEndEvent):
             value = items
             if isinstance(start, yaml.MappingStartEvent):
                 pairs = zip(items[::2], items[1::2], strict=True)
-                value = {key: own for key, own in pairs if isinstance(key, str)}
+                value = {key: item for key, item in pairs if isinstance(key, str)}
             opened.pop()
             opened[-1][1].append(value)
             anchors[start.anchor or ""] = value
@@ -119,9 +121,10 @@ def _mapping(value: Any) -> dict[str, Any]:
 
 
 def _strings(value: Value) -> tuple[str, ...]:
-    """The literal scalars."""
+    """Return the literal scalars of a list, or of a single value, as text."""
     texts = []
     for item in value[:_MAX_VALUES] if isinstance(value, list) else [value]:
         with suppress(UndecidedError):
-            texts += [] if item is None else [clean(as_text(item))]
+            if item is not None:
+                texts.append(clean(as_text(item)))
     return tuple(texts)

@@ -1,7 +1,7 @@
 """Lines up rows of values in columns, when some rows have values missing or to spare."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from ciwatch.workflow.matrix.words import PLAIN, kind_of
@@ -10,9 +10,9 @@ Values = tuple[str, ...]
 
 
 def align(rows: Sequence[Values], joiner: str, by_kind: bool = False) -> list[Values]:
-    """One column per position, each as long as `rows`, with an empty text where a row has no value.
+    """Return the rows' values as columns, with an empty text where a row has no value.
 
-    The rows of the commonest shape define the columns. A shape is a length or, with `by_kind`, the sorts
+    The rows of the commonest shape define the columns. A shape is a length or, with `by_kind`, the kinds
     of the values in order. `joiner` restores a value that was cut because it contains the separator.
     """
     kind = cache(kind_of)
@@ -24,20 +24,29 @@ def align(rows: Sequence[Values], joiner: str, by_kind: bool = False) -> list[Va
     regular = [row for row, shape in shapes.items() if shape == usual]
     if len(regular) == len(shapes):
         return list(zip(*rows, strict=True))
+    return _align_to(regular, rows, joiner, kind)
+
+
+def _align_to(
+    regular: list[Values], rows: Sequence[Values], joiner: str, kind: Callable[[str], str]
+) -> list[Values]:
+    """Return the columns of the `regular` rows, then one for each kind of value that others have to spare."""
     values = [set(column) for column in zip(*regular, strict=True)]
     kinds = [set(map(kind, column)) for column in values]
     placed: dict[Values, Values] = {row: row for row in regular}
     spare: dict[Values, dict[str, str]] = {}
-    irregular = shapes.keys() - placed.keys()
-    for row in irregular:
-        placed[row], spare[row] = _place(row, list(map(kind, row)), values, kinds, joiner, set())
-    extra_kinds = sorted({extra for own in spare.values() for extra in own})
-    # A sort of value that needs its own column in one row goes there in every row.
-    if reserved := set(extra_kinds).difference(*kinds, [PLAIN]):
+    irregular = set(rows) - placed.keys()
+
+    def place_irregular(reserved: set[str]) -> set[str]:
         for row in irregular:
             placed[row], spare[row] = _place(row, list(map(kind, row)), values, kinds, joiner, reserved)
-        extra_kinds = sorted({extra for own in spare.values() for extra in own})
-    extras = [tuple(spare.get(row, {}).get(extra, "") for row in rows) for extra in extra_kinds]
+        return set().union(*spare.values())
+
+    extra_kinds = place_irregular(set())
+    # A kind of value that needs its own column in one row goes there in every row.
+    if reserved := extra_kinds.difference(*kinds, [PLAIN]):
+        extra_kinds = place_irregular(reserved)
+    extras = [tuple(spare.get(row, {}).get(extra, "") for row in rows) for extra in sorted(extra_kinds)]
     return [*zip(*(placed[row] for row in rows), strict=True), *extras]
 
 
@@ -49,7 +58,10 @@ def _place(
     joiner: str,
     reserved: set[str],
 ) -> tuple[Values, dict[str, str]]:
-    """A row's values by column, and those left over by sort."""
+    """Return a row's values by column, and those left over by kind.
+
+    A value claims a column that has the same value, else one of its kind, else any free one.
+    """
     column_of: dict[int, int] = {}
     free = list(range(len(values)))
 
@@ -62,27 +74,25 @@ def _place(
                     free.remove(column)
 
     claim(row, values)
-    familiar = set(column_of)
+    matched_by_value = set(column_of)
     claim([None if kind == PLAIN else kind for kind in row_kinds], kinds)
     claim(row_kinds, kinds)
     cells = [""] * len(values)
     spare: dict[str, str] = {}
     for position, (value, kind) in enumerate(zip(row, row_kinds, strict=True)):
         before = position - 1
+        follows_unknown = (
+            before in column_of and before not in matched_by_value and row_kinds[before] == PLAIN
+        )
         if position in column_of:
             cells[column_of[position]] = value
         elif free and kind not in reserved:
             column_of[position] = free.pop(0)
             cells[column_of[position]] = value
-        elif (
-            kind not in reserved
-            and before in column_of
-            and before not in familiar
-            and row_kinds[before] == PLAIN
-        ):
+        elif follows_unknown and kind not in reserved:
             column_of[position] = column_of[before]
             cells[column_of[position]] += joiner + value
         else:
-            sort = PLAIN if kind.endswith("=") else kind
-            spare[sort] = spare[sort] + joiner + value if sort in spare else value
+            spare_kind = PLAIN if kind.endswith("=") else kind
+            spare[spare_kind] = spare[spare_kind] + joiner + value if spare_kind in spare else value
     return tuple(cells), spare

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from ciwatch.workflow.definitions import JobDefinition, Variant
@@ -14,53 +14,58 @@ from ciwatch.workflow.matrix.phrases import Column
 from ciwatch.workflow.matrix.words import CONNECTORS, natural_key
 
 _EXPRESSION = re.compile(r"\$\{\{.*?\}\}")
-_GLUE = " -–—_,:/.|•·=@()[]"
+_SEPARATORS = " -–—_,:/.|•·=@()[]"
 
 
 @lru_cache(maxsize=128)
 def find_families(definitions: tuple[JobDefinition, ...], names: tuple[str, ...]) -> tuple[Family, ...]:
-    """The file's matrices in its order, then the guesses. With no definitions, all is guessed."""
+    """Return the file's matrices in its order, then the families guessed among the other jobs."""
     graph = build_graph(definitions, names) if definitions else None
     if graph is None:
         return infer(names).families
     listed: defaultdict[str, dict[int, Match]] = defaultdict(dict)
-    strays: set[str] = set()
+    with_unpredicted_jobs: set[str] = set()
     for index, name in enumerate(names):
         if match := graph.matches.get(name):
             listed[match.key][index] = match
         elif key := graph.keys.get(name):
-            strays.add(key)
+            with_unpredicted_jobs.add(key)
     families: list[Family] = []
-    settled: set[int] = set()
-    unexplained = []
+    explained: set[int] = set()
+    unexplained_matrices = []
     for definition in definitions:
-        matches = listed[definition.key]
-        jobs = {index: match for index, match in matches.items() if match.variant is not None}
         if definition.calls and not any(variant.values for variant in definition.variants):
             # Its jobs are another file's.
             continue
-        has_strays = definition.key in strays and _has_own_words(definition)
+        matches = listed[definition.key]
+        jobs = {index: match for index, match in matches.items() if match.variant is not None}
+        is_contradicted = definition.key in with_unpredicted_jobs and _has_own_words(definition)
         # Different names for one prediction differ in something that the file does not show.
         is_vague = len({names[index] for index in jobs}) > len(set(jobs.values()))
-        if not definition.variants or has_strays or is_vague:
-            unexplained.append(dict(definition.matrix))
+        if not definition.variants or is_contradicted or is_vague:
+            unexplained_matrices.append(dict(definition.matrix))
             continue
-        settled.update(matches)
+        explained.update(matches)
         if len(jobs) > 1:
-            families.append(_exact(definition, jobs))
-    rest = [index for index in range(len(names)) if index not in settled]
+            families.append(_declared_family(definition, jobs))
+    guesses = _guess_rest(names, explained)
+    return (*families, *(name_axes(family, unexplained_matrices) for family in guesses))
+
+
+def _guess_rest(names: tuple[str, ...], explained: set[int]) -> Iterator[Family]:
+    rest = [index for index in range(len(names)) if index not in explained]
     for guess in infer(tuple(names[index] for index in rest)).families:
         members = tuple(Member(rest[member.index], member.values) for member in guess.members)
-        families.append(name_axes(Family(guess.title, guess.axes, members), unexplained))
-    return tuple(families)
+        yield Family(guess.title, guess.axes, members)
 
 
 def _has_own_words(definition: JobDefinition) -> bool:
-    """A name made of expressions alone resembles any job, so a job that resembles it proves nothing."""
+    """Return whether the name has literal text. One made only of expressions resembles any job."""
     return bool(_EXPRESSION.sub("", definition.name).strip())
 
 
-def _exact(definition: JobDefinition, jobs: Mapping[int, Match]) -> Family:
+def _declared_family(definition: JobDefinition, jobs: Mapping[int, Match]) -> Family:
+    """Return the family of a definition's jobs, with the file's keys as axes and its order of values."""
     place: dict[Variant | None, int] = {variant: at for at, variant in enumerate(definition.variants)}
     order = sorted(jobs, key=lambda index: place[jobs[index].variant])
     rows = [dict(variant.values) for index in order if (variant := jobs[index].variant)]
@@ -70,7 +75,7 @@ def _exact(definition: JobDefinition, jobs: Mapping[int, Match]) -> Family:
         dict.fromkeys(key for row in rows for key in row),
         key=lambda key: position.get(key.partition(".")[0], len(position)),
     )
-    columns = [Column(key, _unglued([row.get(key, "") for row in rows])) for key in keys]
+    columns = [Column(key, _strip_separators([row.get(key, "") for row in rows])) for key in keys]
     constant = [column.values[0] for column in columns if len(set(column.values)) == 1]
     declared_order: dict[Column, list[str]] = {}
     for key, column in zip(keys, columns, strict=True):
@@ -91,8 +96,8 @@ def _exact(definition: JobDefinition, jobs: Mapping[int, Match]) -> Family:
     return assemble(title, columns, [[index] for index in order], orders)
 
 
-def _unglued(values: list[str]) -> tuple[str, ...]:
-    """An optional part of a name brings its own punctuation, as in "-fast" or "(debug)"."""
+def _strip_separators(values: list[str]) -> tuple[str, ...]:
+    """Strip the punctuation that an optional part of a name brings, as in "-fast" or "(debug)"."""
     if "" not in values:
         return tuple(values)
     bare = {value: re.sub(r"^[-_,/:] ?(?=[a-z])|^\((.*)\)$", r"\1", value) for value in set(values)}
@@ -100,27 +105,29 @@ def _unglued(values: list[str]) -> tuple[str, ...]:
 
 
 def _callee_columns(callees: list[str], rows: list[dict[str, str]]) -> tuple[str, list[Column]]:
-    """The called file is not read, so its part is guessed, less the values that it repeats."""
-    own = [
+    """Guess a title and axes from the called jobs' names, without the caller's values that they repeat."""
+    texts = [
         " ".join(word for word in callee.split() if word.strip("(),") not in row.values())
         for callee, row in zip(callees, rows, strict=True)
     ]
-    distinct = sorted(set(own))
+    distinct = sorted(set(texts))
     if len(distinct) == 1:
         return distinct[0], []
     title, columns = find_columns(distinct)
     at = {text: row for row, text in enumerate(distinct)}
-    return title, [Column(each.name, tuple(each.values[at[text]] for text in own)) for each in columns]
+    return title, [Column(each.name, tuple(each.values[at[text]] for text in texts)) for each in columns]
 
 
 def _title(definition: JobDefinition) -> str:
-    """The name's own words, or else the job's key."""
+    """Return the literal words of the definition's name, or else its key."""
     if "${{" not in definition.name:
         return definition.name
     words: list[str] = []
     for literal in _EXPRESSION.split(definition.name):
-        own = [word for word in re.split(r"[\s()\[\]]+", literal.strip(_GLUE)) if word.strip(_GLUE)]
-        while own and own[-1].lower() in CONNECTORS:
-            own.pop()
-        words += own
+        part = [
+            word for word in re.split(r"[\s()\[\]]+", literal.strip(_SEPARATORS)) if word.strip(_SEPARATORS)
+        ]
+        while part and part[-1].lower() in CONNECTORS:
+            part.pop()
+        words += part
     return " ".join(words) or definition.key

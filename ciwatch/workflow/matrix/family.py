@@ -27,20 +27,20 @@ class Family(Value):
     members: tuple[Member, ...]
 
     def among(self, jobs: Container[int]) -> "Family":
-        """With these jobs only, and the values that they have."""
+        """Return the family with only these jobs, and only the values that they have."""
         members = tuple(member for member in self.members if member.index in jobs)
         if len(members) == len(self.members):
             return self
         present = [{member.values[at] for member in members} for at in range(len(self.axes))]
         axes = (
-            Axis(axis.name, tuple(value for value in axis.values if value in own))
-            for axis, own in zip(self.axes, present, strict=True)
+            Axis(axis.name, tuple(value for value in axis.values if value in kept))
+            for axis, kept in zip(self.axes, present, strict=True)
         )
         return Family(self.title, tuple(axes), members)
 
 
 class Inference(Value):
-    """Every job is in exactly one family or among the singles."""
+    """The families guessed among a run's jobs, and the indices of the jobs that are in none."""
 
     families: tuple[Family, ...]
     singles: tuple[int, ...]

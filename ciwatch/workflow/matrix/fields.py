@@ -13,7 +13,7 @@ _DEFAULT_FORM = re.compile(r"(\w[\w.-]*(?: \w[\w.-]*)*) \((\w[\w./=+-]*(?:, \w[\
 
 
 class Segment(NamedTuple):
-    """Which part of `caller / callee`, and whether before, inside or after its brackets."""
+    """A place in a name: which part of `caller / callee`, and before, inside or after its brackets."""
 
     part: int
     side: int
@@ -23,6 +23,7 @@ _BASE, _VALUES = Segment(0, BEFORE), Segment(0, INSIDE)
 
 
 def split_fields(name: str) -> dict[Segment, tuple[str, ...]]:
+    """Return the texts between a name's separators, by the segment that they are in."""
     if usual := _DEFAULT_FORM.fullmatch(name):
         return {_BASE: (usual[1],), _VALUES: tuple(usual[2].split(", "))}
     found: dict[tuple[int, int], list[str]] = {}

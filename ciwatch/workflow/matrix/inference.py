@@ -15,7 +15,7 @@ from ciwatch.workflow.matrix.words import natural_key
 
 @lru_cache(maxsize=128)
 def infer(names: tuple[str, ...]) -> Inference:
-    """The families among the job names of one run. Input order only tells equal names apart."""
+    """Guess the families among the job names of one run. Input order only tells equal names apart."""
     indices: defaultdict[str, list[int]] = defaultdict(list)
     for index, name in enumerate(names):
         indices[name].append(index)
@@ -37,12 +37,15 @@ def _build_family(names: list[str], indices: Mapping[str, list[int]]) -> Family:
 def assemble(
     title: str, columns: Sequence[Column], indices: Sequence[Sequence[int]], orders: Sequence[Iterable[str]]
 ) -> Family:
-    """`indices` are the jobs in each row of the columns, and `orders` each column's distinct values."""
+    """Build a family from columns, numbering any jobs that have the same values.
+
+    `indices` are the jobs in each row of the columns, and `orders` each column's distinct values.
+    """
     axes = [Axis(column.name, tuple(order)) for column, order in zip(columns, orders, strict=True)]
     jobs = [
         (index, tuple(column.values[row] for column in columns))
-        for row, own in enumerate(indices)
-        for index in own
+        for row, row_indices in enumerate(indices)
+        for index in row_indices
     ]
     if len({values for _, values in jobs}) < len(jobs):
         seen: Counter[tuple[str, ...]] = Counter()
@@ -56,13 +59,13 @@ def assemble(
 
 
 def find_columns(names: Sequence[str]) -> tuple[str, list[Column]]:
-    """What all of these distinct names say, and what varies."""
-    fields = [_without_echoes(split_fields(name)) for name in names]
+    """Return the title that these distinct names share, and a column for each thing that varies."""
+    fields = [_without_repeats(split_fields(name)) for name in names]
     title: list[str] = []
     columns: list[Column] = []
-    for place in sorted({place for own in fields for place in own}):
+    for place in sorted({place for segments in fields for place in segments}):
         joiner = ", " if place.side == INSIDE else " "
-        for position, texts in enumerate(align([own.get(place, ()) for own in fields], joiner)):
+        for position, texts in enumerate(align([segments.get(place, ()) for segments in fields], joiner)):
             constant, varying = split_phrases(texts, delimited=place.side != BEFORE or position > 0)
             columns += varying
             if constant and constant not in title:
@@ -71,7 +74,10 @@ def find_columns(names: Sequence[str]) -> tuple[str, list[Column]]:
 
 
 def _keep_versions_apart(title: str, columns: list[Column], name: str) -> tuple[str, list[Column]]:
-    """In "Python 3.12, Django 5.0" the second word stays with its versions, or nobody could tell whose."""
+    """Move a word from the title back to its versions where several columns are versions.
+
+    In "Python 3.12, Django 5.0", a bare 5.0 would not say what it is the version of.
+    """
     owners = {}
     numeric = [at for at, column in enumerate(columns) if column.values[0][:1].isdigit()]
     for at in numeric if len(numeric) > 1 else ():
@@ -87,19 +93,19 @@ def _keep_versions_apart(title: str, columns: list[Column], name: str) -> tuple[
     return title, columns
 
 
-def _without_echoes(fields: dict[Segment, tuple[str, ...]]) -> dict[Segment, tuple[str, ...]]:
-    """A called job often repeats its caller's values: "test (arm, fast) / unit arm fast"."""
+def _without_repeats(fields: dict[Segment, tuple[str, ...]]) -> dict[Segment, tuple[str, ...]]:
+    """Drop the caller's values where the called job repeats them: "test (arm) / unit arm"."""
     passed = fields.get(Segment(0, INSIDE))
     if passed:
-        for place, own in fields.items():
+        for place, texts in fields.items():
             if place.part:
-                kept = (" ".join(word for word in field.split() if word not in passed) for field in own)
+                kept = (" ".join(word for word in field.split() if word not in passed) for field in texts)
                 fields[place] = tuple(field for field in kept if field)
     return fields
 
 
 def merge_covarying(columns: list[Column]) -> list[Column]:
-    """Columns that divide the jobs in the same way are one axis."""
+    """Merge the columns that divide the jobs in the same way, and drop the constant ones."""
     together: defaultdict[tuple[int, ...], list[Column]] = defaultdict(list)
     for column in columns:
         numbers = {value: number for number, value in enumerate(dict.fromkeys(column.values))}
@@ -108,15 +114,16 @@ def merge_covarying(columns: list[Column]) -> list[Column]:
     return [same[0] if len(same) == 1 else _merged(same) for same in together.values()]
 
 
-def _says_as_much(longer: Column, shorter: Column) -> bool:
+def _contains(longer: Column, shorter: Column) -> bool:
     pairs = set(zip(longer.values, shorter.values, strict=True))
     return all(short.lower() in long.lower() for long, short in pairs)
 
 
 def _merged(columns: list[Column]) -> Column:
+    """Join the columns' values, leaving out a column whose values another one contains."""
     kept: list[Column] = []
     for column in sorted(columns, key=lambda column: -sum(map(len, column.values))):
-        if not any(_says_as_much(longer, column) for longer in kept):
+        if not any(_contains(longer, column) for longer in kept):
             kept.append(column)
     kept.sort(key=columns.index)
     names = [column.name for column in kept if column.name]

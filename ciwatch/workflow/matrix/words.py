@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+# Kinds of token that are no known value: an ordinary word, and one that ends in a number, like "node18".
 PLAIN = "plain"
 NUMBERED = "numbered"
 CONNECTORS = frozenset({"on", "for", "with", "in", "using", "against", "and"})
@@ -13,7 +14,7 @@ _TASK = re.compile(
 )
 
 _VERSION = r"\d+(?:\.(?:\d+|x|\*))*(?:[-.]?(?:alpha|beta|rc|dev|pre|nightly|ea)(?:\.?\d+)?|[ab]\d+|[a-z+])?"
-_SHAPES = {
+_VALUE_PATTERNS = {
     "setting": r"[a-z][\w.-]{0,60}=(?!=)[^\s,]*",
     "shard": r"\d+(?:/| of |-of-)\d+",
     "target": r"[a-z0-9]+(?:_64)?-(?:unknown|apple|pc|linux(?=-android))"
@@ -33,7 +34,7 @@ _SHAPES = {
     "version": rf"(?:(?:pypy|graalpy|jruby|truffleruby)-?|py|cp|pp|v|[=<>~^]+)?{_VERSION}"
     r"|pypy|jruby|truffleruby|nightly|stable|beta|latest|lts|msrv|oldstable|head|canary",
 }
-_VALUE = "|".join(f"(?P<{kind}>{shape})" for kind, shape in _SHAPES.items())
+_VALUE = "|".join(f"(?P<{kind}>{shape})" for kind, shape in _VALUE_PATTERNS.items())
 _TOKEN = re.compile(
     rf"(?:{_VALUE})(?![^\W_])|(?P<{NUMBERED}>[a-z][a-z+]*\d+(?:\.\d+)*)(?![^\W_])|(?P<{PLAIN}>[^\W_]+[+#]*)",
     re.IGNORECASE,
@@ -43,16 +44,18 @@ _FIRST_BREAK = re.compile(r"[-_ ]")
 _NUMBER = re.compile(r"(\d{1,18})")
 
 
-class Token(NamedTuple):
+class NameToken(NamedTuple):
+    """A word or a value in a job's name, with its kind and its position."""
+
     kind: str
     text: str
     start: int
     end: int
 
 
-def tokenise(text: str) -> list[Token]:
-    """Words and values. Punctuation and emoji only separate them."""
-    return [Token(found.lastgroup or PLAIN, found[0], *found.span()) for found in _TOKEN.finditer(text)]
+def tokenise(text: str) -> list[NameToken]:
+    """Return the words and values in a text. Punctuation and emoji only separate them."""
+    return [NameToken(found.lastgroup or PLAIN, found[0], *found.span()) for found in _TOKEN.finditer(text)]
 
 
 @lru_cache(maxsize=1024)
@@ -65,7 +68,7 @@ def first_word(text: str) -> str:
 
 
 def kind_of(text: str) -> str:
-    """What sort of value a text starts with. Settings are of one sort when they have one key."""
+    """Return the kind of value that a text starts with. Settings are of one kind when they have one key."""
     found = _TOKEN.search(text)
     if found is None:
         return PLAIN
@@ -74,13 +77,13 @@ def kind_of(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def task_of(word: str) -> str:
-    """The task that a word names, such as "build" or "test", or nothing."""
+    """Return the task that a word names, such as "build" or "test", or an empty string."""
     stem = word.lower().removesuffix("s")
     return stem if _TASK.fullmatch(stem) else ""
 
 
 def natural_key(text: str) -> tuple[list[str | int], str]:
-    """Sorts 3.9 before 3.10, whatever the case."""
+    """Return a sort key that puts 3.9 before 3.10 and ignores case."""
     parts: list[str | int] = list(_NUMBER.split(text.casefold()))
     parts[1::2] = map(int, parts[1::2])
     return parts, text
