@@ -26,7 +26,7 @@ def _folder(env: Mapping[str, str]) -> Path:
 
 
 def _read(path: Path) -> Mapping[str, Any]:
-    """Empty where gh could not use the file either."""
+    """Return the file's settings, or none if gh could not use the file either."""
     try:
         return _parsed(path.read_bytes())
     except OSError:

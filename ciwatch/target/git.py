@@ -1,4 +1,4 @@
-"""Questions for the local git checkout."""
+"""Reads the local git checkout."""
 
 import re
 import subprocess
@@ -8,18 +8,19 @@ from pathlib import Path
 
 from ciwatch.model.subject import Repository
 from ciwatch.model.values import replace
-from ciwatch.target.hosts import is_known, normal_host
+from ciwatch.target.hosts import is_known, normalise_host
 from ciwatch.target.parse import parse_remote_url
 
 
 class Checkout:
-    """The checkout around a folder. Every answer is empty where there is none, or no git."""
+    """The git checkout around a folder. Without one, or without git, every method returns an empty result."""
 
     def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
         self._folder = folder
         self._env = env
 
     def _run(self, *command: str) -> bytes | None:
+        """Return the command's output, or None if it fails."""
         try:
             done = subprocess.run(
                 command,
@@ -52,10 +53,11 @@ class Checkout:
         return self._run("git", "show-ref", "--verify", "--quiet", f"refs/heads/{name}") is not None
 
     def contains(self, commit: str, ancestor: str) -> bool:
+        """Return whether `ancestor` is in the history of `commit`."""
         return self._run("git", "merge-base", "--is-ancestor", "--", ancestor, commit) is not None
 
     def is_on_a_remote(self, commit: str) -> bool:
-        """As of the last fetch or push."""
+        """Return whether a remote had the commit at the last fetch or push."""
         return self._run("git", "rev-list", "--max-count=1", commit, "--not", "--remotes") == b""
 
     def file_at(self, sha: str, path: str) -> bytes | None:
@@ -72,7 +74,7 @@ class Checkout:
 
     @cached_property
     def remotes(self) -> dict[str, Repository]:
-        """By name, each remote that has the shape of a GitHub repository, on whatever host."""
+        """Return, by name, each remote that has the shape of a GitHub repository, on whatever host."""
         remotes = {}
         for line in self._text("git", "remote", "-v").splitlines():
             name, _, rest = line.partition("\t")
@@ -85,14 +87,15 @@ class Checkout:
         return remotes
 
     def repository_at(self, url: str) -> Repository | None:
+        """Return the repository that a git URL names, resolving an SSH alias for its host."""
         repository = parse_remote_url(url)
         if repository is None:
             return None
-        host = normal_host(repository.host)
+        host = normalise_host(repository.host)
         if not is_known(host, self._env) and not re.match(r"(git\+)?https?://", url, re.IGNORECASE):
             for line in self._text("ssh", "-G", repository.host).splitlines():
                 if line.startswith("hostname "):
-                    host = normal_host(line.split()[1])
+                    host = normalise_host(line.split()[1])
         return replace(repository, host=host)
 
     def is_clone_of(self, *full_names: str) -> bool:

@@ -13,7 +13,10 @@ from ciwatch.target.parse import Target, parse_repository
 
 
 class LaunchTarget(Value):
-    """With no target, it is an inbox. With both, the repository's inbox opens if the target is not found."""
+    """What to open at the start: a target, or else an inbox.
+
+    With both a target and a repository, the repository's inbox opens if the target is not found.
+    """
 
     host: str
     trusted: bool
@@ -22,6 +25,7 @@ class LaunchTarget(Value):
 
 
 def inbox_target(env: Mapping[str, str], repo: str | None) -> LaunchTarget:
+    """Return the inbox of a repository, or without one the user's own."""
     repository = parse_repository(repo, default_host(env)) if repo else None
     host = repository.host if repository else default_host(env)
     return LaunchTarget(host, is_known(host, env) or "://" not in (repo or ""), repository=repository)
@@ -37,6 +41,7 @@ def choose_target(
     *,
     on_screen: bool,
 ) -> LaunchTarget:
+    """Return what the arguments ask for. On screen, OWNER/REPO or a lack of any repository means an inbox."""
     may_be_a_repository = (
         on_screen and not repo and re.fullmatch(r"[\w-]+/[\w.-]+", (text or "").strip(), re.ASCII)
     )
@@ -49,9 +54,5 @@ def choose_target(
         raise
     assert target.repository
     host = target.repository.host
-    return LaunchTarget(
-        host,
-        target.trusted,
-        target,
-        parse_repository((text or "").strip(), host) if may_be_a_repository else None,
-    )
+    fallback = parse_repository(text or "", host) if may_be_a_repository else None
+    return LaunchTarget(host, target.trusted, target, fallback)

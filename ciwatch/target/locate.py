@@ -21,7 +21,7 @@ def locate(
     run: int | None = None,
     branch: str | None = None,
 ) -> Target:
-    """A target that has its repository."""
+    """Return the target that the arguments name, with its repository filled in."""
     host = default_host(env)
     named = bool(text and text.strip())
     if sum((named, run is not None, branch is not None)) > 1:
@@ -41,14 +41,15 @@ def locate(
         repository = _repository_of(checkout, env)
     # GitHub would take HEAD for its default branch.
     if target in (Target(), Target(ref="HEAD")) and (not repo or checkout.is_clone_of(repository.full_name)):
-        target = _current_work(checkout, repository, env)
+        target = _checked_out_target(checkout, repository, env)
     elif target.ref and not (target.repository or target.pull) and checkout.has_branch(target.ref):
         is_this_repository = not repo or checkout.is_clone_of(repository.full_name)
-        target = _pushed_as(checkout, repository, target) if is_this_repository else target
+        target = _with_heads(checkout, repository, target) if is_this_repository else target
     return replace(target, repository=repository, trusted=trusted or is_known(repository.host, env))
 
 
 def _repository_of(checkout: Checkout, env: Mapping[str, str]) -> Repository:
+    """Return the repository that gh would choose among the checkout's remotes."""
     if checkout.root is None:
         raise NoRepositoryError(
             "This folder is not in a git repository; give a pull request's URL, -R OWNER/REPO or --inbox, "
@@ -72,7 +73,8 @@ def _repository_of(checkout: Checkout, env: Mapping[str, str]) -> Repository:
     return remotes[names[0]]
 
 
-def _current_work(checkout: Checkout, repository: Repository, env: Mapping[str, str]) -> Target:
+def _checked_out_target(checkout: Checkout, repository: Repository, env: Mapping[str, str]) -> Target:
+    """Return the target for what is checked out: a pull request, a branch or a commit."""
     branch, sha = checkout.branch(), checkout.head()
     if branch is None:
         # In a pull request's workflow, HEAD is a merge that GitHub made for the run.
@@ -84,8 +86,8 @@ def _current_work(checkout: Checkout, repository: Repository, env: Mapping[str, 
     return Target(heads=_heads_of(checkout, repository, branch), local_sha=sha)
 
 
-def _pushed_as(checkout: Checkout, repository: Repository, target: Target) -> Target:
-    """A local branch that is named as the target, with what the checkout knows of its home."""
+def _with_heads(checkout: Checkout, repository: Repository, target: Target) -> Target:
+    """Add to a target that names a local branch where that branch may have been pushed."""
     branch = target.ref or ""
     return replace(
         target, pull=_pull_tracked_by(checkout, branch), heads=_heads_of(checkout, repository, branch)
@@ -98,6 +100,7 @@ def _pull_tracked_by(checkout: Checkout, branch: str) -> int | None:
 
 
 def _heads_of(checkout: Checkout, repository: Repository, branch: str) -> tuple[tuple[str, str], ...]:
+    """Return the (owner, branch) pairs that a local branch may have been pushed as, likeliest first."""
     config = checkout.config
     merge = config.get(f"branch.{branch}.merge", "")
 
@@ -109,7 +112,7 @@ def _heads_of(checkout: Checkout, repository: Repository, branch: str) -> tuple[
     upstream = merge.removeprefix("refs/heads/")
     tracked = owner_of(config.get(f"branch.{branch}.remote"))
     pushed = owner_of(config.get(f"branch.{branch}.pushremote") or config.get("remote.pushdefault"))
-    # Every fork has a "main", so other remotes count only for a branch with no known home.
+    # Every fork has a "main", so other remotes count only for a branch with no upstream of its own name.
     others = [] if upstream == branch else list(checkout.remotes.values())[:4]
     heads = [
         (pushed, branch),

@@ -7,7 +7,7 @@ from ciwatch.model.errors import UsageError
 from ciwatch.model.subject import Repository, Subject
 from ciwatch.model.text import clean, shorten
 from ciwatch.model.values import Value, replace
-from ciwatch.target.hosts import normal_host
+from ciwatch.target.hosts import normalise_host
 
 _NAME = r"(?!\.\.?(?:/|$))[\w.-]+"
 _HOST = r"[\w-]+(?:\.[\w-]+)*(?::\d{1,5})?"
@@ -16,7 +16,7 @@ _PAGES = "pulls?|actions|runs|commits?|tree|releases"
 
 
 class Target(Value):
-    """What was asked for, before GitHub has been asked about it."""
+    """What the user asked to watch, before it has been looked up on GitHub."""
 
     repository: Repository | None = None
     pull: int | None = None
@@ -35,7 +35,7 @@ class Target(Value):
 
 
 def target_of(subject: Subject) -> Target:
-    """What would open it again."""
+    """Return the target that would open the subject again."""
     if subject.run_id:
         return Target(subject.repository, run=subject.run_id, attempt=subject.attempt)
     if subject.pull:
@@ -46,19 +46,19 @@ def target_of(subject: Subject) -> Target:
 
 
 def parse_repository(text: str, default_host: str) -> Repository:
-    """[HOST/]OWNER/REPO, or a URL of the repository."""
+    """Parse [HOST/]OWNER/REPO, or a URL of the repository."""
     text = text.strip().rstrip("/")
     short = re.fullmatch(rf"(?:({_HOST})/)?({_NAME})/({_NAME})", text, re.ASCII)
     if short:
-        return Repository(normal_host(short[1] or default_host), short[2], short[3].removesuffix(".git"))
+        return Repository(normalise_host(short[1] or default_host), short[2], short[3].removesuffix(".git"))
     repository = parse_remote_url(text)
     if repository is None:
         raise UsageError(f"{_quoted(text)} is not a repository; write it as [HOST/]OWNER/REPO.")
-    return replace(repository, host=normal_host(repository.host))
+    return replace(repository, host=normalise_host(repository.host))
 
 
 def parse_remote_url(url: str) -> Repository | None:
-    """A git URL in any of its spellings. The host is as written, since it may be an SSH alias."""
+    """Parse a git URL in any of its forms. The host stays as written, since it may be an SSH alias."""
     scheme, separator, rest = url.partition("://")
     if separator:
         # An SSH or git port says nothing of where the API is.
@@ -71,6 +71,7 @@ def parse_remote_url(url: str) -> Repository | None:
 
 
 def parse_target(text: str, default_host: str) -> Target:
+    """Parse a pull request number, a URL, OWNER:BRANCH or a ref. Raise `UsageError` for anything else."""
     text = text.strip().strip("<>\"'").strip()
     if match := re.fullmatch(rf"(#\s*)?{_NUMBER}", text, re.ASCII):
         # A short SHA can be all digits.
@@ -104,7 +105,7 @@ def _is_url(text: str, default_host: str) -> bool:
     if "://" in text:
         return True
     host, _, path = text.partition("/")
-    if normal_host(host) in ("github.com", default_host) or host.lower().endswith(".ghe.com"):
+    if normalise_host(host) in ("github.com", default_host) or host.lower().endswith(".ghe.com"):
         return bool(path)
     # A branch may have dots and slashes too, as in "release-1.2/fix/crash".
     return "." in host and bool(re.match(rf"[^/]+/[^/]+/(?:{_PAGES})/", path, re.IGNORECASE))
@@ -127,10 +128,14 @@ def _parse_url(text: str) -> Target:
     target = _parse_page(unquote(match[3] or ""), parse_qs(url.query))
     if target is None:
         raise unknown
-    return replace(target, repository=Repository(normal_host(host), match[1], match[2].removesuffix(".git")))
+    return replace(
+        target, repository=Repository(normalise_host(host), match[1], match[2].removesuffix(".git"))
+    )
 
 
 def _parse_page(page: str, query: dict[str, list[str]]) -> Target | None:
+    """Return the target for the part of a URL after OWNER/REPO, or None for an unknown page."""
+
     def starts(pattern: str) -> re.Match[str] | None:
         return re.match(pattern + r"(?:/|[.,;)]*$)", page, re.IGNORECASE | re.ASCII)
 
@@ -151,6 +156,6 @@ def _parse_page(page: str, query: dict[str, list[str]]) -> Target | None:
 
 
 def _quoted(text: str) -> str:
-    """Without the parts of a URL that may hold a credential."""
+    """Quote the text for a message, without the parts of a URL that may hold a credential."""
     public = re.sub(r"(?<=//)[^/]*@|\?\w+=.*", "", clean(text))
     return f'"{shorten(public, 100)}"'

@@ -15,14 +15,18 @@ _OPEN_PULLS_SEARCHED = 300
 
 
 async def pull_from(api: Api, heads: Heads, local_sha: str | None) -> PullRequest | None:
-    """`heads` are (owner, branch), and the first has the branch's own name."""
+    """Return the pull request that comes from one of the `heads`, preferring an open one.
+
+    `heads` are (owner, branch) pairs, and the first has the local branch's name.
+    """
     own_name = heads[0][1]
 
     def is_meant(pull: PullRequest, owner: str) -> bool:
-        """A branch made from the base tracks it, and is not it. But gh names a fork's main OWNER/main."""
+        """Return whether the pull request is this branch's, and not that of a base which it tracks."""
         if pull.branch == own_name or pull.branch not in (pull.default_branch, pull.base_branch):
             return True
         from_fork = pull.head_repository != pull.base_repository
+        # gh checks a fork's main out as OWNER/main.
         named = own_name.lower() == f"{owner}/{pull.branch}".lower()
         return from_fork and (named or pull.sha == local_sha)
 
@@ -43,28 +47,29 @@ async def pull_from(api: Api, heads: Heads, local_sha: str | None) -> PullReques
 
 
 async def pull_at(api: Api, sha: str) -> PullRequest | None:
-    """The one open pull request whose head is this commit."""
+    """Return the open pull request whose head is this commit, if there is exactly one."""
 
     def at_commit(pulls: Iterable[PullRequest]) -> list[PullRequest]:
         return list({pull.number: pull for pull in pulls if pull.is_open and pull.sha == sha}.values())
 
     async def from_runs() -> list[PullRequest]:
-        """A fork's is not among those that hold the commit, but its runs name its branch."""
+        """Find pull requests by the branches of the commit's runs, since GitHub's list omits forks."""
         runs = [run for run in (await api.runs(sha)).items if run.event.startswith("pull_request")]
         heads = {
             f"{run.head_repository.partition('/')[0]}:{run.branch}" for run in runs if run.head_repository
         }
         return [pull for head in sorted(heads) for pull in await api.pulls({"head": head}, limit=10)]
 
-    async def holding() -> list[PullRequest]:
+    async def containing() -> list[PullRequest]:
         return list(await api.pulls_holding(sha))
 
-    found = at_commit(pull for pulls in await gather([holding(), from_runs()]) for pull in pulls)
+    found = at_commit(pull for pulls in await gather([containing(), from_runs()]) for pull in pulls)
     found = found or at_commit(await _recently_updated(api))
     return found[0] if len(found) == 1 else None
 
 
 async def pull_of_a_forks_branch(api: Api, branch: str) -> PullRequest | None:
+    """Return the open pull request from any fork's branch of this name. Several are an error."""
     found = [pull for pull in await _recently_updated(api) if pull.branch == branch]
     if len(found) > 1:
         names = ", ".join(f"{_owner_of(pull)}:{branch} (#{pull.number})" for pull in found[:5])
@@ -73,7 +78,10 @@ async def pull_of_a_forks_branch(api: Api, branch: str) -> PullRequest | None:
 
 
 async def under_present_owners(api: Api, heads: Heads, name: str) -> Heads:
-    """A remote keeps working after a transfer, but GitHub matches a head by its present owner alone."""
+    """Return the heads under their repositories' present owners.
+
+    A remote keeps working after a transfer, but GitHub matches a head by its present owner alone.
+    """
     owners = {}
     for owner in dict.fromkeys(owner for owner, _ in heads):
         with suppress(NotFoundError, SingleSignOnError):

@@ -16,10 +16,11 @@ from ciwatch.target.git import Checkout
 from ciwatch.target.parse import Target
 from ciwatch.target.pull_search import Heads, pull_at, pull_from, pull_of_a_forks_branch, under_present_owners
 
-_MOST_SEGMENTS_IN_A_REF = 6
+_MAX_REF_SEGMENTS = 6
 
 
 async def resolve(client: Client, target: Target, checkout: Checkout) -> Subject:
+    """Look the target up on GitHub, and remark on it if the local commit is not the one watched."""
     assert target.repository
     repository = target.repository
     api = Api(client, repository.full_name)
@@ -27,7 +28,7 @@ async def resolve(client: Client, target: Target, checkout: Checkout) -> Subject
         subject = await _resolve(api, repository, target)
     except NotFoundError:
         await _check_repository(api, repository)
-        raise NotFoundError(_missing(target, repository)) from None
+        raise NotFoundError(_not_found_message(target, repository)) from None
     local = target.local_sha
     if local and local != subject.sha:
         state = await asyncio.to_thread(_local_state, checkout, local, subject.sha)
@@ -47,7 +48,7 @@ def _local_state(checkout: Checkout, local: str, head: str) -> str:
 async def _resolve(api: Api, repository: Repository, target: Target) -> Subject:
     if target.pull is not None:
         try:
-            return replace(subject_of(repository, await api.pull(target.pull)), job_id=target.job)
+            return replace(_subject_of(repository, await api.pull(target.pull)), job_id=target.job)
         except NotFoundError:
             if not target.ref:
                 raise
@@ -55,63 +56,79 @@ async def _resolve(api: Api, repository: Repository, target: Target) -> Subject:
         return await _resolve_run(api, repository, target)
     if target.branch is None and (target.heads or target.ref):
         try:
-            return await _resolve_work(api, repository, target, search=True)
+            return await _resolve_ref_or_pull(api, repository, target, search=True)
         except ForbiddenError:
             # GitHub now and then refuses what the token may read, and the pull request must not be missed.
             with suppress(ForbiddenError):
-                return await _resolve_work(api, repository, target, search=True)
-        subject = await _resolve_work(api, repository, target, search=False)
+                return await _resolve_ref_or_pull(api, repository, target, search=True)
+        subject = await _resolve_ref_or_pull(api, repository, target, search=False)
         return replace(subject, remark="This token may not read pull requests, so none was looked for.")
     facts = await api.repository()
     branch = target.branch or facts.default_branch
     return Subject(_renamed(repository, facts.full_name), await api.branch_sha(branch), branch=branch)
 
 
-async def _resolve_work(api: Api, repository: Repository, target: Target, *, search: bool) -> Subject:
-    """A branch, a tag or a commit, or the pull request that it is the head of."""
-
-    async def opened(pull: PullRequest) -> Subject:
-        # Only the pull request's own page says whether it can merge.
-        return subject_of(repository, await Api(api.client, pull.base_repository).pull(pull.number))
-
+async def _resolve_ref_or_pull(api: Api, repository: Repository, target: Target, *, search: bool) -> Subject:
+    """Resolve a branch, a tag or a commit. With `search`, prefer the pull request that it is the head of."""
     is_checked_out = search and target.heads and target.local_sha
     if is_checked_out and (pull := await pull_from(api, target.heads, target.local_sha)):
-        return await opened(pull)
+        return await _open_pull(api, repository, pull)
     facts = await api.repository()
     present = _renamed(repository, facts.full_name)
-    # A clone of a fork may have no remote for the repository that its pull request is in.
-    homes, remark = [api] if search else [], ""
-    if search and facts.parent:
-        parent = Api(api.client, facts.parent)
-        try:
-            await parent.repository()
-            homes.append(parent)
-        except SingleSignOnError:
-            remark = f"{facts.parent} requires SAML single sign-on, so no pull request was looked for there."
+    bases, remark = await _base_repositories(api, facts.parent) if search else ([], "")
     named = await _resolve_ref_and_tail(api, present, target) if target.ref else None
     heads = await _heads(api, present, target, named)
-    is_default = heads[:1] == [(present.owner, facts.default_branch)] or (
-        bool(target.ref) and named is not None and named.branch == facts.default_branch
-    )
-    for home in homes if heads and not (is_default and not target.local_sha) else ():
-        was_asked = is_checked_out and home is api and tuple(heads) == target.heads
-        if not was_asked and (pull := await pull_from(home, heads, target.local_sha)):
-            return await opened(pull)
-    for home in homes:
+    names_default = named is not None and named.branch == facts.default_branch
+    is_default = names_default or heads[:1] == [(present.owner, facts.default_branch)]
+    if heads and (target.local_sha or not is_default):
+        was_searched = is_checked_out and tuple(heads) == target.heads
+        for base in bases[1:] if was_searched else bases:
+            if pull := await pull_from(base, heads, target.local_sha):
+                return await _open_pull(api, repository, pull)
+    if pull := await _pull_without_head(bases, target, named, is_default):
+        return await _open_pull(api, repository, pull)
+    return replace(named or await _resolve_branch(api, present, heads, facts.default_branch), remark=remark)
+
+
+async def _open_pull(api: Api, repository: Repository, pull: PullRequest) -> Subject:
+    # Only the pull request's own page says whether it can merge.
+    return _subject_of(repository, await Api(api.client, pull.base_repository).pull(pull.number))
+
+
+async def _base_repositories(api: Api, parent_name: str | None) -> tuple[list[Api], str]:
+    """Return the repository and then its parent, with a remark if the parent may not be read.
+
+    A clone of a fork may have no remote for the repository that its pull request is in.
+    """
+    if not parent_name:
+        return [api], ""
+    parent = Api(api.client, parent_name)
+    try:
+        await parent.repository()
+    except SingleSignOnError:
+        return [api], f"{parent_name} requires SAML single sign-on, so no pull request was looked for there."
+    return [api, parent], ""
+
+
+async def _pull_without_head(
+    bases: list[Api], target: Target, named: Subject | None, is_default: bool
+) -> PullRequest | None:
+    """Find a pull request by the local commit, or by a branch name that only some fork has."""
+    for base in bases:
         pull = None
         if target.local_sha and not is_default:
-            pull = await pull_at(home, target.local_sha)
+            pull = await pull_at(base, target.local_sha)
         elif target.ref and not (named or target.local_sha):
-            pull = await pull_of_a_forks_branch(home, target.ref)
+            pull = await pull_of_a_forks_branch(base, target.ref)
         if pull:
-            return await opened(pull)
-    return replace(named or await _resolve_branch(api, present, heads, facts.default_branch), remark=remark)
+            return pull
+    return None
 
 
 async def _heads(
     api: Api, repository: Repository, target: Target, named: Subject | None
 ) -> list[tuple[str, str]]:
-    """Where the target may be the head of a pull request."""
+    """Return the (owner, branch) pairs under which the target may be the head of a pull request."""
     if named and not named.branch:
         return []
     if target.heads:
@@ -122,15 +139,17 @@ async def _heads(
 
 
 async def _resolve_branch(api: Api, repository: Repository, heads: Heads, default_branch: str) -> Subject:
+    """Return the first of the heads that exists as a branch."""
     failure: CiwatchError = NotFoundError()
     for owner, branch in heads:
         # A branch made from the default one tracks it, and is not it.
         if branch == heads[0][1] or branch != default_branch:
-            home = (
-                repository if owner.lower() == repository.owner.lower() else replace(repository, owner=owner)
-            )
+            is_same_owner = owner.lower() == repository.owner.lower()
+            source = repository if is_same_owner else replace(repository, owner=owner)
             try:
-                return Subject(home, await Api(api.client, home.full_name).branch_sha(branch), branch=branch)
+                return Subject(
+                    source, await Api(api.client, source.full_name).branch_sha(branch), branch=branch
+                )
             except NotFoundError:
                 continue
             except SingleSignOnError as error:
@@ -142,14 +161,14 @@ async def _resolve_branch(api: Api, repository: Repository, heads: Heads, defaul
 async def _resolve_ref_and_tail(api: Api, repository: Repository, target: Target) -> Subject | None:
     segments = (target.ref or "").split("/")
     # In a URL a path may follow the ref. Git allows only one of "a" and "a/b" to be a branch.
-    lengths = range(1, min(len(segments), _MOST_SEGMENTS_IN_A_REF)) if target.ref_has_tail else ()
+    lengths = range(1, min(len(segments), _MAX_REF_SEGMENTS)) if target.ref_has_tail else ()
     for length in (len(segments), *lengths):
         if subject := await _resolve_ref(api, repository, "/".join(segments[:length])):
             return subject
     return None
 
 
-def subject_of(repository: Repository, pull: PullRequest) -> Subject:
+def _subject_of(repository: Repository, pull: PullRequest) -> Subject:
     return Subject(_renamed(repository, pull.base_repository), pull.sha, pull=pull)
 
 
@@ -178,7 +197,7 @@ async def _resolve_run(api: Api, repository: Repository, target: Target) -> Subj
 
 
 async def _pull_of(api: Api, run: Run) -> PullRequest | None:
-    """For the header and the comparison with its base. The run is watched all the same without it."""
+    """Return the run's pull request, if it can be read. Only the header and the base comparison need it."""
     if run.event.startswith("pull_request") and len(run.pull_numbers) == 1:
         with suppress(CiwatchError):
             return await api.pull(run.pull_numbers[0])
@@ -199,6 +218,7 @@ async def _resolve_ref(api: Api, repository: Repository, ref: str) -> Subject | 
 
 
 async def _check_repository(api: Api, repository: Repository) -> None:
+    """Raise an error that says so if it is the repository itself that cannot be found."""
     try:
         await api.repository()
     except NotFoundError:
@@ -213,7 +233,8 @@ async def _check_repository(api: Api, repository: Repository) -> None:
         ) from None
 
 
-def _missing(target: Target, repository: Repository) -> str:
+def _not_found_message(target: Target, repository: Repository) -> str:
+    """Return the message for a target that does not exist in the repository."""
     where = repository.full_name
     if target.pull is not None:
         hint = (
