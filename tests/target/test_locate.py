@@ -1,4 +1,4 @@
-"""From a real git checkout and the arguments to what is watched."""
+"""Tests of what is watched, given a real git checkout and the arguments."""
 
 import os
 import subprocess
@@ -27,6 +27,8 @@ esac
 
 
 class Clone:
+    """A real git checkout of a simulated repository."""
+
     def __init__(self, home):
         self.folder = home / "clone"
         self.folder.mkdir()
@@ -77,7 +79,7 @@ class Clone:
         target = self.locate(text, **options)
         async with self.world.watcher(target) as watcher:
             return await self.world.clock.run(
-                resolve(Client(watcher.link), target, Checkout(self.folder, self.env))
+                resolve(Client(watcher.session), target, Checkout(self.folder, self.env))
             )
 
     async def pull_number(self):
@@ -340,7 +342,7 @@ async def test_a_branch_that_is_named_finds_its_pull_request(clone, fork, text):
     assert (await clone.subject(text)).pull.number == 7
 
 
-async def test_a_branch_that_several_forks_have_is_asked_about(clone):
+async def test_a_branch_that_several_forks_have_is_an_error(clone):
     clone.scene.pull(7, branch="patch-1", fork="mona")
     clone.scene.pull(8, branch="patch-1", fork="hubot")
     with pytest.raises(UsageError, match="mona:patch-1"):
