@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain, repeat
+from itertools import chain
 from math import ceil
 
 from ciwatch.grid.blocks import Block, Grid, blocks_of, choices_of
@@ -89,16 +89,27 @@ def _draw_to_fit(
     glyphs = _draw(sections, _size_blocks(blocks, width, Density.GLYPH), width, Density.GLYPH)
     least = _height(glyphs, Density.TIGHT)
     limit = height if least <= height else _WORTH_SCROLLING * least
-    if sum(_fewest_lines(section_blocks, width, Density.BRIEF) for section_blocks in blocks) <= limit:
-        brief = _draw(sections, _size_blocks(blocks, width, Density.BRIEF), width, Density.BRIEF)
-        if _height(brief, Density.BRIEF) <= limit:
-            sized = _size_blocks(blocks, width, Density.FULL)
-            if not any(map(_is_cramped, chain(*blocks), chain(*sized), repeat(width))):
-                full = _draw(sections, sized, width, Density.FULL)
-                if _height(full, Density.FULL) <= limit:
-                    return Density.FULL, full
-            return Density.BRIEF, brief
-    return Density.GLYPH if _height(glyphs, Density.GLYPH) <= limit else Density.TIGHT, glyphs
+    if with_durations := _draw_with_durations(sections, blocks, width, limit):
+        return with_durations
+    has_room_for_gaps = _height(glyphs, Density.GLYPH) <= limit
+    return Density.GLYPH if has_room_for_gaps else Density.TIGHT, glyphs
+
+
+def _draw_with_durations(
+    sections: Sequence[Section], blocks: _Blocks, width: int, max_lines: float
+) -> tuple[Density, list[Panel]] | None:
+    """Draw at the full density or else the brief one, or return None if even that takes too many lines."""
+    if sum(_fewest_lines(section_blocks, width, Density.BRIEF) for section_blocks in blocks) > max_lines:
+        return None
+    brief = _draw(sections, _size_blocks(blocks, width, Density.BRIEF), width, Density.BRIEF)
+    if _height(brief, Density.BRIEF) > max_lines:
+        return None
+    sized = _size_blocks(blocks, width, Density.FULL)
+    pairs = zip(chain(*blocks), chain(*sized), strict=True)
+    if any(_is_cramped(block, part, width) for block, part in pairs):
+        return Density.BRIEF, brief
+    full = _draw(sections, sized, width, Density.FULL)
+    return (Density.FULL, full) if _height(full, Density.FULL) <= max_lines else (Density.BRIEF, brief)
 
 
 def _is_cramped(block: Block, part: SizedBlock, width: int) -> bool:
@@ -106,9 +117,7 @@ def _is_cramped(block: Block, part: SizedBlock, width: int) -> bool:
     if isinstance(part, NameList):
         return (isinstance(block, Grid) and block.split is not None) or not part.fits(width, Density.FULL)
     _, geometry = part
-    return len(geometry.bands) > 1 or any(
-        axis_labels.is_cut for axis_labels in (geometry.header, *geometry.rows)
-    )
+    return len(geometry.bands) > 1 or any(labels.is_cut for labels in (geometry.header, *geometry.rows))
 
 
 def _fewest_lines(blocks: Sequence[Block], width: int, density: Density) -> int:

@@ -46,6 +46,7 @@ def _headers(
         texts = (geometry.header if innermost else table.axis_labels(axis, UNCUT)).texts
         line = LineBuilder(_corner(table, geometry, axis, innermost), pinned=True)
         last = None
+        # A label keeps this list, which then grows with each further column under it.
         below: list[int] = []
         for (key, _), x in zip(band, starts, strict=True):
             if key[: level + 1] != last:
@@ -71,17 +72,17 @@ def _corner(table: Table, geometry: Geometry, axis: int, innermost: bool) -> lis
     if text:
         x = max(geometry.left - 1 - width_of(text), INDENT if text == geometry.header.legend else 0)
         return [Label(x, text, LabelRole.AXIS_NAME)] if x >= INDENT else []
+    if not innermost:
+        return []
     labels: list[Label] = []
-    if innermost:
-        end = geometry.left
-        for row_axis, start in reversed(
-            list(zip(geometry.split.row_axes, _level_starts(geometry), strict=True))
-        ):
-            name = table.axis_names[row_axis]
-            x = min(start, end - 1 - width_of(name))
-            if table.needs_name(row_axis) and x >= INDENT and x + width_of(name) > start:
-                labels.insert(0, Label(x, name, LabelRole.AXIS_NAME))
-                end = x
+    end = geometry.left
+    levels = list(zip(geometry.split.row_axes, _level_starts(geometry), strict=True))
+    for row_axis, start in reversed(levels):
+        name = table.axis_names[row_axis]
+        x = min(start, end - 1 - width_of(name))
+        if table.needs_name(row_axis) and x >= INDENT and x + width_of(name) > start:
+            labels.insert(0, Label(x, name, LabelRole.AXIS_NAME))
+            end = x
     return labels
 
 
@@ -104,6 +105,9 @@ def _rows(
             row_jobs = beside[row[: level + 1]]
             row_jobs += (cell.job for cell in line.cells)
             label = Label(level_starts[level], axis_labels.texts[row[level]], LabelRole.ROW_HEADER, row_jobs)
-            (line.implied if row[: level + 1] == above[: level + 1] else line.labels).append(label)
+            if row[: level + 1] == above[: level + 1]:
+                line.implied.append(label)
+            else:
+                line.labels.append(label)
         above = row
     return [lines[row] for row in order]

@@ -121,8 +121,7 @@ class Sheet:
         return next((spot for spot in line.spots if spot.x <= x < spot.x + spot.width), None)
 
     def move(self, spot: Spot, dx: int, dy: int, preferred_x: int | None = None) -> Spot:
-        """Return the cell that a cursor move reaches, skipping holes and headers and stopping at the
-        edges.
+        """Return the cell that a cursor move reaches. It skips holes and headers, and stops at the edges.
 
         Pass the `x` of the cell that the last sideways move reached as `preferred_x`, and the cursor
         returns to its column after a hole or a heading.

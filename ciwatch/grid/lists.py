@@ -19,7 +19,7 @@ from ciwatch.model.values import Value
 
 _LEFT = INDENT - 1  # where the cursor's mark goes
 _GAP = 1  # between jobs; with the room for the cursor's mark it looks like two
-_SHORTEST_NAME = 8
+_SHORTEST_NAME = 8  # with less room than this, a list gives up its indent
 _MAX_COLUMNS = 10
 # Stops that are closer than a name this long would let lists start almost anywhere.
 _NARROWEST_COLUMN = 9

@@ -61,9 +61,8 @@ def choose_split(table: Table, crowded: bool, earlier: frozenset[int] | None) ->
 
     def cost(split: AxisSplit) -> float:
         geometries = [choose_geometry(table, split, _USUAL_WIDTH, density) for density in densities]
-        return fmean(
-            geometry.cost if geometry else _UNFIT_FACTOR * len(table.members) for geometry in geometries
-        )
+        unfit_cost = _UNFIT_FACTOR * len(table.members)
+        return fmean(geometry.cost if geometry else unfit_cost for geometry in geometries)
 
     best, least = None, inf
     for split in sorted(table.splits, key=_least_cost):
@@ -146,7 +145,7 @@ def _headers(table: Table, axis: int, density: Density) -> Iterator[AxisLabels]:
 def _column_groups(table: Table, split: AxisSplit, header: AxisLabels, density: Density) -> list[Columns]:
     """Return the groups of columns that stay together when a grid wraps: those under one outer header."""
     gap = 1 if density.duration_width else 0
-    # Words need more air between them than numbers do.
+    # Words need more space between them than numbers do.
     widths: Sequence[int] = [header.widths[key[-1]] for key in split.columns]
     sizes = [max(density.cell_width, width + 1) + (gap or width > _LONGEST_NUMBER) for width in widths]
     if len(split.column_axes) == 1:

@@ -49,10 +49,10 @@ def parse_workflow(content: bytes) -> tuple[JobDefinition, ...]:
 
 
 def _build(events: Iterable[Any]) -> Value:
-    """Build the document from YAML events, with GitHub's types: `no` is a word, and an unquoted 3.10 is
-    3.1.
+    """Build the document from YAML events, ignoring tags and merge keys.
 
-    Tags and merge keys are ignored. A few aliases could make merging exponential.
+    Scalars get GitHub's types, not PyYAML's: `no` is a word, and an unquoted 3.10 is 3.1. Merging is left
+    out because a few aliases can make it exponential.
     """
     import yaml
 

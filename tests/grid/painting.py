@@ -1,4 +1,4 @@
-"""Paints a sheet as text, and builds the pull request of 300 jobs that has to fit on one screen."""
+"""Paints a layout as text, and builds the pull request of 300 jobs that has to fit on one screen."""
 
 from itertools import product
 
@@ -13,7 +13,7 @@ DURATIONS = {0: "", 3: "15m", 7: "15m 39s"}
 
 
 def paint(layout):
-    """Every job as passed. Fails if anything overlaps or passes the edge."""
+    """Return the lines with every job as passed. Fail if anything overlaps or passes the edge."""
     painted = []
     for line in layout.lines:
         pieces = [(label.x, label.text) for label in line.labels]

@@ -1,4 +1,4 @@
-"""What keeps a sheet readable: straight columns, titles, telling cuts, and no swapping."""
+"""Tests of what keeps a layout readable: straight columns, titles, distinct labels and stable axes."""
 
 import random
 
@@ -23,7 +23,7 @@ def test_long_names_go_last_and_leave_the_columns_straight():
     ]
 
 
-def test_every_list_of_a_sheet_is_on_the_same_tab_stops():
+def test_every_list_of_a_layout_is_on_the_same_tab_stops():
     for seed in range(100):
         rng = random.Random(seed)
         layout = lay_out([Section(at, "CI", any_names(rng)) for at in range(2)], 100, Density.BRIEF)
@@ -35,9 +35,8 @@ def test_every_list_of_a_sheet_is_on_the_same_tab_stops():
 
 def test_a_stack_is_titled_by_what_its_rows_share_or_else_run_over():
     def corner(*bases):
-        return drawn(*(name for base in bases for name in matrix_names(base, SYSTEMS)), width=80)[0].split(
-            "  "
-        )[1]
+        names = [name for base in bases for name in matrix_names(base, SYSTEMS)]
+        return drawn(*names, width=80)[0].split("  ")[1]
 
     assert corner("cross build", "cross test").strip() == "cross"
     assert corner("build", "test").strip() == "by system"
@@ -79,6 +78,6 @@ def test_no_size_swaps_rows_and_columns():
         assert len(seen) <= 1, seed
 
 
-def test_seconds_go_before_a_name_is_cut():
+def test_seconds_are_dropped_before_a_name_is_cut():
     sections = [Section("ci", "CI", ("Compare the bindings with the headers",))]
     assert [fit(sections, width, 9).density for width in (48, 60)] == [Density.BRIEF, Density.FULL]

@@ -79,7 +79,7 @@ def test_the_workflow_file_names_an_axis_that_needs_it():
     assert texts(drawn(names, families=(family,)), LabelRole.AXIS_NAME) == ["node:"]
 
 
-def test_a_caller_is_said_once():
+def test_a_caller_is_shown_once():
     layout = drawn(["static / black", "static / spelling"], density=Density.FULL)
     assert texts(layout, LabelRole.FAMILY_TITLE) + texts(layout, LabelRole.JOB_NAME) == [
         "static /",
@@ -155,7 +155,7 @@ def test_moves_cross_holes_and_return_to_their_column():
     assert layout.move(layout.spots[-1], 1, 1) == layout.spots[-1]
 
 
-def test_points_find_their_spots():
+def test_points_find_their_cells():
     layout = drawn(SMALL, density=Density.FULL)
     last = layout.spots[-1]
     assert layout.spot_at(last.duration_x, last.y) == layout.near(999, 999) == last

@@ -22,11 +22,8 @@ def test_the_usage_page_is_a_grid_of_8_rows_by_3_columns():
     for width in (68, 72, 78, 100, 118):
         layout = lay_out([Section(1, "CI", names)], width, Density.FULL)
         job_cells = layout.spots[2:]
-        assert (
-            len(job_cells),
-            len({cell.y for cell in job_cells}),
-            len({cell.x for cell in job_cells}),
-        ) == (23, 8, 3)
+        rows, columns = {cell.y for cell in job_cells}, {cell.x for cell in job_cells}
+        assert (len(job_cells), len(rows), len(columns)) == (23, 8, 3)
         constant = [label for line in layout.lines for label in line.labels if "libReactant" in label.text]
         assert [(label.text, label.role) for label in constant] == [
             ("Julia · packaged libReactant · push", LabelRole.FAMILY_TITLE)

@@ -28,13 +28,13 @@ SCRAPS = (
 
 
 def full_matrix(rng):
-    """The names of every combination, and the axes that they came from."""
+    """Return the names of every combination, and the axes that they came from."""
     axes = [rng.sample(axis, rng.randint(2, len(axis))) for axis in rng.sample(AXES, rng.randint(2, 3))]
     return [*map(rng.choice(FORMS), product(*axes))], axes
 
 
 def any_names(rng):
-    """Ragged matrices, scraps of syntax, near copies and equal names, shuffled."""
+    """Return ragged matrices, scraps of syntax, near copies and equal names, shuffled."""
     names = []
     for _ in range(rng.randint(0, 2)):
         kept = rng.random()

@@ -96,7 +96,7 @@ def test_a_name_cut_at_100_characters_stays_in_its_family():
     assert (family.title, family.axes[0].values) == ("test · run", ("linux", "macos"))
 
 
-def test_values_that_a_called_job_repeats_are_said_once():
+def test_values_that_a_called_job_repeats_are_shown_once():
     names = [f"ci ({card}) / {suite} {card}" for card in ("big", "small") for suite in ("fuzz", "unit")]
     assert axis_values(only_family(names)) == [("big", "small"), ("fuzz", "unit")]
 

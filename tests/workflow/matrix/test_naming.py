@@ -17,7 +17,7 @@ def test_the_matrix_that_explains_most_wins():
     assert names_from(other, {"os": ["linux", "macos"], "python": ["3.9", "3.12"]}) == ["os", "python"]
 
 
-def test_doubt_leaves_an_axis_unnamed():
+def test_an_ambiguous_axis_stays_unnamed():
     assert names_from({"host": ["linux", "macos"], "target": ["linux", "macos"]}) == [None, None]
     assert names_from({"host": ["linux", "macos"]}, {"target": ["linux", "macos"]}) == [None, None]
     assert names_from({"os": ["linux", "windows"]}) == [None, None]

@@ -34,7 +34,7 @@ def test_a_pair():
     assert pattern(having("windows", "3.13")) == "windows with 3.13"
 
 
-def test_unfinished_jobs_are_not_spoken_for():
+def test_a_pattern_makes_no_claim_about_unfinished_jobs():
     assert (
         pattern(having("macos"), running=having("macos", "3.13", "on")) == "every macos job so far, no other"
     )
@@ -42,7 +42,7 @@ def test_unfinished_jobs_are_not_spoken_for():
     assert pattern(having("windows", "3.13"), running=having("linux")) == "windows with 3.13 so far"
 
 
-def test_cancelled_jobs_are_not_spoken_for():
+def test_a_pattern_makes_no_claim_about_cancelled_jobs():
     cancelled = having("macos", "3.13", "on")
     assert (
         pattern(having("macos") - cancelled, cancelled=cancelled) == "every macos job that finished, no other"
@@ -53,7 +53,7 @@ def test_no_other_is_not_said_when_the_cause_reaches_beyond_the_family():
     assert pattern(having("macos") | {99}) == "every macos job"
 
 
-def test_thin_evidence_says_nothing():
+def test_thin_evidence_gives_no_pattern():
     assert pattern(having("macos", "3.13", "on")) is None
     assert pattern(EVERY) is None
     assert pattern(having("macos"), cancelled=having("windows")) is None
