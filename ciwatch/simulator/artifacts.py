@@ -22,8 +22,8 @@ KNOWN_DIGESTS = {
 
 
 @dataclass(eq=False)
-class Artifact(Tracked):
-    """A zip of `files`, or `content` as it is (not a zip), or a streamed zip of exactly `size` bytes."""
+class SimulatedArtifact(Tracked):
+    """A run's artifact: a zip of `files`, `content` as it is, or a streamed zip of exactly `size` bytes."""
 
     id: int
     name: str
@@ -33,7 +33,6 @@ class Artifact(Tracked):
     size: int | None = None
     expired: bool = False
     digest: Literal["true", "wrong"] | None = "true"
-    filename: str | None = None  # in Content-Disposition
     content_type: str | None = None
 
     def body(self) -> bytes | Stream:
@@ -74,7 +73,10 @@ def filler_digest(size: int) -> str:
 
 
 def filler_zip(size: int) -> Iterator[bytes]:
-    """Laid out here rather than by zipfile, to hit the size exactly and to be the same on every Python."""
+    """Yield the chunks of a valid zip of exactly `size` bytes.
+
+    zipfile could neither hit the size nor give the same bytes on every Python.
+    """
     name = b"results.txt"
     # Version 2.0, the sizes follow the data, stored, midnight on 1 January 2026.
     common = struct.pack("<5H", 20, 8, 0, 0, 0x5C21)

@@ -1,10 +1,10 @@
-"""A scene's jobs: their steps, annotations and state at a given moment."""
+"""A scene's jobs: their steps, annotations and state at a given time."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from ciwatch.simulator.moment import NEVER, Moment
+from ciwatch.simulator.moment import NEVER, SceneTimeline
 from ciwatch.simulator.tracking import Tracked
 
 if TYPE_CHECKING:
@@ -17,16 +17,19 @@ OPERATION_CANCELED = "The operation was canceled."
 
 @dataclass(frozen=True)
 class Annotation:
+    """A message that a job or a check attaches to a line of a file."""
+
     message: str
     level: str = "failure"
     path: str = ".github"
     line: int = 1
     title: str = ""
-    details: str = ""
 
 
 @dataclass(frozen=True)
 class Step:
+    """One step of a job, with the command and the output that its log shows."""
+
     name: str
     command: str = ""  # a script, or an action such as actions/checkout@v4
     output: str = ""
@@ -35,6 +38,8 @@ class Step:
 
 @dataclass(frozen=True)
 class TimedStep:
+    """A step with the number, times and conclusion that it has in one job."""
+
     step: Step
     number: int
     start: float
@@ -64,6 +69,8 @@ def as_annotations(given: Iterable[Annotation | str]) -> list[Annotation]:
 
 @dataclass(eq=False, repr=False)
 class Job(Tracked):
+    """A job in one attempt of a run. Its state follows from its times, unless `status` is set."""
+
     id: int
     attempt: "Attempt"
     name: str
@@ -91,9 +98,9 @@ class Job(Tracked):
     log_delay: float = 0
     log_state: Literal["kept", "expired", "never"] = "kept"
     raw: dict[str, Any] = field(default_factory=dict)  # laid over the served body
-    recorded: dict[str, Any] | None = None
-    carried_from: "Job | None" = None
-    uncancelled: "Job | None" = None
+    recorded: dict[str, Any] | None = None  # a real response, served in place of the body
+    carried_from: "Job | None" = None  # the job of an earlier attempt that this one repeats without running
+    uncancelled: "Job | None" = None  # a copy from before it was cancelled
 
     def __repr__(self) -> str:
         return f"Job({self.name!r}, id={self.id}, {self.start}..{self.end}, {self.conclusion})"
@@ -104,6 +111,7 @@ class Job(Tracked):
 
     @property
     def ready(self) -> float:
+        """Return the time when its attempt has started and its needs have ended."""
         return max([self.attempt.start, *(need.end for need in self.needs)])
 
     @property
@@ -116,7 +124,7 @@ class Job(Tracked):
     def needs_met(self) -> bool:
         return all(need.conclusion == "success" or need.allowed_to_fail for need in self.needs)
 
-    def status_at(self, moment: Moment) -> str:
+    def status_at(self, moment: SceneTimeline) -> str:
         if self.status is not None:
             return self.status
         if moment.reached(self.end):
@@ -133,7 +141,7 @@ class Job(Tracked):
         return as_annotations(self.annotations)
 
     def schedule(self, earliest: float = -NEVER) -> None:
-        """Start as soon as its needs and its gate allow, and end as its needs dictate."""
+        """Set the job to start as soon as its needs and its gate allow, and to end as its needs dictate."""
         ready = max(self.ready, earliest)
         if not self.needs_met and not self.always:
             self.conclusion = "skipped"
@@ -161,14 +169,12 @@ class Job(Tracked):
         return max(index for index, step in enumerate(steps) if not _is_cleanup(step))
 
     def timed_steps(self) -> list[TimedStep]:
+        """Return all the job's steps, with its time shared out among them by weight."""
         if not self.ran:
             return []
         steps = [SET_UP, *(Step(step) if isinstance(step, str) else step for step in self.steps), COMPLETE]
         main = self.main_index(steps)
-        outcomes = ["success"] * len(steps)
-        if self.conclusion in (*FAILED, "cancelled") and not self.uncancelled:
-            outcomes[main:] = ["success" if _is_cleanup(step) else "skipped" for step in steps[main:]]
-            outcomes[main] = "failure" if self.conclusion == "failure" else "cancelled"
+        outcomes = self._step_conclusions(steps, main)
         weights = [0 if end == "skipped" else step.weight for step, end in zip(steps, outcomes, strict=True)]
         # A cancelled job keeps the pace that it had, or steps already served would move.
         length = (self.uncancelled or self).end - self.start
@@ -184,6 +190,13 @@ class Job(Tracked):
             timed.append(TimedStep(step, number, start, end, outcome))
             start = end
         return timed
+
+    def _step_conclusions(self, steps: Sequence[Step], main: int) -> list[str]:
+        conclusions = ["success"] * len(steps)
+        if self.conclusion in (*FAILED, "cancelled") and not self.uncancelled:
+            conclusions[main:] = ["success" if _is_cleanup(step) else "skipped" for step in steps[main:]]
+            conclusions[main] = "failure" if self.conclusion == "failure" else "cancelled"
+        return conclusions
 
 
 def _is_cleanup(step: Step) -> bool:

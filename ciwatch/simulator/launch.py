@@ -47,6 +47,8 @@ class SceneCheckout(Checkout):
 
 @dataclass(frozen=True)
 class Demo:
+    """A running demo: what to watch, the transport that serves it, and its checkout."""
+
     target: str
     transport: SimulatedTransport
     checkout: Checkout
@@ -54,7 +56,7 @@ class Demo:
 
 @contextmanager
 def launch(name: str, *, skip: float = 0.0) -> Iterator[Demo]:
-    """`skip` starts that many seconds into the scene."""
+    """Serve the scene of this name, starting `skip` seconds into it."""
     if name and name not in SCENES:
         raise UsageError(f"There is no scene called {name}; choose one of {', '.join(SCENES)}.")
     scene = SCENES[name or DEFAULT_SCENE]()

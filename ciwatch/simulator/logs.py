@@ -16,7 +16,7 @@ from ciwatch.simulator.jobs import (
     TimedStep,
 )
 from ciwatch.simulator.messages import Stream
-from ciwatch.simulator.moment import Moment
+from ciwatch.simulator.moment import SceneTimeline
 
 _BOM = "\ufeff".encode()
 _BLOCK = 2 * 1024 * 1024
@@ -24,7 +24,8 @@ _STAMPED = re.compile(r"\ufeff?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+Z ")
 _ACTION = re.compile(r"[\w.-]+/[\w./-]+@\S+")
 
 
-def job_log(job: Job, moment: Moment) -> bytes | Stream:
+def job_log(job: Job, moment: SceneTimeline) -> bytes | Stream:
+    """Return the job's log: as the scene gives it if that is a whole log, or else built from its steps."""
     if isinstance(job.log, bytes):
         return job.log
     if not isinstance(job.log, str):
@@ -38,11 +39,12 @@ def job_log(job: Job, moment: Moment) -> bytes | Stream:
 
 
 def merge_commit(head: str, base: str) -> str:
+    """Return the made-up SHA of the commit that merges `head` into `base`."""
     return hashlib.sha256(f"{head} {base}".encode()).hexdigest()[:40]
 
 
 def _with_boms(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """The runner uploads in blocks, and starts each with a byte order mark."""
+    """Start each block with a byte order mark, as the runner does when it uploads a log."""
     written = _BLOCK
     for chunk in chunks:
         if written >= _BLOCK:
@@ -51,7 +53,7 @@ def _with_boms(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield chunk
 
 
-def _chunks(job: Job, output: str, moment: Moment) -> Iterator[bytes]:
+def _chunks(job: Job, output: str, moment: SceneTimeline) -> Iterator[bytes]:
     steps = job.timed_steps()
     main = job.main_index([timed.step for timed in steps]) if steps else 0
     newline = "\r\n" if any("windows" in label for label in job.labels) else "\n"
@@ -66,8 +68,8 @@ def _chunks(job: Job, output: str, moment: Moment) -> Iterator[bytes]:
     for index, timed in enumerate(steps):
         if timed.conclusion == "skipped":
             continue
-        yield stamped(_opening(job, timed.step), timed.start, min(timed.start + 0.01, timed.end))
         begun = min(timed.start + 0.01, timed.end)
+        yield stamped(_opening(job, timed.step), timed.start, begun)
         if index == main and job.log_padding:
             filler = stamped(
                 [f"compiling unit {n:04} of the test suite ... ok" for n in range(800)], begun, begun

@@ -15,6 +15,8 @@ Delivery = Literal["whole", "cut", "reset", "hang", "offline"]
 
 @dataclass(frozen=True)
 class Request:
+    """An HTTP request to the simulator."""
+
     method: str
     origin: str
     path: str  # still percent-encoded
@@ -37,6 +39,7 @@ class Request:
         body: bytes = b"",
         storage_origin: str = STORAGE_ORIGIN,
     ) -> "Request":
+        """Build a request from a URL."""
         parts = urlsplit(url)
         query = dict(parse_qsl(parts.query, keep_blank_values=True))
         lowered = {name.lower(): value for name, value in headers}
@@ -54,6 +57,8 @@ class Stream:
 
 @dataclass(frozen=True)
 class Response:
+    """An HTTP response. `delivery` says how the connection breaks, if it does."""
+
     status: int
     headers: dict[str, str] = field(default_factory=dict)  # lower-case names
     body: bytes | Stream = b""
@@ -64,7 +69,7 @@ class Response:
         return len(self.body) if isinstance(self.body, bytes) else self.body.size
 
     def chunks(self) -> Iterator[bytes]:
-        """What reaches the client: half of the body when it is cut."""
+        """Yield what reaches the client, which is half of the body when it is cut."""
         source = [self.body] if isinstance(self.body, bytes) else self.body.chunks()
         left = (self.size or 2 * _CHUNK) // 2 if self.delivery == "cut" else None
         for block in source:
@@ -97,6 +102,8 @@ def error_response(status: int, message: str, headers: dict[str, str] | None = N
 
 
 class RefusalError(Exception):
+    """Raised by an endpoint to answer with one of GitHub's errors, by default 404."""
+
     def __init__(
         self, status: int = 404, message: str = "Not Found", headers: dict[str, str] | None = None
     ) -> None:

@@ -1,4 +1,4 @@
-"""One instant of a scene, and a cache that knows how long each answer stays true."""
+"""A scene's present time, and a cache that knows how long each answer stays true."""
 
 import math
 import time
@@ -13,8 +13,11 @@ NEVER = math.inf
 _CACHE_ENTRIES = 100_000
 
 
-class Moment:
-    """Everything that depends on time asks `reached`, which reveals when the answer will next change."""
+class SceneTimeline:
+    """A scene's present time, with a cache of answers.
+
+    Everything that depends on time asks `reached`, which is how the cache learns when an answer expires.
+    """
 
     def __init__(self, epoch: int) -> None:
         self.epoch = epoch
@@ -24,12 +27,14 @@ class Moment:
         self._cache: dict[Hashable, tuple[float, Any]] = {}
 
     def move_to(self, now: float) -> None:
+        """Set the time, and clear the cache if the scene was edited or the time went back."""
         if self._edits != Edits.count or now < self.now or len(self._cache) > _CACHE_ENTRIES:
             self._edits = Edits.count
             self._cache.clear()
         self.now = now
 
     def reached(self, when: float) -> bool:
+        """Return whether that time has come. If not, the answer being computed expires then."""
         if when <= self.now:
             return True
         if when < self._next_change:
@@ -37,9 +42,11 @@ class Moment:
         return False
 
     def never_cache(self) -> None:
+        """Keep the answer being computed out of the cache."""
         self._next_change = -NEVER
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Return the value under this key, computing it if it is missing or has expired."""
         entry = self._cache.get(key)
         if entry is None or entry[0] <= self.now:
             outer, self._next_change = self._next_change, NEVER
@@ -52,4 +59,5 @@ class Moment:
         return cast(T, entry[1])
 
     def stamp(self, when: float) -> str:
+        """Return a time of the scene as a timestamp in GitHub's format."""
         return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.epoch + math.floor(when)))

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 
 @dataclass
-class Quota:
+class SimulatedQuota:
+    """The requests allowed and used in the present hour, and the scene's time at which that ends."""
+
     limit: int
     used: int = 0
     reset: float = -math.inf

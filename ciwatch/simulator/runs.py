@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ciwatch.simulator.artifacts import Artifact
+from ciwatch.simulator.artifacts import SimulatedArtifact
 from ciwatch.simulator.jobs import FAILED, Job, as_annotations
-from ciwatch.simulator.moment import NEVER, Moment
+from ciwatch.simulator.moment import NEVER, SceneTimeline
 from ciwatch.simulator.tracking import Tracked
 
 _STARTS_NO_JOBS = ("action_required", "startup_failure")
@@ -14,7 +14,9 @@ _STARTS_NO_JOBS = ("action_required", "startup_failure")
 
 @dataclass(eq=False, repr=False)
 class Attempt(Tracked):
-    run: "Run"
+    """One attempt of a run. Its state follows from its jobs, unless one is set."""
+
+    run: "SimulatedRun"
     number: int
     start: float
     jobs: list[Job] = field(default_factory=list)
@@ -35,7 +37,7 @@ class Attempt(Tracked):
         without_jobs = self.start if self.conclusion or self.status == "completed" else NEVER
         return max((job.end for job in self.jobs if not job.posted), default=without_jobs)
 
-    def jobs_at(self, moment: Moment) -> list[Job]:
+    def jobs_at(self, moment: SceneTimeline) -> list[Job]:
         def listed() -> list[Job]:
             if self.conclusion in _STARTS_NO_JOBS:
                 return []
@@ -43,7 +45,7 @@ class Attempt(Tracked):
 
         return moment.cached(("jobs", self), listed)
 
-    def status_at(self, moment: Moment) -> str:
+    def status_at(self, moment: SceneTimeline) -> str:
         if self.status is not None:
             return self.status
         if moment.reached(self.ends):
@@ -54,7 +56,7 @@ class Attempt(Tracked):
             return "waiting"
         return "in_progress" if states & {"in_progress", "completed"} else "queued"
 
-    def conclusion_at(self, moment: Moment) -> str | None:
+    def conclusion_at(self, moment: SceneTimeline) -> str | None:
         if self.status_at(moment) != "completed":
             return None
         if self.conclusion is not None:
@@ -68,8 +70,8 @@ class Attempt(Tracked):
 
 
 @dataclass(eq=False, repr=False)
-class Run(Tracked):
-    """`status`, `conclusion`, `jobs` and `run[name]` are those of the last attempt."""
+class SimulatedRun(Tracked):
+    """A workflow run. Its `status`, `conclusion`, `jobs` and `run[name]` are those of the last attempt."""
 
     ids: Iterator[int]
     id: int
@@ -85,15 +87,15 @@ class Run(Tracked):
     actor: str
     run_name: str | None = None  # served in place of its name and its title
     fork: str | None = None  # the owner of the head repository
-    start_is_given: bool = False
+    start_is_given: bool = False  # otherwise it moves back to precede its earliest job
     listed: float = -NEVER  # run lists omit it until then
     deleted: float = NEVER
     ignores_cancel: bool = False  # only force-cancel stops it
     attempts: list[Attempt] = field(default_factory=list)
-    artifacts: list[Artifact] = field(default_factory=list)
+    artifacts: list[SimulatedArtifact] = field(default_factory=list)
     raw: dict[str, Any] = field(default_factory=dict)  # laid over the served body
     merged_with: str | None = None  # the base commit that its checkout step names
-    recorded: dict[str, Any] | None = None
+    recorded: dict[str, Any] | None = None  # a real response, served in place of the body
 
     def __repr__(self) -> str:
         return f"Run({self.name!r}, id={self.id}, {self.event}, {self.sha[:7]})"
@@ -125,10 +127,10 @@ class Run(Tracked):
     def conclusion(self, value: str | None) -> None:
         self.attempts[-1].conclusion = value
 
-    def exists_at(self, moment: Moment) -> bool:
+    def exists_at(self, moment: SceneTimeline) -> bool:
         return moment.reached(self.created) and not moment.reached(self.deleted)
 
-    def attempts_at(self, moment: Moment) -> list[Attempt]:
+    def attempts_at(self, moment: SceneTimeline) -> list[Attempt]:
         return [attempt for attempt in self.attempts if moment.reached(attempt.start)]
 
     def job(
@@ -165,8 +167,8 @@ class Run(Tracked):
         attempt.jobs.append(job)
         return job
 
-    def artifact(self, name: str, **fields: Any) -> Artifact:
-        artifact = Artifact(next(self.ids), name, **{"at": self.attempts[-1].start, **fields})
+    def artifact(self, name: str, **fields: Any) -> SimulatedArtifact:
+        artifact = SimulatedArtifact(next(self.ids), name, **{"at": self.attempts[-1].start, **fields})
         self.artifacts.append(artifact)
         return artifact
 
@@ -211,6 +213,7 @@ class Run(Tracked):
         attempt.status, attempt.conclusion, attempt.end = None, "cancelled", at
 
     def review_deployment(self, at: float, environment: str, *, approved: bool = True) -> None:
+        """Approve or reject the jobs that wait for an environment, and reschedule their dependants."""
         moved: set[Job] = set()
         for job in self.jobs:
             if job.gate and job.gate.environment == environment and job.start > at:
@@ -229,6 +232,7 @@ class Run(Tracked):
 
 
 def _run_again(job: Job, longest: float) -> None:
+    """Reset a job's copy for a new attempt, in which it takes at most `longest` seconds."""
     job.carried_from = job.status = None
     job.got_runner, job.log_state = True, "kept"
     job.seconds = min(job.seconds, longest)

@@ -8,15 +8,31 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ciwatch.simulator.artifacts import HUGE, Artifact
+from ciwatch.simulator.artifacts import HUGE, SimulatedArtifact
 from ciwatch.simulator.jobs import Annotation, Gate, Job, Step
-from ciwatch.simulator.moment import NEVER, Moment
-from ciwatch.simulator.runs import Attempt, Run
+from ciwatch.simulator.moment import NEVER, SceneTimeline
+from ciwatch.simulator.runs import Attempt, SimulatedRun
 from ciwatch.simulator.tracking import Tracked
 
 __all__ = [
-    "DAY", "HOUR", "HUGE", "NEVER", "Annotation", "Artifact", "Attempt", "Check", "Commit", "Gate", "Job",
-    "Pull", "Run", "Scene", "Status", "Step", "Token", "stable_id",
+    "DAY",
+    "HOUR",
+    "HUGE",
+    "NEVER",
+    "Annotation",
+    "Attempt",
+    "Check",
+    "Commit",
+    "Gate",
+    "Job",
+    "Pull",
+    "Scene",
+    "SimulatedArtifact",
+    "SimulatedRun",
+    "Status",
+    "Step",
+    "Token",
+    "stable_id",
 ]  # fmt: skip
 
 HOUR = 3600
@@ -25,11 +41,14 @@ _PULL_EVENTS = ("pull_request", "pull_request_target")
 
 
 def stable_id(name: str) -> int:
+    """Return an id that depends only on the name. The Actions app has its real one."""
     return 15368 if name == "github-actions" else zlib.crc32(name.encode()) % 90_000_000 + 1_000_000
 
 
 @dataclass(frozen=True)
 class Token:
+    """An access token: its user, and what it may read and write."""
+
     login: str = "octocat"  # tokens of one user share a quota
     checks: bool = True  # false for a fine-grained token
     statuses: bool = True
@@ -41,6 +60,8 @@ class Token:
 
 @dataclass(eq=False)
 class Commit(Tracked):
+    """A commit, pushed to a branch at the time `at`."""
+
     sha: str
     message: str
     at: float
@@ -52,13 +73,14 @@ class Commit(Tracked):
 
 @dataclass(eq=False)
 class Pull(Tracked):
+    """A pull request, with every commit that is or will be pushed to it."""
+
     number: int
     title: str
     branch: str
     base: str
     author: str = "mona"
     fork: str | None = None  # the owner of the head repository
-    fork_deleted: bool = False
     state: str = "open"  # or "closed", or "merged"
     draft: bool = False
     mergeable: bool | None = True  # false is a conflict; None is still being computed
@@ -75,13 +97,15 @@ class Pull(Tracked):
 
     @property
     def sha(self) -> str:
-        """The last commit pushed, even when that push is still to come."""
+        """Return the last commit pushed, even when that push is still to come."""
         return self.commits[-1].sha
 
-    def head_at(self, moment: Moment) -> Commit:
+    def head_at(self, moment: SceneTimeline) -> Commit:
+        """Return the commit that the pull request names now, which may lag behind its branch."""
         return self.tip_at(moment, self.lag)
 
-    def tip_at(self, moment: Moment, lag: float = 0) -> Commit:
+    def tip_at(self, moment: SceneTimeline, lag: float = 0) -> Commit:
+        """Return the commit that the branch had `lag` seconds ago."""
         return next(
             (each for each in reversed(self.commits) if moment.reached(each.at + lag)), self.commits[0]
         )
@@ -105,12 +129,14 @@ class Check(Tracked):
     text: str | None = None
     annotations: Sequence[Annotation | str] = ()
     url: str | None = None
-    suite: Run | None = None
+    suite: SimulatedRun | None = None
     raw: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
 class Status(Tracked):
+    """A commit status, posted at the time `at`."""
+
     id: int
     sha: str
     context: str
@@ -121,7 +147,10 @@ class Status(Tracked):
 
 
 class Scene(Tracked):
-    """Anything here may be changed while it is served."""
+    """A repository and all that happens in it, with methods to add to it.
+
+    It may change while it is served.
+    """
 
     def __init__(
         self, repository: str = "acme/reactor", *, private: bool = False, branch: str = "main"
@@ -140,7 +169,7 @@ class Scene(Tracked):
         self.tags: dict[str, str] = {}
         self.files: dict[str, str | bytes] = {}
         self.pulls: list[Pull] = []
-        self.runs: list[Run] = []
+        self.runs: list[SimulatedRun] = []
         self.checks: list[Check] = []
         self.statuses: list[Status] = []
         self.required: list[tuple[str, str, int | None, bool]] = []  # branch, context, app, classic
@@ -156,6 +185,7 @@ class Scene(Tracked):
         return self.repository.split("/")[0]
 
     def neighbour(self, repository: str) -> "Scene":
+        """Add another repository on the same GitHub, and return its scene."""
         scene = Scene(repository)
         self.neighbours.append(scene)
         scene._ids = itertools.count(41_000_000_001 + 1_000_000 * len(self.neighbours))
@@ -165,14 +195,14 @@ class Scene(Tracked):
         self.former_names.append(self.repository)
         self.repository = repository
 
-    def url(self, item: Pull | Run | Job) -> str:
+    def url(self, item: Pull | SimulatedRun | Job) -> str:
         home = f"https://github.com/{self.repository}"
         if isinstance(item, Job):
             return f"{self.url(item.attempt.run)}/job/{item.id}"
         return f"{home}/pull/{item.number}" if isinstance(item, Pull) else f"{home}/actions/runs/{item.id}"
 
     def tip(self, branch: str | None = None) -> str:
-        """The last commit added to a branch, or to the default branch if that has none."""
+        """Return the last commit added to a branch, or to the default branch if that has none."""
         shas = {commit.branch: commit.sha for commit in self.branch_commits}
         return shas.get(branch or self.default_branch) or shas[self.default_branch]
 
@@ -197,6 +227,7 @@ class Scene(Tracked):
         at: float = -HOUR,
         **fields: Any,
     ) -> Pull:
+        """Add a pull request with one commit. The first one added is the scene's target."""
         pull = Pull(number, title, branch or f"feature-{number}", base or self.default_branch, **fields)
         pull.author = fields.get("author") or pull.fork or pull.author
         if not any(commit.branch == pull.base for commit in self.branch_commits):
@@ -221,7 +252,7 @@ class Scene(Tracked):
         conclusion: str | None = None,
         end: float | None = None,
         **fields: Any,
-    ) -> Run:
+    ) -> SimulatedRun:
         """Add a run, by default on the last pull request's last commit.
 
         Without `at` it is created at -120, or with its commit if that is later, or before its first job.
@@ -244,13 +275,15 @@ class Scene(Tracked):
             "fork": pull.fork if pull else None,
             "start_is_given": at is not None,
         }
-        run = Run(self._ids, name=name, path=path, sha=sha, event=event, **{**defaults, **fields})
+        run = SimulatedRun(self._ids, name=name, path=path, sha=sha, event=event, **{**defaults, **fields})
         start = max(-120, commit.at) if at is None else at
         run.attempts.append(Attempt(run, 1, start, status=status, conclusion=conclusion, end=end))
         self.runs.append(run)
         return run
 
-    def history(self, name: str, seconds: Mapping[str, float], *, count: int = 3, **fields: Any) -> list[Run]:
+    def history(
+        self, name: str, seconds: Mapping[str, float], *, count: int = 3, **fields: Any
+    ) -> list[SimulatedRun]:
         """Add successful runs of past days, whose jobs took about these times. The median is exact."""
         runs = []
         for age in range(count, 0, -1):
@@ -265,6 +298,7 @@ class Scene(Tracked):
     def check(
         self, sha: str, name: str, *, start: float | None = None, end: float | None = None, **fields: Any
     ) -> Check:
+        """Add a check run that is no job. By default its app is the first word of its name."""
         if start is None:
             start = min(self._soon_after(sha), NEVER if end is None else end)
         fields.setdefault("app", re.split(r"[/ ]", name.lower())[0])
@@ -276,9 +310,8 @@ class Scene(Tracked):
         self, sha: str, context: str, state: str = "success", *, at: float | None = None, **fields: Any
     ) -> Status:
         """Post a commit status. A later one with the same context replaces it."""
-        status = Status(
-            next(self._ids), sha, context, state, self._soon_after(sha) if at is None else at, **fields
-        )
+        at = self._soon_after(sha) if at is None else at
+        status = Status(next(self._ids), sha, context, state, at, **fields)
         self.statuses.append(status)
         return status
 
@@ -296,9 +329,11 @@ class Scene(Tracked):
         self.rule("workflows", branch=branch, workflows=[workflow])
 
     def rule(self, kind: str, *, branch: str | None = None, **parameters: Any) -> None:
+        """Add a ruleset's rule of any type to a branch."""
         self.other_rules.append((branch or self.default_branch, {"type": kind, "parameters": parameters}))
 
     def file(self, path: str, content: str | bytes, *, sha: str | None = None) -> None:
+        """Add a file to every commit, or with `sha` to that one and its descendants."""
         (self.commits[sha].files if sha else self.files)[path] = content
 
     def workflow(self, name: str, source: str) -> None:

@@ -14,8 +14,8 @@ from ciwatch.simulator.api import graphql, repository, storage
 from ciwatch.simulator.api.call import Call
 from ciwatch.simulator.api.routes import dispatch
 from ciwatch.simulator.messages import RefusalError, Request, Response, error_response, json_response
-from ciwatch.simulator.moment import Moment
-from ciwatch.simulator.quota import Quota
+from ciwatch.simulator.moment import SceneTimeline
+from ciwatch.simulator.quota import SimulatedQuota
 from ciwatch.simulator.scene import Scene, Token, stable_id
 
 _REPOSITORY = re.compile(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(.*)")
@@ -23,8 +23,9 @@ _VERSIONS = ("2022-11-28", "2026-03-10")
 
 
 class Simulator:
-    """`limit=None` turns rate limits and their headers off. `skew` is how far GitHub's clock is ahead.
+    """A GitHub that serves a scene, with rate limits and ETags.
 
+    `limit=None` turns rate limits and their headers off. `skew` is how far GitHub's clock is ahead, and
     `start` is the scene's time at first.
     """
 
@@ -48,23 +49,23 @@ class Simulator:
         )
         # The wall clock, since GitHub carries on while a laptop sleeps.
         self._started = self.clock.now() - start
-        self._moment = Moment(int(self._started + skew))
-        self._moments: dict[int, Moment] = {}
-        self._quotas: dict[str | None, Quota] = {}
+        self._moment = SceneTimeline(int(self._started + skew))
+        self._neighbour_timelines: dict[int, SceneTimeline] = {}
+        self._quotas: dict[str | None, SimulatedQuota] = {}
         self._lock = threading.RLock()
 
     @property
     def now(self) -> float:
-        """The scene's time."""
+        """Return the scene's time."""
         return self.clock.now() - self._started
 
     @property
     def epoch(self) -> int:
-        """The scene's time 0 on GitHub's clock."""
+        """Return the scene's time 0 on GitHub's clock."""
         return self._moment.epoch
 
-    def quota(self, token: str | None = "demo") -> Quota:
-        """That token's user's. Raise `used` to play their other tools."""
+    def quota(self, token: str | None = "demo") -> SimulatedQuota:
+        """Return the quota of the token's user. Raise its `used` to stand in for their other tools."""
         return self._quota(None if token is None else self.scene.tokens[token])
 
     def handle(self, request: Request) -> Response:
@@ -77,50 +78,38 @@ class Simulator:
     def _call(self, request: Request, scene: Scene | None = None) -> Call:
         scene = scene or self._scene_of(request)
         moment = self._moment
-        if request.as_of is not None or scene is not self.scene:
-            moment = (
-                Moment(self.epoch)
-                if request.as_of is not None
-                else self._moments.setdefault(scene.id, Moment(self.epoch))
-            )
-            moment.move_to(self._moment.now if request.as_of is None else request.as_of)
+        if request.as_of is not None:
+            moment = SceneTimeline(self.epoch)
+            moment.move_to(request.as_of)
+        elif scene is not self.scene:
+            moment = self._neighbour_timelines.setdefault(scene.id, SceneTimeline(self.epoch))
+            moment.move_to(self._moment.now)
         prefix = "/api/v3" if request.path.startswith("/api/v3/") else ""
         token = scene.tokens.get(request.headers.get("authorization", "").partition(" ")[2])
 
-        def everywhere() -> list[Call]:
+        def for_each_repository() -> list[Call]:
             return [self._call(request, each) for each in (self.scene, *self.scene.neighbours)]
 
-        return Call(
-            scene,
-            moment,
-            request,
-            token,
-            request.origin + prefix,
-            request.path.removeprefix(prefix),
-            everywhere,
-        )
+        route = request.path.removeprefix(prefix)
+        return Call(scene, moment, request, token, request.origin + prefix, route, for_each_repository)
 
     def _scene_of(self, request: Request) -> Scene:
         named = _REPOSITORY.search(request.path)
         names = (named and (named[1] or "").lower(), request.query.get("scene"))
-        return next(
-            (
-                each
-                for each in self.scene.neighbours
-                if each.repository.lower() in names or str(each.id) in names
-            ),
-            self.scene,
-        )
+        for neighbour in self.scene.neighbours:
+            if neighbour.repository.lower() in names or str(neighbour.id) in names:
+                return neighbour
+        return self.scene
 
-    def _quota(self, token: Token | None) -> Quota:
+    def _quota(self, token: Token | None) -> SimulatedQuota:
         limit = (self.limit or 0) if token else self.anonymous_limit
-        quota = self._quotas.setdefault(token.login if token else None, Quota(limit))
+        quota = self._quotas.setdefault(token.login if token else None, SimulatedQuota(limit))
         quota.limit = limit
         quota.renew(self.now)
         return quota
 
     def _respond(self, request: Request) -> tuple[Response, bool]:
-        """The answer, and whether it is charged."""
+        """Return the response, and whether it is charged to the quota."""
         call = self._call(request)
         blob = storage.BLOB_PATH.fullmatch(request.path)
         quota = None if blob or self.limit is None else self._quota(call.token)
@@ -141,13 +130,13 @@ class Simulator:
             quota.used += 1
         return self._with_quota(response, quota), charged
 
-    def _with_quota(self, response: Response, quota: Quota | None) -> Response:
+    def _with_quota(self, response: Response, quota: SimulatedQuota | None) -> Response:
         return replace(response, headers=response.headers | quota.headers(self.epoch)) if quota else response
 
-    def _rate_limit(self, quota: Quota | None) -> Response:
+    def _rate_limit(self, quota: SimulatedQuota | None) -> Response:
         if quota is None:
             return error_response(404, "Rate limiting is not enabled.")
-        core, search = quota.figures(self.epoch), Quota(30, reset=self.now + 60).figures(self.epoch)
+        core, search = quota.figures(self.epoch), SimulatedQuota(30, reset=self.now + 60).figures(self.epoch)
         return json_response({"resources": {"core": core, "search": search}, "rate": core})
 
     def _conditional_answer(self, request: Request) -> Response:
@@ -165,7 +154,7 @@ class Simulator:
         return response
 
     def _altered(self, request: Request, response: Response) -> Response:
-        """A subclass may change an answer here, before it is compared with the client's ETag."""
+        """Return the response as it is. A subclass may change it, before ETags are compared."""
         return response
 
     def _answer(self, request: Request) -> Response:
@@ -195,14 +184,9 @@ def _route(call: Call) -> Response:
     if not match or (scene.private and not (token and token.private)):
         raise RefusalError
     name, call.route = (match[1] or "").lower(), match[3]
-    owner, _, short_name = name.partition("/")
-    forks = {pull.fork.lower() for pull in scene.pulls if pull.fork and not pull.fork_deleted}
-    if (
-        owner in forks
-        and scene.repository.lower().endswith(f"/{short_name}")
-        and call.accept.endswith(".sha")
-    ):
-        return repository.fork_branch(call, owner, unquote(call.route.removeprefix("/commits/")))
+    if _is_fork(scene, name) and call.accept.endswith(".sha"):
+        ref = unquote(call.route.removeprefix("/commits/"))
+        return repository.fork_branch(call, name.partition("/")[0], ref)
     if name != scene.repository.lower() and match[2] != str(scene.id):
         if name not in (former.lower() for former in scene.former_names):
             raise RefusalError
@@ -219,7 +203,14 @@ def _route(call: Call) -> Response:
     return dispatch(call)
 
 
+def _is_fork(scene: Scene, full_name: str) -> bool:
+    owner, _, name = full_name.partition("/")
+    fork_owners = {pull.fork.lower() for pull in scene.pulls if pull.fork}
+    return owner in fork_owners and scene.repository.lower().endswith(f"/{name}")
+
+
 def tagged(request: Request, response: Response) -> Response:
+    """Return the response with an ETag and caching headers, if it can be cached."""
     if request.method != "GET" or response.status != 200 or not isinstance(response.body, bytes):
         return response
     # A checksum of the body is cheaper than its hash, and pages are large.

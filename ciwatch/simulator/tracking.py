@@ -5,7 +5,7 @@ from typing import Any
 
 
 class Edits:
-    """One count for all scenes: an edit to another scene costs only a cache miss."""
+    """The number of edits to all scenes. An edit to another scene costs only a cache miss."""
 
     count = 0
 
@@ -38,7 +38,7 @@ class _Dict(dict[Any, Any]):
 
 
 class Tracked:
-    """Counts assignments, and edits to the lists and dicts that its attributes hold directly."""
+    """A base class that counts assignments, and edits to the lists and dicts in its attributes."""
 
     def __setattr__(self, name: str, value: Any) -> None:
         kind = type(value)

@@ -12,7 +12,10 @@ _WITHOUT_TIMEOUT = 24 * 3600
 
 
 class SimulatedTransport(httpx.AsyncBaseTransport):
-    """`bytes_per_second` slows bodies down, so that a download has progress to show."""
+    """An httpx transport that hands each request to a simulator.
+
+    `bytes_per_second` slows bodies down, so that a download has progress to show.
+    """
 
     def __init__(
         self, simulator: Simulator, latency: float = 0.0, bytes_per_second: float | None = None
@@ -23,8 +26,10 @@ class SimulatedTransport(httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         clock = self.simulator.clock
-        asked = Request.to(str(request.url), request.method, request.headers.items(), await request.aread())
-        response = self.simulator.handle(asked)
+        simulated = Request.to(
+            str(request.url), request.method, request.headers.items(), await request.aread()
+        )
+        response = self.simulator.handle(simulated)
         if self.latency:
             await clock.sleep(self.latency)
         if response.delivery == "offline":

@@ -1,4 +1,4 @@
-"""Asks a simulator directly, with no client in between."""
+"""Sends requests straight to a simulator, with no client in between."""
 
 import json
 
@@ -10,6 +10,8 @@ API = "https://api.github.com"
 
 
 class GitHub:
+    """A simulator on a fake clock, with short ways to send it requests."""
+
     def __init__(self, scene, **options):
         self.scene = scene
         self.clock = FakeClock()
@@ -20,7 +22,7 @@ class GitHub:
         return self
 
     def get(self, path, token="demo", method="GET", body=b"", **headers):
-        """A path is below the repository, unless it is a whole URL."""
+        """Send a request. The path is below the repository, unless it is a whole URL."""
         url = path if "://" in path else f"{API}/repos/{self.scene.repository}{path}"
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
         headers = {"user-agent": "test", **headers, **({"authorization": f"Bearer {token}"} if token else {})}

@@ -110,4 +110,4 @@ def test_every_json_endpoint_is_validated():
     _, named = review()
     paths = [path.format(**named).partition("?")[0] for _, path in READS]
     reached = {next((key for key in ROUTES["GET"] if re.fullmatch(key, path)), None) for path in paths}
-    assert all(re.search("logs|zip|protection", key) for key in set(ROUTES["GET"]) - reached)
+    assert all(re.search("logs|zip", key) for key in set(ROUTES["GET"]) - reached)

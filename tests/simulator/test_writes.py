@@ -49,7 +49,7 @@ def test_reruns_need_write_access_and_a_recent_run():
     assert "over a month ago" in github.at(31 * DAY).post(path).json()["message"]
 
 
-def test_cancelling_takes_a_moment_and_may_need_force():
+def test_cancelling_is_delayed_and_may_need_force():
     github, run = flaky_run()
     run.ignores_cancel = True
     assert github.post(f"/actions/runs/{run.id}/cancel").status == 202

@@ -1,33 +1,21 @@
 """Endpoints that read runs, jobs, workflows, artifacts and pending deployments."""
 
-import operator
 import re
 
 from ciwatch.simulator.api import actions_bodies as bodies
 from ciwatch.simulator.api.call import Call, found
 from ciwatch.simulator.api.repository_bodies import user
-from ciwatch.simulator.messages import Response, json_response
-from ciwatch.simulator.scene import Artifact, Gate, Job, Run, stable_id
+from ciwatch.simulator.messages import RefusalError, Response, json_response
+from ciwatch.simulator.scene import Gate, Job, SimulatedArtifact, SimulatedRun, stable_id
 
-_FILTERS = ("head_sha", "branch", "event", "status", "actor", "created", "check_suite_id")
-_COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt, "": operator.eq}
-
-
-def _created_within(stamp: str, wanted: str) -> bool:
-    if ".." in wanted:
-        first, last = wanted.split("..", 1)
-        return (first == "*" or stamp >= first) and (last == "*" or stamp[: len(last)] <= last)
-    date = wanted.lstrip("<>=")
-    return bool(_COMPARISONS.get(wanted.removesuffix(date), operator.eq)(stamp[: len(date)], date))
+_FILTERS = ("head_sha", "branch", "event", "status")
 
 
-def _matches(call: Call, run: Run, name: str, wanted: str) -> bool:
-    if name == "created":
-        return _created_within(call.moment.stamp(run.created), wanted)
+def _matches(call: Call, run: SimulatedRun, name: str, wanted: str) -> bool:
     if name == "status":
         attempt = run.attempts_at(call.moment)[-1]
         return wanted in (attempt.status_at(call.moment), attempt.conclusion_at(call.moment))
-    return wanted == str(getattr(run, {"head_sha": "sha", "check_suite_id": "suite_id"}.get(name, name)))
+    return wanted == {"head_sha": run.sha, "branch": run.branch, "event": run.event}[name]
 
 
 def runs(call: Call, workflow: str | None = None) -> Response:
@@ -56,54 +44,51 @@ def jobs(call: Call, run_id: str, number: str | None) -> Response:
     attempts = [call.attempt(run_id, number)]
     if number is None and call.query.get("filter") == "all":
         attempts = call.run(run_id).attempts_at(call.moment)
-    return call.page(
-        [job for attempt in attempts for job in attempt.jobs_at(call.moment)], bodies.job, "jobs"
-    )
+    listed = [job for attempt in attempts for job in attempt.jobs_at(call.moment)]
+    return call.page(listed, bodies.job, "jobs")
 
 
 def job(call: Call, job_id: str) -> Response:
     return json_response(bodies.job(call, call.job(job_id)))
 
 
-def _workflow(call: Call, key: str) -> Run:
+def _workflow(call: Call, key: str) -> SimulatedRun:
+    """Return a run of the workflow with this id or file name. A scene has no workflows apart from runs."""
     named = (run for run in call.scene.runs if key in (str(run.workflow_id), re.sub(".*/", "", run.path)))
     return found(next(named, None))
 
 
 def workflows(call: Call) -> Response:
-    return call.page(
-        list({run.workflow_id: run for run in call.scene.runs}.values()), bodies.workflow, "workflows"
-    )
+    by_workflow = {run.workflow_id: run for run in call.scene.runs}
+    return call.page(list(by_workflow.values()), bodies.workflow, "workflows")
 
 
 def workflow(call: Call, key: str) -> Response:
     return json_response(bodies.workflow(call, _workflow(call, key)))
 
 
-def _uploaded(call: Call, runs: list[Run]) -> list[tuple[Run, Artifact]]:
+def _uploaded(call: Call, runs: list[SimulatedRun]) -> list[tuple[SimulatedRun, SimulatedArtifact]]:
     return [(run, artifact) for run in runs for artifact in run.artifacts if call.moment.reached(artifact.at)]
 
 
-def find_artifact(call: Call, artifact_id: str) -> tuple[Run, Artifact]:
-    return found(
-        next((pair for pair in _uploaded(call, call.runs()) if pair[1].id == int(artifact_id)), None)
-    )
+def find_artifact(call: Call, artifact_id: str) -> tuple[SimulatedRun, SimulatedArtifact]:
+    for run, artifact in _uploaded(call, call.runs()):
+        if artifact.id == int(artifact_id):
+            return run, artifact
+    raise RefusalError
 
 
 def artifacts(call: Call, run_id: str) -> Response:
-    uploaded = _uploaded(call, [call.run(run_id)])
-    listed = [pair for pair in uploaded if call.query.get("name", pair[1].name) == pair[1].name]
-    return call.page(
-        listed if call.query.get("direction") == "asc" else listed[::-1], bodies.artifact, "artifacts"
-    )
+    newest_first = _uploaded(call, [call.run(run_id)])[::-1]
+    return call.page(newest_first, bodies.artifact, "artifacts")
 
 
 def artifact(call: Call, artifact_id: str) -> Response:
     return json_response(bodies.artifact(call, find_artifact(call, artifact_id)))
 
 
-def closed_gates(call: Call, run_id: str) -> dict[int, tuple[Gate, Job]]:
-    """By environment id."""
+def waiting_gates(call: Call, run_id: str) -> dict[int, tuple[Gate, Job]]:
+    """Return each gate that holds a job of the run, with that job, by environment id."""
     return {
         stable_id(job.gate.environment): (job.gate, job)
         for job in call.attempt(run_id).jobs_at(call.moment)
@@ -127,6 +112,6 @@ def pending_deployments(call: Call, run_id: str) -> Response:
                 "current_user_can_approve": call.token is not None and call.token.login in gate.reviewers,
                 "reviewers": [{"type": "User", "reviewer": user(call, login)} for login in gate.reviewers],
             }
-            for environment_id, (gate, job) in closed_gates(call, run_id).items()
+            for environment_id, (gate, job) in waiting_gates(call, run_id).items()
         ]
     )

@@ -5,7 +5,7 @@ from urllib.parse import quote
 from ciwatch.simulator.api.call import Call, Json
 from ciwatch.simulator.api.repository_bodies import minimal_pulls, minimal_repository, simple_commit, user
 from ciwatch.simulator.jobs import TimedStep
-from ciwatch.simulator.scene import DAY, NEVER, Artifact, Attempt, Job, Run
+from ciwatch.simulator.scene import DAY, NEVER, Attempt, Job, SimulatedArtifact, SimulatedRun
 
 _PROGRESS = (
     "id", "name", "node_id", "head_sha", "html_url", "status", "conclusion", "started_at", "completed_at",
@@ -20,7 +20,6 @@ def attempt(call: Call, attempt: Attempt) -> Json:
     status = attempt.status_at(moment)
     # `updated_at` stands still while jobs come and go.
     updated = attempt.ends if status == "completed" and moment.reached(attempt.ends) else attempt.start
-    fork_deleted = any(pull.fork_deleted and pull.fork == run.fork for pull in call.scene.pulls)
     return {
         "id": run.id,
         "name": run.run_name or run.name,
@@ -52,16 +51,16 @@ def attempt(call: Call, attempt: Attempt) -> Json:
         "workflow_url": f"{call.repo_api}/actions/workflows/{run.workflow_id}",
         "head_commit": simple_commit(call, call.scene.commits[run.sha]),
         "repository": minimal_repository(call),
-        "head_repository": None if fork_deleted else minimal_repository(call, run.fork),
+        "head_repository": minimal_repository(call, run.fork),
         **run.raw,
     }
 
 
-def run(call: Call, run: Run) -> Json:
+def run(call: Call, run: SimulatedRun) -> Json:
     return attempt(call, run.attempts_at(call.moment)[-1])
 
 
-def run_without_pulls(call: Call, listed: Run) -> Json:
+def run_without_pulls(call: Call, listed: SimulatedRun) -> Json:
     return run(call, listed) | {"pull_requests": []}
 
 
@@ -79,7 +78,7 @@ def _step(call: Call, timed: TimedStep, over: bool) -> Json:
 
 
 def job_progress(call: Call, job: Job) -> Json:
-    """The fields that a job shares with its check run."""
+    """Return the fields that a job shares with its check run."""
     if job.recorded:
         return {name: job.raw.get(name, job.recorded[name]) for name in _PROGRESS}
     moment, run = call.moment, job.attempt.run
@@ -108,6 +107,7 @@ def job(call: Call, job: Job) -> Json:
     run, status = job.attempt.run, job.status_at(call.moment)
     on_runner = job.ran and job.start < NEVER and status in ("in_progress", "completed")
     runner = job.id % 1000
+    steps = job.timed_steps() if on_runner else []
     return {
         **job_progress(call, job),
         "run_id": run.id,
@@ -117,9 +117,7 @@ def job(call: Call, job: Job) -> Json:
         "run_attempt": job.attempt.number,
         "url": f"{call.repo_api}/actions/jobs/{job.id}",
         "created_at": call.moment.stamp(job.created),
-        "steps": [_step(call, step, status == "completed") for step in job.timed_steps()]
-        if on_runner
-        else [],
+        "steps": [_step(call, step, status == "completed") for step in steps],
         "check_run_url": f"{call.repo_api}/check-runs/{job.id}",
         "labels": [] if job.posted or job.conclusion == "skipped" else list(job.labels),
         "runner_id": runner if on_runner else None,
@@ -130,7 +128,7 @@ def job(call: Call, job: Job) -> Json:
     }
 
 
-def workflow(call: Call, run: Run) -> Json:
+def workflow(call: Call, run: SimulatedRun) -> Json:
     return {
         "id": run.workflow_id,
         "node_id": f"W_{run.workflow_id}",
@@ -144,7 +142,7 @@ def workflow(call: Call, run: Run) -> Json:
     }
 
 
-def artifact(call: Call, produced: tuple[Run, Artifact]) -> Json:
+def artifact(call: Call, produced: tuple[SimulatedRun, SimulatedArtifact]) -> Json:
     run, artifact = produced
     url = f"{call.repo_api}/actions/artifacts/{artifact.id}"
     return {

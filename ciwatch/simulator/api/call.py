@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from ciwatch.simulator.messages import JSON_TYPE, RefusalError, Request, Response, encode
-from ciwatch.simulator.moment import Moment
-from ciwatch.simulator.scene import Attempt, Commit, Job, Run, Scene, Token
+from ciwatch.simulator.moment import SceneTimeline
+from ciwatch.simulator.scene import Attempt, Commit, Job, Scene, SimulatedRun, Token
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -16,14 +17,16 @@ Json = dict[str, Any]
 
 @dataclass
 class Call:
+    """One request, with the scene, the time and the token that its answer depends on."""
+
     scene: Scene
-    moment: Moment
+    moment: SceneTimeline
     request: Request
     token: Token | None
     api: str  # the REST base that was asked
     route: str  # the path below the repository
-    # The same request as each repository of this GitHub sees it.
-    everywhere: Callable[[], list["Call"]] = list
+    # Gives this request once for each repository of the simulated GitHub.
+    for_each_repository: Callable[[], list["Call"]] = list
 
     @property
     def query(self) -> dict[str, str]:
@@ -35,6 +38,7 @@ class Call:
 
     @property
     def web(self) -> str:
+        """Return the web site's origin that goes with the API that was asked."""
         if self.api.endswith("/api/v3"):
             return self.request.origin
         # A bare address, such as a loopback port, stands in for github.com.
@@ -49,13 +53,14 @@ class Call:
         return f"{self.web}/{self.scene.repository}"
 
     def number(self, name: str, default: int) -> int:
+        """Return a query parameter that is a positive integer, or else the default."""
         value = self.query.get(name, "")
         return int(value) if value.isdecimal() and int(value) > 0 else default
 
-    def window(self, items: Sequence[T], default: int = 30) -> tuple[Sequence[T], dict[str, str]]:
-        """The items of the page asked for, and its Link header."""
+    def paginate(self, items: Sequence[T], default: int = 30) -> tuple[Sequence[T], dict[str, str]]:
+        """Return the items of the requested page, and its Link header."""
         size, page = min(self.number("per_page", default), 100), self.number("page", 1)
-        last = max(-(-len(items) // size), 1)
+        last = max(ceil(len(items) / size), 1)
         targets = [("prev", page - 1)] if page > 1 else []
         targets += [("next", page + 1), ("last", last)] if page < last else []
         targets += [("first", 1)] if page > 1 else []
@@ -68,8 +73,8 @@ class Call:
     def page(
         self, items: Sequence[T], render: Callable[["Call", T], Json], key: str = "", **outer: Any
     ) -> Response:
-        """A bare array, or with a key an object that also holds `total_count`."""
-        shown, headers = self.window(items)
+        """Respond with one page: a bare array, or with a `key` an object that also holds `total_count`."""
+        shown, headers = self.paginate(items)
         body = b"[" + b",".join(self._rendered(render, item) for item in shown) + b"]"
         if key:
             body = b'%s,"%s":%s}' % (encode({"total_count": len(items), **outer})[:-1], key.encode(), body)
@@ -79,21 +84,22 @@ class Call:
         # One changed job must not cost a whole page.
         return self.moment.cached((render, item, self.api), lambda: encode(render(self, item)))
 
-    def need(self, allowed: bool, permission: str) -> None:
+    def require(self, allowed: bool, permission: str) -> None:
+        """Refuse the request with 403 unless it is allowed, naming the permission that it takes."""
         if not allowed:
             headers = {"x-accepted-github-permissions": permission}
             raise RefusalError(403, "Resource not accessible by personal access token", headers)
 
-    def runs(self) -> list[Run]:
-        """Newest first."""
+    def runs(self) -> list[SimulatedRun]:
+        """Return the runs that exist now, newest first."""
 
-        def existing() -> list[Run]:
+        def existing() -> list[SimulatedRun]:
             runs = (run for run in self.scene.runs if run.exists_at(self.moment))
             return sorted(runs, key=lambda run: (run.created, run.id), reverse=True)
 
         return self.moment.cached("runs", existing)
 
-    def run(self, run_id: str) -> Run:
+    def run(self, run_id: str) -> SimulatedRun:
         return found(next((run for run in self.runs() if run.id == int(run_id)), None))
 
     def attempt(self, run_id: str, number: str | None = None) -> Attempt:
@@ -112,29 +118,29 @@ class Call:
         return job
 
     def branch(self, name: str, owner: str | None = None) -> Commit | None:
+        """Return the commit at the tip of a branch, which is in a fork if another `owner` is given."""
         fork = None if owner is None or owner.lower() == self.scene.owner.lower() else owner.lower()
         for pull in reversed(self.scene.pulls):
-            if pull.branch == name and (pull.fork and pull.fork.lower()) == fork and not pull.fork_deleted:
+            if pull.branch == name and (pull.fork and pull.fork.lower()) == fork:
                 return pull.tip_at(self.moment)
         commits = () if fork else reversed(self.scene.branch_commits)
         return next((each for each in commits if each.branch == name and self.moment.reached(each.at)), None)
 
     def resolve(self, ref: str) -> Commit | None:
+        """Return the commit that a pull request's ref, a branch, OWNER:BRANCH, a tag or a SHA names."""
         scene = self.scene
         if match := re.fullmatch(r"(?:refs/)?pull/(\d+)/head", ref):
-            return next(
-                (pull.head_at(self.moment) for pull in scene.pulls if pull.number == int(match[1])), None
-            )
-        if commit := self.branch(
-            scene.default_branch if ref == "HEAD" else re.sub("^(refs/)?heads/", "", ref)
-        ):
+            heads = (pull.head_at(self.moment) for pull in scene.pulls if pull.number == int(match[1]))
+            return next(heads, None)
+        branch = scene.default_branch if ref == "HEAD" else re.sub("^(refs/)?heads/", "", ref)
+        if commit := self.branch(branch):
             return commit
         if ":" in ref:
             return self.branch(ref.split(":")[-1], ref.split(":")[0])
         prefix = scene.tags.get(re.sub("^(refs/)?tags/", "", ref), ref).lower()
-        matches = [
-            commit for sha, commit in scene.commits.items() if len(prefix) >= 4 and sha.startswith(prefix)
-        ]
+        if len(prefix) < 4:
+            return None
+        matches = [commit for sha, commit in scene.commits.items() if sha.startswith(prefix)]
         return matches[0] if len(matches) == 1 and self.moment.reached(matches[0].at) else None
 
     def commit(self, ref: str) -> Commit:
@@ -143,6 +149,7 @@ class Call:
         raise RefusalError(422, f"No commit found for SHA: {ref}")
 
     def ancestry(self, commit: Commit) -> list[Commit]:
+        """Return the commit and its ancestors, newest first."""
         line = [commit]
         while line[-1].parent in self.scene.commits:
             line.append(self.scene.commits[line[-1].parent or ""])
@@ -150,6 +157,7 @@ class Call:
 
 
 def found(item: T | None) -> T:
+    """Return the item, or refuse the request with 404 if there is none."""
     if item is None:
         raise RefusalError
     return item

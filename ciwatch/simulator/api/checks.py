@@ -14,8 +14,8 @@ _EVENTS = "check_run check_suite create delete deployment issues merge_group pul
 _SUITES_COVERED = 1000
 
 
-def _need_checks(call: Call) -> None:
-    call.need(call.token is None or call.token.checks, "checks=read")
+def _require_checks(call: Call) -> None:
+    call.require(call.token is None or call.token.checks, "checks=read")
 
 
 def _app_of(item: Job | Check) -> str:
@@ -45,6 +45,7 @@ def _app(call: Call, slug: str) -> Json:
 
 
 def progress(call: Call, item: Job | Check) -> Json:
+    """Return the fields that identify a check run and give its state and times."""
     if isinstance(item, Job):
         return job_progress(call, item)
     moment = call.moment
@@ -75,11 +76,14 @@ def _check_run(call: Call, item: Job | Check) -> Json:
     output: Json = dict.fromkeys(("title", "summary", "text"))
     if isinstance(item, Job):
         run = item.attempt.run
-        own = {"details_url": body["html_url"], "pull_requests": minimal_pulls(call, run.branch, run.fork)}
+        specific = {
+            "details_url": body["html_url"],
+            "pull_requests": minimal_pulls(call, run.branch, run.fork),
+        }
     else:
         if body["status"] == "completed":
             output = {"title": item.title, "summary": item.summary, "text": item.text}
-        own = {
+        specific = {
             "details_url": item.url or f"https://{quote(item.app)}.example.com",
             "pull_requests": [],
             **item.raw,
@@ -92,7 +96,7 @@ def _check_run(call: Call, item: Job | Check) -> Json:
         "output": output,
         "check_suite": {"id": _suite_of(item)},
         "app": call.moment.cached(("app", _app_of(item), call.api), lambda: _app(call, _app_of(item))),
-        **own,
+        **specific,
     }
 
 
@@ -103,7 +107,10 @@ def _is_listed(call: Call, check: Check) -> bool:
 
 
 def on_commit(call: Call, sha: str, everything: bool = False) -> list[Job | Check]:
-    """Newest first. "Latest" drops repeats within a suite only, so an older run's jobs stay."""
+    """Return a commit's check runs, newest first.
+
+    Without `everything`, repeats are dropped within a suite only, so an older run's jobs stay.
+    """
 
     def collect() -> list[Job | Check]:
         checks = [check for check in call.scene.checks if check.sha == sha and _is_listed(call, check)]
@@ -121,20 +128,16 @@ def on_commit(call: Call, sha: str, everything: bool = False) -> list[Job | Chec
 def _filtered_page(call: Call, items: list[Job | Check]) -> Response:
     if name := call.query.get("check_name"):
         items = [item for item in items if item.name == name]
-    if status := call.query.get("status"):
-        items = [item for item in items if progress(call, item)["status"] == status]
-    if app := call.query.get("app_id"):
-        items = [item for item in items if str(stable_id(_app_of(item))) == app]
     return call.page(items, _check_run, "check_runs")
 
 
 def check_runs(call: Call, ref: str) -> Response:
-    _need_checks(call)
+    _require_checks(call)
     return _filtered_page(call, on_commit(call, call.commit(ref).sha, call.query.get("filter") == "all"))
 
 
 def suite_check_runs(call: Call, suite_id: str) -> Response:
-    _need_checks(call)
+    _require_checks(call)
     shas = {run.suite_id: run.sha for run in call.runs()}
     shas |= {_suite_of(check): check.sha for check in call.scene.checks}
     items = on_commit(call, found(shas.get(int(suite_id))), call.query.get("filter") == "all")
@@ -142,7 +145,7 @@ def suite_check_runs(call: Call, suite_id: str) -> Response:
 
 
 def _find(call: Call, check_id: str) -> Job | Check:
-    _need_checks(call)
+    _require_checks(call)
     checks = (check for check in call.scene.checks if check.id == int(check_id) and _is_listed(call, check))
     return next(checks, None) or call.job(check_id)
 
@@ -163,7 +166,7 @@ def _annotation(call: Call, placed: tuple[str, Annotation]) -> Json:
         "annotation_level": annotation.level,
         "title": annotation.title,
         "message": annotation.message,
-        "raw_details": annotation.details,
+        "raw_details": "",
     }
 
 
@@ -174,6 +177,7 @@ def annotations(call: Call, check_id: str) -> Response:
 
 
 def latest_statuses(call: Call, sha: str) -> list[Status]:
+    """Return the commit's latest status for each context."""
     posted = (
         status for status in call.scene.statuses if status.sha == sha and call.moment.reached(status.at)
     )
@@ -195,7 +199,7 @@ def _status(call: Call, status: Status) -> Json:
 
 
 def combined_status(call: Call, ref: str) -> Response:
-    call.need(call.token is None or call.token.statuses, "statuses=read")
+    call.require(call.token is None or call.token.statuses, "statuses=read")
     sha = found(call.resolve(ref)).sha
     statuses = latest_statuses(call, sha)
     states = {status.state for status in statuses}

@@ -3,54 +3,46 @@
 import json
 
 from ciwatch.simulator.api import checks, graphql_pulls
-from ciwatch.simulator.api.call import Call
+from ciwatch.simulator.api.call import Call, Json
 from ciwatch.simulator.jobs import Job
 from ciwatch.simulator.messages import Response, error_response, json_response
 
 
 def answer(call: Call) -> Response:
+    """Answer a query, which is recognised by the fields that it mentions."""
     if call.token is None:
         return error_response(401, "This endpoint requires you to be authenticated.")
-    asked = json.loads(call.request.body)
+    body = json.loads(call.request.body)
+    query = body["query"]
     for name in call.scene.graphql_lacks:
-        if name in asked["query"]:
-            return json_response(
-                {"errors": [{"message": f"Field '{name}' doesn't exist on type 'PullRequest'"}]}
-            )
-    if "fragment Pull " in asked["query"] or "statusCheckRollup" in asked["query"]:
-        return json_response(graphql_pulls.answer(call, asked["query"], asked["variables"]))
-    if "checkRuns" not in asked["query"]:
+        if name in query:
+            message = f"Field '{name}' doesn't exist on type 'PullRequest'"
+            return json_response({"errors": [{"message": message}]})
+    if "fragment Pull " in query or "statusCheckRollup" in query:
+        return json_response(graphql_pulls.answer(call, query, body["variables"]))
+    if "checkRuns" not in query:
         return json_response({"errors": [{"message": "The simulator does not answer this query."}]})
+    suites = body["variables"]["suites"]
     if not call.token.checks:
         refusal = {"type": "FORBIDDEN", "message": "Resource not accessible by personal access token"}
-        return json_response(
-            {"data": {"nodes": [None] * len(asked["variables"]["suites"])}, "errors": [refusal]}
-        )
-    wanted = set(asked["variables"]["suites"])
-    call = next(
-        (
-            each
-            for each in call.everywhere()
-            if any(f"CS_{run.suite_id}" in wanted for run in each.scene.runs)
-        ),
-        call,
-    )
+        return json_response({"data": {"nodes": [None] * len(suites)}, "errors": [refusal]})
+    return json_response({"data": {"nodes": _suites(call, suites, body["variables"]["name"])}})
+
+
+def _suites(call: Call, suite_ids: list[str], job_name: str) -> list[Json | None]:
+    """Return each check suite with its check runs of that name, or None for an unknown one."""
+    for candidate in call.for_each_repository():
+        if any(f"CS_{run.suite_id}" in suite_ids for run in candidate.scene.runs):
+            call = candidate
+            break
     runs = {f"CS_{run.suite_id}": run for run in call.runs()}
-    nodes = []
-    for suite in asked["variables"]["suites"]:
+    nodes: list[Json | None] = []
+    for suite in suite_ids:
         attempts = runs[suite].attempts_at(call.moment) if suite in runs else []
-        jobs = [
-            job
-            for each in attempts
-            for job in each.jobs_at(call.moment)
-            if job.name == asked["variables"]["name"]
-        ]
-        nodes.append(
-            {"id": suite, "checkRuns": {"nodes": [_check_run(call, job) for job in jobs]}}
-            if attempts
-            else None
-        )
-    return json_response({"data": {"nodes": nodes}})
+        jobs = (job for attempt in attempts for job in attempt.jobs_at(call.moment))
+        check_runs = [_check_run(call, job) for job in jobs if job.name == job_name]
+        nodes.append({"id": suite, "checkRuns": {"nodes": check_runs}} if attempts else None)
+    return nodes
 
 
 def _check_run(call: Call, job: Job) -> dict[str, object]:

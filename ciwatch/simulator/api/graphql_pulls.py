@@ -1,12 +1,8 @@
 """Pull requests as GraphQL gives them, with partial answers for what a token may not see."""
 
-from typing import Any
-
 from ciwatch.simulator.api import merging
-from ciwatch.simulator.api.call import Call
+from ciwatch.simulator.api.call import Call, Json
 from ciwatch.simulator.scene import Pull
-
-Json = dict[str, Any]
 
 _PAGE = 100
 _SAML = "Resource protected by organization SAML enforcement."
@@ -14,12 +10,13 @@ _NO_CHECKS = "Resource not accessible by personal access token"
 
 
 def answer(call: Call, query: str, variables: Json) -> Json:
+    """Answer a query for a commit's rollup, one pull request or an inbox, as its variables tell."""
     assert call.token
     login, errors = call.token.login, list[Json]()
     name = f"{variables.get('owner')}/{variables.get('name')}".lower()
     calls = [
         each
-        for each in call.everywhere()
+        for each in call.for_each_repository()
         if "owner" not in variables or each.scene.repository.lower() == name
     ]
     pulls = [
@@ -58,7 +55,7 @@ def _pull(call: Call, pull: Pull, query: str, errors: list[Json]) -> Json | None
         errors.append({"type": "FORBIDDEN", "message": _SAML})
         return None
     base = call.branch(pull.base)
-    home = f"{pull.fork}/{scene.repository.partition('/')[2]}" if pull.fork else scene.repository
+    head_repository = f"{pull.fork}/{scene.repository.partition('/')[2]}" if pull.fork else scene.repository
     queue_commit = _queue_commit(call, pull)
     entry, events = None, list[Json]()
     if pull.queue_position is not None:
@@ -80,7 +77,7 @@ def _pull(call: Call, pull: Pull, query: str, errors: list[Json]) -> Json | None
         "author": {"login": pull.author},
         "headRefName": pull.branch,
         "headRefOid": head.sha,
-        "headRepository": None if pull.fork_deleted else {"nameWithOwner": home},
+        "headRepository": {"nameWithOwner": head_repository},
         "baseRefName": pull.base,
         "baseRefOid": base and base.sha,
         "repository": {"nameWithOwner": scene.repository, "defaultBranchRef": {"name": scene.default_branch}},

@@ -41,23 +41,22 @@ def _pull(call: Call, number: str) -> Pull:
 
 def pulls(call: Call) -> Response:
     state = call.query.get("state", "open")
-    # Without "OWNER:" the filter is ignored, which is the less kind of the possible behaviours.
+    # Without "OWNER:" the filter is ignored, which is the least helpful thing that GitHub might do.
     owner, _, branch = call.query.get("head", "").rpartition(":")
     matching = [
         pull
         for pull in _opened(call)
         if state in ("all", "open" if pull.state == "open" else "closed")
-        and call.query.get("base", pull.base) == pull.base
         and (not owner or (owner.lower(), branch) == ((pull.fork or call.scene.owner).lower(), pull.branch))
     ]
     if call.query.get("sort") == "updated":
         matching.sort(key=lambda pull: -pull.head_at(call.moment).at)
-    return call.page(matching[::-1] if call.query.get("direction") == "asc" else matching, bodies.simple_pull)
+    return call.page(matching, bodies.simple_pull)
 
 
 def pull(call: Call, number: str) -> Response:
-    asked = _pull(call, number)
-    return json_response(bodies.pull(call, asked, merging.merge_state(call, asked)))
+    requested = _pull(call, number)
+    return json_response(bodies.pull(call, requested, merging.merge_state(call, requested)))
 
 
 def _changes(pull: Pull, sha: str) -> list[tuple[str, str, str]]:
@@ -71,13 +70,10 @@ def pull_files(call: Call, number: str) -> Response:
 
 
 def commits(call: Call) -> Response:
-    ancestors, until = (
-        call.ancestry(found(call.resolve(call.query.get("sha") or "HEAD"))),
-        call.query.get("until"),
-    )
-    return call.page(
-        [each for each in ancestors if not until or call.moment.stamp(each.at) <= until], bodies.commit
-    )
+    ancestors = call.ancestry(found(call.resolve(call.query.get("sha") or "HEAD")))
+    if until := call.query.get("until"):
+        ancestors = [commit for commit in ancestors if call.moment.stamp(commit.at) <= until]
+    return call.page(ancestors, bodies.commit)
 
 
 def commit(call: Call, ref: str) -> Response:
@@ -88,7 +84,7 @@ def commit(call: Call, ref: str) -> Response:
 
 
 def fork_branch(call: Call, owner: str, ref: str) -> Response:
-    """All that a fork serves here: where a pull request's branch stands."""
+    """Serve the SHA of a pull request's branch, which is all that a simulated fork serves."""
     commit = call.branch(ref.removeprefix("heads/"), owner)
     if commit is None:
         raise RefusalError(422, f"No commit found for SHA: {ref}")
@@ -97,12 +93,12 @@ def fork_branch(call: Call, owner: str, ref: str) -> Response:
 
 def commit_pulls(call: Call, ref: str) -> Response:
     commit = call.commit(ref)
-    holding = [
+    containing = [
         pull
         for pull in _opened(call)
         if commit in pull.commits and (pull.state == "merged" or (pull.state == "open" and not pull.fork))
     ]
-    return call.page(holding, bodies.simple_pull)
+    return call.page(containing, bodies.simple_pull)
 
 
 def compare(call: Call, base_ref: str, head_ref: str) -> Response:
@@ -111,7 +107,7 @@ def compare(call: Call, base_ref: str, head_ref: str) -> Response:
     if merge_base is None:
         raise RefusalError(404, f"No common ancestor between {base_ref} and {head_ref}.")
     ahead, behind = head.index(merge_base), base.index(merge_base)
-    shown, headers = call.window(head[:ahead][::-1], default=100)
+    shown, headers = call.paginate(head[:ahead][::-1], default=100)
     page = f"{call.repo_web}/compare/{quote(base_ref)}...{quote(head_ref)}"
     body: Json = {
         "url": f"{call.repo_api}{call.route}",
@@ -212,13 +208,8 @@ def branch(call: Call, name: str) -> Response:
     )
 
 
-def protection(call: Call) -> Response:
-    """It takes administration rights, which no token here has."""
-    raise RefusalError
-
-
 def rules(call: Call, name: str) -> Response:
-    call.need(call.token is None or call.token.rules, "metadata=read")
+    call.require(call.token is None or call.token.rules, "metadata=read")
     checks = [
         {"context": context, **({"integration_id": app} if app else {})}
         for context, app in _required(call, name, classic=False)
@@ -227,5 +218,5 @@ def rules(call: Call, name: str) -> Response:
     parameters = {"strict_required_status_checks_policy": False, "required_status_checks": checks}
     listed: list[Json] = [{"type": "deletion"}, {"type": "required_status_checks", "parameters": parameters}]
     listed = [*(listed if checks else []), *(rule for where, rule in call.scene.other_rules if where == name)]
-    shown, headers = call.window([rule | source for rule in listed])
+    shown, headers = call.paginate([rule | source for rule in listed])
     return json_response(shown, headers=headers)

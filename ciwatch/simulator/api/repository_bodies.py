@@ -133,7 +133,7 @@ def changed_file(call: Call, change: tuple[str, str, str]) -> Json:
 
 
 def minimal_pulls(call: Call, branch: str, fork: str | None) -> list[Json]:
-    """Open pull requests from that branch, as they are now. GitHub lists none for a fork."""
+    """Return the open pull requests from a branch, as they are now. GitHub lists none for a fork."""
     repo = {"id": call.scene.id, "url": call.repo_api, "name": call.scene.repository.split("/")[1]}
     return [
         {
@@ -188,7 +188,7 @@ def simple_pull(call: Call, pull: Pull) -> Json:
         **{name: [] for name in ("assignees", "requested_teams", "labels")},
         "requested_reviewers": [user(call, login) for login in pull.reviewers],
         "draft": pull.draft,
-        "head": _side(call, pull.fork, pull.branch, head.sha) | ({"repo": None} if pull.fork_deleted else {}),
+        "head": _side(call, pull.fork, pull.branch, head.sha),
         "base": _side(call, None, pull.base, found(call.branch(pull.base)).sha),
         "_links": {name: {"href": link} for name, link in {"self": url, **links}.items()},
         "author_association": "FIRST_TIME_CONTRIBUTOR" if pull.fork else "MEMBER",

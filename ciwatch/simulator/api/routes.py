@@ -41,7 +41,6 @@ ROUTES: dict[str, dict[str, Callable[..., Response]]] = {
         r"/compare/(.+?)\.\.\.(.+)": repository.compare,
         "/contents/(.+)": repository.contents,
         "/git/ref/(.+)": repository.git_ref,
-        "/branches/.+/protection(?:/.+)?": repository.protection,
         "/branches/(.+)": repository.branch,
         "/rules/branches/(.+)": repository.rules,
     },

@@ -28,20 +28,20 @@ def _redirect(call: Call, path: str) -> Response:
     return Response(302, {"location": link})
 
 
-def _need_token(call: Call) -> None:
+def _require_token(call: Call) -> None:
     if call.token is None:
         raise RefusalError(403, "Must have admin rights to Repository.")
 
 
 def job_log_link(call: Call, job_id: str) -> Response:
-    _need_token(call)
+    _require_token(call)
     if call.job(job_id).log_state == "expired":
         raise RefusalError(410, "Gone")
     return _redirect(call, f"/blobs/logs/{job_id}.txt")
 
 
 def run_log_link(call: Call, run_id: str, number: str | None) -> Response:
-    _need_token(call)
+    _require_token(call)
     attempt = call.attempt(run_id, number)
     if attempt.status_at(call.moment) != "completed":
         raise RefusalError
@@ -77,16 +77,14 @@ def _content(call: Call, kind: str, key: str, number: str | None) -> Response:
         return Response(200, {"content-type": "text/plain"}, job_log(job, call.moment))
     if kind == "runs":
         jobs = [job for job in call.attempt(key, number).jobs_at(call.moment) if _has_log(call, job)]
-        files = {
-            f"{index}_{re.sub('[/:]', '', job.name)[:90]}.txt": Response(
-                200, body=job_log(job, call.moment)
-            ).read()
-            for index, job in enumerate(jobs)
-        }
+        files = {}
+        for index, job in enumerate(jobs):
+            name = re.sub("[/:]", "", job.name)[:90]
+            files[f"{index}_{name}.txt"] = Response(200, body=job_log(job, call.moment)).read()
         return Response(200, {"content-type": "application/zip"}, zipped(files))
     _, artifact = find_artifact(call, key)
     is_zip = artifact.content is None
-    name = quote(artifact.filename or artifact.name + (".zip" if is_zip else ""), safe="")
+    name = quote(artifact.name + (".zip" if is_zip else ""), safe="")
     headers = {
         "content-type": artifact.content_type or ("zip" if is_zip else "application/octet-stream"),
         "content-disposition": f"attachment; filename=\"{name}\"; filename*=UTF-8''{name}",
@@ -96,7 +94,7 @@ def _content(call: Call, kind: str, key: str, number: str | None) -> Response:
 
 
 def _ranged(whole: Response, wanted: str) -> Response:
-    """The suffix form, `bytes=-n`, is not understood."""
+    """Return the part of the response that a Range header asks for. `bytes=-n` is not understood."""
     match, size = re.fullmatch(r"bytes=(\d+)-(\d*)", wanted), whole.size
     if not match or size is None:
         return whole
@@ -119,12 +117,12 @@ def _ranged(whole: Response, wanted: str) -> Response:
 
 
 def blob(call: Call, kind: str, key: str, number: str | None) -> Response:
+    """Serve a log or an artifact as the storage host does: to a valid link, and only without a token."""
     request, expiry = call.request, call.query.get("se", "")
     if "authorization" in request.headers:
         return _error(401, "InvalidAuthenticationInfo", "Server failed to authenticate the request.")
-    if call.query.get("sig") != _signature(request.path, expiry) or expiry < call.moment.stamp(
-        call.moment.now
-    ):
+    has_expired = expiry < call.moment.stamp(call.moment.now)
+    if has_expired or call.query.get("sig") != _signature(request.path, expiry):
         return _error(403, "AuthenticationFailed", "Signature not valid in the specified time frame.")
     try:
         return _ranged(_content(call, kind, key, number), request.headers.get("range", ""))

@@ -3,19 +3,20 @@
 import json
 from typing import Any
 
-from ciwatch.simulator.api.actions import closed_gates
+from ciwatch.simulator.api.actions import waiting_gates
 from ciwatch.simulator.api.call import Call, Json
 from ciwatch.simulator.api.repository_bodies import user
 from ciwatch.simulator.messages import RefusalError, Response, json_response
-from ciwatch.simulator.scene import DAY, Job, Run
+from ciwatch.simulator.scene import DAY, Job, SimulatedRun
 
-_MOST_ATTEMPTS = 50
+_MAX_ATTEMPTS = 50
 
 
-def _writer(call: Call) -> str:
+def _require_writer(call: Call) -> str:
+    """Return the user's login, or refuse the request if the token may not write."""
     if call.token is None:
         raise RefusalError(401, "Requires authentication")
-    call.need(call.token.write, "actions=write")
+    call.require(call.token.write, "actions=write")
     return call.token.login
 
 
@@ -29,43 +30,43 @@ def _options(call: Call) -> dict[str, Any]:
     return options or {}
 
 
-def _soon(call: Call) -> float:
+def _reaction_time(call: Call) -> float:
     return call.moment.now + call.scene.reaction_seconds
 
 
-def _is_over(call: Call, run: Run) -> bool:
+def _is_over(call: Call, run: SimulatedRun) -> bool:
     last = run.attempts[-1]
     return call.moment.reached(last.start) and last.status_at(call.moment) == "completed"
 
 
-def _rerun(call: Call, run: Run, only: list[Job] | None) -> Response:
+def _rerun(call: Call, run: SimulatedRun, only: list[Job] | None) -> Response:
     debug = bool(_options(call).get("enable_debug_logging"))
     if not _is_over(call, run):
         raise RefusalError(403, "This workflow is already running")
     if call.moment.now - run.created > 30 * DAY:
         raise RefusalError(403, "Unable to retry this workflow run because it was created over a month ago")
     if run.conclusion == "action_required" and run.fork is None and only is None:
-        return _release(call, run)
+        return _start_approved(call, run)
     unstarted = not run.jobs or run.conclusion in ("startup_failure", "action_required")
-    if unstarted or only == [] or len(run.attempts) > _MOST_ATTEMPTS:
+    if unstarted or only == [] or len(run.attempts) > _MAX_ATTEMPTS:
         raise RefusalError(403, "This workflow run cannot be retried")
-    run.rerun(_soon(call), only, longest=call.scene.longest_retry).debug = debug
+    run.rerun(_reaction_time(call), only, longest=call.scene.longest_retry).debug = debug
     return json_response({}, 201)
 
 
 def rerun(call: Call, run_id: str) -> Response:
-    _writer(call)
+    _require_writer(call)
     return _rerun(call, call.run(run_id), None)
 
 
 def rerun_failed_jobs(call: Call, run_id: str) -> Response:
-    _writer(call)
+    _require_writer(call)
     run = call.run(run_id)
     return _rerun(call, run, run.failed_jobs())
 
 
 def rerun_job(call: Call, job_id: str) -> Response:
-    _writer(call)
+    _require_writer(call)
     job = call.job(job_id)
     run = job.attempt.run
     if not _is_over(call, run):
@@ -76,35 +77,36 @@ def rerun_job(call: Call, job_id: str) -> Response:
 
 
 def cancel(call: Call, run_id: str, force: str | None) -> Response:
-    login = _writer(call)
+    login = _require_writer(call)
     run = call.run(run_id)
     if _is_over(call, run):
         raise RefusalError(409, "Cannot cancel a workflow run that is completed.")
     if run.status == "requested" or not call.moment.reached(run.attempts[-1].start):
         raise RefusalError(409, "Cannot cancel a workflow run that has not been queued yet.")
     if force or not run.ignores_cancel:
-        run.cancel(_soon(call), f"The run was canceled by @{login}.")
+        run.cancel(_reaction_time(call), f"The run was canceled by @{login}.")
     return json_response({}, 202)
 
 
 def approve(call: Call, run_id: str) -> Response:
-    _writer(call)
+    _require_writer(call)
     run = call.run(run_id)
     if run.fork is None:
         raise RefusalError(403, "This run is not from a fork pull request")
     if run.conclusion != "action_required":
         raise RefusalError(403, "This workflow run is not waiting for approval")
-    return _release(call, run)
+    return _start_approved(call, run)
 
 
-def _release(call: Call, run: Run) -> Response:
-    run.rerun(_soon(call), longest=call.scene.longest_retry)
+def _start_approved(call: Call, run: SimulatedRun) -> Response:
+    """Start a run that was waiting for approval."""
+    run.rerun(_reaction_time(call), longest=call.scene.longest_retry)
     if not run.jobs:
         run.job("build")
     return json_response({}, 201)
 
 
-def _deployment(call: Call, run: Run, environment_id: int, environment: str) -> Json:
+def _deployment(call: Call, run: SimulatedRun, environment_id: int, environment: str) -> Json:
     url = f"{call.repo_api}/deployments/{environment_id}"
     return {
         "url": url,
@@ -124,18 +126,15 @@ def _deployment(call: Call, run: Run, environment_id: int, environment: str) -> 
 
 
 def review_deployments(call: Call, run_id: str) -> Response:
-    login, options = _writer(call), _options(call)
-    run, gates = call.run(run_id), closed_gates(call, run_id)
-    asked = options.get("environment_ids")
-    if (
-        not isinstance(asked, list)
-        or "comment" not in options
-        or options.get("state") not in ("approved", "rejected")
-    ):
+    login, options = _require_writer(call), _options(call)
+    run, gates = call.run(run_id), waiting_gates(call, run_id)
+    requested = options.get("environment_ids")
+    has_decision = "comment" in options and options.get("state") in ("approved", "rejected")
+    if not isinstance(requested, list) or not has_decision:
         raise RefusalError(422, "Invalid request: environment_ids, state and comment are required.")
-    chosen = {key: gate for key, (gate, _) in gates.items() if key in asked and login in gate.reviewers}
+    chosen = {key: gate for key, (gate, _) in gates.items() if key in requested and login in gate.reviewers}
     if not chosen:
         raise RefusalError(422, "No pending deployment requests to approve or reject")
     for gate in chosen.values():
-        run.review_deployment(_soon(call), gate.environment, approved=options["state"] == "approved")
+        run.review_deployment(_reaction_time(call), gate.environment, approved=options["state"] == "approved")
     return json_response([_deployment(call, run, key, gate.environment) for key, gate in chosen.items()])

@@ -1,8 +1,9 @@
 """The user's pull requests in other repositories, for the inbox."""
 
 import random
+from typing import Any
 
-from ciwatch.simulator.scene import DAY, HOUR, Pull, Run, Scene
+from ciwatch.simulator.scene import DAY, HOUR, Pull, Scene, SimulatedRun
 
 _LINK_CHECK = "BrokenLinkError: guide/install.html: https://example.com/download timed out after 3 tries"
 _OVERFLOW = (
@@ -14,6 +15,7 @@ _SYSTEMS = ("macos", "ubuntu", "windows")
 
 
 def add_to(scene: Scene) -> None:
+    """Add three more repositories to the scene, with pull requests that the user wrote or is to review."""
     docs = scene.neighbour("acme/docs")
     for age in range(12, 0, -1):
         at = -age * DAY
@@ -30,8 +32,10 @@ def add_to(scene: Scene) -> None:
     _tested(engine, 4242, "Fuse truncations", -3 * HOUR, author="octocat", review="approved")
     _tested(engine, 4250, "Bump numpy", -300, author="octocat", review="review_required")
     _tested(engine, 4231, "Shard the index", -2 * DAY, reviewers=["octocat"], review="review_required")
-    thrown = _tested(engine, 4238, "Grow the index in place", -5 * HOUR, author="octocat", review="approved")
-    thrown.left_queue = (-1200, "failed_checks")
+    dequeued = _tested(
+        engine, 4238, "Grow the index in place", -5 * HOUR, author="octocat", review="approved"
+    )
+    dequeued.left_queue = (-1200, "failed_checks")
     branch = f"gh-readonly-queue/main/pr-4238-{engine.tip()}"
     queued = engine.run("CI", sha=engine.commit(branch=branch, at=-1800), event="merge_group", at=-1800)
     _shards(queued)
@@ -42,16 +46,14 @@ def add_to(scene: Scene) -> None:
     cli.run("CI", conclusion="action_required")
 
 
-def _tested(scene: Scene, number: int, title: str, at: float, **fields: object) -> Pull:
-    pull = scene.pull(number, title, at=at)
-    for name, value in fields.items():
-        setattr(pull, name, value)
+def _tested(scene: Scene, number: int, title: str, at: float, **fields: Any) -> Pull:
+    pull = scene.pull(number, title, at=at, **fields)
     _shards(scene.run("CI", at=at))
     return pull
 
 
-def _shards(run: Run) -> None:
-    chance = random.Random(run.sha)
+def _shards(run: SimulatedRun) -> None:
+    rng = random.Random(run.sha)
     for system in _SYSTEMS:
         for shard in range(4):
-            run.job(f"test ({system}, {shard})", seconds=chance.randint(200, 560))
+            run.job(f"test ({system}, {shard})", seconds=rng.randint(200, 560))

@@ -86,7 +86,8 @@ def _workflows() -> Iterator[_Workflow]:
         yield _Workflow(f"Plugin {number}", f"plugin-{number}", {**_PLATFORMS, "suite": _SUITES})
 
 
-def _plan(jobs: int) -> Iterator[tuple[_Workflow, list[str]]]:
+def _workflows_with_jobs(jobs: int) -> Iterator[tuple[_Workflow, list[str]]]:
+    """Yield workflows with their job names, until there are this many jobs."""
     for workflow in _workflows():
         if jobs <= 0:
             return
@@ -104,7 +105,7 @@ def build(jobs: int = 300) -> Scene:
     scene = Scene("acme/monolith")
     scene.longest_retry = 30
     base = scene.commit("Vectorise the parser", at=-DAY)
-    for workflow, names in _plan(jobs):
+    for workflow, names in _workflows_with_jobs(jobs):
         scene.workflow(workflow.name, workflow.source())
         usual = {name: _usual_seconds(name) for name in names}
         scene.history(workflow.name, usual, count=2)
@@ -144,14 +145,15 @@ def _start_runs(
     minutes: float,
     fails: bool = True,
 ) -> None:
-    plan = list(_plan(jobs))
-    order = [name for _, names in plan for name in names]
+    """Add runs in which `finished` jobs end before `since`, and the rest evenly over `minutes` after it."""
+    workflows = list(_workflows_with_jobs(jobs))
+    order = [name for _, names in workflows for name in names]
     random.Random(0).shuffle(order)
     order.sort(key=lambda name: name != FAILING_JOB)
     ends = {name: since - 900 * (1 - rank / finished) for rank, name in enumerate(order[:finished])}
     rest = order[finished:]
     ends |= {name: since + 60 * minutes * rank / len(rest) for rank, name in enumerate(rest, 1)}
-    for workflow, names in plan:
+    for workflow, names in workflows:
         run = scene.run(workflow.name, sha=sha, at=at)
         for name in names:
             end = round(ends[name])

@@ -3,7 +3,7 @@
 import random
 
 from ciwatch.simulator.jobs import CHECKOUT, EXIT_CODE_1
-from ciwatch.simulator.scene import HOUR, Annotation, Gate, Job, Pull, Run, Scene, Step
+from ciwatch.simulator.scene import HOUR, Annotation, Gate, Job, Pull, Scene, SimulatedRun, Step
 from ciwatch.simulator.scenes import elsewhere
 from ciwatch.simulator.scenes import review_text as text
 
@@ -151,6 +151,7 @@ def _neighbours(scene: Scene) -> None:
 
 
 def _all_green(scene: Scene, sha: str, at: float) -> Job:
+    """Add a passing run of each workflow, and return the Examples job, which the caller may make flaky."""
     _ci(scene.run("CI", sha=sha, at=at))
     _format(scene.run("Format", sha=sha, at=at))
     examples = _docs(scene.run("Docs", sha=sha, at=at))
@@ -162,12 +163,13 @@ def _test_name(version: str, group: str, system: str, arch: str) -> str:
     return f"Julia {version} - {group} - {system} - {arch}"
 
 
-def _steps(*own: Step) -> list[Step]:
-    return [CHECKOUT, _SET_UP_JULIA, *own, _POST_CHECKOUT]
+def _steps(*steps: Step) -> list[Step]:
+    return [CHECKOUT, _SET_UP_JULIA, *steps, _POST_CHECKOUT]
 
 
-def _ci(run: Run, live: bool = False) -> None:
-    chance = random.Random(run.sha)
+def _ci(run: SimulatedRun, live: bool = False) -> None:
+    """Add the CI workflow's jobs. In the `live` run, they end during the demo and those on x86 fail."""
+    rng = random.Random(run.sha)
     compile_step = Step("Compile libreactor", "julia deps/build.jl", text.BUILD)
     built = run.job(
         "Build", seconds=_BUILT - _PUSHED - 5, steps=_steps(compile_step), annotations=[_DEPRECATION]
@@ -176,7 +178,7 @@ def _ci(run: Run, live: bool = False) -> None:
     for (version, system, arch), ends in _ENDS.items():
         for group, end in zip(_GROUPS, ends, strict=True):
             seconds = round(
-                _USUAL_SECONDS[group] * chance.uniform(0.94, 1.06) * (1.15 if system == "windows" else 1)
+                _USUAL_SECONDS[group] * rng.uniform(0.94, 1.06) * (1.15 if system == "windows" else 1)
             )
             job = run.job(
                 _test_name(version, group, system, arch),
@@ -209,14 +211,15 @@ def _ci(run: Run, live: bool = False) -> None:
     run.job("CI passed", needs=tests, always=True, seconds=3, steps=[gate])
 
 
-def _format(run: Run) -> None:
+def _format(run: SimulatedRun) -> None:
     run.job(
         "Format", seconds=38, steps=_steps(Step("Check formatting", "julia ci/format.jl", "42 files checked"))
     )
     run.job("Spelling", seconds=9, steps=[CHECKOUT, Step("Check spelling", "typos", "No typos found")])
 
 
-def _docs(run: Run, broken_link_at: float | None = None) -> Job:
+def _docs(run: SimulatedRun, broken_link_at: float | None = None) -> Job:
+    """Add the Docs workflow's jobs, and return the Examples job."""
     steps = _steps(Step("Build the manual", "julia --project=docs docs/make.jl", "[ Info: 31 pages written"))
     manual = run.job("Manual", seconds=142, steps=steps, annotations=[_DEPRECATION])
     steps = [CHECKOUT, Step("Check links", "python ci/check_links.py docs/build", "412 links checked")]
@@ -229,7 +232,7 @@ def _docs(run: Run, broken_link_at: float | None = None) -> Job:
     return run.job("Examples", seconds=96, steps=steps)
 
 
-def _downstream(run: Run) -> list[Job]:
+def _downstream(run: SimulatedRun) -> list[Job]:
     steps = _steps(Step("Test the package", "julia ci/downstream.jl", "     Testing tests passed"))
     packages = {"Lumen": 121, "Orbit": 95, "Quiver": 143}
     return [run.job(f"test ({name})", seconds=seconds, steps=steps) for name, seconds in packages.items()]

@@ -109,6 +109,7 @@ in expression starting at /home/runner/work/reactor/reactor/ci/downstream.jl:9
 
 
 def plain(coloured: str) -> str:
+    """Return the text without its colour codes."""
     return re.sub(r"\x1b\[\d+m", "", coloured)
 
 
