@@ -1,1 +1,1 @@
-"""The only Textual code."""
+"""The terminal interface, which is the only package that uses Textual."""

@@ -1,4 +1,4 @@
-"""What both apps share: the way of keys and actions, and the messages that answer them."""
+"""What both apps share: the handling of keys and actions, and the messages that answer them."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
@@ -15,72 +15,75 @@ from textual.screen import Screen
 from ciwatch.model.errors import CiwatchError, from_the_system
 from ciwatch.model.text import clean, plural, shorten
 from ciwatch.ui import desktop, keys
-from ciwatch.ui.key_gate import KeyGate
+from ciwatch.ui.key_queue import KeyQueue
 from ciwatch.ui.settings import Settings
 from ciwatch.ui.terminal_app import TerminalApp
+from ciwatch.ui.textual_internals import has_notifications
 
 _MESSAGE_SECONDS = 5.0
 _CHARACTERS_READ_A_SECOND = 20
-# Long enough for someone who was away when an order failed.
-_BAD_NEWS_SECONDS = 3600.0
+# Long enough for someone who was away when a write request failed.
+_ERROR_SECONDS = 3600.0
 
 
 class BaseApp(TerminalApp):
+    """An app that delivers keys in order and shows expected errors as messages."""
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.key_gate = KeyGate(self, self._deliver)
+        self.key_queue = KeyQueue(self, self._deliver)
 
     def on_mount(self) -> None:
-        self.run_worker(self.key_gate.run)  # type: ignore[arg-type]
+        self.run_worker(self.key_queue.run)  # type: ignore[arg-type]
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key) and not event.is_forwarded and event.key not in ("ctrl+c", "ctrl+z"):
             # Until Textual has set the terminal up, it turns enter into a line feed, which reads as ctrl+j.
-            self.key_gate.put(events.Key("enter", "\r") if event.key == "ctrl+j" else event)
+            self.key_queue.put(events.Key("enter", "\r") if event.key == "ctrl+j" else event)
         elif not isinstance(event, events.AppBlur):
             # Textual would drop the focus, and the screen is mostly watched from another window.
             await super().on_event(event)
 
     async def _deliver(self, key: events.Key) -> None:
-        if self._notifications:
+        if has_notifications(self):
             self.clear_notifications()
         is_text = self.focused and self.focused.check_consume_key(key.key, key.character)
         if not is_text and key.key not in self.screen.active_bindings:
-            self.say(keys.meaning_elsewhere(key.key))
+            self.show_message(keys.meaning_elsewhere(key.key))
         await super().on_event(key)
 
     async def run_action(self, *arguments: Any, **options: Any) -> bool:
-        """An action that cannot be done raises why."""
-        with self.telling_failures("warning"):
+        """Run an action. If it raises an expected error, show that as the reason why it cannot act."""
+        with self.showing_errors("warning"):
             return await super().run_action(*arguments, **options)
         return True
 
     def in_background(
         self, owner: DOMNode, work: Callable[[], Awaitable[None]], group: str = "default"
     ) -> None:
-        """It is cancelled with its owner, and an expected failure is shown as a message."""
+        """Run the work until it ends or its owner closes, and show an expected error as a message."""
 
         async def guarded() -> None:
-            with self.telling_failures("error"):
+            with self.showing_errors("error"):
                 await work()
 
         owner.run_worker(cast(Any, guarded), group=group)
 
     @contextmanager
-    def telling_failures(self, severity: SeverityLevel) -> Iterator[None]:
+    def showing_errors(self, severity: SeverityLevel) -> Iterator[None]:
         try:
             yield
         except CiwatchError as error:
-            self.say(str(error), severity)
+            self.show_message(str(error), severity)
         except OSError as error:
-            self.say(str(from_the_system(error)), "error")
+            self.show_message(str(from_the_system(error)), "error")
 
-    def say(self, text: str, severity: SeverityLevel = "information") -> None:
-        """Any key takes it away."""
+    def show_message(self, text: str, severity: SeverityLevel = "information") -> None:
+        """Show a message in place of the last one. Any key takes it away."""
         if text:
             self.clear_notifications()
             seconds = _MESSAGE_SECONDS + len(text) / _CHARACTERS_READ_A_SECOND
-            seconds = _BAD_NEWS_SECONDS if severity == "error" else seconds
+            seconds = _ERROR_SECONDS if severity == "error" else seconds
             self.notify(clean(text), severity=severity, timeout=seconds, markup=False)
 
     def copy(self, text: str) -> None:
@@ -89,19 +92,19 @@ class BaseApp(TerminalApp):
             self, partial(asyncio.to_thread, desktop.copy_with_system_tool, text, self.settings.env)
         )
         lines = text.count("\n") + 1
-        self.say(f"Copied {shorten(text, 200) if lines == 1 else plural(lines, 'line')}")
+        self.show_message(f"Copied {shorten(text, 200) if lines == 1 else plural(lines, 'line')}")
 
     def browse(self, url: str) -> None:
         if url and self.settings.simulated:
-            self.say(f"Not opened, since this GitHub is simulated: {url}")
+            self.show_message(f"Not opened, since this GitHub is simulated: {url}")
         elif desktop.open_in_browser(url, self.settings.env):
-            self.say(f"Opened {url}")
+            self.show_message(f"Opened {url}")
         else:
             self.copy(url)
-            self.say(f"There is no browser here, so the link was copied: {url}")
+            self.show_message(f"There is no browser here, so the link was copied: {url}")
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        """The palette's entries."""
+        """List the command palette's entries: the keys that are active on the screen, and themes."""
         active = {
             (each.binding.action, each.binding.tooltip): each.node for each in screen.active_bindings.values()
         }

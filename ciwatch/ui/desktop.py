@@ -23,7 +23,7 @@ _LINE_OPTION_EDITORS = ("idea", "pycharm", "goland", "clion", "webstorm", "kate"
 
 
 def open_in_browser(url: str, env: Mapping[str, str]) -> bool:
-    """False where there is no browser to open, as over SSH."""
+    """Open the URL in the user's browser. Return False where there is none, as over SSH."""
     if not re.match(r"https?://", url, re.IGNORECASE):
         raise UsageError("There is no web page for this.")
     if command := env.get("GH_BROWSER") or configured_browser(env) or env.get("BROWSER"):
@@ -32,7 +32,7 @@ def open_in_browser(url: str, env: Mapping[str, str]) -> bool:
 
 
 def can_be_viewed(name: str) -> bool:
-    """The system would run many other kinds of file."""
+    """Return whether the file is safe to open with the system, which would run many other kinds."""
     return name.lower().endswith(_VIEWABLE)
 
 
@@ -61,7 +61,7 @@ def _start(command: list[str]) -> bool:
 
 
 def copy_with_system_tool(text: str, env: Mapping[str, str]) -> None:
-    """Beside OSC 52, which tmux and some terminals drop by default."""
+    """Copy the text with the system's tool, since tmux and some terminals drop OSC 52 by default."""
     commands = [
         (env.get("TMUX"), ["tmux", "load-buffer", "-w", "-"]),
         (sys.platform == "darwin", ["pbcopy"]),
@@ -76,7 +76,10 @@ def copy_with_system_tool(text: str, env: Mapping[str, str]) -> None:
 
 
 def file_inside(root: Path, relative: str) -> Path:
-    """Links are followed first, since a pull request can add one that points anywhere."""
+    """Return the path of a file in the checkout, or raise.
+
+    Links are followed first, since a pull request can add one that points anywhere.
+    """
     try:
         path = (root / relative).resolve()
         is_inside = path.is_relative_to(root) and ".git" not in map(str.lower, path.relative_to(root).parts)
@@ -91,7 +94,10 @@ def file_inside(root: Path, relative: str) -> Path:
 
 
 def editor_command(path: Path, line: int, env: Mapping[str, str]) -> list[str]:
-    """The path is absolute, so it cannot be taken for an option."""
+    """Return the command that edits the file at the line.
+
+    The path must be absolute, so that it cannot be taken for an option.
+    """
     words = _words(env.get("VISUAL") or env.get("EDITOR") or "")
     if not words:
         raise UsageError("No editor is set; set VISUAL or EDITOR and start ciwatch again.")

@@ -18,12 +18,12 @@ from ciwatch.watch.watcher import Watcher
 from ciwatch.wording import summary
 from ciwatch.wording.marks import text_of
 
-_KEEP_PAUSE = 60.0
+_SAVE_INTERVAL = 60.0
 _DIM, _PLAIN = "\x1b[2m", "\x1b[0m"
 _WRAP_OFF, _WRAP_ON = "\x1b[?7l", "\x1b[?7h"
 
 
-class _Kept(NamedTuple):
+class _SavedScreen(NamedTuple):
     title: str
     counts: str
     body: tuple[str, ...]
@@ -31,36 +31,38 @@ class _Kept(NamedTuple):
 
 
 class FirstPicture:
+    """The saved screen of a target, which is shown at a warm start until the app has drawn its own."""
+
     def __init__(self, watcher: Watcher, target: Target | None, *, only_ascii: bool) -> None:
         self._token_cache = watcher.session.token_cache
         self._clock = watcher.clock
         self._key = target and ("picture", lasting_part(target), watcher.options.scope)
         self._only_ascii = only_ascii
-        self._kept_at = 0.0
+        self._saved_at = 0.0
         self.is_shown = False
 
     @contextmanager
     def shown(self) -> Iterator[None]:
-        """If there is one for a terminal of this size."""
+        """Show the saved screen while the context lasts, if there is one for a terminal of this size."""
         size = shutil.get_terminal_size()
         # A Windows console may not read escape sequences until Textual has set it up.
         can_show = self._key and sys.platform != "win32"
-        kept = self._token_cache.get((self._key, *size), _Kept) if can_show else None
-        if kept is None:
+        saved = self._token_cache.get((self._key, *size), _SavedScreen) if can_show else None
+        if saved is None:
             yield
             return
         self.is_shown = True
         try:
-            _write(ENTER_FULL_SCREEN + self._painted(kept, size.lines))
+            _write(ENTER_FULL_SCREEN + self._painted(saved, size.lines))
             yield
         finally:
             # Textual may never have started. If it did, leaving again changes nothing.
             _write(LEAVE_FULL_SCREEN)
 
-    def _painted(self, kept: _Kept, height: int) -> str:
-        age = summary.remembered(self._clock.now() - kept.at)
-        head = [f" {line}" for line in (kept.title, kept.counts, age)]
-        lines = [to_ascii(line) if self._only_ascii else line for line in map(clean, (*head, *kept.body))]
+    def _painted(self, saved: _SavedScreen, height: int) -> str:
+        age = summary.remembered(self._clock.now() - saved.at)
+        head = [f" {line}" for line in (saved.title, saved.counts, age)]
+        lines = [to_ascii(line) if self._only_ascii else line for line in map(clean, (*head, *saved.body))]
         rows = (
             f"\x1b[{row + 1}H{_DIM if row >= len(head) else ''}{line}{_PLAIN}"
             for row, line in enumerate(lines[:height])
@@ -68,20 +70,20 @@ class FirstPicture:
         return f"{_WRAP_OFF}{''.join(rows)}{_WRAP_ON}\x1b[H"
 
     def is_due(self) -> bool:
-        return self._clock.now() - self._kept_at >= _KEEP_PAUSE
+        return self._clock.now() - self._saved_at >= _SAVE_INTERVAL
 
-    def keep(self, board: Board, size: tuple[int, int], body: Sequence[str]) -> None:
-        """`body` is the screen without its header, which is where a verdict is given."""
+    def save(self, board: Board, size: tuple[int, int], body: Sequence[str]) -> None:
+        """Save the screen for the next start. `body` leaves out the header, which gives a verdict."""
         snapshot = board.snapshot
-        # On screen a secret may be cut or wrapped, and the shelf would not know it again.
+        # On screen a secret may be cut or wrapped, and the cache would not recognise it.
         if self._token_cache.has_refused_a_secret:
             return
         if self._key and body and snapshot.checked_at and snapshot.is_worth_remembering:
             title = f"{summary.subject_name(snapshot.subject)}  {summary.subject_title(snapshot)}"
             counts = text_of(summary.unconfirmed_line(board))
-            kept = _Kept(title, counts, tuple(body), snapshot.checked_at)
-            self._token_cache.put((self._key, *size), kept, snapshot.subject.repository.full_name)
-            self._kept_at = self._clock.now()
+            saved = _SavedScreen(title, counts, tuple(body), snapshot.checked_at)
+            self._token_cache.put((self._key, *size), saved, snapshot.subject.repository.full_name)
+            self._saved_at = self._clock.now()
 
 
 def _write(sequence: str) -> None:

@@ -10,18 +10,18 @@ from ciwatch.triage.board import Board
 from ciwatch.watch.watch import Watch
 
 # Boards come in bursts while things load. Resting as long as the last one took leaves half the time to keys.
-_LONGEST_REST = 0.2
+_MAX_PAUSE = 0.2
 
 
 def follow(screen: DOMNode, watch: Watch, show: Callable[[Board], None]) -> None:
-    """Until the screen is closed, when the watch forgets what it wanted."""
+    """Call `show` with each board until the screen closes, and then drop the screen's subscription."""
 
     async def show_each() -> None:
         try:
             async for board in watch.boards():
                 began = time.perf_counter()
                 show(board)
-                await asyncio.sleep(min(_LONGEST_REST, time.perf_counter() - began))
+                await asyncio.sleep(min(_MAX_PAUSE, time.perf_counter() - began))
         finally:
             watch.want(screen, None)
 

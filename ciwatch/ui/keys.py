@@ -24,7 +24,7 @@ SECTIONS: dict[str, list[Binding]] = defaultdict(list)
 
 def _section(title: str) -> Callable[..., Binding]:
     def key(keys: str, action: str, meaning: str, label: str = "") -> Binding:
-        """`label` is its word in the key bar."""
+        """Add a key to the section. `label` is its word in the key bar."""
         SECTIONS[title].append(Binding(keys, action, label, tooltip=meaning))
         return SECTIONS[title][-1]
 
@@ -77,7 +77,7 @@ SOURCE = _key("v", "source", "Show the source at the failure", "source")
 EDIT = _key("e", "edit", "Edit the file at the line", "edit")
 FAILED_LOG = _key("F", "failed_log", "Open the failed log of a retried job", "failed log")
 REPRODUCE = _key("c", "reproduce", "Copy the command that reproduces it", "command")
-HISTORY = _key("H", "history", "List its latest results on the base branch", "history")
+BASE_RESULTS = _key("H", "base_results", "List its latest results on the base branch", "history")
 MARK_JOB = _key("m", "mark", "Mark it, to re-run several at once", "mark")
 ATTEMPT = _key("a", "attempt", "Show earlier attempts, runs and pushes", "attempts")
 
@@ -122,7 +122,7 @@ def shown(key: Binding) -> list[str]:
 
 
 def meaning_elsewhere(pressed: str) -> str:
-    """For a key that has no binding where it was pressed."""
+    """Return a message on what a key does elsewhere, for one that has no binding where it was pressed."""
     for title, keys in SECTIONS.items():
         for key in keys:
             if pressed in key.key.split(",") and key not in MOVES:

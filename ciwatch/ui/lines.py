@@ -24,7 +24,7 @@ def cut(text: str, width: int) -> str:
 
 
 def cut_middle(text: str, width: int) -> str:
-    """For names, which tend to differ at their ends."""
+    """Shorten the text in its middle, which suits names, as they tend to differ at their ends."""
     if cell_len(text) <= width or width < 12:
         return cut(text, width)
     head = cut(text, width * 2 // 5)
@@ -36,7 +36,7 @@ def padded(text: str, width: int) -> str:
 
 
 def spread(left: Sequence[Span], right: Sequence[Span], width: int) -> list[Span]:
-    """`right` at the right edge, and `left` cut to leave it room."""
+    """Put `right` at the right edge of a line, and cut `left` to leave it room."""
     room = width - width_of(right) - bool(right)
     spans = []
     for text, role in left:
@@ -47,7 +47,7 @@ def spread(left: Sequence[Span], right: Sequence[Span], width: int) -> list[Span
 
 
 def wrap(text: str, width: int, hang: int = 0) -> list[str]:
-    """Keeps indents. Later lines hang by `hang` more."""
+    """Wrap the text, keeping its indents. Later lines are indented by `hang` more."""
     width = max(width, 8)
     lines = []
     for paragraph in text.split("\n"):
@@ -65,6 +65,6 @@ def wrap(text: str, width: int, hang: int = 0) -> list[str]:
 
 
 def meter(share: float, width: int, role: str) -> list[Span]:
-    """Heavy for the part that is done, so that it reads without colour."""
+    """Draw a progress bar. The part that is done is heavy, so that it reads without colour."""
     done = round(max(0.0, min(share, 1.0)) * width)
     return [("━" * done, role), ("─" * (width - done), "faint")]

@@ -11,9 +11,9 @@ from ciwatch.diagnose.saved import Saved, SavedJob
 from ciwatch.model.failed_tests import FailedTests
 from ciwatch.ui import keys
 from ciwatch.ui.base_app import BaseApp
-from ciwatch.ui.screens.log import FileScreen
+from ciwatch.ui.log.failed_tests import TestsScreen
+from ciwatch.ui.log.screen import FileScreen
 from ciwatch.ui.screens.page import Page
-from ciwatch.ui.screens.tests import TestsScreen
 from ciwatch.ui.settings import Settings
 from ciwatch.ui.widgets.canvas import Banner
 from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
@@ -52,6 +52,8 @@ class _JobsScreen(Page):
 
 
 class LogApp(BaseApp):
+    """The app that shows a saved log or report, without GitHub."""
+
     def __init__(self, saved: Saved, settings: Settings) -> None:
         super().__init__(settings)
         self._saved = saved
@@ -70,4 +72,4 @@ class LogApp(BaseApp):
 
 
 async def run_saved(saved: Saved, settings: Settings) -> None:
-    await LogApp(saved, settings).run_to_the_end()
+    await LogApp(saved, settings).run_until_exit()

@@ -7,6 +7,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Settings:
+    """The options that affect the screen."""
+
     theme: str | None = None
     ascii: bool = False
     notify: bool = True

@@ -46,17 +46,20 @@ class Styles:
         return self._styles[role]
 
     def text(self, spans: Iterable[tuple[str, str]]) -> Text:
-        """For Textual's own widgets, which would read a plain string as markup and paint their own ground."""
-        styles = ((drawable(text), self.style(role)) for text, role in spans)
-        return Text.assemble(
-            *(
-                (text, Style(color=style.color, bold=style.bold, underline=style.underline))
-                for text, style in styles
+        """Return the spans as Rich text without a background, for Textual's own widgets.
+
+        They would read a plain string as markup, and they paint their own background.
+        """
+        result = Text()
+        for text, role in spans:
+            style = self.style(role)
+            result.append(
+                drawable(text), Style(color=style.color, bold=style.bold, underline=style.underline)
             )
-        )
+        return result
 
     def strip(self, spans: Iterable[tuple[str, str]], width: int, fill: str = "") -> Strip:
-        """Spans of (text, role) as one line of exactly `width` cells, on the `fill` role."""
+        """Draw spans of (text, role) as one line of exactly `width` cells, on the `fill` role."""
         segments = [
             Segment(drawable(text), self.style(f"{fill} {role}" if fill else role)) for text, role in spans
         ]
@@ -78,11 +81,11 @@ def styles_of(app: App[Any]) -> Styles:
         "text-warning",
     )
     plain = app.no_color or app.current_theme.ansi
-    return _plain_look() if plain else _themed_look(*(variables[name] for name in names))
+    return _plain_styles() if plain else _themed_styles(*(variables[name] for name in names))
 
 
 @lru_cache(maxsize=4)
-def _themed_look(*colors: str) -> Styles:
+def _themed_styles(*colors: str) -> Styles:
     background, foreground, primary, accent, success, error, warning = map(Color.parse, colors)
 
     def ink(color: Color, strength: float = 1.0) -> Style:
@@ -113,8 +116,8 @@ def _themed_look(*colors: str) -> Styles:
 
 
 @lru_cache(maxsize=1)
-def _plain_look() -> Styles:
-    """The terminal's own colours, for ANSI themes and for NO_COLOR, where Textual then drops them."""
+def _plain_styles() -> Styles:
+    """Return the terminal's own colours, for ANSI themes and for NO_COLOR, where Textual drops them."""
     roles = {
         "": "default on default",
         "strong": "bold",

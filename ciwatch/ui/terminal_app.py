@@ -1,4 +1,4 @@
-"""An app's hold on the terminal: how it is taken, lent and given back, also after a crash."""
+"""Takes the terminal, lends it to other programs and restores it, also after a crash."""
 
 import asyncio
 import gc
@@ -10,20 +10,18 @@ from functools import partial
 from pathlib import Path
 
 from rich.segment import Segment
-from textual._styles_cache import StylesCache
-from textual.app import App, SuspendNotSupported
+from textual.app import SuspendNotSupported
 from textual.await_complete import AwaitComplete
 from textual.binding import Binding
 from textual.color import Color
 from textual.filter import LineFilter
-from textual.worker import WorkerFailed
 
 from ciwatch.model.errors import UsageError
 from ciwatch.model.text import to_ascii
 from ciwatch.ui import terminal
 from ciwatch.ui.settings import Settings
 from ciwatch.ui.styles import THEME
-from ciwatch.ui.terminal_io import forgiving_terminal
+from ciwatch.ui.textual_internals import PatchedApp, clear_styles_cache, patched_terminal_io, write_raw
 
 _SCREENS_BETWEEN_COLLECTIONS = 20
 
@@ -33,7 +31,9 @@ class _AsciiOnly(LineFilter):
         return [each if each.text.isascii() else each._replace(text=to_ascii(each.text)) for each in segments]
 
 
-class TerminalApp(App[None], inherit_bindings=False):
+class TerminalApp(PatchedApp, inherit_bindings=False):
+    """An app that owns the terminal's theme, title and state."""
+
     CSS_PATH = Path(__file__).with_name("styles.tcss")
     ALLOW_SELECT = False
     BINDINGS = [
@@ -47,10 +47,9 @@ class TerminalApp(App[None], inherit_bindings=False):
         # Textual's greys for NO_COLOR are too dark to read; the terminal's own colours are not.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.animation_level = "none"
-        self.failure: BaseException | None = None
         self._screens_closed = 0
         self._title_shown = ""
-        self._held_back: list[str] | None = None
+        self._deferred_output: list[str] | None = None
         self.register_theme(THEME)
         if settings.theme and settings.theme not in self.available_themes:
             names = ", ".join(sorted(self.available_themes))
@@ -61,28 +60,23 @@ class TerminalApp(App[None], inherit_bindings=False):
         return [*super().get_line_filters(), *self._ascii]
 
     def pop_screen(self) -> AwaitComplete:
-        # This cache of Textual's keeps the widgets of closed screens alive: 1.2 MB for each help screen.
-        StylesCache.get_inner_outer.cache_clear()
-        # A screen is all cycles, and is old enough by now for Python to take long to look at it again.
+        clear_styles_cache()
+        # A closed screen is full of reference cycles, and so old that Python would seldom collect it.
         self._screens_closed += 1
         if self._screens_closed % _SCREENS_BETWEEN_COLLECTIONS == 0:
             gc.collect()
         return super().pop_screen()
 
-    def _handle_exception(self, error: Exception) -> None:
-        # Textual's own report prints local variables, and one of them may hold the token.
-        self.failure = self.failure or (error.error if isinstance(error, WorkerFailed) else error)
-        self._exception = self._exception or error
-        self._exception_event.set()
-        self._close_messages_no_wait()
-
     def panic(self, *renderables: object) -> None:
-        """Textual's input thread ends with this, which would print its variables and exit with 0."""
-        self._handle_exception(UsageError("The terminal can no longer be read; start ciwatch again."))
+        """Fail with an error.
 
-    async def run_to_the_end(self) -> None:
-        """Restores the terminal however it ends, and then raises what ended it."""
-        with forgiving_terminal(partial(self.call_later, self._repaint_all)):
+        Textual's input thread calls this, which would print its variables and exit 0.
+        """
+        self.fail(UsageError("The terminal can no longer be read; start ciwatch again."))
+
+    async def run_until_exit(self) -> None:
+        """Run the app, restore the terminal however it ends, and then raise what ended it."""
+        with patched_terminal_io(partial(self.call_later, self._repaint_all)):
             await self._run_and_restore()
 
     def _repaint_all(self) -> None:
@@ -104,16 +98,16 @@ class TerminalApp(App[None], inherit_bindings=False):
             raise self.failure
 
     def write_to_terminal(self, sequence: str) -> None:
-        if self._held_back is not None:
-            self._held_back.append(sequence)
-        elif self._driver:
-            self._driver.write(sequence)
+        if self._deferred_output is not None:
+            self._deferred_output.append(sequence)
+        else:
+            write_raw(self, sequence)
 
     async def run_in_terminal(self, command: list[str]) -> None:
-        """Gives the terminal to a program. Polls and downloads go on meanwhile, and nothing is drawn."""
-        trouble: BaseException | None = None
-        held_back: list[str] = []
-        self._held_back = held_back
+        """Give the terminal to a program. Polls and downloads go on meanwhile, and nothing is drawn."""
+        failure: BaseException | None = None
+        deferred: list[str] = []
+        self._deferred_output = deferred
         with ExitStack() as stack:
             stack.enter_context(self.batch_update())
             with suppress(SuspendNotSupported):
@@ -122,11 +116,11 @@ class TerminalApp(App[None], inherit_bindings=False):
                 await (await asyncio.create_subprocess_exec(*command)).wait()
             except (OSError, asyncio.CancelledError) as error:
                 # An exception that left the suspension would keep the screen from coming back.
-                trouble = error
-        self._held_back = None
-        self.write_to_terminal("".join(held_back))
-        if trouble:
-            raise trouble
+                failure = error
+        self._deferred_output = None
+        self.write_to_terminal("".join(deferred))
+        if failure:
+            raise failure
 
     def set_terminal_title(self, text: str) -> None:
         text = to_ascii(text) if self.settings.ascii else text

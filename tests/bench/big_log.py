@@ -18,7 +18,7 @@ from textual.app import App
 from ciwatch.diagnose.excerpt import find_excerpt
 from ciwatch.diagnose.rules import ANYWHERE, RULES
 from ciwatch.logs.file import LogFile
-from ciwatch.ui.widgets.log_view import LogView
+from ciwatch.ui.log.view import LogView
 from tests.bench.figures import Figure, at_most, table, under
 
 STAMP = "2026-11-04T18:37:31.2728537Z "

@@ -68,7 +68,7 @@ async def _live_through(pipe, text, shas):
                     await clock.advance(_STEP)
                     peak = max(peak, process.memory_info().rss)
                 await pilot.press("right", "down", "2", "3", "4", "1")
-                board = app.main.state.board
+                board = app.commit_screen.state.board
                 if board.snapshot.subject.sha != sha or board.active or not board.causes:
                     raise RuntimeError(f"The screen did not follow push {len(peaks) + 1} to its end.")
                 peaks.append(peak / MB)

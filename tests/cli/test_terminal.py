@@ -141,7 +141,7 @@ def test_a_signal_names_the_order_that_the_screen_was_holding(tmp_path, red):
 
 def test_a_crash_restores_the_terminal_hides_the_token_and_exits_non_zero(tmp_path, red):
     script = (
-        "import os, ciwatch.cli, ciwatch.ui.tabs.jobs as jobs\n"
+        "import os, ciwatch.cli, ciwatch.ui.commit.jobs_tab as jobs\n"
         "def crash(self):\n    token = os.environ['SECRET']\n"
         "    raise ValueError('at https://h/x?sig=' + token)\n"
         "jobs.JobsTab.action_density = crash\n"

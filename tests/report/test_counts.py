@@ -7,7 +7,7 @@ from ciwatch.diagnose.finding import Finding
 from ciwatch.model.failed_tests import FailedTest, FailedTests, Outcome
 from ciwatch.report.markdown import markdown_report
 from ciwatch.report.plain import plain_report
-from ciwatch.ui.widgets.failure_rows import finding_rows
+from ciwatch.ui.commit.failure_rows import finding_rows
 from ciwatch.wording import failures
 from tests.diagnose.runners.jobs import found_in, recorded, step
 from tests.support.scenes import pull_request

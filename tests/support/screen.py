@@ -8,8 +8,9 @@ from textual import events
 from textual.keys import _character_to_key, key_to_character
 
 from ciwatch.ui.app import WatchApp
-from ciwatch.ui.screens.inbox import InboxScreen
+from ciwatch.ui.inbox.screen import InboxScreen
 from ciwatch.ui.settings import Settings
+from ciwatch.ui.textual_internals import screen_text
 from ciwatch.watch.inbox import Inbox
 from tests.support.world import LIVE
 
@@ -27,7 +28,7 @@ class Driver:
 
     @property
     def lines(self):
-        return [strip.text.rstrip() for strip in self.app.screen._compositor.render_strips()]
+        return screen_text(self.app.screen)
 
     @property
     def text(self):
@@ -36,14 +37,14 @@ class Driver:
     @property
     def detail(self):
         """The detail pane's whole text as one line, so that wrapping does not matter."""
-        rows = self.app.main.tab.detail.rows
+        rows = self.app.commit_screen.tab.detail.rows
         spans = (row.spans() if callable(row.spans) else row.spans for row in rows)
         return _as_one_line("".join(text for text, _ in each).removeprefix("│") for each in spans)
 
     @property
     def view(self):
         """The lines of the tab's own pane."""
-        x, y, width, height = self.app.main.tab.view.content_region
+        x, y, width, height = self.app.commit_screen.tab.view.content_region
         return [line[x : x + width] for line in self.lines[y : y + height]]
 
     @property
@@ -60,14 +61,14 @@ class Driver:
     @property
     def job(self):
         """The name of the job under the cursor."""
-        cell = self.app.main.tab.selection.cell
-        return cell.job.name if cell else None
+        job_view = self.app.commit_screen.tab.selection.job_view
+        return job_view.job.name if job_view else None
 
     async def press(self, *keys):
         for key in keys:
             self.type_ahead(key)
             await self.pilot.pause()
-            await self.until(lambda: self.app.key_gate.is_idle or self.app.return_code is not None)
+            await self.until(lambda: self.app.key_queue.is_idle or self.app.return_code is not None)
         await self.pilot.pause()
 
     def type_ahead(self, *keys):
@@ -93,17 +94,17 @@ class Driver:
         await self.world.clock.advance(seconds)
         # What the screen has seen may make it want more.
         seen = None
-        while self.app.main and seen is not self.app.main.watched.board:
-            seen = self.app.main.watched.board
+        while self.app.commit_screen and seen is not self.app.commit_screen.watched.board:
+            seen = self.app.commit_screen.watched.board
             await self.until(self._has_caught_up)
             await self.world.clock.advance(0)
             await self.pilot.pause()
 
     def _has_caught_up(self):
-        main = self.app.main
-        if main is None and any(isinstance(each, InboxScreen) for each in self.app.screen_stack):
-            return True
-        return main and main.is_mounted and main.state.board is main.watched.board and not main.tab.resting
+        screen = self.app.commit_screen
+        if screen is None:
+            return any(isinstance(each, InboxScreen) for each in self.app.screen_stack)
+        return screen.is_mounted and screen.state.board is screen.watched.board and not screen.subscribe_timer
 
 
 def _as_one_line(lines):
@@ -125,5 +126,5 @@ async def on_screen(world, size=(120, 40), *, target=None, inbox=False, read_onl
                 await (driver.until("Inbox") if inbox else driver.play())
                 yield driver
         finally:
-            await app.end_all()
+            await app.release_all()
             await (await opening).close()

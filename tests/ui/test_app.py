@@ -52,10 +52,10 @@ async def test_a_push_makes_the_next_end_news_again():
 
 async def test_u_goes_from_a_superseded_run_to_the_newer_one():
     async with on_screen(demo("superseded-27")) as screen:
-        old = screen.app.main.watched.board.runs[0]
+        old = screen.app.commit_screen.watched.board.runs[0]
         await screen.press("u")
         await screen.until("20 running")
-        assert screen.app.main.watched.board.runs[0].number > old.number
+        assert screen.app.commit_screen.watched.board.runs[0].number > old.number
         assert "superseded" not in screen.text
 
 
@@ -64,7 +64,7 @@ async def test_every_key_of_the_table_is_bound_somewhere_and_every_binding_has_i
     bound = set()
     async with on_screen(demo(at=70), folder=tmp_path, simulated=True) as screen:
         for keys in ways_in:
-            while screen.app.screen is not screen.app.main:
+            while screen.app.screen is not screen.app.commit_screen:
                 await screen.press("q")
             await screen.press("1", *keys.split())
             await screen.until("/ search" if keys == "enter" else "")
@@ -110,7 +110,7 @@ async def test_no_run_of_keys_and_resizes_knocks_it_over(tmp_path, seed):
             screen.type_ahead(*chance.choices(names, k=15))
             await screen.pilot.resize_terminal(chance.randint(20, 200), chance.randint(5, 50))
             await screen.play(chance.choice([0, 3, 10]))
-        await screen.until(lambda: screen.app.key_gate.is_idle)
+        await screen.until(lambda: screen.app.key_queue.is_idle)
         assert screen.app.failure is None
         assert screen.app.focused
         assert screen.app.is_running
@@ -163,7 +163,7 @@ async def test_n_and_enter_on_a_half_loaded_board_wait_for_the_failure():
         Hang(path=path, times=1) for path in (f"/{scene.runs[1].id}/attempts", "check-runs")
     ]
     async with on_screen(world) as screen:
-        assert (screen.job, screen.app.main.state.board.causes) == ("lint", ())
+        assert (screen.job, screen.app.commit_screen.state.board.causes) == ("lint", ())
         screen.type_ahead("n", "enter")
         await screen.pilot.pause()
         await screen.play(40)
@@ -194,7 +194,7 @@ async def test_q_closes_an_inner_screen_and_the_watch_forgets_it(keys):
         await screen.play()
         closed = [weakref.ref(each) for each in screen.app.screen.walk_children(with_self=True)]
         await screen.press("q", "?", "q")
-        assert screen.app.screen is screen.app.main
+        assert screen.app.screen is screen.app.commit_screen
         await screen.until(lambda: gc.collect() >= 0 and not any(each() for each in closed))
 
 
@@ -202,9 +202,9 @@ async def test_a_pull_request_that_is_closed_leaves_none_of_its_tabs_in_memory()
     async with on_screen(demo(at=70), inbox=True) as screen:
         await screen.until("#358")
         await screen.press("enter", "2", "3", "4")
-        closed = weakref.ref(screen.app.main.tab)
+        closed = weakref.ref(screen.app.commit_screen.tab)
         await screen.press("q", "?", "q")
-        assert screen.app.main is None
+        assert screen.app.commit_screen is None
         await screen.until(lambda: gc.collect() >= 0 and closed() is None)
 
 

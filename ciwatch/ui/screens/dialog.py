@@ -1,4 +1,4 @@
-"""A frame over the screen beneath."""
+"""The base classes of dialogs."""
 
 from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 
 class Dialog(ModalScreen[None], inherit_bindings=False):
+    """A frame over the screen beneath, with its keys on the lower edge."""
+
     BINDINGS = [keys.BACK, keys.LEAVE]
     app = getters.app(BaseApp)
 
@@ -46,8 +48,8 @@ class Dialog(ModalScreen[None], inherit_bindings=False):
         self.action_back()
 
 
-class Sheet(VerticalScroll, inherit_bindings=False):
-    """For text that is only read."""
+class ScrollableText(VerticalScroll, inherit_bindings=False):
+    """A container for text that is only read, which the movement keys scroll."""
 
     BINDINGS = [*keys.MOVES]
 
@@ -68,7 +70,7 @@ class _FittedRows(RowsView[T]):
 
 
 class ListDialog(Dialog, Generic[T]):
-    """To choose one row from."""
+    """A dialog with rows to filter and choose from."""
 
     BINDINGS = [keys.OPEN, keys.FILTER]
 

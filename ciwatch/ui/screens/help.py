@@ -10,7 +10,7 @@ from textual.widgets import Static
 
 from ciwatch.ui import keys
 from ciwatch.ui.lines import padded, wrap
-from ciwatch.ui.screens.dialog import Dialog, Sheet
+from ciwatch.ui.screens.dialog import Dialog, ScrollableText
 from ciwatch.ui.styles import Styles, styles_of
 from ciwatch.wording.marks import (
     ALLOWED_MARK,
@@ -40,7 +40,9 @@ _OTHER_SIGNS = {
 }
 
 
-class HelpScreen(Dialog):
+class HelpDialog(Dialog):
+    """A dialog with the legend and every key."""
+
     BINDINGS = [keys.HELP]
 
     def __init__(self, over: Screen[Any]) -> None:
@@ -54,8 +56,8 @@ class HelpScreen(Dialog):
             styles.text([(glyph, role), (f" {meaning}", "muted")])
             for meaning, (glyph, role) in (*LEGEND.items(), *_OTHER_SIGNS.items())
         ]
-        sheet = Group(Columns(signs), Columns([_section(title, styles) for title in titles]))
-        super().__init__("Help", [keys.DOWN, keys.BACK], Sheet(Static(sheet)), wide=True)
+        content = Group(Columns(signs), Columns([_section(title, styles) for title in titles]))
+        super().__init__("Help", [keys.DOWN, keys.BACK], ScrollableText(Static(content)), wide=True)
 
     def action_help(self) -> None:
         self.action_back()

@@ -1,1 +1,1 @@
-"""The parts that screens are made of. They draw what they are given and never fetch."""
+"""The widgets that several features share. They draw what they are given and never fetch."""

@@ -1,7 +1,7 @@
 """Widgets on the Line API that repaint only the lines that have changed."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Self
 
@@ -26,7 +26,10 @@ class Changed(Message):
 
 
 class Canvas(ScrollView, inherit_bindings=False, can_focus=True):
-    """DataTable takes 253 ms to fill with 300 jobs and OptionList 570 ms with 10,000 rows; this takes 15."""
+    """A scrolling view with a cursor, which paints its own lines.
+
+    DataTable takes 253 ms to fill with 300 jobs and OptionList 570 ms with 10,000 rows; this takes 15.
+    """
 
     BINDINGS = [*keys.MOVES]
 
@@ -34,20 +37,25 @@ class Canvas(ScrollView, inherit_bindings=False, can_focus=True):
         super().__init__(classes=classes)
         self._on_screen: dict[int, Painted] = {}
         self.length = 0
-        # The most room that it may be given, where it is given only what it wants.
-        self.rate_limit: Size | None = None
+        # In a tab, the most room that it can get. It is then given only what it uses.
+        self.max_size: Size | None = None
 
     @property
     def room(self) -> Size:
         return self.scrollable_content_region.size
 
     @property
+    def cursor(self) -> Hashable:
+        """Return the key of what the cursor is on."""
+        raise NotImplementedError
+
+    @property
     def wanted_width(self) -> int | None:
-        """None where it can use any."""
+        """Return the width that the content needs, or None if it can use any."""
         return None
 
     def move(self, dx: int, dy: int) -> None:
-        """`dy` counts lines, and may be more than there are."""
+        """Move the cursor. `dy` counts lines, and may be more than there are."""
         raise NotImplementedError
 
     def rebuild(self) -> None:
@@ -64,17 +72,17 @@ class Canvas(ScrollView, inherit_bindings=False, can_focus=True):
         self.action_move(0, direction * sys.maxsize)
 
     def picked(self, click: events.Click) -> None:
-        """The mouse has moved the cursor."""
+        """Announce that a click has moved the cursor, and open the row on a double click."""
         self.post_message(Changed())
         if click.chain == 2:
             self.app.simulate_key("enter")
 
     def blur(self) -> Self:
-        # Word that a tab was hidden can come after it has been shown and focused again.
+        # Keep the focus: a tab's Hide event can arrive after it has been shown and focused again.
         return self
 
     def painted(self, y: int) -> Painted:
-        """What belongs on a line of the view."""
+        """Return what belongs on a line of the view."""
         raise NotImplementedError
 
     def render_lines(self, crop: Region) -> list[Strip]:
@@ -97,14 +105,14 @@ class Canvas(ScrollView, inherit_bindings=False, can_focus=True):
         self.virtual_size = Size(1, lines if lines > self.room.height else 1)
 
     def reveal(self, first: int, last: int) -> None:
-        """Scrolls as little as it takes to have these lines in view."""
+        """Scroll as little as it takes to have these lines in view."""
         top = max(0, min(max(self.scroll_offset.y, last + 1 - self.room.height), first))
         if top != self.scroll_offset.y:
             self.scroll_to(y=top, animate=False, immediate=True, force=True)
 
 
 class Banner(Widget):
-    """A few lines that do not scroll. It is as tall as they are many."""
+    """A few lines that do not scroll. Its height follows their number."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -14,19 +14,21 @@ _ALWAYS_KEPT = 2
 
 
 class KeyBar(Banner):
-    """Textual's Footer takes 60 ms to change its keys, and here most moves of the cursor change them."""
+    """A line of key hints that can be clicked.
+
+    Textual's Footer takes 60 ms to change its keys, and here most moves of the cursor change them.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self._hint_ends: list[tuple[int, Binding]] = []
 
     def show(self, hints: Sequence[Binding], status: Sequence[Span]) -> None:
-        """`hints` come most useful first, and end with those that stay when there is no room for all."""
+        """Show as many hints as fit. They come most useful first, and the last two always stay."""
         width = self.size.width or self.app.size.width
         parts = [(key, hint_of(key)) for key in hints]
-        while len(parts) > _ALWAYS_KEPT and sum(width_of(each) for _, each in parts) >= width - width_of(
-            status
-        ):
+        room = width - width_of(status)
+        while len(parts) > _ALWAYS_KEPT and sum(width_of(spans) for _, spans in parts) >= room:
             del parts[-_ALWAYS_KEPT - 1]
         line: list[Span] = []
         self._hint_ends = []

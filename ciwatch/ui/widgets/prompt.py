@@ -11,6 +11,8 @@ from ciwatch.model.text import clean
 
 
 class Prompt(Horizontal):
+    """A one-line input that reports its text as it is typed."""
+
     BINDINGS = [
         Binding("escape", "cancel"),
         Binding("up", "move(-1)"),
@@ -24,7 +26,7 @@ class Prompt(Horizontal):
         changed: Callable[[str], None],
         submitted: Callable[[], None] = lambda: None,
     ) -> None:
-        """`view` is what is being filtered. It gets the arrow keys, and the focus afterwards."""
+        """Prompt for text to filter `view` by. The view gets the arrow keys, and the focus afterwards."""
         self._input = Input(text, select_on_focus=False, compact=True)
         self._input.cursor_blink = False
         super().__init__(Label(" /"), self._input)

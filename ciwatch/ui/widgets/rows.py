@@ -21,13 +21,16 @@ T_co = TypeVar("T_co", covariant=True)
 
 
 class Row(Value, Generic[T_co]):
-    """The cursor rests only on rows with a key. Spans may be made late, for the rows in view alone."""
+    """One line of a list. The cursor stops only on rows with a key.
+
+    `spans` may be a function, which is called only when the row is in view.
+    """
 
     spans: Sequence[Span] | Callable[[], Sequence[Span]] = ()
     key: Hashable = None
     item: T_co | None = None
     fill: str = ""
-    # It is shell code, in which no character may be drawn as a look-alike.
+    # The row is shell code, in which no character may be drawn as a look-alike.
     is_command: bool = False
 
 
@@ -39,6 +42,8 @@ def paragraph(text: str, role: str, width: int, hang: int = 0) -> list[Row[Never
 
 
 class RowsView(Canvas, Generic[T]):
+    """A list of the rows that a function builds for its width."""
+
     def __init__(self, build: Callable[[int], Iterable[Row[T]]], *, classes: str | None = None) -> None:
         super().__init__(classes=classes)
         self.rows: list[Row[T]] = []
@@ -104,29 +109,29 @@ class RowsView(Canvas, Generic[T]):
             self.reveal(at - around, at + around)
 
     def move(self, dx: int, dy: int) -> None:
-        """`dy` counts lines. Past the last row with a key it scrolls, so that all text can be read."""
+        """Move by `dy` lines. Past the last row with a key, scroll, so that all text can be read."""
         at, top = self._positions.get(self.cursor), self.scroll_offset.y
         if not dy:
             return
-        if at is not None:
-            ahead = (
-                self._stops[bisect_right(self._stops, at) :]
-                if dy > 0
-                else self._stops[: bisect_left(self._stops, at)]
-            )
-            stop = min(ahead, key=lambda each: abs(each - at - dy), default=None)
-            # In a long text, a key that is far out of view is reached by scrolling and not by a leap.
-            if stop is not None and (
-                abs(dy) > 1
-                or abs(stop - at) < max(self.room.height, _NEAR)
-                or -1 <= stop - top <= self.room.height
-            ):
-                self.select(self.rows[stop].key)
-                if abs(dy) < len(self.rows):
-                    return
+        if at is not None and (stop := self._next_stop(at, dy)) is not None:
+            self.select(self.rows[stop].key)
+            if abs(dy) < len(self.rows):
+                return
         self.scroll_to(y=max(0, min(top + dy, len(self.rows))), animate=False, immediate=True)
         if abs(dy) >= len(self.rows):
             self.reveal_cursor()
+
+    def _next_stop(self, at: int, dy: int) -> int | None:
+        """Return the row with a key that is nearest to `dy` lines away, or None to scroll instead."""
+        stops = self._stops
+        ahead = stops[bisect_right(stops, at) :] if dy > 0 else stops[: bisect_left(stops, at)]
+        stop = min(ahead, key=lambda each: abs(each - at - dy), default=None)
+        if stop is None or abs(dy) > 1:
+            return stop
+        # In a long text, a row that is far out of view is reached by scrolling and not by a leap.
+        is_near = abs(stop - at) < max(self.room.height, _NEAR)
+        is_in_view = -1 <= stop - self.scroll_offset.y <= self.room.height
+        return stop if is_near or is_in_view else None
 
     def painted(self, y: int) -> Painted:
         at = y + self.scroll_offset.y

@@ -1,0 +1,130 @@
+"""Rows that describe a failure: its blame, its tests, its lines of the log and its command."""
+
+from collections.abc import Iterator
+from functools import lru_cache, partial
+
+from ciwatch.diagnose.endings import EndingKind
+from ciwatch.diagnose.finding import Finding
+from ciwatch.model.failed_tests import FailedTest
+from ciwatch.model.text import shorten
+from ciwatch.triage.board import Board
+from ciwatch.triage.broken_tests import blame_of
+from ciwatch.triage.causes import Cause
+from ciwatch.ui.commit.selection import Selection
+from ciwatch.ui.lines import cut, cut_middle, padded, wrap
+from ciwatch.ui.widgets.rows import GAP, Row, paragraph
+from ciwatch.wording import failures
+from ciwatch.wording.marks import Span
+
+Rows = Iterator[Row[Selection]]
+
+# The Problems tab has them all.
+_TESTS_LISTED = 8
+_COMMAND_LINES = 3
+_ONE_LINE_TESTS_FROM = 76
+
+
+def finding_rows(finding: Finding, cause: Cause | None, board: Board, width: int) -> Rows:
+    yield GAP
+    if cause and cause.is_failure:
+        yield from blame_rows(cause, board, width)
+    if finding.loading and not finding.lines:
+        yield Row([("Reading the log…" if finding.kind is EndingKind.ERROR else "Finding out why…", "muted")])
+        return
+    has_list = len(finding.tests.tests) + finding.tests.unnamed > 1 or finding.tests_are_from_reports
+    if has_list:
+        yield from _test_rows(finding, cause, board, width)
+    count = failures.count_sentence(finding.tests)
+    yield from paragraph(count, "muted", width)
+    if has_list or count:
+        yield GAP
+    if not finding.tests_are_from_reports:
+        yield from _excerpt_rows(finding, width)
+    yield from paragraph(finding.remark, "muted", width)
+    if finding.kind is EndingKind.SUPERSEDED:
+        yield from paragraph("Press u to go to the run that replaced it.", "accent", width)
+    # Compiling the runners' table would delay a warm start's first picture.
+    if not board.snapshot.remembered_at:
+        yield from command_rows(_command(tuple(finding.tests.failed.values())[:50], finding.script), width)
+    if cause and cause.is_failure:
+        yield from _background_rows(cause, board, width)
+
+
+@lru_cache(maxsize=16)
+def _command(tests: tuple[FailedTest, ...], script: str) -> str:
+    """Return the command that reproduces a failure. Only its start is shown, so the first tests will do."""
+    return (failures.command_of(tests) if tests else None) or script
+
+
+def command_rows(command: str | None, width: int) -> Rows:
+    lines = wrap(f"$ {shorten(command, _COMMAND_LINES * width)}", width, hang=2) if command else []
+    yield from (Row([(line, "muted")], is_command=True) for line in lines[:_COMMAND_LINES])
+
+
+def blame_rows(cause: Cause, board: Board, width: int) -> Rows:
+    first, *_ = failures.evidence(cause, board.snapshot)
+    role = failures.blame_label(cause.blame, board.snapshot)[1].removesuffix(" strong")
+    yield from paragraph(first, role, width)
+    if first.endswith(" yet.") and board.snapshot.polls:
+        yield from paragraph("Press b to compare now.", "muted", width)
+    yield from paragraph(failures.reach_sentence(cause), "", width)
+
+
+def _background_rows(cause: Cause, board: Board, width: int) -> Rows:
+    pull, history = board.snapshot.subject.pull, cause.judgement.history
+    sentences = [
+        *failures.evidence(cause, board.snapshot)[1:],
+        failures.changes_sentence(failures.changes_of(cause)),
+    ]
+    if history or any(sentences):
+        yield GAP
+    if pull and history:
+        branch = (f"{cut(pull.base_branch, 14)} ", "muted")
+        yield Row([branch, *failures.history_strip(history), ("  H lists them", "muted")])
+    yield from (row for sentence in sentences for row in paragraph(sentence, "muted", width))
+
+
+def _test_rows(finding: Finding, cause: Cause | None, board: Board, width: int) -> Rows:
+    tests = finding.tests.tests
+    listed = sorted(tests[:1000], key=lambda test: blame_of(test, cause).rank)[:_TESTS_LISTED]
+    labels = [failures.blame_label(blame_of(test, cause), board.snapshot) for test in listed]
+    label_width = max(len(text) for text, _ in labels) + 1 if len(set(labels)) > 1 else 0
+    is_wide = width >= _ONE_LINE_TESTS_FROM
+    room = (width - label_width) // 2 if is_wide else width - label_width
+    name_width = min(room, max((len(failures.name_of(test, room)) for test in listed), default=0))
+    for test, label in zip(listed, labels, strict=True):
+        spans = partial(spans_of_test, test, label, label_width, name_width, with_message=is_wide)
+        yield Row(spans, test.name, Selection(test=test))
+        if not is_wide and (message := failures.message_of(test)):
+            yield Row([(f"{'':{label_width}}  {message}", "muted")])
+    if more := failures.rest_of_tests(finding, len(listed)):
+        where = "; Problems has the list" if finding.tests.unnamed else "; Problems lists them"
+        yield from paragraph(more + where if len(tests) > len(listed) else more, "muted", width)
+
+
+def spans_of_test(
+    test: FailedTest, label: Span, label_width: int, name_width: int, *, with_message: bool
+) -> list[Span]:
+    name = padded(cut_middle(failures.name_of(test, name_width), name_width), name_width)
+    message = [(f"  {failures.message_of(test)}", "muted")] if with_message else []
+    return [(padded(label[0], label_width), label[1]), (name, ""), *message]
+
+
+def _excerpt_rows(finding: Finding, width: int) -> Rows:
+    # A headline that the excerpt holds is marked there, and not said twice.
+    headline = " ".join(finding.headline.split())
+    headline_lines = [line for line in finding.lines if _holds_headline(" ".join(line.split()), headline)]
+    if (
+        not headline_lines
+        or finding.lines.index(headline_lines[0]) > 2
+        or finding.kind is not EndingKind.ERROR
+    ):
+        is_red = finding.kind in (EndingKind.ERROR, EndingKind.TIMEOUT, EndingKind.RUNNER)
+        yield from paragraph(finding.headline, "failed strong" if is_red else "", width)
+    for line in finding.lines:
+        role = "failed" if line in headline_lines else ""
+        yield from (Row([("│ ", "faint"), (part, role)]) for part in wrap(line, width - 2, hang=2))
+
+
+def _holds_headline(line: str, headline: str) -> bool:
+    return headline in line or (len(line) > 12 and line in headline)

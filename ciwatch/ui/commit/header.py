@@ -1,0 +1,82 @@
+"""The top of the commit screen: what is watched, the verdict and notices."""
+
+from ciwatch.model.state import ENDED, State
+from ciwatch.triage.forecast import forecast
+from ciwatch.ui.commit.state import ViewState
+from ciwatch.ui.lines import cut, meter, spread, width_of, wrap
+from ciwatch.ui.widgets.canvas import Banner
+from ciwatch.wording import summary
+from ciwatch.wording.grid import count_glyphs
+from ciwatch.wording.marks import Span, ago, rough_duration
+
+_NOTICE_LINES = 3
+_METER_WIDTH = 18
+# The title, the verdict, the tabs and the keys.
+_FIXED_LINES = 4
+_CAUSES_KEPT = 4
+
+
+class Header(Banner):
+    """The lines above the tabs."""
+
+    def show(self, state: ViewState, *, simulated: bool, held: str) -> None:
+        width = (self.size.width or self.app.size.width) - 2
+        notices = summary.notices(state.board, state.now)
+        notices += [(f"To be re-run when it ends: {held}.", "accent")] if held else []
+        causes = min(sum(cause.is_failure for cause in state.board.causes), _CAUSES_KEPT)
+        room = self.app.size.height - _FIXED_LINES - causes
+        lines = [
+            _title(state, width, simulated),
+            _verdict(state, width),
+            *_notice_lines(notices, width, room),
+        ]
+        self.set_lines([([(" ", ""), *line], "") for line in lines])
+
+
+def _title(state: ViewState, width: int, simulated: bool) -> list[Span]:
+    snapshot = state.board.snapshot
+    left = [(summary.subject_name(snapshot.subject), "strong")]
+    if status := summary.pull_status(snapshot):
+        left.append((f"  {status}", "warning"))
+    left.append((f"  {summary.subject_title(snapshot)}", ""))
+    right = [("simulated", "warning"), (" · ", "faint")] if simulated else []
+    right.append((snapshot.subject.sha[:7], "muted"))
+    if snapshot.checked_at and width >= 76:
+        right += [(" · ", "faint"), (f"checked {ago(state.now - snapshot.checked_at)}", "muted")]
+    return spread(left, right, width)
+
+
+def _verdict(state: ViewState, width: int) -> list[Span]:
+    board = state.board
+    left = summary.verdict_line(board)
+    if not board.snapshot.polls and not board.snapshot.remembered_at:
+        left.append((" · loading", "muted"))
+    estimate = _estimate(state) if board.active else []
+    if width_of(left) + width_of(estimate) >= width and board.counts:
+        marks = [left[0], ("  ", ""), *count_glyphs(board.job_views(), board.fetched, state.now)]
+        failed = [left[0], ("  ", ""), (summary.failures_in_words(board), "")]
+        left = failed if board.counts[State.FAILED] and width_of(failed) <= width else marks
+    room = min(_METER_WIDTH, width - width_of(left) - width_of(estimate) - 4)
+    if board.active and room >= 6:
+        ended = sum(count for each, count in board.counts.items() if each in ENDED)
+        done = ended / max(board.counts.total(), 1)
+        estimate = [*meter(done, room, "accent"), *([("  ", ""), *estimate] if estimate else [])]
+    return spread(left, estimate if width_of(left) + width_of(estimate) < width else [], width)
+
+
+def _estimate(state: ViewState) -> list[Span]:
+    outlook = forecast(state.board, state.now)
+    if outlook is None:
+        return []
+    if outlook.seconds < 1:
+        return [] if outlook.partial else [("past the usual time", "muted")]
+    return [(f"{'at least' if outlook.partial else 'about'} {rough_duration(outlook.seconds)} left", "muted")]
+
+
+def _notice_lines(notices: list[Span], width: int, room: int) -> list[list[Span]]:
+    """Fit the notices into `room` lines. One that says the screen is stale is always kept."""
+    wrapped = [[(line, role)] for text, role in notices for line in wrap(text, width)]
+    if len(wrapped) <= min(_NOTICE_LINES, room):
+        return wrapped
+    kept = [each for at, each in enumerate(notices) if at < room or each[1] == "failed"]
+    return [[(cut(text, width), role)] for text, role in kept]

@@ -1,0 +1,272 @@
+"""The screen of one watched commit: the header, the tabs, and the actions that belong to no one tab."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from textual.binding import Binding
+from textual.message import Message
+from textual.timer import Timer
+
+from ciwatch.actions import writes
+from ciwatch.actions.writes import WriteRequest
+from ciwatch.diagnose.endings import EndingKind
+from ciwatch.fetch.interest import EVIDENCE
+from ciwatch.model.errors import UsageError
+from ciwatch.model.identity import JobKey
+from ciwatch.model.runs import Job, Run
+from ciwatch.model.state import State
+from ciwatch.model.topics import REPLACEMENTS
+from ciwatch.report.markdown import markdown_report
+from ciwatch.target.parse import Target, target_of
+from ciwatch.triage.board import Board
+from ciwatch.ui import keys
+from ciwatch.ui.commit.artifacts_tab import ArtifactsTab
+from ciwatch.ui.commit.confirm import ConfirmDialog
+from ciwatch.ui.commit.downloads import Downloads
+from ciwatch.ui.commit.header import Header
+from ciwatch.ui.commit.jobs_tab import JobListTab, JobsTab
+from ciwatch.ui.commit.problems_tab import ProblemsTab
+from ciwatch.ui.commit.selection import Selection
+from ciwatch.ui.commit.state import ViewState
+from ciwatch.ui.commit.time_tab import TimeTab
+from ciwatch.ui.following import follow
+from ciwatch.ui.log.search import SearchScreen
+from ciwatch.ui.screens.tabbed import TabbedScreen
+from ciwatch.ui.textual_internals import screen_text
+from ciwatch.watch.watch import Watch
+
+# With nothing running, only the age of the last check changes.
+_IDLE_TICKS = 10
+# A cursor that is passing over a job should not cost a request.
+_SUBSCRIBE_DELAY = 0.12
+
+
+class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
+    """The tabbed screen that follows a watch."""
+
+    BINDINGS = [
+        *keys.TABS,
+        *(keys.NEXT_FAILURE, keys.PREVIOUS_FAILURE, keys.ATTEMPT, keys.REFRESH, keys.EVIDENCE),
+        *(keys.COPY_SUMMARY, keys.NEWER_RUN, keys.PICK_PULL, keys.RERUN, keys.CANCEL, keys.APPROVE),
+        keys.SEARCH_LOGS,
+    ]
+
+    class SwitchWanted(Message):
+        """The user wants another target in place of this one."""
+
+        def __init__(self, target: Target, previous_target: Target | None) -> None:
+            super().__init__()
+            self.target = target
+            self.previous_target = previous_target
+
+    class ListWanted(Message):
+        """The user wants the list of the repository's pull requests."""
+
+    def __init__(
+        self,
+        watch: Watch,
+        release: Callable[[], Awaitable[None]],
+        downloads: Downloads,
+        previous_target: Target | None = None,
+    ) -> None:
+        """Show the watch. The app awaits `release` once the screen is closed."""
+        state = ViewState(watch.board, watch.now())
+        self._commit_header = Header()
+        self._jobs_tab = JobsTab(watch, state)
+        others = (ProblemsTab(watch, state), TimeTab(watch, state), ArtifactsTab(watch, state, downloads))
+        super().__init__(self._commit_header, [self._jobs_tab, *others])
+        self.watched = watch
+        self.state = state
+        self.release = release
+        self.subscribe_timer: Timer | None = None
+        self._previous_target = previous_target
+        self._shown = asyncio.Event()
+        self._ticks = 0
+
+    async def _show_job_list(self) -> JobListTab:
+        """Open the Jobs tab, unless Time is open, and return the open tab."""
+        if isinstance(self.tab, JobListTab):
+            return self.tab
+        await self.action_show_tab("jobs")
+        return self._jobs_tab
+
+    def on_mount(self) -> None:
+        self.set_interval(1, self._tick)
+        follow(self, self.watched, self._show)
+
+    def on_resize(self) -> None:
+        self._draw_header()
+
+    def _show(self, board: Board) -> None:
+        if board.snapshot.subject.sha != self.state.board.snapshot.subject.sha:
+            self.watched.want("evidence", None)
+        # The same board comes again when only what is wanted or held back has changed.
+        if board is not self.state.board or not self.state.groups:
+            self.state.update(board, self.watched.now())
+            self.tab.redraw()
+        self._draw_header()
+        self.draw_bars()
+        if not self.subscribe_timer:
+            self._subscribe()
+        self._shown.set()
+
+    def on_changed(self) -> None:
+        if self.subscribe_timer:
+            self.subscribe_timer.stop()
+        self.subscribe_timer = self.set_timer(_SUBSCRIBE_DELAY, self._subscribe)
+
+    def _subscribe(self) -> None:
+        self.subscribe_timer = None
+        self.watched.want(self, self.tab.subscription())
+
+    def _tick(self) -> None:
+        self._ticks += 1
+        is_live = any(
+            group.counts[State.RUNNING] or group.counts[State.QUEUED] for group in self.state.groups
+        )
+        if is_live or self._ticks % _IDLE_TICKS == 0:
+            self.state.now = self.watched.now()
+            self.tab.tick()
+            self._draw_header()
+
+    def _draw_header(self) -> None:
+        held = self.watched.dispatcher.held_names
+        self._commit_header.show(self.state, simulated=self.app.settings.simulated, held=held)
+        self.draw_tab_labels()
+
+    def body_text(self) -> list[str]:
+        """Return the lines between the header and the key bar, or none if a fresh start would show others."""
+        state = self.state
+        if self.tab is not self._jobs_tab or state.is_filtered or state.viewing or state.marked:
+            return []
+        return screen_text(self)[self._commit_header.region.bottom : self.key_bar.region.y]
+
+    def hints(self) -> list[Binding]:
+        state, board = self.state, self.state.board
+        has_choices_to_undo = state.is_filtered or state.viewing or state.marked
+        may_approve_deployment = any(gate.can_approve for run in board.runs for gate in run.gates or ())
+        urgent = [
+            (keys.BACK, self.tab.detail.shows_cursor or has_choices_to_undo or self._previous_target),
+            (keys.APPROVE, may_approve_deployment or any(run.awaits_approval for run in board.runs)),
+            (keys.NEWER_RUN, any(cause.finding.kind is EndingKind.SUPERSEDED for cause in board.causes)),
+            (keys.REFRESH, board.snapshot.failing or board.snapshot.rate_limit.resumes_at),
+        ]
+        first = [key for key, applies in urgent if applies and key is not self.exit_key]
+        return [*first, *self.tab.hints(), keys.PICK_PULL, keys.HELP, self.exit_key]
+
+    def on_key(self) -> None:
+        self.state.touched = True
+
+    on_mouse_down = on_key
+
+    async def action_show_tab(self, name: str) -> None:
+        tab = self.tabs[name]
+        # Jobs and Time filter the same names; the other tabs' words would mean nothing there.
+        both_list_jobs = isinstance(tab, JobListTab) and isinstance(self.tab, JobListTab)
+        if tab is not self.tab and not both_list_jobs:
+            self.state.words = ""
+        await super().action_show_tab(name)
+
+    async def action_next_failure(self, direction: int) -> None:
+        jobs = await self._show_job_list()
+        if self.state.failures() or self.state.board.snapshot.polls:
+            jobs.step_to_failure(direction)
+        else:
+            self.app.key_queue.hold(self._step_when_loaded(direction))
+
+    async def _step_when_loaded(self, direction: int) -> None:
+        """Step to a failure once there is one or loading has ended, since it may be in the next list."""
+        while not (self.state.failures() or self.state.board.snapshot.polls):
+            self._shown.clear()
+            await self._shown.wait()
+        await self.app.run_action(f"next_failure({direction})", self)
+
+    async def back_from_tab(self) -> None:
+        state = self.state
+        if state.marked or state.viewing or self.tab is not self._jobs_tab:
+            state.viewing.clear()
+            state.update(state.board, state.now)
+            await self.action_show_tab("jobs")
+            state.marked = frozenset()
+        elif self._previous_target:
+            self._switch("the run that you came from", self._previous_target)
+        else:
+            await super().back_from_tab()
+            return
+        self.tab.changed()
+
+    async def action_attempt(self) -> None:
+        group = self.tab.selection.group
+        position = self.state.next_version(group.key) if group else None
+        if not position:
+            raise UsageError("This run has no other attempt, and no older run on this commit.")
+        await self._show_job_list()
+        at, count = position
+        history = f"Showing history ({at} of {count - 1}). Press a for the next, or esc for the latest."
+        self.app.show_message(history if at else "Back at the latest attempt.")
+        self.tab.changed()
+
+    def action_copy_summary(self) -> None:
+        self.app.copy(markdown_report(self.state.board, self.state.now))
+
+    def action_refresh(self) -> None:
+        self.app.in_background(self, self.watched.refresh)
+        self.app.show_message("Refreshing…")
+
+    async def action_search_logs(self) -> None:
+        def mark(found: frozenset[JobKey]) -> None:
+            self.state.marked = found
+
+        await self._show_job_list()
+        shown = (job_view for group in self.state.groups for job_view in group.job_views)
+        job_views = list(filter(self.state.admits, shown))
+        self.app.push_screen(SearchScreen(self.watched, job_views, mark), lambda _: self.tab.changed())
+
+    def action_evidence(self) -> None:
+        self.watched.want("evidence", EVIDENCE)
+        self.app.show_message("Looking up all failures, the base branch and usual times…")
+
+    def _switch(self, name: str, target: Target, previous_target: Target | None = None) -> None:
+        self.app.show_message(f"Opening {name}…")
+        self.post_message(self.SwitchWanted(target, previous_target))
+
+    def action_pick_pull(self) -> None:
+        self.post_message(self.ListWanted())
+
+    def action_newer_run(self) -> None:
+        board, chosen = self.state.board, self.tab.selection.job_view
+        superseded = (cause for cause in board.causes if cause.finding.kind is EndingKind.SUPERSEDED)
+        job_views = [job_view for cause in superseded for job_view in cause.job_views]
+        job_views.sort(key=lambda job_view: job_view is not chosen)
+        runs = [job_view.run for job_view in job_views if job_view.run]
+        if not runs:
+            raise UsageError("No run here was superseded by a newer one.")
+        lookup = board.fetched.get(REPLACEMENTS, runs[0].id)
+        if not lookup or not lookup.value:
+            raise UsageError((lookup and lookup.reason) or "Still looking for the newer run; press u again.")
+        newer = Target(self.watched.repository, run=lookup.value.id)
+        self._switch(writes.name_of(lookup.value), newer, target_of(board.snapshot.subject))
+
+    def action_rerun(self) -> None:
+        marked = self.state.marked
+        self._ask("Re-run?", lambda board, run, job: writes.rerun_choices(board, run, job, marked))
+
+    def action_cancel(self) -> None:
+        ignored = self.watched.dispatcher.ignored_cancels
+        self._ask("Stop the run?", lambda board, run, job: writes.cancel_choices(board, run, ignored))
+
+    def action_approve(self) -> None:
+        self._ask("Approve?", lambda board, run, job: writes.approve_choices(board))
+
+    def _ask(
+        self, title: str, choices: Callable[[Board, Run | None, Job | None], list[WriteRequest]]
+    ) -> None:
+        chosen = self.tab.selection
+
+        def choices_on(board: Board) -> list[WriteRequest]:
+            # Looking up by key finds the latest attempt, even while an earlier one is shown.
+            group = board.group(chosen.group.key) if chosen.group else None
+            job_view = board.job_view(chosen.job_view.key) if chosen.job_view else None
+            return choices(board, Selection(group, job_view).run, job_view.job if job_view else None)
+
+        self.app.push_screen(ConfirmDialog(self, self.watched, title, choices_on))

@@ -1,0 +1,166 @@
+"""What the user has chosen to see of a board: the cursor, filters, folds and attempts."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any
+
+from msgspec import field
+
+from ciwatch.checks.groups import JobGroup, JobView
+from ciwatch.model.identity import JobKey
+from ciwatch.model.runs import Run
+from ciwatch.model.state import GREEN, State
+from ciwatch.model.topics import EXCERPTS
+from ciwatch.triage.board import Board, earlier_version, versions
+from ciwatch.ui.filtering import TextFilter, has_words
+
+_FOLDED_AWAY = 10**9
+
+
+class Narrowing(StrEnum):
+    """The choice of jobs to show, by their state."""
+
+    ALL = "all"
+    NOT_GREEN = "not green"
+    REQUIRED = "required"
+
+
+def heading_of(group: str) -> JobKey:
+    """Return the key of a group's heading, which the cursor can be on as well as on its jobs."""
+    return JobKey(group, "", -1)
+
+
+def _causes_are_loaded(board: Board) -> bool:
+    is_loading = any(cause.finding.loading or cause.judgement.ruling.loading for cause in board.causes)
+    return bool(board.snapshot.polls and not is_loading and board.fetched.table(EXCERPTS))
+
+
+class ViewState(TextFilter):
+    """The latest board and the user's choices about it, which the commit's tabs share."""
+
+    board: Board
+    now: float
+    # The cursor may name a job that is not listed just now, as after a push, and finds it when it comes.
+    cursor: JobKey | None = None
+    # After the user's first key, only the user moves the cursor or folds anything.
+    touched: bool = False
+    narrowing: Narrowing = Narrowing.ALL
+    folded: set[str] = field(default_factory=set)
+    marked: frozenset[JobKey] = frozenset()
+    # By group: the earlier run and attempt that stands in its place.
+    viewing: dict[str, tuple[Run, int]] = field(default_factory=dict)
+    groups: tuple[JobGroup, ...] = ()
+    _has_settled: bool = False
+
+    def update(self, board: Board, now: float) -> None:
+        before = {group.key: group.run for group in self.board.groups}
+        self.board, self.now = board, now
+        for group in board.groups:
+            was = before.get(group.key)
+            # An earlier attempt must not hide a new attempt or commit.
+            if group.run and not (was and (was.id, was.attempt) == (group.run.id, group.run.attempt)):
+                self.viewing.pop(group.key, None)
+        self.groups = tuple(self._version_shown(group) for group in board.groups)
+        if not self.touched:
+            self._place_cursor()
+
+    def _version_shown(self, group: JobGroup) -> JobGroup:
+        chosen = self.viewing.get(group.key)
+        return (earlier_version(self.board, group, *chosen) if chosen else None) or group
+
+    def _place_cursor(self) -> None:
+        """Put the cursor on the job that the target names, or on the first failure, or on a blocked job."""
+        board = self.board
+        if named := self._job_of_target():
+            self.cursor = named
+            return
+        # Once it is on a failure that has been read and not excused, a later one does not pull it away.
+        stays = self._has_settled and self._is_on_unexcused_failure()
+        self._has_settled = stays or _causes_are_loaded(board)
+        if board.causes:
+            if not stays:
+                self.cursor = board.causes[0].job_views[0].key
+        elif not (self.cursor and board.job_view(self.cursor) and board.active):
+            self.cursor = next((each.key for each in board.job_views() if each.state is State.BLOCKED), None)
+
+    def _job_of_target(self) -> JobKey | None:
+        job_id = self.board.snapshot.subject.job_id
+        if not job_id:
+            return None
+        for job_view in (each for group in self.groups for each in group.job_views):
+            if job_id in (job_view.job.id, job_view.original and job_view.original.id):
+                return job_view.key
+        return None
+
+    def _is_on_unexcused_failure(self) -> bool:
+        cause = self.board.cause_of.get(self.cursor) if self.cursor else None
+        return bool(cause and cause.is_failure and cause.job_views[0].run and not cause.blame.is_excuse)
+
+    def group(self, key: str) -> JobGroup | None:
+        return next((group for group in self.groups if group.key == key), None)
+
+    def job_view(self, key: JobKey | None) -> JobView | None:
+        group = self.group(key.group) if key else None
+        return group.job_view(key) if group and key else None
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.words.strip()) or self.narrowing is not Narrowing.ALL
+
+    def admits(self, job_view: JobView) -> bool:
+        if self.narrowing is Narrowing.NOT_GREEN and job_view.state in GREEN:
+            return False
+        if self.narrowing is Narrowing.REQUIRED and not job_view.required:
+            return False
+        workflow = job_view.run.workflow if job_view.run else ""
+        return not self.words or has_words(f"{workflow} {job_view.job.name}", self.words)
+
+    def go_to(self, key: JobKey) -> None:
+        """Put the cursor on the job, and undo any filter, fold or earlier attempt that hides it."""
+        self.viewing.pop(key.group, None)
+        self.update(self.board, self.now)
+        if (job_view := self.job_view(key)) and not self.admits(job_view):
+            self.words, self.narrowing = "", Narrowing.ALL
+        self.cursor = key
+        self.folded.discard(key.group)
+
+    def failures(self) -> list[JobKey]:
+        """Return the jobs that `n` visits: the failed ones, or else any that keep the verdict from green."""
+        job_views = [each for group in self.board.groups for each in group.job_views if self.admits(each)]
+        for states in ((State.FAILED,), (State.CANCELLED, State.BLOCKED, State.UNKNOWN)):
+            if keys := [job_view.key for job_view in job_views if job_view.state in states]:
+                return keys
+        return []
+
+    def neighbour(self, keys: list[JobKey], direction: int, order: Mapping[Any, int]) -> JobKey:
+        """Return the next of the keys from the cursor, wrapping round. `order` ranks those on screen."""
+        groups = {group.key: position for position, group in enumerate(self.groups)}
+
+        def place(key: JobKey) -> tuple[int, int, JobKey]:
+            return groups.get(key.group, 0), order.get(key, _FOLDED_AWAY), key
+
+        ranked = sorted(keys, key=place, reverse=direction < 0)
+        cursor = self.cursor
+        if cursor is None:
+            return ranked[0]
+        here = place(cursor if cursor in order else heading_of(cursor.group))
+        ahead = (key for key in ranked if (place(key) > here if direction > 0 else place(key) < here))
+        return next(ahead, ranked[0])
+
+    def next_version(self, key: str) -> tuple[int, int] | None:
+        """Step a group to its next attempt or older run.
+
+        Return that one's position and how many there are, or None if there is no other.
+        """
+        group = self.board.group(key)
+        choices = versions(self.board, group) if group else []
+        if len(choices) < 2:
+            return None
+        identities = [(run.id, attempt) for run, attempt in choices]
+        run, attempt = self.viewing.pop(key, choices[0])
+        shown = (run.id, attempt)
+        at = (identities.index(shown) + 1) % len(choices) if shown in identities else 0
+        if at:
+            self.viewing[key] = choices[at]
+        self.update(self.board, self.now)
+        return at, len(choices)

@@ -1,0 +1,179 @@
+"""Many pull requests, each saying why it is red or what it waits for."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import groupby
+
+from rich.cells import cell_len
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container
+from textual.message import Message
+
+from ciwatch.model.errors import UsageError
+from ciwatch.report.markdown import markdown_inbox
+from ciwatch.ui import keys
+from ciwatch.ui.filtering import has_words
+from ciwatch.ui.lines import cut, cut_middle, padded, spread, wrap
+from ciwatch.ui.screens.page import Page
+from ciwatch.ui.widgets.canvas import Banner, Painted
+from ciwatch.ui.widgets.prompt import Prompt
+from ciwatch.ui.widgets.rows import GAP, Row, RowsView
+from ciwatch.watch.inbox import Inbox, Key
+from ciwatch.wording.failures import tightened
+from ciwatch.wording.inbox import SECTIONS, InboxLine, lines_of, notices_of, title_of
+from ciwatch.wording.marks import Span, ago
+
+# Thirty rows change hundreds of times while they load.
+_REDRAW_PAUSE = 0.1
+_TICK = 5
+_ONE_LINE_FROM = 72
+
+
+class InboxScreen(Page):
+    """The list of pull requests that follows an inbox."""
+
+    BINDINGS = [keys.OPEN, keys.FILTER, keys.BROWSE, keys.COPY, keys.COPY_SUMMARY, keys.REFRESH]
+
+    class PullChosen(Message):
+        """The user wants to open a pull request of the list."""
+
+        def __init__(self, inbox: Inbox, key: Key) -> None:
+            super().__init__()
+            self.inbox = inbox
+            self.key = key
+
+    def __init__(self, inbox: Inbox, announce: Callable[[], None]) -> None:
+        super().__init__()
+        self.inbox = inbox
+        self._announce = announce
+        self.release = inbox.close
+        self.lines: list[InboxLine] = []
+        self._words = ""
+        self._has_been_touched = False
+        self._banner = Banner()
+        self.rows = RowsView(self._build, classes="view")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._banner, Container(self.rows, id="body"), self.key_bar)
+
+    def on_mount(self) -> None:
+        self.run_worker(self._follow)  # type: ignore[arg-type]
+        self.set_interval(_TICK, self._show)
+
+    def on_screen_resume(self) -> None:
+        self._show()
+        self._announce()
+
+    async def _follow(self) -> None:
+        async for _ in self.inbox.changes():
+            self._show()
+            self._announce()
+            await asyncio.sleep(_REDRAW_PAUSE)
+
+    def _show(self) -> None:
+        self.lines = lines_of(self.inbox)
+        if self.is_active:
+            # Until the first key, the cursor stays on top while the rows sort themselves.
+            if self.lines and not self._has_been_touched:
+                self.rows.cursor = self.lines[0].entry.listed.key
+            self.rows.rebuild()
+            self.draw_bars()
+
+    def on_key(self) -> None:
+        self._has_been_touched = True
+
+    on_mouse_down = on_key
+
+    def hints(self) -> list[Binding]:
+        return [keys.OPEN, keys.FILTER, keys.BROWSE, keys.REFRESH, keys.HELP, self.exit_key]
+
+    def draw_bars(self) -> None:
+        super().draw_bars()
+        inbox, width = self.inbox, self.app.size.width
+        inbox.in_view = {line.entry.listed.key for line in self.rows.items_in_view()}
+        right = [(f"/{self._words}  ", "warning strong")] if self._words else []
+        right += [("simulated · ", "warning")] if self.app.settings.simulated else []
+        right.append((f"{ago(inbox.now() - (inbox.checked_at or 0))} ", "muted"))
+        lines: list[Painted] = [
+            (spread([(f" {title_of(inbox, self.lines)}", "strong")], right, width), "bar")
+        ]
+        notices = [
+            ([(f" {line}", role)], "") for text, role in notices_of(inbox) for line in wrap(text, width - 2)
+        ]
+        self._banner.set_lines([*lines, *notices[:4]])
+
+    def _matches(self, line: InboxLine) -> bool:
+        listed = line.entry.listed
+        shown = (line.name, line.title, line.why_text, SECTIONS[listed.role], line.entry.verdict)
+        return has_words(" ".join((*shown, listed.facts.pull.author, listed.facts.pull.branch)), self._words)
+
+    def _build(self, width: int) -> Iterator[Row[InboxLine]]:
+        shown = [line for line in self.lines if self._matches(line)]
+        name_width = min(max((len(line.name) for line in self.lines), default=0), max(width * 3 // 10, 16))
+        longest = max((cell_len(line.title) for line in self.lines), default=0)
+        is_wide = width >= _ONE_LINE_FROM
+        title_width = min(longest, (width - name_width) // 3) if is_wide else width - name_width - 4
+        for position, (role, alike) in enumerate(groupby(shown, key=lambda line: line.entry.listed.role)):
+            yield from [GAP] if position else []
+            yield Row([(SECTIONS[role], "strong")])
+            for line in alike:
+                room = width - name_width - title_width - 6 if is_wide else 0
+                yield Row(partial(_spans, line, name_width, title_width, room), line.entry.listed.key, line)
+                if not is_wide:
+                    yield Row([("  ", ""), *_why(line, width - 2)])
+        if not shown:
+            yield Row([("None matches." if self.lines else "There are no open pull requests.", "muted")])
+
+    @property
+    def _line(self) -> InboxLine:
+        if self.rows.item is None:
+            raise UsageError("There is no pull request here.")
+        return self.rows.item
+
+    def action_open(self) -> None:
+        self.post_message(self.PullChosen(self.inbox, self._line.entry.listed.key))
+
+    def action_back(self) -> None:
+        if self._words:
+            self._filter_by("")
+        else:
+            super().action_back()
+
+    async def action_filter(self) -> None:
+        await Prompt(self.rows, self._words, self._filter_by).open_in(self)
+
+    def _filter_by(self, words: str) -> None:
+        self._words = words
+        self._show()
+
+    def action_browse(self) -> None:
+        self.app.browse(self._line.entry.listed.facts.pull.url)
+
+    def action_copy(self) -> None:
+        self.app.copy(self._line.entry.listed.facts.pull.url)
+
+    def action_copy_summary(self) -> None:
+        self.app.copy(markdown_inbox(self.inbox))
+
+    def action_refresh(self) -> None:
+        self.app.in_background(self, self.inbox.refresh)
+        self.app.show_message("Refreshing…")
+
+
+def _why(line: InboxLine, width: int) -> list[Span]:
+    *first, (text, role) = line.why
+    return [*first, (tightened(text, width - sum(len(each) for each, _ in first)), role)]
+
+
+def _spans(line: InboxLine, name_width: int, title_width: int, room: int) -> list[Span]:
+    return [
+        (f"{line.mark[0]} ", line.mark[1]),
+        (padded(cut_middle(line.name, name_width), name_width + 2), "muted"),
+        (
+            padded(cut(line.title, title_width), title_width + (2 if room else 0)),
+            "strong" if line.needs_you else "",
+        ),
+        *(_why(line, room) if room else ()),
+    ]

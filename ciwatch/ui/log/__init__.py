@@ -1,0 +1,1 @@
+"""The log viewer, and the screens that show logs, search them or list failed tests."""

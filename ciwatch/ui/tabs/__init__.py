@@ -1,1 +1,0 @@
-"""The main screen's tabs. Each owns its view, its detail pane and its actions."""
