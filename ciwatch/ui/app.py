@@ -101,10 +101,9 @@ class WatchApp(BaseApp):
         self._has_begun.set()
 
     def _save_first_picture(self) -> None:
-        if self._first_picture and self._first_screen and self._first_screen.is_active:
-            self._first_picture.save(
-                self._first_screen.state.board, self.size, self._first_screen.body_text()
-            )
+        screen = self._first_screen
+        if self._first_picture and screen and screen.is_active:
+            self._first_picture.save(screen.state.board, self.size, screen.body_text())
 
     async def _show_watch(
         self, watch: Watch, release: Callable[[], Awaitable[None]], previous_target: Target | None = None

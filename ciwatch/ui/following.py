@@ -9,7 +9,7 @@ from textual.dom import DOMNode
 from ciwatch.triage.board import Board
 from ciwatch.watch.watch import Watch
 
-# Boards come in bursts while things load. Resting as long as the last one took leaves half the time to keys.
+# Boards come in bursts while things load. Pausing as long as the last one took leaves half the time to keys.
 _MAX_PAUSE = 0.2
 
 

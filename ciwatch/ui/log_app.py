@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container
 from textual.screen import Screen
 
 from ciwatch.diagnose.saved import Saved, SavedJob
@@ -13,41 +11,37 @@ from ciwatch.ui import keys
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.log.failed_tests import TestsScreen
 from ciwatch.ui.log.screen import FileScreen
-from ciwatch.ui.screens.page import Page
+from ciwatch.ui.screens.page import ListPage
 from ciwatch.ui.settings import Settings
-from ciwatch.ui.widgets.canvas import Banner
-from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
+from ciwatch.ui.widgets.rows import GAP, Row, paragraph
 from ciwatch.wording import failures
 
 
-class _JobsScreen(Page):
+class _JobsScreen(ListPage[SavedJob]):
     BINDINGS = [keys.OPEN, keys.NEXT_FAILURE, keys.PREVIOUS_FAILURE]
 
     def __init__(self, saved: Saved) -> None:
         super().__init__()
         self._saved = saved
-        self._rows = RowsView(self._build, classes="view")
 
-    def compose(self) -> ComposeResult:
-        banner = Banner()
-        banner.set_lines([([(f" {self._saved.name}", "strong")], "bar")])
-        yield from (banner, Container(self._rows, id="body"), self.key_bar)
+    def on_mount(self) -> None:
+        self.banner.set_lines([([(f" {self._saved.name}", "strong")], "bar")])
 
     def hints(self) -> list[Binding]:
         return [keys.OPEN, keys.HELP, keys.LEAVE]
 
-    def _build(self, width: int) -> Iterator[Row[SavedJob]]:
+    def build(self, width: int) -> Iterator[Row[SavedJob]]:
         for finding, jobs in self._saved.causes:
             yield from paragraph(failures.brief(finding), "failed", width)
             yield from (Row([(f"  {job.name}", "")], id(job), job) for job in jobs)
             yield GAP
 
     def action_next_failure(self, direction: int) -> None:
-        jobs = list(self._rows.reading_order())
-        self._rows.select(jobs[(jobs.index(self._rows.cursor) + direction) % len(jobs)])
+        jobs = list(self.rows.reading_order())
+        self.rows.select(jobs[(jobs.index(self.rows.cursor) + direction) % len(jobs)])
 
     def action_open(self) -> None:
-        if job := self._rows.item:
+        if job := self.rows.item:
             self.app.push_screen(FileScreen(job.name, job))
 
 

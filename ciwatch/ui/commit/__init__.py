@@ -1,1 +1,1 @@
-"""The screen of one commit: its tabs, and the dialogs that open from them."""
+"""The screen of one commit: its tabs, and the screens and dialogs that open from them."""

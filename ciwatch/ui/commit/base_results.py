@@ -6,9 +6,9 @@ from ciwatch.blame.base import Result
 from ciwatch.checks.groups import JobGroup, JobView
 from ciwatch.triage.causes import Cause
 from ciwatch.ui import keys
+from ciwatch.ui.commit.job_log import JobLogScreen
 from ciwatch.ui.filtering import has_words
 from ciwatch.ui.lines import spread
-from ciwatch.ui.log.job import JobLogScreen
 from ciwatch.ui.screens.dialog import ListDialog
 from ciwatch.ui.widgets.rows import Row
 from ciwatch.watch.watch import Watch

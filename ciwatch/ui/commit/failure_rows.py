@@ -11,10 +11,10 @@ from ciwatch.triage.board import Board
 from ciwatch.triage.broken_tests import blame_of
 from ciwatch.triage.causes import Cause
 from ciwatch.ui.commit.selection import Selection
-from ciwatch.ui.lines import cut, cut_middle, padded, wrap
+from ciwatch.ui.lines import cut, wrap
+from ciwatch.ui.widgets.failed_test import spans_of_test
 from ciwatch.ui.widgets.rows import GAP, Row, paragraph
 from ciwatch.wording import failures
-from ciwatch.wording.marks import Span
 
 Rows = Iterator[Row[Selection]]
 
@@ -100,14 +100,6 @@ def _test_rows(finding: Finding, cause: Cause | None, board: Board, width: int) 
     if more := failures.rest_of_tests(finding, len(listed)):
         where = "; Problems has the list" if finding.tests.unnamed else "; Problems lists them"
         yield from paragraph(more + where if len(tests) > len(listed) else more, "muted", width)
-
-
-def spans_of_test(
-    test: FailedTest, label: Span, label_width: int, name_width: int, *, with_message: bool
-) -> list[Span]:
-    name = padded(cut_middle(failures.name_of(test, name_width), name_width), name_width)
-    message = [(f"  {failures.message_of(test)}", "muted")] if with_message else []
-    return [(padded(label[0], label_width), label[1]), (name, ""), *message]
 
 
 def _excerpt_rows(finding: Finding, width: int) -> Rows:

@@ -37,14 +37,8 @@ class JobActions(Container):
     """The keys that act on the selected job. A tab gets them by composing its panes inside this."""
 
     BINDINGS = [
-        keys.SOURCE,
-        keys.EDIT,
-        keys.FAILED_LOG,
-        keys.BROWSE,
-        keys.COPY,
-        keys.REPRODUCE,
-        keys.BASE_RESULTS,
-        keys.MARK_JOB,
+        *(keys.SOURCE, keys.EDIT, keys.FAILED_LOG, keys.BROWSE, keys.COPY),
+        *(keys.REPRODUCE, keys.BASE_RESULTS, keys.MARK_JOB),
     ]
     app = getters.app(BaseApp)
 
@@ -135,7 +129,7 @@ class JobActions(Container):
 
     def _open_log(self, chosen: Selection, earlier: Job | None = None) -> None:
         # The log viewer is imported late, so that the first screen does not wait for it.
-        from ciwatch.ui.log.job import JobLogScreen
+        from ciwatch.ui.commit.job_log import JobLogScreen
 
         assert chosen.job_view and chosen.group
         self.app.push_screen(JobLogScreen(self.watched, chosen.job_view, chosen.group, earlier, chosen.test))

@@ -1,7 +1,6 @@
 """The Jobs tab, and what it shares with Time: one cursor, folds and filters."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -17,7 +16,7 @@ from ciwatch.ui.commit.matrix import MatrixView
 from ciwatch.ui.commit.selection import Selection, select_job
 from ciwatch.ui.commit.state import Narrowing, ViewState
 from ciwatch.ui.screens.tab import TabPage
-from ciwatch.ui.widgets.rows import Row
+from ciwatch.ui.widgets.rows import Row, RowsView
 from ciwatch.watch.watch import Watch
 
 
@@ -25,6 +24,7 @@ class JobListTab(TabPage):
     """A tab that lists every job, with the cursor, folds and filters of the `ViewState`."""
 
     BINDINGS = [keys.OPEN, keys.FOLD, keys.NARROW]
+    view: MatrixView | RowsView[JobKey]
 
     def __init__(self, title: str, watch: Watch, state: ViewState) -> None:
         super().__init__(title, state)
@@ -44,12 +44,6 @@ class JobListTab(TabPage):
 
     @property
     def cursor(self) -> JobKey | None:
-        raise NotImplementedError
-
-    def reading_order(self) -> Mapping[Any, int]:
-        raise NotImplementedError
-
-    def reveal_cursor(self) -> None:
         raise NotImplementedError
 
     def chosen(self) -> Selection:
@@ -72,10 +66,10 @@ class JobListTab(TabPage):
         failures = state.failures()
         if not failures:
             raise UsageError("No failure matches the filter." if state.is_filtered else "Nothing has failed.")
-        state.go_to(state.neighbour(failures, direction, self.reading_order()))
+        state.go_to(state.neighbour(failures, direction, self.view.reading_order()))
         self.take_focus()
         self.changed()
-        self.reveal_cursor()
+        self.view.reveal_cursor()
         if failures == [before]:
             self.app.show_message("There is no other job that needs a look.")
 
@@ -117,12 +111,6 @@ class JobsTab(JobListTab):
     @property
     def cursor(self) -> JobKey | None:
         return self.state.cursor if self.screen.focused is self.pinned else self.view.cursor
-
-    def reading_order(self) -> Mapping[JobKey, int]:
-        return self.view.reading_order()
-
-    def reveal_cursor(self) -> None:
-        self.view.reveal_jump()
 
     def describe(self, width: int) -> Iterator[Row[Selection]]:
         chosen, board, now = self.chosen(), self.state.board, self.state.now

@@ -43,7 +43,7 @@ class MatrixView(Canvas):
 
     def on_resize(self) -> None:
         self.rebuild()
-        self._reveal_cursor()
+        self._scroll_to_cursor()
         self.post_message(Changed())
 
     on_show = on_resize
@@ -60,7 +60,7 @@ class MatrixView(Canvas):
         self._spot = self._find_cursor(state, self._grid)
         # A spot that has not moved may still have come under a new header.
         if was_in_view and self._spot and (self._spot != before or not self._is_in_view(self._spot)):
-            self._reveal_cursor()
+            self._scroll_to_cursor()
         self.repaint()
 
     def _sections(self, state: ViewState) -> list[Section]:
@@ -138,10 +138,10 @@ class MatrixView(Canvas):
     def reading_order(self) -> dict[JobKey, int]:
         return {self._key_of(spot): at for at, spot in enumerate(self._grid.spots)} if self._grid else {}
 
-    def reveal_jump(self) -> None:
+    def reveal_cursor(self) -> None:
         """Scroll to the cursor after a jump, and forget the column that it kept to."""
         self._column = None
-        self._reveal_cursor()
+        self._scroll_to_cursor()
 
     def move(self, dx: int, dy: int) -> None:
         grid, spot = self._grid, self._spot
@@ -160,19 +160,19 @@ class MatrixView(Canvas):
 
     def _put_cursor_on(self, spot: Spot) -> None:
         self._spot, self._column, self.state.cursor = spot, None, self._key_of(spot)
-        self._reveal_cursor()
+        self._scroll_to_cursor()
 
     def cycle_density(self) -> str:
         self.density = _DENSITIES[(_DENSITIES.index(self.density) + 1) % len(_DENSITIES)]
         self.rebuild()
-        self._reveal_cursor()
+        self._scroll_to_cursor()
         return self.density.value if self.density else "automatic"
 
     def _is_in_view(self, spot: Spot) -> bool:
         y = spot.y - self.scroll_offset.y
         return 0 <= y < self.room.height and self._line_at(y)[0] == spot.y
 
-    def _reveal_cursor(self) -> None:
+    def _scroll_to_cursor(self) -> None:
         # Before its first layout the view has no height, and any line would seem out of sight.
         if self._grid and self._spot and self.room.height:
             y = self._spot.y

@@ -21,13 +21,13 @@ from ciwatch.triage.causes import Cause
 from ciwatch.ui import keys
 from ciwatch.ui.commit.causes import cause_spans
 from ciwatch.ui.commit.detail_rows import broken_test_rows, cause_rows, merged_rows
-from ciwatch.ui.commit.failure_rows import spans_of_test
 from ciwatch.ui.commit.job_actions import JobActions
 from ciwatch.ui.commit.selection import Selection, location_of, select_job, with_test
 from ciwatch.ui.commit.state import ViewState
 from ciwatch.ui.filtering import has_words
 from ciwatch.ui.lines import cut, cut_middle, spread
 from ciwatch.ui.screens.tab import TabPage
+from ciwatch.ui.widgets.failed_test import spans_of_test
 from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
 from ciwatch.watch.watch import Watch
 from ciwatch.wording import failures

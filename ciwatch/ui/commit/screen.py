@@ -30,7 +30,6 @@ from ciwatch.ui.commit.selection import Selection
 from ciwatch.ui.commit.state import ViewState
 from ciwatch.ui.commit.time_tab import TimeTab
 from ciwatch.ui.following import follow
-from ciwatch.ui.log.search import SearchScreen
 from ciwatch.ui.screens.tabbed import TabbedScreen
 from ciwatch.ui.textual_internals import screen_text
 from ciwatch.watch.watch import Watch
@@ -214,6 +213,9 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
         self.app.show_message("Refreshing…")
 
     async def action_search_logs(self) -> None:
+        # The log viewer is imported late, so that the first screen does not wait for it.
+        from ciwatch.ui.commit.log_search import SearchScreen
+
         def mark(found: frozenset[JobKey]) -> None:
             self.state.marked = found
 

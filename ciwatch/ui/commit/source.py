@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from urllib.parse import quote
 
-from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container
 
 from ciwatch.fetch.interest import Subscription
 from ciwatch.fetch.source import SnippetAt
@@ -18,13 +16,12 @@ from ciwatch.ui import keys
 from ciwatch.ui.commit.editing import edit_at
 from ciwatch.ui.commit.syntax import highlighted
 from ciwatch.ui.following import follow
-from ciwatch.ui.screens.page import Page
-from ciwatch.ui.widgets.canvas import Banner
-from ciwatch.ui.widgets.rows import Row, RowsView, paragraph
+from ciwatch.ui.screens.page import ListPage
+from ciwatch.ui.widgets.rows import Row, paragraph
 from ciwatch.watch.watch import Watch
 
 
-class SourceScreen(Page):
+class SourceScreen(ListPage[Location]):
     """A screen of highlighted source, centred on one line."""
 
     BINDINGS = [keys.EDIT, keys.COPY, keys.BROWSE]
@@ -34,15 +31,10 @@ class SourceScreen(Page):
         self._watch = watch
         self._query = SnippetAt.of(location, watch.board)
         self._answer: Lookup[Snippet] = Lookup(loading=True)
-        self._banner = Banner()
-        self._rows = RowsView(self._build, classes="view")
-        self._rows.cursor = location.line
+        self.rows.cursor = location.line
 
     def hints(self) -> list[Binding]:
         return [keys.EDIT, keys.COPY, keys.BROWSE, keys.HELP, keys.BACK]
-
-    def compose(self) -> ComposeResult:
-        yield from (self._banner, Container(self._rows, id="body"), self.key_bar)
 
     def on_mount(self) -> None:
         follow(self, self._watch, self._show)
@@ -52,7 +44,7 @@ class SourceScreen(Page):
         if self._answer.value is None:
             self._watch.want(self, Subscription((self._query,)))
             self._answer = self._query.answer_in(board.fetched)
-            self._rows.rebuild()
+            self.rows.rebuild()
             self.draw_bars()
             self.call_after_refresh(self._centre)
 
@@ -60,14 +52,14 @@ class SourceScreen(Page):
         super().draw_bars()
         title = f" {self._here.path}:{self._query.location.line}"
         commit = self._query.merge_commit or self._query.sha
-        self._banner.set_lines([([(title, "strong"), (f"  as of {commit[:7]}", "muted")], "bar")])
+        self.banner.set_lines([([(title, "strong"), (f"  as of {commit[:7]}", "muted")], "bar")])
 
     def _centre(self) -> None:
         if snippet := self._answer.value:
-            at, half = snippet.line - snippet.first_line, self._rows.room.height // 2
-            self._rows.reveal(at - half, at + half - 1)
+            at, half = snippet.line - snippet.first_line, self.rows.room.height // 2
+            self.rows.reveal(at - half, at + half - 1)
 
-    def _build(self, width: int) -> Iterator[Row[Location]]:
+    def build(self, width: int) -> Iterator[Row[Location]]:
         snippet, reason = self._answer.value, self._answer.reason
         if snippet is None:
             yield from paragraph(reason or "Loading…", "warning" if reason else "muted", width)
@@ -80,7 +72,7 @@ class SourceScreen(Page):
 
     @property
     def _here(self) -> Location:
-        return self._rows.item or self._query.location
+        return self.rows.item or self._query.location
 
     def action_edit(self) -> None:
         self.app.in_background(self, partial(edit_at, self.app, self._watch, self._here))

@@ -1,6 +1,6 @@
 """The Time tab: when each job queued and ran, and what it all adds up to."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import lru_cache, partial
 from typing import cast
 
@@ -61,12 +61,6 @@ class TimeTab(JobListTab):
     @property
     def cursor(self) -> JobKey | None:
         return self.view.item
-
-    def reading_order(self) -> Mapping[Hashable, int]:
-        return self.view.reading_order()
-
-    def reveal_cursor(self) -> None:
-        self.view.reveal_cursor()
 
     def tick(self) -> None:
         self.redraw()

@@ -6,9 +6,7 @@ from functools import partial
 from itertools import groupby
 
 from rich.cells import cell_len
-from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container
 from textual.message import Message
 
 from ciwatch.model.errors import UsageError
@@ -16,10 +14,10 @@ from ciwatch.report.markdown import markdown_inbox
 from ciwatch.ui import keys
 from ciwatch.ui.filtering import has_words
 from ciwatch.ui.lines import cut, cut_middle, padded, spread, wrap
-from ciwatch.ui.screens.page import Page
-from ciwatch.ui.widgets.canvas import Banner, Painted
+from ciwatch.ui.screens.page import ListPage
+from ciwatch.ui.widgets.canvas import Painted
 from ciwatch.ui.widgets.prompt import Prompt
-from ciwatch.ui.widgets.rows import GAP, Row, RowsView
+from ciwatch.ui.widgets.rows import GAP, Row
 from ciwatch.watch.inbox import Inbox, Key
 from ciwatch.wording.failures import tightened
 from ciwatch.wording.inbox import SECTIONS, InboxLine, lines_of, notices_of, title_of
@@ -31,7 +29,7 @@ _TICK = 5
 _ONE_LINE_FROM = 72
 
 
-class InboxScreen(Page):
+class InboxScreen(ListPage[InboxLine]):
     """The list of pull requests that follows an inbox."""
 
     BINDINGS = [keys.OPEN, keys.FILTER, keys.BROWSE, keys.COPY, keys.COPY_SUMMARY, keys.REFRESH]
@@ -52,11 +50,6 @@ class InboxScreen(Page):
         self.lines: list[InboxLine] = []
         self._words = ""
         self._has_been_touched = False
-        self._banner = Banner()
-        self.rows = RowsView(self._build, classes="view")
-
-    def compose(self) -> ComposeResult:
-        yield from (self._banner, Container(self.rows, id="body"), self.key_bar)
 
     def on_mount(self) -> None:
         self.run_worker(self._follow)  # type: ignore[arg-type]
@@ -102,14 +95,14 @@ class InboxScreen(Page):
         notices = [
             ([(f" {line}", role)], "") for text, role in notices_of(inbox) for line in wrap(text, width - 2)
         ]
-        self._banner.set_lines([*lines, *notices[:4]])
+        self.banner.set_lines([*lines, *notices[:4]])
 
     def _matches(self, line: InboxLine) -> bool:
         listed = line.entry.listed
         shown = (line.name, line.title, line.why_text, SECTIONS[listed.role], line.entry.verdict)
         return has_words(" ".join((*shown, listed.facts.pull.author, listed.facts.pull.branch)), self._words)
 
-    def _build(self, width: int) -> Iterator[Row[InboxLine]]:
+    def build(self, width: int) -> Iterator[Row[InboxLine]]:
         shown = [line for line in self.lines if self._matches(line)]
         name_width = min(max((len(line.name) for line in self.lines), default=0), max(width * 3 // 10, 16))
         longest = max((cell_len(line.title) for line in self.lines), default=0)

@@ -1,1 +1,1 @@
-"""The log viewer, and the screens that show logs, search them or list failed tests."""
+"""The log viewer, and the screens that show a log or a report's tests without needing a watch."""

@@ -12,14 +12,14 @@ from ciwatch.model.errors import UsageError
 from ciwatch.model.failed_tests import FailedTest, FailedTests, Outcome
 from ciwatch.model.state import State
 from ciwatch.ui import keys
-from ciwatch.ui.commit.failure_rows import spans_of_test
 from ciwatch.ui.filtering import has_words
 from ciwatch.ui.lines import wrap
 from ciwatch.ui.screens.dialog import Dialog, ScrollableText
-from ciwatch.ui.screens.page import Page
+from ciwatch.ui.screens.page import ListPage
 from ciwatch.ui.widgets.canvas import Banner
+from ciwatch.ui.widgets.failed_test import spans_of_test
 from ciwatch.ui.widgets.prompt import Prompt
-from ciwatch.ui.widgets.rows import Row, RowsView
+from ciwatch.ui.widgets.rows import Row
 from ciwatch.wording import failures
 from ciwatch.wording.marks import RETRIED_MARK, STATE_MARKS
 
@@ -31,7 +31,7 @@ def _full_text(test: FailedTest) -> str:
     return f"{test.name}{place}\n{failures.message_of(test)}"
 
 
-class TestsScreen(Page):
+class TestsScreen(ListPage[FailedTest]):
     """A list of failed tests, with the start of the selected one's message below."""
 
     BINDINGS = [keys.OPEN, keys.FILTER, keys.COPY, keys.REPRODUCE]
@@ -39,11 +39,10 @@ class TestsScreen(Page):
     def __init__(self, name: str, tests: FailedTests) -> None:
         super().__init__()
         self._title, self._tests, self._words = name, tests, ""
-        self._banner, self._detail = Banner(), Banner()
-        self._rows = RowsView(self._build, classes="view")
+        self._detail = Banner()
 
     def compose(self) -> ComposeResult:
-        yield from (self._banner, Container(self._rows, id="body"), self._detail, self.key_bar)
+        yield from (self.banner, Container(self.rows, id="body"), self._detail, self.key_bar)
 
     def hints(self) -> list[Binding]:
         return [keys.OPEN, keys.REPRODUCE, keys.COPY, keys.FILTER, keys.HELP, self.exit_key]
@@ -51,14 +50,14 @@ class TestsScreen(Page):
     def draw_bars(self) -> None:
         super().draw_bars()
         count = self._tests.named + self._tests.unnamed
-        self._banner.set_lines([([(f" {self._title}", "strong"), (f"  {count:,} failed", "muted")], "bar")])
-        test = self._rows.item or next(iter(self._tests.tests), None)
+        self.banner.set_lines([([(f" {self._title}", "strong"), (f"  {count:,} failed", "muted")], "bar")])
+        test = self.rows.item or next(iter(self._tests.tests), None)
         lines = wrap(_full_text(test), self.app.size.width - 2) if test else []
         self._detail.set_lines(
             [([(f" {line}", "")], "bar") for line in [*lines, *[""] * _DETAIL_LINES][:_DETAIL_LINES]]
         )
 
-    def _build(self, width: int) -> Iterator[Row[FailedTest]]:
+    def build(self, width: int) -> Iterator[Row[FailedTest]]:
         tests = [each for each in self._tests.tests if has_words(f"{each.name} {each.message}", self._words)]
         name_width = min(max((len(each.name) for each in tests), default=0), width * 6 // 10)
         for test in tests:
@@ -69,17 +68,17 @@ class TestsScreen(Page):
 
     @property
     def _test(self) -> FailedTest:
-        if self._rows.item is None:
+        if self.rows.item is None:
             raise UsageError("There is no test here.")
-        return self._rows.item
+        return self.rows.item
 
     async def action_filter(self) -> None:
         def filter_by(words: str) -> None:
             self._words = words
-            self._rows.rebuild()
+            self.rows.rebuild()
             self.draw_bars()
 
-        await Prompt(self._rows, self._words, filter_by).open_in(self)
+        await Prompt(self.rows, self._words, filter_by).open_in(self)
 
     def action_open(self) -> None:
         """Show the test's whole message, since a report has no log to open."""

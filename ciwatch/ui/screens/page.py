@@ -1,7 +1,12 @@
-"""The base class of screens that fill the terminal."""
+"""The base classes of screens that fill the terminal."""
+
+from collections.abc import Iterable
+from typing import Generic, TypeVar
 
 from textual import getters
+from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.containers import Container
 from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Input
@@ -9,8 +14,12 @@ from textual.widgets import Input
 from ciwatch.ui import keys
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.screens.help import HelpDialog
+from ciwatch.ui.widgets.canvas import Banner
 from ciwatch.ui.widgets.key_bar import KeyBar
+from ciwatch.ui.widgets.rows import Row, RowsView
 from ciwatch.wording.marks import Span
+
+T = TypeVar("T")
 
 
 class Page(Screen[None], inherit_bindings=False):
@@ -64,3 +73,19 @@ class Page(Screen[None], inherit_bindings=False):
 
     def action_help(self) -> None:
         self.app.push_screen(HelpDialog(self))
+
+
+class ListPage(Page, Generic[T]):
+    """A page with one list of rows under a banner."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.banner = Banner()
+        self.rows = RowsView(self.build, classes="view")
+
+    def compose(self) -> ComposeResult:
+        yield from (self.banner, Container(self.rows, id="body"), self.key_bar)
+
+    def build(self, width: int) -> Iterable[Row[T]]:
+        """Return the rows for a list of this width."""
+        raise NotImplementedError

@@ -1,4 +1,10 @@
-"""How a tab's room is shared between its panes."""
+"""Shares a tab's room between its panes.
+
+Textual's CSS cannot do this, because the grid lays itself out for the most room that it may have and then
+takes only what it used. With 300 jobs in 200 columns, fixed shares leave the detail pane 73 columns and not
+124. With `width: auto` and limits, the grid stays 65 columns wide as the terminal grows from 104 to 300.
+Both also split a terminal of 12 lines into panes of 3 lines and 2, where one pane of 5 can be read.
+"""
 
 from textual.geometry import Size
 

@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import aclosing
 from functools import partial
 
-from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container
 
 from ciwatch.checks.groups import JobView
 from ciwatch.logs.search import occurrences
@@ -15,12 +13,11 @@ from ciwatch.model.identity import JobKey
 from ciwatch.model.text import plural
 from ciwatch.model.values import Value
 from ciwatch.ui import keys
+from ciwatch.ui.commit.job_log import JobLogScreen
 from ciwatch.ui.lines import meter, spread
-from ciwatch.ui.log.job import JobLogScreen
-from ciwatch.ui.screens.page import Page
-from ciwatch.ui.widgets.canvas import Banner
+from ciwatch.ui.screens.page import ListPage
 from ciwatch.ui.widgets.prompt import Prompt
-from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
+from ciwatch.ui.widgets.rows import GAP, Row, paragraph
 from ciwatch.watch.searching import LogSearch
 from ciwatch.watch.watch import Watch
 from ciwatch.wording.failures import job_label
@@ -37,7 +34,7 @@ class _Found(Value):
     lines: tuple[tuple[int, str], ...]
 
 
-class SearchScreen(Page):
+class SearchScreen(ListPage[tuple[JobView, int]]):
     """The matching lines of many logs, by job."""
 
     BINDINGS = [keys.OPEN, keys.SEARCH, keys.STOP_SEARCH]
@@ -50,17 +47,12 @@ class SearchScreen(Page):
         self._search = watch.search_logs(job_views, "")
         if not self._search.job_views:
             raise UsageError("None of these jobs has ended with a log, so there is nothing to search yet.")
-        self._banner = Banner()
-        self._rows = RowsView(self._build, classes="view")
         self._typed = ""
         self._found: list[_Found] = []
         # By the reason, the jobs whose logs were not read.
         self._unread: dict[str, list[str]] = {}
         self._done = self._drawn = 0
         self._awaits_confirmation = self._is_running = False
-
-    def compose(self) -> ComposeResult:
-        yield from (self._banner, Container(self._rows, id="body"), self.key_bar)
 
     def hints(self) -> list[Binding]:
         stop = [keys.STOP_SEARCH] if self._is_running else []
@@ -74,7 +66,7 @@ class SearchScreen(Page):
         def take(text: str) -> None:
             self._typed = text
 
-        await Prompt(self._rows, self._typed, take, self._prepare).open_in(self)
+        await Prompt(self.rows, self._typed, take, self._prepare).open_in(self)
 
     def _prepare(self) -> None:
         if not self._typed.strip():
@@ -117,7 +109,7 @@ class SearchScreen(Page):
     def _draw(self) -> None:
         self._drawn = self._done
         self._mark(frozenset(each.job_view.key for each in self._found))
-        self._rows.rebuild()
+        self.rows.rebuild()
         self.draw_bars()
 
     def draw_bars(self) -> None:
@@ -137,9 +129,9 @@ class SearchScreen(Page):
                 *bar,
                 (f" {stopped}{read:,} of {plural(total, 'log')} ", "warning" if stopped else "muted"),
             ]
-        self._banner.set_lines([(spread(left, right, self.app.size.width), "bar")])
+        self.banner.set_lines([(spread(left, right, self.app.size.width), "bar")])
 
-    def _build(self, width: int) -> Iterator[Row[tuple[JobView, int]]]:
+    def build(self, width: int) -> Iterator[Row[tuple[JobView, int]]]:
         search = self._search
         if not search.text or self._awaits_confirmation:
             yield from paragraph(_cost(search), "warning" if self._awaits_confirmation else "muted", width)
@@ -170,8 +162,8 @@ class SearchScreen(Page):
     def action_open(self) -> None:
         if self._awaits_confirmation:
             self._start()
-        elif self._rows.item:
-            job_view, number = self._rows.item
+        elif self.rows.item:
+            job_view, number = self.rows.item
             group = self._watch.board.group(job_view.key.group)
             if group is None or self._watch.board.job_view(job_view.key) is None:
                 raise UsageError("That job is gone since the search; search again.")
