@@ -1,1 +1,1 @@
-"""What the user orders: re-run, cancel, approve, download."""
+"""Writes to GitHub: re-run, cancel and approve."""

@@ -1,17 +1,18 @@
-"""Sends orders, each request once, and holds re-runs until GitHub will take them."""
+"""Sends each write once, and holds re-runs until GitHub will take them."""
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from typing import Any
+from weakref import WeakSet
 
 from msgspec import Struct
 
 from ciwatch.actions.writes import Verb, WriteRequest, failed_jobs, name_of
 from ciwatch.checks.series import series_key
 from ciwatch.github.api import Api
-from ciwatch.model.clock import Clock
 from ciwatch.model.errors import CiwatchError, NotFoundError, RateLimitError, TransientError
-from ciwatch.model.identity import JobKey, keyed, keyed_like
+from ciwatch.model.identity import JobKey, jobs_by_matching_key, with_keys
 from ciwatch.model.runs import Job, Run
 from ciwatch.model.snapshot import HEAD, RUNS, Snapshot
 from ciwatch.model.values import Value, replace
@@ -44,38 +45,46 @@ class WriteOutcome(Value):
 
 
 class _Confirmed(Struct, eq=False):
-    """An order for one run, from the user's yes until its effect shows."""
+    """A write for one run, from the user's yes until its effect shows."""
 
-    order: WriteRequest
-    # The runs that the user could see. Any other in the lane has replaced this one.
+    write: WriteRequest
+    # The runs that the user could see. Any other in the series has replaced this one.
     known_runs: frozenset[int]
     sent_at: float = 0.0
     was_answered: bool = True
 
     @property
     def run(self) -> Run:
-        return self.order.runs[0]
+        return self.write.runs[0]
 
     def is_like(self, other: "_Confirmed") -> bool:
         def identity(each: _Confirmed) -> tuple[object, ...]:
-            return each.run.id, each.order.verb, each.order.job and each.order.job.id, each.order.gate
+            return each.run.id, each.write.verb, each.write.job and each.write.job.id, each.write.gate
 
         return identity(self) == identity(other)
 
 
 class Dispatcher:
+    """Sends one watch's writes in turn, each after a fresh poll, and holds the re-runs that must wait."""
+
     def __init__(
         self,
         api: Api,
-        clock: Clock,
         poll: Callable[[], Awaitable[Snapshot]],
-        tell: Callable[[Sequence[WriteOutcome]], None],
+        why_not_allowed: Callable[[], CiwatchError | None],
+        after_write: Callable[[], None],
+        spawn: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]],
     ) -> None:
-        """`tell` is called after each request, with all the outcomes of its order so far."""
+        """`spawn` runs the sending of held re-runs, which nobody awaits."""
         self._api = api
-        self._clock = clock
+        self._clock = api.session.clock
         self._poll = poll
-        self._tell = tell
+        self._why_not_allowed = why_not_allowed
+        self._after_write = after_write
+        self._spawn = spawn
+        self._tasks: WeakSet[asyncio.Task[None]] = WeakSet()
+        # It is called after each request, with all the outcomes of that write so far.
+        self.on_outcome: Callable[[Sequence[WriteOutcome]], None] = lambda outcomes: None
         self.ignored_cancels: set[tuple[int, int]] = set()
         # In the order that they were confirmed in.
         self._held: list[_Confirmed] = []
@@ -87,30 +96,60 @@ class Dispatcher:
 
     @property
     def held_names(self) -> str:
-        return ", ".join(each.order.subject for each in self._held)
+        """The names of the re-runs that wait for their run to end."""
+        return ", ".join(each.write.subject for each in self._held)
 
     @property
     def unsent_names(self) -> str:
-        """Of all that would be lost if the watch ended now."""
-        return ", ".join(dict.fromkeys(each.order.subject for each in (*self._held, *self._sending)))
+        """The names of all that would be lost if the watch ended now."""
+        return ", ".join(dict.fromkeys(each.write.subject for each in (*self._held, *self._sending)))
 
     @property
     def has_reruns_to_come(self) -> bool:
-        return any(each.order.is_rerun for each in (*self._held, *self._sending, *self._awaited))
+        return any(each.write.is_rerun for each in (*self._held, *self._sending, *self._awaited))
 
     @property
     def has_reruns_under_way(self) -> bool:
-        """Sent, and not shown yet."""
-        return any(each.order.is_rerun for each in (*self._sending, *self._awaited))
+        """Whether a re-run is being sent, or has been sent and does not show yet."""
+        return any(each.write.is_rerun for each in (*self._sending, *self._awaited))
 
-    async def submit(self, order: WriteRequest, seen: Snapshot) -> None:
-        """Send or hold each request of the order. `seen` is what the user was asked about."""
+    def check_allowed(self) -> None:
+        """Raise an error that says why, if no write may be sent now."""
+        if error := self._why_not_allowed():
+            raise error
+
+    async def submit(self, write: WriteRequest, seen: Snapshot) -> None:
+        """Send or hold each part of the write. `seen` is what the user was asked about."""
+        self.check_allowed()
+        # A task of its own, so that `stop` can cancel it without cancelling the caller.
+        task = asyncio.create_task(self._submit(write, seen))
+        self._tasks.add(task)
+        await task
+        self._after_write()
+
+    async def stop(self) -> str:
+        """Cancel the writes under way and drop the held re-runs. Return the names of the latter."""
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        names, self._held = self.held_names, []
+        return names
+
+    def follow(self, snapshot: Snapshot) -> bool:
+        """Act on a new snapshot, and return whether a write that was sent has yet to show its effect."""
+        awaits_effect = self._awaits_effect(snapshot)
+        self._drop_pointless(snapshot)
+        if self._due(snapshot):
+            self._tasks.add(self._spawn(self._send_due(snapshot)))
+        return awaits_effect
+
+    async def _submit(self, write: WriteRequest, seen: Snapshot) -> None:
         known = frozenset(run.id for run in seen.runs)
         outcomes: list[WriteOutcome] = []
         waiting: list[_Confirmed] = []
-        for each in (_Confirmed(request, known) for request in order.requests):
+        for each in (_Confirmed(request, known) for request in write.requests):
             if any(each.is_like(other) for other in (*self._sending, *self._awaited)):
-                text = f"{each.order.subject}: that was ordered a moment ago, and is not sent again."
+                text = f"{each.write.subject}: that was requested a moment ago, and is not sent again."
                 self._report(outcomes, WriteOutcome(text, failed=True))
             else:
                 waiting.append(each)
@@ -130,12 +169,12 @@ class Dispatcher:
             rest = waiting[position:]
             if position == 0 and any(self._run_now(other, snapshot) is None for other in rest):
                 raise OutdatedWriteError("A push or a new attempt has arrived, so nothing was sent.")
-            trouble = _reason_to_hold_back(snapshot)
-            if trouble and position == 0:
-                raise TransientError(f"Nothing was sent. {trouble}")
-            if snapshot.subject.sha != each.run.sha or trouble:
+            error_text = _reason_to_hold_back(snapshot)
+            if error_text and position == 0:
+                raise TransientError(f"Nothing was sent. {error_text}")
+            if snapshot.subject.sha != each.run.sha or error_text:
                 self._report_unsent(
-                    outcomes, rest, trouble if snapshot.subject.sha == each.run.sha else _OUTDATED
+                    outcomes, rest, error_text if snapshot.subject.sha == each.run.sha else _OUTDATED
                 )
                 return
             if self._run_now(each, snapshot) is None:
@@ -156,8 +195,8 @@ class Dispatcher:
     async def _send_or_hold(
         self, confirmed: _Confirmed, snapshot: Snapshot, outcomes: list[WriteOutcome]
     ) -> WriteOutcome:
-        subject = confirmed.order.subject
-        if confirmed.order.is_rerun and not self._has_its_turn(confirmed, snapshot):
+        subject = confirmed.write.subject
+        if confirmed.write.is_rerun and not self._has_its_turn(confirmed, snapshot):
             if not any(confirmed.is_like(each) for each in self._held):
                 self._held.append(confirmed)
             return WriteOutcome(
@@ -166,7 +205,7 @@ class Dispatcher:
         return await self._send(confirmed, snapshot, outcomes)
 
     def _has_its_turn(self, confirmed: _Confirmed, snapshot: Snapshot) -> bool:
-        """GitHub re-runs one thing at a time in a run, and only once the run has ended."""
+        """Return whether a re-run may go. GitHub takes one at a time in a run, once that has ended."""
         queue = [
             each for each in (*self._awaited, *self._held, *self._sending) if each.run.id == confirmed.run.id
         ]
@@ -174,102 +213,102 @@ class Dispatcher:
         return bool(run and run.completed) and queue[0] is confirmed
 
     def _run_now(self, confirmed: _Confirmed, snapshot: Snapshot) -> Run | None:
-        """None after a push, a newer run, or an attempt that was not our own doing."""
+        """Return the run as it is now, or None after a push, a newer run or someone else's attempt."""
         then = confirmed.run
         series = {run.id: run for run in snapshot.runs if series_key(run) == series_key(then)}
         run = series.get(then.id)
         if run is None or not series.keys() <= confirmed.known_runs:
             return None
         since = {(run.id, attempt + 1) for attempt in range(then.attempt, run.attempt)}
-        return run if since <= self._own_attempts and (confirmed.order.is_rerun or not since) else None
+        return run if since <= self._own_attempts and (confirmed.write.is_rerun or not since) else None
 
     async def _send(
         self, confirmed: _Confirmed, snapshot: Snapshot, outcomes: list[WriteOutcome]
     ) -> WriteOutcome:
         """Send one request and return its outcome. If it is interrupted, add that to `outcomes`."""
-        order, run = confirmed.order, self._run_now(confirmed, snapshot)
-        assert run, "an outdated order is never sent"
-        job = _same_job(order.job, confirmed.run, run) if order.job else None
-        if order.job and (
-            job is None or (job.id != order.job.id and (job.started_at or 0) >= (run.started_at or 0))
-        ):
-            return WriteOutcome(
-                f"{order.subject} is not re-run once more: attempt {run.attempt} took it along."
-            )
-        if order.verb is Verb.RERUN_FAILED and not failed_jobs(run):
-            return WriteOutcome(f"{order.subject} has no failed jobs left to re-run.")
+        write, run = confirmed.write, self._run_now(confirmed, snapshot)
+        assert run, "an outdated write is never sent"
+        job = _same_job(write.job, confirmed.run, run) if write.job else None
+        if reason := _why_needless(write, run, job):
+            return WriteOutcome(reason)
         try:
-            if order.is_rerun:
+            if write.is_rerun:
                 # Before the request, since one whose answer is lost may have taken effect.
                 self._own_attempts.add((run.id, run.attempt + 1))
-            if order.gate:
-                await self._api.approve_deployments(run.id, [order.gate.environment_id or 0])
-            elif job:
-                await self._api.rerun_job(job.id, debug=order.debug)
-            else:
-                await self._api.order_run(run.id, order.verb, debug=order.debug)
+            await self._post(write, run, job)
         except CiwatchError as error:
             if _may_have_taken_effect(error):
-                unanswered = replace(order, runs=(run,), job=job)
+                unanswered = replace(write, runs=(run,), job=job)
                 self._awaited.append(
                     _Confirmed(unanswered, confirmed.known_runs, self._clock.monotonic(), False)
                 )
-            return WriteOutcome(f"{order.subject}: {_refusal(error)}", failed=True)
+            return WriteOutcome(f"{write.subject}: {_refusal(error)}", failed=True)
         except asyncio.CancelledError:
             self._sending.remove(confirmed)
             self._held = [each for each in self._held if each is not confirmed]
-            text = f"{order.subject}: the request was on its way, and may have taken effect."
+            text = f"{write.subject}: the request was on its way, and may have taken effect."
             self._report(outcomes, WriteOutcome(text, failed=True))
             raise
         finally:
             self._last_write = self._clock.monotonic()
-        sent = replace(order, runs=(run,), job=job)
+        sent = replace(write, runs=(run,), job=job)
         self._awaited.append(_Confirmed(sent, confirmed.known_runs, self._clock.monotonic()))
-        text = _SENT[order.verb].format(job.name if job else name_of(run))
-        # Or they would start the jobs again as soon as those had stopped.
-        if withdrawn := [each for each in self._held if order.is_cancel and each.run.id == run.id]:
-            self._held = [each for each in self._held if each not in withdrawn]
-            text += f" The re-run of {', '.join(each.order.subject for each in withdrawn)} is withdrawn."
+        text = _SENT[write.verb].format(job.name if job else name_of(run))
+        if write.is_cancel and (names := self._drop_held_of(run)):
+            text += f" The re-run of {names} is withdrawn."
         return WriteOutcome(text)
 
-    def awaits_effect(self, snapshot: Snapshot) -> bool:
-        """Whether something that was sent has yet to show."""
+    async def _post(self, write: WriteRequest, run: Run, job: Job | None) -> None:
+        if write.gate:
+            await self._api.approve_deployments(run.id, [write.gate.environment_id or 0])
+        elif job:
+            await self._api.rerun_job(job.id, debug=write.debug)
+        else:
+            await self._api.post_to_run(run.id, write.verb, debug=write.debug)
+
+    def _drop_held_of(self, run: Run) -> str:
+        """Drop the held re-runs of a cancelled run, which would restart its jobs. Return their names."""
+        dropped = [each for each in self._held if each.run.id == run.id]
+        self._held = [each for each in self._held if each not in dropped]
+        return ", ".join(each.write.subject for each in dropped)
+
+    def _awaits_effect(self, snapshot: Snapshot) -> bool:
+        """Return whether a write has yet to show its effect, and report those that have taken too long."""
         still, outcomes = [], []
         for each in self._awaited:
-            order = each.order
+            write = each.write
             run = next((run for run in snapshot.runs if run.id == each.run.id), None)
-            if run is None or run.attempt > each.run.attempt or (order.is_cancel and run.completed):
+            if run is None or run.attempt > each.run.attempt or (write.is_cancel and run.completed):
                 continue
-            if order.verb is Verb.APPROVE and not run.awaits_approval:
+            if write.verb is Verb.APPROVE and not run.awaits_approval:
                 continue
-            if order.gate and order.gate not in (run.gates or ()):
+            if write.gate and write.gate not in (run.gates or ()):
                 continue
             if self._clock.monotonic() - each.sent_at < _EFFECT_TAKES:
                 still.append(each)
             elif not each.was_answered:
                 continue
-            elif order.verb is Verb.CANCEL:
+            elif write.verb is Verb.CANCEL:
                 self.ignored_cancels.add((run.id, run.attempt))
                 outcomes.append(
-                    WriteOutcome(f"{order.subject} has not stopped; press X on it to force-cancel.")
+                    WriteOutcome(f"{write.subject} has not stopped; press X on it to force-cancel.")
                 )
             elif run.id not in {held.run.id for held in self._held} and not snapshot.failing:
                 outcomes.append(
-                    WriteOutcome(f"GitHub took the order for {order.subject}, and shows no effect yet.")
+                    WriteOutcome(f"GitHub took the request for {write.subject}, and shows no effect yet.")
                 )
         self._awaited = still
         self._report([], *outcomes)
         return bool(still)
 
-    def has_due(self, snapshot: Snapshot) -> bool:
-        """Whether a held re-run may go now. Any that has lost its point is dropped, with a word."""
+    def _drop_pointless(self, snapshot: Snapshot) -> None:
+        """Drop and report the held re-runs whose run is no longer the latest."""
         lost = [
             each for each in self._held if each not in self._sending and not self._run_now(each, snapshot)
         ]
         self._held = [each for each in self._held if each not in lost]
         reason = "will not be re-run: a push, a newer run or a new attempt came first."
-        self._report([], *(WriteOutcome(f"{each.order.subject} {reason}", failed=True) for each in lost))
-        return bool(self._due(snapshot))
+        self._report([], *(WriteOutcome(f"{each.write.subject} {reason}", failed=True) for each in lost))
 
     def _due(self, snapshot: Snapshot) -> list[_Confirmed]:
         return [each for each in self._held if each not in self._sending and self._may_go(each, snapshot)]
@@ -278,7 +317,7 @@ class Dispatcher:
         is_sure = not (_reason_to_hold_back(snapshot) or snapshot.loading)
         return is_sure and held in self._held and self._has_its_turn(held, snapshot)
 
-    async def send_due(self, snapshot: Snapshot) -> None:
+    async def _send_due(self, snapshot: Snapshot) -> None:
         """Send the held re-runs that may go by this snapshot, each if a fresh poll agrees."""
         due, outcomes = self._due(snapshot), list[WriteOutcome]()
         self._sending += due
@@ -292,21 +331,17 @@ class Dispatcher:
                     self._sending.remove(each)
         finally:
             self._sending = [each for each in self._sending if each not in due]
-
-    def withdraw_held(self) -> str:
-        """Drop the re-runs that are held, so that none is sent later, and return their names."""
-        names, self._held = self.held_names, []
-        return names
+        self._after_write()
 
     def _report_unsent(self, outcomes: list[WriteOutcome], unsent: Sequence[_Confirmed], reason: str) -> None:
         if unsent:
-            names = ", ".join(each.order.subject for each in unsent)
+            names = ", ".join(each.write.subject for each in unsent)
             self._report(outcomes, WriteOutcome(f"Not sent: {names}. {reason}", failed=True))
 
     def _report(self, outcomes: list[WriteOutcome], *new: WriteOutcome) -> None:
         if new:
             outcomes += new
-            self._tell(tuple(outcomes))
+            self.on_outcome(tuple(outcomes))
 
 
 def _reason_to_hold_back(snapshot: Snapshot) -> str:
@@ -318,9 +353,22 @@ def _reason_to_hold_back(snapshot: Snapshot) -> str:
     )
 
 
+def _why_needless(write: WriteRequest, run: Run, job: Job | None) -> str:
+    """Return why a re-run has nothing left to do in the run as it is now, or nothing."""
+    if write.job:
+        has_run_again = job is None or (
+            job.id != write.job.id and (job.started_at or 0) >= (run.started_at or 0)
+        )
+        if has_run_again:
+            return f"{write.subject} is not re-run once more: attempt {run.attempt} took it along."
+    if write.verb is Verb.RERUN_FAILED and not failed_jobs(run):
+        return f"{write.subject} has no failed jobs left to re-run."
+    return ""
+
+
 def _same_job(job: Job, then: Run, now: Run) -> Job | None:
-    key = next((key for key, each in keyed(then.jobs) if each.id == job.id), JobKey("", job.name, 0))
-    return keyed_like(then, now).get(key)
+    key = next((key for key, each in with_keys(then.jobs) if each.id == job.id), JobKey("", job.name, 0))
+    return jobs_by_matching_key(then, now).get(key)
 
 
 def _may_have_taken_effect(error: CiwatchError) -> bool:

@@ -1,9 +1,9 @@
-"""What can be ordered on GitHub for the runs on screen, in the words that the user is asked with."""
+"""The writes that are possible for the runs on screen, with the words that the user confirms."""
 
 from collections.abc import Collection, Sequence
 from enum import StrEnum
 
-from ciwatch.blame.ruling import Blame
+from ciwatch.blame.reasons import Blame
 from ciwatch.checks.groups import JobView
 from ciwatch.model.errors import UsageError
 from ciwatch.model.identity import JobKey
@@ -29,6 +29,8 @@ _RERUNS = (Verb.RERUN, Verb.RERUN_FAILED)
 
 
 class WriteRequest(Value):
+    """A change on GitHub that the user can ask for, with the words that describe it."""
+
     verb: Verb
     runs: tuple[Run, ...]
     label: str
@@ -36,12 +38,12 @@ class WriteRequest(Value):
     job: Job | None = None
     debug: bool = False
     gate: Gate | None = None
-    # The orders that it consists of, where it is more than one for each run.
+    # The writes that it consists of, where it is more than one for each run.
     parts: tuple["WriteRequest", ...] = ()
 
     @property
     def requests(self) -> list["WriteRequest"]:
-        """One for each request to GitHub."""
+        """The parts of this write, one for each request to GitHub."""
         parts = self.parts or [replace(self, runs=(run,)) for run in self.runs]
         return [replace(part, debug=self.debug) for part in parts]
 
@@ -55,7 +57,7 @@ class WriteRequest(Value):
 
     @property
     def must_wait(self) -> bool:
-        """GitHub refuses a re-run while the run is unfinished."""
+        """Whether it is a re-run of an unfinished run, which GitHub refuses."""
         return self.is_rerun and not all(run.completed for run in self.runs)
 
     @property
@@ -68,7 +70,7 @@ def name_of(*runs: Run) -> str:
 
 
 def failed_jobs(run: Run) -> list[Job]:
-    """What GitHub re-runs as failed."""
+    """Return the jobs that GitHub counts as failed for a re-run."""
     return [
         job for job in run.jobs if job.origin is Origin.JOB and job.state in (State.FAILED, State.CANCELLED)
     ]
@@ -79,11 +81,9 @@ def _count(jobs: int) -> str:
 
 
 def _rerun_of(label: str, job_views: Sequence[JobView], board: Board) -> WriteRequest | None:
-    """GitHub re-runs one job or all the failed jobs of a run at a time."""
-    chosen = {job_view.job.id for job_view in job_views if job_view.job.origin is Origin.JOB}
-    consequences = {
-        job_view.job.id for cause in board.causes if cause.consequence for job_view in cause.job_views
-    }
+    """Return the write that re-runs these jobs. GitHub takes one job, or all failed jobs of a run."""
+    chosen = {each.job.id for each in job_views if each.job.origin is Origin.JOB}
+    consequences = {each.job.id for cause in board.causes if cause.consequence for each in cause.job_views}
     parts, effects = [], []
     for run in board.runs:
         jobs, failed = [job for job in run.jobs if job.id in chosen], {job.id for job in failed_jobs(run)}
@@ -107,17 +107,17 @@ def rerun_of_excused(board: Board) -> WriteRequest | None:
     causes = (cause for cause in board.causes if cause.blame in (Blame.FLAKY, Blame.INFRASTRUCTURE))
     return _rerun_of(
         "The flaky and infrastructure failures",
-        [job_view for cause in causes for job_view in cause.job_views],
+        [each for cause in causes for each in cause.job_views],
         board,
     )
 
 
 def rerun_of_failed(board: Board) -> WriteRequest | None:
     failed_or_cancelled = {
-        job_view.run.id
+        each.run.id
         for group in board.deciding
-        for job_view in group.failed_or_cancelled
-        if job_view.run and job_view.counts
+        for each in group.failed_or_cancelled
+        if each.run and each.counts
     }
     red = tuple(each for each in board.runs if failed_jobs(each) and each.id in failed_or_cancelled)
     total = sum(len(failed_jobs(each)) for each in red)
@@ -128,8 +128,8 @@ def rerun_of_failed(board: Board) -> WriteRequest | None:
 def rerun_choices(
     board: Board, run: Run | None, job: Job | None, marked: Collection[JobKey] = ()
 ) -> list[WriteRequest]:
-    """The likeliest first."""
-    job_views = [job_view for job_view in board.job_views() if job_view.key in marked]
+    """Return the ways to re-run, the likeliest first."""
+    job_views = [each for each in board.job_views() if each.key in marked]
     choices = list(filter(None, [_rerun_of(f"The {plural(len(job_views), 'marked job')}", job_views, board)]))
     if run and not run.awaits_approval:
         if failed := failed_jobs(run):

@@ -1,21 +1,16 @@
-"""Sums the rulings on a cause's failures, over all its jobs."""
+"""Sums the blame of a cause's failures over all of its jobs."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
-from itertools import takewhile
 
-from ciwatch.blame.base import OnBaseBranch, Result
-from ciwatch.blame.past import COMPARISONS, Comparison, NoEvidenceError, Pair
-from ciwatch.blame.ruling import Blame, BlameResult, FailedJob
-from ciwatch.checks.groups import JobView
-from ciwatch.diagnose.finding import Finding
-from ciwatch.model.fetched import FetchResults
-from ciwatch.model.subject import PullRequest
+from ciwatch.blame.reasons import Blame, BlameResult, ReasonKind, unknown
+from ciwatch.blame.rules import FailedJob, judge_job
 from ciwatch.model.values import Value, field
 
 
 class OnBase(StrEnum):
+    """How a cause's jobs do on the base commit."""
+
     SAME_FAILURE = "same_failure"
     ALSO_FAILS = "also_fails"
     PASSES = "passes"
@@ -23,17 +18,16 @@ class OnBase(StrEnum):
 
 
 class Judgement(Value):
-    ruling: BlameResult = field(default_factory=lambda: BlameResult(Blame.UNKNOWN, ""))
+    """The blame of a cause: that of its worst failure, and that of each test."""
+
+    worst: BlameResult = field(default_factory=lambda: unknown(ReasonKind.NOT_FETCHED))
     # By a test's name, the worst over the jobs.
     of_tests: Mapping[str, BlameResult] = field(default_factory=dict)
     base: OnBase = OnBase.UNKNOWN
-    # These are of the first job. Its results on the base branch come newest first.
-    history: tuple[Result, ...] = ()
-    comparison: Comparison | None = None
 
     @property
     def blame(self) -> Blame:
-        return self.ruling.blame
+        return self.worst.blame
 
     @property
     def worst_test(self) -> str | None:
@@ -41,62 +35,41 @@ class Judgement(Value):
 
     @property
     def is_mixed(self) -> bool:
+        """Whether its tests have different blames."""
         return len({each.blame for each in self.of_tests.values()}) > 1
 
     @property
-    def red_since(self) -> Result | None:
-        """The first of the failures that the base branch's results end with."""
-        streak = list(takewhile(lambda result: not result.passed, self.history))
-        return streak[-1] if streak else None
+    def is_final(self) -> bool:
+        """Whether the evidence of more jobs could not change it, since all of it is the pull request's."""
+        blames = {self.blame, *(each.blame for each in self.of_tests.values())}
+        return blames == {Blame.PR} and self.base is OnBase.PASSES
 
 
-def _worst(*rulings: BlameResult) -> BlameResult:
-    return min(rulings, key=lambda ruling: (ruling.blame.rank, not ruling.loading))
-
-
-def judge(
-    jobs: Sequence[tuple[JobView, Finding]], pull: PullRequest | None, fetched: FetchResults
-) -> Judgement:
-    trials = [FailedJob(job_view, finding, pull, fetched) for job_view, finding in jobs]
+def judge(jobs: Sequence[FailedJob]) -> Judgement:
+    """Return the judgement of a cause that these jobs share."""
     of_tests: dict[str, BlameResult] = {}
     others: list[BlameResult] = []
-    for trial, (_, finding) in zip(trials, jobs, strict=True):
-        # One job in which a failure is this PR's settles it, and spares the requests for the others.
-        for name, test in finding.tests.failed.items():
-            known = of_tests.get(name)
-            if known is None or known.blame is not Blame.PR:
-                of_tests[name] = _worst(trial.rule(test), known) if known else trial.rule(test)
-        if trial.has_error_of_its_own and not any(each.blame is Blame.PR for each in others):
-            others.append(trial.rule(None))
-        if doubt := trial.doubt_beside_the_tests():
-            others.append(BlameResult(Blame.UNKNOWN, doubt))
-    rulings = [*of_tests.values(), *others]
-    history: tuple[Result, ...] = ()
-    comparison = None
-    if (on_base := trials[0].on_base) and not jobs[0][1].loading:
-        with suppress(NoEvidenceError):
-            history = on_base.history
-        with suppress(NoEvidenceError):
-            pair = pair_of(jobs[0][0], on_base) if jobs[0][1].excerpt else None
-            comparison = fetched.found(COMPARISONS, pair) if pair else None
-    base = (
-        OnBase.SAME_FAILURE if all(each.blame is Blame.BASE for each in rulings) else _on_base(trials, jobs)
-    )
-    return Judgement(_worst(*rulings), of_tests, base, history, comparison)
+    for job in jobs:
+        blamed = judge_job(job)
+        for name, result in blamed.of_tests.items():
+            of_tests[name] = _worst((of_tests.get(name, result), result))
+        others += blamed.others
+        # This spares judging each test again in hundreds of jobs.
+        so_far = Judgement(_worst((*of_tests.values(), *others)), of_tests, _on_base([job]))
+        if so_far.is_final:
+            return so_far
+    results = [*of_tests.values(), *others]
+    is_all_base = all(each.blame is Blame.BASE for each in results)
+    return Judgement(_worst(results), of_tests, OnBase.SAME_FAILURE if is_all_base else _on_base(jobs))
 
 
-def pair_of(job_view: JobView, on_base: OnBaseBranch) -> Pair | None:
-    green = on_base.last_green
-    return Pair(job_view.ran, green.job.id) if green else None
+def _worst(results: Iterable[BlameResult]) -> BlameResult:
+    return min(results, key=lambda result: (result.blame.rank, not result.loading))
 
 
-def _on_base(trials: Sequence[FailedJob], jobs: Sequence[tuple[JobView, Finding]]) -> OnBase:
-    """One job that passes there shows that the cause is new, whatever is wrong there with another."""
-    found = OnBase.UNKNOWN
-    for trial, (_, finding) in zip(trials, jobs, strict=True):
-        with suppress(NoEvidenceError):
-            if trial.on_base and not finding.loading:
-                if trial.on_base.result.passed:
-                    return OnBase.PASSES
-                found = OnBase.ALSO_FAILS
-    return found
+def _on_base(jobs: Sequence[FailedJob]) -> OnBase:
+    results = [job.evidence.base for job in jobs if job.evidence.base]
+    # One job that passes there shows that the cause is new, whatever is wrong there with another.
+    if any(result.passed for result in results):
+        return OnBase.PASSES
+    return OnBase.ALSO_FAILS if results else OnBase.UNKNOWN

@@ -1,38 +1,51 @@
-"""May this be called passed? Only on good news from every source, never for want of bad news."""
+"""Finds why green checks may not be a pass, which needs complete and fresh answers from every source."""
 
 from collections.abc import Iterator
+from enum import Enum, auto
 
-from ciwatch.checks.unlisted import is_loading_workflow, runs_to_foresee
+from ciwatch.checks.unlisted import is_loading_workflow, runs_needing_workflow
+from ciwatch.model.runs import Run
 from ciwatch.model.snapshot import CHECKS, RULES, STATUSES, Snapshot
 
-_PERMISSIONS = {CHECKS: "Checks", STATUSES: "Commit statuses", RULES: "Contents and Metadata"}
+
+class Unconfirmed(Enum):
+    """A reason why green checks would not be a pass. `wording/checks.py` has the sentences."""
+
+    TWO_HEADS = auto()
+    SOURCES_NOT_READ = auto()
+    PULL_NOT_READ_AGAIN = auto()
+    EXPIRED = auto()
+    BEHIND_THE_LIST = auto()
+    CONFLICT_NOT_KNOWN = auto()
+    WORKFLOW_NOT_READ = auto()
+    # The only one that another poll will not clear.
+    NO_PERMISSION = auto()
 
 
-def unconfirmed_reasons(snapshot: Snapshot) -> Iterator[str]:
+def unconfirmed_reasons(snapshot: Snapshot) -> Iterator[Unconfirmed]:
     """Yield each reason why green checks would not be a pass."""
-    yield from temporary_reasons(snapshot)
-    if unconfirmed_sources(snapshot):
-        yield missing_permissions(snapshot)
-
-
-def temporary_reasons(snapshot: Snapshot) -> Iterator[str]:
-    """Yield the reasons that another poll may clear."""
     subject = snapshot.subject
     if snapshot.conflicting_head_sha:
-        yield f"GitHub names both {subject.sha[:7]} and {snapshot.conflicting_head_sha[:7]} as the head"
-    elif unread := snapshot.needed - snapshot.read - set(snapshot.unreadable):
-        yield f"not read yet: {', '.join(sorted(unread))}"
-    elif subject.ruling_branch and subject.pull and subject.pull.is_open and not snapshot.is_pull_fresh:
-        yield "the pull request has not been read again, and its base may have changed"
+        yield Unconfirmed.TWO_HEADS
+    elif snapshot.unread:
+        yield Unconfirmed.SOURCES_NOT_READ
+    elif subject.rules_branch and subject.pull and subject.pull.is_open and not snapshot.is_pull_fresh:
+        yield Unconfirmed.PULL_NOT_READ_AGAIN
     if snapshot.is_expired:
-        yield "something may have changed since the last poll"
+        yield Unconfirmed.EXPIRED
     if _lags_behind_the_list(snapshot):
-        yield "GitHub's list of pull requests shows a check that the last poll did not"
+        yield Unconfirmed.BEHIND_THE_LIST
     if may_hide_a_conflict(snapshot):
-        yield "GitHub has not said yet whether a merge conflict keeps the pull_request runs from starting"
-    for run in runs_to_foresee(snapshot):
-        if is_loading_workflow(run, snapshot):
-            yield f"not read yet: {run.file}, which says what else the scope holds"
+        yield Unconfirmed.CONFLICT_NOT_KNOWN
+    if runs_awaiting_workflow(snapshot):
+        yield Unconfirmed.WORKFLOW_NOT_READ
+    if unconfirmed_sources(snapshot):
+        yield Unconfirmed.NO_PERMISSION
+
+
+def runs_awaiting_workflow(snapshot: Snapshot) -> list[Run]:
+    """Return the runs for which a workflow file that the scope needs has not been read yet."""
+    return [run for run in runs_needing_workflow(snapshot) if is_loading_workflow(run, snapshot)]
 
 
 def unconfirmed_sources(snapshot: Snapshot) -> frozenset[str]:
@@ -51,17 +64,6 @@ def unconfirmed_sources(snapshot: Snapshot) -> frozenset[str]:
     if is_clean or not (pull and pull.is_open):
         sources -= {RULES}
     return sources | lacks_scope
-
-
-def missing_permissions(snapshot: Snapshot) -> str:
-    """Say what the token may not read, and how to mend that."""
-    sources = sorted(unconfirmed_sources(snapshot) or snapshot.unreadable)
-    permissions = " and ".join(_PERMISSIONS[source] for source in sources)
-    advice = "" if snapshot.scope.required else ", or name the checks that count with --only"
-    return (
-        f"this token may not read {' or '.join(sources)}, which may not all have passed; "
-        f"use a token with the read permission for {permissions}, such as gh's own{advice}"
-    )
 
 
 def awaits_merge_state(snapshot: Snapshot) -> bool:

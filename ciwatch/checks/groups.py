@@ -3,17 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
+from ciwatch.checks.notes import Note, NoteKind
 from ciwatch.checks.series import PULL_EVENTS
 from ciwatch.diagnose.endings import Ending, EndingKind, ending_in
-from ciwatch.model.fetched import FetchResults
-from ciwatch.model.identity import JobKey, keyed
+from ciwatch.model.fetched import AnyRequest, FetchResult, FetchResults
+from ciwatch.model.identity import JobKey, with_keys
+from ciwatch.model.requests import AnnotationsOf, JobsOfAttempt
 from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Job, Origin, Run
 from ciwatch.model.state import ACTIVE, ENDED, State
-from ciwatch.model.topics import ANNOTATIONS, ATTEMPTS
 from ciwatch.model.values import Value, replace
-from ciwatch.workflow.definitions import WORKFLOWS
+from ciwatch.workflow.definitions import WorkflowOf
 from ciwatch.workflow.graph import Graph, build_graph
 from ciwatch.workflow.matrix import Family, find_families
 
@@ -21,6 +23,8 @@ OTHER_CHECKS = "checks"
 
 
 class JobView(Value):
+    """A job as it is shown and counted, which its run, its attempts and the rules all bear on."""
+
     key: JobKey
     job: Job
     state: State
@@ -32,7 +36,7 @@ class JobView(Value):
     # False for a failure that was allowed, and for a job that its finished run left behind.
     counts: bool = True
     failed_before: Job | None = None
-    note: str = ""
+    notes: tuple[Note, ...] = ()
 
     @property
     def ran(self) -> Job:
@@ -41,7 +45,7 @@ class JobView(Value):
 
     @property
     def represents_run(self) -> bool:
-        """It is there for its run, whose jobs do not show what state that is in."""
+        """Whether it is a placeholder for its run, whose jobs do not show what state that is in."""
         return self.job.origin is Origin.PLACEHOLDER and self.state is not State.EXPECTED
 
     @property
@@ -54,12 +58,12 @@ class JobView(Value):
 
 
 class JobGroup(Value, dict=True):
-    """One lane of runs, or all the other checks."""
+    """The jobs of one series of runs, or all the other checks."""
 
     key: str
     title: str
     job_views: tuple[JobView, ...]
-    # The latest of the lane. A cell may be of an older one.
+    # The latest of the series. A job may be of an older one.
     run: Run | None = None
     deciding: bool = True
     older: tuple[Run, ...] = ()
@@ -69,17 +73,17 @@ class JobGroup(Value, dict=True):
 
     @cached_property
     def runs(self) -> tuple[Run, ...]:
-        """All that it shows a result of."""
-        runs = (self.run, *self.counted_runs, *(job_view.run for job_view in self.job_views))
+        """Every run that it shows a result of."""
+        runs = (self.run, *self.counted_runs, *(each.run for each in self.job_views))
         return tuple({run.id: run for run in runs if run}.values())
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(job_view.job.name for job_view in self.job_views)
+        return tuple(each.job.name for each in self.job_views)
 
     @cached_property
     def stages(self) -> tuple[int, ...]:
-        """Each cell's depth in the `needs` graph, where that is known."""
+        """Each job's depth in the `needs` graph, where that is known."""
         graph = self.graph
         if graph is None:
             return ()
@@ -88,7 +92,7 @@ class JobGroup(Value, dict=True):
 
     @cached_property
     def families(self) -> tuple[Family, ...]:
-        """The grids among its cells: exact where the workflow file is known, and guessed otherwise."""
+        """The grids among its jobs: exact where the workflow file is known, and guessed otherwise."""
         return find_families(tuple(self.graph.definitions.values()) if self.graph else (), self.names)
 
     def job_view(self, key: JobKey) -> JobView | None:
@@ -96,17 +100,15 @@ class JobGroup(Value, dict=True):
 
     @cached_property
     def counts(self) -> Counter[State]:
-        return Counter(job_view.state for job_view in self.job_views if job_view.counts)
+        return Counter(each.state for each in self.job_views if each.counts)
 
     @cached_property
     def failed_or_cancelled(self) -> tuple[JobView, ...]:
-        return tuple(
-            job_view for job_view in self.job_views if job_view.state in (State.FAILED, State.CANCELLED)
-        )
+        return tuple(each for each in self.job_views if each.state in (State.FAILED, State.CANCELLED))
 
     @cached_property
     def positions(self) -> Mapping[JobKey, int]:
-        return {job_view.key: index for index, job_view in enumerate(self.job_views)}
+        return {each.key: index for index, each in enumerate(self.job_views)}
 
 
 def _is_required(job: Job, run: Run | None, rules: Rules | None) -> bool | None:
@@ -118,49 +120,53 @@ def _is_required(job: Job, run: Run | None, rules: Rules | None) -> bool | None:
 
 
 def placeholder(
-    key: JobKey, state: State, note: str, run: Run | None = None, *, counts: bool = True
+    key: JobKey, state: State, note: Note, run: Run | None = None, *, counts: bool = True
 ) -> JobView:
     job = Job(0, key.name, state, Origin.PLACEHOLDER, url=run.url if run else "")
-    return JobView(key, job, state, run, counts=counts, note=note)
+    return JobView(key, job, state, run, counts=counts, notes=(note,))
 
 
 def execution(job: Job) -> tuple[str, float | None, float | None]:
-    """What a carried-over copy shares with its original."""
+    """Return what a carried-over copy shares with its original."""
     return job.name, job.started_at, job.completed_at
 
 
 def earlier_attempts(run: Run, fetched: FetchResults) -> list[tuple[Job, ...]]:
-    """The job lists that have been loaded, oldest first."""
-    return [jobs for attempt in range(1, run.attempt) if (jobs := fetched.found(ATTEMPTS, (run.id, attempt)))]
+    """Return the job lists of the run's earlier attempts that have been fetched, oldest first."""
+    return [
+        jobs for attempt in range(1, run.attempt) if (jobs := fetched.value(JobsOfAttempt(run.id, attempt)))
+    ]
 
 
 def checks_group(checks: Iterable[Job], expected: Iterable[str], rules: Rules | None) -> JobGroup:
+    """Return the group of the checks outside any run, with a placeholder for each expected name."""
     job_views = [
         JobView(key, check, check.state, original=check, required=_is_required(check, None, rules))
-        for key, check in keyed(checks, OTHER_CHECKS)
+        for key, check in with_keys(checks, OTHER_CHECKS)
     ]
-    taken = Counter(job_view.job.name for job_view in job_views)
+    taken = Counter(each.job.name for each in job_views)
     for name in expected:
         job_view = placeholder(
-            JobKey(OTHER_CHECKS, name, taken[name]), State.EXPECTED, "Has not reported yet."
+            JobKey(OTHER_CHECKS, name, taken[name]), State.EXPECTED, Note(NoteKind.NOT_REPORTED)
         )
         job_views.append(replace(job_view, required=True))
     return JobGroup(OTHER_CHECKS, "Other checks", tuple(job_views))
 
 
 def run_group(key: str, title: str, run: Run, fetched: FetchResults, rules: Rules | None) -> JobGroup:
+    """Return the group of one run's jobs."""
     originals: dict[tuple[str, float | None, float | None], Job] = {}
     failures: dict[JobKey, Job] = {}
     for jobs in earlier_attempts(run, fetched):
-        for job_key, job in keyed(jobs, key):
+        for job_key, job in with_keys(jobs, key):
             first = originals.setdefault(execution(job), job)
             if job.state is State.FAILED:
                 failures[job_key] = first
     job_views = []
-    for job_key, job in keyed(run.jobs, key):
+    for job_key, job in with_keys(run.jobs, key):
         original = _original(job, run, originals, fetched)
-        job_views.append(_cell(job_key, job, run, original, fetched, rules, failures))
-    definitions = fetched.found(WORKFLOWS, run.path)
+        job_views.append(_job_view(job_key, job, run, original, fetched, rules, failures))
+    definitions = fetched.value(WorkflowOf(run.path))
     graph = build_graph(definitions, tuple(job.name for job in run.jobs)) if definitions else None
     if graph:
         job_views = _with_needs(job_views, graph, key, run, rules)
@@ -169,18 +175,26 @@ def run_group(key: str, title: str, run: Run, fetched: FetchResults, rules: Rule
     return JobGroup(key, title, tuple(job_views), run, graph=graph, counted_runs=(run,))
 
 
+def results_read_by(group: JobGroup, run: Run, fetched: FetchResults) -> list[FetchResult[Any] | None]:
+    """Return the results that `run_group` reads for this group. It holds while they and its run do."""
+    attempts = (JobsOfAttempt(run.id, attempt) for attempt in range(1, run.attempt))
+    annotations = (AnnotationsOf(each.ran.id) for each in group.failed_or_cancelled)
+    requests: tuple[AnyRequest, ...] = (WorkflowOf(run.path), *attempts, *annotations)
+    return [fetched.get(request) for request in requests]
+
+
 def _original(
     job: Job, run: Run, originals: Mapping[tuple[str, float | None, float | None], Job], fetched: FetchResults
 ) -> Job | None:
     if run.attempt == 1 or not job.ended or (job.started_at or 0) >= (run.started_at or 0):
         return job
-    lookups = (fetched.get(ATTEMPTS, (run.id, attempt)) for attempt in range(1, run.attempt))
-    if any(lookup is None or lookup.loading for lookup in lookups):
+    results = (fetched.get(JobsOfAttempt(run.id, attempt)) for attempt in range(1, run.attempt))
+    if any(result is None or result.loading for result in results):
         return None
     return originals.get(execution(job), job)
 
 
-def _cell(
+def _job_view(
     key: JobKey,
     job: Job,
     run: Run,
@@ -189,34 +203,46 @@ def _cell(
     rules: Rules | None,
     failures: Mapping[JobKey, Job],
 ) -> JobView:
-    state, counts, note, ending = job.state, True, "", None
+    ending = _ending(job, original, fetched)
     # A required workflow answers with its run's result, which forgives what the run does.
-    required = rules is not None and run.event in PULL_EVENTS and rules.require_check(job)
-    if state in (State.FAILED, State.CANCELLED):
-        ending = ending_in(fetched.get(ANNOTATIONS, (original or job).id))
-        if job.conclusion == "timed_out" and not ending:
-            ending = Ending(EndingKind.TIMEOUT, "Timed out")
-        if ending and ending.kind is EndingKind.TIMEOUT:
-            state = State.FAILED
-        # A check that a script posted does not fail its run, so a green run says nothing of it.
-        if state is State.FAILED and run.state is State.PASSED and job.origin is Origin.JOB:
-            counts = bool(required)
-            note = "Allowed to fail, but required." if required else "Allowed to fail."
-    elif state in ACTIVE and run.state in ENDED and job.origin is Origin.JOB:
-        never_started = state is State.QUEUED
-        state, counts = (State.SKIPPED if never_started else State.UNKNOWN), bool(required)
-        note = "Never started." if never_started else "Its run ended before GitHub reported its result."
-        state = State.UNKNOWN if required else state
-    elif state is State.BLOCKED and not job.conclusion and opens_by_itself(run):
-        state, note = State.QUEUED, "Waits for a deployment's timer or rules, which need no person."
-    elif state is State.UNKNOWN:
-        note = f'GitHub reports "{job.conclusion or "no state"}", which ciwatch does not count as a result.'
+    is_required_check = rules is not None and run.event in PULL_EVENTS and rules.require_check(job)
+    state = State.FAILED if ending and ending.kind is EndingKind.TIMEOUT else job.state
+    state, counts, note = _as_it_counts(job, state, run, is_required_check)
+    required = _is_required(job, run, rules)
     return JobView(
-        key, job, state, run, original, ending, _is_required(job, run, rules), counts, failures.get(key), note
+        key, job, state, run, original, ending, required, counts, failures.get(key), (note,) if note else ()
     )
 
 
+def _ending(job: Job, original: Job | None, fetched: FetchResults) -> Ending | None:
+    if job.state not in (State.FAILED, State.CANCELLED):
+        return None
+    ending = ending_in(fetched.get(AnnotationsOf((original or job).id)))
+    if ending is None and job.conclusion == "timed_out":
+        return Ending(EndingKind.TIMEOUT, "Timed out")
+    return ending
+
+
+def _as_it_counts(job: Job, state: State, run: Run, is_required: bool) -> tuple[State, bool, Note | None]:
+    """Return the job's state in the light of its run's, whether it counts, and a note that says why."""
+    # A check that a script posted does not fail its run, so the run's state says nothing of it.
+    is_job = job.origin is Origin.JOB
+    if is_job and state is State.FAILED and run.state is State.PASSED:
+        kind = NoteKind.ALLOWED_TO_FAIL_BUT_REQUIRED if is_required else NoteKind.ALLOWED_TO_FAIL
+        return state, is_required, Note(kind)
+    if is_job and state is State.QUEUED and run.state in ENDED:
+        return State.UNKNOWN if is_required else State.SKIPPED, is_required, Note(NoteKind.NEVER_STARTED)
+    if is_job and state in ACTIVE and run.state in ENDED:
+        return State.UNKNOWN, is_required, Note(NoteKind.RUN_ENDED_FIRST)
+    if state is State.BLOCKED and not job.conclusion and opens_by_itself(run):
+        return State.QUEUED, True, Note(NoteKind.WAITS_FOR_TIMER)
+    if state is State.UNKNOWN:
+        return state, True, Note(NoteKind.UNKNOWN_CONCLUSION, (job.conclusion or "no state",))
+    return state, True, None
+
+
 def opens_by_itself(run: Run) -> bool:
+    """Return whether the run's deployments wait only for timers or rules, and for no person."""
     return run.gates is not None and not any(gate.reviewers for gate in run.gates)
 
 
@@ -227,65 +253,52 @@ def run_state(run: Run) -> State:
 def run_placeholder(
     key: str, run: Run, job_views: Sequence[JobView], *, named: bool = False
 ) -> JobView | None:
-    """A cell for the run itself, where its jobs do not show what state it is in."""
+    """Return a placeholder for the run itself, if its jobs do not show what state it is in."""
     state = run_state(run)
     if not run.jobs_loaded:
         return None
     if job_views and (
-        state not in (State.FAILED, State.UNKNOWN) or any(job_view.state is state for job_view in job_views)
+        state not in (State.FAILED, State.UNKNOWN) or any(each.state is state for each in job_views)
     ):
         return None
-    if (
-        job_views
-        and state is State.FAILED
-        and any(job_view.state is State.CANCELLED for job_view in job_views)
-    ):
+    if job_views and state is State.FAILED and any(each.state is State.CANCELLED for each in job_views):
         return None
-    notes = {
-        State.FAILED: "The run failed outside any job, most often over an invalid workflow file. "
-        "GitHub gives the reason only on the run's page.",
-        State.BLOCKED: "A maintainer must approve this run."
-        if run.awaits_approval
-        else "Waits for approval.",
-        State.UNKNOWN: f'GitHub reports "{run.conclusion}", which ciwatch does not count as a result.',
-        State.QUEUED: "Queued, with no jobs yet.",
-        State.RUNNING: "Started, with no jobs yet.",
-    }
     name = {State.FAILED: "workflow error", State.BLOCKED: "awaiting approval"}.get(state, "no jobs")
-    note = notes.get(state, "It ended before any job was listed.")
+    note = _note_on_run(run, state)
     if run.jobs and not run.completed:
-        name, note = "unfinished", "This run has not ended, though a later one has run its jobs."
+        name, note = "unfinished", Note(NoteKind.RUN_OVERTAKEN)
     return placeholder(JobKey(key, f"(#{run.number}: {name})" if named else f"({name})", 0), state, note, run)
+
+
+def _note_on_run(run: Run, state: State) -> Note:
+    if state is State.UNKNOWN:
+        return Note(NoteKind.UNKNOWN_CONCLUSION, (run.conclusion,))
+    kinds = {
+        State.FAILED: NoteKind.RUN_FAILED_OUTSIDE_JOBS,
+        State.BLOCKED: NoteKind.RUN_NEEDS_MAINTAINER
+        if run.awaits_approval
+        else NoteKind.RUN_WAITS_FOR_APPROVAL,
+        State.QUEUED: NoteKind.RUN_QUEUED,
+        State.RUNNING: NoteKind.RUN_STARTED,
+    }
+    return Note(kinds.get(state, NoteKind.RUN_ENDED_WITHOUT_JOBS))
 
 
 def _with_needs(
     job_views: list[JobView], graph: Graph, group: str, run: Run, rules: Rules | None
 ) -> list[JobView]:
-    """Says what skipped and waiting jobs depend on, and adds those that GitHub does not list yet."""
+    """Note what skipped and waiting jobs depend on, and add those that GitHub does not list yet."""
     states: dict[str | None, set[State]] = defaultdict(set)
     for job_view in job_views:
         states[graph.keys.get(job_view.job.name)].add(job_view.state)
-    blame: dict[str, str] = {}
-    waits: dict[str, str] = {}
-    for key in sorted(graph.stages, key=graph.stages.__getitem__):
-        needs = graph.needs(key)
-        for need in needs:
-            if State.FAILED in states[need]:
-                blame[key] = f"{graph.label(need)} failed"
-            elif State.CANCELLED in states[need]:
-                blame.setdefault(key, f"{graph.label(need)} was cancelled")
-            elif need in blame and states[need] <= {State.SKIPPED}:
-                blame.setdefault(key, blame[need])
-        unfinished = [need for need in needs if states[need] - ENDED or (not states[need] and need in waits)]
-        if unfinished and not run.completed:
-            waits[key] = f"Waits for {', '.join(map(graph.label, unfinished))}."
+    why_skipped, waits = _effects_of_needs(graph, states, run)
     noted = []
     for job_view in job_views:
         key = graph.keys.get(job_view.job.name, "")
-        if job_view.state is State.SKIPPED and key in blame:
-            job_view = replace(job_view, note=f"Skipped because {blame[key]}.")
+        if job_view.state is State.SKIPPED and key in why_skipped:
+            job_view = replace(job_view, notes=(why_skipped[key],))
         elif job_view.state is State.QUEUED and key in waits:
-            job_view = replace(job_view, note=waits[key])
+            job_view = replace(job_view, notes=(waits[key],))
         noted.append(job_view)
     for key, note in waits.items():
         if graph.complete and not states[key]:
@@ -295,3 +308,24 @@ def _with_needs(
             if all(other.key != job_view.key for other in noted):
                 noted.append(replace(job_view, required=_is_required(job_view.job, run, rules)))
     return noted
+
+
+def _effects_of_needs(
+    graph: Graph, states: Mapping[str | None, set[State]], run: Run
+) -> tuple[dict[str, Note], dict[str, Note]]:
+    """Return, by a definition's key, why its jobs would be skipped, and what they wait for."""
+    why_skipped: dict[str, Note] = {}
+    waits: dict[str, Note] = {}
+    for key in sorted(graph.stages, key=graph.stages.__getitem__):
+        needs = graph.needs(key)
+        for need in needs:
+            if State.FAILED in states[need]:
+                why_skipped[key] = Note(NoteKind.NEED_FAILED, (graph.label(need),))
+            elif State.CANCELLED in states[need]:
+                why_skipped.setdefault(key, Note(NoteKind.NEED_CANCELLED, (graph.label(need),)))
+            elif need in why_skipped and states[need] <= {State.SKIPPED}:
+                why_skipped.setdefault(key, why_skipped[need])
+        unfinished = [need for need in needs if states[need] - ENDED or (not states[need] and need in waits)]
+        if unfinished and not run.completed:
+            waits[key] = Note(NoteKind.WAITS_FOR_JOBS, tuple(map(graph.label, unfinished)))
+    return why_skipped, waits

@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ciwatch.checks.groups import JobGroup, JobView, run_placeholder
-from ciwatch.checks.unlisted import UnlistedJobs, follows_merged_file, is_loading_workflow
+from ciwatch.checks.unlisted import UnlistedJobs, definitions_on_base, is_loading_workflow
 from ciwatch.model.runs import Job, Origin, Run
-from ciwatch.model.scope import OwnJob, matches
+from ciwatch.model.scope import OwnJob, Scope, matches
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import GREEN, State
 from ciwatch.model.values import Value, replace
-from ciwatch.workflow.definitions import BASE_WORKFLOWS
 from ciwatch.workflow.graph import build_graph
 
 # GitHub's times for the jobs of one run can be this many seconds out of order.
@@ -19,40 +18,43 @@ _TIME_SLACK = 5.0
 _LISTED_WITHIN = 10.0
 
 
-class Narrowed(Value):
+class ScopedGroups(Value):
+    """The groups as the scope leaves them, and what it has left out or not found."""
+
     groups: tuple[JobGroup, ...]
     # The required checks in the scope that have not reported.
-    missing: tuple[str, ...]
+    unreported: tuple[str, ...]
     left_out: tuple[JobView, ...] = ()
     unmatched_globs: tuple[str, ...] = ()
     own_job: JobView | None = None
 
 
-def narrow(groups: Sequence[JobGroup], missing: Sequence[str], snapshot: Snapshot) -> Narrowed:
+def apply_scope(groups: Sequence[JobGroup], unreported: Sequence[str], snapshot: Snapshot) -> ScopedGroups:
+    """Apply the snapshot's scope to the groups, and to the required checks that are `unreported`."""
     scope = snapshot.scope
     if scope.is_everything:
-        return Narrowed(tuple(groups), tuple(missing))
+        return ScopedGroups(tuple(groups), tuple(unreported))
     parts = [_Part(group, snapshot) for group in groups]
-    workflows = {part.workflow for part in parts if part.workflow}
     names_by_workflow: dict[str, set[str]] = defaultdict(set)
     for part in parts:
-        names_by_workflow[part.workflow] |= {job_view.job.name for job_view in part.kept}
-    narrowed = [part.narrowed(names_by_workflow[part.workflow]) for part in parts]
-    known = [(part.workflow, job_view.job.name) for part in parts for job_view in part.group.job_views]
-    known += [*((workflow, "") for workflow in workflows), *(("", name) for name in missing)]
+        names_by_workflow[part.workflow] |= {each.job.name for each in part.kept}
+    scoped = [part.scoped(names_by_workflow[part.workflow]) for part in parts]
     after_us = {name for part in parts for name in part.labels_after_own_job}
-    return Narrowed(
-        tuple(group for group in narrowed if group.job_views or group.counted_runs),
-        tuple(name for name in missing if scope.names("", name) and name not in after_us),
-        tuple(
-            job_view
-            for part in parts
-            for job_view in part.dropped
-            if job_view is not part.own_job and job_view.job.id
-        ),
-        tuple(glob for glob in scope.only if not any(matches(glob, *each) for each in known)),
+    return ScopedGroups(
+        tuple(group for group in scoped if group.job_views or group.counted_runs),
+        tuple(name for name in unreported if scope.names("", name) and name not in after_us),
+        tuple(each for part in parts for each in part.left_out),
+        _unmatched_globs(parts, unreported, scope),
         next((part.own_job for part in parts if part.own_job), None),
     )
+
+
+def _unmatched_globs(parts: Sequence["_Part"], unreported: Sequence[str], scope: Scope) -> tuple[str, ...]:
+    """Return the globs of `--only` that match no job, no workflow and no required check."""
+    known = [(part.workflow, each.job.name) for part in parts for each in part.group.job_views]
+    known += [(part.workflow, "") for part in parts if part.workflow]
+    known += [("", name) for name in unreported]
+    return tuple(glob for glob in scope.only if not any(matches(glob, *each) for each in known))
 
 
 class _Part:
@@ -70,11 +72,16 @@ class _Part:
         self.own_job = _own_job(group, scope.own_job) if scope.own_job else None
         self._after_own_job = self._downstream_of(self.own_job)
         self.labels_after_own_job = [self._graph.label(key) for key in self._after_own_job if self._graph]
-        job_views = [job_view for job_view in group.job_views if not job_view.represents_run]
-        admitted = [job_view for job_view in job_views if self._admits(job_view)]
-        keys = {job_view.key for job_view in (*admitted, *self._failures_behind(admitted))}
-        self.kept = [job_view for job_view in job_views if job_view.key in keys]
-        self.dropped = [job_view for job_view in job_views if job_view.key not in keys]
+        job_views = [each for each in group.job_views if not each.represents_run]
+        admitted = [each for each in job_views if self._admits(each)]
+        keys = {each.key for each in (*admitted, *self._failures_behind(admitted))}
+        self.kept = [each for each in job_views if each.key in keys]
+        self.dropped = [each for each in job_views if each.key not in keys]
+
+    @property
+    def left_out(self) -> list[JobView]:
+        """The listed jobs outside the scope, apart from ciwatch's own."""
+        return [each for each in self.dropped if each is not self.own_job and each.job.id]
 
     def _unlisted(self, run: Run) -> UnlistedJobs:
         return UnlistedJobs(run, self.workflow, self._snapshot)
@@ -113,12 +120,10 @@ class _Part:
         ).may_stand_for_scope(job, self._graph)
 
     def _failures_behind(self, admitted: list[JobView]) -> list[JobView]:
-        """A job that was skipped because another broke has not passed, so that other one counts too."""
-        skipped = [job_view for job_view in admitted if job_view.job.conclusion == "skipped" and job_view.run]
+        """Return the broken jobs that may be why a job of the scope was skipped. They count too."""
+        skipped = [each for each in admitted if each.job.conclusion == "skipped" and each.run]
         broken = [
-            job_view
-            for job_view in self.group.failed_or_cancelled
-            if job_view.counts and job_view.job.origin is Origin.JOB
+            each for each in self.group.failed_or_cancelled if each.counts and each.job.origin is Origin.JOB
         ]
         is_all_skipped = len(skipped) == len(admitted)
 
@@ -137,14 +142,13 @@ class _Part:
 
     def _needs_on_base(self, run: Run, job: Job, other: Job) -> bool:
         """Return whether the job needs the other by the base's file, which the run also follows."""
-        definitions = self._snapshot.fetched.found(BASE_WORKFLOWS, run.path)
-        graph = build_graph(definitions or (), (job.name, other.name))
-        if graph is None or not graph.complete or not follows_merged_file(run, self._snapshot):
+        graph = build_graph(definitions_on_base(run, self._snapshot) or (), (job.name, other.name))
+        if graph is None or not graph.complete:
             return False
         return graph.keys[other.name] in graph.upstream_of(graph.keys[job.name])
 
-    def narrowed(self, names_in_workflow: set[str]) -> JobGroup:
-        """Return the group with the scope's cells, and with the runs whose own state still counts."""
+    def scoped(self, names_in_workflow: set[str]) -> JobGroup:
+        """Return the group with the scope's jobs, and with the runs whose own state still counts."""
         counted = tuple(
             run
             for run in self.group.counted_runs
@@ -153,15 +157,11 @@ class _Part:
         stand_ins = []
         for run in counted:
             shown = next(
-                (
-                    job_view
-                    for job_view in self.group.job_views
-                    if job_view.represents_run and job_view.run is run
-                ),
+                (each for each in self.group.job_views if each.represents_run and each.run is run),
                 None,
             )
             if shown is None and run.state is State.FAILED:
-                own = [job_view for job_view in self.kept if job_view.run is run]
+                own = [each for each in self.kept if each.run is run]
                 shown = run_placeholder(self.group.key, run, own, named=run is not self.group.run)
             stand_ins += [shown] if shown else []
         return replace(self.group, job_views=(*self.kept, *stand_ins), counted_runs=counted)
@@ -169,14 +169,14 @@ class _Part:
     def _ending_counts(self, run: Run) -> bool:
         """Return whether the state that the run ended with bears on the scope."""
 
-        def has_trouble(job_views: list[JobView]) -> bool:
+        def has_bad_job(job_views: list[JobView]) -> bool:
             return any(
-                job_view.run is run and job_view.job.origin is Origin.JOB and job_view.state not in GREEN
-                for job_view in job_views
+                each.run is run and each.job.origin is Origin.JOB and each.state not in GREEN
+                for each in job_views
             )
 
         is_explained_elsewhere = (
-            run.state not in GREEN and has_trouble(self.dropped) and not has_trouble(self.kept)
+            run.state not in GREEN and has_bad_job(self.dropped) and not has_bad_job(self.kept)
         )
         if bool(self.kept or (self._is_whole and not self.dropped)) and not is_explained_elsewhere:
             return True
@@ -226,33 +226,32 @@ def _workflow_name(run: Run, snapshot: Snapshot) -> str:
 
 
 def _was_skipped_after(skipped: Job, other: Job) -> bool:
-    """A job is skipped when the last that it needs has ended, and at once if it needs none."""
+    """Return whether the times allow that the job was skipped because of the other.
+
+    A job is skipped when the last that it needs has ended, and at once if it needs none.
+    """
     times = [time for time in (skipped.created_at, skipped.started_at, skipped.completed_at) if time]
     earliest_if_needed = max(other.started_at or 0, (other.completed_at or 0) - _TIME_SLACK)
     return not times or max(times) >= min(earliest_if_needed, other.completed_at or 0)
 
 
 def _own_job(group: JobGroup, own: OwnJob) -> JobView | None:
-    """The runner does not tell a job its id or its name, but a runner takes one job at a time."""
+    """Return the job that ciwatch runs in, if it can be told.
+
+    The runner does not tell a job its id or its name, but a runner takes one job at a time.
+    """
     unfinished = [
-        job_view
-        for job_view in group.job_views
-        if job_view.run
-        and job_view.run.id == own.run_id
-        and job_view.job.origin is Origin.JOB
-        and not job_view.job.ended
+        each
+        for each in group.job_views
+        if each.run and each.run.id == own.run_id and each.job.origin is Origin.JOB and not each.job.ended
     ]
-    on_our_runner = [job_view for job_view in unfinished if own.runner and job_view.job.runner == own.runner]
+    on_our_runner = [each for each in unfinished if own.runner and each.job.runner == own.runner]
     keys = group.graph.keys if group.graph else {}
     named = [
-        job_view
-        for job_view in on_our_runner or unfinished
-        if own.key in (job_view.job.name, keys.get(job_view.job.name))
+        each for each in on_our_runner or unfinished if own.key in (each.job.name, keys.get(each.job.name))
     ]
     running = [
-        job_view
-        for job_view in unfinished
-        if job_view.state is State.RUNNING and not (job_view.job.runner and own.runner)
+        each for each in unfinished if each.state is State.RUNNING and not (each.job.runner and own.runner)
     ]
     alone = running if len(unfinished) == 1 else []
     return next((each[0] for each in (on_our_runner, named, alone) if len(each) == 1), None)

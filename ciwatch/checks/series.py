@@ -1,4 +1,4 @@
-"""Sorts a commit's runs into lanes, and tells the commit's own from those that merely share it."""
+"""Sorts a commit's runs into series, and tells the commit's own from those that merely share it."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -44,7 +44,7 @@ class RunSeries(Value):
 
     @property
     def contributors(self) -> tuple[Run, ...]:
-        """Those whose jobs may decide. Each run of a schedule or a comment is a matter of its own."""
+        """The runs whose jobs may decide. For a schedule or a comment, that is only the latest."""
         return (self.run,) if is_unrelated_event(self.run) else (self.run, *self.older)
 
 
@@ -54,7 +54,7 @@ def series_key(run: Run) -> Hashable:
 
 
 def start_order(run: Run) -> tuple[float, int, int]:
-    """A re-run starts an old run anew, so its number only breaks a tie."""
+    """Return a key that orders runs by their start. A re-run starts an old run anew."""
     return run.started_at or 0, run.number, run.id
 
 
@@ -76,6 +76,7 @@ def _skipped_whole(run: Run) -> bool:
 
 
 def is_unrelated_event(run: Run) -> bool:
+    """Return whether the run merely shares the commit, as that of a schedule or a comment does."""
     return run.event in _UNRELATED_EVENTS or _tests_nothing(run)
 
 
@@ -96,6 +97,7 @@ def _is_held_for_copilot(run: Run) -> bool:
 
 
 def deciding_ids(snapshot: Snapshot, latest: Sequence[Run]) -> set[int]:
+    """Return the ids of those of the `latest` runs that bear on the verdict."""
     subject = snapshot.subject
     own = [run for run in latest if subject.run_id or not is_unrelated_event(run)]
     if subject.pull:

@@ -3,20 +3,20 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ciwatch.checks.executions import stands_for
+from ciwatch.checks.executions import is_unexpanded_parent_of
 from ciwatch.checks.series import is_unrelated_event
 from ciwatch.diagnose.endings import EndingKind, ending_in
 from ciwatch.model.fetched import FetchResults
+from ciwatch.model.requests import AnnotationsOf
 from ciwatch.model.runs import Job, Origin, Run
 from ciwatch.model.state import State
-from ciwatch.model.topics import ANNOTATIONS
 
 # One push starts its runs within this many seconds of each other.
 _TWINS_START_WITHIN = 10.0
 
 
 def superseded_run_ids(runs: Sequence[Run], fetched: FetchResults) -> set[int]:
-    """The ids of those that lost nothing by it, since each of their jobs ran elsewhere."""
+    """Return the ids of the superseded runs whose jobs have all run elsewhere."""
     by_workflow: dict[int, list[Run]] = defaultdict(list)
     for run in runs:
         if not is_unrelated_event(run):
@@ -38,7 +38,7 @@ def superseded_run_ids(runs: Sequence[Run], fetched: FetchResults) -> set[int]:
 def _ran(job: Job, ran: set[str]) -> bool:
     if job.conclusion == "skipped" or job.origin is not Origin.JOB or job.name in ran:
         return True
-    return any(stands_for(job, name) for name in ran)
+    return any(is_unexpanded_parent_of(job, name) for name in ran)
 
 
 def _was_superseded(run: Run, of_workflow: Sequence[Run], fetched: FetchResults) -> bool:
@@ -52,8 +52,12 @@ def _was_superseded(run: Run, of_workflow: Sequence[Run], fetched: FetchResults)
             for other in of_workflow
             if other is not run
         )
+    return _ended_only_by_a_newer_run(run, fetched)
+
+
+def _ended_only_by_a_newer_run(run: Run, fetched: FetchResults) -> bool:
     stopped = [job for job in run.jobs if job.state in (State.FAILED, State.CANCELLED)]
-    endings = {job.id: ending_in(fetched.get(ANNOTATIONS, job.id)) for job in stopped}
+    endings = {job.id: ending_in(fetched.get(AnnotationsOf(job.id))) for job in stopped}
     moments = [
         job.completed_at or 0
         for job in stopped
@@ -63,7 +67,7 @@ def _was_superseded(run: Run, of_workflow: Sequence[Run], fetched: FetchResults)
     return bool(moments) and all(
         job.state is State.CANCELLED
         and not endings[job.id]
-        and (job.annotation_count == 0 or fetched.found(ANNOTATIONS, job.id) is not None)
+        and (job.annotation_count == 0 or fetched.value(AnnotationsOf(job.id)) is not None)
         for job in stopped
         if (job.completed_at or 0) < min(moments)
     )

@@ -13,7 +13,7 @@ from ciwatch.model.state import State
 
 
 def has_run(job: Job) -> bool:
-    """A queued job has `started_at` too, and keeps it when it is cancelled in the queue."""
+    """Return whether the job has started. `started_at` cannot tell, since a queued job has one too."""
     if job.state is State.CANCELLED and job.origin is Origin.JOB:
         return job.had_a_runner
     return job.state in (State.RUNNING, State.PASSED, State.FAILED, State.CANCELLED)
@@ -41,6 +41,8 @@ def queue_seconds(job: Job, now: float) -> float | None:
 
 
 class Totals(Struct):
+    """The seconds that some runs have taken, by what they were spent on."""
+
     job: float = 0.0
     queued: float = 0.0
     # In jobs that were cancelled, or that ran again in a later attempt.
@@ -89,7 +91,7 @@ def totals(runs: Iterable[Run], fetched: FetchResults, now: float) -> Totals:
 
 
 def critical_path(group: JobGroup, now: float) -> set[JobKey]:
-    """The job that ended last, the one that it waited for longest, and so on back."""
+    """Return the job that ended last, the one that it waited for longest, and so on back."""
     graph = group.graph
     if graph is None or not any(graph.stages.values()):
         return set()
@@ -97,13 +99,11 @@ def critical_path(group: JobGroup, now: float) -> set[JobKey]:
     def end_of(job_view: JobView) -> float:
         return (job_view.job.started_at or 0) + (job_seconds(job_view.job, now) or 0)
 
-    placed = [
-        job_view for job_view in group.job_views if job_view.job.name in graph.keys and has_run(job_view.job)
-    ]
+    placed = [each for each in group.job_views if each.job.name in graph.keys and has_run(each.job)]
     path, candidates = set(), placed
     while candidates:
         last = max(candidates, key=end_of)
         path.add(last.key)
         needs = graph.needs(graph.keys[last.job.name])
-        candidates = [job_view for job_view in placed if graph.keys[job_view.job.name] in needs]
+        candidates = [each for each in placed if graph.keys[each.job.name] in needs]
     return path

@@ -7,19 +7,19 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from ciwatch.checks.series import is_unrelated_event
-from ciwatch.model.fetched import FetchResults
+from ciwatch.model.fetched import AnyRequest, FetchResults
 from ciwatch.model.runs import Job, Origin, Run
 from ciwatch.model.scope import literal_start
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import GREEN, State
 from ciwatch.model.values import replace
-from ciwatch.workflow.definitions import BASE_WORKFLOWS, CALLED_WORKFLOWS, WORKFLOWS, JobDefinition, Variant
+from ciwatch.workflow.definitions import BaseWorkflowOf, CalledWorkflowOf, JobDefinition, Variant, WorkflowOf
 from ciwatch.workflow.graph import Graph, as_listed, build_graph
 
 _MOST_CALLED_WORKFLOWS = 50
 
 
-def runs_to_foresee(snapshot: Snapshot) -> list[Run]:
+def runs_needing_workflow(snapshot: Snapshot) -> list[Run]:
     """Return the runs whose workflow files say what else the scope holds, and why a job was skipped."""
     return [run for run in snapshot.runs if _needs_workflow(run, snapshot)]
 
@@ -31,15 +31,22 @@ def _needs_workflow(run: Run, snapshot: Snapshot) -> bool:
     return run.has_readable_file and run.state not in GREEN and not is_unrelated_event(run)
 
 
-def follows_merged_file(run: Run, snapshot: Snapshot) -> bool:
-    """Return whether the run follows the merge of the head's workflow file with the base's."""
-    return snapshot.subject.pull is not None and run.event == "pull_request"
+def _base_request(run: Run, snapshot: Snapshot) -> BaseWorkflowOf | None:
+    """Return the request for the base's file, if the run follows the merge of that with the head's."""
+    pull = snapshot.subject.pull
+    return BaseWorkflowOf(run.path, pull.base_branch) if pull and run.event == "pull_request" else None
 
 
-def called_workflows(run: Run, fetched: FetchResults) -> list[str]:
+def definitions_on_base(run: Run, snapshot: Snapshot) -> tuple[JobDefinition, ...] | None:
+    """Return the jobs that the run may have from the base's file, or None if that has not been read."""
+    request = _base_request(run, snapshot)
+    return snapshot.fetched.value(request) if request else ()
+
+
+def _called_workflows(run: Run, fetched: FetchResults) -> list[str]:
     """Return the workflows that the run's file calls, directly or not, as far as they have been read."""
     found: list[str] = []
-    files = [fetched.found(WORKFLOWS, run.path)]
+    files = [fetched.value(WorkflowOf(run.path))]
     while files and len(found) < _MOST_CALLED_WORKFLOWS:
         for definition in files.pop() or ():
             if definition.calls and definition.calls not in found:
@@ -50,7 +57,7 @@ def called_workflows(run: Run, fetched: FetchResults) -> list[str]:
 
 def _called_definitions(caller: JobDefinition, fetched: FetchResults) -> tuple[JobDefinition, ...]:
     """Return the jobs of the workflow that the job calls, or none where its file has not been read."""
-    called = fetched.found(CALLED_WORKFLOWS, caller.calls) or ()
+    called = fetched.value(CalledWorkflowOf(caller.calls)) or ()
     if "@" not in caller.calls:
         return called
     # A bare path in another repository's file means a file of that repository.
@@ -63,16 +70,21 @@ def _called_definitions(caller: JobDefinition, fetched: FetchResults) -> tuple[J
     )
 
 
+def workflow_requests(run: Run, snapshot: Snapshot) -> list[AnyRequest]:
+    """Return the requests for the workflow files that this run follows, as far as those are known."""
+    requests: list[AnyRequest] = [WorkflowOf(run.path)]
+    requests += map(CalledWorkflowOf, _called_workflows(run, snapshot.fetched))
+    if base := _base_request(run, snapshot):
+        requests.append(base)
+    return requests
+
+
 def is_loading_workflow(run: Run, snapshot: Snapshot) -> bool:
     """Return whether a workflow file that the scope needs for this run is still on its way."""
     if not _needs_workflow(run, snapshot):
         return False
-    fetched = snapshot.fetched
-    lookups = [fetched.get(WORKFLOWS, run.path)]
-    lookups += [fetched.get(CALLED_WORKFLOWS, uses) for uses in called_workflows(run, fetched)]
-    if follows_merged_file(run, snapshot):
-        lookups.append(fetched.get(BASE_WORKFLOWS, run.path))
-    return any(lookup is None or lookup.loading or lookup.retrying for lookup in lookups)
+    results = map(snapshot.fetched.get, workflow_requests(run, snapshot))
+    return any(result is None or result.loading or result.retrying for result in results)
 
 
 class UnlistedJobs:
@@ -94,11 +106,11 @@ class UnlistedJobs:
         listed job accounts for that. It then lacks a job only where a workflow file shows that.
         """
         run, fetched = self._run, self._snapshot.fetched
-        definitions = (fetched.found(WORKFLOWS, run.path) if run.has_readable_file else None) or ()
+        definitions = (fetched.value(WorkflowOf(run.path)) if run.has_readable_file else None) or ()
         names = tuple(job.name for job in run.jobs if job.origin is Origin.JOB)
         # A run that failed has had its turn, and the base may have gained jobs since.
-        if definitions and follows_merged_file(run, self._snapshot) and run.state is not State.FAILED:
-            on_base = fetched.found(BASE_WORKFLOWS, run.path)
+        if definitions and run.state is not State.FAILED:
+            on_base = definitions_on_base(run, self._snapshot)
             if on_base is None:
                 return self._may_have_more("")
             graph = build_graph(definitions, names)

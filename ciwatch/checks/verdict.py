@@ -4,21 +4,21 @@ from collections.abc import Sequence
 
 from ciwatch.checks.confirmation import lacks_pull_request_run, unconfirmed_reasons
 from ciwatch.checks.groups import JobGroup, run_state
-from ciwatch.checks.scoping import Narrowed
+from ciwatch.checks.scoping import ScopedGroups
+from ciwatch.model.requests import MergeFactsOf
 from ciwatch.model.runs import Origin
 from ciwatch.model.snapshot import RUNS, Snapshot
 from ciwatch.model.state import ACTIVE, GREEN, State, Verdict
-from ciwatch.model.topics import MERGE_FACTS
 
 
 def unreported(snapshot: Snapshot, deciding: Sequence[JobGroup]) -> tuple[str, ...]:
-    """The required checks and workflows of an open pull request that nothing has answered."""
+    """Return the required checks and workflows of an open pull request that nothing has answered."""
     pull, rules = snapshot.subject.pull, snapshot.rules
     if not pull or not pull.is_open or not rules:
         return ()
-    job_views = [job_view for group in deciding for job_view in group.job_views if job_view.required]
+    job_views = [each for group in deciding for each in group.job_views if each.required]
     jobs = [
-        *(job_view.job for job_view in job_views if job_view.job.origin is not Origin.PLACEHOLDER),
+        *(each.job for each in job_views if each.job.origin is not Origin.PLACEHOLDER),
         *snapshot.checks,
     ]
     runs = [run for group in deciding for run in group.runs]
@@ -37,12 +37,13 @@ def is_stopped_by_a_conflict(snapshot: Snapshot) -> bool:
     return bool(pull and pull.conflicted) and RUNS in snapshot.read and lacks_pull_request_run(snapshot)
 
 
-def is_green(states: set[State], narrowed: Narrowed) -> bool:
+def is_green(states: set[State], scoped: ScopedGroups) -> bool:
     """Return whether all that was seen is green. A pass also needs that nothing went unseen."""
-    return bool(states) and states <= GREEN and not (narrowed.missing or narrowed.unmatched_globs)
+    return bool(states) and states <= GREEN and not (scoped.unreported or scoped.unmatched_globs)
 
 
-def decide(snapshot: Snapshot, states: set[State], narrowed: Narrowed) -> Verdict:
+def decide(snapshot: Snapshot, states: set[State], scoped: ScopedGroups) -> Verdict:
+    """Return the verdict, given the states of all that counts."""
     if snapshot.conflicting_head_sha or snapshot.remembered_at:
         return Verdict.PENDING
     if State.FAILED in states:
@@ -55,21 +56,21 @@ def decide(snapshot: Snapshot, states: set[State], narrowed: Narrowed) -> Verdic
         return Verdict.CANCELLED
     return (
         Verdict.PASSED
-        if is_green(states, narrowed) and not any(unconfirmed_reasons(snapshot))
+        if is_green(states, scoped) and not any(unconfirmed_reasons(snapshot))
         else Verdict.PENDING
     )
 
 
-def is_ready(snapshot: Snapshot, verdict: Verdict, *, has_met_rules: bool) -> bool:
+def is_ready(snapshot: Snapshot, verdict: Verdict, *, passes_required_checks: bool) -> bool:
     """Return whether the checks have passed, and two current answers say that GitHub would merge.
 
     One is the poll's own. The other also tells of reviews and the merge queue.
     """
     polled, facts = snapshot.subject.pull, snapshot.merge_facts
-    if verdict is not Verdict.PASSED or not has_met_rules or polled is None or facts is None:
+    if verdict is not Verdict.PASSED or not passes_required_checks or polled is None or facts is None:
         return False
-    lookup = snapshot.fetched.get(MERGE_FACTS, polled.number)
-    is_current = lookup is not None and lookup.error is None and facts.pull.base_branch == polled.base_branch
+    result = snapshot.fetched.get(MergeFactsOf(polled.number))
+    is_current = result is not None and result.error is None and facts.pull.base_branch == polled.base_branch
     # An administrator can be told "unstable" while required checks are pending, so we must see them all.
     is_explained = facts.pull.is_clean or not snapshot.unreadable
     poll_agrees = polled.can_merge or polled.is_merge_status_unknown

@@ -1,4 +1,4 @@
-"""The command: however it ends, that is with a sentence and an exit code."""
+"""The command line. `arguments.py` chooses a mode's options, and `dispatch.py` runs that mode's module."""
 
 import gc
 import re
@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Sequence
 
 from ciwatch.cli.arguments import parse_arguments
-from ciwatch.cli.modes import run
+from ciwatch.cli.dispatch import run_command
 from ciwatch.cli.signals import SIGNALLED
 from ciwatch.cli.streams import prepare_streams, print_error, write_diagnostic, write_output
 from ciwatch.model.errors import CiwatchError, from_the_system
@@ -15,12 +15,13 @@ from ciwatch.model.text import clean_block
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run ciwatch and return its exit code. Every error ends as a sentence on stderr."""
     prepare_streams()
     # Imports make many objects and no garbage, and collecting as usual would cost 50 ms of the start.
     gc.set_threshold(20_000, 10, 10)
     try:
         try:
-            return run(parse_arguments(argv))
+            return run_command(parse_arguments(argv))
         finally:
             # What argparse has printed is still in the buffer.
             write_output("")

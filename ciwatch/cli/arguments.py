@@ -1,16 +1,21 @@
-"""The command line."""
+"""Parses the command line into the options of one mode."""
 
 import argparse
 import math
-from collections.abc import Mapping, Sequence
+import os
+import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 from ciwatch import __version__
+from ciwatch.cli import options
+from ciwatch.cli.streams import can_write_unicode, take_keyboard
 from ciwatch.model.errors import UsageError
-from ciwatch.model.scope import OwnJob, Scope
+from ciwatch.model.scope import Scope
 from ciwatch.model.text import clean
+from ciwatch.model.values import replace
 
 _EPILOG = """\
 examples:
@@ -33,6 +38,8 @@ exit codes of a report:
 
 
 class _Parser(argparse.ArgumentParser):
+    """Raises UsageError where argparse would print its usage and exit."""
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; see ciwatch --help.")
 
@@ -125,52 +132,82 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+# Each row has an option, the options that it excludes, and the message if they are given together.
+_CONFLICTS = (
+    (
+        "log",
+        "target repo run branch demo wait download",
+        "--log reads a file, so it takes no target, --demo, --wait or --download",
+    ),
+    ("log", "required only ignore", "--log reads a file, so it takes no --required, --only or --ignore"),
+    ("demo", "target repo run branch", "--demo takes a scene and no target"),
+    ("download", "format", "--download saves files and makes no report, so leave out --{format}"),
+    (
+        "inbox",
+        "target run branch wait rerun save_logs download log",
+        "--inbox lists pull requests, so it takes no target and nothing that is about one",
+    ),
+    (
+        "grep",
+        "format inbox save_logs rerun download log",
+        "--grep prints matches, so it goes with no report, file, download or re-run",
+    ),
+    ("log", "save_logs rerun", "--log reads a file, so it takes no --save-logs or --rerun"),
+    ("rerun", "read_only", "--rerun changes something on GitHub, which --read-only forbids"),
+    ("rerun", "download", "--rerun makes a report, so it does not go with --download"),
+)
+_WITHOUT_A_SCREEN = {"grep", "format", "wait", "download", "save_logs", "rerun"}
+
+
+def parse_arguments(argv: Sequence[str] | None) -> options.Command:
+    """Return the command that the arguments give, or raise UsageError."""
     parser = _parser()
     args = parser.parse_args(argv)
-    names_a_target = any(value is not None for value in (args.target, args.repo, args.run, args.branch))
-    if (args.fail_fast or args.timeout is not None) and not args.wait:
+    given = {name for name, value in vars(args).items() if value != parser.get_default(name)}
+    if given & {"fail_fast", "timeout"} and not args.wait:
         parser.error("--fail-fast and --timeout go with --wait")
-    if args.log is not None and (names_a_target or args.demo is not None or args.wait or args.download):
-        parser.error("--log reads a file, so it takes no target, --demo, --wait or --download")
-    if args.log is not None and (args.required or args.only or args.ignore):
-        parser.error("--log reads a file, so it takes no --required, --only or --ignore")
-    if args.demo is not None and names_a_target:
-        parser.error("--demo takes a scene and no target")
-    if args.download is not None and args.format:
-        parser.error(f"--download saves files and makes no report, so leave out --{args.format}")
-    is_about_one = (
-        args.wait or args.rerun or args.save_logs or args.download is not None or args.log is not None
-    )
-    if args.inbox and (
-        is_about_one or any(each is not None for each in (args.target, args.run, args.branch))
-    ):
-        parser.error("--inbox lists pull requests, so it takes no target and nothing that is about one")
-    if args.grep is not None and (
-        args.format
-        or args.inbox
-        or args.save_logs
-        or args.rerun
-        or args.download is not None
-        or args.log is not None
-    ):
-        parser.error("--grep prints matches, so it goes with no report, file, download or re-run")
-    args.only_clears = args.clear_cache and vars(args) == vars(parser.parse_args(["--clear-cache"]))
-    if args.against is not None and args.log is None:
+    for name, excluded, message in _CONFLICTS:
+        if name in given and given.intersection(excluded.split()):
+            parser.error(message.format(format=args.format))
+    if "against" in given and "log" not in given:
         parser.error("--against goes with --log")
-    if args.log is not None and (args.save_logs or args.rerun):
-        parser.error("--log reads a file, so it takes no --save-logs or --rerun")
-    if args.rerun and args.read_only:
-        parser.error("--rerun changes something on GitHub, which --read-only forbids")
-    if args.rerun and args.download is not None:
-        parser.error("--rerun makes a report, so it does not go with --download")
-    return args
+    mode = replace(_mode(args, given), only_ascii=args.ascii or not can_write_unicode())
+    return options.Command(mode, clear_cache=args.clear_cache and args.demo is None, debug=args.debug)
 
 
-def scope_of(args: argparse.Namespace, env: Mapping[str, str], *, is_report: bool) -> Scope:
-    run_id = env.get("GITHUB_RUN_ID", "")
-    is_inside = is_report and run_id.isascii() and run_id.isdigit()
-    own_job = (
-        OwnJob(int(run_id), env.get("GITHUB_JOB", ""), env.get("RUNNER_NAME", "")) if is_inside else None
+def _mode(args: argparse.Namespace, given: set[str]) -> options.Mode:
+    if args.demo == "list":
+        return options.ListScenesMode()
+    if given == {"clear_cache"}:
+        return options.ClearCacheMode()
+    has_screen = sys.stdout.isatty() and os.environ.get("TERM") != "dumb" and not given & _WITHOUT_A_SCREEN
+    display = options.Display(args.theme, not args.no_notify, args.dir) if has_screen else None
+    if args.log is not None:
+        return options.SavedLogMode(args.log, args.against, args.format or "plain", display)
+    source = options.Source(
+        args.target,
+        args.repo,
+        args.run,
+        args.branch,
+        args.inbox,
+        args.demo,
+        Scope(args.required, tuple(args.only), tuple(args.ignore)),
+        args.interval,
+        args.read_only,
+        use_cache=not args.no_cache and args.demo is None,
     )
-    return Scope(args.required, tuple(args.only), tuple(args.ignore), own_job)
+    if display and take_keyboard():
+        return options.ScreenMode(source, display)
+    return _mode_without_screen(args, source)
+
+
+def _mode_without_screen(args: argparse.Namespace, source: options.Source) -> options.Mode:
+    wait = options.Wait(args.fail_fast, args.timeout) if args.wait else None
+    if args.inbox:
+        return options.InboxReportMode(source, args.format or "plain")
+    if args.grep is not None:
+        return options.GrepMode(source, wait, args.grep)
+    if args.download is not None or (args.save_logs and not args.format and not args.rerun):
+        return options.DownloadMode(source, wait, args.download, args.save_logs, args.dir)
+    logs_folder = args.dir if args.save_logs else None
+    return options.ReportMode(source, args.format or "plain", wait, args.rerun, logs_folder)

@@ -2,8 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import aclosing
+from functools import partial
 from itertools import islice
 
+from ciwatch.cli.one_target import open_target
+from ciwatch.cli.options import GrepMode
+from ciwatch.cli.streams import print_error, print_output
+from ciwatch.fetch.log_search import LogSearch
+from ciwatch.fetch.subscriptions import Subscription
 from ciwatch.model.errors import AuthError, ForbiddenError
 from ciwatch.model.snapshot import JOBS, RUNS
 from ciwatch.model.text import plural
@@ -13,17 +19,25 @@ from ciwatch.wording.failures import job_label
 _LINES_A_WRITE = 1000
 
 
+async def run(mode: GrepMode) -> int:
+    async with open_target(mode.source, mode.wait, Subscription(), only_ascii=mode.only_ascii) as reader:
+        await reader.read_last(Subscription())
+        return await grep(
+            reader.watch, mode.text, partial(print_output, only_ascii=mode.only_ascii), print_error
+        )
+
+
 async def grep(
-    watch: Watch, text: str, say: Callable[[str], None], print_error: Callable[[str], None]
+    watch: Watch, text: str, print_line: Callable[[str], None], on_error: Callable[[str], None]
 ) -> int:
-    """The exit code. "No match" is said only when the log of every finished job was read."""
+    """Print the matches and return the exit code, which is 1 only if every finished job's log was read."""
     failing = watch.board.snapshot.failing
-    search = watch.search_logs(watch.board.job_views(), text)
+    search = LogSearch(watch.downloads, watch.board.job_views(), text)
     if search.is_large:
-        print_error(f"Searching {search.requests:,} logs, at one request each.")
+        on_error(f"Searching {search.requests:,} logs, at one request each.")
     has_match, errors = False, [failing[source] for source in (RUNS, JOBS) if source in failing]
     for error in errors:
-        print_error(f"Not all jobs were listed. {error}")
+        on_error(f"Not all jobs were listed. {error}")
     async with aclosing(search.results(in_order=True)) as results:
         async for each in results:
             label = job_label(each.job_view)
@@ -31,11 +45,11 @@ async def grep(
                 raise each.error
             if each.error:
                 errors.append(each.error)
-                print_error(f"Not searched: {label}. {each.error}")
+                on_error(f"Not searched: {label}. {each.error}")
             lines = (f"{label}:{number + 1}: {line}" for number, line in each.lines())
             while batch := list(islice(lines, _LINES_A_WRITE)):
                 has_match = True
-                say("\n".join(batch))
+                print_line("\n".join(batch))
     if search.unfinished:
-        print_error(f"Not searched: {plural(search.unfinished, 'unfinished job')}. Add --wait for those.")
+        on_error(f"Not searched: {plural(search.unfinished, 'unfinished job')}. Add --wait for those.")
     return 0 if has_match else max((each.exit_code for each in errors), default=1)

@@ -1,4 +1,4 @@
-"""`--rerun`: orders re-runs without asking, and waits until they show."""
+"""`--rerun`: sends re-runs without asking, and waits until they show."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,47 +10,47 @@ from ciwatch.watch.watch import Watch
 
 
 async def rerun(
-    watch: Watch, which: str, say: Callable[[str], None], *, wait: bool, timeout: float | None
+    watch: Watch, which: str, print_line: Callable[[str], None], *, wait: bool, timeout: float | None
 ) -> None:
-    """Say what becomes of each request as it happens, however the sending ends.
+    """Send the re-runs, and print what becomes of each as it happens, however the sending ends.
 
     Without `wait`, what GitHub will not take yet is named and left.
     """
-    board, dispatcher = watch.board, watch.dispatcher
-    order = rerun_of_failed(board) if which == "failed" else rerun_of_excused(board)
-    if order is None:
-        say(
+    board, dispatcher = watch.board, watch.writes
+    write = rerun_of_failed(board) if which == "failed" else rerun_of_excused(board)
+    if write is None:
+        print_line(
             "No job has failed, so nothing is re-run."
             if which == "failed"
             else "No failure is flaky or infrastructure, so nothing is re-run."
         )
         return
-    told: list[WriteOutcome] = []
+    printed: list[WriteOutcome] = []
 
-    def tell(outcomes: Sequence[WriteOutcome]) -> None:
+    def print_new(outcomes: Sequence[WriteOutcome]) -> None:
         for outcome in outcomes:
             # By identity, since the runs of two workflows with one name give equal outcomes.
-            if not any(outcome is each for each in told) and (wait or not outcome.is_held):
-                told.append(outcome)
-                say(outcome.text)
+            if not any(outcome is each for each in printed) and (wait or not outcome.is_held):
+                printed.append(outcome)
+                print_line(outcome.text)
 
     def has_failed() -> bool:
-        return any(outcome.failed for outcome in told)
+        return any(outcome.failed for outcome in printed)
 
     async def send_and_follow() -> None:
-        await watch.submit(order, board.snapshot)
+        await dispatcher.submit(write, board.snapshot)
         async for _ in watch.boards():
             if has_failed() or not (
                 dispatcher.has_reruns_to_come if wait else dispatcher.has_reruns_under_way
             ):
                 return
 
-    watch.tell = tell
+    dispatcher.on_outcome = print_new
     try:
-        is_in_time = await within(watch.clock, timeout, send_and_follow())
+        is_in_time = await within(watch.session.clock, timeout, send_and_follow())
     finally:
-        if names := await watch.stop_sending():
+        if names := await dispatcher.stop():
             advice = "" if wait else " Add --wait."
-            say(f"Not re-run, since GitHub takes that only once the run has ended: {names}.{advice}")
+            print_line(f"Not re-run, since GitHub takes that only once the run has ended: {names}.{advice}")
     if is_in_time and has_failed():
         raise RefusedError("Not every re-run was sent; see above.")

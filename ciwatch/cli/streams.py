@@ -11,7 +11,7 @@ from ciwatch.model.text import clean, to_ascii, without_runner_commands
 
 
 def prepare_streams() -> None:
-    """A closed one would be None to Python, and its number would go to the next file that is opened."""
+    """Open any closed standard stream, whose number would else go to the next file that is opened."""
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:
             # Opened for reading, so that a report cannot seem to have been written.
@@ -26,6 +26,10 @@ def prepare_streams() -> None:
 
 def can_write_unicode() -> bool:
     return (sys.stdout.encoding or "utf").lower().startswith("utf")
+
+
+def print_output(text: str, *, only_ascii: bool = False) -> None:
+    write_output(f"{text}\n", only_ascii=only_ascii)
 
 
 def print_error(text: str) -> None:
@@ -58,7 +62,7 @@ def _write(stream: TextIO, text: str) -> None:
 
 
 def take_keyboard() -> bool:
-    """Keys come from the terminal even when stdin is a pipe."""
+    """Make stdin the terminal even if it was a pipe, and return whether there is one to read keys from."""
     if not os.isatty(0):
         try:
             os.dup2(os.open("CONIN$" if os.name == "nt" else "/dev/tty", os.O_RDWR), 0)

@@ -23,8 +23,8 @@ async def ticker(watch: Watch, *, only_ascii: bool) -> AsyncIterator[None]:
         # The wait itself meets the same error, and reports it.
         with suppress(CiwatchError):
             async for board in watch.boards():
-                trouble = "".join(f" · {error}" for error in list(board.snapshot.failing.values())[:1])
-                line = f"Waiting: {text_of(verdict_line(board))}{trouble}"
+                error_text = "".join(f" · {error}" for error in list(board.snapshot.failing.values())[:1])
+                line = f"Waiting: {text_of(verdict_line(board))}{error_text}"
                 write(shorten(line, shutil.get_terminal_size().columns - 1))
 
     if not sys.stderr.isatty():

@@ -6,15 +6,16 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any
 
 from ciwatch.checks.confirmation import (
+    Unconfirmed,
     awaits_merge_state,
-    missing_permissions,
-    temporary_reasons,
     unconfirmed_reasons,
     unconfirmed_sources,
 )
 from ciwatch.checks.series import is_unrelated_event
 from ciwatch.checks.verdict import deciding_states
-from ciwatch.fetch.interest import Subscription
+from ciwatch.fetch.subscriptions import Subscription
+from ciwatch.github.retry import QUICK_PAUSE, with_retries
+from ciwatch.github.session import Session
 from ciwatch.model.clock import Clock
 from ciwatch.model.errors import (
     AuthError,
@@ -32,29 +33,33 @@ from ciwatch.model.state import GREEN, State, Verdict
 from ciwatch.model.values import Value, replace
 from ciwatch.triage.board import Board
 from ciwatch.watch.watch import Watch
+from ciwatch.wording.checks import unconfirmed_text
 
+# A first poll that is incomplete is repeated, up to this many in all. As many refusals end a wait.
 _TRIES = 3
-_PAUSE_BETWEEN_TRIES = 0.5
-_FIRST_RETRY_AFTER = 1.0
-_LONGEST_RETRY_PAUSE = 15.0
-_LOOKUPS_MAY_TAKE = 120.0
-_LOOKUPS_AFTER_A_TIMEOUT = 3.0
+# The rest are seconds.
+_FETCHES_MAY_TAKE = 120.0
+_FETCHES_AFTER_A_TIMEOUT = 3.0
+# For this long after a run's start, other runs may still be listed. After a job's end, its log may.
 _FRESH_FOR = 120.0
-_SECOND_OPINION_AFTER = 10.0
+_SECOND_POLL_AFTER = 10.0
 _MERGE_STATE_LAGS = 30.0
-_SILENCE = 120.0
-_OUTAGE = 900.0
+_LONGEST_SILENCE = 120.0
+_LONGEST_OUTAGE = 900.0
 TIMED_OUT = "The timeout came before the checks had ended."
 
 
 class Reading(Value):
+    """The board that a report is made from."""
+
     board: Board
     # Why a wait ended with no result.
     unfinished: str = ""
+    timed_out: bool = False
 
 
 async def within(clock: Clock, seconds: float | None, work: Coroutine[Any, Any, Any]) -> bool:
-    """False if the time ran out first."""
+    """Run the work for at most so many seconds, and return whether it ended in time."""
     task, done = asyncio.create_task(work), asyncio.Event()
     task.add_done_callback(lambda _: done.set())
     try:
@@ -66,36 +71,37 @@ async def within(clock: Clock, seconds: float | None, work: Coroutine[Any, Any, 
         task.cancel()
 
 
-async def open_patiently(
-    opening: Callable[[], Awaitable[Watch]], clock: Clock, timeout: float | None, say: Callable[[str], None]
+async def open_with_retries(
+    opening: Callable[[], Awaitable[Watch]],
+    session: Session,
+    timeout: float | None,
+    print_error: Callable[[str], None],
 ) -> Watch:
-    """A wait outlasts trouble at its start as it does later."""
+    """Open a watch, outlasting temporary errors as a wait does later."""
     opened: list[Watch] = []
-    troubles: list[TransientError] = []
+    last_error: TransientError | None = None
+    outage_began = session.clock.monotonic()
 
-    async def keep_trying() -> None:
-        pause, since = _FIRST_RETRY_AFTER, clock.monotonic()
-        while not opened:
-            try:
-                opened.append(await opening())
-            except TransientError as error:
-                if isinstance(error, RateLimitError):
-                    since = clock.monotonic()
-                elif clock.monotonic() - since > _OUTAGE:
-                    raise
-                if not troubles:
-                    say(f"{error} Still trying.")
-                troubles[:] = [error]
-                await clock.sleep(pause)
-                pause = min(2 * pause, _LONGEST_RETRY_PAUSE)
+    def on_error(error: TransientError) -> None:
+        nonlocal last_error, outage_began
+        if isinstance(error, RateLimitError):
+            outage_began = session.clock.monotonic()
+        elif session.clock.monotonic() - outage_began > _LONGEST_OUTAGE:
+            raise error
+        if last_error is None:
+            print_error(f"{error} Still trying.")
+        last_error = error
 
-    if not await within(clock, timeout, keep_trying()):
-        raise troubles[0] if troubles else no_answer_in_time()
+    async def open_watch() -> None:
+        opened.append(await with_retries(session, opening, on_error))
+
+    if not await within(session.clock, timeout, open_watch()):
+        raise last_error or _no_answer_in_time()
     return opened[0]
 
 
 async def _first_poll(watch: Watch) -> None:
-    """One poll, and two more while something may yet come right or be confirmed."""
+    """Wait for the first poll, and repeat it at once while it is incomplete for a reason that may pass."""
     tried, seen = 0, ("", 0)
     async for board in watch.boards():
         snapshot = board.snapshot
@@ -108,7 +114,7 @@ async def _first_poll(watch: Watch) -> None:
         )
         if tried >= _TRIES or not (may_pass or snapshot.loading or awaits_merge_state(snapshot)):
             break
-        await watch.clock.sleep(_PAUSE_BETWEEN_TRIES)
+        await watch.session.clock.sleep(QUICK_PAUSE)
         await watch.poll()
 
 
@@ -116,7 +122,8 @@ def _is_bad_token(error: CiwatchError) -> bool:
     return isinstance(error, AuthError) and not isinstance(error, ForbiddenError)
 
 
-def _raise_if_blind(board: Board) -> None:
+def _raise_if_unreadable(board: Board) -> None:
+    """Raise the error of a poll that leaves nothing to report, or that needs another token."""
     failing = board.snapshot.failing
     for error in failing.values():
         if isinstance(error, AuthError) and board.verdict is not Verdict.FAILED:
@@ -127,12 +134,12 @@ def _raise_if_blind(board: Board) -> None:
         raise failing[RUNS]
 
 
-class _Patience:
-    """How long a wait bears with sources that fail."""
+class _FailureLimit:
+    """Ends a wait whose sources have been refused three times, or have failed for too long."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._last_whole = clock.monotonic()
+        self._last_complete = clock.monotonic()
         self._polled: Snapshot | None = None
         self._refusals: Counter[str] = Counter()
 
@@ -150,46 +157,47 @@ class _Patience:
             any(map(_is_bad_token, snapshot.failing.values()))
             or max(self._refusals.values(), default=0) >= _TRIES
         ):
-            _raise_if_blind(board)
+            _raise_if_unreadable(board)
         outages = [
             each for each in snapshot.failing.values() if not isinstance(each, RateLimitError | TooLargeError)
         ]
         if not outages:
-            self._last_whole = now
-        elif now - self._last_whole > _OUTAGE:
+            self._last_complete = now
+        elif now - self._last_complete > _LONGEST_OUTAGE:
             raise outages[0]
 
 
-async def _finish_lookups(watch: Watch, subscription: Subscription, seconds: float) -> None:
+async def _finish_fetches(watch: Watch, subscription: Subscription, seconds: float) -> None:
     async def until_idle() -> None:
         async for board in watch.boards():
             # The log of a job that has only just failed may be a few seconds late.
             ends = (
-                job_view.job.completed_at or 0
-                for group in board.deciding
-                for job_view in group.failed_or_cancelled
+                each.job.completed_at or 0 for group in board.deciding for each in group.failed_or_cancelled
             )
-            if not watch.is_looking_up(retries=3 if watch.now() - max(ends, default=0) < _FRESH_FOR else 1):
+            is_recent = watch.session.now() - max(ends, default=0) < _FRESH_FOR
+            if not watch.is_fetching(retries=3 if is_recent else 1):
                 return
 
-    watch.want("report", subscription)
-    await within(watch.clock, seconds, until_idle())
+    watch.subscribe("report", subscription)
+    await within(watch.session.clock, seconds, until_idle())
 
 
 async def read_now(watch: Watch, subscription: Subscription) -> Reading:
+    """Return the present board, once the subscription's requests have been fetched."""
     await _first_poll(watch)
-    _raise_if_blind(watch.board)
-    await _finish_lookups(watch, subscription, _LOOKUPS_MAY_TAKE)
+    _raise_if_unreadable(watch.board)
+    await _finish_fetches(watch, subscription, _FETCHES_MAY_TAKE)
     return Reading(watch.board)
 
 
 async def read_at_end(
     watch: Watch, subscription: Subscription, *, fail_fast: bool, timeout: float | None
 ) -> Reading:
+    """Return the board when the checks have ended or the timeout has come."""
     ended: list[Reading] = []
 
     def still_stands() -> bool:
-        """A push or a re-run during the last look-ups brings a board that nobody has waited for."""
+        """Return whether no push or re-run has come since the wait ended."""
         return bool(ended) and _outcome(ended[-1].board) == _outcome(watch.board)
 
     async def wait() -> None:
@@ -197,21 +205,21 @@ async def read_at_end(
         while not still_stands():
             reason = await _until_ended(watch, fail_fast)
             ended.append(Reading(watch.board, reason))
-            await _finish_lookups(watch, subscription, _LOOKUPS_MAY_TAKE)
+            await _finish_fetches(watch, subscription, _FETCHES_MAY_TAKE)
 
-    await within(watch.clock, timeout, wait())
+    await within(watch.session.clock, timeout, wait())
     if still_stands():
         return Reading(watch.board, ended[-1].unfinished)
     if not watch.board.snapshot.polls and not watch.board.runs:
-        raise no_answer_in_time()
-    _raise_if_blind(watch.board)
-    await _finish_lookups(watch, subscription, _LOOKUPS_AFTER_A_TIMEOUT)
-    # A pass has not had its second look.
+        raise _no_answer_in_time()
+    _raise_if_unreadable(watch.board)
+    await _finish_fetches(watch, subscription, _FETCHES_AFTER_A_TIMEOUT)
+    # A pass has not had its second poll.
     is_pass = watch.board.verdict is Verdict.PASSED
-    return Reading(replace(watch.board, verdict=Verdict.PENDING) if is_pass else watch.board, TIMED_OUT)
+    return Reading(replace(watch.board, verdict=Verdict.PENDING) if is_pass else watch.board, TIMED_OUT, True)
 
 
-def no_answer_in_time() -> TransientError:
+def _no_answer_in_time() -> TransientError:
     return TransientError(
         "GitHub had not answered when the timeout came; check the network or allow more time."
     )
@@ -222,46 +230,57 @@ def _outcome(board: Board) -> tuple[str, Verdict, set[tuple[int, int]]]:
 
 
 async def _until_ended(watch: Watch, fail_fast: bool) -> str:
-    clock = watch.clock
+    """Wait until the verdict is final. Return why if there is none to be had, and else nothing."""
+    clock = watch.session.clock
     if watch.board.snapshot.subject.remark:
         # Just after `git push`, a pull request still shows its old head, which differs from the local one.
-        await clock.sleep(_SECOND_OPINION_AFTER)
+        await clock.sleep(_SECOND_POLL_AFTER)
         await watch.poll()
-    last_active, patience = clock.monotonic(), _Patience(clock)
-    # The verdict that awaits a second look, and the number of the poll that was that look.
-    second_look: tuple[Verdict, int] | None = None
+    last_active, failure_limit = clock.monotonic(), _FailureLimit(clock)
+    # The verdict that a second poll must confirm, and the number of that poll.
+    confirming: tuple[Verdict, int] | None = None
     was_active, sha = False, ""
     async for board in watch.boards():
         snapshot, now = board.snapshot, clock.monotonic()
         if snapshot.subject.sha != sha:
-            sha, last_active, second_look = snapshot.subject.sha, now, None
+            sha, last_active, confirming = snapshot.subject.sha, now, None
         if not snapshot.polls:
             continue
-        patience.check(board)
+        failure_limit.check(board)
         last_active = now if board.active or was_active else last_active
         was_active = board.active
-        errors = snapshot.failing.values()
         if fail_fast and board.verdict is Verdict.FAILED:
             return ""
-        if too_large := next((each for each in errors if isinstance(each, TooLargeError)), None):
-            return str(too_large)
+        if too_large := _error_past_a_limit(snapshot):
+            return too_large
         lacks_permission = _lacks_only_permission(board)
-        reason = f"Not confirmed: {missing_permissions(snapshot)}." if lacks_permission else ""
-        if board.active or any(not isinstance(each, RefusedError) for each in errors):
-            second_look = None
+        reason = ""
+        if lacks_permission:
+            reason = f"Not confirmed: {unconfirmed_text(Unconfirmed.NO_PERMISSION, snapshot)}."
+        if _may_still_change(board):
+            confirming = None
         elif (board.verdict is Verdict.PENDING and not lacks_permission) or snapshot.loading:
-            second_look = None
-            if now - last_active >= _SILENCE:
+            confirming = None
+            if now - last_active >= _LONGEST_SILENCE:
                 return f"Nothing has been running for two minutes. {_never_reported(board)}"
-        elif second_look is None or second_look[0] is not board.verdict:
-            if not _wants_a_second_look(board):
+        elif confirming is None or confirming[0] is not board.verdict:
+            if not _needs_second_poll(board):
                 return reason
-            await clock.sleep(_SECOND_OPINION_AFTER)
+            await clock.sleep(_SECOND_POLL_AFTER)
             await watch.poll()
-            second_look = board.verdict, watch.board.snapshot.polls
-        elif snapshot.polls >= second_look[1]:
+            confirming = board.verdict, watch.board.snapshot.polls
+        elif snapshot.polls >= confirming[1]:
             return reason
     raise AssertionError("a watch has no end")
+
+
+def _error_past_a_limit(snapshot: Snapshot) -> str:
+    return next((str(each) for each in snapshot.failing.values() if isinstance(each, TooLargeError)), "")
+
+
+def _may_still_change(board: Board) -> bool:
+    """Return whether something is running, or a source is failing for a reason that may pass."""
+    return board.active or any(not isinstance(each, RefusedError) for each in board.snapshot.failing.values())
 
 
 def _lacks_only_permission(board: Board) -> bool:
@@ -270,9 +289,9 @@ def _lacks_only_permission(board: Board) -> bool:
     states -= {State.EXPECTED} if board.unreported else set()
     if board.verdict is not Verdict.PENDING or not states <= GREEN:
         return False
-    if any(temporary_reasons(snapshot)) or awaits_merge_state(snapshot):
+    if set(unconfirmed_reasons(snapshot)) - {Unconfirmed.NO_PERMISSION} or awaits_merge_state(snapshot):
         return False
-    if board.unreported or board.narrowed.unmatched_globs or not states:
+    if board.unreported or board.scoped.unmatched_globs or not states:
         # What is missing may be among the unreadable. Soon after a push it may just be late.
         may_be_unreadable = unconfirmed_sources(snapshot) or {CHECKS, STATUSES} & set(snapshot.unreadable)
         return bool(may_be_unreadable) and not _is_recent(
@@ -288,7 +307,7 @@ def _is_recent(runs: Sequence[Run], snapshot: Snapshot) -> bool:
     return is_young or not all(run.completed for run in runs)
 
 
-def _wants_a_second_look(board: Board) -> bool:
+def _needs_second_poll(board: Board) -> bool:
     if board.verdict is Verdict.PASSED:
         return _is_recent(board.runs, board.snapshot)
     if board.verdict is Verdict.PENDING:
@@ -301,15 +320,15 @@ def _wants_a_second_look(board: Board) -> bool:
 
 def _never_reported(board: Board) -> str:
     unknown = [
-        job_view.job.name
-        for job_view in board.job_views()
-        if job_view.counts and job_view.state in (State.UNKNOWN, State.EXPECTED)
+        each.job.name
+        for each in board.job_views()
+        if each.counts and each.state in (State.UNKNOWN, State.EXPECTED)
     ]
     if names := list(dict.fromkeys((*board.unreported, *unknown))):
         return f"Never reported a result: {', '.join(names)}."
     if error := next(iter(board.snapshot.failing.values()), None):
         return str(error)
-    if doubt := next(unconfirmed_reasons(board.snapshot), ""):
-        return f"It is not confirmed: {doubt}."
+    if reason := next(unconfirmed_reasons(board.snapshot), None):
+        return f"It is not confirmed: {unconfirmed_text(reason, board.snapshot)}."
     is_narrowed = not board.snapshot.scope.is_everything
     return "The scope matches no check." if is_narrowed else "No check ever reported on this commit."

@@ -3,7 +3,7 @@
 import re
 from enum import StrEnum
 
-from ciwatch.model.fetched import once_per_answer
+from ciwatch.model.fetched import once_per_result
 from ciwatch.model.runs import Annotation
 from ciwatch.model.values import Value
 
@@ -67,9 +67,9 @@ def read_ending(annotations: tuple[Annotation, ...]) -> Ending | None:
     return None
 
 
-ending_in = once_per_answer(read_ending)
+ending_in = once_per_result(read_ending)
 
 
-def says_little(annotation: Annotation) -> bool:
+def is_generic_annotation(annotation: Annotation) -> bool:
     """Return whether an annotation gives only an exit code or "The operation was canceled"."""
     return bool(_GENERIC_MESSAGE.fullmatch(annotation.message))

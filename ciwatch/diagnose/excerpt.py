@@ -73,10 +73,10 @@ def find_excerpt(
         script=window.script_text(script),
         cut_short=cut_short,
         whole_line=log.line(excerpt.headline_number, colours=False).text,
-        said_after=picker.messages_after(excerpt.headline_number),
+        later_messages=picker.messages_after(excerpt.headline_number),
         is_from_earlier_step=bool(failed) and excerpt.headline_number < failed[0].start,
         errors=finder.errors(picker, [each for each in failed if each != section]),
-        telling_lines=finder.failure_line_keys(picker, excerpt.line_numbers),
+        failure_line_keys=finder.failure_line_keys(picker, excerpt.line_numbers),
         merge=merge_in(log),
         uploads=uploads_in(log),
     )

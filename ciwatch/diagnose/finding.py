@@ -45,7 +45,7 @@ class Finding(Value):
     def script(self) -> str:
         return self.excerpt.script if self.excerpt else ""
 
-    def led_by(self, test: FailedTest) -> "Finding":
+    def with_leading_test(self, test: FailedTest) -> "Finding":
         """Return a copy whose headline, lines and place are this test's instead of the excerpt's."""
         place = (Location(test.path, test.line),) if test.path and test.line else ()
         name = short_name(test.name)

@@ -133,7 +133,7 @@ def _logged_reason(excerpt: Excerpt) -> str | None:
     if reason := _runner_reason(line):
         return reason
     # A step that went on to something else has survived the error.
-    if not all(map(_is_follow_up, excerpt.said_after)) or default_scorer().classify(line).is_warning:
+    if not all(map(_is_follow_up, excerpt.later_messages)) or default_scorer().classify(line).is_warning:
         return None
     if _NO_SPACE.search(line):
         return None if _NOT_THE_DISK.search(line) else _DISK_FULL

@@ -9,7 +9,7 @@ from ciwatch.diagnose.formats.collector import Report
 from ciwatch.diagnose.formats.elements import OtherFormatError, elements
 from ciwatch.logs.zips import open_member, open_zip
 from ciwatch.model.errors import CiwatchError, TooLargeError
-from ciwatch.model.failed_tests import FailedTests, joined
+from ciwatch.model.failed_tests import FailedTests, merge_failed_tests
 from ciwatch.model.text import clean
 from ciwatch.model.values import replace
 
@@ -57,7 +57,7 @@ def read_reports(path: Path, name: str) -> FailedTests:
                     lists.append(report.failed)
             except CiwatchError as error:
                 errors.append(error)
-    found = joined(lists)
+    found = merge_failed_tests(lists)
     if errors and not found.tests:
         raise errors[0]
     return replace(found, counted=None) if errors else found

@@ -21,7 +21,7 @@ class SavedJob(Value):
     known: KnownLines | None = None
 
 
-class Saved(Value):
+class SavedFile(Value):
     """The jobs of a file that was given to `--log`."""
 
     name: str

@@ -1,1 +1,1 @@
-"""What is slower than a poll: typed queries, and the one queue that runs them."""
+"""All reads from GitHub other than the polls: requests behind one fetcher, and downloads."""

@@ -15,6 +15,7 @@ from ciwatch.model.errors import TooLargeError
 from ciwatch.model.files import claim_name, safe_name
 from ciwatch.model.text import clean
 from ciwatch.model.values import Value
+from ciwatch.workflow.matrix.words import natural_key
 
 MAX_ARTIFACT_BYTES = 100 * 1024 * 1024
 MAX_MEMBER_BYTES = 100 * 1024 * 1024
@@ -23,10 +24,23 @@ _MAX_DEPTH = 100
 
 
 class ArchiveMember(Value):
+    """One file inside an artifact."""
+
     name: str
     size: int
     # None for an artifact that is one bare file.
     position: int | None
+
+
+class Archive(Value):
+    """A downloaded artifact, with its files in the order that they are shown."""
+
+    path: Path
+    members: tuple[ArchiveMember, ...]
+
+
+def read_archive(path: Path, name: str) -> Archive:
+    return Archive(path, tuple(sorted(list_members(path, name), key=lambda member: natural_key(member.name))))
 
 
 def list_members(path: Path, name: str) -> list[ArchiveMember]:
@@ -77,7 +91,7 @@ def save_member(path: Path, member: ArchiveMember, folder: Path) -> Path:
 def unpack(
     path: Path, members: Sequence[ArchiveMember], folder: Path, name: str
 ) -> tuple[Path, dict[ArchiveMember, Path]]:
-    """Into a new folder. Each part of a name is made safe, and a link becomes a plain file."""
+    """Unpack the archive into a new folder. Each part of a name is made safe, and a link becomes a file."""
     if sum(member.size for member in members) > _MAX_UNPACKED_BYTES:
         raise TooLargeError(f"{name} unpacks to over {_MAX_UNPACKED_BYTES >> 30} GB; download it instead.")
     if any(len(_parts(member)) > _MAX_DEPTH for member in members):

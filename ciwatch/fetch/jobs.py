@@ -1,92 +1,50 @@
-"""Queries about a job or a run of the watched commit."""
+"""Fetches what a job left behind: its annotations, the excerpt of its log, and its test reports."""
 
-from collections.abc import Callable, Hashable
 from pathlib import Path
 
-from ciwatch.fetch.query import FetchContext, Lifetime, Query
-from ciwatch.github.api import Api
+from ciwatch.fetch.context import FetchContext
+from ciwatch.logs.scanning import scan
+from ciwatch.model.errors import NotFoundError
 from ciwatch.model.excerpt import Excerpt
-from ciwatch.model.fetched import Topic
+from ciwatch.model.failed_tests import FailedTests
+from ciwatch.model.requests import AnnotationsOf, ExcerptOf, ReportsIn
 from ciwatch.model.runs import Annotation, Job
-from ciwatch.model.topics import ANNOTATIONS, ATTEMPTS, EXCERPTS
+from ciwatch.triage.board import Board
 
 
-class AnnotationsOf(Query[int, tuple[Annotation, ...]]):
-    job: Job
-    # How many have been read. Other apps add them as they go, and a job may still gain some as it ends.
-    known: int | None = None
-
-    topic = ANNOTATIONS
-    budget = 400
-
-    @property
-    def key(self) -> int:
-        return self.job.id
-
-    @property
-    def version(self) -> Hashable:
-        is_behind = self.known is not None and self.known < (self.job.annotation_count or 0)
-        return self.job.annotation_count if is_behind else None
-
-    async def fetch(self, context: FetchContext) -> tuple[Annotation, ...]:
-        return await context.api.annotations(self.job.id)
+def known_job(board: Board, job_id: int) -> Job:
+    """Return the job with this id, or raise NotFoundError if the board no longer has it."""
+    if job := board.jobs_by_id.get(job_id):
+        return job
+    raise NotFoundError("GitHub no longer lists this job.")
 
 
-class ExcerptOf(Query[int, Excerpt]):
-    job: Job
-
-    topic = EXCERPTS
-    budget = 60
-
-    @property
-    def key(self) -> int:
-        return self.job.id
-
-    def is_free(self, context: FetchContext) -> bool:
-        """Without a token it only says that one is needed."""
-        return context.api.client.anonymous
-
-    async def fetch(self, context: FetchContext) -> Excerpt:
-        return await self.fetch_in_stages(context, lambda early: None)
-
-    async def fetch_in_stages(self, context: FetchContext, show_early: Callable[[Excerpt], None]) -> Excerpt:
-        return await context.logs.excerpt(self.job, show_early)
+async def annotations(context: FetchContext, request: AnnotationsOf) -> tuple[Annotation, ...]:
+    return await context.api.annotations(request.job_id)
 
 
-class LogOf(Query[int, Path]):
-    job: Job
-
-    topic = Topic[int, Path]("the log's file, by job id")
-    lifetime = Lifetime.WHILE_WANTED
-
-    @property
-    def key(self) -> int:
-        return self.job.id
-
-    def is_gone(self, value: Path) -> bool:
-        return not value.exists()
-
-    async def fetch(self, context: FetchContext) -> Path:
-        return await context.logs.fetch(self.job)
+def unread_annotation_count(board: Board, request: AnnotationsOf) -> int | None:
+    """Return the job's count of annotations if fewer have been read. Other apps add them as they go."""
+    read = board.fetched.value(request)
+    job = board.jobs_by_id.get(request.job_id) if read is not None else None
+    count = (job.annotation_count or 0) if job else 0
+    return count if len(read or ()) < count else None
 
 
-class JobsOfAttempt(Query[tuple[int, int], tuple[Job, ...]]):
-    run_id: int
-    attempt: int
-
-    topic = ATTEMPTS
-    budget = 100
-
-    @property
-    def key(self) -> tuple[int, int]:
-        return self.run_id, self.attempt
-
-    async def fetch(self, context: FetchContext) -> tuple[Job, ...]:
-        return await attempt_jobs(context.api, self.run_id, self.attempt)
+async def excerpt(context: FetchContext, request: ExcerptOf) -> Excerpt:
+    return await context.downloads.excerpt(known_job(context.board, request.job_id), context.publish)
 
 
-async def attempt_jobs(api: Api, run_id: int, attempt: int) -> tuple[Job, ...]:
-    listing = await api.jobs(run_id, attempt)
-    if listing.error and not listing.items:
-        raise listing.error
-    return tuple(sorted(listing.items, key=lambda job: job.id))
+async def reports(context: FetchContext, request: ReportsIn) -> FailedTests:
+    async def download_and_read() -> FailedTests:
+        async with context.downloads.temporary_artifact(request.artifact) as path:
+            return await scan(_read_reports, path, request.artifact.name)
+
+    return await context.api.once(request.artifact, FailedTests, download_and_read)
+
+
+def _read_reports(path: Path, name: str) -> FailedTests:
+    # The parsers take a while to import, and most runs never need them.
+    from ciwatch.diagnose.reports import read_reports
+
+    return read_reports(path, name)

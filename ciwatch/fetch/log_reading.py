@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ciwatch.blame.past import Comparison, PastFailure
+from ciwatch.blame.evidence import Comparison, PastFailure
 from ciwatch.logs.file import LogFile
 from ciwatch.model.errors import NotFoundError
 from ciwatch.model.excerpt import Excerpt
@@ -11,7 +11,7 @@ from ciwatch.model.state import State
 
 
 def read_log(path: Path, job: Job, known: Excerpt | None = None) -> tuple[LogFile, Excerpt | None]:
-    """The caller closes the log."""
+    """Open a job's log and find its excerpt, unless that is `known`. The caller closes the log."""
     # The rule table takes a while to compile, and a green run never needs it.
     from ciwatch.diagnose.excerpt import find_excerpt
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 from ciwatch.github import graphql, parsing
-from ciwatch.github.client import Blob, Client, Query
+from ciwatch.github.client import Client, DownloadStream, Query
 from ciwatch.github.fields import Fields
 from ciwatch.github.paging import Listing, Pager
 from ciwatch.github.session import Reply
@@ -38,6 +38,8 @@ def _sha_of(reply: Reply) -> str:
 
 
 class RepositoryFacts(NamedTuple):
+    """What GitHub says of a repository."""
+
     full_name: str
     default_branch: str
     # The repository that it is a fork of, or nothing.
@@ -45,8 +47,11 @@ class RepositoryFacts(NamedTuple):
 
 
 class Api:
+    """One repository's endpoints."""
+
     def __init__(self, client: Client, full_name: str) -> None:
         self.client = client
+        self.session = client.session
         self._pager = Pager(client)
         self.full_name = full_name
 
@@ -55,14 +60,14 @@ class Api:
         return f"/repos/{self.full_name}"
 
     async def once(self, key: object, kind: type[T], fetch: Callable[[], Awaitable[T]]) -> T:
-        """Keeps on disk what never changes in this repository."""
-        return await self.client.session.token_cache.once(
+        """Return a value that never changes, from the cache if it is there."""
+        return await self.session.token_cache.once(
             (self.full_name, kind.__name__, key), kind, self.full_name, fetch
         )
 
     def forget_if_kept(self, key: object, kind: type[T]) -> None:
         """Forget the repository if `once` has kept this value, whose source GitHub now refuses."""
-        token_cache = self.client.session.token_cache
+        token_cache = self.session.token_cache
         if token_cache.get((self.full_name, kind.__name__, key), kind) is not None:
             token_cache.forget(self.full_name)
 
@@ -84,7 +89,7 @@ class Api:
         try:
             return await self._object(self._home, parse)
         except (NotFoundError, AuthError):
-            self.client.session.token_cache.forget(self.full_name)
+            self.session.token_cache.forget(self.full_name)
             raise
 
     async def pull(self, number: int) -> PullRequest:
@@ -93,12 +98,12 @@ class Api:
     async def pulls(self, query: Query, limit: int) -> tuple[PullRequest, ...]:
         path, by_number = f"{self._home}/pulls", attrgetter("number")
         listing = await self._pager.read(
-            path, parsing.parse_pull, query=query, polled=True, limit=limit, identify=by_number
+            path, parsing.parse_pull, query=query, polled=True, limit=limit, identity_of=by_number
         )
         return listing.items
 
     async def pulls_holding(self, sha: str) -> tuple[PullRequest, ...]:
-        """GitHub leaves out those from forks."""
+        """Return the pull requests that hold the commit. GitHub leaves out those from forks."""
         try:
             return (await self._pager.read(f"{self._home}/commits/{sha}/pulls", parsing.parse_pull)).items
         except RefusedError:
@@ -123,7 +128,7 @@ class Api:
         return await self._object(path, lambda ref: parsing.parse_sha(ref.child("object").text("sha")))
 
     async def poll_branch(self, branch: str) -> str:
-        """Its SHA. The endpoint for git refs asks not to be polled more than once in five minutes."""
+        """Return the branch's SHA. Unlike `branch_sha`, this may be polled often."""
         return await self.commit_sha(f"heads/{branch}")
 
     async def merge_base(self, base: str, head: str) -> str:
@@ -136,7 +141,7 @@ class Api:
         )
 
     async def commits(self, start: str, limit: int, until: float | None = None) -> tuple[str, ...]:
-        """From `start` back, and only those made by the time `until`."""
+        """Return the SHAs from `start` back, and only of the commits made by the time `until`."""
 
         def parse(commit: Fields) -> tuple[str, float]:
             made = commit.child("commit").child("committer").time("date")
@@ -160,7 +165,7 @@ class Api:
         )
 
     async def runs(self, sha: str, event: str = "") -> Listing[Run]:
-        """Of a list that passes the limit, only the newest."""
+        """Return the commit's runs. Of a list that passes the limit, that is only the newest."""
         query = {"head_sha": parsing.parse_sha(sha), **({"event": event} if event else {})}
         return await self._runs("/actions/runs", query, MAX_RUNS, True)
 
@@ -175,7 +180,7 @@ class Api:
         return (await self._runs("/actions/runs", {"branch": branch}, limit, False)).items
 
     async def executions(self, name: str, suite_nodes: Sequence[str]) -> tuple[tuple[Job, ...], ...]:
-        """A job in each of many runs, with every attempt, for one request."""
+        """Return every attempt of the job in each of many runs, at the cost of one request."""
         data, _ = await self.client.graphql(graphql.JOB_HISTORY, {"name": name, "suites": list(suite_nodes)})
         suites = {node.text("id"): node.child("checkRuns") for node in data.children("nodes")}
         if not all(suites.get(node) for node in suite_nodes):
@@ -197,11 +202,11 @@ class Api:
         return await self._pager.read(
             self._home + path,
             parsing.parse_run,
-            wrapper="workflow_runs",
+            items_field="workflow_runs",
             query=query,
             polled=polled,
             limit=limit,
-            identify=_BY_ID,
+            identity_of=_BY_ID,
             all_or_first_page=True,
         )
 
@@ -213,7 +218,7 @@ class Api:
         async def read(tail: str, query: Query) -> Listing[Job]:
             path = f"{self._home}/actions/runs/{run_id}{tail}"
             return await self._pager.read(
-                path, parsing.parse_job, wrapper="jobs", query=query, polled=polled, identify=_BY_ID
+                path, parsing.parse_job, items_field="jobs", query=query, polled=polled, identity_of=_BY_ID
             )
 
         try:
@@ -236,30 +241,32 @@ class Api:
         return await self._pager.read(
             path,
             parsing.parse_check,
-            wrapper="check_runs",
+            items_field="check_runs",
             query={"filter": "all"},
             polled=True,
-            identify=_BY_ID,
+            identity_of=_BY_ID,
         )
 
     async def statuses(self, sha: str) -> Listing[Job]:
         path = f"{self._home}/commits/{sha}/status"
         listing = await self._pager.read(
-            path, parsing.parse_status, wrapper="statuses", polled=True, identify=_BY_ID
+            path, parsing.parse_status, items_field="statuses", polled=True, identity_of=_BY_ID
         )
         states = {status.state for status in listing.items}
         # With no statuses at all, GitHub says "pending".
         expected = (
             "failure" if State.FAILED in states else "success" if states == {State.PASSED} else "pending"
         )
-        if listing.error or listing.summaries <= {expected}:
+        if listing.error or listing.combined_states <= {expected}:
             return listing
         error = TransientError("The list of commit statuses disagrees with its own summary; try again.")
         return replace(listing, error=error)
 
     async def rulesets(self, branch: str) -> Rules:
         path = f"{self._home}/rules/branches/{_segment(branch)}"
-        return reduce(or_, (await self._pager.read(path, parsing.parse_rule, polled=True)).whole(), Rules())
+        return reduce(
+            or_, (await self._pager.read(path, parsing.parse_rule, polled=True)).items_or_raise(), Rules()
+        )
 
     async def protection(self, branch: str) -> Rules:
         path = f"{self._home}/branches/{_segment(branch)}"
@@ -267,7 +274,7 @@ class Api:
 
     async def gates(self, run_id: int) -> tuple[Gate, ...]:
         path = f"{self._home}/actions/runs/{run_id}/pending_deployments"
-        return (await self._pager.read(path, parsing.parse_gate, polled=True)).whole()
+        return (await self._pager.read(path, parsing.parse_gate, polled=True)).items_or_raise()
 
     async def annotations(self, job_id: int) -> tuple[Annotation, ...]:
         path = f"{self._home}/check-runs/{job_id}/annotations"
@@ -280,33 +287,33 @@ class Api:
         listing = await self._pager.read(
             f"{self._home}/actions/runs/{run_id}/artifacts",
             lambda fields: parsing.parse_artifact(fields, run_id),
-            wrapper="artifacts",
+            items_field="artifacts",
             polled=True,
-            identify=_BY_ID,
+            identity_of=_BY_ID,
         )
-        return listing.whole()
+        return listing.items_or_raise()
 
-    def log(self, job_id: int) -> AbstractAsyncContextManager[Blob]:
+    def log(self, job_id: int) -> AbstractAsyncContextManager[DownloadStream]:
         return self.client.download(f"{self._home}/actions/jobs/{job_id}/logs", may_be_html=False)
 
-    def artifact(self, artifact: Artifact) -> AbstractAsyncContextManager[Blob]:
+    def artifact(self, artifact: Artifact) -> AbstractAsyncContextManager[DownloadStream]:
         # A single page can be stored as it is. Where there is a digest, that tells it from a proxy's.
         may_be_html = bool(artifact.digest) or artifact.name.lower().endswith((".html", ".htm"))
         return self.client.download(
             f"{self._home}/actions/artifacts/{artifact.id}/zip", may_be_html=may_be_html
         )
 
-    async def order_run(self, run_id: int, verb: str, *, debug: bool = False) -> None:
-        await self._order(f"runs/{run_id}/{verb}", debug)
+    async def post_to_run(self, run_id: int, verb: str, *, debug: bool = False) -> None:
+        await self._post(f"runs/{run_id}/{verb}", debug)
 
     async def rerun_job(self, job_id: int, *, debug: bool = False) -> None:
-        await self._order(f"jobs/{job_id}/rerun", debug)
+        await self._post(f"jobs/{job_id}/rerun", debug)
 
     async def approve_deployments(self, run_id: int, environment_ids: Sequence[int]) -> None:
         body = {"environment_ids": list(environment_ids), "state": "approved", "comment": ""}
         await self.client.post(f"{self._home}/actions/runs/{run_id}/pending_deployments", body)
 
-    async def _order(self, tail: str, debug: bool) -> None:
+    async def _post(self, tail: str, debug: bool) -> None:
         await self.client.post(
             f"{self._home}/actions/{tail}", {"enable_debug_logging": True} if debug else None
         )

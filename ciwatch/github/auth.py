@@ -14,12 +14,16 @@ _SERVER_VARIABLES = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
 @dataclass(frozen=True, slots=True)
 class Token:
+    """A token, and where it was found."""
+
     secret: str = field(repr=False)
     source: str
 
 
 @dataclass(slots=True)
 class Credentials:
+    """Finds the token for one host, in the environment or from gh."""
+
     host: str
     env: Mapping[str, str] = field(repr=False)
     cloud: bool = True
@@ -42,7 +46,7 @@ class Credentials:
         return f"run gh auth login{option} or set {self._variables[0]}"
 
     def read_ahead(self) -> None:
-        """Starts the next `read` in a thread, since gh takes a while to answer."""
+        """Start the next `read` in a thread, since gh takes a while to answer."""
         pool = ThreadPoolExecutor(1)
         self._ahead = pool.submit(self._find)
         pool.shutdown(wait=False)

@@ -203,7 +203,7 @@ def clear(folder: Path) -> None:
 
 @cache
 def _code_digest() -> str:
-    """Any change to the code that made a value may change the value, a mended log rule above all."""
+    """Return a hash of all of ciwatch's source, since any change to it may change a derived value."""
     digest, home = hashlib.sha256(ciwatch.__version__.encode()), Path(ciwatch.__file__).parent
     for path in sorted(home.rglob("*.py")):
         digest.update(path.read_bytes())
@@ -222,8 +222,8 @@ class TokenCache:
         self.has_refused_a_secret = False
         self._forgotten: set[str] = set()
 
-    def _key(self, key: object, is_derived: bool) -> bytes:
-        made_by = _code_digest() if is_derived else ""
+    def _key(self, key: object, expires_with_code: bool) -> bytes:
+        made_by = _code_digest() if expires_with_code else ""
         return hashlib.sha256(f"{self._owner}{made_by}{key!a}".encode()).digest()
 
     def _mark(self, repository: str) -> bytes:
@@ -241,15 +241,15 @@ class TokenCache:
             for name in (repository, ANY_REPOSITORY):
                 self._cache.delete(self._mark(""), self._mark(name))
 
-    def get(self, key: object, kind: type[T], *, is_derived: bool = True) -> T | None:
-        """What `is_derived` is found only by the code that made it."""
-        value = self._cache.read(self._key(key, is_derived)) if self._cache.is_on else None
+    def get(self, key: object, kind: type[T], *, expires_with_code: bool = True) -> T | None:
+        """Return the cached value. Derived values expire when ciwatch's source changes."""
+        value = self._cache.read(self._key(key, expires_with_code)) if self._cache.is_on else None
         try:
             return None if value is None else msgspec.msgpack.decode(value, type=kind)
         except (msgspec.DecodeError, UnicodeError):
             return None
 
-    def put(self, key: object, value: object, repository: str, *, is_derived: bool = True) -> None:
+    def put(self, key: object, value: object, repository: str, *, expires_with_code: bool = True) -> None:
         """Store a value until it expires, or until the repository that it is from is forgotten."""
         if self.is_closed or not self._cache.is_on or repository.lower() in self._forgotten:
             return
@@ -260,13 +260,15 @@ class TokenCache:
         if _CREDENTIAL.search(encoded) or self._holds_the_token(encoded):
             self.has_refused_a_secret = True
         else:
-            self._cache.write(self._key(key, is_derived), encoded, self._mark(""), self._mark(repository))
+            self._cache.write(
+                self._key(key, expires_with_code), encoded, self._mark(""), self._mark(repository)
+            )
 
     def _holds_the_token(self, encoded: bytes) -> bool:
         return bool(self._secret) and self._secret in encoded
 
     async def once(self, key: object, kind: type[T], repository: str, fetch: Callable[[], Awaitable[T]]) -> T:
-        """For what never changes."""
+        """Return the cached value, or else fetch and store it. It is for values that never change."""
         value = self.get(key, kind)
         if value is None:
             value = await fetch()
@@ -275,5 +277,5 @@ class TokenCache:
 
 
 def without_clone_tokens(body: bytes) -> bytes:
-    """GitHub puts one in its description of a private repository."""
+    """Return the body without the clone token that GitHub adds for a private repository."""
     return _CLONE_TOKEN.sub(b'"temp_clone_token":null', body)

@@ -1,4 +1,4 @@
-"""One watch's requests: its own ETags and its own count of what they cost, over the shared link."""
+"""One watch's requests: its own ETags and its own count of what they cost, over the shared session."""
 
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
@@ -12,13 +12,12 @@ import httpx
 from ciwatch.github.cache import ANY_REPOSITORY, without_clone_tokens
 from ciwatch.github.connection import network_failure
 from ciwatch.github.fields import Fields
-from ciwatch.github.refusals import message_of
+from ciwatch.github.retry import QUICK_PAUSE
 from ciwatch.github.session import MAX_BODY, NETWORK_ERRORS, Reply, Session
 from ciwatch.model.errors import (
     AuthError,
     NotFoundError,
     RateLimitError,
-    RefusedError,
     TransientError,
 )
 from ciwatch.model.values import Value
@@ -28,19 +27,20 @@ Query = Mapping[str, str | int]
 
 
 JSON = "application/vnd.github+json"
-_RETRY_PAUSE = 0.5
+# How often a low-priority request looks whether the secondary limit has room for it.
+_ROOM_CHECK_PAUSE = 0.5
 
 log = logging.getLogger(__name__)
 
 
-class Blob(Value):
+class DownloadStream(Value):
     """A download under way."""
 
     size: int | None
     chunks: AsyncIterator[bytes]
-    disposition: str = ""
-    # Fetches so many bytes of its end beside it. That gives None where the storage serves no ranges.
-    end: Callable[[int], Awaitable[bytes | None]] | None = None
+    content_disposition: str = ""
+    # Fetches its last N bytes in a separate request, or returns None if the storage serves no ranges.
+    read_tail: Callable[[int], Awaitable[bytes | None]] | None = None
 
 
 class _Stored(NamedTuple):
@@ -56,26 +56,22 @@ class _Stored(NamedTuple):
         return cls(reply.headers["etag"], has_next_page, without_clone_tokens(reply.body))
 
     def as_reply(self) -> Reply:
-        session = '<>; rel="next"' if self.has_next_page else ""
-        return Reply(200, httpx.Headers({"etag": self.etag, "link": session}), self.body)
+        link = '<>; rel="next"' if self.has_next_page else ""
+        return Reply(200, httpx.Headers({"etag": self.etag, "link": link}), self.body)
 
 
 class Client:
-    def __init__(self, session: Session, *, is_behind: bool = False) -> None:
-        """One that `is_behind` leaves room for those that are not."""
+    """Sends one watch's requests, with ETags from its memory or from the cache."""
+
+    def __init__(self, session: Session) -> None:
         self.session = session
-        self.quota = session.quota
-        self.credentials = session.credentials
-        self.is_behind = is_behind
+        # If set, requests use only the low-priority slots, and wait when the secondary limit is near.
+        self.low_priority = False
         self.sent = self.charged = 0
         # Parsed values and not bodies, so that a 304 costs no parsing and little memory.
         self._cache: dict[tuple[str, str], tuple[str, Any]] = {}
 
-    @property
-    def anonymous(self) -> bool:
-        return self.session.anonymous
-
-    def forget(self) -> None:
+    def clear_etags(self) -> None:
         """Drop the ETags of a commit that is no longer watched."""
         self._cache.clear()
 
@@ -89,43 +85,43 @@ class Client:
         polled: bool = False,
         max_bytes: int = MAX_BODY,
     ) -> T:
-        """`polled` keeps the answer and its ETag for next time."""
+        """Return the parsed answer, trying twice. If it is `polled`, keep it and its ETag in memory."""
         target = f"{path}?{urlencode(query)}" if query else path
 
         async def attempt() -> T:
             token_cache, key = self.session.token_cache, (target, accept)
-            known: tuple[str, T] | None = self._cache.get(key) if polled else None
-            stored = None if known else token_cache.get(key, _Stored, is_derived=False)
-            etag = known[0] if known else stored.etag if stored else ""
+            in_memory: tuple[str, T] | None = self._cache.get(key) if polled else None
+            on_disk = None if in_memory else token_cache.get(key, _Stored, expires_with_code=False)
+            etag = in_memory[0] if in_memory else on_disk.etag if on_disk else ""
             headers = {"Accept": accept, **({"If-None-Match": etag} if etag else {})}
             # With an ETag and a token the answer is most often free.
-            is_free = known and not self.anonymous
+            is_free = in_memory and not self.session.anonymous
             try:
-                with nullcontext() if is_free else self.quota.spending(self.session.rate_limited):
+                with nullcontext() if is_free else self.session.quota.spending(self.session.rate_limited):
                     reply = await self._request("GET", target, headers, max_bytes=max_bytes)
             except (NotFoundError, AuthError):
-                # GitHub refuses what it once served.
+                # Access has been lost, so what was cached of this repository must go.
                 if etag:
                     token_cache.forget(_repository_of(path))
                 raise
             if polled:
-                self.quota.record_poll_interval(reply.headers)
-            if known and reply.status == 304:
-                return known[1]
+                self.session.quota.record_poll_interval(reply.headers)
+            if in_memory and reply.status == 304:
+                return in_memory[1]
             is_fresh = reply.status == 200
-            if stored and reply.status == 304:
-                reply = stored.as_reply()
+            if on_disk and reply.status == 304:
+                reply = on_disk.as_reply()
             if reply.status != 200:
-                raise self.session.not_the_api()
+                raise self.session.unexpected_reply()
             try:
                 value = parse(reply)
             except (ValueError, RecursionError):
-                raise self.session.not_the_api() from None
+                raise self.session.unexpected_reply() from None
             if etag := reply.headers.get("etag", ""):
                 if polled:
                     self._cache[key] = (etag, value)
                 if is_fresh:
-                    token_cache.put(key, _Stored.of(reply), _repository_of(path), is_derived=False)
+                    token_cache.put(key, _Stored.of(reply), _repository_of(path), expires_with_code=False)
             return value
 
         try:
@@ -133,51 +129,31 @@ class Client:
         except RateLimitError:
             raise
         except TransientError:
-            await self.session.clock.sleep(_RETRY_PAUSE)
+            await self.session.clock.sleep(QUICK_PAUSE)
             return await attempt()
 
     async def post(self, path: str, body: Mapping[str, Any] | None = None) -> None:
-        """Sent once: after a failure nobody knows whether it took effect."""
+        """Send a write. It is never repeated, since one that failed may have taken effect."""
         reply = await self._request("POST", path, {"Accept": JSON}, body)
         if reply.status not in (200, 201, 202, 204):
-            raise self.session.not_the_api()
+            raise self.session.unexpected_reply()
 
     async def graphql(self, query: str, variables: Mapping[str, Any]) -> tuple[Fields, list[Fields]]:
-        """The data, which may be partial or absent, and the errors beside it.
-
-        It has a quota of its own, so its limits do not pause the polls.
-        """
-        if self.anonymous or self.session.lacks_graphql:
-            raise RefusedError("GitHub's GraphQL is not open to this token.")
-        url, body = (
-            f"{self.session.api_url.removesuffix('/v3')}/graphql",
-            {"query": query, "variables": variables},
-        )
-        reply, token = await self.session.exchange("POST", url, {"Accept": JSON}, body, MAX_BODY)
-        while reply.status == 401 and message_of(reply.body, reply.headers):
-            await self.session.handle_bad_token(token)
-            reply, token = await self.session.exchange("POST", url, {"Accept": JSON}, body, MAX_BODY)
-        self.session.lacks_graphql = reply.status == 404 and bool(message_of(reply.body, reply.headers))
-        if reply.status >= 400:
-            kind = RefusedError if self.session.lacks_graphql else TransientError
-            raise kind(f"GitHub's GraphQL answered with HTTP {reply.status}; try again later.")
-        try:
-            answer = Fields.decode(reply.body)
-        except (ValueError, RecursionError):
-            raise self.session.not_the_api() from None
-        return answer.child("data"), answer.children("errors")
+        """Return the data, which may be partial or absent, and the errors beside it."""
+        async with self._priority_slot():
+            return await self.session.graphql({"query": query, "variables": variables}, {"Accept": JSON})
 
     @asynccontextmanager
-    async def download(self, path: str, *, may_be_html: bool) -> AsyncIterator[Blob]:
-        """Follows GitHub's redirect to the storage host, which gets no token."""
+    async def download(self, path: str, *, may_be_html: bool) -> AsyncIterator[DownloadStream]:
+        """Start a download, following GitHub's redirect to the storage host, which gets no token."""
         reply = await self._request("GET", path, {"Accept": JSON})
         if "location" not in reply.headers:
-            yield Blob(len(reply.body), _once(reply.body))
+            yield DownloadStream(len(reply.body), _once(reply.body))
             return
         try:
             url = self.session.api.join(reply.headers["location"])
             if url.scheme not in ("https", self.session.api.scheme):
-                raise self.session.not_the_api()
+                raise self.session.unexpected_reply()
             async with aclosing(await self._from_storage(url)) as response:
                 log.debug("GET (storage) %d", response.status_code)
                 is_html = response.headers.get("content-type", "").lower().startswith("text/html")
@@ -191,22 +167,22 @@ class Client:
                     )
                 length = response.headers.get("content-length", "")
                 exact = length.isdecimal() and "content-encoding" not in response.headers
-                disposition = unquote(response.headers.get("content-disposition", ""))
-                end = partial(self._end_of, url, int(length)) if exact else None
+                content_disposition = unquote(response.headers.get("content-disposition", ""))
+                read_tail = partial(self._read_tail, url, int(length)) if exact else None
                 chunks = response.aiter_bytes() if may_be_html else _unless_web_page(response, url)
-                yield Blob(int(length) if exact else None, chunks, disposition, end)
+                yield DownloadStream(int(length) if exact else None, chunks, content_disposition, read_tail)
         except NETWORK_ERRORS as error:
             raise network_failure(error, "GitHub's storage") from None
 
     async def _from_storage(self, url: httpx.URL, headers: Mapping[str, str] | None = None) -> httpx.Response:
-        """It counts as in flight until it is answered, since a long download must not hold up the polls."""
+        """Send a request to the storage. It holds a slot only until its headers come, to spare the polls."""
         http = self.session.http
         async with self.session.slots:
             return await http.send(
                 http.build_request("GET", url, headers=headers), stream=True, follow_redirects=True
             )
 
-    async def _end_of(self, url: httpx.URL, size: int, count: int) -> bytes | None:
+    async def _read_tail(self, url: httpx.URL, size: int, count: int) -> bytes | None:
         # The storage answers a suffix range with the whole body.
         span = f"{max(size - count, 0)}-{size - 1}"
         with suppress(*NETWORK_ERRORS):
@@ -225,12 +201,25 @@ class Client:
         body: Mapping[str, Any] | None = None,
         max_bytes: int = MAX_BODY,
     ) -> Reply:
-        async with self.session.slots_behind if self.is_behind else nullcontext():
+        async with self._priority_slot():
             self.sent += 1
             self.charged += 1
             reply = await self.session.request(method, target, headers, body, max_bytes)
-        self.charged -= reply.status == 304 and not self.anonymous
+        if reply.status == 304 and not self.session.anonymous:
+            # With a token, an unchanged answer is free.
+            self.charged -= 1
         return reply
+
+    @asynccontextmanager
+    async def _priority_slot(self) -> AsyncIterator[None]:
+        """Wait until a request of this client's priority may go. The priority can change meanwhile."""
+        while self.low_priority:
+            async with self.session.low_priority_slots:
+                if self.session.quota.allows_background_work():
+                    yield
+                    return
+            await self.session.clock.sleep(_ROOM_CHECK_PAUSE)
+        yield
 
 
 def _repository_of(path: str) -> str:

@@ -20,7 +20,7 @@ _LIMITS = httpx.Limits(max_keepalive_connections=MAX_IN_FLIGHT, keepalive_expiry
 
 
 def _address(url: str) -> httpx.URL:
-    """httpx takes any host and port, and what is wrong with them would surface deep in a connection."""
+    """Parse a URL, and raise ValueError for a host or port that httpx would only fail on later."""
     address = httpx.URL(url)
     if not address.host or not address.raw_host.decode().encode("idna") or (address.port or 0) >= 2**16:
         raise ValueError("not an address")
@@ -37,7 +37,8 @@ def api_address(url: str) -> httpx.URL:
 class _Routes(Transport):
     """Sends each request by the proxy for its host.
 
-    httpx would read every proxy variable at once, and refuse to start over one that is never used.
+    httpx's own handling reads every proxy variable at once. It refuses to start over one that is never
+    used, over `socks://`, and over an IPv6 range in NO_PROXY.
     """
 
     def __init__(self, env: Mapping[str, str]) -> None:
@@ -104,7 +105,7 @@ def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
 
 
 def open_connection(api: httpx.URL, env: Mapping[str, str], transport: Transport | None) -> httpx.AsyncClient:
-    """A client that holds no token, so none can follow a redirect."""
+    """Return an HTTP client. It holds no token, so that none can follow a redirect."""
     # httpx logs whole URLs, and a download link is a credential.
     for library in ("httpx", "httpcore"):
         logging.getLogger(library).setLevel(logging.WARNING)
@@ -120,7 +121,7 @@ def open_connection(api: httpx.URL, env: Mapping[str, str], transport: Transport
 
 
 def network_failure(error: Exception, host: str) -> TransientError:
-    """Our own words, since the library's may quote a URL or a header."""
+    """Return the error in our own words, since the library's may quote a URL or a header."""
     if "CERTIFICATE_VERIFY_FAILED" in str(error) or "certificate" in str(error).lower():
         return TransientError(
             f"The certificate of {host} is not trusted; "

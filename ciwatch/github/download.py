@@ -8,13 +8,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from ciwatch.github.api import Api
-from ciwatch.model.errors import AuthError, GoneError, NotFoundError, TransientError, UsageError
+from ciwatch.model.errors import GoneError, NotFoundError, TransientError, UsageError
 from ciwatch.model.files import claim_name, safe_name
 from ciwatch.model.runs import Artifact
 from ciwatch.model.values import Value
 
 
 class SavedArtifact(Value):
+    """A downloaded artifact. It is `verified` if GitHub had a digest to check it with."""
+
     path: Path
     verified: bool
     is_zip: bool
@@ -26,8 +28,7 @@ async def save_artifact(
     expired = GoneError(f"{artifact.name} has expired; re-run its workflow to build it again.")
     if artifact.expired:
         raise expired
-    if api.client.anonymous:
-        raise AuthError(f"GitHub serves artifacts only with a token; {api.client.credentials.advice}.")
+    api.session.require_token("artifacts")
     partial = folder / f".ciwatch-{secrets.token_hex(6)}.part"
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -61,14 +62,14 @@ async def _stream(
 ) -> tuple[str, bool]:
     digest, start = hashlib.sha256(), b""
     with path.open("xb") as file:
-        async with api.artifact(artifact) as blob:
-            async for chunk in blob.chunks:
+        async with api.artifact(artifact) as stream:
+            async for chunk in stream.chunks:
                 start = start if len(start) > 1 else (start + chunk)[:2]
                 digest.update(chunk)
                 file.write(chunk)
                 progress(file.tell())
-            if blob.size is not None and file.tell() != blob.size:
+            if stream.size is not None and file.tell() != stream.size:
                 raise TransientError(f"The connection was cut while fetching {artifact.name}; try again.")
     # A wheel or a jar that was stored as it is begins like a zip too, and is served under its own name.
-    stored_as_is = re.search(rf"[=\"']{re.escape(artifact.name)}(?:[\";]|$)", blob.disposition)
+    stored_as_is = re.search(rf"[=\"']{re.escape(artifact.name)}(?:[\";]|$)", stream.content_disposition)
     return digest.hexdigest(), start == b"PK" and not stored_as_is

@@ -12,6 +12,8 @@ _LONGEST_BLOCK = 8000
 
 
 class Fields:
+    """A JSON object from GitHub. A field that is missing or of the wrong type reads as empty."""
+
     __slots__ = ("_data",)
 
     def __init__(self, data: Any) -> None:
@@ -32,14 +34,14 @@ class Fields:
         return shorten(clean(value), _LONGEST_LINE) if isinstance(value, str) else ""
 
     def word(self, name: str) -> str:
-        """Text that thousands of jobs repeat, kept once."""
+        """Return a text field that thousands of jobs repeat, interned to save memory."""
         return sys.intern(self.text(name))
 
     def block(self, name: str) -> str:
         value = self._data.get(name)
         return shorten(clean_block(value).strip(), _LONGEST_BLOCK) if isinstance(value, str) else ""
 
-    def session(self, name: str) -> str:
+    def link(self, name: str) -> str:
         url = self.text(name)
         return url if url.lower().startswith(("https://", "http://")) else ""
 
@@ -48,7 +50,7 @@ class Fields:
         return value if type(value) is int else None
 
     def identity(self, name: str = "id") -> int:
-        """The one field without which an object is of no use."""
+        """Return the number that identifies the object, or raise ValueError if it has none."""
         value = self.number(name)
         if value is None:
             raise ValueError(f"no {name}")

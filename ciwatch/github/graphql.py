@@ -1,5 +1,7 @@
 """The GraphQL queries. Everything works without them, with less."""
 
+from typing import NamedTuple
+
 JOB_HISTORY = """
 query JobHistory($suites: [ID!]!, $name: String!) {
   nodes(ids: $suites) {
@@ -43,29 +45,28 @@ _CHECK_COUNTS = """
     } }
   } } }
 """
-# An unknown field fails a whole query, so an old Enterprise Server is asked for less and less.
-_FRAGMENTS = tuple(
-    f"fragment Pull on PullRequest {{ {fields} }}"
-    for fields in (
-        f"{_BASICS} mergeStateStatus {_QUEUE} {_CHECK_COUNTS}",
-        f"{_BASICS} mergeStateStatus",
-        _BASICS,
-    )
-)
+_FULL = f"fragment Pull on PullRequest {{ {_BASICS} mergeStateStatus {_QUEUE} {_CHECK_COUNTS} }}"
+# Without the fields that take GitHub long to work out.
+_LIGHT = f"fragment Pull on PullRequest {{ {_BASICS} }}"
+
 _OWN_PULLS = """
-query OwnPulls($yours: String!, $asked: String!) {
+query OwnPulls($yours: String!, $asked: String!, $first: Int!, $listedAfter: String, $askedAfter: String) {
   viewer { login }
-  listed: search(type: ISSUE, query: $yours, first: 100) { total: issueCount nodes { ...Pull } }
-  asked: search(type: ISSUE, query: $asked, first: 100) { total: issueCount nodes { ...Pull } }
+  listed: search(type: ISSUE, query: $yours, first: $first, after: $listedAfter) {
+    total: issueCount pageInfo { hasNextPage endCursor } nodes { ...Pull }
+  }
+  asked: search(type: ISSUE, query: $asked, first: $first, after: $askedAfter) {
+    total: issueCount pageInfo { hasNextPage endCursor } nodes { ...Pull }
+  }
 }
 """
 _PULLS_OF_REPOSITORY = """
-query PullsOfRepository($owner: String!, $name: String!, $asked: String!) {
+query RepositoryPulls($owner: String!, $name: String!, $asked: String!, $first: Int!, $listedAfter: String) {
   viewer { login }
   repository(owner: $owner, name: $name) {
-    listed: pullRequests(states: OPEN, first: 100, orderBy: {field: UPDATED_AT, direction: DESC}) {
-      total: totalCount nodes { ...Pull }
-    }
+    listed: pullRequests(
+      states: OPEN, first: $first, after: $listedAfter, orderBy: {field: UPDATED_AT, direction: DESC}
+    ) { total: totalCount pageInfo { hasNextPage endCursor } nodes { ...Pull } }
   }
   asked: search(type: ISSUE, query: $asked, first: 100) { nodes { ... on PullRequest { number } } }
 }
@@ -75,10 +76,17 @@ query OnePull($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) { ...Pull } }
 }
 """
-# Each from the most that it asks for to the least.
-OWN_PULLS, PULLS_OF_REPOSITORY, ONE_PULL = (
-    tuple(query + fragment for fragment in _FRAGMENTS)
-    for query in (_OWN_PULLS, _PULLS_OF_REPOSITORY, _ONE_PULL)
-)
 
-QUERIES = (JOB_HISTORY, ROLLUP_STATE, *OWN_PULLS, *PULLS_OF_REPOSITORY, *ONE_PULL)
+
+class ListQuery(NamedTuple):
+    """A query for a list of pull requests, with all fields and with only the cheap ones."""
+
+    full: str
+    light: str
+
+
+OWN_PULLS = ListQuery(_OWN_PULLS + _FULL, _OWN_PULLS + _LIGHT)
+PULLS_OF_REPOSITORY = ListQuery(_PULLS_OF_REPOSITORY + _FULL, _PULLS_OF_REPOSITORY + _LIGHT)
+ONE_PULL = _ONE_PULL + _FULL
+
+QUERIES = (JOB_HISTORY, ROLLUP_STATE, ONE_PULL, *OWN_PULLS, *PULLS_OF_REPOSITORY)

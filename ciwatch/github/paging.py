@@ -1,6 +1,7 @@
 """Reads every page of a list, and says when the pages did not add up."""
 
 import json
+import math
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 
@@ -17,17 +18,19 @@ T = TypeVar("T")
 MAX_ITEMS = 10_000
 _LARGE_PAGE = 100
 _SMALL_PAGE = 30
-_SMALL_PAGES_FOR = 600.0
+_SMALL_PAGE_SECONDS = 600.0
 
 
 class Listing(Value, Generic[T]):
-    items: tuple[T, ...]
-    # Why something may be missing. What was read is good all the same.
-    error: CiwatchError | None = None
-    # The word with which each page sums the list up, where it has one.
-    summaries: frozenset[str] = frozenset()
+    """The items of a list, as far as it could be read."""
 
-    def whole(self) -> tuple[T, ...]:
+    items: tuple[T, ...]
+    # Why something may be missing. The items that were read are still valid.
+    error: CiwatchError | None = None
+    # Each page's `state`, which only the list of commit statuses has.
+    combined_states: frozenset[str] = frozenset()
+
+    def items_or_raise(self) -> tuple[T, ...]:
         if self.error:
             raise self.error
         return self.items
@@ -38,11 +41,11 @@ class _Page(Value, Generic[T]):
     entries: int
     total: int | None
     has_next: bool
-    summary: str
+    combined_state: str
 
 
 class Pager:
-    """Pages are asked for by number, so they can go out together and no `Session` is ever followed."""
+    """Reads lists. It asks for pages by number, so they can go out together and no link is followed."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -53,35 +56,35 @@ class Pager:
         path: str,
         parse: Callable[[Fields], T],
         *,
-        wrapper: str | None = None,
+        items_field: str | None = None,
         query: Query | None = None,
         polled: bool = False,
         limit: int = MAX_ITEMS,
-        identify: Callable[[T], Hashable] | None = None,
+        identity_of: Callable[[T], Hashable] | None = None,
         all_or_first_page: bool = False,
     ) -> Listing[T]:
-        """`all_or_first_page` spares the other pages of a list that is known to pass the limit."""
+        """Read a list up to the limit. With `all_or_first_page`, stop at once if it is known to be longer."""
 
         async def read_page(number: int, size: int) -> _Page[T]:
             paging = {"per_page": size, **({"page": number} if number > 1 else {})}
             return await self._client.get(
                 path,
-                lambda reply: _parse_page(reply, wrapper, parse, number, size),
+                lambda reply: _parse_page(reply, items_field, parse, number, size),
                 {**(query or {}), **paging},
                 polled=polled,
             )
 
-        now = self._client.quota.now()
+        now = self._client.session.now()
         if self._small_until.get(path, 0) > now:
-            return await _read_all(read_page, min(_SMALL_PAGE, limit), limit, identify, all_or_first_page)
+            return await _read_all(read_page, min(_SMALL_PAGE, limit), limit, identity_of, all_or_first_page)
         try:
-            return await _read_all(read_page, min(_LARGE_PAGE, limit), limit, identify, all_or_first_page)
+            return await _read_all(read_page, min(_LARGE_PAGE, limit), limit, identity_of, all_or_first_page)
         except ServerError as error:
             if error.status not in (502, 504) or limit <= _SMALL_PAGE:
                 raise
         # GitHub can time out on every large page of a big run, and serve small ones.
-        listing = await _read_all(read_page, _SMALL_PAGE, limit, identify, all_or_first_page)
-        self._small_until[path] = now + _SMALL_PAGES_FOR
+        listing = await _read_all(read_page, _SMALL_PAGE, limit, identity_of, all_or_first_page)
+        self._small_until[path] = now + _SMALL_PAGE_SECONDS
         return listing
 
 
@@ -89,23 +92,31 @@ async def _read_all(
     read_page: Callable[[int, int], Awaitable[_Page[T]]],
     size: int,
     limit: int,
-    identify: Callable[[T], Hashable] | None,
+    identity_of: Callable[[T], Hashable] | None,
     all_or_first_page: bool,
 ) -> Listing[T]:
     pages = [await read_page(1, size)]
-    most = 1 if all_or_first_page and (pages[0].total or 0) > limit else -(-limit // size)
-    while pages[-1].has_next and pages[-1].entries and len(pages) < most:
+    max_pages = 1 if all_or_first_page and (pages[0].total or 0) > limit else math.ceil(limit / size)
+    while pages[-1].has_next and pages[-1].entries and len(pages) < max_pages:
         if len(pages) > 1 and pages[-1].items == pages[-2].items:
+            # The endpoint ignores the page number, and would repeat itself for ever.
             break
-        last = min(most, max(len(pages) + 1, -(-(pages[-1].total or 0) // size)))
+        last = min(max_pages, max(len(pages) + 1, math.ceil((pages[-1].total or 0) / size)))
         pages += await gather(read_page(number, size) for number in range(len(pages) + 1, last + 1))
+    return _join_pages(pages, limit, identity_of, is_truncated=len(pages) == max_pages and pages[-1].has_next)
+
+
+def _join_pages(
+    pages: list[_Page[T]], limit: int, identity_of: Callable[[T], Hashable] | None, *, is_truncated: bool
+) -> Listing[T]:
+    """Return the pages' items, each once, with an error if they do not add up to the whole list."""
     items = [item for page in pages for item in page.items]
     unreadable = sum(page.entries for page in pages) - len(items)
-    if identify:
-        items = list({identify(item): item for item in items}.values())
+    if identity_of:
+        items = list({identity_of(item): item for item in items}.values())
     totals = {page.total for page in pages if page.total is not None}
     error: CiwatchError | None = None
-    if max(totals, default=0) > limit or (len(pages) == most and pages[-1].has_next and not totals):
+    if max(totals, default=0) > limit or (is_truncated and not totals):
         error = TooLargeError(f"There are more than {limit:,} entries, which is all that ciwatch reads.")
     elif unreadable:
         error = TransientError("GitHub sent an entry that cannot be read; check the rest in the browser.")
@@ -113,14 +124,16 @@ async def _read_all(
         error = TransientError(
             "A list disagrees with its total, or changed while it was being read; try again."
         )
-    return Listing(tuple(items), error, frozenset(page.summary for page in pages if page.summary))
+    return Listing(
+        tuple(items), error, frozenset(page.combined_state for page in pages if page.combined_state)
+    )
 
 
 def _parse_page(
-    reply: Reply, wrapper: str | None, parse: Callable[[Fields], T], number: int, size: int
+    reply: Reply, items_field: str | None, parse: Callable[[Fields], T], number: int, size: int
 ) -> _Page[T]:
     body = json.loads(reply.body)
-    entries = Fields(body).raw(wrapper) if wrapper else body
+    entries = Fields(body).raw(items_field) if items_field else body
     if not isinstance(entries, list):
         raise ValueError("not a list")
     items = []

@@ -47,7 +47,7 @@ def _state(fields: Fields) -> State:
 
 
 def _conclusion(fields: Fields) -> str:
-    """GitHub's own word for how it ended, or for a status that we do not know."""
+    """Return GitHub's own word for how it ended, or for a status that we do not know."""
     status = fields.word("status")
     if status in _BY_STATUS:
         return ""
@@ -85,7 +85,7 @@ def parse_run(fields: Fields) -> Run:
         attempt=fields.number("run_attempt") or 1,
         title=fields.text("display_title"),
         path=fields.text("path"),
-        url=fields.session("html_url"),
+        url=fields.link("html_url"),
         suite_id=fields.number("check_suite_id"),
         suite_node=fields.text("check_suite_node_id"),
         created_at=fields.time("created_at"),
@@ -121,7 +121,7 @@ def parse_job(fields: Fields) -> Job:
         name=fields.text("name") or "(no name)",
         state=_state(fields),
         origin=Origin.CHECK if posted else Origin.JOB,
-        url=fields.session("html_url"),
+        url=fields.link("html_url"),
         conclusion=_conclusion(fields),
         run_id=fields.number("run_id"),
         attempt=fields.number("run_attempt") or 1,
@@ -136,13 +136,13 @@ def parse_job(fields: Fields) -> Job:
 
 
 def parse_check_node(node: Fields) -> Job:
-    """A job as GraphQL gives its check run."""
+    """Parse a job from its check run in GraphQL."""
     progress = Fields({name: node.text(name).lower() or None for name in ("status", "conclusion")})
     return Job(
         node.identity("databaseId"),
         node.text("name"),
         _state(progress),
-        url=node.session("detailsUrl"),
+        url=node.link("detailsUrl"),
         conclusion=_conclusion(progress),
         started_at=node.time("startedAt"),
         completed_at=node.time("completedAt"),
@@ -159,7 +159,7 @@ def parse_check(fields: Fields) -> Job:
         name=fields.text("name") or "(no name)",
         state=_state(fields),
         origin=Origin.JOB if is_job else Origin.CHECK,
-        url=fields.session("html_url") or fields.session("details_url"),
+        url=fields.link("html_url") or fields.link("details_url"),
         conclusion=_conclusion(fields),
         run_id=int(run[1]) if run else None,
         started_at=fields.time("started_at"),
@@ -180,7 +180,7 @@ def parse_status(fields: Fields) -> Job:
         name=fields.text("context") or "(no name)",
         state=_BY_COMMIT_STATUS.get(fields.text("state"), State.UNKNOWN),
         origin=Origin.STATUS,
-        url=fields.session("target_url"),
+        url=fields.link("target_url"),
         conclusion=fields.word("state"),
         created_at=fields.time("updated_at"),
         title=fields.text("description"),
@@ -219,7 +219,7 @@ def parse_pull(fields: Fields) -> PullRequest:
         number=fields.identity("number"),
         title=fields.text("title"),
         author=fields.child("user").text("login"),
-        url=fields.session("html_url"),
+        url=fields.link("html_url"),
         sha=parse_sha(head.text("sha")),
         branch=head.text("ref"),
         head_repository=head.child("repo").text("full_name"),

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from enum import StrEnum
@@ -11,7 +12,15 @@ from ciwatch.github import graphql, parsing
 from ciwatch.github.api import Api
 from ciwatch.github.client import Client
 from ciwatch.github.fields import Fields
-from ciwatch.model.errors import CiwatchError, ForbiddenError, NotFoundError, RefusedError, TransientError
+from ciwatch.github.refusals import ServerError
+from ciwatch.model.errors import (
+    CiwatchError,
+    ForbiddenError,
+    NotFoundError,
+    RateLimitError,
+    RefusedError,
+    TransientError,
+)
 from ciwatch.model.runs import CheckCounts
 from ciwatch.model.subject import MergeFacts, PullRequest, Repository
 from ciwatch.model.text import plural
@@ -19,21 +28,32 @@ from ciwatch.model.values import Value, field
 
 MAX_PULLS = 100
 _OPEN = "is:pr is:open archived:false sort:updated-desc"
-_UNKNOWN_FIELD = re.compile(
-    r"doesn't exist on type|Cannot query field|invalid value|can't be a fragment|No such type"
-)
+# GitHub gives up on a query after 10 s. The list is then asked for in the next of these ways, each a
+# page size and whether it has all fields.
+_LIST_SHAPES = ((100, True), (20, True), (20, False))
+# Seconds until the first way is tried again. The wait doubles each time that it fails.
+_LIGHTER_AT_FIRST, _LIGHTER_AT_MOST = 60.0, 1800.0
+# A rate limit that ends within so many seconds is waited out, since the list from REST makes rows costly.
+_SHORT_LIMIT = 150.0
 _RED_STATES = ("FAILURE", "ERROR", "TIMED_OUT", "CANCELLED", "ACTION_REQUIRED")
 _UNFINISHED_STATES = ("QUEUED", "PENDING", "IN_PROGRESS", "WAITING")
 _FULL_NAME = re.compile(r"[\w.-]+/[\w.-]+", re.ASCII)
 
 
+PullKey = tuple[str, int]
+
+
 class Role(StrEnum):
+    """What the user is to a pull request."""
+
     AUTHOR = "author"
     REVIEWER = "reviewer"
     OTHER = "other"
 
 
-class Listed(Value):
+class ListedPull(Value):
+    """A pull request as the inbox's list has it."""
+
     facts: MergeFacts
     role: Role
     updated_at: float = 0.0
@@ -42,111 +62,179 @@ class Listed(Value):
     counts: CheckCounts = field(default_factory=CheckCounts)
 
     @property
-    def key(self) -> tuple[str, int]:
+    def key(self) -> PullKey:
         return self.facts.pull.base_repository, self.facts.pull.number
 
 
 class PullList(Value):
-    listed: tuple[Listed, ...] = ()
+    """The inbox's pull requests."""
+
+    listed: tuple[ListedPull, ...] = ()
     # What the list lacks, in sentences.
     notices: tuple[str, ...] = ()
 
 
+class _Pages(Value):
+    """All pages of a list query, joined. The nodes and totals are by the list's alias in the query."""
+
+    login: str
+    nodes: Mapping[str, list[Fields]]
+    totals: Mapping[str, int]
+    errors: list[Fields]
+
+
 class PullReader:
+    """Reads pull requests over GraphQL, and over REST where that cannot be used."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._version = 0
+        self._session = client.session
+        self._shape = 0
+        self._lighter_until = self._lighter_for = 0.0
+        self._has_read_list = False
+        self._present_names: dict[Repository, str] = {}
 
-    async def _ask(
-        self, versions: Sequence[str], variables: Mapping[str, Any]
-    ) -> tuple[Fields, list[Fields]]:
-        while True:
-            data, errors = await self._client.graphql(versions[self._version], variables)
+    async def _query(self, query: str, variables: Mapping[str, Any]) -> tuple[Fields, list[Fields]]:
+        data, errors = await self._client.graphql(query, variables)
+        if not data:
             message = errors[0].text("message") if errors else "no reason was given"
-            if data:
-                return data, errors
-            if not _UNKNOWN_FIELD.search(message):
-                raise TransientError(f"GitHub's GraphQL gave no answer: {message.rstrip('.')}.")
-            if self._version == len(versions) - 1:
-                raise RefusedError(f"This server's GraphQL is too old: {message.rstrip('.')}.")
-            self._version += 1
+            raise TransientError(f"GitHub's GraphQL gave no answer: {message.rstrip('.')}.")
+        return data, errors
+
+    async def _read_list(self, query: graphql.ListQuery, variables: Mapping[str, Any]) -> _Pages:
+        """Read the list, in smaller pages and then with fewer fields if GitHub gives up on it."""
+        now = self._session.clock.monotonic()
+        first_shape = self._shape if now < self._lighter_until else 0
+        for shape, (size, is_full) in list(enumerate(_LIST_SHAPES))[first_shape:]:
+            try:
+                pages = await self._read_pages(query.full if is_full else query.light, variables, size)
+                break
+            except ServerError as error:
+                if error.status not in (502, 504) or shape == len(_LIST_SHAPES) - 1:
+                    raise
+        if shape == 0:
+            self._lighter_for = 0.0
+        elif shape != first_shape:
+            self._lighter_for = min(max(2 * self._lighter_for, _LIGHTER_AT_FIRST), _LIGHTER_AT_MOST)
+            self._lighter_until = self._session.clock.monotonic() + self._lighter_for
+        self._shape, self._has_read_list = shape, True
+        return pages
+
+    async def _read_pages(self, query: str, variables: Mapping[str, Any], size: int) -> _Pages:
+        nodes: dict[str, list[Fields]] = defaultdict(list)
+        totals: dict[str, int] = {}
+        errors: list[Fields] = []
+        cursors: dict[str, str] = {}
+        for _ in range(MAX_PULLS // size):
+            data, page_errors = await self._query(query, {**variables, "first": size, **cursors})
+            errors += page_errors
+            listed = data.child("listed") or data.child("repository").child("listed")
+            lists = {
+                alias: each for alias, each in (("listed", listed), ("asked", data.child("asked"))) if each
+            }
+            for alias, found in lists.items():
+                nodes[alias] += found.children("nodes")
+                totals[alias] = found.number("total") or 0
+                if cursor := found.child("pageInfo").text("endCursor"):
+                    cursors[f"{alias}After"] = cursor
+            if not any(found.child("pageInfo").flag("hasNextPage") for found in lists.values()):
+                break
+        return _Pages(data.child("viewer").text("login"), nodes, totals, errors)
 
     async def merge_facts(self, repository: Repository, number: int) -> MergeFacts:
+        """Return what GitHub says of merging the pull request. REST does not tell of reviews or the queue."""
         variables = {"owner": repository.owner, "name": repository.name, "number": number}
         with suppress(RefusedError, TransientError, ValueError):
-            data, _ = await self._ask(graphql.ONE_PULL, variables)
+            data, _ = await self._query(graphql.ONE_PULL, variables)
             if (facts := _facts(data.child("repository").child("pullRequest"))).pull.merge_status:
                 return facts
         return MergeFacts(await Api(self._client, repository.full_name).pull(number))
 
     async def own(self) -> PullList:
-        data, errors = await self._ask(
-            graphql.OWN_PULLS, {"yours": f"{_OPEN} author:@me", "asked": f"{_OPEN} review-requested:@me"}
-        )
-        lists = {Role.AUTHOR: data.child("listed"), Role.REVIEWER: data.child("asked")}
-        if not any(lists.values()):
-            raise TransientError(
-                f"GitHub's search gave no answer. {errors[0].text('message') if errors else ''}".strip()
-            )
-        nodes = [(node, role) for role, found in lists.items() for node in found.children("nodes")]
-        return self._list(nodes, sum(found.number("total") or 0 for found in lists.values()), errors)
+        """Return the user's open pull requests, and those that await the user's review."""
+        searches = {"yours": f"{_OPEN} author:@me", "asked": f"{_OPEN} review-requested:@me"}
+        pages = await self._read_list(graphql.OWN_PULLS, searches)
+        if not pages.totals:
+            raise TransientError(f"GitHub's search gave no answer. {_first_message(pages.errors)}".strip())
+        nodes = [(node, Role.AUTHOR) for node in pages.nodes["listed"]]
+        nodes += [(node, Role.REVIEWER) for node in pages.nodes["asked"]]
+        return self._pull_list(nodes, sum(pages.totals.values()), pages.errors)
 
     async def of_repository(self, repository: Repository) -> PullList:
-        variables = {"owner": repository.owner, "name": repository.name}
-        asked = f"{_OPEN} review-requested:@me repo:{repository.full_name}"
+        """Return all of a repository's open pull requests."""
+        name = self._present_names.get(repository, repository.full_name)
+        asked = f"{_OPEN} review-requested:@me repo:{name}"
+        variables = {"owner": repository.owner, "name": repository.name, "asked": asked}
         try:
-            data, errors = await self._ask(graphql.PULLS_OF_REPOSITORY, {**variables, "asked": asked})
+            pages = await self._read_list(graphql.PULLS_OF_REPOSITORY, variables)
         except RefusedError:
             return await self._over_rest(repository)
-        if not (found := data.child("repository").child("listed")):
-            self._client.session.token_cache.forget(repository.full_name)
-            why = errors[0].text("message") if errors else ""
+        except RateLimitError:
+            if self._has_read_list and self._session.graphql_quota.pause() <= _SHORT_LIMIT:
+                raise
+            return await self._over_rest(repository)
+        if "listed" not in pages.totals:
+            self._session.token_cache.forget(repository.full_name)
+            why = _first_message(pages.errors)
             raise NotFoundError(
                 f"{repository.full_name} was not found; check its name and the token. {why}".strip()
             )
-        login = data.child("viewer").text("login")
-        awaiting = {node.number("number") for node in data.child("asked").children("nodes")}
+        names = (node.child("repository").text("nameWithOwner") for node in pages.nodes["listed"])
+        present = next(filter(_FULL_NAME.fullmatch, names), name)
+        if present.lower() != name.lower() and repository not in self._present_names:
+            # A search does not follow a repository's rename.
+            self._present_names[repository] = present
+            return await self.of_repository(repository)
+        awaiting = {node.number("number") for node in pages.nodes["asked"]}
         nodes = [
-            (node, _role(node.child("author").text("login") == login, node.number("number") in awaiting))
-            for node in found.children("nodes")
+            (
+                node,
+                _role(node.child("author").text("login") == pages.login, node.number("number") in awaiting),
+            )
+            for node in pages.nodes["listed"]
         ]
-        return self._list(nodes, found.number("total") or 0, errors)
+        return self._pull_list(nodes, pages.totals["listed"], pages.errors)
 
     async def _over_rest(self, repository: Repository) -> PullList:
         api, login = Api(self._client, repository.full_name), ""
         pulls = await api.pulls({"state": "open", "sort": "updated", "direction": "desc"}, MAX_PULLS)
         with suppress(CiwatchError):
-            login = "" if self._client.anonymous else await api.login()
+            login = "" if self._session.anonymous else await api.login()
         listed = (
-            Listed(MergeFacts(pull), _role(pull.author == login, login in pull.reviewers)) for pull in pulls
+            ListedPull(MergeFacts(pull), _role(pull.author == login, login in pull.reviewers))
+            for pull in pulls
         )
         cut = [f"Only the {MAX_PULLS} most recently updated are shown."] if len(pulls) >= MAX_PULLS else []
         return PullList(tuple(listed), ("Without GraphQL, reviews and merge states are not shown.", *cut))
 
-    def _list(self, nodes: list[tuple[Fields, Role]], total: int, errors: list[Fields]) -> PullList:
-        read: dict[tuple[str, int], Listed] = {}
+    def _pull_list(self, nodes: list[tuple[Fields, Role]], total: int, errors: list[Fields]) -> PullList:
+        read: dict[tuple[str, int], ListedPull] = {}
         for node, role in nodes:
             with suppress(ValueError):
                 updated_at = node.time("updatedAt") or 0
-                listed = Listed(
+                listed = ListedPull(
                     _facts(node), role, updated_at, _checks_fingerprint(node), _check_counts(node)
                 )
                 read.setdefault(listed.key, listed)
         shown = sorted(read.values(), key=lambda each: -each.updated_at)[:MAX_PULLS]
         if total and errors and not shown:
             kind = ForbiddenError if errors[0].text("type") == "FORBIDDEN" else TransientError
-            raise kind(f"None of the pull requests could be read. GitHub says: {errors[0].text('message')}")
+            raise kind(f"None of the pull requests could be read. GitHub says: {_first_message(errors)}")
         notices = []
         if total > MAX_PULLS:
             notices.append(f"Only the {len(shown)} most recently updated of {total:,} are shown.")
         elif total > len(shown) and errors:
             notices.append(f"{plural(total - len(shown), 'pull request')} could not be read.")
-        if self._version:
-            notices.append("This server is too old to tell of merge queues.")
+        if not _LIST_SHAPES[self._shape][1]:
+            notices.append("GitHub took too long over the full list, so merge states are not shown.")
         notices += list(
             dict.fromkeys(f"GitHub left something out: {each.text('message')}" for each in errors)
         )[:2]
         return PullList(tuple(shown), tuple(notices))
+
+
+def _first_message(errors: Sequence[Fields]) -> str:
+    return errors[0].text("message") if errors else ""
 
 
 def _role(is_author: bool, is_asked: bool) -> Role:
@@ -187,7 +275,7 @@ def _facts(node: Fields) -> MergeFacts:
         number=node.identity("number"),
         title=node.text("title"),
         author=node.child("author").text("login"),
-        url=node.session("url"),
+        url=node.link("url"),
         sha=parsing.parse_sha(node.text("headRefOid")),
         branch=node.text("headRefName"),
         head_repository=node.child("headRepository").text("nameWithOwner"),

@@ -1,5 +1,6 @@
 """Accounts for the request quota, which the user's other tools share."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -11,6 +12,15 @@ _LONGEST_SECONDARY_PAUSE = 900.0
 _RESET_WOBBLE = 60.0
 # Never spent by polling, however many copies run.
 _RESERVE_SHARE = 0.1
+# Requests that prefetching leaves for the polls, and that the inbox's rows leave for an open pull request.
+_KEPT_FROM_PREFETCH = 12
+_KEPT_FROM_BACKGROUND_POLLS = 60
+# A poll does without job lists when less is left than this and three requests for each run.
+_KEPT_FROM_FULL_POLLS = 200
+# GitHub allows 90 s of work a minute, which is roughly the sum of the response times.
+_BACKGROUND_WORK_A_MINUTE = 85.0
+# One watch's polls stay below this. 304s count too, since the secondary limit may count them.
+_POLL_REQUESTS_A_MINUTE = 75
 
 
 def _number(headers: Mapping[str, str], name: str) -> int | None:
@@ -19,17 +29,22 @@ def _number(headers: Mapping[str, str], name: str) -> int | None:
 
 
 class Quota:
+    """What is left of one of GitHub's request quotas, and every limit on spending it."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self.charged = 0
         self.poll_interval = 0
         self._under_way = 0
+        # When each request of the last minute ended and how long it took, and the sum of the latter.
+        self._work: deque[tuple[float, float]] = deque()
+        self._work_seconds = 0.0
         # GitHub's clock minus ours.
         self.skew = 0.0
         self.start_over()
 
     def start_over(self) -> None:
-        """Another token has another quota."""
+        """Forget what is known of the quota, since another token has another."""
         self.remaining: int | None = None
         self.limit: int | None = None
         self._reset = 0.0
@@ -40,7 +55,7 @@ class Quota:
         self._strikes = 0
 
     def now(self) -> float:
-        """GitHub's time."""
+        """Return the time by GitHub's clock."""
         return self._clock.now() + self.skew
 
     def record(self, headers: Mapping[str, str], *, charged: bool, succeeded: bool) -> None:
@@ -63,11 +78,11 @@ class Quota:
             self._pause_for(reset - self.now() + 1)
 
     def record_poll_interval(self, headers: Mapping[str, str]) -> None:
-        """From the answer to something that is polled. It says nothing of other endpoints."""
+        """Note the pace that GitHub asks for. Only the answers of polled endpoints count."""
         self.poll_interval = max(self.poll_interval, _number(headers, "x-poll-interval") or 0)
 
     def record_limit(self, headers: Mapping[str, str]) -> None:
-        """GitHub answered that a limit was passed."""
+        """Pause, because GitHub has answered that a limit was passed."""
         if (seconds := _number(headers, "retry-after")) is not None:
             self._pause_for(seconds)
         elif not self.pause():
@@ -80,17 +95,18 @@ class Quota:
         self._paused_until_monotonic = self._clock.monotonic() + seconds
 
     def pause(self) -> float:
-        """Seconds until GitHub will take a request again."""
+        """Return the seconds until GitHub will take a request again."""
         # The monotonic clock may stand still while a laptop sleeps, and the wall clock may be set back.
         left = min(self._paused_until - self.now(), self._paused_until_monotonic - self._clock.monotonic())
         return max(0.0, left)
 
     def until_reset(self) -> float:
+        """Return the seconds until the quota is refilled."""
         return min(max(0.0, self._reset - self.now()), _HOUR)
 
     @contextmanager
     def spending(self, refusal: Callable[[], Exception]) -> Iterator[None]:
-        """Around a request that will be charged. A burst counts before its answers do."""
+        """Count a charged request while it is in flight, or raise if it would spend the reserve."""
         reserve = int(self._remaining_at_start * _RESERVE_SHARE)
         if self.remaining is not None and self.until_reset() and self.remaining - self._under_way <= reserve:
             raise refusal()
@@ -101,7 +117,7 @@ class Quota:
             self._under_way -= 1
 
     def spendable(self) -> float:
-        """Charged requests left to us before the reset: half of what there was, less as others spend."""
+        """Return the requests left to us before the reset: half of what there was, less as others spend."""
         if self.remaining is None:
             return float("inf")
         if self.now() >= self._reset:
@@ -110,8 +126,38 @@ class Quota:
         shared = (self.remaining - self._remaining_at_start * _RESERVE_SHARE) / 2
         return max(0.0, min(ours, shared))
 
+    def allows_prefetch(self) -> bool:
+        return self.spendable() >= _KEPT_FROM_PREFETCH
+
+    def allows_background_poll(self) -> bool:
+        return self.spendable() >= _KEPT_FROM_BACKGROUND_POLLS
+
+    def allows_full_poll(self, runs: int) -> bool:
+        return self.spendable() >= _KEPT_FROM_FULL_POLLS + 3 * runs
+
+    def allows_following_steps(self, poll_cost: float) -> bool:
+        return self.spendable() >= 2 * poll_cost
+
+    def seconds_to_spread(self, requests: int) -> float:
+        """Return the pause between polls of so many requests that keeps them under the secondary limit."""
+        return requests * 60 / _POLL_REQUESTS_A_MINUTE
+
+    def record_response_time(self, seconds: float) -> None:
+        self._work.append((self._clock.monotonic(), seconds))
+        self._work_seconds += seconds
+        self._forget_old_work()
+
+    def allows_background_work(self) -> bool:
+        """Return whether the last minute's requests leave room under GitHub's secondary limit."""
+        self._forget_old_work()
+        return self._work_seconds < _BACKGROUND_WORK_A_MINUTE
+
+    def _forget_old_work(self) -> None:
+        while self._work and self._work[0][0] < self._clock.monotonic() - 60:
+            self._work_seconds -= self._work.popleft()[1]
+
     def seconds_to_afford(self, cost: float) -> float:
-        """The pause between polls of this cost that makes what is spendable last until the reset."""
+        """Return the pause between polls of this cost that makes the quota last until its reset."""
         until_reset, spendable = self.until_reset(), self.spendable()
         if spendable < max(cost, 1):
             return max(self.pause(), until_reset + 1)

@@ -16,6 +16,8 @@ from ciwatch.model.text import clean, shorten
 
 
 class ServerError(TransientError):
+    """GitHub has failed with a status of 500 or above, or has timed out."""
+
     def __init__(self, status: int) -> None:
         super().__init__(f"GitHub answered with HTTP {status}; try again in a moment.")
         self.status = status
@@ -26,7 +28,7 @@ class SingleSignOnError(AuthError):
 
 
 def message_of(body: bytes, headers: Mapping[str, str]) -> str:
-    """GitHub's explanation. It always gives one, so there is none when something in between has answered."""
+    """Return GitHub's explanation of an error. There is none if a proxy or a gateway has answered."""
     try:
         fields = Fields.decode(body)
     except (ValueError, RecursionError):
@@ -45,7 +47,7 @@ def is_rate_limit(status: int, headers: Mapping[str, str], message: str) -> bool
 
 
 def refusal(status: int, headers: Mapping[str, str], message: str, advice: str) -> CiwatchError:
-    """`advice` says how to get a token, and is empty when one was sent."""
+    """Return the error that a reply means. `advice` says how to get a token, if none was sent."""
     if status >= 500 or status == 408:
         return ServerError(status)
     if headers.get("x-github-sso", "").startswith("required") or (status == 403 and "SAML" in message):

@@ -10,17 +10,17 @@
 """
 
 from ciwatch.grid.compose import fit, lay_out
-from ciwatch.grid.layout import Label, LabelRole, Line, Sheet, Spot
-from ciwatch.grid.section import Density, Section
+from ciwatch.grid.layout import GridCell, GridLayout, GridLine, Label, LabelRole
+from ciwatch.grid.section import Density, GridSection
 
 __all__ = [
     "Density",
+    "GridCell",
+    "GridLayout",
+    "GridLine",
+    "GridSection",
     "Label",
     "LabelRole",
-    "Line",
-    "Section",
-    "Sheet",
-    "Spot",
     "fit",
     "lay_out",
 ]

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from ciwatch.grid.layout import ColumnChoice
 from ciwatch.grid.lists import NameList
-from ciwatch.grid.section import Section
+from ciwatch.grid.section import GridSection
 from ciwatch.grid.sizing import choose_split
 from ciwatch.grid.stacking import stack_alike
 from ciwatch.grid.table import AxisSplit, Table
-from ciwatch.model.text import drawable
+from ciwatch.model.text import strip_variation_selectors
 from ciwatch.workflow.matrix import Family, infer, natural_key
 
 
@@ -28,7 +28,7 @@ class Grid(NamedTuple):
 Block = Grid | NameList
 
 
-def blocks_of(section: Section, crowded: bool, earlier: Sequence[ColumnChoice]) -> list[Block]:
+def blocks_of(section: GridSection, crowded: bool, earlier: Sequence[ColumnChoice]) -> list[Block]:
     """Return the section's grids and lists by stage, with each stage's single jobs first.
 
     A grid keeps its `earlier` columns unless others have become much better.
@@ -44,7 +44,7 @@ def blocks_of(section: Section, crowded: bool, earlier: Sequence[ColumnChoice]) 
     return blocks
 
 
-def choices_of(section: Section, blocks: Sequence[Block]) -> tuple[ColumnChoice, ...]:
+def choices_of(section: GridSection, blocks: Sequence[Block]) -> tuple[ColumnChoice, ...]:
     """Return the columns of each grid, for the next layout to keep."""
     return tuple(
         ColumnChoice(section.names[job.index], job.values, tuple(block.split.chosen))
@@ -55,7 +55,7 @@ def choices_of(section: Section, blocks: Sequence[Block]) -> tuple[ColumnChoice,
 
 
 def _earlier_columns(
-    table: Table, section: Section, earlier: dict[str, ColumnChoice]
+    table: Table, section: GridSection, earlier: dict[str, ColumnChoice]
 ) -> frozenset[int] | None:
     for member in table.members if earlier else ():
         if choice := earlier.get(section.names[member.index]):
@@ -67,7 +67,7 @@ def _earlier_columns(
 
 
 @lru_cache(maxsize=128)
-def _parts_of(section: Section) -> tuple[Table | NameList, ...]:
+def _parts_of(section: GridSection) -> tuple[Table | NameList, ...]:
     """Return the section's tables and lists in order, with adjacent untitled lists joined."""
     if section.folded:
         return ()
@@ -93,13 +93,13 @@ def _parts_of(section: Section) -> tuple[Table | NameList, ...]:
     return tuple(blocks)
 
 
-def _stage(section: Section, jobs: Iterable[int]) -> int:
+def _stage(section: GridSection, jobs: Iterable[int]) -> int:
     return min((section.stages[job] for job in jobs if job < len(section.stages)), default=0)
 
 
-def _name_lists(section: Section, jobs: list[int]) -> Iterator[tuple[int, NameList]]:
+def _name_lists(section: GridSection, jobs: list[int]) -> Iterator[tuple[int, NameList]]:
     """Yield the lists of single jobs with their stages. A reusable workflow's caller titles its list."""
-    parts = {job: drawable(section.names[job]).partition(" / ") for job in jobs}
+    parts = {job: strip_variation_selectors(section.names[job]).partition(" / ") for job in jobs}
     callers = Counter(caller for caller, _, callee in parts.values() if callee)
     untitled: defaultdict[int, dict[int, str]] = defaultdict(dict)
     called: defaultdict[str, dict[int, str]] = defaultdict(dict)

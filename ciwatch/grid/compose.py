@@ -6,11 +6,11 @@ from itertools import chain
 from math import ceil
 
 from ciwatch.grid.blocks import Block, Grid, blocks_of, choices_of
-from ciwatch.grid.layout import Line, Sheet, Spot
+from ciwatch.grid.layout import GridCell, GridLayout, GridLine
 from ciwatch.grid.line_builder import LineBuilder
 from ciwatch.grid.lists import NameList, choose_stops
 from ciwatch.grid.panel import Panel, SizedBlock, align_one_liners, draw_panel, size_block
-from ciwatch.grid.section import Density, Section
+from ciwatch.grid.section import Density, GridSection
 
 _MIN_WIDTH = 20
 # When there will be scrolling anyway, durations are worth this many times the lines.
@@ -24,8 +24,8 @@ _SizedBlocks = Sequence[Sequence[SizedBlock]]
 
 
 def lay_out(
-    sections: Sequence[Section], width: int, density: Density, previous: Sheet | None = None
-) -> Sheet:
+    sections: Sequence[GridSection], width: int, density: Density, previous: GridLayout | None = None
+) -> GridLayout:
     """Lay the sections out at one density. A width under 20 counts as 20.
 
     With `previous`, grids keep their rows and columns as jobs come and go.
@@ -33,12 +33,16 @@ def lay_out(
     return _compose(tuple(sections), max(width, _MIN_WIDTH), density, previous)
 
 
-def fit(sections: Sequence[Section], width: int, height: int, previous: Sheet | None = None) -> Sheet:
+def fit(
+    sections: Sequence[GridSection], width: int, height: int, previous: GridLayout | None = None
+) -> GridLayout:
     """Lay the sections out at the roomiest density that fits the height, or else the best one to scroll."""
     return _compose(tuple(sections), max(width, _MIN_WIDTH), height, previous)
 
 
-def _compose(sections: tuple[Section, ...], width: int, goal: Density | int, previous: Sheet | None) -> Sheet:
+def _compose(
+    sections: tuple[GridSection, ...], width: int, goal: Density | int, previous: GridLayout | None
+) -> GridLayout:
     request = (sections, width, goal)
     if previous is None:
         return _compose_cached(*request)
@@ -46,11 +50,13 @@ def _compose(sections: tuple[Section, ...], width: int, goal: Density | int, pre
 
 
 @lru_cache(maxsize=4)
-def _compose_cached(sections: tuple[Section, ...], width: int, goal: Density | int) -> Sheet:
+def _compose_cached(sections: tuple[GridSection, ...], width: int, goal: Density | int) -> GridLayout:
     return _build(sections, width, goal, None)
 
 
-def _build(sections: tuple[Section, ...], width: int, goal: Density | int, previous: Sheet | None) -> Sheet:
+def _build(
+    sections: tuple[GridSection, ...], width: int, goal: Density | int, previous: GridLayout | None
+) -> GridLayout:
     crowded = sum(len(section.names) for section in sections) > _CROWDED_JOBS
     earlier = previous.choices if previous else {}
     blocks = [blocks_of(section, crowded, earlier.get(section.key, ())) for section in sections]
@@ -59,19 +65,19 @@ def _build(sections: tuple[Section, ...], width: int, goal: Density | int, previ
     else:
         density, panels = _draw_to_fit(sections, blocks, width, goal)
     align_one_liners(panels, width)
-    lines: list[Line] = []
+    lines: list[GridLine] = []
     for position, (panel, gap) in enumerate(zip(panels, _gaps(panels, density), strict=True)):
         if gap:
-            lines.append(Line(position - 1))
+            lines.append(GridLine(position - 1))
         _place(panel, position, width, density, lines)
     choices = {
         section.key: choices_of(section, section_blocks)
         for section, section_blocks in zip(sections, blocks, strict=True)
     }
-    return Sheet(tuple(lines), density, width, choices, (sections, width, goal))
+    return GridLayout(tuple(lines), density, width, choices, (sections, width, goal))
 
 
-def _draw(sections: Sequence[Section], sized: _SizedBlocks, width: int, density: Density) -> list[Panel]:
+def _draw(sections: Sequence[GridSection], sized: _SizedBlocks, width: int, density: Density) -> list[Panel]:
     stops = choose_stops([part for part in chain(*sized) if isinstance(part, NameList)], width, density)
     return [
         draw_panel(section, parts, stops, density) for section, parts in zip(sections, sized, strict=True)
@@ -83,7 +89,7 @@ def _size_blocks(blocks: _Blocks, width: int, density: Density) -> _SizedBlocks:
 
 
 def _draw_to_fit(
-    sections: Sequence[Section], blocks: _Blocks, width: int, height: int
+    sections: Sequence[GridSection], blocks: _Blocks, width: int, height: int
 ) -> tuple[Density, list[Panel]]:
     # The two tight densities differ only in their blank lines, so one drawing serves both.
     glyphs = _draw(sections, _size_blocks(blocks, width, Density.GLYPH), width, Density.GLYPH)
@@ -96,7 +102,7 @@ def _draw_to_fit(
 
 
 def _draw_with_durations(
-    sections: Sequence[Section], blocks: _Blocks, width: int, max_lines: float
+    sections: Sequence[GridSection], blocks: _Blocks, width: int, max_lines: float
 ) -> tuple[Density, list[Panel]] | None:
     """Draw at the full density or else the brief one, or return None if even that takes too many lines."""
     if sum(_fewest_lines(section_blocks, width, Density.BRIEF) for section_blocks in blocks) > max_lines:
@@ -144,31 +150,33 @@ def _height(panels: Sequence[Panel], density: Density) -> int:
     return sum(panel.height(density) for panel in panels) + sum(_gaps(panels, density))
 
 
-def _place(panel: Panel, section: int, width: int, density: Density, lines: list[Line]) -> None:
+def _place(panel: Panel, section: int, width: int, density: Density, lines: list[GridLine]) -> None:
     """Append the panel to `lines`, giving each cell its position and each line its sticky headers."""
     duration_width = density.duration_width
 
-    def spots(builder: LineBuilder) -> tuple[Spot, ...]:
+    def cells(builder: LineBuilder) -> tuple[GridCell, ...]:
         y = len(lines)
         return tuple(
-            Spot(x, y, size, section, job, x + 1, duration_x, duration_width)
+            GridCell(x, y, size, section, job, x + 1, duration_x, duration_width)
             for x, size, job, duration_x in builder.cells
         )
 
     top = len(lines)
-    heading = Spot(0, top, panel.title_end, section, None, 1, panel.title_end, 0)
+    heading = GridCell(0, top, panel.title_end, section, None, 1, panel.title_end, 0)
     counts = (0, 0) if panel.counts_x is None else (panel.counts_x, width - panel.counts_x)
     labels = tuple(panel.heading.labels)
-    lines.append(Line(section, labels, (heading, *spots(panel.heading)), (), (), *counts))
+    lines.append(GridLine(section, labels, (heading, *cells(panel.heading)), (), (), *counts))
     for block, gap in zip(panel.blocks, panel.gaps, strict=True):
         if gap and density is not Density.TIGHT:
-            lines.append(Line(section, sticky=(top,)))
+            lines.append(GridLine(section, sticky=(top,)))
         sticky: tuple[int, ...] = (top,)
         in_header = False
         for builder in block:
             if not builder.cells and not in_header:
                 sticky = (top,)
-            lines.append(Line(section, tuple(builder.labels), spots(builder), sticky, tuple(builder.implied)))
+            lines.append(
+                GridLine(section, tuple(builder.labels), cells(builder), sticky, tuple(builder.implied))
+            )
             in_header = builder.pinned
             if in_header:
                 sticky += (len(lines) - 1,)

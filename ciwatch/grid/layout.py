@@ -35,7 +35,7 @@ class Label(NamedTuple):
     jobs: Sequence[int] = ()
 
 
-class Spot(Value):
+class GridCell(Value):
     """A place where the cursor can rest: a job, or a section's heading if it has no index.
 
     The cursor's mark goes at `x`. A heading has no glyph, and `duration_width` is 0 at the tight
@@ -52,7 +52,7 @@ class Spot(Value):
     duration_width: int
 
 
-class Line(Value):
+class GridLine(Value):
     """One line of a layout, with its labels and cells from left to right.
 
     When it is the first in view, show the lines at `sticky` above it, and add `implied`: the row headers
@@ -61,7 +61,7 @@ class Line(Value):
 
     section: int
     labels: tuple[Label, ...] = ()
-    spots: tuple[Spot, ...] = ()
+    cells: tuple[GridCell, ...] = ()
     sticky: tuple[int, ...] = ()
     implied: tuple[Label, ...] = ()
     counts_x: int = 0
@@ -76,7 +76,7 @@ class ColumnChoice(NamedTuple):
     columns: tuple[int, ...]
 
 
-class Sheet:
+class GridLayout:
     """A finished layout: the lines to paint, and all their cells from first to last.
 
     The next layout uses `choices` to keep the same columns, and `request` to see that nothing has changed.
@@ -84,7 +84,7 @@ class Sheet:
 
     def __init__(
         self,
-        lines: tuple[Line, ...],
+        lines: tuple[GridLine, ...],
         density: Density,
         width: int,
         choices: Mapping[Hashable, tuple[ColumnChoice, ...]],
@@ -95,54 +95,54 @@ class Sheet:
         self.width = width
         self.choices = choices
         self.request = request
-        self.spots = tuple(spot for line in lines for spot in line.spots)
-        self._by_job = {(spot.section, spot.index): spot for spot in self.spots}
-        self._cursor_rows = [y for y, line in enumerate(lines) if line.spots]
+        self.cells = tuple(cell for line in lines for cell in line.cells)
+        self._by_job = {(cell.section, cell.index): cell for cell in self.cells}
+        self._cursor_rows = [y for y, line in enumerate(lines) if line.cells]
 
     @cached_property
     def used_width(self) -> int:
         """Return the width that the contents take, which may be less than the width given."""
-        ends = [spot.x + spot.width for spot in self.spots]
+        ends = [cell.x + cell.width for cell in self.cells]
         ends += [label.x + cell_len(label.text) for line in self.lines for label in line.labels]
         ends += [line.counts_x + min(line.counts_width, _USUAL_COUNTS_WIDTH) for line in self.lines]
         return max(ends, default=0)
 
-    def spot(self, section: int, index: int | None) -> Spot | None:
+    def cell(self, section: int, index: int | None) -> GridCell | None:
         """Return a job's cell, or with no index the heading's. A folded or filtered job has none."""
         return self._by_job.get((section, index))
 
-    def spot_at(self, x: int, y: int) -> Spot | None:
+    def cell_at(self, x: int, y: int) -> GridCell | None:
         """Return the cell that a click hits. A heading's cell extends over its counts."""
         if not 0 <= y < len(self.lines):
             return None
         line = self.lines[y]
         if line.counts_width and 0 <= x < self.width:
-            return line.spots[0]
-        return next((spot for spot in line.spots if spot.x <= x < spot.x + spot.width), None)
+            return line.cells[0]
+        return next((cell for cell in line.cells if cell.x <= x < cell.x + cell.width), None)
 
-    def move(self, spot: Spot, dx: int, dy: int, preferred_x: int | None = None) -> Spot:
+    def move(self, cell: GridCell, dx: int, dy: int, preferred_x: int | None = None) -> GridCell:
         """Return the cell that a cursor move reaches. It skips holes and headers, and stops at the edges.
 
         Pass the `x` of the cell that the last sideways move reached as `preferred_x`, and the cursor
         returns to its column after a hole or a heading.
         """
         if dy:
-            row = _clamp(bisect_left(self._cursor_rows, spot.y) + dy, len(self._cursor_rows))
-            if self._cursor_rows[row] != spot.y:
-                spot = self._closest(self._cursor_rows[row], spot.x if preferred_x is None else preferred_x)
+            row = _clamp(bisect_left(self._cursor_rows, cell.y) + dy, len(self._cursor_rows))
+            if self._cursor_rows[row] != cell.y:
+                cell = self._closest(self._cursor_rows[row], cell.x if preferred_x is None else preferred_x)
         if dx:
-            spots = self.lines[spot.y].spots
-            spot = spots[_clamp(bisect_left(spots, spot.x, key=lambda other: other.x) + dx, len(spots))]
-        return spot
+            cells = self.lines[cell.y].cells
+            cell = cells[_clamp(bisect_left(cells, cell.x, key=lambda other: other.x) + dx, len(cells))]
+        return cell
 
-    def near(self, y: int, x: int) -> Spot:
+    def near(self, y: int, x: int) -> GridCell:
         """Return the cell closest to a point, which may lie outside. The layout must have a section."""
         after = bisect_right(self._cursor_rows, y)
         around = self._cursor_rows[max(after - 1, 0) : after + 1]
         return self._closest(min(around, key=lambda row: abs(row - y)), x)
 
-    def _closest(self, y: int, x: int) -> Spot:
-        return min(self.lines[y].spots, key=lambda spot: max(spot.x - x, x - (spot.x + spot.width - 1), 0))
+    def _closest(self, y: int, x: int) -> GridCell:
+        return min(self.lines[y].cells, key=lambda cell: max(cell.x - x, x - (cell.x + cell.width - 1), 0))
 
 
 def _clamp(position: int, length: int) -> int:

@@ -10,10 +10,10 @@ from ciwatch.grid.labels import cut, width_of
 from ciwatch.grid.layout import Label, LabelRole
 from ciwatch.grid.line_builder import INDENT, CellSpan, LineBuilder
 from ciwatch.grid.lists import NameList, TabStops, append_inline, draw_list
-from ciwatch.grid.section import Density, Section
+from ciwatch.grid.section import Density, GridSection
 from ciwatch.grid.sizing import Geometry, choose_geometry
 from ciwatch.grid.table import Table
-from ciwatch.model.text import drawable
+from ciwatch.model.text import strip_variation_selectors
 from ciwatch.model.values import replace
 
 # A heading ends in its counts of jobs by state.
@@ -52,11 +52,11 @@ def size_block(block: Block, width: int, density: Density) -> SizedBlock:
     return block.table.name_list
 
 
-def draw_panel(section: Section, parts: Sequence[SizedBlock], stops: TabStops, density: Density) -> Panel:
+def draw_panel(section: GridSection, parts: Sequence[SizedBlock], stops: TabStops, density: Density) -> Panel:
     """Draw a section. Without durations, one that has only lists takes a single line if they fit."""
     width = stops.width
     title_limit = width - min(_COUNTS_WIDTH, width // 3) - 2
-    title = cut(drawable(section.title), title_limit - INDENT)
+    title = cut(strip_variation_selectors(section.title), title_limit - INDENT)
     fold = Label(1, "▸" if section.folded else "▾", LabelRole.FOLD)
     heading = LineBuilder([fold, Label(INDENT, title, LabelRole.SECTION_TITLE)])
     title_end = INDENT + width_of(title)

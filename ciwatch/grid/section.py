@@ -7,7 +7,7 @@ from ciwatch.model.values import Value
 from ciwatch.workflow.matrix import Family
 
 
-class Section(Value):
+class GridSection(Value):
     """One workflow run, or the other apps' checks.
 
     `shown` holds the indices that pass a filter, and `stages` each job's depth in the `needs` graph.

@@ -8,7 +8,7 @@ from itertools import combinations
 from ciwatch.grid.labels import abbreviate, width_of, without_filler
 from ciwatch.grid.lists import NameList
 from ciwatch.grid.shortening import cut_distinct
-from ciwatch.model.text import drawable
+from ciwatch.model.text import strip_variation_selectors
 from ciwatch.model.values import Value
 from ciwatch.workflow.matrix import Family, kind_of
 
@@ -62,10 +62,10 @@ class Table:
     """A family's visible jobs, with each value held as its rank among the visible values of its axis."""
 
     def __init__(self, family: Family) -> None:
-        self.title = drawable(family.title) or _title_by_axes(family)
+        self.title = strip_variation_selectors(family.title) or _title_by_axes(family)
         self.members = family.members
-        self.axis_names = [drawable(axis.name or "") for axis in family.axes]
-        self.values = [[drawable(value) for value in axis.values] for axis in family.axes]
+        self.axis_names = [strip_variation_selectors(axis.name or "") for axis in family.axes]
+        self.values = [[strip_variation_selectors(value) for value in axis.values] for axis in family.axes]
         self._axes = range(len(family.axes))
         self._ranks: list[list[int]] = []
         for at, axis in enumerate(family.axes):
@@ -115,7 +115,9 @@ class Table:
         varying = [axis for axis in self._axes if len(self.values[axis]) > 1 or len(self.members) == 1]
         constant = [self.values[axis][0] for axis in self._axes if axis not in varying]
         rows = ([member.values[axis] for axis in varying] for member in self.members)
-        names = tuple(drawable(" ".join(filter(None, row))) or _MISSING_VALUE for row in rows)
+        names = tuple(
+            strip_variation_selectors(" ".join(filter(None, row))) or _MISSING_VALUE for row in rows
+        )
         axis_name = self.axis_names[varying[0]] if len(varying) == 1 and self.needs_name(varying[0]) else ""
         title = " · ".join(filter(None, [self.title, *constant, axis_name]))
         return NameList(title, tuple(member.index for member in self.members), names, in_order=True)
@@ -153,7 +155,9 @@ def _title_by_axes(family: Family) -> str:
         for axis in family.axes
     ]
     names = dict.fromkeys(_KIND_NAMES.get(kind, kind) for kind in kinds)
-    return "by " + drawable(", ".join([name for name in names if name != "variant"] or names))
+    return "by " + strip_variation_selectors(
+        ", ".join([name for name in names if name != "variant"] or names)
+    )
 
 
 def _fit_labels(values: list[str], limit: int, with_legend: bool) -> AxisLabels:

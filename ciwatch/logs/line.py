@@ -34,7 +34,7 @@ class Marker(StrEnum):
 Colour = int | tuple[int, int, int]
 
 
-class Paint(NamedTuple):
+class AnsiStyle(NamedTuple):
     """The colours and attributes that ANSI codes have set."""
 
     foreground: Colour | None = None
@@ -46,11 +46,11 @@ class Paint(NamedTuple):
 
 
 class Span(NamedTuple):
-    """A range of a line's characters that have one `Paint`."""
+    """A range of a line's characters that have one `AnsiStyle`."""
 
     start: int
     end: int
-    paint: Paint
+    paint: AnsiStyle
 
 
 class Line(Value):
@@ -82,7 +82,7 @@ _SGR = re.compile(r"\x1b\[([0-9;:]{0,64})m")
 # gh writes ESC as "^[". The letters are few so that a regular expression such as ^[[a-z] survives.
 _SPELLED_ESCAPE = re.compile(r"\^\[(?=\[[0-9;?]{0,64}[mKJGHABCDhl]|\(B|\]8;)")
 _ACTION_NAME = re.compile(r"display=([^;\]]*)")
-_PLAIN = Paint()
+_PLAIN = AnsiStyle()
 _ATTRIBUTES = {1: "bold", 2: "dim", 3: "italic", 4: "underline"}
 _ATTRIBUTE_RESETS = {22: ("bold", "dim"), 23: ("italic",), 24: ("underline",)}
 
@@ -148,7 +148,7 @@ def _erase_backspaces(text: str) -> str:
 
 
 @lru_cache(maxsize=512)
-def _repaint(paint: Paint, parameters: str) -> Paint:
+def _repaint(paint: AnsiStyle, parameters: str) -> AnsiStyle:
     state = paint._asdict()
     codes = iter([int(code or 0) for code in re.split("::?|;", parameters)])
     for code in codes:
@@ -171,4 +171,4 @@ def _repaint(paint: Paint, parameters: str) -> Paint:
                 state[layer] = min(next(codes, 0), 255)
             elif mode == 2:
                 state[layer] = tuple(min(next(codes, 0), 255) for _ in range(3))
-    return Paint(**state)
+    return AnsiStyle(**state)

@@ -2,7 +2,6 @@
 
 import errno
 import re
-import sys
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +16,6 @@ from ciwatch.model.errors import UsageError
 from ciwatch.model.files import no_temporary_space
 from ciwatch.model.text import clean
 
-_CHUNK_BYTES = 256 * 1024
 _NUMBERED = re.compile(r"(-?\d+)_(.+)\.txt")
 _JOB_NAME = "Complete job name: "
 _SET_UP_LINES = 300
@@ -34,25 +32,6 @@ def naming_failures(name: str) -> Iterator[None]:
         raise UsageError(
             f"Cannot read {name} ({error.strerror}); give the path of a saved job log."
         ) from None
-
-
-def as_file(argument: str, name: str, folder: Path) -> Path:
-    """Return a regular file for a path, or for "-", which is stdin. A pipe is copied into `folder`."""
-    if argument == "-" and sys.stdin.isatty():
-        raise UsageError("Nothing is piped to standard input; pipe a log in, or name its file.")
-    path = Path(argument)
-    if argument == "-" or not path.is_file():
-        path = folder / "piped"
-        # Unbuffered, since a buffered read of a pipe keeps a signal waiting until its buffer is full.
-        with (
-            open(0 if argument == "-" else argument, "rb", buffering=0, closefd=argument != "-") as source,
-            path.open("wb") as copy,
-        ):
-            while copy.tell() <= MAX_BYTES and (data := source.read(_CHUNK_BYTES)):
-                copy.write(data)
-    if path.stat().st_size > MAX_BYTES:
-        raise too_large(name)
-    return path
 
 
 def job_logs(path: Path, name: str, folder: Path) -> Iterator[tuple[str, LogFile]]:

@@ -5,12 +5,14 @@ import time
 
 
 class Clock:
+    """The real time. Tests pass a subclass whose time they move."""
+
     def now(self) -> float:
-        """The wall clock, which may be wrong and may jump."""
+        """Return the time by the wall clock, which may be wrong and may jump."""
         return time.time()
 
     def monotonic(self) -> float:
-        """For schedules. It may stand still while a laptop sleeps."""
+        """Return the time for schedules. It may stand still while a laptop sleeps."""
         return time.monotonic()
 
     async def sleep(self, seconds: float) -> None:

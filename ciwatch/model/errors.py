@@ -2,6 +2,8 @@
 
 
 class CiwatchError(Exception):
+    """The base of all errors that are shown as a sentence, with no traceback."""
+
     exit_code = 2
 
 
@@ -47,8 +49,16 @@ class TooLargeError(CiwatchError):
     """Past one of the limits that the manual states."""
 
 
+class SkippedError(CiwatchError):
+    """ciwatch has not fetched it, since nobody asked and it is past a budget."""
+
+
+class LowQuotaError(SkippedError, TransientError):
+    """ciwatch has not fetched it for now, to leave the rest of the quota to the polls."""
+
+
 def from_the_system(error: OSError) -> UsageError:
-    """For a failure of the surroundings that no caller had better words for."""
+    """Return a general error for an OSError that no caller has better words for."""
     place = f" on {error.filename}" if isinstance(error.filename, str) else ""
     return UsageError(
         f"The system refused an operation{place} ({error.strerror or type(error).__name__}); "

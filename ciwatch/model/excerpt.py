@@ -41,13 +41,13 @@ class Excerpt(Value):
     cut_short: bool = False
     # The headline's line as the log has it, and the last few messages after it in its step.
     whole_line: str = ""
-    said_after: tuple[str, ...] = ()
+    later_messages: tuple[str, ...] = ()
     # The step that failed printed next to nothing, so the lines are from one that the job survived.
     is_from_earlier_step: bool = False
     # Every error in the failed steps with its values, so that one more than the base has is noticed.
     errors: tuple[str, ...] = ()
     # Keys of the lines that describe the failure. A log that failed in the same way has them all.
-    telling_lines: frozenset[int] = frozenset()
+    failure_line_keys: frozenset[int] = frozenset()
     # It is from the log's end alone, so its line numbers mean nothing and more may have failed.
     is_partial: bool = False
     merge: Merge | None = None

@@ -82,7 +82,7 @@ class FailedTests(Value, dict=True):
         return None if self.counted is None else self.counted + self.repeats
 
 
-def joined(lists: Sequence[FailedTests]) -> FailedTests:
+def merge_failed_tests(lists: Sequence[FailedTests]) -> FailedTests:
     """Merge lists so that each test appears once, and as failed if it failed in any of them."""
     failed = {name: test for each in lists for name, test in each.failed.items()}
     flaky = {test.name: test for each in lists for test in each.tests if test.name not in failed}

@@ -1,6 +1,6 @@
-"""The answers that the slower look-ups add to a snapshot."""
+"""Requests for data beyond the polls, and their results."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, Generic, TypeVar
 from weakref import WeakKeyDictionary
@@ -8,19 +8,22 @@ from weakref import WeakKeyDictionary
 from ciwatch.model.errors import CiwatchError, TransientError
 from ciwatch.model.values import Value
 
-K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 R = TypeVar("R")
 
 
-class Topic(Value, Generic[K, V], eq=False):
-    """A kind of answer: a `V` for each `K`."""
-
-    name: str
+class Request(Value, Generic[V]):
+    """Names a value of type `V` that can be fetched. Equal requests share one result."""
 
 
-class Lookup(Value, Generic[V], eq=False, weakref=True):
-    """Loading, ready with a value, or unavailable with an error. Each change makes a new one."""
+AnyRequest = Request[Any]
+
+
+class FetchResult(Value, Generic[V], eq=False, weakref=True):
+    """The state of one request. It is compared by identity, and each change makes a new one.
+
+    A result that is loading or has failed may still hold an earlier or partial value.
+    """
 
     value: V | None = None
     error: CiwatchError | None = None
@@ -32,61 +35,40 @@ class Lookup(Value, Generic[V], eq=False, weakref=True):
 
     @property
     def retrying(self) -> bool:
-        """The reason may pass, and it will be asked for again."""
+        """Whether it has failed with a temporary error, and will be fetched again."""
         return isinstance(self.error, TransientError)
 
 
-Tables = Mapping[Topic[Any, Any], Mapping[Any, Lookup[Any]]]
-
-
 class FetchResults:
-    """It never changes."""
+    """The result of each request that has been started. Immutable."""
 
-    def __init__(self, tables: Tables | None = None) -> None:
-        self._tables = tables or {}
+    def __init__(self, results: Mapping[AnyRequest, FetchResult[Any]] | None = None) -> None:
+        self._results = results or {}
 
-    def table(self, topic: Topic[K, V]) -> Mapping[K, Lookup[V]]:
-        return self._tables.get(topic, {})
+    def get(self, request: Request[V]) -> FetchResult[V] | None:
+        """Return the request's result, or None if it has not been started."""
+        return self._results.get(request)
 
-    def get(self, topic: Topic[K, V], key: K) -> Lookup[V] | None:
-        """None if it has not been asked for."""
-        return self.table(topic).get(key)
+    def value(self, request: Request[V]) -> V | None:
+        """Return the request's value, or None if there is none yet."""
+        result = self._results.get(request)
+        return result.value if result else None
 
-    def found(self, topic: Topic[K, V], key: K) -> V | None:
-        lookup = self.get(topic, key)
-        return lookup.value if lookup else None
-
-
-class NotedDetails(FetchResults):
-    """Notes each answer that is read, so that a result can be kept for as long as those stand."""
-
-    def __init__(self, fetched: FetchResults) -> None:
-        super().__init__(fetched._tables)
-        self._read: dict[tuple[Topic[Any, Any], Hashable], Lookup[Any] | None] = {}
-
-    def get(self, topic: Topic[K, V], key: K) -> Lookup[V] | None:
-        lookup = self._read[topic, key] = super().get(topic, key)
-        return lookup
-
-    @property
-    def slots(self) -> list[tuple[Topic[Any, Any], Hashable]]:
-        """Each topic and key that was read, in that order, answered or not."""
-        return list(self._read)
-
-    def still_hold_in(self, fetched: FetchResults) -> bool:
-        return all(fetched.get(*slot) is lookup for slot, lookup in self._read.items())
+    def of_type(self, kind: type[Request[V]]) -> list[FetchResult[V]]:
+        """Return the results of all requests of one class."""
+        return [result for request, result in self._results.items() if type(request) is kind]
 
 
-def once_per_answer(work: Callable[[V], R]) -> Callable[[Lookup[V] | None], R | None]:
-    """Keeps what `work` makes of a value for as long as its look-up is kept."""
-    results: WeakKeyDictionary[Lookup[V], R] = WeakKeyDictionary()
+def once_per_result(work: Callable[[V], R]) -> Callable[[FetchResult[V] | None], R | None]:
+    """Wrap a function of a fetched value, so that it runs once for as long as that result is kept."""
+    cached: WeakKeyDictionary[FetchResult[V], R] = WeakKeyDictionary()
 
     @wraps(work)
-    def recall(lookup: Lookup[V] | None) -> R | None:
-        if lookup is None or lookup.value is None:
+    def wrapper(result: FetchResult[V] | None) -> R | None:
+        if result is None or result.value is None:
             return None
-        if lookup not in results:
-            results[lookup] = work(lookup.value)
-        return results[lookup]
+        if result not in cached:
+            cached[result] = work(result.value)
+        return cached[result]
 
-    return recall
+    return wrapper

@@ -20,6 +20,8 @@ class RequiredCheck(Value):
 
 
 class RequiredWorkflow(Value):
+    """A workflow that a ruleset requires to pass."""
+
     path: str
     repository_id: int | None = None
 
@@ -27,11 +29,13 @@ class RequiredWorkflow(Value):
         return run.event in _RULESET_EVENTS and f"/{run.file}".endswith(f"/{self.path}")
 
     def is_surely(self, run: Run) -> bool:
-        """The repository may have a workflow of its own at the path of its organisation's."""
+        """Return whether the run is surely of this file, and not of the repository's own at that path."""
         return run.from_ruleset or self.repository_id in (None, run.repository_id)
 
 
 class Rules(Value):
+    """What a branch requires of a pull request's checks."""
+
     checks: frozenset[RequiredCheck] = frozenset()
     workflows: frozenset[RequiredWorkflow] = frozenset()
     # The names of rules that may hold a merge back, and that no check's state answers.

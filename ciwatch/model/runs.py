@@ -9,6 +9,8 @@ ACTIONS_APP = "GitHub Actions"
 
 
 class Step(Value):
+    """One step of an Actions job."""
+
     number: int
     name: str
     state: State
@@ -17,7 +19,7 @@ class Step(Value):
 
 
 class Origin(StrEnum):
-    """What stands behind a cell. Only an Actions job has steps, a log and run time."""
+    """What kind of check a `Job` is. Only an Actions job has steps, a log and run time."""
 
     JOB = "job"
     CHECK = "check"
@@ -57,7 +59,7 @@ class Job(Value):
 
     @property
     def had_a_runner(self) -> bool:
-        """As far as is known."""
+        """Whether a runner took the job, as far as is known."""
         return bool(self.steps or self.runner or self.steps_outdated)
 
     @property
@@ -83,6 +85,8 @@ class Gate(Value):
 
 
 class Run(Value):
+    """A workflow run in its latest attempt."""
+
     id: int
     workflow: str
     workflow_id: int
@@ -126,12 +130,14 @@ class Run(Value):
 
     @property
     def has_readable_file(self) -> bool:
-        """Some runs follow another file than the one at their commit: the base's, or the organisation's."""
+        """Whether it follows the file at its commit, and not the base's or the organisation's."""
         is_its_own = self.event != "pull_request_target" and not self.from_ruleset
         return is_its_own and self.path.startswith(".github/")
 
 
 class Annotation(Value):
+    """A message that a job or a check has attached to the commit, perhaps at a line of a file."""
+
     level: str
     message: str
     title: str = ""
@@ -140,6 +146,8 @@ class Annotation(Value):
 
 
 class Artifact(Value):
+    """A file or archive that a run has uploaded."""
+
     id: int
     run_id: int
     name: str

@@ -16,6 +16,8 @@ class OwnJob(Value):
 
 
 class Scope(Value):
+    """Which checks count, as `--required`, `--only` and `--ignore` say."""
+
     required: bool = False
     only: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
@@ -29,7 +31,7 @@ class Scope(Value):
         return any(matches(glob, workflow, job) for glob in self.ignore)
 
     def names(self, workflow: str, job: str) -> bool:
-        """Whether the globs let it in. With no job, that is the whole workflow."""
+        """Return whether the globs let the job in, or with no job the whole workflow."""
         wanted = not self.only or any(matches(glob, workflow, job) for glob in self.only)
         return wanted and not self.ignores(workflow, job)
 

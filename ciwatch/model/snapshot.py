@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from ciwatch.model.errors import CiwatchError
 from ciwatch.model.fetched import FetchResults
+from ciwatch.model.requests import ChangedFilesOf, MergeFactsOf
 from ciwatch.model.rules import Rules
 from ciwatch.model.runs import CheckCounts, Job, Run
 from ciwatch.model.scope import Scope
 from ciwatch.model.subject import MergeFacts, Subject
-from ciwatch.model.topics import MERGE_FACTS
 from ciwatch.model.values import Value, field
 
 # The sources of a verdict, by the names that the header and `unreadable` use.
@@ -43,6 +43,8 @@ class RateLimitStatus(Value):
 
 
 class Snapshot(Value):
+    """What the polls have read of a commit, with the results of the fetches. Immutable."""
+
     subject: Subject
     runs: tuple[Run, ...] = ()
     checks: tuple[Job, ...] = ()
@@ -84,8 +86,14 @@ class Snapshot(Value):
     def merge_facts(self) -> MergeFacts | None:
         """What GitHub has said of merging, unless that was about another commit."""
         pull = self.subject.pull
-        facts = self.fetched.found(MERGE_FACTS, pull.number) if pull else None
+        facts = self.fetched.value(MergeFactsOf(pull.number)) if pull else None
         return facts if facts and facts.pull.sha == self.subject.sha else None
+
+    @property
+    def changed_files(self) -> frozenset[str]:
+        """The paths that the pull request changes, once they have been fetched."""
+        pull = self.subject.pull
+        return (self.fetched.value(ChangedFilesOf(pull.number)) if pull else None) or frozenset()
 
     @property
     def needed(self) -> frozenset[str]:
@@ -96,5 +104,10 @@ class Snapshot(Value):
         return frozenset({RUNS, JOBS, CHECKS, STATUSES, HEAD, *rules})
 
     @property
+    def unread(self) -> frozenset[str]:
+        """The needed sources that the token may read, and that are loading or failing."""
+        return self.needed - self.read - set(self.unreadable)
+
+    @property
     def loading(self) -> frozenset[str]:
-        return self.needed - self.read - self.failing.keys() - set(self.unreadable)
+        return self.unread - self.failing.keys()

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class State(StrEnum):
+    """The state of a run, a job or a step."""
+
     QUEUED = "queued"
     RUNNING = "running"
     PASSED = "passed"
@@ -16,6 +18,8 @@ class State(StrEnum):
 
 
 class Verdict(StrEnum):
+    """The result of all of a commit's checks together."""
+
     FAILED = "failed"
     PENDING = "pending"
     BLOCKED = "blocked"

@@ -6,6 +6,8 @@ DEFAULT_HOST = "github.com"
 
 
 class Repository(Value):
+    """A repository on github.com or on an Enterprise host."""
+
     host: str
     owner: str
     name: str
@@ -20,6 +22,8 @@ class Repository(Value):
 
 
 class PullRequest(Value):
+    """A pull request as GitHub last described it."""
+
     number: int
     title: str
     author: str
@@ -65,6 +69,8 @@ class PullRequest(Value):
 
 
 class Subject(Value):
+    """The commit that is watched, and the pull request, branch or run by which it was named."""
+
     repository: Repository
     sha: str
     pull: PullRequest | None = None
@@ -78,7 +84,7 @@ class Subject(Value):
     remark: str = ""
 
     @property
-    def ruling_branch(self) -> str | None:
+    def rules_branch(self) -> str | None:
         """The branch whose required checks count. One run on its own answers to none."""
         return (self.pull.stack_base or self.pull.base_branch) if self.pull and not self.run_id else None
 

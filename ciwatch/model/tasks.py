@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 async def gather(awaitables: Iterable[Awaitable[T]]) -> list[T]:
-    """Like asyncio.gather, but a failure leaves no request running behind it."""
+    """Await all of them together. A failure is raised only when the others have ended too."""
     results = await asyncio.gather(*awaitables, return_exceptions=True)
     values = []
     for result in results:

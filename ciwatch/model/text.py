@@ -51,7 +51,7 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def drawable(text: str) -> str:
+def strip_variation_selectors(text: str) -> str:
     """Drop emoji variation selectors. Terminals disagree on their width, which would shift a row."""
     return text.replace("\ufe0f", "")
 

@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import partial
 
 from ciwatch.github.api import Api
-from ciwatch.model.clock import Clock
 from ciwatch.model.errors import CiwatchError, ForbiddenError, NotFoundError, TooLargeError, TransientError
 from ciwatch.model.runs import Origin
 from ciwatch.model.snapshot import CHECKS, JOBS, RUNS, STATUSES
@@ -13,6 +12,7 @@ from ciwatch.model.state import ENDED, GREEN, State
 from ciwatch.model.subject import Subject
 from ciwatch.model.tasks import gather
 from ciwatch.poll.commit_state import CommitState, TrackedRun
+from ciwatch.poll.mode import PollMode
 from ciwatch.poll.run_list import list_runs
 from ciwatch.poll.sources import Sources
 
@@ -23,8 +23,6 @@ _FEW_RUNS = 4
 _RUNS_LISTED_ANONYMOUSLY = 6
 # Each run costs a job list and a confirmation, and GitHub's secondary limit punishes a burst.
 _RUNS_LISTED_AT_MOST = 100
-# With less to spend than this and three requests for each run, check runs stand in for job lists.
-_COMFORTABLE_QUOTA = 200
 # Past this many failed jobs with unknown steps, the run's job list is the cheaper way to get them.
 _JOBS_FETCHED_SINGLY = 3
 
@@ -32,65 +30,65 @@ _Errors = dict[int, CiwatchError]
 
 
 class CommitReader:
+    """Polls one commit's runs, jobs, check runs and statuses into its `commit_state`."""
+
     def __init__(
         self,
         api: Api,
         subject: Subject,
-        clock: Clock,
-        progressed: Callable[[], None],
+        on_progress: Callable[[], None],
         sources: Sources,
         workflow_names: dict[int, str],
-        *,
-        glance: bool = False,
     ) -> None:
-        """`glance` does without job lists and confirmations wherever check runs can stand in."""
         self._api = api
-        self._clock = clock
-        self._progressed = progressed
-        self._glance = glance
+        self._clock = api.session.clock
+        self._on_progress = on_progress
+        self._mode = PollMode.FULL
         self._pinned, self._pinned_attempt = subject.run_id, subject.attempt
         self._listed_runs: set[int] = set()
         self.commit_state = CommitState(subject.sha)
         self.sources = sources
         self._subject = subject
         self._workflow_names = workflow_names
-        self._background: set[int] = set()
-        self._is_sparing = False
+        self._minor_runs: set[int] = set()
 
-    def set_glance(self, glance: bool) -> None:
-        if self._glance and not glance:
+    def _choose_mode(self) -> PollMode:
+        session, runs = self._api.session, len(self.commit_state.followed())
+        if self._api.client.low_priority:
+            return PollMode.BACKGROUND
+        if runs > _RUNS_LISTED_AT_MOST or isinstance(self.sources.failing.get(RUNS), TooLargeError):
+            return PollMode.SAVING
+        if session.anonymous:
+            return PollMode.ANONYMOUS
+        return PollMode.FULL if session.quota.allows_full_poll(runs) else PollMode.SAVING
+
+    def _set_mode(self, mode: PollMode) -> None:
+        if self._mode is PollMode.BACKGROUND and mode is not PollMode.BACKGROUND:
             # Check runs have stood in for the job lists, and have no steps, runners or queue times.
             for tracked in self.commit_state.followed():
-                tracked.has_list_error = True
-        self._glance = glance
-
-    @property
-    def _thrifty(self) -> bool:
-        return self._glance or self._api.client.anonymous or self._is_sparing
+                tracked.needs_listing = True
+        self._mode = mode
 
     async def poll(self) -> None:
         began = self._clock.monotonic()
         errors: _Errors = {}
 
         async def runs_then_jobs() -> None:
-            await self.sources.ask(RUNS, self._read_runs)
-            runs, quota = len(self.commit_state.followed()), self._api.client.quota
-            is_short = quota.spendable() < _COMFORTABLE_QUOTA + 3 * runs and not self._api.client.anonymous
-            is_hopeless = isinstance(self.sources.failing.get(RUNS), TooLargeError)
-            self._is_sparing = is_short or is_hopeless or runs > _RUNS_LISTED_AT_MOST
-            self._background = self.commit_state.in_the_background()
+            await self.sources.read_source(RUNS, self._read_runs)
+            self._set_mode(self._choose_mode())
+            self._minor_runs = self.commit_state.minor_run_ids()
             if self.commit_state.runs:
-                self._progressed()
+                self._on_progress()
             # The first job lists need not wait for the check runs.
             await self._follow_up(
-                began, errors, lambda each: each.listed_at is None and not self._feed_will_do(each)
+                began, errors, lambda each: each.listed_at is None and not self._feed_replaces_list(each)
             )
 
         reads = [runs_then_jobs()]
         if CHECKS not in self.sources.unreadable:
-            reads.append(self.sources.ask(CHECKS, self._read_feed, (ForbiddenError,)))
+            reads.append(self.sources.read_source(CHECKS, self._read_feed, (ForbiddenError,)))
         if STATUSES not in self.sources.unreadable and not self._pinned:
-            reads.append(self.sources.ask(STATUSES, self._read_statuses, (ForbiddenError,)))
+            reads.append(self.sources.read_source(STATUSES, self._read_statuses, (ForbiddenError,)))
         await gather(reads)
         self.commit_state.apply_feed()
         await self._discover_runs(errors)
@@ -103,13 +101,14 @@ class CommitReader:
             )
         self.sources.record(JOBS, next(iter(errors.values()), None))
         if not errors and self._is_catching_up():
-            self.sources.unsettle(JOBS)
+            self.sources.mark_unread(JOBS)
 
     def _is_catching_up(self) -> bool:
-        """Something is known to be missing, so what is here must not pass for the whole."""
+        """Return whether a run or a job is known to be missing, so that the rest is not the whole."""
         unlisted = bool(self.commit_state.unlisted_runs) and not self._pinned
         return unlisted or any(
-            each.listed_at is None or (each.run.completed and (each.doubted or bool(each.unlisted_checks)))
+            each.listed_at is None
+            or (each.run.completed and (each.needs_confirming or bool(each.unlisted_checks)))
             for each in self.commit_state.followed()
         )
 
@@ -137,7 +136,7 @@ class CommitReader:
         # The first screen need not wait for the last page of a large run's job list.
         if JOBS not in self.sources.read and RUNS in self.sources.read:
             self.commit_state.apply_feed()
-            self._progressed()
+            self._on_progress()
         return listing.error
 
     async def _read_statuses(self) -> CiwatchError | None:
@@ -148,7 +147,7 @@ class CommitReader:
     async def _discover_runs(self, errors: _Errors) -> None:
         if self.commit_state.unlisted_runs and not self._pinned:
             await gather(
-                _noting(errors, each, partial(self._confirm, each))
+                _recording_error(errors, each, partial(self._confirm, each))
                 for each in list(self.commit_state.unlisted_runs)
             )
             self.commit_state.apply_feed()
@@ -164,7 +163,10 @@ class CommitReader:
         self.commit_state.take_run(run, confirmed=True)
 
     def _is_deleted(self, run_id: int) -> bool:
-        """After a 404. Forgetting a red run turns the verdict green, so the list must agree, for a while."""
+        """Return whether a run that answered 404 is gone.
+
+        Forgetting a red run turns the verdict green, so the list of runs must agree for a while.
+        """
         if run_id in self._listed_runs or RUNS not in self.sources.read or self._pinned:
             return False
         tracked, now = self.commit_state.runs.get(run_id), self._clock.monotonic()
@@ -175,30 +177,37 @@ class CommitReader:
         return now - tracked.missing_since >= _DELETED_AFTER
 
     async def _follow_up(self, began: float, errors: _Errors, is_due: Callable[[TrackedRun], bool]) -> None:
-        """In a loop, since a run that turns out deleted or skipped brings an older one back."""
+        """Update the runs that are due, in a loop: a deleted or skipped one brings an older one back."""
         done: set[int] = set()
         while due := [
             each for each in self.commit_state.followed() if each.run.id not in done and is_due(each)
         ]:
             done.update(each.run.id for each in due)
-            await gather(_noting(errors, each.run.id, partial(self._update, each, began)) for each in due)
+            await gather(
+                _recording_error(errors, each.run.id, partial(self._update, each, began)) for each in due
+            )
 
-    def _feed_will_do(self, tracked: TrackedRun) -> bool:
-        is_many = self._thrifty and len(self.commit_state.runs) > _RUNS_LISTED_ANONYMOUSLY
-        spares_a_list = self._glance or self._is_sparing or is_many or self._is_unlikely_to_matter(tracked)
-        # A check run that belies a green run may be of a re-run that the list of runs has missed.
-        belied = tracked.run.state in GREEN and any(
+    def _feed_replaces_list(self, tracked: TrackedRun) -> bool:
+        """Return whether the run's check runs may stand in for its job list."""
+        has_few_runs = len(self.commit_state.runs) <= _RUNS_LISTED_ANONYMOUSLY
+        reads_lists = self._mode is PollMode.FULL or (self._mode is PollMode.ANONYMOUS and has_few_runs)
+        spares_a_list = not reads_lists or self._is_unlikely_to_matter(tracked)
+        # A check run that contradicts a green run may be of a re-run that the list of runs has missed.
+        is_contradicted = tracked.run.state in GREEN and any(
             each.state not in GREEN for each in tracked.unlisted_checks.values()
         )
         return (
-            spares_a_list and tracked.run.attempt == 1 and not belied and not self.sources.was_refused(CHECKS)
+            spares_a_list
+            and tracked.run.attempt == 1
+            and not is_contradicted
+            and not self.sources.was_refused(CHECKS)
         )
 
     def _is_unlikely_to_matter(self, tracked: TrackedRun) -> bool:
-        return tracked.run.id in self._background and tracked.run.state in GREEN and tracked.run.attempt == 1
+        return tracked.run.id in self._minor_runs and tracked.run.state in GREEN and tracked.run.attempt == 1
 
     async def _update(self, tracked: TrackedRun, began: float) -> None:
-        if self._feed_will_do(tracked) and tracked.listed_at is None and CHECKS in self.sources.read:
+        if self._feed_replaces_list(tracked) and tracked.listed_at is None and CHECKS in self.sources.read:
             self._adopt_unlisted_checks(tracked)
             # GitHub lists the check runs of the newest 1,000 runs alone, and a red run must show why.
             is_red = tracked.run.state in (State.FAILED, State.CANCELLED)
@@ -218,11 +227,12 @@ class CommitReader:
         await self._read_workflow_name(tracked)
 
     def _needs_confirming(self, tracked: TrackedRun) -> bool:
-        if tracked.doubted or (tracked.unlisted_checks and tracked.run.completed):
+        if tracked.needs_confirming or (tracked.unlisted_checks and tracked.run.completed):
             return True
-        if self._pinned or (self._feed_will_do(tracked) and self._is_unlikely_to_matter(tracked)):
+        if self._pinned or (self._feed_replaces_list(tracked) and self._is_unlikely_to_matter(tracked)):
             return False
-        if self._thrifty and not (self._is_sparing and len(self.commit_state.runs) <= _FEW_RUNS):
+        is_cheap = self._mode is PollMode.SAVING and len(self.commit_state.runs) <= _FEW_RUNS
+        if self._mode is not PollMode.FULL and not is_cheap:
             return False
         if tracked.run.completed:
             # Without check runs, nothing else would show a re-run that a stale list hides.
@@ -230,22 +240,25 @@ class CommitReader:
         return bool(tracked.jobs) and all(job.ended for job in tracked.jobs.values())
 
     def _needs_listing(self, tracked: TrackedRun, began: float) -> bool:
-        if tracked.listed_at is None or tracked.unlisted_checks or tracked.has_list_error:
+        if tracked.listed_at is None or tracked.unlisted_checks or tracked.needs_listing:
             return True
         unfinished = [job for job in tracked.jobs.values() if job.state not in ENDED]
         followed = CHECKS in self.sources.read and all(job.id in self.commit_state.feed for job in unfinished)
+        feed_suffices = followed and self._mode is not PollMode.FULL
+        is_old = began - tracked.listed_at >= _RELIST_PAUSE
         if tracked.run.completed:
             if not tracked.listed_complete:
-                return not (self._thrifty and followed)
+                return not feed_suffices
             # The list can lag behind the end of its run.
-            lagging = not followed and any(job.state is State.RUNNING for job in unfinished)
-            return lagging and began - tracked.listed_at >= _RELIST_PAUSE
-        if tracked.listed_at >= began or (followed and (unfinished or self._thrifty)):
+            return is_old and not followed and any(job.state is State.RUNNING for job in unfinished)
+        if tracked.listed_at >= began or feed_suffices or (followed and unfinished):
             return False
-        live = sum(
+        return is_old or self._pages_of_unfinished_runs() <= _FEW_RUNS
+
+    def _pages_of_unfinished_runs(self) -> int:
+        return sum(
             1 + len(each.jobs) // 100 for each in self.commit_state.runs.values() if not each.run.completed
         )
-        return live <= _FEW_RUNS or began - tracked.listed_at >= _RELIST_PAUSE
 
     async def _list_jobs(self, tracked: TrackedRun) -> None:
         run = tracked.run
@@ -260,14 +273,14 @@ class CommitReader:
             return
         for job in listing.items:
             tracked.take_job(job)
-        tracked.has_list_error = listing.error is not None
+        tracked.needs_listing = listing.error is not None
         tracked.mark_listed(self._clock.monotonic(), complete=run.completed)
-        self._progressed()
+        self._on_progress()
         if listing.error:
             raise listing.error
 
     def _adopt_unlisted_checks(self, tracked: TrackedRun) -> None:
-        """The run and its list were both read after these check runs, so they are of this attempt."""
+        """Take the check runs as jobs. The run and its list were read later, so they are of this attempt."""
         if self._pinned_attempt:
             self.commit_state.ignored.update(tracked.unlisted_checks)
             tracked.unlisted_checks.clear()
@@ -280,7 +293,7 @@ class CommitReader:
             for job in tracked.jobs.values()
             if job.steps_outdated and job.state is State.FAILED and job.origin is Origin.JOB
         ]
-        if self._thrifty or not failed or tracked.run.id in self._background:
+        if self._mode is not PollMode.FULL or not failed or tracked.run.id in self._minor_runs:
             return
         if len(failed) > _JOBS_FETCHED_SINGLY:
             await self._list_jobs(tracked)
@@ -298,16 +311,16 @@ class CommitReader:
         waits = State.BLOCKED in (tracked.run.state, *(job.state for job in tracked.jobs.values()))
         if tracked.run.completed or not waits:
             tracked.take_gates(None)
-        elif not (self._thrifty and tracked.gates):
+        elif self._mode is PollMode.FULL or not tracked.gates:
             try:
                 tracked.take_gates(await self._api.gates(tracked.run.id))
             except (ForbiddenError, NotFoundError):
                 tracked.take_gates(None)
 
     async def _read_workflow_name(self, tracked: TrackedRun) -> None:
-        """Where a run's name is its title too, it may be a `run-name`."""
+        """Read the workflow's own name where the run's name is its title too, and so may be a `run-name`."""
         run, names = tracked.run, self._workflow_names
-        is_affordable = not self._thrifty or len(self.commit_state.runs) <= _RUNS_LISTED_ANONYMOUSLY
+        is_affordable = self._mode is PollMode.FULL or len(self.commit_state.runs) <= _RUNS_LISTED_ANONYMOUSLY
         if run.workflow == run.title and run.workflow_id not in names and is_affordable:
             # The other runs of the workflow need not ask as well.
             names[run.workflow_id] = ""
@@ -320,8 +333,8 @@ class CommitReader:
                 raise
 
 
-async def _noting(errors: _Errors, run_id: int, reading: Callable[[], Awaitable[None]]) -> None:
-    """One run's trouble does not stop the reading of the others."""
+async def _recording_error(errors: _Errors, run_id: int, reading: Callable[[], Awaitable[None]]) -> None:
+    """Run the reading and record its error, so that one run's failure does not stop the others."""
     try:
         await reading()
     except CiwatchError as error:

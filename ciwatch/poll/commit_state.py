@@ -1,6 +1,6 @@
 """What the poller has learnt about one commit, and what it has reason to ask again."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct, field
 
@@ -10,7 +10,7 @@ from ciwatch.model.state import ACTIVE, GREEN, State
 from ciwatch.model.values import replace
 
 _PROGRESS = {State.QUEUED: 0, State.BLOCKED: 0, State.RUNNING: 1}
-_RECENT_IN_A_LANE = 4
+_RECENT_IN_A_SERIES = 4
 _SUSPECTS_AT_ONCE = 10
 
 
@@ -19,13 +19,16 @@ def _progress(job: Job) -> int:
 
 
 def _steps_back(job: Job, known: Job) -> bool:
-    """Sources race, and a job never goes back. A script may reopen its check run."""
+    """Return whether the news would take a job back to an earlier state, as a late answer does.
+
+    A script may reopen its check run, so this holds only for Actions jobs.
+    """
     in_order = known.origin is Origin.JOB and known.state is not State.UNKNOWN
     return in_order and _progress(job) < _progress(known)
 
 
 def _with_output_of(check: Job, job: Job) -> Job:
-    """What only a check run tells, laid over the job."""
+    """Return the job with the fields that only its check run has."""
     return replace(
         job,
         annotation_count=check.annotation_count,
@@ -36,6 +39,8 @@ def _with_output_of(check: Job, job: Job) -> Job:
 
 
 class TrackedRun(Struct):
+    """One run with its jobs, put together from several sources."""
+
     run: Run
     jobs: dict[int, Job] = field(default_factory=dict)
     gates: tuple[Gate, ...] | None = None
@@ -44,10 +49,10 @@ class TrackedRun(Struct):
     # When its jobs were last listed, by the monotonic clock, and whether it had ended by then.
     listed_at: float | None = None
     listed_complete: bool = False
-    has_list_error: bool = False
+    needs_listing: bool = False
     # Lists of runs come from a search index that can be stale, so the run itself has the last word.
     confirmed: bool = False
-    doubted: bool = False
+    needs_confirming: bool = False
     # Since when neither the list nor the run's own address has had it.
     missing_since: float | None = None
     # Check runs of its suite that its job list has not shown.
@@ -57,15 +62,15 @@ class TrackedRun(Struct):
     def take_run(self, run: Run, *, confirmed: bool) -> None:
         self.missing_since = None
         if run.attempt < self.run.attempt:
-            self.doubted = not confirmed
+            self.needs_confirming = not confirmed
             return
         if run.attempt == self.run.attempt and self.confirmed and not confirmed:
-            self.doubted = self.doubted or run.state is not self.run.state
+            self.needs_confirming = self.needs_confirming or run.state is not self.run.state
             return
         if run.attempt > self.run.attempt:
             self.jobs, self.unlisted_checks, self.listed_at, self.listed_complete = {}, {}, None, False
         self.confirmed = confirmed and run.completed
-        self.doubted = self.doubted and not confirmed
+        self.needs_confirming = self.needs_confirming and not confirmed
         self.listed_complete = self.listed_complete and run.completed
         if run != self.run:
             self.run, self._frozen = run, None
@@ -79,7 +84,7 @@ class TrackedRun(Struct):
             self.workflow_name, self._frozen = name, None
 
     def take_job(self, job: Job) -> None:
-        """From a job list or the job itself."""
+        """Take a job as a job list or its own endpoint gives it."""
         known = self.jobs.get(job.id)
         if known and _steps_back(job, known):
             return
@@ -114,7 +119,7 @@ class TrackedRun(Struct):
         self.listed_at, self.listed_complete = at, complete
 
     def frozen(self) -> Run:
-        """The same object for as long as nothing changes, which spares everything downstream."""
+        """Return the run as a value. It is the same object until it changes, which saves work downstream."""
         if self._frozen is None:
             jobs = tuple(self.jobs[job_id] for job_id in sorted(self.jobs))
             self._frozen = replace(
@@ -128,6 +133,8 @@ class TrackedRun(Struct):
 
 
 class CommitState:
+    """One commit's runs, check runs and statuses. The "feed" is its list of check runs."""
+
     def __init__(self, sha: str) -> None:
         self.sha = sha
         self.runs: dict[int, TrackedRun] = {}
@@ -138,7 +145,7 @@ class CommitState:
         self.overflows = False
         # Those that GitHub says do not exist, or are of another commit.
         self._absent_runs: set[int] = set()
-        self._last_fed: set[int] = set()
+        self._in_last_feed: set[int] = set()
         self._statuses: dict[str, Job] = {}
         # Check runs of attempts later than a pinned one.
         self.ignored: set[int] = set()
@@ -159,7 +166,7 @@ class CommitState:
             self.take_run(run)
             listed.add(run.id)
         for tracked in self.followed():
-            tracked.doubted = tracked.doubted or tracked.run.id not in listed
+            tracked.needs_confirming = tracked.needs_confirming or tracked.run.id not in listed
         return listed
 
     def drop_run(self, run_id: int) -> None:
@@ -168,32 +175,32 @@ class CommitState:
         self._absent_runs.add(run_id)
 
     def followed(self) -> list[TrackedRun]:
-        """Those whose jobs may decide, or are shown."""
-        return [self.runs[run.id] for series in self._lanes() for run in series.contributors]
+        """Return the runs whose jobs may decide, or are shown."""
+        return [self.runs[run.id] for series in self._series() for run in series.contributors]
 
-    def in_the_background(self) -> set[int]:
-        """The followed runs that are unlikely to matter: they decide nothing, or many have run since."""
-        all_series = self._lanes()
+    def minor_run_ids(self) -> set[int]:
+        """Return the followed runs that are unlikely to matter: they decide nothing, or are old."""
+        all_series = self._series()
         has_own = not all(is_unrelated_event(series.run) for series in all_series)
         return {
             run.id
             for series in all_series
             for run in series.contributors[
-                0 if has_own and is_unrelated_event(series.run) else _RECENT_IN_A_LANE :
+                0 if has_own and is_unrelated_event(series.run) else _RECENT_IN_A_SERIES :
             ]
         }
 
-    def _lanes(self) -> list[RunSeries]:
+    def _series(self) -> list[RunSeries]:
         return run_series(each.frozen() for each in self.runs.values())
 
     def take_feed(self, checks: Iterable[Job]) -> None:
         # Check runs are never deleted one by one, so one that a shifting page hid is kept.
-        fed = {check.id: check for check in checks}
-        self.feed.update(fed)
-        self._last_fed = set(fed)
+        by_id = {check.id: check for check in checks}
+        self.feed.update(by_id)
+        self._in_last_feed = set(by_id)
 
     def take_statuses(self, statuses: Iterable[Job]) -> None:
-        """A status is only ever replaced by a later one, and GitHub ignores the case of its name."""
+        """Keep the latest status of each name. GitHub ignores the case of the name."""
         for status in statuses:
             known = self._statuses.get(status.name.casefold())
             if known is None or known.id <= status.id:
@@ -201,44 +208,46 @@ class CommitState:
 
     def apply_feed(self) -> None:
         """Hand each check run to its run, and keep the rest as other checks."""
-        by_suite = {each.run.suite_id: each for each in self.runs.values() if each.run.suite_id}
         followed = {each.run.id for each in self.followed()}
-        # On older servers a job's check run differs from a script's only in having no output.
+        of_runs, others, of_unlisted_runs = self._sort_feed()
+        for tracked, check in of_runs:
+            if check.id not in tracked.jobs and tracked.run.id in followed and check.id not in self.ignored:
+                _add_unlisted_check(tracked, check)
+        if self.overflows:
+            unrelated = {check.name for tracked, check in of_runs if is_unrelated_event(tracked.run)}
+            of_unlisted_runs = _suspects(of_unlisted_runs, unrelated)
+        self.unlisted_runs = {check.run_id for check in of_unlisted_runs if check.run_id}
+        jobs = (job for each in self.runs.values() for job in each.jobs.values())
+        posted = [job for job in jobs if job.origin is Origin.CHECK and job.id not in self.feed]
+        self._other_checks = _latest_of_each([*others, *posted])
+
+    def _sort_feed(self) -> tuple[list[tuple[TrackedRun, Job]], list[Job], list[Job]]:
+        """Update the known jobs from their check runs, and sort the check runs into three lists.
+
+        They are the jobs of known runs, the other checks, and the jobs of runs that are not listed.
+        """
+        by_suite = {each.run.suite_id: each for each in self.runs.values() if each.run.suite_id}
+        # Where no check run links to a job's page, a job's differs from a script's only in having no output.
         has_job_pages = any(check.origin is Origin.JOB for check in self.feed.values())
-        others: list[Job] = []
-        of_unlisted_runs: list[Job] = []
-        bystanders_jobs: set[str] = set()
+        of_runs, others, of_unlisted_runs = [], [], []
         for check in self.feed.values():
-            tracked = None
-            if check.app == ACTIONS_APP:
-                tracked = self.runs.get(check.run_id or 0) or by_suite.get(check.suite_id or 0)
-            is_job = check.origin is Origin.JOB or not (has_job_pages or check.title or check.summary)
+            tracked = self._run_of(check, by_suite)
             if tracked and check.id in tracked.jobs and self._applied.get(check.id) is not check:
                 self._applied[check.id] = check
                 tracked.take_check(check)
+            is_job = check.origin is Origin.JOB or not (has_job_pages or check.title or check.summary)
             if tracked and is_job:
-                if (
-                    check.id not in tracked.jobs
-                    and tracked.run.id in followed
-                    and check.id not in self.ignored
-                ):
-                    _add_unlisted_check(tracked, check)
-                if is_unrelated_event(tracked.run):
-                    bystanders_jobs.add(check.name)
+                of_runs.append((tracked, check))
             elif check.run_id and check.run_id not in self._absent_runs:
                 of_unlisted_runs.append(check)
-            elif not check.run_id or check.id in self._last_fed:
+            elif not check.run_id or check.id in self._in_last_feed:
                 others.append(check)
-        if self.overflows:
-            # One run for each kind of job that is not green, and that no schedule or the like accounts for.
-            suspects = (each for each in of_unlisted_runs if each.state not in GREEN)
-            by_name = {each.name: each for each in suspects if each.name not in bystanders_jobs}
-            of_unlisted_runs = list(by_name.values())[:_SUSPECTS_AT_ONCE]
-        self.unlisted_runs = {check.run_id for check in of_unlisted_runs if check.run_id}
-        posted = (
-            job for each in self.runs.values() for job in each.jobs.values() if job.origin is Origin.CHECK
-        )
-        self._other_checks = _latest_of_each([*others, *(job for job in posted if job.id not in self.feed)])
+        return of_runs, others, of_unlisted_runs
+
+    def _run_of(self, check: Job, by_suite: Mapping[int, TrackedRun]) -> TrackedRun | None:
+        if check.app != ACTIONS_APP:
+            return None
+        return self.runs.get(check.run_id or 0) or by_suite.get(check.suite_id or 0)
 
     def checks(self) -> tuple[Job, ...]:
         return tuple(
@@ -261,6 +270,14 @@ class CommitState:
         return next(((each, each.jobs[job_id]) for each in self.runs.values() if job_id in each.jobs), None)
 
 
+def _suspects(checks: Iterable[Job], unrelated_names: set[str]) -> list[Job]:
+    """Return one check run for each name that is not green, and that no schedule or the like accounts for."""
+    by_name = {
+        each.name: each for each in checks if each.state not in GREEN and each.name not in unrelated_names
+    }
+    return list(by_name.values())[:_SUSPECTS_AT_ONCE]
+
+
 def _latest_of_each(checks: Iterable[Job]) -> tuple[Job, ...]:
     def identity(check: Job) -> tuple[str, int | None, str]:
         # Scripts post into whichever suite of Actions comes first, even one that decides nothing.
@@ -271,7 +288,7 @@ def _latest_of_each(checks: Iterable[Job]) -> tuple[Job, ...]:
 
 
 def _add_unlisted_check(tracked: TrackedRun, check: Job) -> None:
-    """A check run that the run's job list has not shown: a new job, or one of another attempt."""
+    """Add a check run that the run's job list has not shown: a new job, or one of another attempt."""
     run = tracked.run
     if run.attempt > 1 and (check.started_at or 0) < (run.started_at or 0):
         return

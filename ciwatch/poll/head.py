@@ -2,7 +2,6 @@
 
 from ciwatch.github.api import Api
 from ciwatch.github.refusals import SingleSignOnError
-from ciwatch.model.clock import Clock
 from ciwatch.model.errors import AuthError, ForbiddenError, NotFoundError
 from ciwatch.model.subject import PullRequest, Subject
 from ciwatch.model.values import Value, replace
@@ -14,25 +13,29 @@ _ANONYMOUS_PULL_PAUSE = 1800.0
 
 
 class HeadReading(Value):
+    """What one poll has learnt of the head."""
+
     subject: Subject
     # Every answer named the commit that the poll before had named too.
     confirmed: bool = False
-    rival: str = ""
+    conflicting_sha: str = ""
     has_read_pull: bool = False
 
 
 class HeadReader:
-    def __init__(self, api: Api, clock: Clock) -> None:
+    """Reads which commit a pull request or a branch stands at."""
+
+    def __init__(self, api: Api) -> None:
         self._api = api
-        self._clock = clock
-        self._pull_read_at = clock.monotonic()
+        self._clock = api.session.clock
+        self._pull_read_at = self._clock.monotonic()
         self._branch_refusals = 0
         self._branch_was_read = False
-        self._left: set[str] = set()
+        self._former_heads: set[str] = set()
         self._named_last = ""
 
     async def read(self, subject: Subject, *, thorough: bool) -> HeadReading:
-        """`thorough` reads the pull request even though its branch has not moved."""
+        """Read the head. If `thorough`, read the pull request even though its branch has not moved."""
         before, self._named_last = self._named_last, ""
         tip = await self._tip(subject)
         pull = subject.pull
@@ -43,19 +46,23 @@ class HeadReader:
         if pull and pull.is_open and tip not in (None, named):
             # The rest of a stale answer is as old as its commit.
             latest = replace(subject, pull=pull) if named == subject.sha else subject
-            return HeadReading(latest, rival=named if tip == subject.sha else tip or "")
+            return HeadReading(latest, conflicting_sha=named if tip == subject.sha else tip or "")
         self._named_last = named
         if named == subject.sha:
-            is_gone = subject.branch and self._branch_refusals >= REFUSALS_TO_BELIEVE
-            remark = f"The branch {subject.branch} has been deleted." if is_gone else subject.remark
-            is_closed = self._branch_refusals >= REFUSALS_TO_BELIEVE and not (pull and self._branch_was_read)
-            settled = is_closed or not self._branch_refusals
-            return HeadReading(replace(subject, pull=pull, remark=remark), settled, has_read_pull=reads_pull)
-        if named in self._left and named != before:
+            return self._unmoved(replace(subject, pull=pull), reads_pull)
+        if named in self._former_heads and named != before:
             return HeadReading(subject)
-        self._left.add(subject.sha)
+        self._former_heads.add(subject.sha)
         self._pull_read_at = self._clock.monotonic()
         return HeadReading(replace(subject, pull=pull, sha=named, remark="", job_id=None))
+
+    def _unmoved(self, subject: Subject, has_read_pull: bool) -> HeadReading:
+        """Return the reading for a head that stands still. It is confirmed unless its branch is in doubt."""
+        is_refused = self._branch_refusals >= REFUSALS_TO_BELIEVE
+        if subject.branch and is_refused:
+            subject = replace(subject, remark=f"The branch {subject.branch} has been deleted.")
+        is_unreadable = is_refused and not (subject.pull and self._branch_was_read)
+        return HeadReading(subject, is_unreadable or not self._branch_refusals, has_read_pull=has_read_pull)
 
     async def read_pull(self, number: int) -> PullRequest:
         pull = await self._api.pull(number)
@@ -63,7 +70,7 @@ class HeadReader:
         return pull
 
     async def _tip(self, subject: Subject) -> str | None:
-        """The commit that the branch stands at, where there is one to follow and it can be read."""
+        """Return the commit that the branch stands at, where there is one to follow and it can be read."""
         pull = subject.pull
         if pull and pull.is_open and pull.head_repository:
             api, branch = Api(self._api.client, pull.head_repository), pull.branch
@@ -89,5 +96,5 @@ class HeadReader:
         return tip
 
     def _may_have_changed(self, pull: PullRequest, tip: str | None) -> bool:
-        pause = _ANONYMOUS_PULL_PAUSE if self._api.client.anonymous else _PULL_PAUSE
+        pause = _ANONYMOUS_PULL_PAUSE if self._api.session.anonymous else _PULL_PAUSE
         return self._clock.monotonic() - self._pull_read_at >= pause or (pull.is_open and tip != pull.sha)

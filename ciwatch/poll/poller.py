@@ -13,9 +13,8 @@ from ciwatch.checks.confirmation import (
 )
 from ciwatch.checks.series import is_unrelated_event
 from ciwatch.github.api import Api
-from ciwatch.model.clock import Clock
 from ciwatch.model.errors import CiwatchError, RefusedError
-from ciwatch.model.runs import Origin
+from ciwatch.model.runs import Job, Origin
 from ciwatch.model.scope import Scope
 from ciwatch.model.snapshot import CHECKS, HEAD, STATUSES, RateLimitStatus, Snapshot
 from ciwatch.model.state import ACTIVE, State
@@ -37,8 +36,6 @@ _RULES_PAUSE = 300.0
 _ANONYMOUS_RULES_PAUSE = 1800.0
 _STEPS_PAUSE = 5.0
 _CURSOR_REST = 0.25
-# 304s count here too, since GitHub's secondary limit may count them.
-_REQUESTS_A_MINUTE = 75
 _POLLS_TO_LEARN_OF_A_CONFLICT = 4
 _SMALLEST_ANONYMOUS_POLL = 4.0
 # What wants a second answer gets it sooner, in a commit's first polls.
@@ -47,40 +44,40 @@ _STEPS_SHOWN_SINGLY = 16
 
 
 class Poller:
+    """Polls a subject, and passes each new snapshot to `publish`."""
+
     def __init__(
         self,
         api: Api,
         subject: Subject,
-        clock: Clock,
         publish: Callable[[Snapshot], None],
         *,
         scope: Scope,
         interval: float | None = None,
-        glance: bool = False,
     ) -> None:
         self._api = api
-        self._quota = api.client.quota
-        self._clock = clock
+        self._session = api.session
+        self._quota = api.session.quota
+        self._clock = api.session.clock
         self._publish = publish
         self._interval = interval
-        self._glance = glance
         self._scope = scope
-        self._head = HeadReader(api, clock)
+        self._head = HeadReader(api)
         self._rules = RulesReader(api)
         self._workflow_names: dict[int, str] = {}
         self._one_at_a_time = asyncio.Lock()
         self._woken = asyncio.Event()
-        self._focus_moved = asyncio.Event()
-        self._focus: int | None = None
+        self._live_job_changed = asyncio.Event()
+        self._live_job: Job | None = None
         self._thorough = False
         self._hurry_until = 0.0
         self._resumes_at: float | None = None
-        self._cost = _SMALLEST_ANONYMOUS_POLL if api.client.anonymous else 1.0
+        self._cost = _SMALLEST_ANONYMOUS_POLL if api.session.anonymous else 1.0
         self._sent = 0
         self._begin(subject, Sources())
 
-    def aim_at(self, subject: Subject) -> None:
-        """Before the first poll."""
+    def start_over(self, subject: Subject) -> None:
+        """Follow another subject. It may be called only before the first poll."""
         self._begin(subject, Sources())
 
     def _begin(self, subject: Subject, sources: Sources) -> None:
@@ -88,23 +85,21 @@ class Poller:
         self._reader = CommitReader(
             self._api,
             subject,
-            self._clock,
-            self._progressed,
+            self._on_progress,
             sources,
             self._workflow_names,
-            glance=self._glance,
         )
         self._rules.start_over()
         self._conflicting_head_sha = ""
         self._is_pull_fresh = self._is_rollup_green = False
         # What the pull request and its checks were when the rules were last confirmed, and when that was.
-        self._ruled: tuple[object, float] | None = None
+        self._rules_confirmed: tuple[object, float] | None = None
         self._polls = self._progress = self._publishes_at = 0
         self._checked_at: float | None = None
         self._began = self._clock.monotonic()
 
     def snapshot(self) -> Snapshot:
-        commit_state, sources, client = self._reader.commit_state, self._sources, self._api.client
+        commit_state, sources, session = self._reader.commit_state, self._sources, self._session
         pinned = self._subject.run_id
         return Snapshot(
             subject=self._subject,
@@ -126,14 +121,14 @@ class Poller:
             polls=self._polls,
             checked_at=self._checked_at,
             rate_limit=RateLimitStatus(
-                client.credentials.advice if client.anonymous else "",
+                session.credentials.advice if session.anonymous else "",
                 self._quota.remaining,
                 self._quota.limit,
                 self._resumes_at,
             ),
         )
 
-    def _progressed(self) -> None:
+    def _on_progress(self) -> None:
         # Later polls are published whole, so that no half-read state flickers past.
         if not self._polls:
             self._progress += 1
@@ -143,7 +138,7 @@ class Poller:
                 self._publish(self.snapshot())
 
     def _publish_between_polls(self) -> None:
-        """A poll under way has a half-read state, and will publish everything when it ends."""
+        """Publish a snapshot, unless a poll is under way: its state is half read until it publishes."""
         if not self._one_at_a_time.locked():
             self._publish(self.snapshot())
 
@@ -157,7 +152,7 @@ class Poller:
             head, *_ = await asyncio.gather(self._read_head(thorough), self._read_commit(thorough))
             if head and head.subject.sha != self._subject.sha:
                 # The new head stays unconfirmed until the next poll names it too.
-                self._api.client.forget()
+                self._api.client.clear_etags()
                 self._begin(head.subject, self._sources.for_next_commit())
                 self._publish(self.snapshot())
                 await self._read_commit(thorough)
@@ -178,9 +173,9 @@ class Poller:
     async def _read_commit(self, thorough: bool) -> None:
         await gather([self._reader.poll(), self._read_rules(thorough)])
 
-    async def _read_rules(self, again: bool) -> None:
-        if branch := self._subject.ruling_branch:
-            await self._rules.read(branch, self._sources, again=again)
+    async def _read_rules(self, force: bool) -> None:
+        if branch := self._subject.rules_branch:
+            await self._rules.read(branch, self._sources, force=force)
 
     async def _read_head(self, thorough: bool) -> HeadReading | None:
         if self._subject.run_id:
@@ -197,10 +192,10 @@ class Poller:
             return None
 
     async def _take_head(self, head: HeadReading) -> None:
-        self._sources.unsettle(HEAD)
-        self._subject, self._conflicting_head_sha = head.subject, head.rival
-        if not self._rules.is_about(head.subject.ruling_branch):
-            await self._read_rules(again=True)
+        self._sources.mark_unread(HEAD)
+        self._subject, self._conflicting_head_sha = head.subject, head.conflicting_sha
+        if not self._rules.is_for_branch(head.subject.rules_branch):
+            await self._read_rules(force=True)
         if head.confirmed:
             self._sources.record(HEAD, None)
 
@@ -215,7 +210,7 @@ class Poller:
                 if not head.has_read_pull or self._sources.unreadable:
                     pull = await self._head.read_pull(pull.number)
                 if pull.sha != self._subject.sha:
-                    self._sources.unsettle(HEAD)
+                    self._sources.mark_unread(HEAD)
                     self._thorough = True
                     return
                 self._subject, self._is_pull_fresh = replace(self._subject, pull=pull), True
@@ -244,27 +239,31 @@ class Poller:
         """Read the rules again if anything has changed since they were confirmed, or that was long ago."""
         known, now = self.snapshot(), self._clock.monotonic()
         state = known.subject, known.runs, known.checks
-        if self._ruled and self._ruled[0] == state and now - self._ruled[1] < self._rules_pause:
+        if (
+            self._rules_confirmed
+            and self._rules_confirmed[0] == state
+            and now - self._rules_confirmed[1] < self._rules_pause
+        ):
             return
-        if not (has_read_rules and self._rules.is_about(self._subject.ruling_branch)):
-            await self._read_rules(again=True)
-        self._ruled = state, now
+        if not (has_read_rules and self._rules.is_for_branch(self._subject.rules_branch)):
+            await self._read_rules(force=True)
+        self._rules_confirmed = state, now
 
     @property
     def _rules_pause(self) -> float:
-        return _ANONYMOUS_RULES_PAUSE if self._api.client.anonymous else _RULES_PAUSE
+        return _ANONYMOUS_RULES_PAUSE if self._session.anonymous else _RULES_PAUSE
 
     async def run(self) -> None:
-        """Never ends: re-runs and pushes follow a finished run."""
+        """Poll until cancelled, since re-runs and pushes follow a finished run."""
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._follow_steps())
+            tasks.create_task(self._poll_steps())
             while True:
                 self._woken.clear()
                 began = self._clock.monotonic()
                 snapshot = await self.poll()
-                await self._rest(snapshot, self._clock.monotonic() - began)
+                await self._wait_for_next_poll(snapshot, self._clock.monotonic() - began)
 
-    async def _rest(self, snapshot: Snapshot, spent: float) -> None:
+    async def _wait_for_next_poll(self, snapshot: Snapshot, spent: float) -> None:
         usual = self._usual_pause(snapshot)
         affordable = self._quota.seconds_to_afford(self._cost)
         resumes_at = self._quota.now() + affordable if affordable > max(usual, IDLE_PAUSE) else None
@@ -284,7 +283,7 @@ class Poller:
         now = self._clock.monotonic()
         is_unsettled = snapshot.loading or awaits_merge_state(snapshot)
         if now < self._hurry_until or (is_unsettled and self._polls <= _PROMPT_POLLS):
-            return max(_HURRIED_PAUSE, self._sent * 30 / _REQUESTS_A_MINUTE)
+            return max(_HURRIED_PAUSE, self._quota.seconds_to_spread(self._sent) / 2)
         runs = [each.run for each in self._reader.commit_state.followed()]
         busy = (
             any(each.state in ACTIVE for each in runs)
@@ -293,56 +292,55 @@ class Poller:
             or now - self._began < _YOUNG_FOR
         )
         busy_pause = self._interval or BUSY_PAUSE
-        crowded = (
-            0.0 if self._interval and self._interval < BUSY_PAUSE else self._sent * 60 / _REQUESTS_A_MINUTE
-        )
-        return max(busy_pause if busy else max(IDLE_PAUSE, busy_pause), crowded, self._quota.poll_interval)
+        is_hurried_by_user = self._interval and self._interval < BUSY_PAUSE
+        spread = 0.0 if is_hurried_by_user else self._quota.seconds_to_spread(self._sent)
+        return max(busy_pause if busy else max(IDLE_PAUSE, busy_pause), spread, self._quota.poll_interval)
 
     async def refresh(self) -> None:
-        """The user asks for it, perhaps having logged in again."""
-        client = self._api.client
-        if (self._sources.failing or client.anonymous) and await client.session.renew_token():
+        """Poll now and thoroughly, because the user asks for it and may have logged in again."""
+        if (self._sources.failing or self._session.anonymous) and await self._session.renew_token():
             self._sources.forget_refusals()
             self._rules.forget_refusals()
-        client.session.retry_refused_token()
+        self._session.retry_refused_token()
         self._thorough = True
         self._woken.set()
 
-    def set_glance(self, glance: bool) -> None:
-        self._glance = glance
-        self._reader.set_glance(glance)
-
-    def reconsider_pull(self) -> None:
-        """The next poll reads the pull request itself, and the rules."""
+    def read_pull_next(self) -> None:
+        """Have the next poll read the pull request itself, and the rules."""
         self._thorough = True
 
     def hurry(self, *, on: bool = True) -> None:
-        """An order was sent, and its effect should show promptly."""
+        """Poll fast for a while, so that the effect of a write shows promptly, or stop doing so."""
         self._hurry_until = self._clock.monotonic() + _HURRY_FOR if on else 0.0
         if on:
             self._woken.set()
 
-    def focus(self, job_id: int | None) -> None:
-        """The job whose steps are on screen."""
-        self._focus = job_id
-        self._focus_moved.set()
+    def follow_steps(self, job: Job | None) -> None:
+        """Keep this job's steps up to date, since they are on screen."""
+        before, self._live_job = self._live_job, job
+        if (before and (before.id, before.state)) != (job and (job.id, job.state)):
+            self._live_job_changed.set()
 
-    async def _follow_steps(self) -> None:
+    async def _poll_steps(self) -> None:
         while True:
-            await self._focus_moved.wait()
-            while self._focus_moved.is_set():
-                self._focus_moved.clear()
+            await self._live_job_changed.wait()
+            while self._live_job_changed.is_set():
+                self._live_job_changed.clear()
                 await self._clock.sleep(_CURSOR_REST)
-            while not self._focus_moved.is_set() and self._wants_steps():
-                await self._reader.read_steps(self._focus or 0)
+            while not self._live_job_changed.is_set() and self._wants_steps():
+                await self._reader.read_steps(self._live_job.id if self._live_job else 0)
                 self._publish_between_polls()
                 pause = max(_STEPS_PAUSE, self._interval or 0, 4 * self._quota.seconds_to_afford(1))
-                await self._clock.wait(self._focus_moved, pause)
+                await self._clock.wait(self._live_job_changed, pause)
 
     def _wants_steps(self) -> bool:
-        known = self._reader.commit_state.find_job(self._focus) if self._focus else None
-        if not known or known[1].origin is not Origin.JOB or self._quota.spendable() < 2 * self._cost:
+        known = self._reader.commit_state.find_job(self._live_job.id) if self._live_job else None
+        if (
+            not known
+            or known[1].origin is not Origin.JOB
+            or not self._quota.allows_following_steps(self._cost)
+        ):
             return False
         tracked, job = known
-        live = job.state is State.RUNNING and not tracked.run.completed and not self._api.client.anonymous
+        live = job.state is State.RUNNING and not tracked.run.completed and not self._session.anonymous
         return live or (job.steps_outdated and job.state is not State.QUEUED)

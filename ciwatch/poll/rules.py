@@ -11,54 +11,55 @@ from ciwatch.model.snapshot import RULES
 from ciwatch.model.tasks import gather
 from ciwatch.poll.sources import Sources
 
-# Servers from before rulesets answer 404.
+# A token without access gets any of these.
 _REFUSALS = (ForbiddenError, NotFoundError, RefusedError)
 
 
 class RulesReader:
-    """A token may be let read one kind and not the other, so each has its own account."""
+    """Reads a branch's rules. A token may have access to only one kind, so each is tracked separately."""
 
     def __init__(self, api: Api) -> None:
         self._kinds = {"rulesets": api.rulesets, "protection": api.protection}
-        self._accounts = Sources()
+        self._status_by_kind = Sources()
         self._found: dict[str, Rules] = {}
         self._branch: str | None = None
 
     def start_over(self) -> None:
-        self._accounts, self._found, self._branch = self._accounts.for_next_commit(), {}, None
+        self._status_by_kind, self._found, self._branch = self._status_by_kind.for_next_commit(), {}, None
 
     def forget_refusals(self) -> None:
-        self._accounts.forget_refusals()
+        self._status_by_kind.forget_refusals()
 
-    def is_about(self, branch: str | None) -> bool:
+    def is_for_branch(self, branch: str | None) -> bool:
         return branch == self._branch
 
     @property
     def rules(self) -> Rules | None:
-        """What could be read of them. That nothing is required is known only when all could be."""
+        """The rules read so far, or None if none were found and one kind is still unread."""
         rules = reduce(or_, self._found.values(), Rules())
         return rules if len(self._found) == len(self._kinds) or rules != Rules() else None
 
-    async def read(self, branch: str, sources: Sources, *, again: bool) -> None:
+    async def read(self, branch: str, sources: Sources, *, force: bool) -> None:
+        """Read the kinds that are unread, or with `force` both, and record the outcome in `sources`."""
         if branch != self._branch:
             self.start_over()
-            sources.unsettle(RULES)
-        self._branch, accounts = branch, self._accounts
+            sources.mark_unread(RULES)
+        self._branch, statuses = branch, self._status_by_kind
         await gather(
-            accounts.ask(kind, partial(self._read_kind, kind, reading, branch), _REFUSALS)
-            for kind, reading in self._kinds.items()
-            if again or kind not in accounts.read | accounts.unreadable
+            statuses.read_source(kind, partial(self._read_kind, kind, read_kind, branch), _REFUSALS)
+            for kind, read_kind in self._kinds.items()
+            if force or kind not in statuses.read | statuses.unreadable
         )
-        error: CiwatchError | None = next(iter(accounts.failing.values()), None)
-        sources.unsettle(RULES)
-        if error or accounts.read == self._kinds.keys():
+        error: CiwatchError | None = next(iter(statuses.failing.values()), None)
+        sources.mark_unread(RULES)
+        if error or statuses.read == self._kinds.keys():
             sources.record(RULES, error)
-        elif accounts.read | accounts.unreadable == self._kinds.keys():
+        elif statuses.read | statuses.unreadable == self._kinds.keys():
             sources.unreadable.add(RULES)
 
-    async def _read_kind(self, kind: str, reading: Callable[[str], Awaitable[Rules]], branch: str) -> None:
+    async def _read_kind(self, kind: str, read_kind: Callable[[str], Awaitable[Rules]], branch: str) -> None:
         try:
-            self._found[kind] = await reading(branch)
+            self._found[kind] = await read_kind(branch)
         except ForbiddenError as error:
             if "upgrade to github" not in str(error).lower():
                 raise

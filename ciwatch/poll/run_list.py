@@ -20,7 +20,7 @@ _BRANCH_EVENTS = (
 
 
 async def list_runs(api: Api, subject: Subject) -> tuple[Listing[Run], bool]:
-    """The runs, and whether there are more than GitHub will list."""
+    """Return the commit's runs, and whether there are more than GitHub will list."""
     newest = await api.runs(subject.sha)
     if not isinstance(newest.error, TooLargeError):
         return newest, False

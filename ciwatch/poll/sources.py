@@ -10,6 +10,8 @@ REFUSALS_TO_BELIEVE = 2
 
 
 class Sources:
+    """The state of each source of a verdict, such as the runs or the statuses."""
+
     def __init__(self) -> None:
         self.read: set[str] = set()
         self.failing: dict[str, CiwatchError] = {}
@@ -18,7 +20,7 @@ class Sources:
         self._refusals: Counter[str] = Counter()
 
     def for_next_commit(self) -> "Sources":
-        """What the token may read carries over. What was refused is asked for once more."""
+        """Return the state for a new commit. What was refused is tried once more."""
         following = Sources()
         following._ever_read, following._refusals = self._ever_read, self._refusals
         return following
@@ -27,13 +29,17 @@ class Sources:
         self.unreadable.clear()
         self._refusals.clear()
 
-    async def ask(
+    async def read_source(
         self,
         name: str,
         reading: Callable[[], Awaitable[CiwatchError | None]],
         closed_by: tuple[type[CiwatchError], ...] = (),
     ) -> None:
-        """`reading` returns the error in what it read, if any. `closed_by` are a token's lasting refusals."""
+        """Read a source and record the outcome.
+
+        `reading` returns an error if what it read is incomplete. The errors in `closed_by` mean that the
+        token may not read it.
+        """
         try:
             error = await reading()
             self._ever_read.add(name)
@@ -41,7 +47,7 @@ class Sources:
             error = failure
         # A refusal of what could be read before is no reason to do without it.
         if isinstance(error, closed_by) and name not in self._ever_read:
-            self.unsettle(name)
+            self.mark_unread(name)
             self._refusals[name] += 1
             if self._refusals[name] >= REFUSALS_TO_BELIEVE:
                 self.unreadable.add(name)
@@ -49,13 +55,13 @@ class Sources:
             self.record(name, error)
 
     def record(self, name: str, error: CiwatchError | None) -> None:
-        self.unsettle(name)
+        self.mark_unread(name)
         if error:
             self.failing[name] = error
         else:
             self.read.add(name)
 
-    def unsettle(self, name: str) -> None:
+    def mark_unread(self, name: str) -> None:
         self.read.discard(name)
         self.failing.pop(name, None)
         self.unreadable.discard(name)

@@ -4,16 +4,16 @@ import json
 from typing import Any
 
 from ciwatch.blame.judgement import OnBase
-from ciwatch.blame.ruling import Blame
+from ciwatch.blame.reasons import Blame
 from ciwatch.checks.groups import JobGroup, JobView, run_state
 from ciwatch.checks.timing import job_seconds, totals
 from ciwatch.diagnose.finding import Finding
-from ciwatch.diagnose.saved import Saved
+from ciwatch.diagnose.saved import SavedFile
 from ciwatch.model.changes import Change
 from ciwatch.model.failed_tests import FailedTest
+from ciwatch.model.requests import ArtifactsOf
 from ciwatch.model.runs import Origin, Run
 from ciwatch.model.state import State
-from ciwatch.model.topics import ARTIFACTS
 from ciwatch.triage.annotations import merge_annotations
 from ciwatch.triage.blockers import blockers, unjudged_rules
 from ciwatch.triage.board import Board
@@ -24,8 +24,10 @@ from ciwatch.triage.merging import MergeState
 from ciwatch.triage.pushes import SincePush
 from ciwatch.watch.inbox import Inbox
 from ciwatch.wording import failures
+from ciwatch.wording.blame import evidence_sentences
 from ciwatch.wording.inbox import InboxLine, lines_of
-from ciwatch.wording.summary import notices, queue_failure
+from ciwatch.wording.merging import obstacle_text, queue_failure
+from ciwatch.wording.summary import notices
 
 SCHEMA = 1
 _Object = dict[str, Any]
@@ -34,9 +36,7 @@ _Object = dict[str, Any]
 def json_report(board: Board, now: float) -> str:
     snapshot, subject = board.snapshot, board.snapshot.subject
     checks = [
-        job_view
-        for job_view in board.job_views()
-        if job_view.run is None and job_view.job.origin is not Origin.PLACEHOLDER
+        each for each in board.job_views() if each.run is None and each.job.origin is not Origin.PLACEHOLDER
     ]
     report = {
         "schema": SCHEMA,
@@ -57,17 +57,12 @@ def json_report(board: Board, now: float) -> str:
             }
             for each in blockers(board)
         ],
-        "required_checks_apply": subject.ruling_branch is not None,
+        "required_checks_apply": subject.rules_branch is not None,
         "unjudged_rules": unjudged_rules(board),
         "notices": [text for text, _ in notices(board, now)],
         "runs": [_run(group, run, board, now) for group in board.deciding for run in group.runs],
         "checks": [
-            *(
-                _check(
-                    job_view.job.id, job_view.job.name, job_view.state, job_view.job.url, job_view.required
-                )
-                for job_view in checks
-            ),
+            *(_check(each.job.id, each.job.name, each.state, each.job.url, each.required) for each in checks),
             *(_check(None, name, State.EXPECTED, "", True) for name in board.unreported),
         ],
         "annotations": [
@@ -89,7 +84,7 @@ def json_report(board: Board, now: float) -> str:
     return _dumped(report)
 
 
-def json_saved(saved: Saved) -> str:
+def json_saved(saved: SavedFile) -> str:
     causes = []
     tests: dict[tuple[str, str], _Object] = {}
     for finding, jobs in saved.causes:
@@ -117,7 +112,7 @@ def json_inbox(inbox: Inbox) -> str:
             "merge": _merge(entry.board) if entry.board else {"state": MergeState.UNKNOWN, "reasons": []},
             "causes": [_cause(cause, entry.board) for cause in entry.board.causes] if entry.board else [],
             "needs_you": line.needs_you,
-            "error": entry.trouble or None,
+            "error": entry.error or None,
         }
 
     pulls = [pull_request(line) for line in lines_of(inbox)]
@@ -135,7 +130,10 @@ def _merge(board: Board) -> _Object | None:
     failure = queue_failure(board)
     return {
         "state": board.merging.state,
-        "reasons": [*board.merging.reasons, *([failure] if failure else [])],
+        "reasons": [
+            *(obstacle_text(each, board) for each in board.merging.obstacles),
+            *([failure] if failure else []),
+        ],
     }
 
 
@@ -161,27 +159,25 @@ def _since_last_push(since: SincePush) -> _Object:
 
 
 def _scope(board: Board) -> _Object:
-    scope, narrowed = board.snapshot.scope, board.narrowed
+    scope, scoped = board.snapshot.scope, board.scoped
     return {
         "required": scope.required,
         "only": list(scope.only),
         "ignore": list(scope.ignore),
-        "own_job": narrowed.own_job.job.id if narrowed.own_job else None,
-        "left_out": len(narrowed.left_out),
+        "own_job": scoped.own_job.job.id if scoped.own_job else None,
+        "left_out": len(scoped.left_out),
     }
 
 
 def _ids(job_views: tuple[JobView, ...]) -> list[int]:
-    return [job_view.job.id for job_view in job_views if job_view.job.origin is not Origin.PLACEHOLDER]
+    return [each.job.id for each in job_views if each.job.origin is not Origin.PLACEHOLDER]
 
 
 def _run(group: JobGroup, run: Run, board: Board, now: float) -> _Object:
     job_views = [
-        job_view
-        for job_view in group.job_views
-        if job_view.run is run and job_view.job.origin is not Origin.PLACEHOLDER
+        each for each in group.job_views if each.run is run and each.job.origin is not Origin.PLACEHOLDER
     ]
-    own = {group.positions[job_view.key] for job_view in job_views}
+    own = {group.positions[each.key] for each in job_views}
     families = [kept for family in group.families if len((kept := family.among(own)).members) > 1]
     return {
         "id": run.id,
@@ -191,7 +187,7 @@ def _run(group: JobGroup, run: Run, board: Board, now: float) -> _Object:
         "state": run_state(run),
         "url": run.url,
         "run_seconds": int(totals([run], board.fetched, now).job),
-        "jobs": [_job(job_view, board, now) for job_view in job_views],
+        "jobs": [_job(each, board, now) for each in job_views],
         "matrices": [
             {
                 "title": family.title,
@@ -202,7 +198,7 @@ def _run(group: JobGroup, run: Run, board: Board, now: float) -> _Object:
         ],
         "artifacts": [
             {"name": each.name, "bytes": each.size, "digest": each.digest, "expired": each.expired}
-            for each in board.fetched.found(ARTIFACTS, run.id) or ()
+            for each in board.fetched.value(ArtifactsOf(run.id)) or ()
         ],
     }
 
@@ -236,10 +232,10 @@ def _cause(cause: Cause, board: Board) -> _Object:
         "base": cause.judgement.base,
         "consequence": cause.consequence,
         "blame": cause.blame,
-        "evidence": failures.evidence(cause, board.snapshot),
+        "evidence": evidence_sentences(cause, board.snapshot),
         "history": [
             {"sha": each.run.sha, "state": each.job.state, "url": each.job.url or each.run.url}
-            for each in cause.judgement.history
+            for each in cause.history
         ],
     }
 

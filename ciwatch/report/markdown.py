@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from itertools import groupby
 from urllib.parse import quote
 
-from ciwatch.blame.ruling import Blame
+from ciwatch.blame.reasons import Blame
 from ciwatch.diagnose.finding import Finding
-from ciwatch.diagnose.saved import Saved
+from ciwatch.diagnose.saved import SavedFile
 from ciwatch.model.text import plural, shorten, to_ascii
 from ciwatch.model.values import Value
 from ciwatch.triage.board import Board
 from ciwatch.triage.causes import Cause
 from ciwatch.watch.inbox import Inbox
 from ciwatch.wording import failures, summary
+from ciwatch.wording.blame import blame_label, evidence_sentences
 from ciwatch.wording.inbox import SECTIONS, lines_of, notices_of, title_of
 from ciwatch.wording.marks import text_of
+from ciwatch.wording.merging import merge_words
 
 _JOBS_LINKED = 5
 _CAUSES_UP_FRONT = 5
@@ -52,7 +54,7 @@ def _longest_backticks(text: str) -> int:
 
 
 def markdown_report(board: Board, now: float, *, only_ascii: bool = False) -> str:
-    """Some 15 lines, with the rest folded away."""
+    """Return a report of some 15 lines, with the rest folded away."""
     quoter = _Quoter(only_ascii)
     snapshot, causes = board.snapshot, [cause for cause in board.causes if not cause.consequence]
     subject = quoter.link(summary.subject_name(snapshot.subject), summary.subject_url(snapshot))
@@ -63,20 +65,20 @@ def markdown_report(board: Board, now: float, *, only_ascii: bool = False) -> st
         items.append(f"- and {plural(len(causes) - _CAUSES_UP_FRONT, 'more cause')}")
     # The last of the counts may name a branch.
     counts = [
-        (quoter.code(text), role) if (text, role) == summary.merge_words(board) else (text, role)
+        (quoter.code(text), role) if (text, role) == merge_words(board) else (text, role)
         for text, role in counts
     ]
     blocks = [f"**{verdict[0]}**{text_of(counts)} · {subject} at {quoter.code(snapshot.subject.sha[:7])}"]
     # What qualifies the verdict is never folded away.
     blocks += filter(None, ("\n".join(items), "\\\n".join(notices)))
-    fetched = [markdown_cause(cause, board, only_ascii=only_ascii) for cause in causes[:_CAUSES_SHOWN]]
-    if fetched:
-        blocks += ["<details><summary>Tests, excerpts and evidence</summary>", *fetched, "</details>"]
+    folded = [markdown_cause(cause, board, only_ascii=only_ascii) for cause in causes[:_CAUSES_SHOWN]]
+    if folded:
+        blocks += ["<details><summary>Tests, excerpts and evidence</summary>", *folded, "</details>"]
     return "\n\n".join(blocks)
 
 
 def _item(cause: Cause, board: Board, quoter: _Quoter) -> str:
-    label = failures.blame_label(cause.blame, board.snapshot)[0]
+    label = blame_label(cause.blame, board.snapshot)[0]
     blame = f"**{quoter.code(label) if cause.blame is Blame.BASE else label}** " if cause.is_failure else ""
     where = quoter.link(failures.reach(cause.job_views, board), cause.job_views[0].job.url)
     return f"- {blame}{quoter.code(shorten(failures.brief(cause.finding), 120))} in {where}"
@@ -84,22 +86,22 @@ def _item(cause: Cause, board: Board, quoter: _Quoter) -> str:
 
 def markdown_cause(cause: Cause, board: Board, *, only_ascii: bool = False) -> str:
     quoter = _Quoter(only_ascii)
-    facts = (*failures.evidence(cause, board.snapshot), failures.changes_sentence(failures.changes_of(cause)))
+    facts = (
+        *evidence_sentences(cause, board.snapshot),
+        failures.changes_sentence(failures.changes_of(cause)),
+    )
     blocks = [
         f"### {quoter.code(failures.brief(cause.finding))}",
         " ".join(map(quoter.code, filter(None, facts))),
     ]
-    blocks += _account(cause.finding, quoter) if cause.is_failure else []
-    links = [
-        quoter.link(failures.job_label(job_view), job_view.job.url)
-        for job_view in cause.job_views[:_JOBS_LINKED]
-    ]
+    blocks += _finding_blocks(cause.finding, quoter) if cause.is_failure else []
+    links = [quoter.link(failures.job_label(each), each.job.url) for each in cause.job_views[:_JOBS_LINKED]]
     more = len(cause.job_views) - _JOBS_LINKED
     blocks.append(f"In {', '.join(links)}" + (f" and {more:,} more" if more > 0 else ""))
     return "\n\n".join(filter(None, blocks))
 
 
-def _account(finding: Finding, quoter: _Quoter) -> list[str]:
+def _finding_blocks(finding: Finding, quoter: _Quoter) -> list[str]:
     listed = finding.tests.tests[:_TESTS_NAMED]
     tests = [f"- {quoter.code(test.name)} {quoter.code(failures.message_of(test))}" for test in listed]
     tests += [f"- {more}"] if (more := failures.rest_of_tests(finding, len(listed))) else []
@@ -129,7 +131,7 @@ def markdown_inbox(inbox: Inbox, *, only_ascii: bool = False) -> str:
     return "\n\n".join(blocks)
 
 
-def markdown_saved(saved: Saved, *, only_ascii: bool = False) -> str:
+def markdown_saved(saved: SavedFile, *, only_ascii: bool = False) -> str:
     quoter = _Quoter(only_ascii)
     blocks = []
     for finding, jobs in saved.causes:
@@ -137,7 +139,7 @@ def markdown_saved(saved: Saved, *, only_ascii: bool = False) -> str:
         blocks += [
             f"### {quoter.code(failures.brief(finding))}",
             changes and quoter.code(changes),
-            *_account(finding, quoter),
+            *_finding_blocks(finding, quoter),
         ]
         blocks += [f"In {', '.join(quoter.code(job.name) for job in jobs)}"] if len(saved.jobs) > 1 else []
     return "\n\n".join(filter(None, blocks))

@@ -6,7 +6,7 @@ from itertools import groupby
 from rich.cells import cell_len, set_cell_size
 
 from ciwatch.diagnose.finding import Finding
-from ciwatch.diagnose.saved import Saved
+from ciwatch.diagnose.saved import SavedFile
 from ciwatch.grid import Density, lay_out
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.text import plural, shorten
@@ -17,6 +17,7 @@ from ciwatch.triage.causes import Cause
 from ciwatch.triage.forecast import slow_jobs
 from ciwatch.watch.inbox import Inbox
 from ciwatch.wording import failures, summary
+from ciwatch.wording.blame import blame_label, evidence_sentences
 from ciwatch.wording.failures import job_label
 from ciwatch.wording.grid import paint, section_of
 from ciwatch.wording.inbox import SECTIONS, lines_of, notices_of, title_of
@@ -53,11 +54,11 @@ def plain_report(board: Board, now: float, *, only_ascii: bool = False) -> str:
     return "\n".join(lines)
 
 
-def parting_summary(board: Board, now: float) -> str:
-    """What stays in the terminal when the screen has gone."""
+def exit_summary_text(board: Board, now: float) -> str:
+    """Return the summary that stays in the terminal when the screen has closed."""
     causes = [cause for cause in board.causes if cause.is_failure]
     lines = [
-        f"  {failures.blame_label(cause.blame, board.snapshot)[0]}: "
+        f"  {blame_label(cause.blame, board.snapshot)[0]}: "
         f"{shorten(failures.brief(cause.finding), _WIDTH - 24)} ({plural(len(cause.job_views), 'job')})"
         for cause in causes[:_CAUSES_AT_EXIT]
     ]
@@ -79,17 +80,19 @@ def plain_inbox(inbox: Inbox) -> str:
     return "\n".join(lines if listed else [*lines, "There are no open pull requests."])
 
 
-def plain_saved(saved: Saved, *, only_ascii: bool = False) -> str:
+def plain_saved(saved: SavedFile, *, only_ascii: bool = False) -> str:
     lines = []
     for finding, jobs in saved.causes:
         lines += ["", f"✗ {failures.brief(finding)}"]
         lines += [f"  {failures.changes_sentence(jobs[0].changes)}"] if jobs[0].changes else []
-        lines += _account(finding, lambda test: "", only_ascii)
+        lines += _finding_lines(finding, lambda test: "", only_ascii)
         lines += [f"  in {job.name}" for job in jobs if len(saved.jobs) > 1]
     return "\n".join(lines[1:])
 
 
-def _account(finding: Finding, label_of: Callable[[FailedTest], str], only_ascii: bool) -> Iterator[str]:
+def _finding_lines(
+    finding: Finding, label_of: Callable[[FailedTest], str], only_ascii: bool
+) -> Iterator[str]:
     listed = finding.tests.tests[:_TESTS_NAMED]
     if count := failures.count_sentence(finding.tests):
         yield f"  {count}"
@@ -119,18 +122,18 @@ def _head(board: Board, now: float) -> Iterator[str]:
 def _cause(cause: Cause, board: Board, only_ascii: bool) -> Iterator[str]:
     def label_of(test: FailedTest) -> str:
         blame = blame_of(test, cause)
-        return "" if blame is cause.blame else f"({failures.blame_label(blame, board.snapshot)[0]}) "
+        return "" if blame is cause.blame else f"({blame_label(blame, board.snapshot)[0]}) "
 
     yield f"{mark_of(cause.job_views[0])[0]} {failures.brief(cause.finding)}"
     if cause.is_failure:
         sentences = (
-            *failures.evidence(cause, board.snapshot),
+            *evidence_sentences(cause, board.snapshot),
             failures.reach_sentence(cause),
             failures.changes_sentence(failures.changes_of(cause)),
             cause.finding.remark,
         )
         yield from (f"  {sentence}" for sentence in sentences if sentence)
-        yield from _account(cause.finding, label_of, only_ascii)
+        yield from _finding_lines(cause.finding, label_of, only_ascii)
         yield from (
             f"  in {job_label(job_view)}" + (" (required)" if job_view.required else "")
             for job_view in cause.job_views[:_JOBS_NAMED]

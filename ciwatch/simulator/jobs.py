@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from ciwatch.simulator.moment import NEVER, SceneTimeline
+from ciwatch.simulator.timeline import NEVER, SceneTimeline
 from ciwatch.simulator.tracking import Tracked
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ OPERATION_CANCELED = "The operation was canceled."
 
 
 @dataclass(frozen=True)
-class Annotation:
+class SimulatedAnnotation:
     """A message that a job or a check attaches to a line of a file."""
 
     message: str
@@ -27,7 +27,7 @@ class Annotation:
 
 
 @dataclass(frozen=True)
-class Step:
+class SimulatedStep:
     """One step of a job, with the command and the output that its log shows."""
 
     name: str
@@ -40,7 +40,7 @@ class Step:
 class TimedStep:
     """A step with the number, times and conclusion that it has in one job."""
 
-    step: Step
+    step: SimulatedStep
     number: int
     start: float
     end: float
@@ -48,7 +48,7 @@ class TimedStep:
 
 
 @dataclass(frozen=True)
-class Gate:
+class SimulatedGate:
     """A deployment environment. With reviewers it holds its job until one of them approves."""
 
     environment: str = "production"
@@ -57,18 +57,22 @@ class Gate:
     seconds: float = 0  # how long its other rules take, such as a branch policy
 
 
-CHECKOUT = Step("Run actions/checkout@v4", "actions/checkout@v4", "Syncing repository", weight=0.05)
-SET_UP = Step("Set up job", weight=0.02)
-COMPLETE = Step("Complete job", weight=0.01)
-_DEFAULT_STEPS = (CHECKOUT, Step("Run tests", "make test"), Step("Post Run actions/checkout@v4", weight=0.01))
+CHECKOUT = SimulatedStep("Run actions/checkout@v4", "actions/checkout@v4", "Syncing repository", weight=0.05)
+SET_UP = SimulatedStep("Set up job", weight=0.02)
+COMPLETE = SimulatedStep("Complete job", weight=0.01)
+_DEFAULT_STEPS = (
+    CHECKOUT,
+    SimulatedStep("Run tests", "make test"),
+    SimulatedStep("Post Run actions/checkout@v4", weight=0.01),
+)
 
 
-def as_annotations(given: Iterable[Annotation | str]) -> list[Annotation]:
-    return [Annotation(item) if isinstance(item, str) else item for item in given]
+def as_annotations(given: Iterable[SimulatedAnnotation | str]) -> list[SimulatedAnnotation]:
+    return [SimulatedAnnotation(item) if isinstance(item, str) else item for item in given]
 
 
 @dataclass(eq=False, repr=False)
-class Job(Tracked):
+class SimulatedJob(Tracked):
     """A job in one attempt of a run. Its state follows from its times, unless `status` is set."""
 
     id: int
@@ -80,18 +84,18 @@ class Job(Tracked):
     seconds: float = 30  # how long it takes when it is started later, by a re-run or an approval
     status: str | None = None  # served whatever the time
     listed: float | None = None  # by default when its needs have ended
-    needs: Sequence["Job"] = ()
+    needs: Sequence["SimulatedJob"] = ()
     always: bool = False  # runs after failed needs, and then fails
     follows_needs: bool = False  # no conclusion was given, so its needs decide
-    gate: Gate | None = None
+    gate: SimulatedGate | None = None
     allowed_to_fail: bool = False
     passes_on_retry: bool = False
     got_runner: bool = True  # without one there are no steps and no log
     posted: bool = False  # a script's check run, which GitHub lists among the jobs
     labels: Sequence[str] = ("ubuntu-latest",)
-    steps: Sequence[Step | str] = _DEFAULT_STEPS  # between "Set up job" and "Complete job"
+    steps: Sequence[SimulatedStep | str] = _DEFAULT_STEPS  # between "Set up job" and "Complete job"
     main_step: str | None = None  # prints `log` and is the one to fail; by default the last before "Post …"
-    annotations: Sequence[Annotation | str] | None = None  # by default the exit code, if it fails
+    annotations: Sequence[SimulatedAnnotation | str] | None = None  # by default the exit code, if it fails
     # Text is the main step's output. Bytes, stamped text and a function's chunks are the whole log.
     log: str | bytes | Callable[[], Iterable[bytes]] = ""
     log_padding: int = 0  # about this many bytes of filler are streamed ahead of `log`
@@ -99,8 +103,10 @@ class Job(Tracked):
     log_state: Literal["kept", "expired", "never"] = "kept"
     raw: dict[str, Any] = field(default_factory=dict)  # laid over the served body
     recorded: dict[str, Any] | None = None  # a real response, served in place of the body
-    carried_from: "Job | None" = None  # the job of an earlier attempt that this one repeats without running
-    uncancelled: "Job | None" = None  # a copy from before it was cancelled
+    carried_from: "SimulatedJob | None" = (
+        None  # the job of an earlier attempt that this one repeats without running
+    )
+    uncancelled: "SimulatedJob | None" = None  # a copy from before it was cancelled
 
     def __repr__(self) -> str:
         return f"Job({self.name!r}, id={self.id}, {self.start}..{self.end}, {self.conclusion})"
@@ -124,20 +130,20 @@ class Job(Tracked):
     def needs_met(self) -> bool:
         return all(need.conclusion == "success" or need.allowed_to_fail for need in self.needs)
 
-    def status_at(self, moment: SceneTimeline) -> str:
+    def status_at(self, timeline: SceneTimeline) -> str:
         if self.status is not None:
             return self.status
-        if moment.reached(self.end):
+        if timeline.reached(self.end):
             return "completed"
-        if moment.reached(self.start) and self.got_runner:
+        if timeline.reached(self.start) and self.got_runner:
             return "in_progress"
         return "waiting" if self.gate else "queued"
 
-    def final_annotations(self) -> list[Annotation]:
+    def final_annotations(self) -> list[SimulatedAnnotation]:
         if self.carried_from:
             return []
         if self.annotations is None:
-            return [Annotation(EXIT_CODE_1)] if self.conclusion == "failure" and self.ran else []
+            return [SimulatedAnnotation(EXIT_CODE_1)] if self.conclusion == "failure" and self.ran else []
         return as_annotations(self.annotations)
 
     def schedule(self, earliest: float = -NEVER) -> None:
@@ -163,7 +169,7 @@ class Job(Tracked):
         self.start, self.end = min(self.start, at), at
         self.conclusion, self.status, self.log = "cancelled", None, ""
 
-    def main_index(self, steps: Sequence[Step]) -> int:
+    def main_index(self, steps: Sequence[SimulatedStep]) -> int:
         if self.main_step:
             return [step.name for step in steps].index(self.main_step)
         return max(index for index, step in enumerate(steps) if not _is_cleanup(step))
@@ -172,7 +178,11 @@ class Job(Tracked):
         """Return all the job's steps, with its time shared out among them by weight."""
         if not self.ran:
             return []
-        steps = [SET_UP, *(Step(step) if isinstance(step, str) else step for step in self.steps), COMPLETE]
+        steps = [
+            SET_UP,
+            *(SimulatedStep(step) if isinstance(step, str) else step for step in self.steps),
+            COMPLETE,
+        ]
         main = self.main_index(steps)
         outcomes = self._step_conclusions(steps, main)
         weights = [0 if end == "skipped" else step.weight for step, end in zip(steps, outcomes, strict=True)]
@@ -191,7 +201,7 @@ class Job(Tracked):
             start = end
         return timed
 
-    def _step_conclusions(self, steps: Sequence[Step], main: int) -> list[str]:
+    def _step_conclusions(self, steps: Sequence[SimulatedStep], main: int) -> list[str]:
         conclusions = ["success"] * len(steps)
         if self.conclusion in (*FAILED, "cancelled") and not self.uncancelled:
             conclusions[main:] = ["success" if _is_cleanup(step) else "skipped" for step in steps[main:]]
@@ -199,5 +209,5 @@ class Job(Tracked):
         return conclusions
 
 
-def _is_cleanup(step: Step) -> bool:
+def _is_cleanup(step: SimulatedStep) -> bool:
     return step is COMPLETE or step.name.startswith("Post ")

@@ -11,12 +11,12 @@ from ciwatch.simulator.jobs import (
     EXIT_CODE_1,
     OPERATION_CANCELED,
     SET_UP,
-    Job,
-    Step,
+    SimulatedJob,
+    SimulatedStep,
     TimedStep,
 )
 from ciwatch.simulator.messages import Stream
-from ciwatch.simulator.moment import SceneTimeline
+from ciwatch.simulator.timeline import SceneTimeline
 
 _BOM = "\ufeff".encode()
 _BLOCK = 2 * 1024 * 1024
@@ -24,7 +24,7 @@ _STAMPED = re.compile(r"\ufeff?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+Z ")
 _ACTION = re.compile(r"[\w.-]+/[\w./-]+@\S+")
 
 
-def job_log(job: Job, moment: SceneTimeline) -> bytes | Stream:
+def job_log(job: SimulatedJob, timeline: SceneTimeline) -> bytes | Stream:
     """Return the job's log: as the scene gives it if that is a whole log, or else built from its steps."""
     if isinstance(job.log, bytes):
         return job.log
@@ -34,8 +34,8 @@ def job_log(job: Job, moment: SceneTimeline) -> bytes | Stream:
         return job.log.encode()
     output = job.log
     if job.log_padding:
-        return Stream(lambda: _with_boms(_chunks(job, output, moment)))
-    return b"".join(_with_boms(_chunks(job, output, moment)))
+        return Stream(lambda: _with_boms(_chunks(job, output, timeline)))
+    return b"".join(_with_boms(_chunks(job, output, timeline)))
 
 
 def merge_commit(head: str, base: str) -> str:
@@ -53,7 +53,7 @@ def _with_boms(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield chunk
 
 
-def _chunks(job: Job, output: str, moment: SceneTimeline) -> Iterator[bytes]:
+def _chunks(job: SimulatedJob, output: str, timeline: SceneTimeline) -> Iterator[bytes]:
     steps = job.timed_steps()
     main = job.main_index([timed.step for timed in steps]) if steps else 0
     newline = "\r\n" if any("windows" in label for label in job.labels) else "\n"
@@ -61,7 +61,7 @@ def _chunks(job: Job, output: str, moment: SceneTimeline) -> Iterator[bytes]:
     def stamped(lines: list[str], start: float, end: float) -> bytes:
         times = (start + (end - start) * index / len(lines) for index in range(len(lines)))
         return "".join(
-            f"{moment.stamp(at)[:-1]}.{int(at % 1 * 1e7):07}Z {line}{newline}"
+            f"{timeline.stamp(at)[:-1]}.{int(at % 1 * 1e7):07}Z {line}{newline}"
             for at, line in zip(times, lines, strict=True)
         ).encode()
 
@@ -83,7 +83,7 @@ def _chunks(job: Job, output: str, moment: SceneTimeline) -> Iterator[bytes]:
         yield stamped(lines + _closing(timed, text), begun, timed.end)
 
 
-def _opening(job: Job, step: Step) -> list[str]:
+def _opening(job: SimulatedJob, step: SimulatedStep) -> list[str]:
     if step is SET_UP:
         return [
             "Current runner version: '2.329.0'",

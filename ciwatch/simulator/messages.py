@@ -14,7 +14,7 @@ Delivery = Literal["whole", "cut", "reset", "hang", "offline"]
 
 
 @dataclass(frozen=True)
-class Request:
+class HttpRequest:
     """An HTTP request to the simulator."""
 
     method: str
@@ -38,7 +38,7 @@ class Request:
         headers: Iterable[tuple[str, str]] = (),
         body: bytes = b"",
         storage_origin: str = STORAGE_ORIGIN,
-    ) -> "Request":
+    ) -> "HttpRequest":
         """Build a request from a URL."""
         parts = urlsplit(url)
         query = dict(parse_qsl(parts.query, keep_blank_values=True))
@@ -56,7 +56,7 @@ class Stream:
 
 
 @dataclass(frozen=True)
-class Response:
+class HttpResponse:
     """An HTTP response. `delivery` says how the connection breaks, if it does."""
 
     status: int
@@ -92,11 +92,11 @@ def encode(value: Any) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
 
 
-def json_response(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return Response(status, {"content-type": JSON_TYPE, **(headers or {})}, encode(value))
+def json_response(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> HttpResponse:
+    return HttpResponse(status, {"content-type": JSON_TYPE, **(headers or {})}, encode(value))
 
 
-def error_response(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
+def error_response(status: int, message: str, headers: dict[str, str] | None = None) -> HttpResponse:
     body = {"message": message, "documentation_url": "https://docs.github.com/rest", "status": str(status)}
     return json_response(body, status, headers)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ciwatch.simulator.artifacts import SimulatedArtifact
-from ciwatch.simulator.jobs import FAILED, Job, as_annotations
-from ciwatch.simulator.moment import NEVER, SceneTimeline
+from ciwatch.simulator.jobs import FAILED, SimulatedJob, as_annotations
+from ciwatch.simulator.timeline import NEVER, SceneTimeline
 from ciwatch.simulator.tracking import Tracked
 
 _STARTS_NO_JOBS = ("action_required", "startup_failure")
@@ -19,13 +19,13 @@ class Attempt(Tracked):
     run: "SimulatedRun"
     number: int
     start: float
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[SimulatedJob] = field(default_factory=list)
     status: str | None = None  # served whatever the time
     conclusion: str | None = None  # served once it has ended
     end: float | None = None  # by default when its last job ends
     debug: bool = False
 
-    def __getitem__(self, name: str) -> Job:
+    def __getitem__(self, name: str) -> SimulatedJob:
         return {job.name: job for job in self.jobs}[name]
 
     @property
@@ -37,27 +37,27 @@ class Attempt(Tracked):
         without_jobs = self.start if self.conclusion or self.status == "completed" else NEVER
         return max((job.end for job in self.jobs if not job.posted), default=without_jobs)
 
-    def jobs_at(self, moment: SceneTimeline) -> list[Job]:
-        def listed() -> list[Job]:
+    def jobs_at(self, timeline: SceneTimeline) -> list[SimulatedJob]:
+        def listed() -> list[SimulatedJob]:
             if self.conclusion in _STARTS_NO_JOBS:
                 return []
-            return sorted((job for job in self.jobs if moment.reached(job.created)), key=lambda job: job.id)
+            return sorted((job for job in self.jobs if timeline.reached(job.created)), key=lambda job: job.id)
 
-        return moment.cached(("jobs", self), listed)
+        return timeline.cached(("jobs", self), listed)
 
-    def status_at(self, moment: SceneTimeline) -> str:
+    def status_at(self, timeline: SceneTimeline) -> str:
         if self.status is not None:
             return self.status
-        if moment.reached(self.ends):
+        if timeline.reached(self.ends):
             return "completed"
-        jobs = [job for job in self.jobs_at(moment) if not job.posted and not job.carried_from]
-        states = {job.status_at(moment) for job in jobs}
+        jobs = [job for job in self.jobs_at(timeline) if not job.posted and not job.carried_from]
+        states = {job.status_at(timeline) for job in jobs}
         if "waiting" in states and "in_progress" not in states:
             return "waiting"
         return "in_progress" if states & {"in_progress", "completed"} else "queued"
 
-    def conclusion_at(self, moment: SceneTimeline) -> str | None:
-        if self.status_at(moment) != "completed":
+    def conclusion_at(self, timeline: SceneTimeline) -> str | None:
+        if self.status_at(timeline) != "completed":
             return None
         if self.conclusion is not None:
             return self.conclusion
@@ -100,11 +100,11 @@ class SimulatedRun(Tracked):
     def __repr__(self) -> str:
         return f"Run({self.name!r}, id={self.id}, {self.event}, {self.sha[:7]})"
 
-    def __getitem__(self, name: str) -> Job:
+    def __getitem__(self, name: str) -> SimulatedJob:
         return self.attempts[-1][name]
 
     @property
-    def jobs(self) -> list[Job]:
+    def jobs(self) -> list[SimulatedJob]:
         return self.attempts[-1].jobs
 
     @property
@@ -127,11 +127,11 @@ class SimulatedRun(Tracked):
     def conclusion(self, value: str | None) -> None:
         self.attempts[-1].conclusion = value
 
-    def exists_at(self, moment: SceneTimeline) -> bool:
-        return moment.reached(self.created) and not moment.reached(self.deleted)
+    def exists_at(self, timeline: SceneTimeline) -> bool:
+        return timeline.reached(self.created) and not timeline.reached(self.deleted)
 
-    def attempts_at(self, moment: SceneTimeline) -> list[Attempt]:
-        return [attempt for attempt in self.attempts if moment.reached(attempt.start)]
+    def attempts_at(self, timeline: SceneTimeline) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if timeline.reached(attempt.start)]
 
     def job(
         self,
@@ -141,12 +141,12 @@ class SimulatedRun(Tracked):
         end: float | None = None,
         seconds: float = 30,
         conclusion: str | None = None,
-        needs: Sequence[Job | str] = (),
+        needs: Sequence[SimulatedJob | str] = (),
         **fields: Any,
-    ) -> Job:
+    ) -> SimulatedJob:
         """Add a job. With no times it starts when it can and passes 30 s later; NEVER is a valid time."""
         attempt = self.attempts[-1]
-        job = Job(next(self.ids), attempt, name, 0, 0, conclusion or "success", seconds, **fields)
+        job = SimulatedJob(next(self.ids), attempt, name, 0, 0, conclusion or "success", seconds, **fields)
         job.needs = [attempt[need] if isinstance(need, str) else need for need in needs]
         job.follows_needs = conclusion is None
         job.schedule()
@@ -172,12 +172,14 @@ class SimulatedRun(Tracked):
         self.artifacts.append(artifact)
         return artifact
 
-    def rerun(self, at: float, only: Iterable[Job | str] | None = None, *, longest: float = NEVER) -> Attempt:
+    def rerun(
+        self, at: float, only: Iterable[SimulatedJob | str] | None = None, *, longest: float = NEVER
+    ) -> Attempt:
         """Start an attempt of every job, or of some and their dependants with the rest carried over."""
         previous = self.attempts[-1]
         chosen = {previous[job] if isinstance(job, str) else job for job in only or ()}
         attempt = Attempt(self, previous.number + 1, at)
-        successors: dict[Job, Job] = {}
+        successors: dict[SimulatedJob, SimulatedJob] = {}
         for job in previous.jobs:
             if job.posted:
                 continue
@@ -199,7 +201,7 @@ class SimulatedRun(Tracked):
     def rerun_failed(self, at: float, *, longest: float = NEVER) -> Attempt:
         return self.rerun(at, self.failed_jobs(), longest=longest)
 
-    def failed_jobs(self) -> list[Job]:
+    def failed_jobs(self) -> list[SimulatedJob]:
         return [job for job in self.jobs if job.conclusion in (*FAILED, "cancelled") and not job.posted]
 
     def cancel(self, at: float, reason: str = "The run was canceled by @octocat.") -> None:
@@ -214,7 +216,7 @@ class SimulatedRun(Tracked):
 
     def review_deployment(self, at: float, environment: str, *, approved: bool = True) -> None:
         """Approve or reject the jobs that wait for an environment, and reschedule their dependants."""
-        moved: set[Job] = set()
+        moved: set[SimulatedJob] = set()
         for job in self.jobs:
             if job.gate and job.gate.environment == environment and job.start > at:
                 job.gate = None
@@ -231,7 +233,7 @@ class SimulatedRun(Tracked):
                 moved.add(job)
 
 
-def _run_again(job: Job, longest: float) -> None:
+def _run_again(job: SimulatedJob, longest: float) -> None:
     """Reset a job's copy for a new attempt, in which it takes at most `longest` seconds."""
     job.carried_from = job.status = None
     job.got_runner, job.log_state = True, "kept"

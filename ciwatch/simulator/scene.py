@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ciwatch.simulator.artifacts import HUGE, SimulatedArtifact
-from ciwatch.simulator.jobs import Annotation, Gate, Job, Step
-from ciwatch.simulator.moment import NEVER, SceneTimeline
+from ciwatch.simulator.jobs import SimulatedAnnotation, SimulatedGate, SimulatedJob, SimulatedStep
 from ciwatch.simulator.runs import Attempt, SimulatedRun
+from ciwatch.simulator.timeline import NEVER, SceneTimeline
 from ciwatch.simulator.tracking import Tracked
 
 __all__ = [
@@ -19,19 +19,19 @@ __all__ = [
     "HOUR",
     "HUGE",
     "NEVER",
-    "Annotation",
     "Attempt",
     "Check",
     "Commit",
-    "Gate",
-    "Job",
     "Pull",
     "Scene",
+    "SimulatedAnnotation",
     "SimulatedArtifact",
+    "SimulatedGate",
+    "SimulatedJob",
     "SimulatedRun",
+    "SimulatedStep",
+    "SimulatedToken",
     "Status",
-    "Step",
-    "Token",
     "stable_id",
 ]  # fmt: skip
 
@@ -46,7 +46,7 @@ def stable_id(name: str) -> int:
 
 
 @dataclass(frozen=True)
-class Token:
+class SimulatedToken:
     """An access token: its user, and what it may read and write."""
 
     login: str = "octocat"  # tokens of one user share a quota
@@ -100,14 +100,14 @@ class Pull(Tracked):
         """Return the last commit pushed, even when that push is still to come."""
         return self.commits[-1].sha
 
-    def head_at(self, moment: SceneTimeline) -> Commit:
+    def head_at(self, timeline: SceneTimeline) -> Commit:
         """Return the commit that the pull request names now, which may lag behind its branch."""
-        return self.tip_at(moment, self.lag)
+        return self.tip_at(timeline, self.lag)
 
-    def tip_at(self, moment: SceneTimeline, lag: float = 0) -> Commit:
+    def tip_at(self, timeline: SceneTimeline, lag: float = 0) -> Commit:
         """Return the commit that the branch had `lag` seconds ago."""
         return next(
-            (each for each in reversed(self.commits) if moment.reached(each.at + lag)), self.commits[0]
+            (each for each in reversed(self.commits) if timeline.reached(each.at + lag)), self.commits[0]
         )
 
 
@@ -127,7 +127,7 @@ class Check(Tracked):
     title: str | None = None
     summary: str | None = None
     text: str | None = None
-    annotations: Sequence[Annotation | str] = ()
+    annotations: Sequence[SimulatedAnnotation | str] = ()
     url: str | None = None
     suite: SimulatedRun | None = None
     raw: dict[str, Any] = field(default_factory=dict)
@@ -161,9 +161,8 @@ class Scene(Tracked):
         self.default_branch = branch
         self.former_names: list[str] = []
         self.neighbours: list[Scene] = []  # other repositories on the same GitHub
-        self.graphql_lacks: set[str] = set()  # fields that an old Enterprise Server does not know
         self.target = ""  # what to watch, as typed on the command line; the first pull request by default
-        self.tokens = {"demo": Token()}
+        self.tokens = {"demo": SimulatedToken()}
         self.commits: dict[str, Commit] = {}
         self.branch_commits: list[Commit] = []
         self.tags: dict[str, str] = {}
@@ -195,9 +194,9 @@ class Scene(Tracked):
         self.former_names.append(self.repository)
         self.repository = repository
 
-    def url(self, item: Pull | SimulatedRun | Job) -> str:
+    def url(self, item: Pull | SimulatedRun | SimulatedJob) -> str:
         home = f"https://github.com/{self.repository}"
-        if isinstance(item, Job):
+        if isinstance(item, SimulatedJob):
             return f"{self.url(item.attempt.run)}/job/{item.id}"
         return f"{home}/pull/{item.number}" if isinstance(item, Pull) else f"{home}/actions/runs/{item.id}"
 

@@ -13,10 +13,10 @@ from ciwatch.model.clock import Clock
 from ciwatch.simulator.api import graphql, repository, storage
 from ciwatch.simulator.api.call import Call
 from ciwatch.simulator.api.routes import dispatch
-from ciwatch.simulator.messages import RefusalError, Request, Response, error_response, json_response
-from ciwatch.simulator.moment import SceneTimeline
+from ciwatch.simulator.messages import HttpRequest, HttpResponse, RefusalError, error_response, json_response
 from ciwatch.simulator.quota import SimulatedQuota
-from ciwatch.simulator.scene import Scene, Token, stable_id
+from ciwatch.simulator.scene import Scene, SimulatedToken, stable_id
+from ciwatch.simulator.timeline import SceneTimeline
 
 _REPOSITORY = re.compile(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(.*)")
 _VERSIONS = ("2022-11-28", "2026-03-10")
@@ -44,12 +44,12 @@ class Simulator:
         self.limit = limit
         self.anonymous_limit = anonymous_limit
         # Endpoints by path that count as charged but spend none of REST's quota.
-        self.extensions: dict[str, Callable[[Call], Response]] = dict.fromkeys(
+        self.extensions: dict[str, Callable[[Call], HttpResponse]] = dict.fromkeys(
             ("/graphql", "/api/graphql"), graphql.answer
         )
         # The wall clock, since GitHub carries on while a laptop sleeps.
         self._started = self.clock.now() - start
-        self._moment = SceneTimeline(int(self._started + skew))
+        self._timeline = SceneTimeline(int(self._started + skew))
         self._neighbour_timelines: dict[int, SceneTimeline] = {}
         self._quotas: dict[str | None, SimulatedQuota] = {}
         self._lock = threading.RLock()
@@ -62,28 +62,28 @@ class Simulator:
     @property
     def epoch(self) -> int:
         """Return the scene's time 0 on GitHub's clock."""
-        return self._moment.epoch
+        return self._timeline.epoch
 
     def quota(self, token: str | None = "demo") -> SimulatedQuota:
         """Return the quota of the token's user. Raise its `used` to stand in for their other tools."""
         return self._quota(None if token is None else self.scene.tokens[token])
 
-    def handle(self, request: Request) -> Response:
+    def handle(self, request: HttpRequest) -> HttpResponse:
         with self._lock:
-            self._moment.move_to(self.now)
+            self._timeline.move_to(self.now)
             response, _ = self._respond(request)
-            date = formatdate(self.epoch + self._moment.now, usegmt=True)
+            date = formatdate(self.epoch + self._timeline.now, usegmt=True)
             return replace(response, headers={"date": date, **response.headers})
 
-    def _call(self, request: Request, scene: Scene | None = None) -> Call:
+    def _call(self, request: HttpRequest, scene: Scene | None = None) -> Call:
         scene = scene or self._scene_of(request)
-        moment = self._moment
+        timeline = self._timeline
         if request.as_of is not None:
-            moment = SceneTimeline(self.epoch)
-            moment.move_to(request.as_of)
+            timeline = SceneTimeline(self.epoch)
+            timeline.move_to(request.as_of)
         elif scene is not self.scene:
-            moment = self._neighbour_timelines.setdefault(scene.id, SceneTimeline(self.epoch))
-            moment.move_to(self._moment.now)
+            timeline = self._neighbour_timelines.setdefault(scene.id, SceneTimeline(self.epoch))
+            timeline.move_to(self._timeline.now)
         prefix = "/api/v3" if request.path.startswith("/api/v3/") else ""
         token = scene.tokens.get(request.headers.get("authorization", "").partition(" ")[2])
 
@@ -91,9 +91,9 @@ class Simulator:
             return [self._call(request, each) for each in (self.scene, *self.scene.neighbours)]
 
         route = request.path.removeprefix(prefix)
-        return Call(scene, moment, request, token, request.origin + prefix, route, for_each_repository)
+        return Call(scene, timeline, request, token, request.origin + prefix, route, for_each_repository)
 
-    def _scene_of(self, request: Request) -> Scene:
+    def _scene_of(self, request: HttpRequest) -> Scene:
         named = _REPOSITORY.search(request.path)
         names = (named and (named[1] or "").lower(), request.query.get("scene"))
         for neighbour in self.scene.neighbours:
@@ -101,14 +101,14 @@ class Simulator:
                 return neighbour
         return self.scene
 
-    def _quota(self, token: Token | None) -> SimulatedQuota:
+    def _quota(self, token: SimulatedToken | None) -> SimulatedQuota:
         limit = (self.limit or 0) if token else self.anonymous_limit
         quota = self._quotas.setdefault(token.login if token else None, SimulatedQuota(limit))
         quota.limit = limit
         quota.renew(self.now)
         return quota
 
-    def _respond(self, request: Request) -> tuple[Response, bool]:
+    def _respond(self, request: HttpRequest) -> tuple[HttpResponse, bool]:
         """Return the response, and whether it is charged to the quota."""
         call = self._call(request)
         blob = storage.BLOB_PATH.fullmatch(request.path)
@@ -130,45 +130,49 @@ class Simulator:
             quota.used += 1
         return self._with_quota(response, quota), charged
 
-    def _with_quota(self, response: Response, quota: SimulatedQuota | None) -> Response:
+    def _with_quota(self, response: HttpResponse, quota: SimulatedQuota | None) -> HttpResponse:
         return replace(response, headers=response.headers | quota.headers(self.epoch)) if quota else response
 
-    def _rate_limit(self, quota: SimulatedQuota | None) -> Response:
+    def _rate_limit(self, quota: SimulatedQuota | None) -> HttpResponse:
         if quota is None:
             return error_response(404, "Rate limiting is not enabled.")
         core, search = quota.figures(self.epoch), SimulatedQuota(30, reset=self.now + 60).figures(self.epoch)
         return json_response({"resources": {"core": core, "search": search}, "rate": core})
 
-    def _conditional_answer(self, request: Request) -> Response:
+    def _conditional_answer(self, request: HttpRequest) -> HttpResponse:
         if request.method == "GET":
             credentials = request.headers.get("accept"), request.headers.get("authorization")
             key = (request.origin, request.path, *request.query.items(), credentials)
-            response = self._call(request).moment.cached(key, lambda: tagged(request, self._answer(request)))
+            response = self._call(request).timeline.cached(
+                key, lambda: tagged(request, self._answer(request))
+            )
         else:
             response = self._answer(request)
         response = self._altered(request, response)
         etag = response.headers.get("etag")
         if etag and etag == request.headers.get("if-none-match") and response.delivery == "whole":
             # Nothing promises a Link on a 304, so there is none.
-            return Response(304, {name: response.headers[name] for name in ("etag", "cache-control", "vary")})
+            return HttpResponse(
+                304, {name: response.headers[name] for name in ("etag", "cache-control", "vary")}
+            )
         return response
 
-    def _altered(self, request: Request, response: Response) -> Response:
+    def _altered(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         """Return the response as it is. A subclass may change it, before ETags are compared."""
         return response
 
-    def _answer(self, request: Request) -> Response:
+    def _answer(self, request: HttpRequest) -> HttpResponse:
         try:
             return _route(self._call(request))
         except RefusalError as refusal:
             return refusal.response
 
 
-def _refuse_headers(call: Call) -> Response | None:
+def _refuse_headers(call: Call) -> HttpResponse | None:
     headers = call.request.headers
     if not headers.get("user-agent"):
         text = b"Request forbidden by administrative rules. Please send a User-Agent header."
-        return Response(403, {"content-type": "text/html; charset=utf-8"}, text)
+        return HttpResponse(403, {"content-type": "text/html; charset=utf-8"}, text)
     if "authorization" in headers and call.token is None:
         return error_response(401, "Bad credentials")
     if (version := headers.get("x-github-api-version", _VERSIONS[0])) not in _VERSIONS:
@@ -176,7 +180,7 @@ def _refuse_headers(call: Call) -> Response | None:
     return None
 
 
-def _route(call: Call) -> Response:
+def _route(call: Call) -> HttpResponse:
     scene, request, token = call.scene, call.request, call.token
     if call.route == "/user" and request.method == "GET":
         return repository.viewer(call)
@@ -209,7 +213,7 @@ def _is_fork(scene: Scene, full_name: str) -> bool:
     return owner in fork_owners and scene.repository.lower().endswith(f"/{name}")
 
 
-def tagged(request: Request, response: Response) -> Response:
+def tagged(request: HttpRequest, response: HttpResponse) -> HttpResponse:
     """Return the response with an ETag and caching headers, if it can be cached."""
     if request.method != "GET" or response.status != 200 or not isinstance(response.body, bytes):
         return response

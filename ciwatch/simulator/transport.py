@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 
 import httpx
 
-from ciwatch.simulator.messages import Request, Response
+from ciwatch.simulator.messages import HttpRequest, HttpResponse
 from ciwatch.simulator.simulator import Simulator
 
 _WITHOUT_TIMEOUT = 24 * 3600
@@ -26,7 +26,7 @@ class SimulatedTransport(httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         clock = self.simulator.clock
-        simulated = Request.to(
+        simulated = HttpRequest.to(
             str(request.url), request.method, request.headers.items(), await request.aread()
         )
         response = self.simulator.handle(simulated)
@@ -46,7 +46,7 @@ class SimulatedTransport(httpx.AsyncBaseTransport):
 
 
 class _Body(httpx.AsyncByteStream):
-    def __init__(self, response: Response, transport: SimulatedTransport) -> None:
+    def __init__(self, response: HttpResponse, transport: SimulatedTransport) -> None:
         self._response = response
         self._transport = transport
 

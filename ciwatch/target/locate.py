@@ -11,6 +11,7 @@ from ciwatch.target.hosts import default_host, is_known
 from ciwatch.target.parse import Target, parse_branch, parse_repository, parse_target
 
 _REMOTE_RANK = {"upstream": 0, "github": 1, "origin": 2}
+_MOST_REMOTES_TRIED = 4
 
 
 def locate(
@@ -23,10 +24,10 @@ def locate(
 ) -> Target:
     """Return the target that the arguments name, with its repository filled in."""
     host = default_host(env)
-    named = bool(text and text.strip())
-    if sum((named, run is not None, branch is not None)) > 1:
+    has_argument = bool(text and text.strip())
+    if sum((has_argument, run is not None, branch is not None)) > 1:
         raise UsageError("TARGET, --run and --branch each say what to watch; give only one of them.")
-    if text and named:
+    if text and has_argument:
         target = parse_target(text, host)
     else:
         target = Target(run=run) if branch is None else parse_branch(branch)
@@ -40,7 +41,8 @@ def locate(
     else:
         repository = _repository_of(checkout, env)
     # GitHub would take HEAD for its default branch.
-    if target in (Target(), Target(ref="HEAD")) and (not repo or checkout.is_clone_of(repository.full_name)):
+    means_checkout = target in (Target(), Target(ref="HEAD"))
+    if means_checkout and (not repo or checkout.is_clone_of(repository.full_name)):
         target = _checked_out_target(checkout, repository, env)
     elif target.ref and not (target.repository or target.pull) and checkout.has_branch(target.ref):
         is_this_repository = not repo or checkout.is_clone_of(repository.full_name)
@@ -78,16 +80,18 @@ def _checked_out_target(checkout: Checkout, repository: Repository, env: Mapping
     branch, sha = checkout.branch(), checkout.head()
     if branch is None:
         # In a pull request's workflow, HEAD is a merge that GitHub made for the run.
-        inside = re.fullmatch(r"refs/pull/(\d+)/merge", env.get("GITHUB_REF", ""))
-        is_that_merge = inside and sha == env.get("GITHUB_SHA")
-        return Target(pull=int(inside[1])) if inside and is_that_merge else Target(ref=sha, local_sha=sha)
+        merge_ref = re.fullmatch(r"refs/pull/(\d+)/merge", env.get("GITHUB_REF", ""))
+        is_that_merge = merge_ref and sha == env.get("GITHUB_SHA")
+        return (
+            Target(pull=int(merge_ref[1])) if merge_ref and is_that_merge else Target(ref=sha, local_sha=sha)
+        )
     if number := _pull_tracked_by(checkout, branch):
         return Target(pull=number, local_sha=sha)
     return Target(heads=_heads_of(checkout, repository, branch), local_sha=sha)
 
 
 def _with_heads(checkout: Checkout, repository: Repository, target: Target) -> Target:
-    """Add to a target that names a local branch where that branch may have been pushed."""
+    """Return the target with the places that its local branch may have been pushed to."""
     branch = target.ref or ""
     return replace(
         target, pull=_pull_tracked_by(checkout, branch), heads=_heads_of(checkout, repository, branch)
@@ -106,14 +110,16 @@ def _heads_of(checkout: Checkout, repository: Repository, branch: str) -> tuple[
 
     def owner_of(remote: str | None) -> str | None:
         # `gh pr checkout` puts a fork's URL where a remote's name usually is.
-        place = (checkout.remotes.get(remote) or checkout.repository_at(remote)) if remote else None
-        return place.owner if place else None
+        remote_repository = (
+            (checkout.remotes.get(remote) or checkout.repository_at(remote)) if remote else None
+        )
+        return remote_repository.owner if remote_repository else None
 
     upstream = merge.removeprefix("refs/heads/")
     tracked = owner_of(config.get(f"branch.{branch}.remote"))
     pushed = owner_of(config.get(f"branch.{branch}.pushremote") or config.get("remote.pushdefault"))
     # Every fork has a "main", so other remotes count only for a branch with no upstream of its own name.
-    others = [] if upstream == branch else list(checkout.remotes.values())[:4]
+    others = [] if upstream == branch else list(checkout.remotes.values())[:_MOST_REMOTES_TRIED]
     heads = [
         (pushed, branch),
         (tracked, branch),

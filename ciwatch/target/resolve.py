@@ -222,10 +222,10 @@ async def _check_repository(api: Api, repository: Repository) -> None:
     try:
         await api.repository()
     except NotFoundError:
-        if api.client.anonymous:
+        if api.session.anonymous:
             raise AuthError(
                 f"{repository.full_name} is private or does not exist; "
-                f"check the name, or {api.client.credentials.advice}."
+                f"check the name, or {api.session.credentials.advice}."
             ) from None
         raise NotFoundError(
             f"{repository.full_name} does not exist, or this token cannot see it; "

@@ -4,10 +4,10 @@ import re
 from collections import Counter, defaultdict
 
 from ciwatch.checks.groups import JobView
-from ciwatch.diagnose.endings import read_ending, says_little
+from ciwatch.diagnose.endings import is_generic_annotation, read_ending
+from ciwatch.model.requests import AnnotationsOf
 from ciwatch.model.runs import Annotation
 from ciwatch.model.snapshot import Snapshot
-from ciwatch.model.topics import ANNOTATIONS, CHANGED_FILES
 from ciwatch.model.values import Value
 from ciwatch.triage.board import Board
 
@@ -17,6 +17,8 @@ _DEPRECATION = re.compile(r"deprecat|will be (?:removed|retired)|end.of.life", r
 
 
 class Merged(Value):
+    """An annotation, with all the jobs that have it."""
+
     annotation: Annotation
     job_views: tuple[JobView, ...]
     count: int
@@ -27,7 +29,7 @@ class Merged(Value):
 
     @property
     def is_told_by_a_cause(self) -> bool:
-        return says_little(self.annotation) or read_ending((self.annotation,)) is not None
+        return is_generic_annotation(self.annotation) or read_ending((self.annotation,)) is not None
 
 
 def may_be_cut(annotations: tuple[Annotation, ...]) -> bool:
@@ -36,16 +38,21 @@ def may_be_cut(annotations: tuple[Annotation, ...]) -> bool:
 
 
 def in_changed_file(path: str | None, snapshot: Snapshot) -> bool:
-    return path in (snapshot.fetched.found(CHANGED_FILES, snapshot.subject.sha) or ())
+    return path in snapshot.changed_files
 
 
 def reading_order(annotation: Annotation, snapshot: Snapshot) -> tuple[int, bool, bool, bool]:
     touched = in_changed_file(annotation.path, snapshot)
-    return _LEVELS.get(annotation.level, 2), says_little(annotation), not touched, annotation.path is None
+    return (
+        _LEVELS.get(annotation.level, 2),
+        is_generic_annotation(annotation),
+        not touched,
+        annotation.path is None,
+    )
 
 
 def annotations_of(job_view: JobView, snapshot: Snapshot) -> list[Annotation]:
-    annotations = snapshot.fetched.found(ANNOTATIONS, job_view.ran.id) or ()
+    annotations = snapshot.fetched.value(AnnotationsOf(job_view.ran.id)) or ()
     return sorted(dict.fromkeys(annotations), key=lambda each: reading_order(each, snapshot))
 
 
@@ -54,10 +61,10 @@ def merge_annotations(board: Board) -> list[Merged]:
         defaultdict(list)
     )
     for job_view in board.job_views():
-        for each in board.fetched.found(ANNOTATIONS, job_view.ran.id) or ():
+        for each in board.fetched.value(AnnotationsOf(job_view.ran.id)) or ():
             occurrences[each.level, each.message, each.path, each.line].append((each, job_view))
     merged = [
-        Merged(seen[0][0], tuple({job_view.key: job_view for _, job_view in seen}.values()), len(seen))
+        Merged(seen[0][0], tuple({each.key: each for _, each in seen}.values()), len(seen))
         for seen in occurrences.values()
     ]
     return sorted(merged, key=lambda each: (reading_order(each.annotation, board.snapshot), -each.count))

@@ -9,6 +9,8 @@ from ciwatch.triage.board import Board
 
 
 class BlockerKind(StrEnum):
+    """What a blocked verdict waits for."""
+
     DEPLOYMENT = "deployment"
     APPROVAL = "approval"
     CHECK = "check"
@@ -16,6 +18,8 @@ class BlockerKind(StrEnum):
 
 
 class Blocker(Value):
+    """Something that keeps checks from running or ending until a person acts."""
+
     kind: BlockerKind
     # Of the workflow, the check, or the branch that it conflicts with.
     name: str

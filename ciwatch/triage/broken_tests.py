@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ciwatch.blame.ruling import Blame
+from ciwatch.blame.reasons import Blame
 from ciwatch.checks.groups import JobView
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.values import Value
@@ -10,6 +10,8 @@ from ciwatch.triage.causes import Cause
 
 
 class BrokenTest(Value):
+    """A failed test, with all the jobs in which it failed and its worst blame."""
+
     # As the first of its jobs has it.
     test: FailedTest
     job_views: tuple[JobView, ...]
@@ -19,12 +21,12 @@ class BrokenTest(Value):
 def blame_of(test: FailedTest, cause: Cause | None) -> Blame:
     if test.outcome is Outcome.FLAKY:
         return Blame.FLAKY
-    ruling = cause.judgement.of_tests.get(test.name) if cause else None
-    return ruling.blame if ruling else Blame.UNKNOWN
+    result = cause.judgement.of_tests.get(test.name) if cause else None
+    return result.blame if result else Blame.UNKNOWN
 
 
 def broken_tests(causes: Sequence[Cause]) -> tuple[BrokenTest, ...]:
-    """This pull request's first, and last those that passed when the runner retried them."""
+    """Return each failed test once: the pull request's first, and last those that passed on a retry."""
     merged: dict[tuple[str, bool], BrokenTest] = {}
     for cause in causes:
         for test in cause.finding.tests.tests:

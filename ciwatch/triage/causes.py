@@ -1,15 +1,18 @@
-"""Groups failed and cancelled jobs by what went wrong, most telling first."""
+"""Groups failed and cancelled jobs by what went wrong, the most important first."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import takewhile
 
+from ciwatch.blame.evidence import BaseHistoryOf, Comparison, EvidenceFor, GreenComparisonOf, PastResult
 from ciwatch.blame.judgement import Judgement, judge
-from ciwatch.blame.ruling import Blame, BlameResult
+from ciwatch.blame.reasons import Blame, ReasonKind, unknown
+from ciwatch.blame.rules import FailedJob, evidence_request, failed_job
 from ciwatch.checks.groups import JobGroup, JobView
 from ciwatch.diagnose.endings import EndingKind
 from ciwatch.diagnose.finding import Finding
 from ciwatch.diagnose.signature import is_gate_text
-from ciwatch.model.fetched import NotedDetails
+from ciwatch.model.fetched import FetchResults
 from ciwatch.model.identity import JobKey
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State
@@ -23,13 +26,26 @@ _GATE = "Failed because a job that it needs did not pass"
 
 
 class Cause(Value):
+    """One thing that went wrong, with the jobs that it stopped."""
+
     finding: Finding
     job_views: tuple[JobView, ...]
+    # Its jobs only check that others have passed, and fail because those have not.
     is_gate: bool = False
+    # Where its jobs lie in their matrix, such as "every windows job".
     pattern: str | None = None
     judgement: Judgement = field(default_factory=Judgement)
-    # What the judgement has read, and so what has to be looked up for it.
-    evidence: NotedDetails | None = None
+    # The evidence that the judgement needs.
+    evidence_requests: tuple[EvidenceFor, ...] = ()
+    # These two are of the first job. Its results on the base branch come newest first.
+    history: tuple[PastResult, ...] = ()
+    comparison: Comparison | None = None
+
+    @property
+    def red_since(self) -> PastResult | None:
+        """The first of the failures that the base branch's results end with."""
+        streak = list(takewhile(lambda result: not result.passed, self.history))
+        return streak[-1] if streak else None
 
     @property
     def blame(self) -> Blame:
@@ -37,7 +53,7 @@ class Cause(Value):
 
     @property
     def consequence(self) -> bool:
-        """It only follows from another cause."""
+        """Whether it only follows from another cause."""
         return self.is_gate or self.finding.kind is EndingKind.FAIL_FAST
 
     @property
@@ -46,98 +62,101 @@ class Cause(Value):
 
 
 _Members = list[tuple[JobView, Finding]]
-# By a cause's first job: what it was judged from, and the result.
-Judged = dict[JobKey, tuple[_Members, NotedDetails, Judgement]]
+# By a cause's first job: the jobs as they were judged, and the result.
+JudgementCache = dict[JobKey, tuple[list[FailedJob], Judgement]]
 
 
-def find_causes(groups: Sequence[JobGroup], snapshot: Snapshot, judged: Judged) -> tuple[Cause, ...]:
-    """`judged` only saves work from one board to the next."""
-    fetched = snapshot.fetched
+def find_causes(groups: Sequence[JobGroup], snapshot: Snapshot, cache: JudgementCache) -> tuple[Cause, ...]:
+    """Return the causes of the groups' failed and cancelled jobs. The cache only saves work."""
     buckets: dict[Hashable, _Members] = defaultdict(list)
-    unexplained: set[JobKey] = set()
-    gate_keys: set[JobKey] = set()
     for group in groups:
-        findings = [
-            (job_view, explain(job_view, fetched))
-            for job_view in group.failed_or_cancelled
-            if job_view.counts
-        ]
-        findings.sort(key=lambda each: natural_key(each[0].job.name))
-        gates = {job_view.key for job_view, finding in findings if _is_gate(job_view, finding, group)}
-        # With nothing else wrong in the run, the gate is all there is to look at.
-        gates = gates if len(gates) < len(findings) else set()
-        for job_view, finding in _with_unread_cancellations(findings):
-            if job_view.key in gates:
-                gate_keys.add(job_view.key)
-                buckets[_GATE, group.key].append((job_view, replace(finding, headline=_GATE)))
-            elif finding.unread:
-                buckets[_UNREAD].append((job_view, Finding(EndingKind.ERROR, _UNREAD, unread=True)))
-            elif job_view.state is State.CANCELLED:
-                scope = group.key if finding.kind is EndingKind.FAIL_FAST else ""
-                buckets[finding.headline, scope, job_view.state].append((job_view, finding))
-            else:
-                buckets[finding.identity or job_view.key].append((job_view, finding))
-                if finding.identity is None:
-                    unexplained.add(job_view.key)
+        for key, job_view, finding in _bucketed(group, snapshot.fetched):
+            buckets[key].append((job_view, finding))
     by_key = {group.key: group for group in groups}
-    # Failures that cannot be read may still line up along an axis.
+    # Failures that cannot be compared each have a bucket of their own, and may still line up along an axis.
     shared_patterns = {
-        group.key: pattern_of(
-            [job_view for job_view in group.failed_or_cancelled if job_view.key in unexplained], group
-        )
+        group.key: pattern_of([each for each in group.failed_or_cancelled if each.key in buckets], group)
         for group in groups
     }
     causes = []
-    for members in buckets.values():
-        finding, job_views = members[0][1], tuple(job_view for job_view, _ in members)
-        cause = Cause(finding, job_views, is_gate=job_views[0].key in gate_keys)
+    for key, members in buckets.items():
+        job_views = tuple(each for each, _ in members)
+        cause = Cause(members[0][1], job_views, is_gate=isinstance(key, _GateOf))
         if cause.is_failure:
             group = by_key[job_views[0].key.group]
-            pattern = (
-                shared_patterns[group.key]
-                if job_views[0].key in unexplained
-                else pattern_of(job_views, group)
-            )
-            cause = _judged(replace(cause, pattern=pattern), members, snapshot, judged)
+            pattern = shared_patterns[group.key] if isinstance(key, JobKey) else pattern_of(job_views, group)
+            cause = _with_blame(replace(cause, pattern=pattern), members, snapshot, cache)
         causes.append(cause)
     return tuple(sorted(causes, key=lambda cause: _rank(cause, causes)))
 
 
-def _judged(cause: Cause, members: _Members, snapshot: Snapshot, judged: Judged) -> Cause:
+class _UnreadLogs(Value):
+    """The bucket of the failed jobs whose logs have not been read."""
+
+
+class _GateOf(Value):
+    """The bucket of a group's gate jobs."""
+
+    group: str
+
+
+def _bucketed(group: JobGroup, fetched: FetchResults) -> Iterator[tuple[Hashable, JobView, Finding]]:
+    """Yield each failed or cancelled job with its finding, under a key that is equal for the same cause."""
+    findings = [(each, explain(each, fetched)) for each in group.failed_or_cancelled if each.counts]
+    findings.sort(key=lambda each: natural_key(each[0].job.name))
+    gates = {each.key for each, finding in findings if _is_gate(each, finding, group)}
+    # With nothing else wrong in the run, the gate is all there is to look at.
+    gates = gates if len(gates) < len(findings) else set()
+    for job_view, finding in _with_unread_cancellations(findings):
+        if job_view.key in gates:
+            yield _GateOf(group.key), job_view, replace(finding, headline=_GATE)
+        elif finding.unread:
+            yield _UnreadLogs(), job_view, Finding(EndingKind.ERROR, _UNREAD, unread=True)
+        elif job_view.state is State.CANCELLED:
+            place = group.key if finding.kind is EndingKind.FAIL_FAST else ""
+            yield (finding.headline, place), job_view, finding
+        else:
+            yield finding.identity or job_view.key, job_view, finding
+
+
+def _with_blame(cause: Cause, members: _Members, snapshot: Snapshot, cache: JudgementCache) -> Cause:
     if cause.finding.unread:
-        return replace(
-            cause, judgement=Judgement(BlameResult(Blame.UNKNOWN, "their logs have not been read"))
-        )
-    before = judged.get(cause.job_views[0].key)
-    if not (before and before[0] == members and before[1].still_hold_in(snapshot.fetched)):
-        noted = NotedDetails(snapshot.fetched)
-        before = judged[cause.job_views[0].key] = members, noted, judge(members, snapshot.subject.pull, noted)
-    _, noted, judgement = before
-    return replace(cause, finding=_leading(cause.finding, judgement), judgement=judgement, evidence=noted)
+        return replace(cause, judgement=Judgement(unknown(ReasonKind.LOGS_NOT_READ)))
+    jobs = [failed_job(each, finding, snapshot) for each, finding in members]
+    first, fetched = jobs[0], snapshot.fetched
+    cached = cache.get(first.job_view.key)
+    if cached is None or cached[0] != jobs:
+        cached = cache[first.job_view.key] = jobs, judge(jobs)
+    judgement = cached[1]
+    requests = tuple(filter(None, (evidence_request(job.job_view, job.finding, snapshot) for job in jobs)))
+    # The first job often shows that it is the pull request's fault, which spares the others' requests.
+    is_first_due = bool(requests) and ((result := fetched.get(requests[0])) is None or result.loading)
+    cause = replace(
+        cause,
+        judgement=judgement,
+        evidence_requests=requests[:1] if is_first_due or judgement.is_final else requests,
+        history=fetched.value(BaseHistoryOf.of(first.job_view, first.finding.excerpt, snapshot)) or (),
+        comparison=fetched.value(GreenComparisonOf.of(first.job_view, first.finding.excerpt, snapshot)),
+    )
+    return replace(cause, finding=_leading_finding(cause))
 
 
-def _leading(finding: Finding, judgement: Judgement) -> Finding:
-    """A cause is headed by its worst failure, and by what is new since the job was green."""
+def _leading_finding(cause: Cause) -> Finding:
+    """Return the cause's finding, headed by its worst test, or by what is new since the job was green."""
+    finding, judgement = cause.finding, cause.judgement
     if finding.kind is not EndingKind.ERROR:
         return finding
     if judgement.of_tests:
-        return (
-            finding.led_by(finding.tests.failed[judgement.worst_test or ""])
-            if judgement.is_mixed
-            else finding
-        )
-    better = judgement.comparison.excerpt if judgement.comparison else None
-    if (
-        better
-        and better.signature
-        and not judgement.blame.is_excuse
-        and finding.excerpt
-        and better.lines != finding.excerpt.lines
-    ):
-        return replace(
-            finding, headline=better.headline, lines=better.lines, locations=better.locations, excerpt=better
-        )
-    return finding
+        worst = finding.tests.failed[judgement.worst_test or ""] if judgement.is_mixed else None
+        return finding.with_leading_test(worst) if worst else finding
+    better = cause.comparison.excerpt if cause.comparison else None
+    if better is None or not better.signature or judgement.blame.is_excuse:
+        return finding
+    if finding.excerpt is None or better.lines == finding.excerpt.lines:
+        return finding
+    return replace(
+        finding, headline=better.headline, lines=better.lines, locations=better.locations, excerpt=better
+    )
 
 
 def _rank(cause: Cause, causes: Sequence[Cause]) -> tuple[bool, bool, int, float, int]:
@@ -182,20 +201,21 @@ def _is_gate(job_view: JobView, finding: Finding, group: JobGroup) -> bool:
 
 
 def _with_unread_cancellations(findings: list[tuple[JobView, Finding]]) -> list[tuple[JobView, Finding]]:
-    """A newer run cancels the whole run, so one such annotation speaks for the jobs that have none."""
+    """Mark unexplained cancellations as superseded if one is, since that stops the whole run."""
     superseded = next((finding for _, finding in findings if finding.kind is EndingKind.SUPERSEDED), None)
     if superseded is None:
         return findings
     return [
-        (job_view, superseded if job_view.state is State.CANCELLED and not job_view.ending else finding)
-        for job_view, finding in findings
+        (each, superseded if each.state is State.CANCELLED and not each.ending else finding)
+        for each, finding in findings
     ]
 
 
 def pattern_of(job_views: Sequence[JobView], group: JobGroup) -> str | None:
-    if len(job_views) < 2 or any(job_view.key.group != group.key for job_view in job_views):
+    """Return where these jobs lie in one of the group's matrices, if they form a pattern."""
+    if len(job_views) < 2 or any(each.key.group != group.key for each in job_views):
         return None
-    failed = {group.positions[job_view.key] for job_view in job_views}
+    failed = {group.positions[each.key] for each in job_views}
     for family in group.families:
         members = {member.index for member in family.members}
         if failed <= members:

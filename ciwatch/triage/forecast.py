@@ -1,6 +1,7 @@
-"""When will it be done? From how long each job took in recent successful runs."""
+"""Estimates when the checks will end and finds slow jobs, from the jobs' typical durations."""
 
 from bisect import bisect_right
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import accumulate
 from operator import itemgetter
@@ -8,9 +9,9 @@ from operator import itemgetter
 from ciwatch.checks.groups import JobGroup, JobView
 from ciwatch.checks.timing import job_seconds, queue_seconds, step_seconds
 from ciwatch.model.fetched import FetchResults
+from ciwatch.model.requests import TypicalDuration, TypicalDurationsOf
 from ciwatch.model.runs import Origin
 from ciwatch.model.state import ACTIVE, State
-from ciwatch.model.topics import TYPICAL_DURATIONS, TypicalDuration
 from ciwatch.model.values import Value
 from ciwatch.triage.board import Board
 
@@ -20,6 +21,8 @@ _LONG_QUEUE = 600.0
 
 
 class Forecast(Value):
+    """How many seconds are left until the checks end, and which job will end last."""
+
     seconds: float
     last_job: str
     # Some unfinished job is queued or has no history, so the whole may take longer.
@@ -27,14 +30,14 @@ class Forecast(Value):
 
 
 def typical_duration(job_view: JobView, fetched: FetchResults) -> TypicalDuration | None:
-    history = fetched.found(TYPICAL_DURATIONS, job_view.run.workflow_id) if job_view.run else None
+    history = fetched.value(TypicalDurationsOf(job_view.run.workflow_id)) if job_view.run else None
     return history.get(job_view.job.name) if history else None
 
 
 def is_late(job_view: JobView, fetched: FetchResults, now: float) -> bool:
-    """Taking or having taken far longer than usual, or queued for long."""
+    """Return whether the job takes or took far longer than usual, or has been queued for long."""
     if job_view.state is State.QUEUED:
-        return not job_view.note and (queue_seconds(job_view.job, now) or 0) > _LONG_QUEUE
+        return not job_view.notes and (queue_seconds(job_view.job, now) or 0) > _LONG_QUEUE
     seconds = job_seconds(job_view.job, now) or 0
     usual = (
         typical_duration(job_view, fetched)
@@ -45,6 +48,8 @@ def is_late(job_view: JobView, fetched: FetchResults, now: float) -> bool:
 
 
 class Slow(Value):
+    """A job that takes or took far longer than usual."""
+
     job_view: JobView
     seconds: float
     usual: float
@@ -66,13 +71,13 @@ def slowness(job_view: JobView, fetched: FetchResults, now: float) -> Slow | Non
 
 @lru_cache(maxsize=1)
 def slow_jobs(board: Board, now: float) -> list[Slow]:
-    """The furthest over its usual time first."""
+    """Return the slow jobs, the furthest over its usual time first."""
     timed = (
         group
         for group in board.deciding
-        if group.run and board.fetched.found(TYPICAL_DURATIONS, group.run.workflow_id)
+        if group.run and board.fetched.value(TypicalDurationsOf(group.run.workflow_id))
     )
-    found = (slowness(job_view, board.fetched, now) for group in timed for job_view in group.job_views)
+    found = (slowness(each, board.fetched, now) for group in timed for each in group.job_views)
     return sorted(filter(None, found), key=lambda each: each.usual - each.seconds)
 
 
@@ -90,34 +95,39 @@ def forecast(board: Board, now: float) -> Forecast | None:
 
 
 def _remaining_in(group: JobGroup, fetched: FetchResults, now: float) -> tuple[list[tuple[float, str]], bool]:
-    history = (fetched.found(TYPICAL_DURATIONS, group.run.workflow_id) if group.run else None) or {}
-    active = [
-        job_view
-        for job_view in group.job_views
-        if job_view.state in ACTIVE and job_view.job.origin is Origin.JOB
-    ]
+    history = (fetched.value(TypicalDurationsOf(group.run.workflow_id)) if group.run else None) or {}
+    active = [each for each in group.job_views if each.state in ACTIVE and each.job.origin is Origin.JOB]
     known = sorted(
         (
             _usual_end(usual),
-            max(0.0, usual.seconds - (job_seconds(job_view.job, now) or 0)),
-            job_view.job.name,
+            max(0.0, usual.seconds - (job_seconds(each.job, now) or 0)),
+            each.job.name,
         )
-        for job_view in active
-        if (usual := history.get(job_view.job.name))
+        for each in active
+        if (usual := history.get(each.job.name))
     )
     if not known:
         return [], bool(active) or not history
     remaining = [(left, name) for _, left, name in known]
-    # A job that is not listed yet starts after the active ones that usually end before it starts.
-    listed = {job_view.job.name for job_view in group.job_views if job_view.job.id}
-    listed_end = max(_usual_end(history[name]) for name in listed & history.keys())
-    longest_left = list(accumulate((left for _, left, _ in known), max))
-    for name, usual in history.items():
-        if name not in listed and (before := bisect_right(known, usual.offset, key=itemgetter(0))):
-            start = longest_left[before - 1] + max(0.0, usual.offset - listed_end)
-            remaining.append((start + usual.seconds, name))
+    remaining += _remaining_of_unlisted(group, history, known)
     # Nothing says when a queued job will get a runner.
-    return remaining, len(known) < len(active) or any(job_view.state is State.QUEUED for job_view in active)
+    return remaining, len(known) < len(active) or any(each.state is State.QUEUED for each in active)
+
+
+def _remaining_of_unlisted(
+    group: JobGroup, history: Mapping[str, TypicalDuration], active: list[tuple[float, float, str]]
+) -> Iterator[tuple[float, str]]:
+    """Yield the time left for each unlisted job, which starts after the active ones that usually end first.
+
+    `active` has each one's usual end, its time left and its name, in the order of the first.
+    """
+    listed = {each.job.name for each in group.job_views if each.job.id}
+    listed_end = max(_usual_end(history[name]) for name in listed & history.keys())
+    longest_left = list(accumulate((left for _, left, _ in active), max))
+    for name, usual in history.items():
+        if name not in listed and (before := bisect_right(active, usual.offset, key=itemgetter(0))):
+            start = longest_left[before - 1] + max(0.0, usual.offset - listed_end)
+            yield start + usual.seconds, name
 
 
 def _usual_end(usual: TypicalDuration) -> float:

@@ -4,11 +4,11 @@ import re
 from functools import lru_cache
 
 from ciwatch.model.excerpt import Excerpt
-from ciwatch.model.failed_tests import FailedTests, joined
-from ciwatch.model.fetched import FetchResults, Lookup
+from ciwatch.model.failed_tests import FailedTests, merge_failed_tests
+from ciwatch.model.fetched import FetchResult, FetchResults
+from ciwatch.model.requests import ArtifactsOf, ExcerptOf, ReportsIn
 from ciwatch.model.runs import Artifact, Job, Origin, Run
 from ciwatch.model.state import State
-from ciwatch.model.topics import ARTIFACTS, EXCERPTS, REPORTS
 from ciwatch.model.values import replace
 
 MAX_REPORT_BYTES = 10 * 1024 * 1024
@@ -17,16 +17,16 @@ _WORD = re.compile(r"\d+(?:\.\d+)+|[^\W_]+")
 
 
 def may_have_more_tests(job: Job, fetched: FetchResults) -> bool:
-    log = fetched.get(EXCERPTS, job.id)
+    log = fetched.get(ExcerptOf(job.id))
     return bool(log and not log.loading and not (log.value and log.value.tests.are_all_named))
 
 
 def artifacts_of(job: Job, run: Run, fetched: FetchResults) -> list[Artifact]:
-    """Those that are surely the job's and may hold its reports."""
-    excerpt = fetched.found(EXCERPTS, job.id)
+    """Return the artifacts that are surely the job's and may hold its reports."""
+    excerpt = fetched.value(ExcerptOf(job.id))
     return [
         each
-        for each in fetched.found(ARTIFACTS, run.id) or ()
+        for each in fetched.value(ArtifactsOf(run.id)) or ()
         if not each.expired and each.size <= MAX_REPORT_BYTES and _SOUNDS_LIKE_REPORTS.search(each.name)
         if _is_from(each, job, run, excerpt)
     ]
@@ -41,20 +41,20 @@ def _is_from(artifact: Artifact, job: Job, run: Run, excerpt: Excerpt | None) ->
     jobs = [each for each in run.jobs if each.origin is Origin.JOB and each.state is not State.SKIPPED]
     if named := _jobs_named_by(artifact.name, tuple(each.name for each in jobs)):
         return named == (job.name,)
-    # A job that passed may have failed tests too, so one that has told of other trouble is not given them.
-    has_other_trouble = excerpt and excerpt.signature and not (excerpt.tests.tests or excerpt.tests.counted)
-    if (
-        has_other_trouble
-        and len(jobs) > 1
-        and not _SOUNDS_LIKE_REPORTS.search(f"{job.name} {excerpt and excerpt.script}")
-    ):
+    if len(jobs) > 1 and excerpt and _failed_outside_tests(job, excerpt):
         return False
     return all(each.name == job.name or each.state is State.PASSED for each in jobs) and run.completed
 
 
+def _failed_outside_tests(job: Job, excerpt: Excerpt) -> bool:
+    """Return whether the job shows another error and no sign of tests, so that a report is not its own."""
+    has_other_error = excerpt.signature and not (excerpt.tests.tests or excerpt.tests.counted)
+    return bool(has_other_error) and not _SOUNDS_LIKE_REPORTS.search(f"{job.name} {excerpt.script}")
+
+
 @lru_cache(maxsize=1024)
 def _jobs_named_by(artifact: str, jobs: tuple[str, ...]) -> tuple[str, ...]:
-    """Those that have the most words in common with it."""
+    """Return the jobs whose names have the most words in common with the artifact's."""
     words = _words(artifact)
     shared = [len(words & _words(job)) for job in jobs]
     most = max(shared, default=0)
@@ -67,19 +67,21 @@ def _words(name: str) -> frozenset[str]:
 
 
 def reported_tests(job: Job, run: Run, fetched: FetchResults) -> tuple[FailedTests | None, str]:
-    """The job's tests where its reports name more than its log does, and why a report could not be read."""
+    """Return the job's tests if its reports name more than its log, and any error in reading them."""
     if not may_have_more_tests(job, fetched):
         return None, ""
-    asked = (fetched.get(REPORTS, each.id) for each in artifacts_of(job, run, fetched))
+    asked = (fetched.get(ReportsIn(each)) for each in artifacts_of(job, run, fetched))
     reports = tuple(each for each in asked if each)
-    trouble = next((each.reason for each in reports if each.error), "")
-    return _combined(fetched.get(EXCERPTS, job.id), reports) if reports else None, trouble
+    error_text = next((each.reason for each in reports if each.error), "")
+    return _combined(fetched.get(ExcerptOf(job.id)), reports) if reports else None, error_text
 
 
 @lru_cache(maxsize=32)
-def _combined(log: Lookup[Excerpt] | None, reports: tuple[Lookup[FailedTests], ...]) -> FailedTests | None:
+def _combined(
+    log: FetchResult[Excerpt] | None, reports: tuple[FetchResult[FailedTests], ...]
+) -> FailedTests | None:
     logged = log.value.tests if log and log.value else FailedTests()
-    reported = joined([each.value for each in reports if each.value and each.value.tests])
+    reported = merge_failed_tests([each.value for each in reports if each.value and each.value.tests])
     if reported.named <= logged.named:
         return None
     tests = (

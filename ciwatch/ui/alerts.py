@@ -1,11 +1,11 @@
 """Decides when to alert the user: once on the first real failure, and once when everything has ended."""
 
 from ciwatch.checks.confirmation import unconfirmed_reasons
-from ciwatch.github.pulls import Role
+from ciwatch.github.pulls import PullKey, Role
 from ciwatch.model.state import State, Verdict
 from ciwatch.triage.board import Board
 from ciwatch.triage.merging import MergeState
-from ciwatch.watch.inbox import Entry, Key
+from ciwatch.watch.inbox_row import InboxEntry
 from ciwatch.wording.marks import text_of
 from ciwatch.wording.summary import subject_name, verdict_line
 
@@ -45,7 +45,7 @@ class Alerts:
     def run_news(self, board: Board, *, settled: bool, reruns_to_come: bool) -> str | None:
         """Return an alert for the first failure or for the end, if either is new.
 
-        `settled` says that no look-up is under way, since one may turn a cancellation into a timeout.
+        `settled` says that no fetch is under way, since one may turn a cancellation into a timeout.
         """
         snapshot = board.snapshot
         if not snapshot.polls or snapshot.loading or snapshot.failing:
@@ -85,14 +85,14 @@ class InboxAlerts:
     """The alerts for the user's own pull requests: turned red, ready, merged or thrown out of the queue."""
 
     def __init__(self) -> None:
-        self._by_row: dict[Key, Alerts] = {}
-        self._red_at: dict[Key, str] = {}
+        self._by_row: dict[PullKey, Alerts] = {}
+        self._red_at: dict[PullKey, str] = {}
 
-    def news(self, entries: list[Entry]) -> list[tuple[Key, str]]:
+    def news(self, entries: list[InboxEntry]) -> list[tuple[PullKey, str]]:
         found = []
         for entry in entries:
             key, board = entry.listed.key, entry.board
-            if entry.listed.role is not Role.AUTHOR or board is None or entry.trouble:
+            if entry.listed.role is not Role.AUTHOR or board is None or entry.error:
                 continue
             red_at = board.snapshot.subject.sha if board.verdict is Verdict.FAILED else ""
             if red_at and self._red_at.get(key, red_at) != red_at:

@@ -12,17 +12,17 @@ from textual.screen import Screen
 from textual.widgets import Label
 
 from ciwatch.actions.dispatcher import WriteOutcome
-from ciwatch.fetch.interest import SCREEN
+from ciwatch.fetch.subscriptions import SCREEN
 from ciwatch.model.text import plural
-from ciwatch.report.plain import parting_summary
+from ciwatch.report.plain import exit_summary_text
 from ciwatch.target.parse import Target
 from ciwatch.triage.board import Board
 from ciwatch.ui import keys, terminal
 from ciwatch.ui.alerts import Alerts, InboxAlerts
 from ciwatch.ui.base_app import BaseApp
-from ciwatch.ui.commit.downloads import Downloads
+from ciwatch.ui.cached_frame import CachedFrame
+from ciwatch.ui.commit.downloads import DownloadQueue
 from ciwatch.ui.commit.screen import CommitScreen
-from ciwatch.ui.first_picture import FirstPicture
 from ciwatch.ui.following import follow
 from ciwatch.ui.inbox.screen import InboxScreen
 from ciwatch.ui.settings import Settings
@@ -34,7 +34,7 @@ from ciwatch.wording.inbox import title_of
 from ciwatch.wording.marks import text_of
 from ciwatch.wording.summary import subject_name, verdict_line
 
-_NOT_SENT = "The order for {} was still waiting, and was not sent."
+_NOT_SENT = "The request for {} was still waiting, and was not sent."
 
 
 class _LoadingScreen(Screen[None], inherit_bindings=False):
@@ -52,19 +52,19 @@ class WatchApp(BaseApp):
         watcher: Watcher,
         opening: Awaitable[Watch | Inbox],
         settings: Settings,
-        first_picture: FirstPicture | None = None,
+        cached_frame: CachedFrame | None = None,
     ) -> None:
         super().__init__(settings)
-        self._first_picture = first_picture
+        self._cached_frame = cached_frame
         self._first_screen: CommitScreen | None = None
-        # While the first picture is up, nothing else is painted.
+        # While the cached frame is up, nothing else is painted.
         self._painting_paused = ExitStack()
-        if first_picture and first_picture.is_shown:
+        if cached_frame and cached_frame.is_shown:
             self.driver_class = driver_keeping_the_screen()
             self._painting_paused.enter_context(self.batch_update())
         self._watcher = watcher
         self._opening = opening
-        self._downloads = Downloads(self)
+        self._downloads = DownloadQueue(self)
         self._warned_of = ""
         # What became of the write requests that the exit interrupted, to be printed afterwards.
         self.unfinished_writes: list[str] = []
@@ -100,16 +100,16 @@ class WatchApp(BaseApp):
         self._painting_paused.close()
         self._has_begun.set()
 
-    def _save_first_picture(self) -> None:
+    def _save_cached_frame(self) -> None:
         screen = self._first_screen
-        if self._first_picture and screen and screen.is_active:
-            self._first_picture.save(screen.state.board, self.size, screen.body_text())
+        if self._cached_frame and screen and screen.is_active:
+            self._cached_frame.save(screen.state.board, self.size, screen.body_text())
 
     async def _show_watch(
         self, watch: Watch, release: Callable[[], Awaitable[None]], previous_target: Target | None = None
     ) -> None:
         screen = CommitScreen(watch, release, self._downloads, previous_target)
-        watch.tell = self._show_outcomes
+        watch.writes.on_outcome = self._show_outcomes
         self.clear_notifications()
         await self.push_screen(screen)
         follow(screen, watch, partial(self._announce, screen, Alerts()))
@@ -159,9 +159,9 @@ class WatchApp(BaseApp):
             watch = message.inbox.open(message.key)
             await self._show_watch(watch, hand_back)
 
-    def on_commit_screen_list_wanted(self) -> None:
+    def on_commit_screen_list_requested(self) -> None:
         origin = self.commit_screen
-        repository = origin.watched.repository if origin else None
+        repository = origin.watched.board.snapshot.subject.repository if origin else None
 
         async def open_list() -> None:
             inbox = await Inbox(self._watcher, repository).start()
@@ -179,7 +179,7 @@ class WatchApp(BaseApp):
             listing = [each.wait() for each in self.workers if each.group == "navigation"]
             self.key_queue.hold(asyncio.gather(*listing, return_exceptions=True))
 
-    def on_commit_screen_switch_wanted(self, message: CommitScreen.SwitchWanted) -> None:
+    def on_commit_screen_switch_requested(self, message: CommitScreen.SwitchRequested) -> None:
         origin = self.commit_screen
 
         async def switch() -> None:
@@ -203,18 +203,21 @@ class WatchApp(BaseApp):
         return list(dict.fromkeys(watches))
 
     def _unsent(self) -> str:
-        return ", ".join(filter(None, (watch.dispatcher.unsent_names for watch in self._watches())))
+        return ", ".join(filter(None, (watch.writes.unsent_names for watch in self._watches())))
 
-    def on_page_quit_wanted(self) -> None:
+    def on_page_quit_requested(self) -> None:
         """Quit, but ask once before dropping a download or a held re-run."""
         held, downloads = self._unsent(), len(self._downloads.in_progress)
-        losses = (f"the order for {held}" if held else "", plural(downloads, "download") if downloads else "")
+        losses = (
+            f"the request for {held}" if held else "",
+            plural(downloads, "download") if downloads else "",
+        )
         unfinished = " and ".join(filter(None, losses))
         if unfinished and unfinished != self._warned_of:
             self._warned_of = unfinished
             self.show_message(f"Quitting drops {unfinished}. Press q again to quit.", "error")
         else:
-            self._save_first_picture()
+            self._save_cached_frame()
             self.exit()
 
     def _announce(self, screen: CommitScreen, alerts: Alerts, board: Board) -> None:
@@ -223,10 +226,10 @@ class WatchApp(BaseApp):
             self.set_terminal_title(
                 f"{text_of(verdict_line(board))} · {subject_name(board.snapshot.subject)}"
             )
-        if self._first_picture and self._first_picture.is_due() and not watch.is_looking_up():
-            screen.call_after_refresh(self._save_first_picture)
+        if self._cached_frame and self._cached_frame.is_due() and not watch.is_fetching():
+            screen.call_after_refresh(self._save_cached_frame)
         alert = alerts.run_news(
-            board, settled=not watch.is_looking_up(), reruns_to_come=watch.dispatcher.has_reruns_to_come
+            board, settled=not watch.is_fetching(), reruns_to_come=watch.writes.has_reruns_to_come
         )
         self._alert(alerts.merge_news(board) or alert)
 
@@ -250,12 +253,12 @@ class WatchApp(BaseApp):
     def exit_summary(self) -> str:
         """Return the summary to leave in the terminal."""
         watch = self.commit_screen.watched if self.commit_screen else None
-        return parting_summary(watch.board, watch.now()) if watch else ""
+        return exit_summary_text(watch.board, watch.session.now()) if watch else ""
 
     async def release_all(self) -> None:
         """Stop sending, and release every watch and inbox that was open at exit."""
         for watch in self._watches():
-            if held := await watch.stop_sending():
+            if held := await watch.writes.stop():
                 self.unfinished_writes.append(_NOT_SENT.format(held))
         for screen in reversed(self._live_screens):
             await screen.release()
@@ -265,11 +268,11 @@ async def run_watch(
     watcher: Watcher,
     opening: Awaitable[Watch | Inbox],
     settings: Settings,
-    first_picture: FirstPicture,
+    cached_frame: CachedFrame,
     on_unfinished_write: Callable[[str], None],
 ) -> str:
     """Run the screen, and return the summary to leave in the terminal."""
-    app = WatchApp(watcher, opening, settings, first_picture)
+    app = WatchApp(watcher, opening, settings, cached_frame)
     try:
         await app.run_until_exit()
         return app.exit_summary()

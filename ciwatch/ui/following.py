@@ -23,6 +23,6 @@ def follow(screen: DOMNode, watch: Watch, show: Callable[[Board], None]) -> None
                 show(board)
                 await asyncio.sleep(min(_MAX_PAUSE, time.perf_counter() - began))
         finally:
-            watch.want(screen, None)
+            watch.subscribe(screen, None)
 
     screen.run_worker(show_each)  # type: ignore[arg-type]

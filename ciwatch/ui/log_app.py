@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from textual.binding import Binding
 from textual.screen import Screen
 
-from ciwatch.diagnose.saved import Saved, SavedJob
+from ciwatch.diagnose.saved import SavedFile, SavedJob
 from ciwatch.model.failed_tests import FailedTests
 from ciwatch.ui import keys
 from ciwatch.ui.base_app import BaseApp
@@ -20,7 +20,7 @@ from ciwatch.wording import failures
 class _JobsScreen(ListPage[SavedJob]):
     BINDINGS = [keys.OPEN, keys.NEXT_FAILURE, keys.PREVIOUS_FAILURE]
 
-    def __init__(self, saved: Saved) -> None:
+    def __init__(self, saved: SavedFile) -> None:
         super().__init__()
         self._saved = saved
 
@@ -48,11 +48,11 @@ class _JobsScreen(ListPage[SavedJob]):
 class LogApp(BaseApp):
     """The app that shows a saved log or report, without GitHub."""
 
-    def __init__(self, saved: Saved, settings: Settings) -> None:
+    def __init__(self, saved: SavedFile, settings: Settings) -> None:
         super().__init__(settings)
         self._saved = saved
 
-    def on_page_quit_wanted(self) -> None:
+    def on_page_quit_requested(self) -> None:
         self.exit()
 
     def get_default_screen(self) -> Screen[None]:
@@ -65,5 +65,5 @@ class LogApp(BaseApp):
         return FileScreen(f"{saved.name} · {first.name}" if first.name else saved.name, first)
 
 
-async def run_saved(saved: Saved, settings: Settings) -> None:
+async def run_log_app(saved: SavedFile, settings: Settings) -> None:
     await LogApp(saved, settings).run_until_exit()

@@ -12,7 +12,7 @@ from textual.color import Color
 from textual.strip import Strip
 from textual.theme import Theme
 
-from ciwatch.model.text import drawable
+from ciwatch.model.text import strip_variation_selectors
 
 THEME = Theme(
     name="ciwatch",
@@ -54,14 +54,16 @@ class Styles:
         for text, role in spans:
             style = self.style(role)
             result.append(
-                drawable(text), Style(color=style.color, bold=style.bold, underline=style.underline)
+                strip_variation_selectors(text),
+                Style(color=style.color, bold=style.bold, underline=style.underline),
             )
         return result
 
     def strip(self, spans: Iterable[tuple[str, str]], width: int, fill: str = "") -> Strip:
         """Draw spans of (text, role) as one line of exactly `width` cells, on the `fill` role."""
         segments = [
-            Segment(drawable(text), self.style(f"{fill} {role}" if fill else role)) for text, role in spans
+            Segment(strip_variation_selectors(text), self.style(f"{fill} {role}" if fill else role))
+            for text, role in spans
         ]
         strip = Strip(segments)
         if strip.cell_length > width > 0:

@@ -1,119 +1,58 @@
 """Many pull requests on one budget: a list says which have changed, and only those are polled."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Collection
-from dataclasses import dataclass, field
 from typing import Self
 
-from ciwatch.checks.confirmation import awaits_merge_state, unconfirmed_reasons
-from ciwatch.fetch.interest import INBOX_ROW, SCREEN, Subscription
-from ciwatch.fetch.merging import ListedFacts
+from ciwatch.fetch.subscriptions import ESTIMATE, INBOX_ROW, SCREEN
 from ciwatch.github.cache import ANY_REPOSITORY
 from ciwatch.github.client import Client
-from ciwatch.github.pulls import Listed, PullList, PullReader
+from ciwatch.github.pulls import ListedPull, PullKey, PullList, PullReader
+from ciwatch.github.retry import retry_pause
 from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError, TransientError, UsageError
-from ciwatch.model.state import Verdict
 from ciwatch.model.subject import Repository, Subject
-from ciwatch.model.values import Value, replace
-from ciwatch.triage.board import Board
+from ciwatch.watch.inbox_row import LIST_PAUSE, InboxEntry, InboxRow
 from ciwatch.watch.watch import Watch
 from ciwatch.watch.watcher import Watcher
 
-PAUSE = 40.0
 _POLLS_AT_ONCE = 6
-_ROUNDS_AFTER_A_DISPUTE = 8
-# In case the list has missed a change.
-_LONGEST_REST = 1800.0
-# Left for the pull request that is open.
-_RESERVE = 60
-_SHORT_OF_QUOTA = "not checked, to spare the quota"
-
-Key = tuple[str, int]
-
-
-class Entry(Value):
-    """A row as it stands. With no board, it has not been read, or what was read is out of date."""
-
-    listed: Listed
-    board: Board | None
-    trouble: str = ""
-    remembered: Board | None = None
-
-    @property
-    def verdict(self) -> Verdict:
-        return self.board.verdict if self.board else Verdict.PENDING
-
-
-def _signs(listed: Listed) -> tuple[object, ...]:
-    """A new rule changes no check, and shows only in whether GitHub would merge."""
-    pull = listed.facts.pull
-    return listed.checks_fingerprint, pull.merge_status, pull.base_branch
-
-
-@dataclass(eq=False)
-class _Row:
-    listed: Listed
-    watch: Watch
-    following: asyncio.Task[None] = field(init=False)
-    # What the list said when it was last polled, and when that was.
-    polled: Listed | None = None
-    polled_at: float = 0.0
-    # GitHub's other answers may lag behind a change in the list, so the row is polled for some more rounds.
-    extra_rounds: int = 0
-    trouble: str = ""
-
-    @property
-    def is_outdated(self) -> bool:
-        return not self.watch.is_open and (self.polled is None or _signs(self.polled) != _signs(self.listed))
-
-    def entry(self) -> Entry:
-        board = self.watch.board
-        is_current = board.snapshot.polls and (
-            self.watch.is_open or board.snapshot.subject.sha == self.listed.facts.pull.sha
-        )
-        # For the moment between a change and its poll, a red or running row may stay as it was.
-        has_lost_its_pass = (
-            board.snapshot.is_expired and board.verdict is Verdict.PENDING and not board.active
-        )
-        is_doubtful = self.trouble or has_lost_its_pass
-        trouble = self.trouble or next(map(str, board.snapshot.failing.values()), "")
-        return Entry(
-            self.listed,
-            board if is_current and not is_doubtful else None,
-            trouble,
-            board if board.snapshot.remembered_at else None,
-        )
+# A stale pass is withdrawn when the list is next tried, so that must not be long.
+_LONGEST_RETRY_PAUSE = 30.0
+# While GitHub is working out a merge status, the list is read again early, up to so many times in a row.
+_EARLY_LISTS = 2
 
 
 class Inbox:
-    """With a repository, all of its pull requests. With none, the user's own and those that await them."""
+    """All of a repository's pull requests, or with none the user's own and those that await their review."""
 
     def __init__(self, watcher: Watcher, repository: Repository | None, *, warm: bool = False) -> None:
-        """One that is `warm` starts with what it remembers."""
+        """If `warm`, it starts with the list that the cache has."""
         self.repository = repository
+        self.session = watcher.session
+        # The list is still the one from the cache.
         self.is_remembered = False
-        self._warm = warm
-        self.in_view: Collection[Key] = ()
+        self.in_view: Collection[PullKey] = ()
         self.checked_at: float | None = None
-        self.trouble = ""
-        self.rounds = 0
+        self.error = ""
+        self.has_polled_all = False
+        self._warm = warm
         self._watcher = watcher
         self._reader = PullReader(Client(watcher.session))
         self._list = PullList()
-        self._rows: dict[Key, _Row] = {}
+        self._rows: dict[PullKey, InboxRow] = {}
+        # How many lists in a row have failed, or have had an unknown merge status.
+        self._failed_lists = self._incomplete_lists = 0
         self._changed = asyncio.Event()
         self._woken = asyncio.Event()
         self._running: asyncio.Task[None] | None = None
 
     async def start(self) -> Self:
-        """Raises if there is no first list. The rows are read afterwards."""
-        seen = (
-            self._watcher.session.token_cache.get(("inbox", self.repository), tuple[PullList, float])
-            if self._warm
-            else None
-        )
-        if seen:
-            (self._list, self.checked_at), self.is_remembered = seen, True
+        """Get the first list, or raise its error, and start polling the rows."""
+        key = ("inbox", self.repository)
+        cached = self.session.token_cache.get(key, tuple[PullList, float]) if self._warm else None
+        if cached:
+            (self._list, self.checked_at), self.is_remembered = cached, True
             self._rows = {each.key: self._new_row(each) for each in self._list.listed}
         else:
             await self._read_list()
@@ -125,16 +64,13 @@ class Inbox:
         if self._running:
             self._running.cancel()
             await asyncio.wait([self._running])
-        await asyncio.gather(*map(self._close_row, self._rows.values()))
-
-    def now(self) -> float:
-        return self._watcher.session.quota.now()
+        await asyncio.gather(*(row.close() for row in self._rows.values()))
 
     @property
     def notices(self) -> tuple[str, ...]:
         return self._list.notices
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[InboxEntry]:
         return [row.entry() for row in self._rows.values()]
 
     @property
@@ -143,10 +79,16 @@ class Inbox:
 
     @property
     def is_settled(self) -> bool:
-        return bool(self.rounds) and not any(watch.is_looking_up() for watch in self.watches)
+        """Whether every row has been read, with all that is fetched for it."""
+        is_fetching = any(watch.is_fetching() for watch in self.watches)
+        return self.has_polled_all and not (is_fetching or self._awaits_merge_status)
+
+    @property
+    def _awaits_merge_status(self) -> bool:
+        return 0 < self._incomplete_lists <= _EARLY_LISTS and not self.error
 
     async def changes(self) -> AsyncIterator[None]:
-        """Now, and after each change. A slow reader skips some."""
+        """Yield now, and after each change. A slow reader skips some."""
         while True:
             changed = self._changed
             for task in (self._running, *(row.following for row in self._rows.values())):
@@ -156,54 +98,57 @@ class Inbox:
             await changed.wait()
 
     async def refresh(self) -> None:
-        """The user asks for it, perhaps having logged in again."""
-        if self.trouble:
-            await self._watcher.session.renew_token()
+        """Read the list and every row again, because the user asks for it and may have logged in again."""
+        if self.error:
+            await self.session.renew_token()
         for row in self._rows.values():
-            row.polled_at = -_LONGEST_REST
-        self._watcher.session.retry_refused_token()
+            row.polled_at = -math.inf
+        self.session.retry_refused_token()
         self._woken.set()
 
-    def open(self, key: Key) -> Watch:
-        """With what is known already. It polls by itself until it is handed back."""
+    def open(self, key: PullKey) -> Watch:
+        """Return a row's watch, which polls by itself until it is handed back."""
         row = self._rows.get(key)
         if row is None:
             raise UsageError("That pull request has just left the list.")
         if row.following.done():
-            raise TransientError(row.trouble)
-        row.watch.want(self, SCREEN)
-        row.watch.set_open(True)
+            raise TransientError(str(row.error))
+        row.watch.subscribe(self, SCREEN)
+        row.watch.open()
         return row.watch
 
     def hand_back(self, watch: Watch) -> None:
-        watch.set_open(False)
+        """Take back a watch that `open` has returned."""
+        watch.move_to_background()
+        watch.subscribe(self, None)
         for row in self._rows.values():
-            if row.watch is watch:
-                if row.is_outdated:
-                    watch.expire()
-                    self._woken.set()
-                # The list may be older than what the watch has seen for itself.
-                watch.want(self, Subscription())
+            if row.watch is watch and row.is_outdated:
+                row.expire()
+                self._woken.set()
 
     def _publish(self) -> None:
         changed, self._changed = self._changed, asyncio.Event()
         changed.set()
 
     async def _run(self) -> None:
-        clock = self._watcher.clock
-        while self.is_remembered:
+        clock = self.session.clock
+        if self.is_remembered:
             await self._try_list()
-            if self.trouble:
-                await clock.wait(self._woken, PAUSE / 4)
-                self._woken.clear()
         while True:
             began = clock.monotonic()
-            await self._poll_rows()
-            self.rounds += 1
+            if not self.is_remembered:
+                await self._poll_rows(until=began + LIST_PAUSE)
             self._publish()
-            await clock.wait(self._woken, max(PAUSE - (clock.monotonic() - began), PAUSE / 4))
+            await clock.wait(self._woken, self._pause_before_list(clock.monotonic() - began))
             self._woken.clear()
             await self._try_list()
+
+    def _pause_before_list(self, spent: float) -> float:
+        if self._failed_lists:
+            return min(retry_pause(self.session, self._failed_lists), _LONGEST_RETRY_PAUSE)
+        if self._awaits_merge_status:
+            return retry_pause(self.session, self._incomplete_lists)
+        return max(LIST_PAUSE - spent, LIST_PAUSE / 4)
 
     async def _try_list(self) -> None:
         try:
@@ -212,118 +157,69 @@ class Inbox:
             if self.is_remembered and isinstance(error, AuthError | NotFoundError):
                 # Without the cache, the start would have ended here with nothing shown.
                 raise
-            self.trouble = str(error)
-            # A review may come meanwhile, so nothing is ready on the strength of an old list.
-            for row in (
-                each for each in self._rows.values() if not each.watch.is_open and not self.is_remembered
-            ):
-                facts = row.listed.facts
-                row.watch.want(
-                    self,
-                    Subscription((ListedFacts(replace(facts, pull=replace(facts.pull, merge_status=""))),)),
-                )
+            self.error = str(error)
+            self._failed_lists += 1
+            if not self.is_remembered:
+                for row in self._rows.values():
+                    row.take_list_error(error)
             self._publish()
 
     async def _read_list(self) -> None:
-        reader, repository, token_cache = self._reader, self.repository, self._watcher.session.token_cache
+        reader, repository, token_cache = self._reader, self.repository, self.session.token_cache
         self._list = await (reader.of_repository(repository) if repository else reader.own())
-        self.checked_at, self.trouble = self.now(), ""
+        self.checked_at, self.error, self._failed_lists = self.session.now(), "", 0
         token_cache.put(("inbox", repository), (self._list, self.checked_at), ANY_REPOSITORY)
-        was_remembered, self.is_remembered = self.is_remembered, False
         listed = {each.key: each for each in self._list.listed}
+        is_incomplete = any(each.facts.pull.merge_status == "unknown" for each in listed.values())
+        self._incomplete_lists = self._incomplete_lists + 1 if is_incomplete else 0
+        was_remembered, self.is_remembered = self.is_remembered, False
         for key, row in list(self._rows.items()):
-            is_in_use = row.watch.is_open or row.watch.dispatcher.has_reruns_to_come
-            is_over = key not in listed or (
-                was_remembered and listed[key].facts.pull != row.listed.facts.pull
-            )
-            if not is_in_use and (is_over or (row.following.done() and self._is_rested(row))):
-                await self._close_row(self._rows.pop(key))
+            if _is_obsolete(row, listed.get(key), was_remembered):
+                await self._rows.pop(key).close()
         for key, each in listed.items():
-            row = self._rows[key] = self._rows.get(key) or self._new_row(each)
-            row.listed = each
-            row.watch.listed_counts = {each.facts.pull.sha: each.counts}
-            if not row.watch.is_open:
-                row.watch.want(self, Subscription((ListedFacts(each.facts),)))
-                if row.is_outdated:
-                    row.watch.expire()
-                elif each.checks_fingerprint is not None and not row.trouble:
-                    row.watch.confirm_unchanged()
+            if key not in self._rows:
+                self._rows[key] = self._new_row(each)
+            self._rows[key].take_listing(each)
         self._publish()
 
-    def _new_row(self, listed: Listed) -> _Row:
+    def _new_row(self, listed: ListedPull) -> InboxRow:
         pull = listed.facts.pull
-        repository = Repository(self._watcher.host, *pull.base_repository.split("/", 1))
-        row = _Row(
-            listed, self._watcher.behind(Subject(repository, pull.sha, pull), INBOX_ROW, warm=self._warm)
-        )
-        row.following = asyncio.create_task(self._follow(row))
-        row.following.add_done_callback(lambda _: self._publish())
-        return row
+        repository = Repository(self.session.credentials.host, *pull.base_repository.split("/", 1))
+        subject = Subject(repository, pull.sha, pull)
+        watch = self._watcher.watch_in_background(subject, INBOX_ROW, warm=self._warm)
+        return InboxRow(listed, watch, self._publish)
 
-    async def _follow(self, row: _Row) -> None:
-        try:
-            async for _ in row.watch.boards():
-                self._publish()
-        except CiwatchError as error:
-            row.trouble = str(error)
+    async def _poll_rows(self, until: float) -> None:
+        """Poll the rows that are due. None starts after `until`, so that the list stays fresh."""
+        due = [row for row in self._rows.values() if row.is_due()]
 
-    async def _close_row(self, row: _Row) -> None:
-        row.following.cancel()
-        await row.watch.close()
-
-    def _is_rested(self, row: _Row) -> bool:
-        return self._watcher.clock.monotonic() - row.polled_at >= _LONGEST_REST
-
-    def _is_due(self, row: _Row) -> bool:
-        if row.watch.is_open or row.following.done():
-            return False
-        board = row.watch.board
-        is_unsettled = (
-            board.active
-            or row.extra_rounds
-            or any(unconfirmed_reasons(board.snapshot))
-            or row.watch.dispatcher.has_reruns_to_come
-        )
-        is_untold = (
-            row.listed.checks_fingerprint is None
-            or self.trouble
-            or row.listed.facts.queue_position is not None
-        )
-        return bool(row.is_outdated or is_unsettled or is_untold or self._is_rested(row))
-
-    async def _poll_rows(self) -> None:
-        due = [row for row in self._rows.values() if self._is_due(row)]
+        def urgency(row: InboxRow) -> tuple[bool, bool, float, bool]:
+            return (
+                row.listed.key not in self.in_view,
+                not row.is_outdated,
+                row.polled_at,
+                not row.listed.counts.red,
+            )
 
         async def work() -> None:
-            while due:
-                row = min(due, key=lambda each: (each.listed.key not in self.in_view, not each.is_outdated))
+            while due and self.session.clock.monotonic() < until:
+                row = min(due, key=urgency)
                 due.remove(row)
-                await self._poll(row)
+                await row.poll()
                 self._publish()
 
         await asyncio.gather(*(work() for _ in range(_POLLS_AT_ONCE)))
+        self.has_polled_all = self.has_polled_all or not any(row.polled_at == -math.inf for row in due)
+        if self.has_polled_all:
+            # Only now, so that estimates do not use up the room under the secondary limit before the polls.
+            for watch in self.watches:
+                watch.subscribe(ESTIMATE, ESTIMATE)
 
-    async def _poll(self, row: _Row) -> None:
-        row.trouble = _SHORT_OF_QUOTA if self._watcher.session.quota.spendable() < _RESERVE else ""
-        if row.trouble:
-            row.watch.expire()
-            return
-        listed, watch = row.listed, row.watch
-        known, said = watch.board.snapshot.subject.pull, listed.facts.pull
-        # Only the pull request's own page names the base of a stack, whose rules are those that count.
-        is_stacked = row.polled is None and said.base_branch != said.default_branch
-        has_changed = known and (known.mergeable, known.base_branch) != (said.mergeable, said.base_branch)
-        may_have_new_rules = row.polled and (
-            row.polled.facts.pull.merge_status != said.merge_status or self._is_rested(row)
-        )
-        await watch.poll(with_pull=bool(is_stacked or has_changed or may_have_new_rules))
-        snapshot = watch.board.snapshot
-        is_unconfirmed = snapshot.loading or snapshot.failing or awaits_merge_state(snapshot)
-        if is_unconfirmed and not row.following.done():
-            await watch.poll()
-        row.extra_rounds = max(row.extra_rounds - 1, 0)
-        if row.polled is not None and _signs(row.polled) != _signs(listed):
-            # The rollup keeps superseded failures, so its red check may or may not be one that was seen.
-            is_disputed = listed.counts.red and watch.board.verdict is Verdict.PASSED
-            row.extra_rounds = _ROUNDS_AFTER_A_DISPUTE if is_disputed else 1
-        row.polled, row.polled_at = listed, self._watcher.clock.monotonic()
+
+def _is_obsolete(row: InboxRow, listed: ListedPull | None, was_remembered: bool) -> bool:
+    """Return whether a row should be closed, because it has left the list or needs a new watch."""
+    if row.watch.is_open or row.watch.writes.has_reruns_to_come:
+        return False
+    if listed is None or (was_remembered and listed.facts.pull != row.listed.facts.pull):
+        return True
+    return row.following.done() and row.is_rested

@@ -1,6 +1,6 @@
-"""Opens what the command line aims at."""
+"""Opens the watch or the inbox that the command line asks for."""
 
-from ciwatch.fetch.interest import SCREEN
+from ciwatch.fetch.subscriptions import SCREEN
 from ciwatch.model.errors import AuthError, NotFoundError
 from ciwatch.model.subject import Repository
 from ciwatch.target.launch import LaunchTarget

@@ -13,7 +13,7 @@ from ciwatch.target.parse import Target
 _WRITE_PAUSE = 60.0
 
 
-class _Seen(NamedTuple):
+class _StoredSnapshot(NamedTuple):
     subject: Subject
     runs: tuple[Run, ...]
     checks: tuple[Job, ...]
@@ -22,31 +22,36 @@ class _Seen(NamedTuple):
 
 
 def lasting_part(target: Target) -> Target:
-    """A local commit does not make it another pull request."""
+    """Return the target without what changes from one start to the next, such as the local commit."""
     return replace(target, local_sha=None, trusted=False)
 
 
 class SnapshotCache:
+    """One target's entry in the cache."""
+
     def __init__(self, session: Session, target: Target) -> None:
         self._key = lasting_part(target)
-        self._unwritten: _Seen | None = None
+        self._unwritten: _StoredSnapshot | None = None
         # It is closed when the token changes, after which a snapshot may hold what either token read.
         self._token_cache = session.token_cache
         self._written_at = 0.0
 
-    def recall(self) -> Snapshot | None:
-        seen = self._token_cache.get(self._key, _Seen)
-        return seen and Snapshot(seen.subject, seen.runs, seen.checks, seen.rules, remembered_at=seen.at)
+    def read(self) -> Snapshot | None:
+        stored = self._token_cache.get(self._key, _StoredSnapshot)
+        return stored and Snapshot(
+            stored.subject, stored.runs, stored.checks, stored.rules, remembered_at=stored.at
+        )
 
     def forget(self) -> None:
         """Delete what is remembered, and all else of its repository, since GitHub refuses the target."""
-        if remembered := self.recall():
+        if remembered := self.read():
             self._token_cache.forget(remembered.subject.repository.full_name)
 
     def note(self, snapshot: Snapshot) -> None:
+        """Keep a complete snapshot for `write`, and write it now if the last write was long ago."""
         if snapshot.checked_at and snapshot.is_worth_remembering:
             subject = replace(snapshot.subject, remark="")
-            self._unwritten = _Seen(
+            self._unwritten = _StoredSnapshot(
                 subject, snapshot.runs, snapshot.checks, snapshot.rules, snapshot.checked_at
             )
             if snapshot.checked_at - self._written_at >= _WRITE_PAUSE:

@@ -1,142 +1,108 @@
-"""One target's life: joins polling, look-ups and orders, and yields each board."""
+"""One target's life: joins the poller, the fetcher and the writes, and publishes each new board."""
 
 import asyncio
-import math
-from collections.abc import (
-    AsyncIterator,
-    Awaitable,
-    Callable,
-    Coroutine,
-    Hashable,
-    Iterable,
-    Mapping,
-    Sequence,
-)
-from functools import reduce
-from itertools import chain, repeat
-from operator import or_
-from pathlib import Path
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable
+from itertools import chain
 from typing import Any, Self
-from weakref import WeakSet
 
-from ciwatch.actions.dispatcher import Dispatcher, OutdatedWriteError, WriteOutcome
-from ciwatch.actions.writes import WriteRequest
-from ciwatch.checks.groups import JobView
-from ciwatch.fetch import plans
-from ciwatch.fetch.interest import Subscription
-from ciwatch.fetch.query import AnyQuery, FetchContext, Lifetime, Query
-from ciwatch.fetch.queue import LookupQueue
-from ciwatch.github.download import SavedArtifact, save_artifact
-from ciwatch.model.clock import Clock
-from ciwatch.model.errors import AuthError, NotFoundError, TransientError, UsageError
-from ciwatch.model.fetched import K, V
-from ciwatch.model.runs import Artifact, CheckCounts
+from ciwatch.actions.dispatcher import Dispatcher
+from ciwatch.fetch.downloads import Downloads
+from ciwatch.fetch.fetcher import Fetcher
+from ciwatch.fetch.handlers import HANDLERS
+from ciwatch.fetch.subscriptions import Subscription, for_scope
+from ciwatch.github.api import Api
+from ciwatch.github.pulls import ListedPull
+from ciwatch.github.retry import with_retries
+from ciwatch.github.session import Stopwatch
+from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError, TransientError, UsageError
+from ciwatch.model.fetched import Request, V
+from ciwatch.model.requests import MergeFactsOf
+from ciwatch.model.runs import CheckCounts
 from ciwatch.model.scope import Scope
 from ciwatch.model.snapshot import RUNS, Push, Snapshot
 from ciwatch.model.state import Verdict
-from ciwatch.model.subject import Repository, Subject
-from ciwatch.model.topics import MERGE_FACTS
+from ciwatch.model.subject import Subject
 from ciwatch.model.values import Value, field, replace
 from ciwatch.poll.poller import Poller
 from ciwatch.poll.sources import REFUSALS_TO_BELIEVE
+from ciwatch.target.git import Checkout
 from ciwatch.triage.board import Board, assess
-from ciwatch.watch.searching import LogSearch
 from ciwatch.watch.snapshot_cache import SnapshotCache
 
-_FINDING_PAUSES = (1.0, 2.0, 4.0, 8.0)
 # A pass that nothing confirms expires after this many seconds. Without a token, polls are minutes apart.
 _PASS_LASTS = 180.0
 _ANONYMOUS_PASS_LASTS = 1200.0
 
 
 class Options(Value):
+    """The command line's settings that apply to every watch."""
+
     interval: float | None = None
     read_only: bool = False
     scope: Scope = field(default_factory=Scope)
 
 
 class Watch:
-    """While it is open it polls by itself. Behind a row of the inbox it polls when told, and cheaply."""
+    """Keeps `board` up to date for one subject.
+
+    It starts in the background, where it polls cheaply and only when asked, as for a row of the inbox.
+    Once it is open it polls by itself. `writes` and `downloads` are its services.
+    """
 
     def __init__(
         self,
         subject: Subject,
-        context: FetchContext,
-        clock: Clock,
+        api: Api,
+        checkout: Checkout,
         options: Options,
         subscription: Subscription,
         snapshot_cache: SnapshotCache,
         remembered: Snapshot | None = None,
     ) -> None:
-        """What is `remembered` of this commit stands in until a poll has read its runs."""
-        self.clock = clock
-        self.options = options
-        self.checkout = context.checkout
-        self.tell: Callable[[Sequence[WriteOutcome]], None] = lambda outcomes: None
-        # By commit, what the inbox's list last said of its checks.
-        self.listed_counts: Mapping[str, CheckCounts] = {}
-        self._means = context
-        self._client = context.api.client
-        self._interests: dict[Hashable, Subscription] = {
-            self: Subscription(asked=(plans.scope,)) | subscription
+        """The snapshot that is `remembered` from the cache is shown until a poll has read the runs."""
+        self.session = api.session
+        self.checkout = checkout
+        self.is_open = False
+        self._api = api
+        self._options = options
+        self._snapshot_cache = snapshot_cache
+        self._remembered = remembered
+        self._subscriptions: dict[Hashable, Subscription] = {
+            self: subscription,
+            for_scope: Subscription(foreground=for_scope),
         }
         self._changed = asyncio.Event()
         self._published = asyncio.Event()
         self._failure: BaseException | None = None
         self._push: Push | None = None
-        # When the last poll was made or confirmed, by GitHub's clock and by the monotonic one.
-        self._confirmed_at = (-math.inf, -math.inf)
+        self._listed: ListedPull | None = None
+        # It is reset when a poll ends, or the inbox's list confirms the last one.
+        self._since_confirmed = Stopwatch(self.session)
         self._tasks: set[asyncio.Task[None]] = set()
-        # Those of the tasks that write to GitHub.
-        self._orders: WeakSet[asyncio.Task[None]] = WeakSet()
-        self._poller = Poller(
-            context.api, subject, clock, self._take, scope=options.scope, interval=options.interval
-        )
-        self._polled = self._poller.snapshot()
-        self._lookups = LookupQueue(context, clock, self._changed.set)
-        self.dispatcher = Dispatcher(
-            context.api, clock, self._poller.poll, lambda outcomes: self.tell(outcomes)
-        )
-        self._snapshot_cache = snapshot_cache
-        self._remembered = remembered
-        self.board = assess(self._to_show(self._polled))
         self._polling: asyncio.Task[None] | None = None
-        self._spawn(self._make_boards())
+        self._poller = Poller(api, subject, self._on_snapshot, scope=options.scope, interval=options.interval)
+        self._polled = self._poller.snapshot()
+        self.board = assess(self._to_show(self._polled))
+        self.downloads = Downloads(api)
+        self.writes = Dispatcher(api, self.poll, self._why_no_writes, self._after_write, self._spawn)
+        self._fetcher = Fetcher(
+            HANDLERS, api, checkout, self.downloads, lambda: self.board, self._changed.set
+        )
+        api.client.low_priority = True
+        self._spawn(self._publish_boards())
 
-    def set_open(self, is_open: bool) -> None:
-        self._client.is_behind = not is_open
-        self._poller.set_glance(not is_open)
-        if is_open and not self._polling:
-            if self._remembered:
-                self._poller.reconsider_pull()
-            self._polling = self._spawn(self._poller.run())
-        elif self._polling and not is_open:
+    def open(self, resolve: Callable[[], Awaitable[Subject]] | None = None) -> None:
+        """Start polling. With `resolve`, first find out what a remembered target means by now."""
+        if not self.is_open:
+            self.is_open, self._api.client.low_priority = True, False
+            self._polling = self._spawn(self._keep_polling(resolve))
+            self._changed.set()
+
+    def move_to_background(self) -> None:
+        """Stop polling, and leave the quota and the connections to the watches that are open."""
+        self.is_open, self._api.client.low_priority = False, True
+        if self._polling:
             self._polling.cancel()
-            self._polling = None
-
-    def open_once_found(self, find: Callable[[], Awaitable[Subject]]) -> None:
-        """The target may have come to mean another pull request since it was remembered."""
-
-        async def keep_trying() -> None:
-            for pause in chain(_FINDING_PAUSES, repeat(_FINDING_PAUSES[-1])):
-                try:
-                    subject = await find()
-                    break
-                except TransientError as error:
-                    self._take(replace(self._poller.snapshot(), failing={RUNS: error}))
-                    await self.clock.sleep(pause)
-            self._means.api.full_name = subject.repository.full_name
-            self._poller.aim_at(subject)
-            self._take(self._poller.snapshot())
-            self.set_open(True)
-
-        self._client.is_behind = False
-        self._changed.set()
-        self._spawn(keep_trying())
-
-    @property
-    def is_open(self) -> bool:
-        return self._polling is not None
 
     async def __aenter__(self) -> Self:
         return self
@@ -147,20 +113,12 @@ class Watch:
     async def close(self) -> None:
         for task in self._tasks:
             task.cancel()
-        await asyncio.gather(self._lookups.close(), *self._tasks, return_exceptions=True)
-        self._means.logs.clear()
+        await asyncio.gather(self.writes.stop(), self._fetcher.close(), *self._tasks, return_exceptions=True)
+        self.downloads.clear()
         self._snapshot_cache.write()
 
-    @property
-    def repository(self) -> Repository:
-        return self.board.snapshot.subject.repository
-
-    def now(self) -> float:
-        """By GitHub's clock."""
-        return self._client.quota.now()
-
     async def boards(self) -> AsyncIterator[Board]:
-        """The present board, then each new one. A slow reader skips to the latest."""
+        """Yield the present board, and then each new one. A slow reader skips to the latest."""
         while True:
             published = self._published
             if self._failure:
@@ -168,178 +126,136 @@ class Watch:
             yield self.board
             await published.wait()
 
-    def want(self, who: Hashable, subscription: Subscription | None) -> None:
-        """Replaces what `who` wanted before. The answers arrive in later boards."""
-        if subscription == self._interests.get(who):
+    def subscribe(self, subscriber: Hashable, subscription: Subscription | None) -> None:
+        """Replace the subscriber's subscription, or end it with None. The results arrive in later boards."""
+        if subscription == self._subscriptions.get(subscriber):
             return
-        before = self._interest.live_job
         if subscription is None:
-            del self._interests[who]
+            del self._subscriptions[subscriber]
         else:
-            self._interests[who] = subscription
-        after = self._interest.live_job
-        if (before and (before.id, before.state)) != (after and (after.id, after.state)):
-            self._poller.focus(after.id if after else None)
+            self._subscriptions[subscriber] = subscription
+        live_jobs = (each.live_job for each in reversed(self._subscriptions.values()))
+        self._poller.follow_steps(next(filter(None, live_jobs), None))
         self._changed.set()
 
-    @property
-    def _interest(self) -> Subscription:
-        """The latest comer's first, as that is the screen on top."""
-        return reduce(or_, reversed(self._interests.values()))
+    async def fetch(self, request: Request[V]) -> V:
+        """Fetch the request now and return its value, or raise its error."""
+        return await self._fetcher.fetch(request)
 
-    async def answer(self, query: Query[K, V]) -> V:
-        """For a caller that cannot go on without it."""
-        asking = object()
-        self.want(asking, Subscription(in_view=(query,)))
-        try:
-            return await self._lookups.answer(query)
-        finally:
-            self.want(asking, None)
+    def is_fetching(self, retries: int = 0) -> bool:
+        """Return whether more results are on their way, counting the first `retries` retries of each."""
+        return not self._failure and (self._changed.is_set() or self._fetcher.is_busy(retries))
 
-    async def look_up(self, queries: Iterable[AnyQuery]) -> None:
-        """When it returns, the board has each one's answer or its failure."""
-        await asyncio.gather(*map(self.answer, queries), return_exceptions=True)
-        await self._catch_up()
-
-    def is_looking_up(self, retries: int = 0) -> bool:
-        return self._changed.is_set() or self._lookups.is_busy(retries)
-
-    def log_progress(self, job_id: int) -> tuple[int, int | None] | None:
-        """Bytes so far and in all, while it is being fetched."""
-        return self._means.logs.progress.get(job_id)
-
-    def preview_progress(self, artifact_id: int) -> int:
-        return self._means.received.get(artifact_id, 0)
-
-    async def refresh(self) -> None:
-        await self._poller.refresh()
-        self._lookups.retry_unavailable(MERGE_FACTS)
-
-    async def poll(self, *, with_pull: bool = False) -> None:
-        """At once, whatever the pace. When it returns, the board shows what was read."""
+    async def poll(self, *, with_pull: bool = False) -> Snapshot:
+        """Poll at once, whatever the pace. When it returns, the board shows what was read."""
         if with_pull:
-            self._poller.reconsider_pull()
-        await self._poller.poll()
-        await self._catch_up()
-
-    async def _catch_up(self) -> None:
+            self._poller.read_pull_next()
+        snapshot = await self._poller.poll()
         while self._changed.is_set() and self._tasks and not self._failure:
             await self._published.wait()
+        return snapshot
 
-    def check_may_act(self) -> None:
-        if self.options.read_only:
-            raise UsageError("ciwatch was started with --read-only.")
-        if self._remembered:
-            raise TransientError("GitHub has not confirmed what is shown; try again when it has.")
-        if self._client.anonymous:
-            raise AuthError(f"That needs a token; {self._client.credentials.advice}.")
+    async def refresh(self) -> None:
+        """Read everything again that may have changed or has failed, because the user asks for it."""
+        await self._poller.refresh()
+        self._fetcher.mark_stale(MergeFactsOf)
 
-    async def submit(self, order: WriteRequest, seen: Snapshot) -> None:
-        """`seen` is what the user was asked about."""
-        self.check_may_act()
-        task = asyncio.create_task(self.dispatcher.submit(order, seen))
-        # An order does not outlive its watch, where nobody would hear what became of it.
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        self._orders.add(task)
-        try:
-            await task
-        except OutdatedWriteError:
-            # Whoever asks again needs the board that made the order outdated.
-            await self._catch_up()
-            raise
-        self._poller.hurry(on=self.dispatcher.awaits_effect(self._polled))
-        self._changed.set()
-
-    async def stop_sending(self) -> str:
-        """Stop the orders under way, which `tell` hears of, and return the names of the held re-runs."""
-        for task in self._orders:
-            task.cancel()
-        await asyncio.gather(*self._orders, return_exceptions=True)
-        return self.dispatcher.withdraw_held()
-
-    def search_logs(self, job_views: Iterable[JobView], text: str) -> LogSearch:
-        self._means.logs.check_token()
-        return LogSearch(self._means.logs, self._client.quota, job_views, text)
-
-    async def download(
-        self, artifact: Artifact, folder: Path, progress: Callable[[int], None]
-    ) -> SavedArtifact:
-        return await save_artifact(self._means.api, artifact, folder, progress)
-
-    def confirm_unchanged(self) -> None:
-        """Renew the last poll, since the inbox's list says that nothing has changed."""
-        self._confirmed_at = self.now(), self.clock.monotonic()
-        if self.board.snapshot.is_expired:
-            self._changed.set()
+    def take_listing(self, listed: ListedPull, *, confirms_poll: bool) -> None:
+        """Take what the inbox's list says of the pull request, which may be that nothing has changed."""
+        self._listed = listed
+        if not self.is_open:
+            self._fetcher.provide(MergeFactsOf(listed.facts.pull.number), listed.facts)
+        if confirms_poll:
+            self._since_confirmed.reset()
+            if self.board.snapshot.is_expired:
+                self._changed.set()
 
     def expire(self) -> None:
         """Withdraw any good news at once, until the next poll."""
-        self._confirmed_at = (-math.inf, -math.inf)
+        self._since_confirmed = Stopwatch(self.session)
         if not self.board.snapshot.is_expired:
             self.board = assess(replace(self.board.snapshot, is_expired=True), self.board)
             self._changed.set()
 
-    def _seconds_until_expiry(self) -> float:
-        lasts = _ANONYMOUS_PASS_LASTS if self._client.anonymous else _PASS_LASTS
-        # The monotonic clock may stand still while a laptop sleeps, and the wall clock may be set back.
-        age = max(self.now() - self._confirmed_at[0], self.clock.monotonic() - self._confirmed_at[1])
-        return lasts + (self.options.interval or 0) - age
+    async def _keep_polling(self, resolve: Callable[[], Awaitable[Subject]] | None) -> None:
+        def show_error(error: TransientError) -> None:
+            self._on_snapshot(replace(self._poller.snapshot(), failing={RUNS: error}))
 
-    def _take(self, snapshot: Snapshot) -> None:
+        if resolve:
+            subject = await with_retries(self.session, resolve, show_error)
+            self._api.full_name = subject.repository.full_name
+            self._poller.start_over(subject)
+            self._on_snapshot(self._poller.snapshot())
+        if self._remembered:
+            self._poller.read_pull_next()
+        await self._poller.run()
+
+    def _on_snapshot(self, snapshot: Snapshot) -> None:
         is_new_poll = (snapshot.polls, snapshot.checked_at) != (self._polled.polls, self._polled.checked_at)
         if is_new_poll and snapshot.polls and not snapshot.failing:
-            self._confirmed_at = self.now(), self.clock.monotonic()
+            self._since_confirmed.reset()
         self._polled = snapshot
         self._snapshot_cache.note(snapshot)
         self._changed.set()
 
+    def _seconds_until_expiry(self) -> float:
+        lasts = _ANONYMOUS_PASS_LASTS if self.session.anonymous else _PASS_LASTS
+        return lasts + (self._options.interval or 0) - self._since_confirmed.elapsed()
+
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        def ended(task: asyncio.Task[None]) -> None:
+        """Run work until the watch is closed. If it fails, `boards` raises its error."""
+
+        def on_done(task: asyncio.Task[None]) -> None:
             self._tasks.discard(task)
             if not task.cancelled() and task.exception():
                 self._failure = task.exception()
                 self._published.set()
 
         task = asyncio.create_task(work)
-        task.add_done_callback(ended)
+        task.add_done_callback(on_done)
         self._tasks.add(task)
         return task
 
-    async def _make_boards(self) -> None:
+    async def _publish_boards(self) -> None:
         assessed = self._polled
         while True:
             if self.board.verdict is Verdict.PASSED:
-                await self.clock.wait(self._changed, max(self._seconds_until_expiry(), 1.0))
+                await self.session.clock.wait(self._changed, max(self._seconds_until_expiry(), 1.0))
             else:
                 await self._changed.wait()
             if self._polled.subject.sha != assessed.subject.sha:
                 self._leave_commit()
             self._changed.clear()
             is_expired = self._seconds_until_expiry() <= 0
-            has_news = self._polled is not assessed or self._lookups.fetched is not self.board.fetched
+            has_news = self._polled is not assessed or self._fetcher.results is not self.board.fetched
             if has_news or is_expired != self.board.snapshot.is_expired:
                 assessed = self._polled
-                self._check_access(assessed)
-                snapshot = replace(
-                    self._to_show(assessed),
-                    fetched=self._lookups.fetched,
-                    push=self._push,
-                    is_expired=is_expired,
-                    listed_counts=self._listed_counts_of(assessed),
-                )
-                self.board = assess(snapshot, self.board)
-                self._follow_orders(assessed)
-            self._look_up(self._interest, self.board)
+                self._assess(assessed, is_expired)
+            self._schedule_fetches()
             published, self._published = self._published, asyncio.Event()
             published.set()
 
-    def _listed_counts_of(self, polled: Snapshot) -> CheckCounts:
-        counts = self.listed_counts.get(polled.subject.sha, CheckCounts())
+    def _assess(self, polled: Snapshot, is_expired: bool) -> None:
+        self._raise_if_never_readable(polled)
+        snapshot = replace(
+            self._to_show(polled),
+            fetched=self._fetcher.results,
+            push=self._push,
+            is_expired=is_expired,
+            listed_counts=self._listed_counts(polled.subject.sha),
+        )
+        self.board = assess(snapshot, self.board)
+        if not self.writes.follow(polled):
+            self._poller.hurry(on=False)
+
+    def _listed_counts(self, sha: str) -> CheckCounts:
+        if self._listed is None or self._listed.facts.pull.sha != sha:
+            return CheckCounts()
         # An open watch sees checks end well before the next list does.
-        return CheckCounts(counts.red) if self.is_open else counts
+        return CheckCounts(self._listed.counts.red) if self.is_open else self._listed.counts
 
     def _to_show(self, polled: Snapshot) -> Snapshot:
+        """Return the remembered snapshot until GitHub has answered, and the polled one from then on."""
         old = self._remembered
         is_unanswered = not polled.polls or isinstance(polled.failing.get(RUNS), TransientError)
         if old and old.subject.sha == polled.subject.sha and is_unanswered:
@@ -347,43 +263,46 @@ class Watch:
         self._remembered = None
         return polled
 
-    def _look_up(self, subscription: Subscription, board: Board) -> None:
-        if self._remembered and self._client.is_behind:
+    def _schedule_fetches(self) -> None:
+        if self._remembered and not self.is_open:
             return
-        self._lookups.offer(
-            chain(subscription.in_view, *(plan(board) for plan in subscription.asked)),
-            chain.from_iterable(plan(board) for plan in subscription.unasked),
+        # The latest subscriber is the screen on top, so its requests go first.
+        subscriptions = list(reversed(self._subscriptions.values()))
+        in_view = [each.in_view for each in subscriptions]
+        self._fetcher.schedule(
+            foreground=chain(*in_view, *(each.foreground(self.board) for each in subscriptions)),
+            prefetch=chain(*(each.prefetch(self.board) for each in subscriptions)),
         )
 
-    def _check_access(self, snapshot: Snapshot) -> None:
-        """A refusal before anything was ever read ends the watch. Later ones are shown and outlasted."""
+    def _raise_if_never_readable(self, snapshot: Snapshot) -> None:
+        """End the watch on a refusal before anything was read. Later refusals are only shown."""
         error = snapshot.failing.get(RUNS)
         was_ever_read = snapshot.runs or snapshot.checked_at or self._push
-        if (
-            isinstance(error, AuthError | NotFoundError)
-            and not was_ever_read
-            and snapshot.polls >= REFUSALS_TO_BELIEVE
-        ):
+        is_refusal = isinstance(error, AuthError | NotFoundError)
+        if error and is_refusal and not was_ever_read and snapshot.polls >= REFUSALS_TO_BELIEVE:
             raise error
 
     def _leave_commit(self) -> None:
         if not self._remembered:
-            self._push = Push(self.board.snapshot.subject.sha, self.now())
+            self._push = Push(self.board.snapshot.subject.sha, self.session.now())
         # What is in view is still of the old commit, until the screens have seen the new board.
-        for who, subscription in self._interests.items():
-            lasting = tuple(query for query in subscription.in_view if query.lifetime is not Lifetime.COMMIT)
-            self._interests[who] = replace(subscription, in_view=lasting, live_job=None)
-        self._poller.focus(None)
-        self._lookups.leave_commit()
-        self._means.logs.clear()
+        for subscriber, subscription in self._subscriptions.items():
+            self._subscriptions[subscriber] = replace(subscription, in_view=(), live_job=None)
+        self._poller.follow_steps(None)
+        self._fetcher.leave_commit()
+        self.downloads.clear()
+        if self._listed:
+            self.take_listing(self._listed, confirms_poll=False)
 
-    def _follow_orders(self, snapshot: Snapshot) -> None:
-        if not self.dispatcher.awaits_effect(snapshot):
-            self._poller.hurry(on=False)
-        if self.dispatcher.has_due(snapshot):
-            self._orders.add(self._spawn(self._send_held(snapshot)))
+    def _why_no_writes(self) -> CiwatchError | None:
+        if self._options.read_only:
+            return UsageError("ciwatch was started with --read-only.")
+        if self._remembered:
+            return TransientError("GitHub has not confirmed what is shown; try again when it has.")
+        if self.session.anonymous:
+            return AuthError(f"That needs a token; {self.session.credentials.advice}.")
+        return None
 
-    async def _send_held(self, snapshot: Snapshot) -> None:
-        await self.dispatcher.send_due(snapshot)
-        self._poller.hurry(on=self.dispatcher.awaits_effect(self._polled))
+    def _after_write(self) -> None:
+        self._poller.hurry(on=self.writes.follow(self._polled))
         self._changed.set()

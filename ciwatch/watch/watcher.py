@@ -1,28 +1,17 @@
-"""Opens watches, and holds what outlives each: the link with its quota, and the temporary folder."""
+"""Opens watches on the process's one session."""
 
 import asyncio
-import shutil
-import tempfile
 from collections.abc import Awaitable
-from pathlib import Path
 from typing import Self
 
-from ciwatch.fetch.interest import Subscription
-from ciwatch.fetch.log_store import LogStore
-from ciwatch.fetch.query import FetchContext
+from ciwatch.fetch.subscriptions import Subscription
 from ciwatch.github.api import Api
-from ciwatch.github.auth import Credentials
-from ciwatch.github.cache import Cache
 from ciwatch.github.client import Client
-from ciwatch.github.connection import Transport
 from ciwatch.github.session import Session
-from ciwatch.model.clock import Clock
 from ciwatch.model.errors import AuthError, NotFoundError
-from ciwatch.model.files import no_temporary_space
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.subject import Subject
 from ciwatch.target.git import Checkout
-from ciwatch.target.hosts import api_url
 from ciwatch.target.parse import Target
 from ciwatch.target.resolve import resolve
 from ciwatch.watch.snapshot_cache import SnapshotCache
@@ -30,66 +19,51 @@ from ciwatch.watch.watch import Options, Watch
 
 
 class Watcher:
-    def __init__(
-        self,
-        credentials: Credentials,
-        checkout: Checkout,
-        clock: Clock,
-        options: Options,
-        transport: Transport | None = None,
-        *,
-        cache_folder: Path | None = None,
-    ) -> None:
-        self.host = credentials.host
-        url = api_url(self.host, credentials.env)
-        self.session = Session(url, credentials, clock, Cache(cache_folder, clock), transport)
-        self.clock = clock
+    """Makes the watch for a target or for a row of the inbox. Leaving its context closes the session."""
+
+    def __init__(self, session: Session, checkout: Checkout, options: Options) -> None:
+        self.session = session
         self._checkout = checkout
         self.options = options
-        self._folder: Path | None = None
-        # What a warm start waits for before it asks, since reading answers would delay its first picture.
+        # A warm start sends no request before this is done, since reading answers would delay the screen.
         self.screen_loading: Awaitable[object] | None = None
-
-    def folder(self) -> Path:
-        """Only this user can read it, and it goes at exit."""
-        # Systems clean old temporary files away, and ciwatch may be open for days.
-        if self._folder is None or not self._folder.is_dir():
-            try:
-                self._folder = Path(tempfile.mkdtemp(prefix="ciwatch-"))
-            except OSError as error:
-                raise no_temporary_space(error) from None
-        return self._folder
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        if self._folder:
-            shutil.rmtree(self._folder, ignore_errors=True)
         await self.session.close()
 
     async def watch(self, target: Target, subscription: Subscription) -> Watch:
+        """Find out what the target means, and return its open watch."""
         client = Client(self.session)
         subject = await self._resolve(client, target)
-        watch = self._new(subject, subscription, client, SnapshotCache(self.session, target), None)
-        watch.set_open(True)
+        watch = self._new_watch(subject, subscription, client, SnapshotCache(self.session, target), None)
+        watch.open()
         return watch
 
     async def watch_warm(self, target: Target, subscription: Subscription) -> Watch:
-        """At once where the target is remembered. That is for a screen, which can say so."""
+        """Return the target's open watch, at once if the cache has a snapshot to show meanwhile."""
         client, snapshot_cache = Client(self.session), SnapshotCache(self.session, target)
-        remembered = snapshot_cache.recall()
+        remembered = snapshot_cache.read()
         if remembered is None:
             return await self.watch(target, subscription)
-        watch = self._new(remembered.subject, subscription, client, snapshot_cache, remembered)
 
-        async def find() -> Subject:
+        async def resolve_again() -> Subject:
             if self.screen_loading:
                 await asyncio.shield(self.screen_loading)
             return await self._resolve(client, target)
 
-        watch.open_once_found(find)
+        watch = self._new_watch(remembered.subject, subscription, client, snapshot_cache, remembered)
+        watch.open(resolve_again)
         return watch
+
+    def watch_in_background(self, subject: Subject, subscription: Subscription, *, warm: bool) -> Watch:
+        """Return a pull request's watch that is not open. If `warm`, it starts with what the cache has."""
+        target = Target(subject.repository, subject.pull.number if subject.pull else None)
+        snapshot_cache = SnapshotCache(self.session, target)
+        remembered = snapshot_cache.read() if warm else None
+        return self._new_watch(subject, subscription, Client(self.session), snapshot_cache, remembered)
 
     async def _resolve(self, client: Client, target: Target) -> Subject:
         try:
@@ -98,20 +72,7 @@ class Watcher:
             SnapshotCache(self.session, target).forget()
             raise
 
-    def behind(self, subject: Subject, subscription: Subscription, *, warm: bool) -> Watch:
-        """A pull request's watch that is not open."""
-        snapshot_cache = SnapshotCache(
-            self.session, Target(subject.repository, subject.pull.number if subject.pull else None)
-        )
-        return self._new(
-            subject,
-            subscription,
-            Client(self.session),
-            snapshot_cache,
-            snapshot_cache.recall() if warm else None,
-        )
-
-    def _new(
+    def _new_watch(
         self,
         subject: Subject,
         subscription: Subscription,
@@ -120,7 +81,4 @@ class Watcher:
         remembered: Snapshot | None,
     ) -> Watch:
         api = Api(client, subject.repository.full_name)
-        context = FetchContext(api, self._checkout, LogStore(api, self.folder), self.folder)
-        watch = Watch(subject, context, self.clock, self.options, subscription, snapshot_cache, remembered)
-        watch.set_open(False)
-        return watch
+        return Watch(subject, api, self._checkout, self.options, subscription, snapshot_cache, remembered)

@@ -5,65 +5,29 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from ciwatch.blame.base import Result
-from ciwatch.blame.ruling import Blame, BlameResult
 from ciwatch.checks.groups import JobView
 from ciwatch.diagnose.finding import Finding
 from ciwatch.diagnose.signature import short_name
 from ciwatch.model.changes import Change
 from ciwatch.model.failed_tests import FailedTest, FailedTests, Outcome
-from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State
-from ciwatch.model.text import plural, shell_to_ascii, shorten
+from ciwatch.model.text import plural, shell_to_ascii
 from ciwatch.triage.board import Board
 from ciwatch.triage.causes import Cause, pattern_of
 from ciwatch.triage.forecast import Slow
-from ciwatch.wording.marks import RETRIED_MARK, STATE_MARKS, Span, rough_duration
+from ciwatch.wording.marks import rough_duration
 
 _QUALIFIERS = (
     re.compile(r"(?<![^\s(\['\"])(?:[A-Za-z]:)?[\w./\\@~+-]*[/\\](?=[\w.-]+\.[A-Za-z])"),
     re.compile(r"(?<![\w./])(?:[a-z]\w*\.){2,}(?=[A-Z])"),
 )
 _CHANGES_NAMED = 6
-_LONGEST_BRANCH = 14
 # What a runner failed to load, where that is no file, and its word for loading.
 _UNITS = {"go": ("package", "build"), "bazel": ("target", "build"), "unittest": ("module", "load")}
 
 
 def job_label(job_view: JobView) -> str:
     return f"{job_view.run.workflow} / {job_view.job.name}" if job_view.run else job_view.job.name
-
-
-def blame_label(blame: Blame, snapshot: Snapshot) -> Span:
-    pull = snapshot.subject.pull
-    if blame is Blame.BASE and pull:
-        return shorten(pull.base_branch, _LONGEST_BRANCH), "accent"
-    return {Blame.PR: ("this PR", "failed strong"), Blame.UNKNOWN: ("unknown", "warning")}.get(
-        blame, (blame.value, "accent")
-    )
-
-
-def evidence(cause: Cause, snapshot: Snapshot) -> list[str]:
-    """The first sentence is the blame with its reason."""
-    judgement, pull = cause.judgement, snapshot.subject.pull
-    if not cause.is_failure:
-        return []
-    others = dict.fromkeys(each for each in judgement.of_tests.values() if each.blame is not judgement.blame)
-    sentences = [said(judgement.ruling)]
-    noun = "failures" if cause.finding.tests.not_loaded else "tests"
-    for ruling in list(others)[:3]:
-        count = sum(each == ruling for each in judgement.of_tests.values())
-        sentences.append(f"{count:,} of its {noun}: {said(ruling, capital=False)}")
-    if pull and (since := judgement.red_since):
-        edge = "at least " if since is judgement.history[-1] else ""
-        sentences.append(f"The job has been red on {pull.base_branch} {edge}since {since.run.sha[:7]}.")
-    return sentences
-
-
-def said(ruling: BlameResult, *, capital: bool = True) -> str:
-    blame, why = ruling.blame, ruling.why
-    text = why if blame is Blame.BASE else f"{'this PR' if blame is Blame.PR else blame}: {why}"
-    return f"{text[0].upper() if capital else text[0]}{text[1:]}."
 
 
 def changes_sentence(changes: Sequence[Change]) -> str:
@@ -73,18 +37,7 @@ def changes_sentence(changes: Sequence[Change]) -> str:
 
 
 def changes_of(cause: Cause) -> tuple[Change, ...]:
-    return cause.judgement.comparison.changes if cause.judgement.comparison else ()
-
-
-def result_mark(result: Result) -> Span:
-    if result.passed and result.failed_before:
-        return RETRIED_MARK
-    return STATE_MARKS[State.PASSED if result.passed else State.FAILED]
-
-
-def history_strip(history: Sequence[Result]) -> list[Span]:
-    """Oldest first."""
-    return [result_mark(result) for result in reversed(history)]
+    return cause.comparison.changes if cause.comparison else ()
 
 
 def brief(finding: Finding) -> str:
@@ -95,7 +48,7 @@ def brief(finding: Finding) -> str:
 
 
 def what_failed(tests: FailedTests) -> str:
-    """Such as "45 tests, 13 files"."""
+    """Return the count of what failed, such as "45 tests, 13 files"."""
     if tests.unnamed:
         # What Go does not name is a package that crashed, and beside one file that did not load may be more.
         are_tests = tests.failed and not tests.not_loaded and next(iter(tests.failed.values())).runner != "go"
@@ -114,7 +67,7 @@ def _unit(test: FailedTest) -> tuple[str, str]:
 
 
 def count_sentence(tests: FailedTests) -> str:
-    """The runner's own figures, where they are not those of the list."""
+    """Return a sentence with the runner's own figures, if they are not those of the list."""
     count = tests.runner_count
     if count is None or not tests.repeats:
         return ""
@@ -126,14 +79,14 @@ def count_sentence(tests: FailedTests) -> str:
 
 
 def tightened(headline: str, width: int) -> str:
-    """Where it does not fit, folders and packages go before any word of the message does."""
+    """Return the headline without folders and packages, if it does not fit with them."""
     for pattern in _QUALIFIERS:
         headline = pattern.sub("", headline) if len(headline) > width else headline
     return headline
 
 
 def reach(job_views: Sequence[JobView], board: Board, room: float = math.inf) -> str:
-    """Which jobs, in a few words. A pattern is never cut to fit, since a part of it may mislead."""
+    """Return which jobs these are, in a few words. A pattern is never cut, since a part may mislead."""
     if len(job_views) == 1:
         return job_views[0].job.name
     group = board.group(job_views[0].key.group)
@@ -164,7 +117,7 @@ def _more_tests(finding: Finding, listed: int) -> str:
 
 
 def rest_of_tests(finding: Finding, listed: int) -> str:
-    """The last item of a list that shows only the first tests."""
+    """Return the last item of a list that shows only the first tests."""
     tests, more = finding.tests, _more_tests(finding, listed)
     if not tests.unnamed:
         return more

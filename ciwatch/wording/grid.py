@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 from ciwatch.checks.groups import JobGroup, JobView
 from ciwatch.checks.timing import job_seconds
-from ciwatch.grid import Label, LabelRole, Line, Section, Spot
+from ciwatch.grid import GridCell, GridLine, GridSection, Label, LabelRole
 from ciwatch.model.fetched import FetchResults
 from ciwatch.model.state import State
 from ciwatch.triage.forecast import is_late
@@ -42,41 +42,41 @@ _SPECIAL_MARKS = {
 }
 
 
-def section_of(group: JobGroup, shown: frozenset[int] | None = None, *, folded: bool = False) -> Section:
-    return Section(group.key, group.title, group.names, shown, folded, group.families, group.stages)
+def section_of(group: JobGroup, shown: frozenset[int] | None = None, *, folded: bool = False) -> GridSection:
+    return GridSection(group.key, group.title, group.names, shown, folded, group.families, group.stages)
 
 
 def paint(
-    line: Line,
+    line: GridLine,
     groups: Sequence[JobGroup],
     fetched: FetchResults,
     now: float,
-    emphasis: Callable[[Spot], str] = lambda spot: "",
+    emphasis: Callable[[GridCell], str] = lambda cell: "",
     *,
     first_in_view: bool = False,
 ) -> list[Span]:
-    """`emphasis` gives a spot's extra role: "cursor", "marked" or none."""
+    """Return the spans of one line of the grid. `emphasis` gives a cell's extra role, such as "cursor"."""
     group = groups[line.section]
     labels = (*line.labels, *line.implied) if first_in_view else line.labels
     pieces = [(label.x, label.text, _role_of(label, group)) for label in labels]
     emphasised = []
-    for spot in line.spots:
-        if role := emphasis(spot):
-            emphasised.append((spot.x, spot.x + spot.width, role))
+    for cell in line.cells:
+        if role := emphasis(cell):
+            emphasised.append((cell.x, cell.x + cell.width, role))
         if role == "cursor":
-            pieces.append((spot.x, CURSOR, "accent"))
+            pieces.append((cell.x, CURSOR, "accent"))
         elif role == "marked":
-            pieces.append((spot.x, "•", "failed"))
-        if spot.index is not None:
-            pieces += _cell(spot, group.job_views[spot.index], fetched, now)
+            pieces.append((cell.x, "•", "failed"))
+        if cell.index is not None:
+            pieces += _cell(cell, group.job_views[cell.index], fetched, now)
     if line.counts_width:
         pieces += _counts(line, group, fetched, now)
     return _joined(sorted(pieces), emphasised)
 
 
 def count_glyphs(job_views: Iterable[JobView], fetched: FetchResults, now: float) -> list[Span]:
-    """How many of the cells are drawn with each glyph."""
-    counts = Counter(_mark(job_view, fetched, now) for job_view in job_views)
+    """Return how many of the jobs are drawn with each glyph."""
+    counts = Counter(_mark(each, fetched, now) for each in job_views)
     marks = (mark for state, usual in STATE_MARKS.items() for mark in (usual, *_SPECIAL_MARKS.get(state, ())))
     return [(f"{mark[0]} {counts[mark]}  ", mark[1]) for mark in marks if counts[mark]]
 
@@ -86,29 +86,29 @@ def _mark(job_view: JobView, fetched: FetchResults, now: float) -> Span:
 
 
 def _role_of(label: Label, group: JobGroup) -> str:
-    """A failed job's name is red, and in a grid that name is its row and its column."""
+    """Return a label's colour. A failed job's name is red, and in a grid that is its row and column."""
     job_views = (group.job_views[job] for job in (label.jobs if group.failed_or_cancelled else ()))
-    if any(job_view.state is State.FAILED and not job_view.allowed_to_fail for job_view in job_views):
+    if any(each.state is State.FAILED and not each.allowed_to_fail for each in job_views):
         return "failed strong" if label.role is LabelRole.JOB_NAME else "failed"
     return _ROLES[label.role]
 
 
-def _cell(spot: Spot, job_view: JobView, fetched: FetchResults, now: float) -> list[tuple[int, str, str]]:
+def _cell(cell: GridCell, job_view: JobView, fetched: FetchResults, now: float) -> list[tuple[int, str, str]]:
     glyph, role = _mark(job_view, fetched, now)
     weight = (" strong" if job_view.state is State.FAILED else "") + (
         " underline" if job_view.required else ""
     )
-    pieces = [(spot.glyph_x, glyph, role + weight)]
-    if spot.duration_width:
+    pieces = [(cell.glyph_x, glyph, role + weight)]
+    if cell.duration_width:
         seconds = None if job_view.state is State.UNKNOWN else job_seconds(job_view.job, now)
-        text = aligned_duration(seconds, spot.duration_width)
+        text = aligned_duration(seconds, cell.duration_width)
         pieces.append(
-            (spot.duration_x, text, role if job_view.state in (State.FAILED, State.RUNNING) else "muted")
+            (cell.duration_x, text, role if job_view.state in (State.FAILED, State.RUNNING) else "muted")
         )
     return pieces
 
 
-def _counts(line: Line, group: JobGroup, fetched: FetchResults, now: float) -> list[tuple[int, str, str]]:
+def _counts(line: GridLine, group: JobGroup, fetched: FetchResults, now: float) -> list[tuple[int, str, str]]:
     marks = count_glyphs(group.job_views, fetched, now)
     if not marks and group.run:
         marks = [STATE_MARKS[group.run.state]]

@@ -57,14 +57,14 @@ def text_of(spans: list[Span]) -> str:
 
 
 def duration(seconds: float) -> str:
-    """As GitHub writes it: "6h 50m 41s"."""
+    """Return the duration as GitHub writes it, such as "6h 50m 41s"."""
     minutes, second = divmod(int(seconds), 60)
     hours, minute = divmod(minutes, 60)
     return f"{hours}h {minute}m {second}s" if hours else f"{minute}m {second}s" if minute else f"{second}s"
 
 
 def aligned_duration(seconds: float | None, width: int = 7) -> str:
-    """For a column of 7, the two largest units. For one of 3, the largest."""
+    """Return the duration for a column: its two largest units in a width of 7, and one in less."""
     if seconds is None:
         return " " * width
     minutes, second = divmod(int(seconds), 60)
@@ -102,7 +102,7 @@ def span_of_time(seconds: float) -> str:
 
 
 def size(count: int) -> str:
-    """As GitHub writes it: powers of 1024, three digits, and "KB"."""
+    """Return the size as GitHub writes it: in powers of 1024, with three digits, and "KB"."""
     if count < 1024:
         return f"{count} B"
     number, _, unit = humanize.naturalsize(count, binary=True, format="%.3f").partition(" ")

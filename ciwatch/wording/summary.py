@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from ciwatch.blame.ruling import Blame
+from ciwatch.blame.reasons import Blame
 from ciwatch.checks.confirmation import unconfirmed_reasons, unconfirmed_sources
 from ciwatch.diagnose.endings import EndingKind
 from ciwatch.github.download import SavedArtifact
@@ -15,9 +15,10 @@ from ciwatch.model.text import plural
 from ciwatch.triage.blockers import BlockerKind, blockers, unjudged_rules
 from ciwatch.triage.board import Board
 from ciwatch.triage.forecast import slow_jobs
-from ciwatch.triage.merging import CHECKS_NOT_PASSED, MergeState
-from ciwatch.wording.failures import brief, reach, slow_sentence
+from ciwatch.wording.checks import unconfirmed_text
+from ciwatch.wording.failures import slow_sentence
 from ciwatch.wording.marks import STATE_MARKS, STATE_NAMES, VERDICT_MARKS, Span, ago, rough_duration, size
+from ciwatch.wording.merging import merge_words, queue_failure
 
 _PUSH_IS_NEWS_FOR = 120.0
 _LOW_QUOTA_SHARE = 0.2
@@ -86,7 +87,7 @@ def verdict_line(board: Board) -> list[Span]:
 
 
 def unconfirmed_line(board: Board) -> list[Span]:
-    """What a later start may say of this board: its counts, and neither its verdict nor whether it merges."""
+    """Return what a later start may say of this board: its counts, without a verdict."""
     return [(_UNCONFIRMED, ""), *_counts(board)]
 
 
@@ -96,33 +97,13 @@ def _counts(board: Board) -> list[Span]:
         if count := board.counts[state]:
             text = failures_in_words(board) if state is State.FAILED else f"{count:,} {STATE_NAMES[state]}"
             spans += [(" · ", "faint"), (text, "muted" if state in GREEN else "")]
-    if allowed := sum(
-        not job_view.counts for group in board.deciding for job_view in group.failed_or_cancelled
-    ):
+    if allowed := sum(not each.counts for group in board.deciding for each in group.failed_or_cancelled):
         spans += [(" · ", "faint"), (f"{allowed} allowed to fail", "muted")]
     return spans
 
 
-def merge_words(board: Board) -> Span | None:
-    """Nothing where the checks alone are in the way, or nothing is known."""
-    merge = board.merging
-    if merge is None or merge.state in (MergeState.UNKNOWN, MergeState.MERGED, MergeState.CLOSED):
-        return None
-    if merge.state is MergeState.READY:
-        return "ready to merge", "passed strong"
-    if board.verdict is not Verdict.PASSED and merge.state not in (MergeState.QUEUED, MergeState.EJECTED):
-        return None
-    role = {MergeState.QUEUED: "accent", MergeState.EJECTED: "failed"}.get(merge.state, "warning")
-    return ", ".join(each for each in merge.reasons if each != CHECKS_NOT_PASSED), role
-
-
-def queue_failure(board: Board) -> str:
-    cause = next(iter(board.queue_causes), None)
-    return f"{brief(cause.finding)} (in {reach(cause.job_views, board)})" if cause else ""
-
-
 def failures_in_words(board: Board) -> str:
-    """Such as "6 of 80 jobs failed, 4 because of this PR"."""
+    """Return the count of failures, such as "6 of 80 jobs failed, 4 because of this PR"."""
     blames: Counter[Blame] = Counter()
     for cause in (cause for cause in board.causes if cause.is_failure):
         blames[cause.blame] += len(cause.job_views)
@@ -136,9 +117,9 @@ def failures_in_words(board: Board) -> str:
 
 
 def notices(board: Board, now: float) -> list[Span]:
-    """What the counts leave unsaid, most urgent first."""
+    """Return what the counts leave unsaid, most urgent first."""
     return [
-        *_trouble(board.snapshot, now),
+        *_poll_errors(board.snapshot, now),
         *((text, "warning") for text in (*_unconfirmed(board), *_blockers(board))),
         *_about_the_scope(board),
         *_about_the_commit(board, now),
@@ -152,7 +133,7 @@ def remembered(age: float, then: str = "Asking GitHub…") -> str:
     return f"As it was {ago(age)}. {then}"
 
 
-def _trouble(snapshot: Snapshot, now: float) -> list[Span]:
+def _poll_errors(snapshot: Snapshot, now: float) -> list[Span]:
     if not snapshot.failing:
         return [(remembered(now - snapshot.remembered_at), "warning")] if snapshot.remembered_at else []
     error = max(snapshot.failing.values(), key=lambda each: each.exit_code)
@@ -171,8 +152,8 @@ def _unconfirmed(board: Board) -> list[str]:
     snapshot = board.snapshot
     is_why = snapshot.polls and not (board.active or snapshot.failing) and board.verdict is Verdict.PENDING
     return [
-        f"Not confirmed: {doubt}."
-        for doubt in unconfirmed_reasons(snapshot)
+        f"Not confirmed: {unconfirmed_text(reason, snapshot)}."
+        for reason in unconfirmed_reasons(snapshot)
         if is_why or snapshot.conflicting_head_sha
     ][:1]
 
@@ -192,22 +173,22 @@ def _blockers(board: Board) -> list[str]:
 
 
 def _about_the_scope(board: Board) -> list[Span]:
-    scope, narrowed = board.snapshot.scope, board.narrowed
+    scope, scoped = board.snapshot.scope, board.scoped
     parts = [
         *(["required checks"] if scope.required else []),
         *([f"only {', '.join(scope.only)}"] if scope.only else []),
         *([f"without {', '.join(scope.ignore)}"] if scope.ignore else []),
-        *([f"without this job, {narrowed.own_job.job.name}"] if narrowed.own_job else []),
+        *([f"without this job, {scoped.own_job.job.name}"] if scoped.own_job else []),
     ]
     if not parts:
         return []
     text = f"Scope: {'; '.join(parts)}."
-    if narrowed.left_out:
-        failed = sum(job_view.state is State.FAILED for job_view in narrowed.left_out)
-        text += f" {len(narrowed.left_out):,} left out" + (f", {failed:,} of them failed." if failed else ".")
+    if scoped.left_out:
+        failed = sum(each.state is State.FAILED for each in scoped.left_out)
+        text += f" {len(scoped.left_out):,} left out" + (f", {failed:,} of them failed." if failed else ".")
     spans = [(text, "accent")]
-    if narrowed.unmatched_globs and board.snapshot.polls:
-        spans.append((f"No check matches {', '.join(narrowed.unmatched_globs)} so far.", "warning"))
+    if scoped.unmatched_globs and board.snapshot.polls:
+        spans.append((f"No check matches {', '.join(scoped.unmatched_globs)} so far.", "warning"))
     return spans
 
 
@@ -215,13 +196,13 @@ def _about_the_rules(board: Board) -> list[Span]:
     snapshot = board.snapshot
     subject, rules = snapshot.subject, snapshot.rules
     texts = []
-    if not subject.ruling_branch:
+    if not subject.rules_branch:
         what = "one run" if subject.run_id else "a branch" if subject.branch else "a commit"
         texts.append(f"This is {what}, not a pull request, so required checks do not apply.")
     elif snapshot.scope.required and rules and not rules.require_anything:
-        texts.append(f"{subject.ruling_branch} requires no checks.")
+        texts.append(f"{subject.rules_branch} requires no checks.")
     if names := unjudged_rules(board):
-        texts.append(f"Also required by {subject.ruling_branch}, and not judged here: {', '.join(names)}.")
+        texts.append(f"Also required by {subject.rules_branch}, and not judged here: {', '.join(names)}.")
     if snapshot.crowded and RUNS in snapshot.read:
         texts.append(
             "Over 1,000 runs share this commit, and GitHub lists no other app's checks from before them."
@@ -268,7 +249,7 @@ def _push_news(board: Board, now: float) -> str:
 
 
 def _slowness(board: Board, now: float) -> list[Span]:
-    """A job that is overdue comes before one that was slow."""
+    """Return a notice of the slowest job. One that is overdue comes before one that has ended."""
     slow = sorted(slow_jobs(board, now), key=lambda each: each.job_view.job.ended)
     more = f" {len(slow) - 1:,} more slow." if len(slow) > 1 else ""
     return [(slow_sentence(slow[0]) + more, "warning")] if slow else []

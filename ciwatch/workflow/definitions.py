@@ -1,6 +1,6 @@
-"""The jobs that a workflow file defines."""
+"""The jobs that a workflow file defines, and the requests for them."""
 
-from ciwatch.model.fetched import Topic
+from ciwatch.model.fetched import Request
 from ciwatch.model.values import Value
 
 
@@ -27,8 +27,20 @@ class JobDefinition(Value, cache_hash=True):
     calls: str = ""
 
 
-WORKFLOWS = Topic[str, tuple[JobDefinition, ...]]("a workflow file's jobs, by its path")
-CALLED_WORKFLOWS = Topic[str, tuple[JobDefinition, ...]]("a called workflow's jobs, by how it is called")
-BASE_WORKFLOWS = Topic[str, tuple[JobDefinition, ...]](
-    "a workflow file's jobs on the base branch, by its path"
-)
+class WorkflowOf(Request[tuple[JobDefinition, ...]]):
+    """A workflow's jobs as the watched commit defines them."""
+
+    path: str
+
+
+class BaseWorkflowOf(Request[tuple[JobDefinition, ...]]):
+    """A workflow's jobs as the pull request's base branch defines them."""
+
+    path: str
+    branch: str
+
+
+class CalledWorkflowOf(Request[tuple[JobDefinition, ...]]):
+    """The jobs of a reusable workflow, which `uses` names as `JobDefinition.calls` does."""
+
+    uses: str

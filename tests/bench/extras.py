@@ -4,8 +4,8 @@ import asyncio
 import re
 from urllib.parse import unquote
 
-from ciwatch.blame.past import BRANCH_RUNS
-from ciwatch.model.topics import TYPICAL_DURATIONS
+from ciwatch.fetch.base_branch import BranchRuns
+from ciwatch.model.requests import TypicalDurationsOf
 from ciwatch.simulator.scene import HOUR
 from ciwatch.simulator.scenes import large
 from tests.bench.figures import Figure, at_most
@@ -37,7 +37,7 @@ async def _requests():
         await world.clock.advance(_SECONDS)
         fetched = watch.board.fetched
         if not (
-            fetched.table(BRANCH_RUNS) and fetched.table(TYPICAL_DURATIONS) and watch.board.snapshot.rules
+            fetched.of_type(BranchRuns) and fetched.of_type(TypicalDurationsOf) and watch.board.snapshot.rules
         ):
             raise RuntimeError("The base branch, history or required checks were never read.")
     return world.scene, world.github.requests

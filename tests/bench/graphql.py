@@ -5,7 +5,7 @@ import re
 
 from ciwatch.simulator.api import checks, graphql
 from ciwatch.simulator.messages import json_response
-from ciwatch.simulator.scene import Job
+from ciwatch.simulator.scene import SimulatedJob
 
 _PAGE = 100
 
@@ -45,7 +45,7 @@ def _introspection(query):
 
 def _rollup(call, variables):
     pull = next(pull for pull in call.scene.pulls if f"PR_{pull.number}" == variables["id"])
-    sha = pull.head_at(call.moment).sha
+    sha = pull.head_at(call.timeline).sha
     items = [(_check_run, item) for item in reversed(checks.on_commit(call, sha))]
     items += [(_status, status) for status in checks.latest_statuses(call, sha)]
     first = int(variables.get("endCursor") or 0)
@@ -59,7 +59,7 @@ def _rollup(call, variables):
 
 def _check_run(call, item, required):
     body = checks.progress(call, item)
-    run = item.attempt.run if isinstance(item, Job) else None
+    run = item.attempt.run if isinstance(item, SimulatedJob) else None
     return {
         "__typename": "CheckRun",
         "name": item.name,
@@ -79,7 +79,7 @@ def _status(call, status, required):
         "context": status.context,
         "state": status.state.upper(),
         "targetUrl": status.url,
-        "createdAt": call.moment.stamp(status.at),
+        "createdAt": call.timeline.stamp(status.at),
         "description": status.description,
         "isRequired": status.context in required,
     }

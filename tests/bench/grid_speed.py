@@ -6,7 +6,7 @@ import time
 from itertools import islice, product
 from statistics import median
 
-from ciwatch.grid import Section, fit
+from ciwatch.grid import GridSection, fit
 from ciwatch.workflow.matrix import find_families
 from ciwatch.workflow.parser import parse_workflow
 from tests.bench.figures import Figure, under
@@ -41,7 +41,7 @@ def unrelated(count, rng):
 def runs_of(names, size):
     def build(count, rng):
         each = size or count
-        return [Section(at, f"Workflow #{at}", names(each, rng)) for at in range(count // each)]
+        return [GridSection(at, f"Workflow #{at}", names(each, rng)) for at in range(count // each)]
 
     return build
 
@@ -75,10 +75,10 @@ def measure(sections, repeats):
     cold, warm = [], []
     for _ in range(repeats):
         forget()
-        spent, sheet = milliseconds(lambda: fit(sections, WIDTH, HEIGHT))
+        spent, layout = milliseconds(lambda: fit(sections, WIDTH, HEIGHT))
         cold.append(spent)
-        equal = [Section(one.key, one.title, tuple(name for name in one.names)) for one in sections]
-        warm.append(milliseconds(lambda: fit(equal, WIDTH, HEIGHT, sheet))[0])  # noqa: B023
+        equal = [GridSection(one.key, one.title, tuple(name for name in one.names)) for one in sections]
+        warm.append(milliseconds(lambda: fit(equal, WIDTH, HEIGHT, layout))[0])  # noqa: B023
     return median(cold), median(warm)
 
 
@@ -90,7 +90,7 @@ def measure_exact(repeats):
 
     def work():
         forget()
-        return fit([Section(1, "CI", names, families=find_families(definitions, names))], WIDTH, HEIGHT)
+        return fit([GridSection(1, "CI", names, families=find_families(definitions, names))], WIDTH, HEIGHT)
 
     return median(milliseconds(work)[0] for _ in range(repeats))
 

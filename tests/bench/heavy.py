@@ -7,7 +7,7 @@ from statistics import median
 
 import psutil
 
-from ciwatch.simulator.scene import Annotation
+from ciwatch.simulator.scene import SimulatedAnnotation
 from ciwatch.simulator.scenes import SCENES
 from tests.bench.figures import MB, Figure, at_most, under
 from tests.bench.keys import key_delays, press_keys
@@ -33,7 +33,9 @@ def _press_until(terminal, key, shows):
 def _annotations(home):
     scene, _, ci = pull_request()
     for job in range(100):
-        notes = [Annotation(f"case {job}.{n} broke: expected {n}", path=f"t/{n}.py") for n in range(50)]
+        notes = [
+            SimulatedAnnotation(f"case {job}.{n} broke: expected {n}", path=f"t/{n}.py") for n in range(50)
+        ]
         ci.job(f"test ({job})", conclusion="failure", log=pytest_failure(), annotations=notes)
     github = Simulator(scene)
     with serve(github) as server, Recording([CIWATCH, TARGET], environment(home, server)) as recording:

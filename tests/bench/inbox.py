@@ -48,7 +48,8 @@ def _on_a_terminal(count):
             terminal.until(lambda: terminal.text.count("this PR") == len(range(1, count, 3)))
             yield Figure(f"{label} every red row says why", time.monotonic() - began, "s", limit(15))
             yield Figure(f"{label} requests until then", len(github.requests), "", limit(300))
-            terminal.until(lambda: "checking" not in terminal.text)
+            terminal.until(lambda: "checking" not in terminal.text, within=120)
+            yield Figure(f"{label} all read", time.monotonic() - began, "s", limit(15))
             process, start = psutil.Process(terminal.process.pid), time.monotonic() + 5
             terminal.read_until(start)
             before = sum(process.cpu_times()[:2])
@@ -65,7 +66,7 @@ async def _in_simulated_time():
         while world.github.now < _BUSY + 100:
             await world.clock.advance(1)
             for job_view in (
-                job_view for entry in inbox.entries() if entry.board for job_view in entry.board.job_views()
+                each for entry in inbox.entries() if entry.board for each in entry.board.job_views()
             ):
                 if job_view.state in ENDED:
                     seen.setdefault(job_view.job.id, world.github.now)

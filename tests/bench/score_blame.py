@@ -5,7 +5,7 @@ import random
 import sys
 from collections import Counter
 
-from ciwatch.simulator.scene import Token
+from ciwatch.simulator.scene import SimulatedToken
 from tests.support.logs import fixture
 from tests.support.scenes import pytest_failures, with_history
 from tests.support.world import World
@@ -87,7 +87,7 @@ def generated(seed):
         job |= {"name": "tests (old name)"} if at < renamed_at else {}
         jobs[at] = dice.choices([job, None, {"conclusion": "cancelled"}], [30, 1, 1])[0]
     scene, shas = with_history(jobs)
-    scene.tokens["demo"] = Token(checks=dice.random() < 0.9)
+    scene.tokens["demo"] = SimulatedToken(checks=dice.random() < 0.9)
     scene.pull(merge_base=shas[dice.randint(0, merged)])
     says_its_merge = merged < length - 1 or dice.random() < 0.5
     scene.run("CI", merged_with=shas[merged] if says_its_merge else None).job("test", **ours)

@@ -11,14 +11,17 @@ from statistics import median
 
 import psutil
 
-from ciwatch.fetch.interest import SCREEN
+from ciwatch.fetch.subscriptions import SCREEN
 from ciwatch.github.auth import Credentials
-from ciwatch.simulator.messages import Response
+from ciwatch.github.cache import Cache
+from ciwatch.github.session import Session
+from ciwatch.simulator.messages import HttpResponse
 from ciwatch.simulator.scene import HOUR
 from ciwatch.simulator.scenes import large
 from ciwatch.simulator.simulator import Simulator
 from ciwatch.simulator.transport import SimulatedTransport
 from ciwatch.target.git import Checkout
+from ciwatch.target.hosts import api_url
 from ciwatch.target.locate import locate
 from ciwatch.ui.app import WatchApp
 from ciwatch.ui.settings import Settings
@@ -55,9 +58,9 @@ async def _live_through(pipe, text, shas):
     checkout = Checkout(Path(), env)
     target = locate(checkout, env, text)
     transport = SimulatedTransport(_RemoteSimulator(pipe, clock))
-    async with Watcher(
-        Credentials(target.repository.host, env), checkout, clock, Options(), transport
-    ) as watcher:
+    host = target.repository.host
+    session = Session(api_url(host, env), Credentials(host, env), clock, Cache(None, clock), transport)
+    async with Watcher(session, checkout, Options()) as watcher:
         watch = await clock.run(watcher.watch(target, SCREEN))
         app = WatchApp(watcher, asyncio.sleep(0, watch), Settings(notify=False))
         async with app.run_test(size=(120, 40)) as pilot:
@@ -95,7 +98,7 @@ def peaks_by_push():
             elapsed, request = pipe.recv()
             clock.set(elapsed)
             response = simulator.handle(request)
-            pipe.send(Response(response.status, response.headers, b"".join(response.chunks())))
+            pipe.send(HttpResponse(response.status, response.headers, b"".join(response.chunks())))
     app.join()
     if app.exitcode:
         raise RuntimeError("The app did not last the day; its error is above.")

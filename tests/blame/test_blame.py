@@ -5,13 +5,19 @@ import json
 import graphql
 import pytest
 
+from ciwatch.blame.evidence import PastFailure
+from ciwatch.blame.sameness import is_same_failure
 from ciwatch.blame.scatter import Mark, is_scattered
-from ciwatch.fetch.source import SnippetAt
+from ciwatch.diagnose.endings import EndingKind
+from ciwatch.diagnose.finding import Finding
 from ciwatch.github.graphql import QUERIES
-from ciwatch.model.excerpt import Location
-from ciwatch.model.topics import TYPICAL_DURATIONS
+from ciwatch.model.excerpt import Excerpt, Location
+from ciwatch.model.failed_tests import FailedTest, FailedTests, Outcome
+from ciwatch.model.requests import SnippetAt, TypicalDurationsOf
+from ciwatch.model.values import replace
 from ciwatch.simulator.logs import merge_commit
-from ciwatch.simulator.scene import HOUR, Step, Token
+from ciwatch.simulator.scene import HOUR, SimulatedStep, SimulatedToken
+from ciwatch.wording.blame import evidence_sentences
 from ciwatch.wording.summary import failures_in_words
 from tests.bench.score_blame import outcome_of
 from tests.support.faults import Hang, HttpStatus
@@ -52,7 +58,7 @@ def lint(*files):
 
 
 def crash_in(step):
-    steps = [Step("Build", "make"), Step("Test", "make test")]
+    steps = [SimulatedStep("Build", "make"), SimulatedStep("Test", "make test")]
     return says("Segmentation fault (core dumped)") | {"steps": steps, "main_step": step}
 
 
@@ -138,7 +144,7 @@ def jest(received):
 @pytest.mark.parametrize("has_graphql", [True, False])
 async def test_blame(history, ours, blame, base, has_graphql):
     scene, _ = story(history, ours)
-    scene.tokens["demo"] = Token(checks=has_graphql or "annotations" in ours)
+    scene.tokens["demo"] = SimulatedToken(checks=has_graphql or "annotations" in ours)
     cause = await cause_of(scene)
     assert (cause["blame"], cause["base"]) == (blame, base), cause["evidence"]
 
@@ -223,13 +229,13 @@ async def test_evidence_that_is_loading_or_unreadable_gives_unknown_with_the_rea
         HttpStatus(403, "No", path="/workflows/"),
     ]
     async with world.watching() as watch:
-        await world.clock.until(
-            lambda: watch.board.causes[0].judgement.ruling.why == "still comparing with main"
-        )
+
+        def evidence():
+            return evidence_sentences(watch.board.causes[0], watch.board.snapshot)[0]
+
+        await world.clock.until(lambda: evidence() == "Unknown: still comparing with main.")
         await world.clock.advance(60)
-        ruling = watch.board.causes[0].judgement.ruling
-    assert (ruling.blame, ruling.loading) == ("unknown", False)
-    assert "refused" in ruling.why
+        assert evidence() == "Unknown: GitHub refused: No."
 
 
 async def test_the_history_and_since_when_main_is_red_cost_under_40_requests():
@@ -254,7 +260,10 @@ async def test_a_hundred_failed_jobs_share_the_budgets():
 
 async def test_what_changed_since_green_is_listed():
     def steps(numpy):
-        return [Step("Install", "pip install .", f"Successfully installed numpy-{numpy} six-1.16.0"), "Test"]
+        return [
+            SimulatedStep("Install", "pip install .", f"Successfully installed numpy-{numpy} six-1.16.0"),
+            "Test",
+        ]
 
     scene, _ = story([{"steps": steps("2.2.4")}], OLD | {"steps": steps("2.3.0")})
     assert (await cause_of(scene))["changes"] == [{"what": "numpy", "was": "2.2.4", "now": "2.3.0"}]
@@ -269,7 +278,7 @@ async def test_source_lines_are_those_of_the_merge_commit():
     world = World(scene)
     async with world.watching() as watch:
         await world.clock.until(lambda: watch.board.merge_commit)
-        assert (await watch.answer(SnippetAt.of(Location("a.py", 1), watch.board))).lines == ("as merged",)
+        assert (await watch.fetch(SnippetAt(Location("a.py", 1)))).lines == ("as merged",)
 
 
 @pytest.mark.parametrize("forced", [False, True])
@@ -300,8 +309,8 @@ async def test_what_the_last_push_fixed_is_known_from_a_cold_start(forced):
 async def test_a_finished_job_that_was_slow_names_the_step_that_grew():
     scene, _, run = pull_request()
     steps = {
-        "usual": [Step("Build", weight=1), Step("Test", weight=1)],
-        "now": [Step("Build", weight=7), Step("Test", weight=1)],
+        "usual": [SimulatedStep("Build", weight=1), SimulatedStep("Test", weight=1)],
+        "now": [SimulatedStep("Build", weight=7), SimulatedStep("Test", weight=1)],
     }
     for past in scene.history("CI", {"test": 480, "lint": 200}):
         past["test"].steps = steps["usual"]
@@ -361,7 +370,7 @@ async def test_evidence_for_300_jobs_costs_at_most_60_requests_once():
         await world.clock.advance(1)
         assert watch.board.causes[0].blame == "pr"
         await world.clock.advance(560)
-        assert len(watch.board.fetched.table(TYPICAL_DURATIONS)) == 10
+        assert len(watch.board.fetched.of_type(TypicalDurationsOf)) == 10
         own = [str(each) for run in watch.board.runs for each in (run.id, *(job.id for job in run.jobs))]
         polled = (*own, "/pulls/358?", "/actions/runs?", "/commits/", "/contents/")
 
@@ -424,7 +433,7 @@ async def test_a_report_is_not_given_to_a_job_that_tells_of_other_trouble():
     scene, _ = story([GREEN], GREEN)
     scene.runs[-1].job(
         "deploy",
-        steps=[Step("Upload", "aws s3 sync")],
+        steps=[SimulatedStep("Upload", "aws s3 sync")],
         main_step="Upload",
         **says("Error: missing AWS credentials"),
     )
@@ -438,3 +447,106 @@ async def test_a_report_is_not_given_to_a_job_that_tells_of_other_trouble():
 async def test_a_real_log_that_main_has_too_is_mains(name):
     job = says(shared(f"logs/{name}.log").read_bytes())
     assert (await cause_of(story([job], job)[0]))["blame"] == "base"
+
+
+def not_loaded(message):
+    return says(
+        f"{'=' * 30} ERRORS {'=' * 30}\n{'_' * 20} ERROR collecting tests/test_math.py {'_' * 20}\n"
+        f"E   {message}\n{'=' * 20} short test summary info {'=' * 20}\n"
+        f"ERROR tests/test_math.py - {message}\n{'=' * 20} 1 error in 0.31s {'=' * 20}\n"
+    )
+
+
+async def blame_after(history, ours):
+    return (await cause_of(story(history, ours)[0]))["blame"]
+
+
+@pytest.mark.parametrize(("outcome", "expected"), [(Outcome.FAILED, True), (Outcome.NOT_LOADED, False)])
+def test_a_test_with_another_outcome_is_not_the_same_failure(outcome, expected):
+    ours = FailedTest("suite", Outcome.FAILED, "ImportError: no numpy")
+    theirs = Excerpt("", (), (), 0, None, tests=FailedTests((replace(ours, outcome=outcome),)))
+    assert is_same_failure(Finding(EndingKind.ERROR, ""), ours, PastFailure(theirs)) is expected
+
+
+async def test_a_failure_that_a_later_attempt_repeated_is_no_flake_though_the_first_passed():
+    scene, _ = story([GREEN], {"start": -1500})
+    for at in (-900, -300):
+        again = scene.runs[-1].rerun(at)["test"]
+        again.conclusion, again.log = "failure", OLD["log"]
+    assert (await cause_of(scene))["blame"] == "pr"
+
+
+async def test_a_test_is_not_taken_to_pass_on_a_base_where_a_file_did_not_load():
+    assert await blame_after([not_loaded("ImportError: no numpy")], OLD) == "unknown"
+
+
+async def test_a_test_is_not_taken_to_pass_on_a_base_with_unnamed_failures():
+    assert await blame_after([says(pytest_failures({"test_other": "boom"}, unnamed=1))], OLD) == "unknown"
+
+
+async def test_a_check_that_a_script_posted_is_not_compared_with_the_base():
+    scene, _ = story([GREEN], GREEN)
+    scene.runs[0].job("report", posted=True)
+    scene.runs[1].job("report", posted=True, conclusion="failure")
+    assert (await cause_of(scene))["evidence"] == ["Unknown: only Actions jobs are compared."]
+
+
+async def test_the_flakes_of_a_job_with_the_same_name_are_no_excuse():
+    scene, _ = story([GREEN] * 5, OLD)
+    for run, twin in zip(scene.runs, [GREEN, OLD, GREEN, OLD, GREEN, GREEN], strict=True):
+        run.job("test", start=run["test"].start + 10, **twin)
+    assert (await cause_of(scene))["blame"] == "pr"
+
+
+async def test_an_error_that_the_base_has_less_often_is_not_excused():
+    def unused_imports(*lines):
+        return says("\n".join(f"a.py:{line}:1: error: unused import" for line in lines))
+
+    assert await blame_after([unused_imports(3, 4)], unused_imports(3, 4)) == "base"
+    assert await blame_after([unused_imports(3, 4)], unused_imports(3, 4, 5)) == "unknown"
+
+
+async def test_a_change_of_base_is_compared_with_the_new_one():
+    scene, _ = story([OLD], OLD)
+    scene.run("CI", sha=scene.commit(branch="release", at=-HOUR), at=-HOUR).job("test")
+    world = World(scene)
+    async with world.watching() as watch:
+        await world.clock.until(lambda: watch.board.causes[0].blame == "base")
+        scene.pulls[0].base = "release"
+        await world.clock.run(watch.refresh())
+        await world.clock.advance(30)
+        assert watch.board.causes[0].blame == "pr"
+
+
+async def test_each_cause_of_an_inbox_row_follows_the_end_of_the_bases_run():
+    scene, _ = with_history([OLD], job="a")
+    scene.runs[0].job("b", **OTHER)
+    merged = scene.commit(at=-700)
+    on_base = scene.run("CI", sha=merged, at=-600)
+    on_base.job("a", start=-600, seconds=700)
+    on_base.job("b", start=-600, seconds=700, **red(test_other="boom"))
+    scene.pull(merge_base=merged, author="octocat")
+    ours = scene.run("CI", merged_with=merged, at=-300)
+    ours.job("a", start=-290, seconds=60, **OLD)
+    ours.job("b", start=-290, seconds=60, **OTHER)
+    ours.job("slow", start=-290, end=900)
+    world = World(scene)
+    async with world.inbox() as inbox:
+        await world.clock.advance(400)
+        causes = inbox.entries()[0].board.causes
+    assert {cause.job_views[0].job.name: cause.blame for cause in causes} == {"a": "pr", "b": "unknown"}
+
+
+async def test_a_history_that_fails_once_is_read_again_and_accuses_nobody_meanwhile():
+    scene, _ = story([GREEN, OLD, GREEN, OLD, GREEN, OLD, *[GREEN] * 10], OLD)
+    world = World(scene)
+    world.github.faults.append(HttpStatus(502, path="/graphql", end=1))
+    async with world.watching() as watch:
+        await world.clock.advance(1)
+        assert watch.board.causes[0].blame == "unknown"
+        await world.clock.advance(20)
+        assert watch.board.causes[0].blame == "flaky"
+
+
+async def test_a_job_that_flakes_on_the_base_is_not_accused_without_its_own_log():
+    assert await blame_after([GREEN, OLD, GREEN, OLD, GREEN], OLD | {"log_state": "expired"}) == "unknown"

@@ -6,7 +6,8 @@ from ciwatch.model.scope import OwnJob, Scope
 from ciwatch.report.as_json import json_report
 from ciwatch.report.markdown import markdown_report
 from ciwatch.report.plain import plain_report
-from ciwatch.simulator.scene import NEVER, Token
+from ciwatch.simulator.scene import NEVER, SimulatedToken
+from ciwatch.triage.merging import Obstacle
 from tests.poll.watching import head, pull_world
 
 RED = {"conclusion": "failure"}
@@ -61,7 +62,7 @@ async def test_every_report_names_the_scope():
     assert json.loads(json_report(board, 0))["scope"].items() >= {("required", True)}
 
 
-@pytest.mark.parametrize("token", [Token(), Token(rules=False)])
+@pytest.mark.parametrize("token", [SimulatedToken(), SimulatedToken(rules=False)])
 async def test_required_is_pending_where_nothing_is_known_to_be(token):
     world = pull_world()
     world.scene.run().job("test")
@@ -255,7 +256,7 @@ async def test_a_pass_of_the_scope_is_not_ready_while_a_required_check_outside_i
     world.scene.rule("required_status_checks", required_status_checks=[{"context": "build"}])
     board = await world.board(scope=Scope(only=("Docs",)))
     assert (board.verdict, board.snapshot.subject.pull.merge_status) == ("passed", "unstable")
-    assert board.merging.reasons == ("a required check outside the scope has not passed",)
+    assert board.merging.obstacles == (Obstacle.REQUIRED_OUTSIDE_SCOPE,)
 
 
 REMOTE_CALLER = "jobs: {ci: {uses: acme/shared/.github/workflows/checks.yml@main}}"

@@ -2,6 +2,7 @@ import pytest
 
 from ciwatch.checks.timing import critical_path, totals
 from ciwatch.triage.forecast import forecast, is_late
+from ciwatch.wording.checks import notes_text
 from ciwatch.wording.marks import duration
 from tests.support.scenes import demo, pull_request
 from tests.support.world import World
@@ -68,8 +69,7 @@ async def test_the_critical_path_follows_the_latest_need():
 
 async def test_a_skipped_job_names_the_failure_behind_it():
     notes = {
-        job_view.job.name: job_view.note
-        for job_view in (await World(staged(build="failure")).board()).job_views()
+        each.job.name: notes_text(each) for each in (await World(staged(build="failure")).board()).job_views()
     }
     assert notes["ship"] == notes["test linux"] == "Skipped because Build failed."
 
@@ -77,7 +77,7 @@ async def test_a_skipped_job_names_the_failure_behind_it():
 async def test_jobs_that_are_not_listed_yet_say_what_they_wait_for():
     world = World(staged(start=-50))
     board = await world.board()
-    assert {job_view.job.name: job_view.note for job_view in board.job_views() if job_view.note} == {
+    assert {each.job.name: notes_text(each) for each in board.job_views() if each.notes} == {
         "test": "Waits for Build.",
         "ship": "Waits for test.",
     }
@@ -105,14 +105,14 @@ async def test_the_estimate_covers_jobs_that_are_not_listed_yet():
         past.job("ship", needs=past.jobs[:1], seconds=50)
     world = World(scene)
     async with world.watching() as watch:
-        outlook = forecast(watch.board, watch.now())
+        outlook = forecast(watch.board, watch.session.now())
         assert (outlook.last_job, outlook.partial) == ("ship", False)
         assert outlook.seconds == pytest.approx(60 + 50, abs=5)
 
 
 async def test_with_no_history_there_is_no_estimate():
     async with World(staged(start=-40)).watching() as watch:
-        assert forecast(watch.board, watch.now()) is None
+        assert forecast(watch.board, watch.session.now()) is None
 
 
 async def test_slow_and_long_queued_jobs_are_marked():
@@ -124,8 +124,8 @@ async def test_slow_and_long_queued_jobs_are_marked():
     run.job("fresh", listed=-30, start=100)
     async with World(scene).watching() as watch:
         late = [
-            job_view.job.name
-            for job_view in watch.board.job_views()
-            if is_late(job_view, watch.board.fetched, watch.now())
+            each.job.name
+            for each in watch.board.job_views()
+            if is_late(each, watch.board.fetched, watch.session.now())
         ]
         assert late == ["slow", "stuck"]

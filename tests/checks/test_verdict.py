@@ -1,13 +1,13 @@
 import pytest
 
-from ciwatch.simulator.scene import NEVER, Gate, Token
+from ciwatch.simulator.scene import NEVER, SimulatedGate, SimulatedToken
 from tests.poll.watching import head, one_job_world, pull_world, recording, states, verdicts
 from tests.support.faults import DroppedRun, Hang, HttpStatus
 
 RED = {"conclusion": "failure"}
 RUNNING = {"start": -10, "end": NEVER}
 CANCELLED = {"conclusion": "cancelled"}
-GATED = {"gate": Gate(reviewers=["mona"])}
+GATED = {"gate": SimulatedGate(reviewers=["mona"])}
 STALE = {"conclusion": "stale"}
 
 
@@ -25,7 +25,7 @@ async def verdict(world, text=None):
         ([STALE, {}], "pending"),
         ([{"conclusion": "skipped"}, {"conclusion": "neutral"}, {}], "passed"),
         ([{"conclusion": "timed_out"}], "failed"),
-        ([{"gate": Gate(minutes=30)}], "pending"),
+        ([{"gate": SimulatedGate(minutes=30)}], "pending"),
         ([{"status": "daydreaming"}], "pending"),
         ([{"conclusion": "triumph"}], "pending"),
     ],
@@ -216,7 +216,7 @@ async def test_nothing_is_green_before_every_source_has_loaded():
 
 async def test_a_source_closed_to_the_token_is_named_and_does_not_prevent_passed():
     world = one_job_world()
-    world.scene.tokens["demo"] = Token(checks=False, rules=False)
+    world.scene.tokens["demo"] = SimulatedToken(checks=False, rules=False)
     report = await world.report()
     assert (report["verdict"], report["unreadable"]) == ("passed", ["checks", "required checks"])
 
@@ -230,7 +230,7 @@ async def test_an_allowed_failure_counts_until_its_run_ends_or_if_required(requi
     async with recording(world) as (watch, seen):
         await world.clock.advance(40)
     assert verdicts(seen) == ["failed", *final]
-    assert [job_view.allowed_to_fail for job_view in watch.board.job_views()] == [False, not required]
+    assert [each.allowed_to_fail for each in watch.board.job_views()] == [False, not required]
 
 
 async def test_a_failure_that_the_base_shares_is_still_a_failure():
@@ -285,7 +285,7 @@ async def test_a_job_of_an_older_run_answers_a_requirement():
 
 async def test_classic_protection_counts_when_rulesets_are_unreadable():
     world = one_job_world()
-    world.scene.tokens["demo"] = Token(rules=False)
+    world.scene.tokens["demo"] = SimulatedToken(rules=False)
     world.scene.require("licence", classic=True)
     report = await world.report()
     assert (report["verdict"], report["unreadable"]) == ("pending", ["required checks"])
@@ -352,4 +352,4 @@ async def test_a_jobs_url_opens_on_that_job_in_its_attempt(attempt, expected):
     job = run.attempts[attempt]["test"]
     board = await world.board(world.scene.url(job))
     assert (board.verdict, board.snapshot.subject.job_id) == (expected, job.id)
-    assert [job_view.job.id for job_view in board.job_views()] == [job.id]
+    assert [each.job.id for each in board.job_views()] == [job.id]

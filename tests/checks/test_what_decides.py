@@ -4,7 +4,7 @@ import pytest
 
 from ciwatch.report.markdown import markdown_report
 from ciwatch.report.plain import plain_report
-from ciwatch.simulator.scene import NEVER, Gate, Scene
+from ciwatch.simulator.scene import NEVER, Scene, SimulatedGate
 from tests.poll.watching import head, one_job_world, pull_world, states
 from tests.support.world import World
 
@@ -195,7 +195,7 @@ async def test_a_run_name_is_not_taken_for_the_workflows():
 
 
 async def test_every_report_says_who_can_unblock():
-    world = one_job_world(gate=Gate("staging", reviewers=["hubot"]))
+    world = one_job_world(gate=SimulatedGate("staging", reviewers=["hubot"]))
     world.scene.status(head(world), "licence")
     board = await world.board()
     for report in (

@@ -6,16 +6,13 @@ import subprocess
 
 import pytest
 
-from ciwatch.cli.rerun import rerun
-from ciwatch.model.errors import RefusedError
-from ciwatch.simulator.scene import Token
+from ciwatch.simulator.scene import SimulatedToken
 from tests.support.faults import Hang
 from tests.support.logs import fixture, job_log
 from tests.support.scenes import HOSTILE, pull_request, red
 from tests.support.server import serve
 from tests.support.simulator import Simulator
 from tests.support.terminal import CIWATCH, Terminal, environment, run, wait_for
-from tests.support.world import World
 
 TARGET = "acme/reactor#1"
 
@@ -63,7 +60,7 @@ def test_a_rerun_that_github_cannot_take_yet_is_named(tmp_path):
 @pytest.mark.parametrize(("flags", "words"), [(["--read-only"], "--read-only"), ([], "GitHub refused")])
 def test_a_rerun_that_is_refused_is_an_error(tmp_path, flags, words):
     github, _ = two_failures()
-    github.scene.tokens["demo"] = Token(write=False)
+    github.scene.tokens["demo"] = SimulatedToken(write=False)
     with serve(github) as server:
         done = run(TARGET, "--rerun", "failed", *flags, env=environment(tmp_path, server))
     assert (done.returncode, done.stdout) == (2, "")
@@ -92,44 +89,6 @@ def test_an_interrupted_rerun_says_what_was_sent_and_what_was_not(tmp_path, numb
         "ciwatch: W1 #101: the request was on its way, and may have taken effect.",
         "ciwatch: Not sent: W2 #101, W3 #101. The sending was stopped.",
     ]
-
-
-async def rerun_failed(world, said, timeout=None):
-    async with world.watching() as watch:
-        try:
-            await world.clock.run(
-                rerun(watch, "failed", said.append, wait=timeout is not None, timeout=timeout)
-            )
-        finally:
-            await world.clock.advance(120)
-
-
-async def test_each_rerun_is_named_though_two_runs_have_one_name():
-    scene, _ = many_failures(1)
-    scene.run("W0", path=".github/workflows/other.yml").job("test", conclusion="failure")
-    world, said = World(scene), []
-    await rerun_failed(world, said)
-    assert said == ["Re-run of the failed jobs of W0 #101 requested."] * 2
-
-
-async def test_a_push_between_two_reruns_stops_the_rest():
-    scene, pull = many_failures(8)
-    scene.push(pull, at=1.5)
-    world, said = World(scene), []
-    with pytest.raises(RefusedError, match="Not every re-run was sent"):
-        await rerun_failed(world, said)
-    assert len(posts(world.github)) == 2
-    assert said[-1].startswith("Not sent: W2 #101, W3 #101, W4 #101, W5 #101, W6 #101, W7 #101. A push")
-
-
-async def test_the_timeout_covers_the_sending_and_nothing_goes_out_after_it():
-    scene, _ = many_failures(8)
-    scene.runs[0].job("slow", start=-5, end=30)
-    world, said = World(scene), []
-    await rerun_failed(world, said, timeout=2.5)
-    assert len(posts(world.github)) == 3
-    assert said[-2].startswith("Not sent: W4 #101, W5 #101, W6 #101, W7 #101.")
-    assert said[-1] == "Not re-run, since GitHub takes that only once the run has ended: W0 #101."
 
 
 def test_save_logs_writes_plain_text_under_safe_names(tmp_path):

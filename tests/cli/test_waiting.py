@@ -3,11 +3,11 @@ import asyncio
 import pytest
 
 from ciwatch.cli import waiting
-from ciwatch.fetch.interest import CAUSES
+from ciwatch.fetch.subscriptions import CAUSES
 from ciwatch.model.errors import AuthError, NotFoundError, TransientError
 from ciwatch.model.scope import Scope
 from ciwatch.model.values import replace
-from ciwatch.simulator.scene import NEVER, Gate, Token
+from ciwatch.simulator.scene import NEVER, SimulatedGate, SimulatedToken
 from tests.poll.watching import head, one_job_world, pull_world
 from tests.support.faults import Hang, HtmlBody, HttpStatus, Offline, SecondaryLimit, Unauthorized
 
@@ -18,7 +18,9 @@ async def wait(world, *, fail_fast=False, timeout=None, target=None, **options):
     """The verdict, why the wait was cut short, and when it ended."""
 
     def opened(watcher):
-        return waiting.open_patiently(lambda: watcher.watch(target, CAUSES), world.clock, timeout, print)
+        return waiting.open_with_retries(
+            lambda: watcher.watch(target, CAUSES), watcher.session, timeout, print
+        )
 
     async def as_the_command_does():
         async with world.watcher(target, **options) as watcher, await opened(watcher) as watch:
@@ -48,19 +50,19 @@ async def test_a_fork_awaiting_approval_ends_the_wait():
 
 
 async def test_a_deployment_that_needs_a_reviewer_ends_the_wait_after_a_second_look():
-    assert await wait(one_job_world(gate=Gate(reviewers=["mona"]))) == ("blocked", "", 10)
+    assert await wait(one_job_world(gate=SimulatedGate(reviewers=["mona"]))) == ("blocked", "", 10)
 
 
 @pytest.mark.parametrize("seconds", [6, 45])
 async def test_a_gate_with_no_reviewers_is_waited_for(seconds):
     world = pull_world()
-    world.scene.run(at=0).job("deploy", gate=Gate(seconds=seconds))
+    world.scene.run(at=0).job("deploy", gate=SimulatedGate(seconds=seconds))
     assert (await world.board()).verdict == "pending"
     assert (await wait(world))[:2] == ("passed", "")
 
 
 async def test_a_deployments_timer_is_waited_for():
-    verdict, _, ended = await wait(one_job_world(gate=Gate(minutes=5)))
+    verdict, _, ended = await wait(one_job_world(gate=SimulatedGate(minutes=5)))
     assert verdict == "passed"
     assert 212 <= ended <= 240
 
@@ -266,7 +268,7 @@ async def test_a_report_does_not_wait_for_a_quota_that_ends_during_its_look_ups(
 @pytest.mark.parametrize("is_required", [False, True])
 async def test_a_wait_that_only_a_permission_could_end_ends_at_once_and_names_it(is_required):
     world = one_job_world(**LONG_AGO)
-    world.scene.tokens["demo"] = Token(checks=False)
+    world.scene.tokens["demo"] = SimulatedToken(checks=False)
     world.scene.check(head(world), "sonar", conclusion="failure")
     world.scene.require(*(["sonar"] if is_required else []))
     verdict, reason, ended = await wait(world)
@@ -277,7 +279,7 @@ async def test_a_wait_that_only_a_permission_could_end_ends_at_once_and_names_it
 @pytest.mark.parametrize(("conclusion", "expected"), [("success", "passed"), ("failure", "failed")])
 async def test_a_token_without_checks_still_waits_for_the_runs(conclusion, expected):
     world = pull_world()
-    world.scene.tokens["demo"] = Token(checks=False)
+    world.scene.tokens["demo"] = SimulatedToken(checks=False)
     world.scene.run(at=5).job("test", end=100, conclusion=conclusion)
     assert (await wait(world))[:2] == (expected, "")
 
@@ -317,9 +319,9 @@ async def test_a_wall_clock_that_jumps_neither_delays_nor_skips_the_second_look(
 @pytest.mark.parametrize(
     ("token", "scope"),
     [
-        (Token(rules=False), Scope(required=True)),
-        (Token(checks=False), Scope(required=True)),
-        (Token(checks=False), Scope(only=("sonar",))),
+        (SimulatedToken(rules=False), Scope(required=True)),
+        (SimulatedToken(checks=False), Scope(required=True)),
+        (SimulatedToken(checks=False), Scope(only=("sonar",))),
     ],
 )
 async def test_a_scope_of_what_cannot_be_read_ends_the_wait_at_once(token, scope):

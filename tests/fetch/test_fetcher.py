@@ -1,19 +1,23 @@
+import asyncio
 import stat
 import subprocess
 
 import pytest
 
-from ciwatch.fetch import log_store, plans
-from ciwatch.fetch.interest import EVIDENCE, Subscription
-from ciwatch.fetch.source import SnippetAt, candidate_paths
+from ciwatch.blame.reasons import ReasonKind
+from ciwatch.fetch import downloads
+from ciwatch.fetch.files import candidate_paths
+from ciwatch.fetch.handlers import HANDLERS
+from ciwatch.fetch.subscriptions import EVIDENCE, Subscription, all_annotations, for_job
 from ciwatch.model.errors import UsageError
 from ciwatch.model.excerpt import Location
-from ciwatch.model.topics import ANNOTATIONS, TYPICAL_DURATIONS
-from ciwatch.simulator.scene import Annotation
+from ciwatch.model.fetched import Request
+from ciwatch.model.requests import AnnotationsOf, ArtifactsOf, SnippetAt, TypicalDurationsOf
+from ciwatch.simulator.scene import SimulatedAnnotation
 from ciwatch.target.git import Checkout
 from ciwatch.workflow.parser import parse_workflow
 from tests.support.faults import HttpStatus
-from tests.support.scenes import pull_request, pytest_failure
+from tests.support.scenes import pull_request, pytest_failure, red, with_history
 from tests.support.terminal import environment
 from tests.support.world import World
 
@@ -28,7 +32,7 @@ async def test_the_cause_is_read_while_the_rest_of_the_run_goes_on():
             lambda: watch.board.causes and watch.board.causes[0].finding.signature, within=30
         )
         assert watch.board.active
-        folder = world.opened_by.folder()
+        folder = world.opened_by.session.temporary_folder()
         assert stat.S_IMODE(folder.stat().st_mode) == 0o700
         assert len(list(folder.iterdir())) == 1
     assert not folder.exists()
@@ -42,7 +46,7 @@ async def test_only_so_many_logs_are_fetched_unasked_and_the_cursors_goes_first(
     async with world.watching() as watch:
         last = watch.board.groups[0].job_views[-1]
         started = len(world.requests("/jobs/"))
-        watch.want("test", Subscription(tuple(plans.one_job(last, watch.board))))
+        watch.subscribe("test", Subscription(tuple(for_job(last, watch.board))))
         await world.clock.advance(120)
         asked = [
             each.path for each in world.requests("/logs") if "/jobs/" in each.path and "/repos/" in each.path
@@ -75,11 +79,11 @@ async def test_a_late_log_and_a_failed_lookup_are_tried_again():
     async with world.watching() as watch:
         await world.clock.advance(60)
         assert "assert 3 == 4" in watch.board.causes[0].finding.headline
-        assert watch.board.fetched.table(ANNOTATIONS)[job.id].value
+        assert watch.board.fetched.value(AnnotationsOf(job.id))
 
 
 async def test_a_log_past_the_limit_is_refused_before_it_is_read(monkeypatch):
-    monkeypatch.setattr(log_store, "MAX_BYTES", 100)
+    monkeypatch.setattr(downloads, "MAX_BYTES", 100)
     scene, _, run = pull_request()
     run.job("test", conclusion="failure", log=pytest_failure())
     assert "browser" in (await World(scene).board()).causes[0].finding.remark
@@ -88,17 +92,17 @@ async def test_a_log_past_the_limit_is_refused_before_it_is_read(monkeypatch):
 async def test_green_jobs_annotations_wait_until_they_are_wanted():
     scene, _, run = pull_request()
     for name in "abc":
-        run.job(name, annotations=[Annotation("Old action", "warning")])
+        run.job(name, annotations=[SimulatedAnnotation("Old action", "warning")])
     run.job("clean")
     world = World(scene)
     async with world.watching() as watch:
         counts = []
         for subscription in (
             Subscription(),
-            Subscription(tuple(plans.one_job(watch.board.groups[0].job_views[0], watch.board))),
-            Subscription(unasked=(plans.all_annotations,)),
+            Subscription(tuple(for_job(watch.board.groups[0].job_views[0], watch.board))),
+            Subscription(prefetch=all_annotations),
         ):
-            watch.want("test", subscription)
+            watch.subscribe("test", subscription)
             await world.clock.advance(30)
             counts.append(len(world.requests("/annotations")))
         assert counts == [0, 1, 3]
@@ -111,7 +115,7 @@ async def test_a_carried_over_job_has_its_originals_log_and_annotations():
         start=-900,
         conclusion="failure",
         log=pytest_failure(),
-        annotations=[Annotation("boom", path="a.py")],
+        annotations=[SimulatedAnnotation("boom", path="a.py")],
     )
     run.job("flaky", start=-900, conclusion="failure", passes_on_retry=True)
     run.rerun(-300, ["flaky"])
@@ -131,10 +135,10 @@ async def test_without_a_token_base_and_history_wait_to_be_asked_for():
     world = World(scene, token=None)
     async with world.watching() as watch:
         assert not world.requests("/workflows/")
-        watch.want("test", EVIDENCE)
+        watch.subscribe("test", EVIDENCE)
         await world.clock.advance(1)
         assert world.requests("/workflows/")
-        assert watch.board.fetched.table(TYPICAL_DURATIONS)
+        assert watch.board.fetched.of_type(TypicalDurationsOf)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +167,7 @@ async def test_source_comes_from_the_commit_and_not_the_work_tree(tmp_path):
     run.job("test")
     world = World(scene, checkout=checkout)
     async with world.watching() as watch:
-        assert (await watch.answer(SnippetAt.of(Location("a.py", 2), watch.board))).lines == (
+        assert (await watch.fetch(SnippetAt(Location("a.py", 2)))).lines == (
             "one",
             "two",
         )
@@ -184,3 +188,49 @@ def test_a_workflow_built_to_be_expensive_is_refused(source):
 def test_a_workflows_tags_build_no_objects():
     (job,) = parse_workflow(b"jobs: {t: {name: !!python/object/apply:os.getcwd []}}")
     assert job.name == "t"
+
+
+async def test_callers_of_one_request_share_one_fetch_and_its_result():
+    scene, _, run = pull_request()
+    run.job("test")
+    world = World(scene, latency=1)
+    async with world.watching(subscription=Subscription()) as watch:
+        await world.clock.run(asyncio.gather(*(watch.fetch(ArtifactsOf(run.id)) for _ in range(3))))
+        await world.clock.run(watch.fetch(ArtifactsOf(run.id)))
+    assert len(world.requests("/artifacts")) == 1
+
+
+async def test_evidence_that_failed_halfway_is_gathered_again():
+    scene, _ = with_history([red(test_sum="boom")])
+    scene.pull()
+    scene.run("CI").job("test", **red(test_sum="boom"))
+    world = World(scene)
+    world.github.faults.append(HttpStatus(500, path=f"/jobs/{scene.runs[0]['test'].id}/logs", end=20))
+    async with world.watching() as watch:
+        await world.clock.advance(15)
+        assert watch.board.causes[0].judgement.worst.reason.kind is ReasonKind.FETCH_FAILED
+        await world.clock.advance(60)
+        assert watch.board.causes[0].blame == "base"
+
+
+async def test_evidence_past_its_budget_is_gathered_when_the_user_asks():
+    scene, _ = with_history([red(test_0="boom")])
+    scene.pull()
+    scene.run("CI").job("test", **red(test_0="boom"))
+    for run in scene.runs:
+        for shard in range(1, 30):
+            run.job(f"shard ({shard})", **red(**{f"test_{shard}": "boom"}))
+    world = World(scene)
+    async with world.watching() as watch:
+        await world.clock.advance(5)
+        assert sum(cause.blame == "base" for cause in watch.board.causes) == 24
+        watch.subscribe("test", EVIDENCE)
+        await world.clock.advance(5)
+        assert sum(cause.blame == "base" for cause in watch.board.causes) == 30
+
+
+def test_every_class_of_request_has_a_handler():
+    def leaves(kind):
+        return {leaf for each in kind.__subclasses__() for leaf in leaves(each)} or {kind}
+
+    assert leaves(Request) == HANDLERS.keys()

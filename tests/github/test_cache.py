@@ -7,11 +7,10 @@ from random import Random
 
 import pytest
 
-from ciwatch.fetch.jobs import LogOf
 from ciwatch.github import cache as caching
 from ciwatch.github.cache import FILE_NAME, Cache, TokenCache
 from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError, TransientError
-from ciwatch.simulator.scene import Token
+from ciwatch.simulator.scene import SimulatedToken
 from ciwatch.simulator.scenes import large
 from ciwatch.watch.inbox import Inbox
 from tests.support.clock import FakeClock
@@ -97,7 +96,7 @@ async def test_a_remembered_pass_is_never_a_verdict_or_news(tmp_path, change):
     )
     world.github.faults.append(Hang(times=1))
     async with on_screen(world) as screen:
-        assert screen.app.main.watched.board.verdict == "pending"
+        assert screen.app.commit_screen.watched.board.verdict == "pending"
         assert screen.lines[1].strip() == "? Unconfirmed · 1 passed"
         await screen.play(30)
         assert "✗ Failed" in screen.lines[1]
@@ -122,7 +121,7 @@ async def test_the_inbox_starts_with_its_rows_unconfirmed(tmp_path):
 async def test_what_one_token_read_is_not_shown_to_another(tmp_path):
     world = red_world(tmp_path)
     await world.report()
-    world.scene.tokens["second"] = Token()
+    world.scene.tokens["second"] = SimulatedToken()
     world.env["GH_TOKEN"] = "second"
     world.github.requests.clear()
     await world.report()
@@ -141,7 +140,7 @@ async def test_changed_code_reads_the_logs_again(tmp_path, monkeypatch):
 
 async def test_it_is_private_and_holds_no_token_or_signed_link(tmp_path):
     world, token = red_world(tmp_path / "new"), "ghp_a1b2c3d4e5"
-    world.scene.tokens[token], world.env["GH_TOKEN"] = Token(), token
+    world.scene.tokens[token], world.env["GH_TOKEN"] = SimulatedToken(), token
     for name, text in (("link", "https://x.invalid/a?sig=abcdefgh123"), ("echo", token)):
         world.scene.runs[-1].job(name, conclusion="failure", log=f"Error: cannot use {text}")
     await world.report()
@@ -210,7 +209,7 @@ REFUSALS = {
     "a revoked token": lambda world: world.scene.tokens.pop("demo"),
     "a hidden repository": lambda world: world.github.faults.append(HttpStatus(404, "Not Found")),
     "hidden runs": lambda world: world.github.faults.append(HttpStatus(404, "Not Found", path="/actions/")),
-    "single sign-on": lambda world: world.scene.tokens.update(demo=Token(saml=True)),
+    "single sign-on": lambda world: world.scene.tokens.update(demo=SimulatedToken(saml=True)),
 }
 
 
@@ -252,7 +251,7 @@ async def test_a_log_that_turns_out_deleted_is_forgotten(tmp_path):
     world.scene.runs[0].jobs[0].log_state = "never"
     async with world.watching() as watch:
         with pytest.raises(CiwatchError):
-            await world.clock.run(watch.answer(LogOf(watch.board.runs[0].jobs[0])))
+            await world.clock.run(watch.downloads.log(watch.board.runs[0].jobs[0]))
     assert b"assert 1 == 2" not in stored(tmp_path)
 
 

@@ -8,7 +8,7 @@ from ciwatch.github.api import Api
 from ciwatch.github.client import Client
 from ciwatch.model import errors
 from ciwatch.simulator.messages import STORAGE_ORIGIN
-from ciwatch.simulator.scene import Token
+from ciwatch.simulator.scene import SimulatedToken
 from tests.poll.watching import head, one_job_world
 from tests.support import faults
 
@@ -18,7 +18,7 @@ SECRET = "ghp_s3cretS3cret"
 @pytest.fixture
 def world():
     world = one_job_world({"token": SECRET}, log="the output")
-    world.scene.tokens[SECRET] = Token()
+    world.scene.tokens[SECRET] = SimulatedToken()
     return world
 
 
@@ -35,8 +35,8 @@ async def ask(world, question):
 
 async def read_log(world):
     async def read(api):
-        async with api.log(world.scene.runs[0]["test"].id) as blob:
-            return b"".join([chunk async for chunk in blob.chunks])
+        async with api.log(world.scene.runs[0]["test"].id) as stream:
+            return b"".join([chunk async for chunk in stream.chunks])
 
     return await ask(world, read)
 
@@ -124,23 +124,23 @@ async def test_a_download_is_not_moved_to_plain_http(world):
     assert len(world.github.requests) == 1
 
 
-async def test_an_order_whose_answer_was_lost_is_not_repeated(world):
+async def test_a_write_whose_answer_was_lost_is_not_repeated(world):
     run = world.scene.runs[0]
     world.github.faults.append(faults.Reset(handled=True))
     with pytest.raises(errors.TransientError):
-        await ask(world, lambda api: api.order_run(run.id, "rerun"))
+        await ask(world, lambda api: api.post_to_run(run.id, "rerun"))
     assert (len(world.github.requests), len(run.attempts)) == (1, 2)
 
 
-async def test_an_order_reaches_a_renamed_repository(world):
+async def test_a_write_reaches_a_renamed_repository(world):
     run = world.scene.runs[0]
     world.scene.rename("acme/fusion")
-    await ask(world, lambda api: api.order_run(run.id, "rerun"))
+    await ask(world, lambda api: api.post_to_run(run.id, "rerun"))
     assert [(each.method, each.status) for each in world.github.requests] == [("POST", 307), ("POST", 201)]
 
 
 async def test_a_missing_permission_is_named(world):
-    world.scene.tokens[SECRET] = Token(checks=False)
+    world.scene.tokens[SECRET] = SimulatedToken(checks=False)
     with pytest.raises(errors.ForbiddenError, match="the token needs checks=read"):
         await ask(world, lambda api: api.annotations(world.scene.runs[0]["test"].id))
 

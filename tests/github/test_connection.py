@@ -175,5 +175,5 @@ async def test_proxy_settings_that_people_have_do_not_stop_the_start(monkeypatch
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     client = client_for("https://github.invalid")
-    assert client.quota.charged == 0
+    assert client.session.quota.charged == 0
     await client.session.close()

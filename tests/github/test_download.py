@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from ciwatch.fetch import archive as preview
-from ciwatch.fetch.artifacts import ArtifactsOf
 from ciwatch.logs import zips
 from ciwatch.model.errors import CiwatchError
+from ciwatch.model.requests import ArtifactsOf
 from tests.support.faults import CutBody
 from tests.support.scenes import pull_request
 from tests.support.world import World
@@ -24,9 +24,9 @@ def with_artifact(name="wheel", **fields):
 
 async def download(world, folder, progress=lambda done: None):
     async with world.watching() as watch:
-        artifacts = await watch.answer(ArtifactsOf(watch.board.runs[0]))
+        artifacts = await watch.fetch(ArtifactsOf(watch.board.runs[0].id))
         return [
-            await world.clock.run(watch.download(each, folder, progress)) for each in artifacts
+            await world.clock.run(watch.downloads.save_artifact(each, folder, progress)) for each in artifacts
         ], artifacts
 
 

@@ -4,7 +4,7 @@ from itertools import product
 
 from rich.cells import cell_len
 
-from ciwatch.grid import Section
+from ciwatch.grid import GridSection
 
 SYSTEMS = ("macos-14", "ubuntu-22.04", "ubuntu-24.04", "windows-2022")
 VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
@@ -17,10 +17,10 @@ def paint(layout):
     painted = []
     for line in layout.lines:
         pieces = [(label.x, label.text) for label in line.labels]
-        for spot in line.spots:
-            pieces.append((spot.x, " "))
-            if spot.index is not None:
-                pieces += [(spot.glyph_x, "✓"), (spot.duration_x, DURATIONS[spot.duration_width])]
+        for cell in line.cells:
+            pieces.append((cell.x, " "))
+            if cell.index is not None:
+                pieces += [(cell.glyph_x, "✓"), (cell.duration_x, DURATIONS[cell.duration_width])]
         if line.counts_width:
             pieces.append((line.counts_x, "✓ n"[: line.counts_width]))
         text, end = "", 0
@@ -40,14 +40,14 @@ def matrix_names(base, *axes):
 def three_hundred_jobs():
     small = ("Lint", "Docs", "Fuzz", "Browser", "Benchmarks", "Security", "Examples", "Packaging")
     return [
-        Section("ci", "CI #1412 · pull_request", matrix_names("test", SYSTEMS, VERSIONS, SUITES)),
-        Section(
+        GridSection("ci", "CI #1412 · pull_request", matrix_names("test", SYSTEMS, VERSIONS, SUITES)),
+        GridSection(
             "wheels",
             "Wheels #77 · pull_request",
             matrix_names("build", SYSTEMS, VERSIONS, ("abi3", "debug", "minimal", "standard")),
         ),
         *(
-            Section(name, f"{name} #903 · pull_request", tuple(f"shard ({n}/5)" for n in range(1, 6)))
+            GridSection(name, f"{name} #903 · pull_request", tuple(f"shard ({n}/5)" for n in range(1, 6)))
             for name in small
         ),
     ]

@@ -4,14 +4,14 @@ import random
 
 import pytest
 
-from ciwatch.grid import Density, LabelRole, Section, fit, lay_out
+from ciwatch.grid import Density, GridSection, LabelRole, fit, lay_out
 from ciwatch.grid.shortening import cut_distinct
 from tests.grid.painting import SYSTEMS, matrix_names, paint
 from tests.workflow.matrix.generating import any_names, full_matrix
 
 
 def drawn(*names, width=60, density=Density.BRIEF):
-    return paint(lay_out([Section("ci", "CI", names)], width, density))[1:]
+    return paint(lay_out([GridSection("ci", "CI", names)], width, density))[1:]
 
 
 def test_long_names_go_last_and_leave_the_columns_straight():
@@ -26,7 +26,7 @@ def test_long_names_go_last_and_leave_the_columns_straight():
 def test_every_list_of_a_layout_is_on_the_same_tab_stops():
     for seed in range(100):
         rng = random.Random(seed)
-        layout = lay_out([Section(at, "CI", any_names(rng)) for at in range(2)], 100, Density.BRIEF)
+        layout = lay_out([GridSection(at, "CI", any_names(rng)) for at in range(2)], 100, Density.BRIEF)
         labels = [label for line in layout.lines for label in line.labels if label.role is LabelRole.JOB_NAME]
         first = 10
         steps = {label.x - first for label in labels} - {0}
@@ -65,7 +65,7 @@ def test_what_labels_share_is_cut_first(labels, width, expected):
 
 def test_no_size_swaps_rows_and_columns():
     for seed in range(40):
-        sections = [Section("ci", "CI", tuple(full_matrix(random.Random(seed))[0]))]
+        sections = [GridSection("ci", "CI", tuple(full_matrix(random.Random(seed))[0]))]
         seen = set()
         for size in ((44, 20), (74, 28), (79, 8), (200, 55)):
             lines = fit(sections, *size).lines
@@ -79,5 +79,5 @@ def test_no_size_swaps_rows_and_columns():
 
 
 def test_seconds_are_dropped_before_a_name_is_cut():
-    sections = [Section("ci", "CI", ("Compare the bindings with the headers",))]
+    sections = [GridSection("ci", "CI", ("Compare the bindings with the headers",))]
     assert [fit(sections, width, 9).density for width in (48, 60)] == [Density.BRIEF, Density.FULL]

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from ciwatch.grid import Density, LabelRole, Section, fit, lay_out
+from ciwatch.grid import Density, GridSection, LabelRole, fit, lay_out
 from ciwatch.grid.labels import abbreviate, width_of
 from ciwatch.grid.shortening import cut_distinct
 from ciwatch.model.values import replace
@@ -15,7 +15,7 @@ SMALL = matrix_names("test", ("linux", "macos", "windows"), ("3.9", "3.10", "3.1
 
 
 def drawn(names, width=74, density=Density.GLYPH, **options):
-    return lay_out([Section("ci", "CI", tuple(names), **options)], width, density)
+    return lay_out([GridSection("ci", "CI", tuple(names), **options)], width, density)
 
 
 def texts(layout, role):
@@ -52,25 +52,25 @@ def test_fit_takes_the_roomiest_density_that_needs_no_scrolling():
 
 
 def test_durations_stay_when_dropping_them_would_not_spare_the_scrolling():
-    assert fit([Section("ci", "CI", SMALL)], 74, 2).density is Density.FULL
+    assert fit([GridSection("ci", "CI", SMALL)], 74, 2).density is Density.FULL
 
 
 def test_a_folded_section_is_its_heading():
     layout = drawn(SMALL, folded=True)
-    assert (texts(layout, LabelRole.FOLD), [spot.index for spot in layout.spots]) == (["▸"], [None])
+    assert (texts(layout, LabelRole.FOLD), [cell.index for cell in layout.cells]) == (["▸"], [None])
 
 
 def test_a_filter_drops_empty_rows_and_columns():
     shown = frozenset(at for at, name in enumerate(SMALL) if "macos" not in name and "3.9" not in name)
     layout = drawn(SMALL, density=Density.FULL, shown=shown)
-    assert {spot.index for spot in layout.spots[1:]} == shown
+    assert {cell.index for cell in layout.cells[1:]} == shown
     assert texts(layout, LabelRole.ROW_HEADER) == ["linux", "windows"]
     assert texts(layout, LabelRole.COLUMN_HEADER) == ["3.10", "3.11", "3.12"]
 
 
 def test_stages_order_grids_and_singles():
     layout = drawn(["announce", *SMALL, "prepare"], stages=(2, *[1] * len(SMALL), 0))
-    assert (layout.spots[1].index, layout.spots[-1].index) == (len(SMALL) + 1, 0)
+    assert (layout.cells[1].index, layout.cells[-1].index) == (len(SMALL) + 1, 0)
 
 
 def test_the_workflow_file_names_an_axis_that_needs_it():
@@ -104,7 +104,7 @@ def test_a_sparse_family_is_a_list():
 def test_rows_keep_their_headers_in_view():
     layout = fit(three_hundred_jobs(), 58, 12)
     lines = paint(layout)
-    rows = [line for line in layout.lines if line.section == 0 and line.spots][1:]
+    rows = [line for line in layout.lines if line.section == 0 and line.cells][1:]
     assert {len(line.sticky) for line in rows} == {3}
     assert "macos-14" in lines[rows[0].sticky[1]]
     assert "windows-2022" in lines[rows[-1].sticky[1]]
@@ -126,7 +126,7 @@ def test_a_filter_that_leaves_one_row_gives_a_list():
 
 def test_columns_stay_as_jobs_appear():
     def sections(suites):
-        return [Section("ci", "CI", matrix_names("test", suites, ("3.9", "3.10", "3.11")))]
+        return [GridSection("ci", "CI", matrix_names("test", suites, ("3.9", "3.10", "3.11")))]
 
     before = lay_out(sections(SUITES[:2]), 74, Density.FULL)
     after = lay_out(sections(SUITES[:4]), 74, Density.FULL, before)
@@ -143,25 +143,25 @@ def test_equal_sections_are_not_laid_out_again():
 def test_moves_cross_holes_and_return_to_their_column():
     names = [name for name in SMALL if name not in {"test (macos, 3.10)"}]
     layout = drawn(names, density=Density.FULL)
-    start = layout.spot(0, names.index("test (linux, 3.10)"))
+    start = layout.cell(0, names.index("test (linux, 3.10)"))
     beside_hole = layout.move(start, 0, 1, start.x)
     assert "macos" in names[beside_hole.index]
     assert names[layout.move(beside_hole, 0, 1, start.x).index] == "test (windows, 3.10)"
     assert (
-        names[layout.move(layout.spot(0, names.index("test (macos, 3.9)")), 1, 0).index]
+        names[layout.move(layout.cell(0, names.index("test (macos, 3.9)")), 1, 0).index]
         == "test (macos, 3.11)"
     )
     assert layout.move(start, 0, -1).index is None
-    assert layout.move(layout.spots[-1], 1, 1) == layout.spots[-1]
+    assert layout.move(layout.cells[-1], 1, 1) == layout.cells[-1]
 
 
 def test_points_find_their_cells():
     layout = drawn(SMALL, density=Density.FULL)
-    last = layout.spots[-1]
-    assert layout.spot_at(last.duration_x, last.y) == layout.near(999, 999) == last
-    assert layout.spot_at(layout.lines[0].counts_x, 0) == layout.near(-5, 30) == layout.spot(0, None)
-    assert layout.spot_at(0, last.y) is None
-    assert layout.spot_at(0, 999) is None
+    last = layout.cells[-1]
+    assert layout.cell_at(last.duration_x, last.y) == layout.near(999, 999) == last
+    assert layout.cell_at(layout.lines[0].counts_x, 0) == layout.near(-5, 30) == layout.cell(0, None)
+    assert layout.cell_at(0, last.y) is None
+    assert layout.cell_at(0, 999) is None
 
 
 @pytest.mark.parametrize(
@@ -187,10 +187,10 @@ def test_cut_labels_stay_distinct():
 
 
 def reachable(layout):
-    seen, waiting = {layout.spots[0]}, [layout.spots[0]]
+    seen, waiting = {layout.cells[0]}, [layout.cells[0]]
     while waiting:
-        spot = waiting.pop()
-        found = {layout.move(spot, *step) for step in ((0, 1), (0, -1), (1, 0), (-1, 0))} - seen
+        cell = waiting.pop()
+        found = {layout.move(cell, *step) for step in ((0, 1), (0, -1), (1, 0), (-1, 0))} - seen
         seen |= found
         waiting += found
     return seen
@@ -199,18 +199,18 @@ def reachable(layout):
 def test_any_names_appear_once_within_the_width_and_can_be_reached():
     for seed in range(200):
         rng = random.Random(seed)
-        sections = [Section(at, "CI 🐳\ufe0f " * rng.randint(0, 9), any_names(rng)) for at in range(2)]
+        sections = [GridSection(at, "CI 🐳\ufe0f " * rng.randint(0, 9), any_names(rng)) for at in range(2)]
         kept = frozenset(at for at in range(len(sections[1].names)) if rng.random() < 0.6)
         sections[1] = replace(sections[1], shown=kept)
         layout = lay_out(sections, rng.choice((20, 24, 33, 58, 74, 118)), rng.choice(list(Density)))
         assert "\ufe0f" not in "".join(paint(layout))
         expected = [*((0, at) for at in range(len(sections[0].names))), *((1, at) for at in sorted(kept))]
         assert (
-            sorted((spot.section, spot.index) for spot in layout.spots if spot.index is not None) == expected
+            sorted((cell.section, cell.index) for cell in layout.cells if cell.index is not None) == expected
         )
-        assert all(spot.x + spot.width <= layout.width for spot in layout.spots), seed
-        assert all(layout.spot_at(spot.x, spot.y) == spot for spot in layout.spots), seed
-        assert reachable(layout) == set(layout.spots), seed
+        assert all(cell.x + cell.width <= layout.width for cell in layout.cells), seed
+        assert all(layout.cell_at(cell.x, cell.y) == cell for cell in layout.cells), seed
+        assert reachable(layout) == set(layout.cells), seed
 
 
 def test_input_order_does_not_matter():

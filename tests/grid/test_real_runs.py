@@ -1,7 +1,7 @@
 import json
 from statistics import mean
 
-from ciwatch.grid import Density, LabelRole, Section, lay_out
+from ciwatch.grid import Density, GridSection, LabelRole, lay_out
 from ciwatch.workflow.matrix import infer
 from tests.bench.score_grids import TARGET, score
 from tests.grid.painting import paint
@@ -20,8 +20,8 @@ def test_the_usage_page_is_a_grid_of_8_rows_by_3_columns():
     names = names_on("usage-matrix.txt")
     assert [names[index] for index in infer(names).singles] == ["Documentation"]
     for width in (68, 72, 78, 100, 118):
-        layout = lay_out([Section(1, "CI", names)], width, Density.FULL)
-        job_cells = layout.spots[2:]
+        layout = lay_out([GridSection(1, "CI", names)], width, Density.FULL)
+        job_cells = layout.cells[2:]
         rows, columns = {cell.y for cell in job_cells}, {cell.x for cell in job_cells}
         assert (len(job_cells), len(rows), len(columns)) == (23, 8, 3)
         constant = [label for line in layout.lines for label in line.labels if "libReactant" in label.text]
@@ -43,6 +43,6 @@ def test_grouping_reaches_its_target():
 def test_every_real_run_shows_every_job():
     for run in RUNS:
         for width, density in ((20, Density.FULL), (74, Density.GLYPH), (118, Density.FULL)):
-            layout = lay_out([Section(1, "CI", tuple(run["names"]))], width, density)
+            layout = lay_out([GridSection(1, "CI", tuple(run["names"]))], width, density)
             paint(layout)
-            assert sorted(spot.index for spot in layout.spots[1:]) == list(range(len(run["names"])))
+            assert sorted(cell.index for cell in layout.cells[1:]) == list(range(len(run["names"])))

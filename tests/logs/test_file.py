@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ciwatch.logs import file
-from ciwatch.logs.line import CLIP_MARK, MAX_LINE_CHARACTERS, Marker, Paint, Span, parse_line
+from ciwatch.logs.line import CLIP_MARK, MAX_LINE_CHARACTERS, AnsiStyle, Marker, Span, parse_line
 from ciwatch.logs.scanning import scan
 from ciwatch.logs.search import search
 from ciwatch.model.errors import TooLargeError, UsageError
@@ -36,7 +36,7 @@ def test_text_is_plain(raw, text, colours):
 def test_a_line_has_a_stamp_a_marker_and_colours():
     line = parse_line(f"{STAMP} ##[error]\x1b[1;31mno\x1b[22;38;2;1;2;999m way\x1b[m!")
     assert (line.stamp, line.marker, line.text) == (STAMP, Marker.ERROR, "no way!")
-    assert line.spans == (Span(0, 2, Paint(1, bold=True)), Span(2, 6, Paint((1, 2, 255))))
+    assert line.spans == (Span(0, 2, AnsiStyle(1, bold=True)), Span(2, 6, AnsiStyle((1, 2, 255))))
 
 
 @pytest.mark.parametrize("block_bytes", [8, 9, 10, 11, 1000])

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from ciwatch.diagnose.saved_reading import open_saved
+from ciwatch.cli.saved_log import open_saved
 from ciwatch.logs import file
 from ciwatch.model.errors import TooLargeError, UsageError
 from tests.support.logs import excerpt_of, fixture, job_log, stamped, step

@@ -5,7 +5,7 @@ import random
 from dataclasses import dataclass, field
 
 from ciwatch.model.scope import Scope
-from ciwatch.simulator.scene import NEVER, Scene, Token
+from ciwatch.simulator.scene import NEVER, Scene, SimulatedToken
 from ciwatch.watch.inbox import Inbox
 from tests.support import faults
 from tests.support.world import LIVE, World
@@ -128,7 +128,7 @@ def random_story(dice, cache):
     for name, result in (("sonar", sonar), ("deploy", deploy)):
         story.green_since["", name] = -NEVER if result == "success" else NEVER
     refused = dice.choices([None, "checks", "statuses", "rules"], [5, 2, 2, 1])[0]
-    scene.tokens["demo"] = Token(**({refused: False} if refused else {}))
+    scene.tokens["demo"] = SimulatedToken(**({refused: False} if refused else {}))
     add_event(story, dice)
     return story
 
@@ -193,7 +193,7 @@ async def wrongs(seed, cache):
             if not any(true[then][position] for then in range(max(now - age, BEGINS), min(now + 2, ENDS))):
                 found.append(f"falsely {word} at {now}")
                 break
-        can_tell = world.scene.tokens["demo"] == Token() and not is_quota_short
+        can_tell = world.scene.tokens["demo"] == SimulatedToken() and not is_quota_short
         is_all_green = true[ENDS - 1][position] and all(story.green_checks(ENDS).values())
         if can_tell and is_all_green and not said[ENDS - 1][position]:
             found.append(f"never {word}")

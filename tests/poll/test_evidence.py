@@ -4,7 +4,8 @@ import pytest
 
 from ciwatch.model.errors import AuthError
 from ciwatch.model.scope import Scope
-from ciwatch.simulator.scene import NEVER, Token
+from ciwatch.simulator.scene import NEVER, SimulatedToken
+from ciwatch.triage.merging import Obstacle
 from ciwatch.ui.alerts import Alerts
 from tests.poll.watching import head, one_job_world, pull_world, recording, verdicts
 from tests.support import faults
@@ -52,7 +53,7 @@ async def test_only_github_can_close_a_source(path, refusal):
 
 async def test_a_clean_merge_state_vouches_for_what_github_refuses():
     world = one_job_world()
-    world.scene.tokens["demo"] = Token(checks=False, rules=False)
+    world.scene.tokens["demo"] = SimulatedToken(checks=False, rules=False)
     report = await world.report()
     assert (report["verdict"], report["unreadable"]) == ("passed", ["checks", "required checks"])
 
@@ -60,9 +61,9 @@ async def test_a_clean_merge_state_vouches_for_what_github_refuses():
 @pytest.mark.parametrize(
     ("token", "path", "permission"),
     [
-        (Token(checks=False), "/check-runs", "Checks"),
-        (Token(statuses=False), "/status$", "Commit statuses"),
-        (Token(rules=False), "/rules/", "Metadata"),
+        (SimulatedToken(checks=False), "/check-runs", "Checks"),
+        (SimulatedToken(statuses=False), "/status$", "Commit statuses"),
+        (SimulatedToken(rules=False), "/rules/", "Metadata"),
     ],
 )
 async def test_bad_news_that_the_token_may_not_read_is_no_pass(token, path, permission):
@@ -77,7 +78,7 @@ async def test_bad_news_that_the_token_may_not_read_is_no_pass(token, path, perm
 
 async def test_only_judges_the_readable_checks_that_it_names_but_is_not_ready():
     world = one_job_world()
-    world.scene.tokens["demo"] = Token(checks=False)
+    world.scene.tokens["demo"] = SimulatedToken(checks=False)
     BAD_NEWS["/check-runs"](world)
     board = await world.board(scope=Scope(only=("test",)))
     assert (board.verdict, board.merging.state) == ("passed", "unknown")
@@ -86,7 +87,7 @@ async def test_only_judges_the_readable_checks_that_it_names_but_is_not_ready():
 @pytest.mark.parametrize(("review", "expected"), [(None, "passed"), ("review_required", "pending")])
 async def test_required_needs_githubs_word_that_it_would_merge_where_checks_are_unreadable(review, expected):
     world = one_job_world()
-    world.scene.tokens["demo"], world.scene.pulls[0].review = Token(checks=False), review
+    world.scene.tokens["demo"], world.scene.pulls[0].review = SimulatedToken(checks=False), review
     world.scene.require("test")
     BAD_NEWS["/check-runs"](world)
     assert (await world.board(scope=Scope(required=True))).verdict == expected
@@ -126,7 +127,7 @@ async def test_requested_changes_end_ready_at_the_next_poll_however_short_the_qu
         world.github.quota().used, world.scene.pulls[0].review = used, "changes_requested"
         await world.clock.run(watch.refresh())
         await world.clock.advance(1)
-        assert watch.board.merging.reasons == ("changes were requested",)
+        assert watch.board.merging.obstacles == (Obstacle.CHANGES_REQUESTED,)
 
 
 async def test_a_newly_required_check_ends_a_pass_at_the_next_poll():
@@ -211,7 +212,7 @@ async def test_a_list_that_disagrees_with_itself_is_failing(path, total_agrees):
     elif path == "/runs$":
         world.scene.run("Broken", conclusion="startup_failure")
     else:
-        world.scene.tokens["demo"] = Token(checks=False)
+        world.scene.tokens["demo"] = SimulatedToken(checks=False)
         world.scene.runs[0].job("extra", **RED, allowed_to_fail=True)
         world.scene.require("extra")
     world.github.faults.append(faults.ShortList(total_agrees, path=path))

@@ -3,7 +3,7 @@
 import pytest
 
 from ciwatch.model.errors import AuthError
-from ciwatch.simulator.scene import HOUR, NEVER, Token
+from ciwatch.simulator.scene import HOUR, NEVER, SimulatedToken
 from tests.poll.watching import (
     POLLING_ONLY,
     errors,
@@ -48,10 +48,10 @@ async def test_ten_bad_minutes(fault, arguments, words):
     async with recording(world) as (watch, seen):
         await world.clock.advance(600)
         assert states(watch.board) == {"test": "running"}
-        assert watch.now() - watch.board.snapshot.checked_at == pytest.approx(592, abs=2)
+        assert watch.session.now() - watch.board.snapshot.checked_at == pytest.approx(592, abs=2)
         assert words in errors(watch.board)
         await world.clock.advance(55)
-        assert watch.now() - watch.board.snapshot.checked_at <= 25
+        assert watch.session.now() - watch.board.snapshot.checked_at <= 25
     assert verdicts(seen) == ["pending", "passed"]
     assert len([each for each in world.github.requests if 10 <= each.time < 610]) < 1000
 
@@ -79,7 +79,7 @@ async def test_a_502_at_large_pages_is_met_with_small_ones():
 @pytest.mark.parametrize("skips", [False, True])
 async def test_a_page_that_shifts_is_noticed_and_read_again(skips):
     world = paged_world()
-    world.scene.tokens["demo"] = Token(checks=False)
+    world.scene.tokens["demo"] = SimulatedToken(checks=False)
     world.github.faults.append(faults.ShiftingPage(skips, path="/jobs$", end=5))
     async with world.watching(subscription=POLLING_ONLY) as watch:
         assert "changed while it was being read" in errors(watch.board)
@@ -145,10 +145,10 @@ async def test_lost_access_is_not_taken_for_deleted_runs():
     world = one_job_world(conclusion="failure")
     world.scene.private = True
     async with recording(world) as (watch, seen):
-        world.scene.tokens["demo"] = Token(private=False)
+        world.scene.tokens["demo"] = SimulatedToken(private=False)
         await world.clock.advance(30)
         assert "check the token" in errors(watch.board)
-        world.scene.tokens["demo"] = Token()
+        world.scene.tokens["demo"] = SimulatedToken()
         await world.clock.advance(30)
     assert (verdicts(seen), errors(watch.board)) == (["failed"], "")
 
@@ -169,8 +169,8 @@ async def test_after_a_laptops_sleep_the_watch_catches_up_promptly(token):
 async def test_a_wrong_local_clock_changes_neither_durations_nor_the_wait_for_a_reset(skew):
     world = one_job_world({"skew": skew}, start=-60, end=100)
     async with world.watching(subscription=POLLING_ONLY) as watch:
-        assert watch.now() - watch.board.runs[0].jobs[0].started_at == pytest.approx(60, abs=2)
-        assert watch.now() - watch.board.snapshot.checked_at < 2
+        assert watch.session.now() - watch.board.runs[0].jobs[0].started_at == pytest.approx(60, abs=2)
+        assert watch.session.now() - watch.board.snapshot.checked_at < 2
         world.github.quota().used, world.github.quota().reset = 5000, 300
         assert 300 <= await world.clock.until(lambda: watch.board.verdict == "passed") <= 310
 
@@ -178,7 +178,7 @@ async def test_a_wrong_local_clock_changes_neither_durations_nor_the_wait_for_a_
 async def test_a_token_that_expires_is_read_again():
     world = one_job_world(start=-5, end=30)
     async with recording(world) as (_, seen):
-        world.scene.tokens = {"fresh": Token()}
+        world.scene.tokens = {"fresh": SimulatedToken()}
         world.env["GH_TOKEN"] = "fresh"
         await world.clock.advance(40)
     assert verdicts(seen) == ["pending", "passed"]
@@ -203,7 +203,7 @@ async def test_after_a_401_nothing_is_asked_until_the_user_refreshes(second_toke
 
 async def test_saml_at_the_start_is_explained_without_its_link():
     world = one_job_world()
-    world.scene.tokens["demo"] = Token(saml=True)
+    world.scene.tokens["demo"] = SimulatedToken(saml=True)
     with pytest.raises(AuthError, match="SAML single sign-on") as raised:
         await world.board()
     assert "authorization_request" not in str(raised.value)
@@ -212,15 +212,15 @@ async def test_saml_at_the_start_is_explained_without_its_link():
 async def test_saml_in_mid_watch_is_outlasted():
     world = one_job_world()
     async with recording(world) as (watch, seen):
-        world.scene.tokens["demo"] = Token(saml=True)
+        world.scene.tokens["demo"] = SimulatedToken(saml=True)
         await world.clock.advance(20)
         assert "SAML" in errors(watch.board)
-        world.scene.tokens["demo"] = Token()
+        world.scene.tokens["demo"] = SimulatedToken()
         await world.clock.advance(20)
     assert (verdicts(seen), watch.board.snapshot.unreadable) == (["passed", "pending", "passed"], ())
 
 
-@pytest.mark.parametrize("token", [Token(), Token(checks=False)], ids=["feed", "lists"])
+@pytest.mark.parametrize("token", [SimulatedToken(), SimulatedToken(checks=False)], ids=["feed", "lists"])
 async def test_one_malformed_job_costs_the_pass_and_not_the_other_jobs(token):
     world = one_job_world()
     world.scene.tokens["demo"] = token

@@ -1,9 +1,9 @@
 import pytest
 
-from ciwatch.fetch.interest import Subscription
+from ciwatch.fetch.subscriptions import Subscription
 from ciwatch.model.errors import TooLargeError
-from ciwatch.simulator.messages import Response
-from ciwatch.simulator.scene import NEVER, Scene, Token
+from ciwatch.simulator.messages import HttpResponse
+from ciwatch.simulator.scene import NEVER, Scene, SimulatedToken
 from tests.poll.watching import (
     POLLING_ONLY,
     errors,
@@ -39,7 +39,7 @@ async def test_every_page_of_runs_is_read():
     world.scene.run("Oldest", at=-900).job("test", conclusion="failure")
     for _ in range(110):
         world.scene.run(conclusion="skipped")
-    world.scene.tokens["demo"] = Token(checks=False)
+    world.scene.tokens["demo"] = SimulatedToken(checks=False)
     board = await world.board()
     assert (len(board.snapshot.runs), board.verdict) == (111, "failed")
 
@@ -82,8 +82,8 @@ async def test_a_forks_branch_is_polled_in_place_of_its_pull_request():
     pull = world.scene.pull(fork="mona", branch="topic")
     world.scene.run().job("test", conclusion="failure")
     pushed = world.scene.push(pull, at=200)
-    world.github.extensions["/repos/mona/reactor/commits/heads%2Ftopic"] = lambda call: Response(
-        200, body=pull.head_at(call.moment).sha.encode()
+    world.github.extensions["/repos/mona/reactor/commits/heads%2Ftopic"] = lambda call: HttpResponse(
+        200, body=pull.head_at(call.timeline).sha.encode()
     )
     async with world.watching(subscription=POLLING_ONLY) as watch:
         assert await world.clock.until(lambda: watch.board.snapshot.subject.sha == pushed) <= 230
@@ -112,7 +112,7 @@ async def test_a_deleted_branch_keeps_its_last_commit():
         assert watch.board.verdict == "passed"
 
 
-@pytest.mark.parametrize("token", [Token(), Token(checks=False)], ids=["feed", "lists"])
+@pytest.mark.parametrize("token", [SimulatedToken(), SimulatedToken(checks=False)], ids=["feed", "lists"])
 async def test_a_rerun_is_noticed_long_after_everything_finished(token):
     world = one_job_world(conclusion="failure", passes_on_retry=True, seconds=60)
     world.scene.tokens["demo"] = token
@@ -151,14 +151,14 @@ async def test_the_steps_of_the_job_under_the_cursor_advance():
 
     async with world.watching(subscription=POLLING_ONLY) as watch:
         assert running_steps() == ["Set up job"]
-        watch.want("test", Subscription(live_job=next(watch.board.job_views()).job))
+        watch.subscribe("test", Subscription(live_job=next(watch.board.job_views()).job))
         await world.clock.advance(30)
         assert running_steps() == ["Run tests"]
 
 
 async def test_a_token_without_checks_falls_back_to_job_lists_and_stops_asking():
     world = one_job_world(start=-5, end=NEVER)
-    world.scene.tokens["demo"] = Token(checks=False)
+    world.scene.tokens["demo"] = SimulatedToken(checks=False)
     world.scene.runs[0].job("lint", start=0, end=20, conclusion="failure", log="error: unused import")
     async with world.watching() as watch:
         assert await world.clock.until(lambda: watch.board.verdict == "failed") <= 28

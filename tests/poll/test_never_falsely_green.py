@@ -141,7 +141,7 @@ def _as_first_read():
 
 
 GUARDS = {
-    "unreadable sources": (confirmation, "unvouched_sources", lambda snapshot: frozenset()),
+    "unreadable sources": (confirmation, "unconfirmed_sources", lambda snapshot: frozenset()),
     "reading the pull request again": (HeadReader, "read_pull", _as_first_read()),
     "the list's own checks": (confirmation, "_lags_behind_the_list", lambda snapshot: False),
     "a run without its file": (unlisted.UnlistedJobs, "_may_have_more", lambda *arguments: False),

@@ -2,15 +2,15 @@
 
 import pytest
 
-from ciwatch.fetch.interest import Subscription
-from ciwatch.simulator.scene import NEVER, Token
+from ciwatch.fetch.subscriptions import Subscription
+from ciwatch.simulator.scene import NEVER, SimulatedToken
 from tests.poll.watching import head, one_job_world, pull_world, recording, states, verdicts
 from tests.support.faults import DroppedRun, EmptyRunList, Hang, HttpStatus, StaleRunList
 
 RED = {"conclusion": "failure"}
 SCRIPT = {"app": "github-actions"}
 with_and_without_checks = pytest.mark.parametrize(
-    "token", [Token(), Token(checks=False)], ids=["feed", "lists"]
+    "token", [SimulatedToken(), SimulatedToken(checks=False)], ids=["feed", "lists"]
 )
 
 
@@ -120,7 +120,7 @@ async def test_old_attempts_among_the_check_runs_are_not_jobs(rerun_at):
     async with recording(world) as (watch, _):
         await world.clock.advance(90)
     assert watch.board.verdict == "passed"
-    assert {job_view.job.id for job_view in watch.board.job_views()} == {job.id for job in run.jobs}
+    assert {each.job.id for each in watch.board.job_views()} == {job.id for job in run.jobs}
 
 
 async def test_jobs_that_a_finished_run_left_queued_do_not_hold_it_up():
@@ -131,7 +131,7 @@ async def test_jobs_that_a_finished_run_left_queued_do_not_hold_it_up():
 
 async def test_a_job_list_that_lags_behind_its_run_is_read_again():
     world = one_job_world(status="in_progress")
-    world.scene.tokens["demo"] = Token(checks=False)
+    world.scene.tokens["demo"] = SimulatedToken(checks=False)
     world.scene.require("test")
     async with recording(world) as (_, seen):
         world.scene.runs[0]["test"].status = None
@@ -220,7 +220,7 @@ async def test_steps_arriving_in_mid_poll_publish_no_half_read_state():
     world.github.faults.append(Hang(path="/check-runs$", start=10, times=1))
     async with recording(world) as (watch, seen):
         await world.clock.advance(17)
-        watch.want("test", Subscription(live_job=next(watch.board.job_views()).job))
+        watch.subscribe("test", Subscription(live_job=next(watch.board.job_views()).job))
         await world.clock.advance(30)
     assert world.requests("/actions/jobs/")
     assert verdicts(seen) == ["pending", "failed"]

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from ciwatch.simulator.scene import Token
+from ciwatch.simulator.scene import SimulatedToken
 from tests.poll.watching import errors, head, pull_world, recording, states
 from tests.support import faults
 from tests.support.world import LIVE
@@ -16,7 +16,7 @@ STATE_OF = {"success": "passed", "failure": "failed", "skipped": "skipped"}
 def random_world(dice):
     world = pull_world(latency=dice.choice([0, 0.1, 0.7]))
     scene = world.scene
-    scene.tokens["demo"] = Token(checks=dice.random() < 0.8)
+    scene.tokens["demo"] = SimulatedToken(checks=dice.random() < 0.8)
     scene.lists_old_attempts = dice.random() < 0.5
     for number in range(dice.randint(1, 4)):
         run = scene.run(f"Workflow {number}", at=-30)

@@ -4,8 +4,8 @@ import asyncio
 from contextlib import asynccontextmanager
 from functools import partial
 
-from ciwatch.cli.waiting import open_patiently
-from ciwatch.fetch.interest import Subscription
+from ciwatch.cli.waiting import open_with_retries
+from ciwatch.fetch.subscriptions import Subscription
 from ciwatch.simulator.scene import Scene
 from tests.support.world import World
 
@@ -30,7 +30,7 @@ def head(world):
 
 
 def states(board):
-    return {job_view.job.name: job_view.state for job_view in board.job_views()}
+    return {each.job.name: each.state for each in board.job_views()}
 
 
 def errors(board):
@@ -48,7 +48,7 @@ async def recording(world, text=None, subscription=POLLING_ONLY, *, patiently=Fa
 
     def opened(watcher):
         opening = partial(watcher.watch, target, subscription)
-        return open_patiently(opening, world.clock, None, print) if patiently else opening()
+        return open_with_retries(opening, watcher.session, None, print) if patiently else opening()
 
     target = world.target(text)
     async with (

@@ -3,7 +3,7 @@ from markdown_it import MarkdownIt
 
 from ciwatch.report.markdown import markdown_report
 from ciwatch.report.plain import plain_report
-from ciwatch.simulator.scene import Annotation
+from ciwatch.simulator.scene import SimulatedAnnotation
 from ciwatch.wording.marks import aligned_duration, size
 from tests.support.scenes import HOSTILE, HOSTILE_AS_TEXT, demo, pull_request
 from tests.support.world import World
@@ -85,7 +85,7 @@ def hostile_world(text):
         text,
         conclusion="failure",
         log=log,
-        annotations=[Annotation(text, path=text)],
+        annotations=[SimulatedAnnotation(text, path=text)],
         raw={"html_url": "https://a.example/)@mona <b>"},
     )
     return World(scene)

@@ -2,7 +2,7 @@
 
 import json
 
-from ciwatch.simulator.messages import Request
+from ciwatch.simulator.messages import HttpRequest
 from tests.support.clock import FakeClock
 from tests.support.simulator import Simulator
 
@@ -26,7 +26,7 @@ class GitHub:
         url = path if "://" in path else f"{API}/repos/{self.scene.repository}{path}"
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
         headers = {"user-agent": "test", **headers, **({"authorization": f"Bearer {token}"} if token else {})}
-        return self.simulator.handle(Request.to(url, method, headers.items(), body))
+        return self.simulator.handle(HttpRequest.to(url, method, headers.items(), body))
 
     def post(self, path, body=None, token="demo"):
         return self.get(path, token, "POST", json.dumps(body).encode() if body else b"")
@@ -67,5 +67,7 @@ def post_graphql(simulator, query, variables):
     headers = {"authorization": "Bearer demo", "user-agent": "test"}
     body = json.dumps({"query": query, "variables": variables}).encode()
     return json.loads(
-        simulator.handle(Request.to("https://api.github.com/graphql", "POST", headers.items(), body)).read()
+        simulator.handle(
+            HttpRequest.to("https://api.github.com/graphql", "POST", headers.items(), body)
+        ).read()
     )

@@ -4,7 +4,7 @@ from email.utils import parsedate_to_datetime
 import pytest
 
 from ciwatch.simulator.api import actions_bodies
-from ciwatch.simulator.scene import NEVER, Scene, Token
+from ciwatch.simulator.scene import NEVER, Scene, SimulatedToken
 from tests.simulator.asking import API, GitHub, next_link
 from tests.support.clock import START
 from tests.support.scenes import add_recorded
@@ -149,7 +149,7 @@ def test_a_fork_is_found_by_its_owner_only(scene):
 
 
 def test_tokens_are_refused_as_github_refuses_them(scene):
-    scene.tokens.update(fine=Token(checks=False, rules=False), saml=Token(saml=True))
+    scene.tokens.update(fine=SimulatedToken(checks=False, rules=False), saml=SimulatedToken(saml=True))
     github = GitHub(scene)
     assert github.get("", "wrong").status == 401
     refused = github.get("/commits/main/check-runs", "fine")

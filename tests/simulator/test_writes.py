@@ -1,4 +1,4 @@
-from ciwatch.simulator.scene import DAY, Gate, Scene, Token
+from ciwatch.simulator.scene import DAY, Scene, SimulatedGate, SimulatedToken
 from tests.simulator.asking import GitHub
 
 
@@ -43,7 +43,7 @@ def test_a_real_failure_fails_again():
 
 def test_reruns_need_write_access_and_a_recent_run():
     github, run = flaky_run()
-    github.scene.tokens["reader"] = Token(write=False)
+    github.scene.tokens["reader"] = SimulatedToken(write=False)
     path = f"/actions/runs/{run.id}/rerun"
     assert [github.at(10).post(path, token=token).status for token in (None, "reader")] == [401, 403]
     assert "over a month ago" in github.at(31 * DAY).post(path).json()["message"]
@@ -78,9 +78,9 @@ def test_approving_a_fork_starts_attempt_two():
 def test_a_gate_holds_its_job_until_a_reviewer_or_its_timer_opens_it():
     scene = Scene()
     run, timed = scene.run(), scene.run("Canary")
-    run.job("deploy", gate=Gate(reviewers=["octocat"]))
+    run.job("deploy", gate=SimulatedGate(reviewers=["octocat"]))
     run.job("verify", needs=["deploy"])
-    timed.job("deploy", gate=Gate(minutes=3))
+    timed.job("deploy", gate=SimulatedGate(minutes=3))
     github = GitHub(scene)
     assert github.run(run) == github.run(timed) == (1, "waiting", None)
     path = f"/actions/runs/{run.id}/pending_deployments"

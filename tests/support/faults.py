@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
-from ciwatch.simulator.messages import Request, Response, encode, error_response, json_response
-from ciwatch.simulator.moment import NEVER
+from ciwatch.simulator.messages import HttpRequest, HttpResponse, encode, error_response, json_response
+from ciwatch.simulator.timeline import NEVER
 
-Answer = Callable[[Request], Response]
+Answer = Callable[[HttpRequest], HttpResponse]
 
 _HTML = {"content-type": "text/html; charset=utf-8"}
 _LISTS = ("workflow_runs", "jobs", "check_runs", "artifacts", "statuses", "workflows")
@@ -31,10 +31,10 @@ class Fault:
     def __post_init__(self) -> None:
         self._random = random.Random(self.seed)
 
-    def concerns(self, request: Request) -> bool:
+    def concerns(self, request: HttpRequest) -> bool:
         return True
 
-    def strikes(self, request: Request, now: float) -> bool:
+    def strikes(self, request: HttpRequest, now: float) -> bool:
         strikes = (
             self.start <= now < self.end
             and self.struck < self.times
@@ -46,11 +46,11 @@ class Fault:
         self.struck += strikes
         return strikes
 
-    def intercept(self, request: Request) -> Response | None:
+    def intercept(self, request: HttpRequest) -> HttpResponse | None:
         """An answer in place of GitHub's, which then never sees the request."""
         return None
 
-    def alter(self, request: Request, response: Response, answer: Answer) -> Response:
+    def alter(self, request: HttpRequest, response: HttpResponse, answer: Answer) -> HttpResponse:
         """A change to GitHub's answer, made before its ETag is worked out."""
         return response
 
@@ -63,18 +63,18 @@ class HttpStatus(Fault):
     per_page: int | None = None  # only at this page size
     headers: dict[str, str] = field(default_factory=dict)
 
-    def concerns(self, request: Request) -> bool:
+    def concerns(self, request: HttpRequest) -> bool:
         return self.per_page is None or request.query.get("per_page") == str(self.per_page)
 
-    def intercept(self, request: Request) -> Response:
+    def intercept(self, request: HttpRequest) -> HttpResponse:
         return error_response(self.status, self.message, self.headers)
 
 
 class Unauthorized(Fault):
-    def concerns(self, request: Request) -> bool:
+    def concerns(self, request: HttpRequest) -> bool:
         return "authorization" in request.headers
 
-    def intercept(self, request: Request) -> Response:
+    def intercept(self, request: HttpRequest) -> HttpResponse:
         return error_response(401, "Bad credentials")
 
 
@@ -83,10 +83,10 @@ class SecondaryLimit(Fault):
     retry_after: int | None = None
     status: int = 403
 
-    def concerns(self, request: Request) -> bool:
+    def concerns(self, request: HttpRequest) -> bool:
         return not request.path.startswith("/blobs/")
 
-    def intercept(self, request: Request) -> Response:
+    def intercept(self, request: HttpRequest) -> HttpResponse:
         message = "You have exceeded a secondary rate limit. Please wait a few minutes before you try again."
         headers = {} if self.retry_after is None else {"retry-after": str(self.retry_after)}
         return error_response(self.status, message, headers)
@@ -99,42 +99,42 @@ class HtmlBody(Fault):
     status: int = 200
     content_type: str = ""
 
-    def intercept(self, request: Request) -> Response:
+    def intercept(self, request: HttpRequest) -> HttpResponse:
         headers = {"content-type": self.content_type} if self.content_type else _HTML
-        return Response(
+        return HttpResponse(
             self.status, headers, b"<!DOCTYPE html><html><body><h1>Please sign in</h1></body></html>"
         )
 
 
 class Offline(Fault):
-    def intercept(self, request: Request) -> Response:
-        return Response(0, delivery="offline")
+    def intercept(self, request: HttpRequest) -> HttpResponse:
+        return HttpResponse(0, delivery="offline")
 
 
 class Hang(Fault):
-    def intercept(self, request: Request) -> Response:
-        return Response(0, delivery="hang")
+    def intercept(self, request: HttpRequest) -> HttpResponse:
+        return HttpResponse(0, delivery="hang")
 
 
 @dataclass(eq=False)
 class Reset(Fault):
     handled: bool = False  # GitHub acted on the request, and only the answer was lost
 
-    def intercept(self, request: Request) -> Response | None:
-        return None if self.handled else Response(0, delivery="reset")
+    def intercept(self, request: HttpRequest) -> HttpResponse | None:
+        return None if self.handled else HttpResponse(0, delivery="reset")
 
-    def alter(self, request: Request, response: Response, answer: Answer) -> Response:
+    def alter(self, request: HttpRequest, response: HttpResponse, answer: Answer) -> HttpResponse:
         return replace(response, delivery="reset")
 
 
 class CutBody(Fault):
     """The connection ends half way through the body."""
 
-    def alter(self, request: Request, response: Response, answer: Answer) -> Response:
+    def alter(self, request: HttpRequest, response: HttpResponse, answer: Answer) -> HttpResponse:
         return replace(response, delivery="cut") if response.size != 0 else response
 
 
-def _is_json(response: Response) -> bool:
+def _is_json(response: HttpResponse) -> bool:
     is_whole = response.status == 200 and response.delivery == "whole"
     return is_whole and response.headers.get("content-type", "").startswith("application/json")
 
@@ -144,11 +144,11 @@ def _items(body: Any) -> list[Any]:
 
 
 class _ListFault(Fault):
-    def edit(self, items: list[Any], request: Request, answer: Answer) -> int:
+    def edit(self, items: list[Any], request: HttpRequest, answer: Answer) -> int:
         """Change a page's items in place, and return the change to `total_count`."""
         raise NotImplementedError
 
-    def alter(self, request: Request, response: Response, answer: Answer) -> Response:
+    def alter(self, request: HttpRequest, response: HttpResponse, answer: Answer) -> HttpResponse:
         if not _is_json(response):
             return response
         body = response.json()
@@ -164,10 +164,10 @@ class ShiftingPage(_ListFault):
 
     skips: bool = False
 
-    def concerns(self, request: Request) -> bool:
+    def concerns(self, request: HttpRequest) -> bool:
         return request.query.get("page", "1") != "1"
 
-    def edit(self, items: list[Any], request: Request, answer: Answer) -> int:
+    def edit(self, items: list[Any], request: HttpRequest, answer: Answer) -> int:
         def neighbour(offset: int) -> list[Any]:
             query = {**request.query, "page": str(int(request.query["page"]) + offset)}
             return _items(answer(replace(request, query=query)).json())
@@ -180,7 +180,7 @@ class ShiftingPage(_ListFault):
 
 
 class _RunListFault(_ListFault):
-    def concerns(self, request: Request) -> bool:
+    def concerns(self, request: HttpRequest) -> bool:
         return request.path.endswith("/runs")
 
 
@@ -188,14 +188,14 @@ class _RunListFault(_ListFault):
 class DroppedRun(_RunListFault):
     run_id: int | None = None  # by default the newest
 
-    def edit(self, items: list[Any], request: Request, answer: Answer) -> int:
+    def edit(self, items: list[Any], request: HttpRequest, answer: Answer) -> int:
         before = len(items)
         items[:] = [run for run in items if run["id"] != self.run_id] if self.run_id else items[1:]
         return len(items) - before
 
 
 class EmptyRunList(_RunListFault):
-    def alter(self, request: Request, response: Response, answer: Answer) -> Response:
+    def alter(self, request: HttpRequest, response: HttpResponse, answer: Answer) -> HttpResponse:
         if not _is_json(response):
             return response
         headers = {name: value for name, value in response.headers.items() if name != "link"}
@@ -208,10 +208,10 @@ class StaleRunList(Fault):
 
     as_of: float = 0
 
-    def concerns(self, request: Request) -> bool:
+    def concerns(self, request: HttpRequest) -> bool:
         return request.path.endswith("/runs")
 
-    def alter(self, request: Request, response: Response, answer: Answer) -> Response:
+    def alter(self, request: HttpRequest, response: HttpResponse, answer: Answer) -> HttpResponse:
         return answer(replace(request, as_of=self.as_of)) if _is_json(response) else response
 
 
@@ -221,7 +221,7 @@ class StaleAnswer(Fault):
 
     as_of: float = 0
 
-    def alter(self, request: Request, response: Response, answer: Answer) -> Response:
+    def alter(self, request: HttpRequest, response: HttpResponse, answer: Answer) -> HttpResponse:
         is_read = request.method == "GET" and response.status == 200 and response.delivery == "whole"
         return answer(replace(request, as_of=self.as_of)) if is_read else response
 
@@ -232,7 +232,7 @@ class ShortList(_ListFault):
 
     total_agrees: bool = False
 
-    def edit(self, items: list[Any], request: Request, answer: Answer) -> int:
+    def edit(self, items: list[Any], request: HttpRequest, answer: Answer) -> int:
         before = len(items)
         items[:] = [
             each for each in items if each.get("conclusion", each.get("state", "success")) == "success"
@@ -246,7 +246,7 @@ class GatewayJson(Fault):
 
     status: int = 403
 
-    def intercept(self, request: Request) -> Response:
+    def intercept(self, request: HttpRequest) -> HttpResponse:
         return json_response({"message": "Forbidden"}, self.status)
 
 
@@ -259,10 +259,10 @@ class MalformedJob(_ListFault):
         default_factory=lambda: {"id": None, "name": 7, "steps": "?", "status": []}
     )
 
-    def concerns(self, request: Request) -> bool:
+    def concerns(self, request: HttpRequest) -> bool:
         return request.path.endswith(("/jobs", "/check-runs"))
 
-    def edit(self, items: list[Any], request: Request, answer: Answer) -> int:
+    def edit(self, items: list[Any], request: HttpRequest, answer: Answer) -> int:
         for job in [job for job in items if job["id"] == self.job_id] if self.job_id else items[:1]:
             job.update(self.fields)
         return 0
@@ -274,7 +274,7 @@ class ChangedHeaders(Fault):
 
     headers: dict[str, str | None]
 
-    def alter(self, request: Request, response: Response, answer: Answer) -> Response:
+    def alter(self, request: HttpRequest, response: HttpResponse, answer: Answer) -> HttpResponse:
         merged = {**response.headers, **self.headers}
         return replace(response, headers={name: value for name, value in merged.items() if value is not None})
 
@@ -282,7 +282,7 @@ class ChangedHeaders(Fault):
 class LinkLoop(Fault):
     """Every page names itself as the next."""
 
-    def alter(self, request: Request, response: Response, answer: Answer) -> Response:
+    def alter(self, request: HttpRequest, response: HttpResponse, answer: Answer) -> HttpResponse:
         return _with_next(response, request.url)
 
 
@@ -292,14 +292,14 @@ class ForeignLink(Fault):
 
     origin: str = "https://elsewhere.invalid"
 
-    def alter(self, request: Request, response: Response, answer: Answer) -> Response:
+    def alter(self, request: HttpRequest, response: HttpResponse, answer: Answer) -> HttpResponse:
         query = {**request.query, "page": str(int(request.query.get("page", "1")) + 1)}
         if request.origin == self.origin:
             return response
         return _with_next(response, replace(request, origin=self.origin, query=query).url)
 
 
-def _with_next(response: Response, url: str) -> Response:
+def _with_next(response: HttpResponse, url: str) -> HttpResponse:
     if not _is_json(response):
         return response
     return replace(response, headers={**response.headers, "link": f'<{url}>; rel="next"'})

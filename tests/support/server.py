@@ -11,7 +11,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
-from ciwatch.simulator.messages import STORAGE_ORIGIN, Request
+from ciwatch.simulator.messages import STORAGE_ORIGIN, HttpRequest
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -25,7 +25,9 @@ class _Handler(BaseHTTPRequestHandler):
         is_unix = self.connection.family == socket.AF_UNIX
         url = f"{'https' if is_unix else server.scheme}://{self.headers['host']}{self.path}"
         storage = STORAGE_ORIGIN if is_unix else server.storage_url
-        response = server.simulator.handle(Request.to(url, self.command, self.headers.items(), body, storage))
+        response = server.simulator.handle(
+            HttpRequest.to(url, self.command, self.headers.items(), body, storage)
+        )
         # The simulator's own work is part of the round trip, not added to it.
         server.stopping.wait(max(0, due - time.monotonic()))
         self.close_connection |= response.delivery != "whole"

@@ -33,7 +33,7 @@ class Simulator(simulator.Simulator):
         return sum(exchange.charged for exchange in self.requests)
 
     def _respond(self, request):
-        self._striking = [fault for fault in self.faults if fault.strikes(request, self._moment.now)]
+        self._striking = [fault for fault in self.faults if fault.strikes(request, self._timeline.now)]
         intercepted = self._intercepted(request)
         response, charged = (intercepted, False) if intercepted else super()._respond(request)
         status = response.status if response.delivery in ("whole", "cut") else 0

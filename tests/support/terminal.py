@@ -112,9 +112,9 @@ class Terminal:
         self._stream.feed(data)
         return bool(data)
 
-    def until(self, condition):
+    def until(self, condition, within=_PATIENCE):
         """`condition` is text to see, or a function."""
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + within
         while not (condition() if callable(condition) else condition in self.text):
             assert self._read(deadline), f"it ended at:\n{self.text}"
 

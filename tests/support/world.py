@@ -5,13 +5,15 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from ciwatch.cli import waiting
-from ciwatch.fetch.interest import JSON_REPORT, SCREEN
+from ciwatch.fetch.subscriptions import JSON_REPORT, SCREEN
 from ciwatch.github.auth import Credentials
+from ciwatch.github.cache import Cache
+from ciwatch.github.session import Session
 from ciwatch.model.subject import Repository
 from ciwatch.report.as_json import json_report
 from ciwatch.simulator.transport import SimulatedTransport
 from ciwatch.target.git import Checkout
-from ciwatch.target.hosts import is_cloud
+from ciwatch.target.hosts import api_url, is_cloud
 from ciwatch.target.locate import locate
 from ciwatch.watch.inbox import Inbox
 from ciwatch.watch.watch import Options
@@ -40,14 +42,9 @@ class World:
     def watcher(self, target, **options):
         host = target.repository.host
         credentials = Credentials(host, self.env, is_cloud(host), target.trusted)
-        return Watcher(
-            credentials,
-            self.checkout,
-            self.clock,
-            Options(**options),
-            self.transport,
-            cache_folder=self.cache,
-        )
+        cache = Cache(self.cache, self.clock)
+        session = Session(api_url(host, self.env), credentials, self.clock, cache, self.transport)
+        return Watcher(session, self.checkout, Options(**options))
 
     @asynccontextmanager
     async def watching(self, text=None, subscription=LIVE, **options):

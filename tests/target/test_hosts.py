@@ -1,7 +1,7 @@
 import pytest
 
 from ciwatch.model.errors import UsageError
-from ciwatch.simulator.scene import Token
+from ciwatch.simulator.scene import SimulatedToken
 from ciwatch.target.hosts import api_url
 from ciwatch.target.locate import locate
 from tests.poll.watching import POLLING_ONLY, one_job_world
@@ -36,7 +36,7 @@ OVERRIDE = {"GITHUB_API_URL": "https://gateway.example/"}
 )
 async def test_each_host_has_its_api_and_its_token(tmp_path, text, repo, env, logins, base, authorization):
     world = one_job_world()
-    world.scene.tokens = {"cloud": Token(), "server": Token()}
+    world.scene.tokens = {"cloud": SimulatedToken(), "server": SimulatedToken()}
     (tmp_path / "hosts.yml").write_text("".join(f"{host}:\n    user: mona\n" for host in logins))
     world.env |= {"GH_TOKEN": "cloud", "GH_ENTERPRISE_TOKEN": "server", "GH_CONFIG_DIR": str(tmp_path), **env}
     target = locate(world.checkout, world.env, text, repo)

@@ -1,6 +1,6 @@
 import pytest
 
-from ciwatch.simulator.scene import Annotation
+from ciwatch.simulator.scene import SimulatedAnnotation
 from tests.support.scenes import demo, pull_request, pytest_failure
 from tests.support.world import World
 
@@ -36,7 +36,7 @@ async def test_without_a_token_an_annotation_explains_the_failure():
     scene, _, run = pull_request()
     notes = [
         "Process completed with exit code 1.",
-        Annotation("Name 'x' is not defined", path="a.py", line=3),
+        SimulatedAnnotation("Name 'x' is not defined", path="a.py", line=3),
     ]
     run.job("types", conclusion="failure", annotations=notes)
     assert (await causes(scene, token=None))[0]["headline"] == "Name 'x' is not defined"
@@ -81,7 +81,7 @@ async def test_an_ending_is_read_for_its_reason(message, conclusion, kind, verdi
 
 async def test_a_tests_own_words_are_not_taken_for_the_runners():
     scene, _, run = pull_request()
-    note = Annotation("query exceeded the maximum execution time of 5s", path="db.py", line=2)
+    note = SimulatedAnnotation("query exceeded the maximum execution time of 5s", path="db.py", line=2)
     run.job("test", conclusion="failure", annotations=[note])
     assert (await causes(scene))[0]["kind"] == "error"
 

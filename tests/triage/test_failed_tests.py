@@ -4,7 +4,7 @@ import pytest
 
 from ciwatch.report.markdown import markdown_report
 from ciwatch.report.plain import plain_report
-from ciwatch.simulator.scene import Step
+from ciwatch.simulator.scene import SimulatedStep
 from tests.support.scenes import pull_request, pytest_failures, red
 from tests.support.world import World
 
@@ -48,7 +48,12 @@ async def test_the_same_tests_in_another_order_are_one_cause():
 
 async def test_a_job_with_no_tests_gives_its_steps_script():
     scene, _, run = pull_request()
-    run.job("lint", conclusion="failure", log="a.py:3:1: F401 unused", steps=[Step("Lint", "cd src\nflake8")])
+    run.job(
+        "lint",
+        conclusion="failure",
+        log="a.py:3:1: F401 unused",
+        steps=[SimulatedStep("Lint", "cd src\nflake8")],
+    )
     (cause,) = (await World(scene).report())["causes"]
     assert (cause["step"], cause["command"], cause["path"], cause["line"]) == (
         "Lint",

@@ -6,7 +6,7 @@ import pytest
 from textual import actions
 
 from ciwatch.model.errors import UsageError
-from ciwatch.simulator.scene import Annotation
+from ciwatch.simulator.scene import SimulatedAnnotation
 from ciwatch.ui.keys import KEYS
 from tests.support.faults import Hang
 from tests.support.scenes import demo, pull_request, pytest_failure
@@ -139,7 +139,7 @@ async def test_quitting_asks_once_before_it_drops_a_held_rerun():
         await screen.press("R", "enter")
         await screen.play()
         await screen.press("q")
-        assert screen.message == "Quitting drops the order for CI #1412. Press q again to quit."
+        assert screen.message == "Quitting drops the request for CI #1412. Press q again to quit."
         await screen.press("q")
         assert screen.app.return_code == 0
 
@@ -173,7 +173,7 @@ async def test_n_and_enter_on_a_half_loaded_board_wait_for_the_failure():
 async def test_the_cursor_asks_for_what_it_rests_on():
     scene, _, run = pull_request()
     for name in "ab":
-        run.job(name, annotations=[Annotation(f"Note about {name}", "warning")])
+        run.job(name, annotations=[SimulatedAnnotation(f"Note about {name}", "warning")])
     async with on_screen(World(scene)) as screen:
         assert "Note about a" in screen.detail
         assert len(screen.world.requests("/annotations")) == 1
@@ -231,7 +231,7 @@ async def test_b_reads_the_logs_that_are_past_the_budget():
 
 async def test_a_job_that_comes_under_the_cursor_by_itself_is_looked_up():
     scene, _, run = pull_request()
-    run.job("test", end=20, annotations=[Annotation("A late note", "warning")])
+    run.job("test", end=20, annotations=[SimulatedAnnotation("A late note", "warning")])
     async with on_screen(World(scene)) as screen:
         await screen.play(40)
         await screen.until("A late note")
@@ -240,7 +240,7 @@ async def test_a_job_that_comes_under_the_cursor_by_itself_is_looked_up():
 async def test_problems_asks_for_the_annotations_of_jobs_that_passed():
     scene, _, run = pull_request()
     run.job("a")
-    run.job("b", annotations=[Annotation("Note about b", "warning")])
+    run.job("b", annotations=[SimulatedAnnotation("Note about b", "warning")])
     async with on_screen(World(scene)) as screen:
         await screen.press("2")
         await screen.until("Note about b")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ciwatch.fetch import log_store
+from ciwatch.fetch import downloads
 from tests.support.faults import ChangedHeaders
 from tests.support.scenes import red, with_history
 from tests.support.world import World
@@ -33,7 +33,7 @@ async def test_the_cause_comes_from_the_end_and_the_excuse_only_from_the_whole()
 
 
 async def test_a_log_too_large_to_fetch_unasked_has_a_cause_and_no_excuse(monkeypatch):
-    monkeypatch.setattr(log_store, "MAX_UNASKED_BYTES", 1_000_000)
+    monkeypatch.setattr(downloads, "MAX_PREFETCH_BYTES", 1_000_000)
     (cause,) = (await slow_world().report())["causes"]
     assert (cause["headline"], cause["blame"]) == ("assert 1 == 2 · test_old", "unknown")
 

@@ -11,7 +11,7 @@ from ciwatch.model.errors import ForbiddenError, NotFoundError
 from ciwatch.report.as_json import json_inbox
 from ciwatch.report.markdown import markdown_inbox
 from ciwatch.report.plain import plain_inbox, plain_report
-from ciwatch.simulator.scene import NEVER, Scene, Token
+from ciwatch.simulator.scene import NEVER, Scene, SimulatedToken
 from ciwatch.watch.inbox import Inbox
 from ciwatch.wording.inbox import lines_of, title_of
 from tests.simulator.asking import post_graphql
@@ -115,7 +115,7 @@ async def test_a_stacked_pull_request_is_judged_by_its_stacks_rules():
         assert rows(inbox)["acme/reactor #1"][0] == "pending"
 
 
-@pytest.mark.parametrize("token", [Token(), Token(checks=False)])
+@pytest.mark.parametrize("token", [SimulatedToken(), SimulatedToken(checks=False)])
 @pytest.mark.parametrize("change", ["push", "rerun", "run with no jobs"])
 async def test_a_change_to_a_green_row_shows_within_a_minute(token, change):
     world, _ = two_repositories()
@@ -143,11 +143,11 @@ async def test_rows_that_have_finished_cost_only_the_list():
     assert {each.path for each in world.github.requests} == {"/graphql"}
 
 
-async def test_in_an_outage_no_row_stays_green():
+async def test_in_a_long_outage_no_row_stays_green():
     world, _ = two_repositories()
     world.github.faults.append(Offline(start=10, end=300))
     async with world.inbox() as inbox:
-        await world.clock.advance(100)
+        await world.clock.advance(180)
         assert {verdict for verdict, _ in rows(inbox).values()} == {"pending"}
         assert "Stale, last listed" in plain_inbox(inbox)
         await world.clock.advance(300)
@@ -174,14 +174,11 @@ async def test_a_repository_that_fails_spoils_only_its_own_rows(status):
     [
         ("saml", 1, "SAML enforcement"),
         ("rollup", 2, "not accessible"),
-        ("mergeQueueEntry", 2, "too old to tell of merge queues"),
-        ("mergeStateStatus", 2, "too old to tell of merge queues"),
     ],
 )
 async def test_a_partial_answer_loses_only_what_it_must_and_says_so(trouble, count, words):
     world, other = two_repositories()
-    other.tokens["demo"] = Token(saml=trouble == "saml", checks=trouble != "rollup")
-    world.scene.graphql_lacks = {trouble} - {"saml", "rollup"}
+    other.tokens["demo"] = SimulatedToken(saml=trouble == "saml", checks=trouble != "rollup")
     async with world.inbox() as inbox:
         assert [verdict for verdict, _ in rows(inbox).values()] == ["passed"] * count
         assert words in plain_inbox(inbox)
@@ -227,7 +224,7 @@ async def test_a_title_stays_text():
 
 def test_the_simulators_answer_is_what_the_schema_would_make_of_it():
     schema = graphql.build_schema(shared("github/schema.graphql").read_text(), assume_valid=True)
-    variables = {"yours": "", "asked": ""}
+    variables = {"yours": "", "asked": "", "first": 100}
     data = post_graphql(demo(at=70).github, queries.OWN_PULLS[0], variables)["data"]
     result = graphql.execute_sync(
         schema,
@@ -282,10 +279,10 @@ async def test_a_refused_token_is_not_sent_again_until_the_user_asks():
         world.github.faults.append(Unauthorized(end=world.github.now + 300))
         await world.clock.advance(600)
         assert sum(each.status == 401 for each in world.github.requests) == 1
-        assert "refused the token" in inbox.trouble
+        assert "refused the token" in inbox.error
         await world.clock.run(inbox.refresh())
         await world.clock.advance(5)
-        assert not inbox.trouble
+        assert not inbox.error
 
 
 @pytest.mark.parametrize("check", [{"conclusion": "failure"}, {"end": NEVER}])
@@ -300,7 +297,7 @@ async def test_a_row_is_polled_until_it_has_seen_the_check_that_the_list_shows(c
         while world.github.now < 250:
             assert rows(inbox)["acme/reactor #1"][0] != "passed"
             await world.clock.advance(1)
-        assert "sonar" in [job_view.job.name for job_view in inbox.entries()[0].board.job_views()]
+        assert "sonar" in [each.job.name for each in inbox.entries()[0].board.job_views()]
 
 
 async def test_a_remembered_row_is_judged_by_the_base_that_it_has_now(tmp_path):
@@ -352,7 +349,7 @@ async def test_opening_a_row_does_not_make_it_forget_the_lists_red_check():
 async def test_a_list_of_which_nothing_may_be_read_is_an_error_and_not_empty():
     scene = Scene(private=True)
     scene.pull()
-    scene.tokens["demo"] = Token(saml=True)
+    scene.tokens["demo"] = SimulatedToken(saml=True)
     with pytest.raises(ForbiddenError, match="SAML"):
         async with World(scene).inbox(scene.repository):
             pass

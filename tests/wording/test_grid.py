@@ -18,8 +18,8 @@ def job_view(name, state, *, created_at=NOW, **fields):
 
 def painted(*job_views):
     group = JobGroup("ci", "CI", job_views)
-    sheet = lay_out([section_of(group)], 100, Density.BRIEF)
-    return [paint(line, [group], FetchResults(), NOW) for line in sheet.lines]
+    layout = lay_out([section_of(group)], 100, Density.BRIEF)
+    return [paint(line, [group], FetchResults(), NOW) for line in layout.lines]
 
 
 def red(lines):

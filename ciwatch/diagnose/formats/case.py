@@ -19,15 +19,15 @@ _PLACE_LINES = 60
 class Case(Value):
     """A failed `testcase` element and its surroundings.
 
-    `suites` runs from the outermost to the case's own. `hints` come from the attributes and properties around
-    it, and show which tool wrote the report.
+    `suites` runs from the outermost to the case's own. `dialect_markers` come from the attributes and
+    properties around it, and show which tool wrote the report.
     """
 
     name: str
     classname: str
     suites: tuple[str, ...]
     attributes: dict[str, str]
-    hints: frozenset[str]
+    dialect_markers: frozenset[str]
     host: str
     file: str
     # Of its `failure` or `error` element.

@@ -129,7 +129,7 @@ def _unittest(case: Case) -> FailedTest | None:
 def _go(case: Case) -> FailedTest | None:
     package = case.suite or case.classname
     is_unbuilt = _GO_NOT_BUILT.search(f"{case.message}\n{case.name}\n{case.text}")
-    is_go = "go" in case.hints or case.message == "Failed" or "--- FAIL" in case.text
+    is_go = "go" in case.dialect_markers or case.message == "Failed" or "--- FAIL" in case.text
     if not (is_unbuilt or (is_go and _GO_NAME.fullmatch(case.name))):
         return None
     lines = [line.strip() for line in case.text.split("\n") if not _GO_FRAMING.match(line)]
@@ -234,13 +234,13 @@ def _gtest(case: Case) -> FailedTest | None:
 
 
 def _jvm(case: Case) -> FailedTest | None:
-    is_jvm = case.hints & {"surefire", "ant", "jvm"} or _JVM_FRAME.search(case.text)
+    is_jvm = case.dialect_markers & {"surefire", "ant", "jvm"} or _JVM_FRAME.search(case.text)
     if not is_jvm or not _JVM_CLASS.fullmatch(case.classname):
         return None
     runner = ""
-    if "surefire" in case.hints or "maven.surefire" in case.text:
+    if "surefire" in case.dialect_markers or "maven.surefire" in case.text:
         runner = "surefire"
-    elif "ant" in case.hints:
+    elif "ant" in case.dialect_markers:
         runner = "ant"
     elif "org.gradle." in case.text or case.message.startswith(case.type or " "):
         runner = "gradle"

@@ -15,7 +15,7 @@ _FAILED = ("failure", "error")
 _FLAKY = ("flakyFailure", "flakyError")
 _RERUN = ("rerunFailure", "rerunError")
 _OUTPUT = ("system-out", "system-err")
-_NOTES = frozenset({*_FAILED, *_FLAKY, *_RERUN, *_OUTPUT, "skipped"})
+_RESULT_TAGS = frozenset({*_FAILED, *_FLAKY, *_RERUN, *_OUTPUT, "skipped"})
 _FAILED_STATUS = frozenset({"fail", "failed", "failure", "error"})
 # CTest fails a test that it could not start, and reports it as skipped.
 _NOT_STARTED = ("Unable to find executable", "Required Files Missing", "Fixture dependency failed")
@@ -24,18 +24,18 @@ _NOT_STARTED = ("Unable to find executable", "Required Files Missing", "Fixture 
 def read(elements: Iterable[Element]) -> Report:
     """Return the report that the elements of a JUnit file make up."""
     collector = FailureCollector()
-    notes: dict[str, Element] = {}
-    hints: set[str] = set()
+    result_elements: dict[str, Element] = {}
+    dialect_markers: set[str] = set()
     retried: set[Key] = set()
     for element in elements:
         parent = element.parent
         if element.tag == "testcase":
-            _add_case(collector, element, notes, hints, retried)
-            notes = {}
+            _add_case(collector, element, result_elements, dialect_markers, retried)
+            result_elements = {}
         elif parent is None:
             continue
-        elif element.tag in _NOTES and parent.tag == "testcase":
-            notes.setdefault(element.tag, element)
+        elif element.tag in _RESULT_TAGS and parent.tag == "testcase":
+            result_elements.setdefault(element.tag, element)
         elif element.tag == "system-out" and collector.tests:
             key, last = next(reversed(collector.tests.items()))
             if key[1] == parent.attributes.get("name"):
@@ -43,52 +43,54 @@ def read(elements: Iterable[Element]) -> Report:
         elif element.tag == "stackTrace":
             parent.start, parent.end = element.start, element.end
         elif element.tag == "property":
-            hints.update(dialects.property_hints(element.attributes.get("name", "")))
+            dialect_markers.update(dialects.property_hints(element.attributes.get("name", "")))
         elif element.tag in _FAILED and parent.tag in ROOTS:
-            _add_suite_error(collector, parent, element, hints)
+            _add_suite_error(collector, parent, element, dialect_markers)
     dialects.drop_go_parents(collector.tests)
     return collector.report()
 
 
-def _add_suite_error(collector: FailureCollector, suite: Element, error: Element, hints: set[str]) -> None:
+def _add_suite_error(
+    collector: FailureCollector, suite: Element, error: Element, dialect_markers: set[str]
+) -> None:
     if collector.should_list(_key(suite), Outcome.NOT_LOADED):
-        case = _case(suite, error, {}, hints, Outcome.NOT_LOADED)
+        case = _case(suite, error, {}, dialect_markers, Outcome.NOT_LOADED)
         collector.add(_key(suite), case.test(case.name or case.file))
 
 
 def _add_case(
     collector: FailureCollector,
     element: Element,
-    notes: dict[str, Element],
-    hints: set[str],
+    result_elements: dict[str, Element],
+    dialect_markers: set[str],
     retried: set[Key],
 ) -> None:
     """Count a case, and list it if it failed. `retried` holds the failed cases whose repeats are retries."""
     collector.cases += 1
-    verdict = _verdict(element, notes)
+    verdict = _failure_of(element, result_elements)
     if not verdict:
-        if retried and "skipped" not in notes and (key := _key(element)) in retried:
+        if retried and "skipped" not in result_elements and (key := _key(element)) in retried:
             collector.cases -= 1
             collector.tests[key] = replace(collector.tests[key], outcome=Outcome.FLAKY)
         return
     key, (note, outcome) = _key(element), verdict
     collector.cases -= key in retried
     if collector.should_list(key, outcome):
-        case = _case(element, note, notes, hints, outcome)
+        case = _case(element, note, result_elements, dialect_markers, outcome)
         test = dialects.test_of(case)
         collector.add(key, test)
         if dialects.repeats_are_retries(case, test):
             retried.add(key)
 
 
-def _verdict(element: Element, notes: dict[str, Element]) -> tuple[Element, Outcome] | None:
+def _failure_of(element: Element, result_elements: dict[str, Element]) -> tuple[Element, Outcome] | None:
     """Return the element that explains a failure, and the outcome. Return None for a pass or a skip."""
-    skipped = notes.get("skipped")
+    skipped = result_elements.get("skipped")
     if skipped and skipped.attributes.get("type") == "todo":
         return None
-    if notes:
+    if result_elements:
         for tags, outcome in ((_FAILED, Outcome.FAILED), (_FLAKY, Outcome.FLAKY), (_RERUN, Outcome.FLAKY)):
-            if note := next((notes[tag] for tag in tags if tag in notes), None):
+            if note := next((result_elements[tag] for tag in tags if tag in result_elements), None):
                 return note, outcome
     if skipped:
         return (skipped, Outcome.FAILED) if skipped.get("message").startswith(_NOT_STARTED) else None
@@ -110,7 +112,11 @@ def _key(element: Element) -> Key:
 
 
 def _case(
-    element: Element, note: Element, notes: dict[str, Element], hints: set[str], outcome: Outcome
+    element: Element,
+    note: Element,
+    result_elements: dict[str, Element],
+    dialect_markers: set[str],
+    outcome: Outcome,
 ) -> Case:
     around = list(element.ancestors())
     files = (each.get("file") or each.get("filepath") for each in (element, *around))
@@ -119,12 +125,14 @@ def _case(
         classname=element.get("classname").strip(),
         suites=tuple(suite.get("name") for suite in reversed(around)),
         attributes={key: element.get(key) for key in element.attributes},
-        hints=frozenset(hints.union(*(dialects.suite_hints(suite.attributes) for suite in around))),
+        dialect_markers=frozenset(
+            dialect_markers.union(*(dialects.suite_hints(suite.attributes) for suite in around))
+        ),
         host=around[0].get("hostname") if around else "",
         file=next(filter(None, files), ""),
         message=note.get("message"),
         type=note.get("type"),
         text=note.text.strip("\n"),
-        output="\n".join(notes[tag].text for tag in _OUTPUT if tag in notes),
+        output="\n".join(result_elements[tag].text for tag in _OUTPUT if tag in result_elements),
         outcome=outcome,
     )

@@ -34,6 +34,8 @@ _RETRIED = re.compile(r" *LOGGING RETRY ERRORS +(.+)")
 _END = re.compile(r" *Test Suites: .*\d+ total")
 _REPORT_END = re.compile(r" {1,2}● | *(?:FAIL|PASS) |Test Suites: ")
 _DIFF_LINES = 60
+_REPORT_LINES = 300
+_HEADING_LINES_BACK = 1000
 _DIFFERS = re.compile(r"[-+] (?!Expected|Received).*")
 _NOT_LOADED = "Test suite failed to run"
 _SEPARATOR = " › "
@@ -42,13 +44,15 @@ _SEPARATOR = " › "
 def _read(output: Output) -> Iterator[Batch]:
     for rows, end, start, stop in output.invocations(_END):
         if end or any(_FILE.match(row.text) for row in rows):
-            tests, repeats = _tests(output, rows, start, stop)
+            tests, repeated_bullets = _tests(output, rows, start, stop)
             batch = Batch(tests, line=stop)
             if end:
-                # A second bullet is a second error of one test, unless the count says that it is a test.
-                if repeats and _counted(output, end, tests) == sum(map(_has_failed, tests)) + len(repeats):
-                    batch.tests += numbered([*tests, *repeats])[len(tests) :]
-                batch.counted = _counted(output, end, batch.tests)
+                # A repeated title is another error of one test, unless Jest's total shows two such tests.
+                if repeated_bullets and _failure_count(output, end, tests) == sum(
+                    map(_has_failed, tests)
+                ) + len(repeated_bullets):
+                    batch.tests += numbered([*tests, *repeated_bullets])[len(tests) :]
+                batch.counted = _failure_count(output, end, batch.tests)
                 batch.quoted = [range(batch.tests[0].log_line or 0, stop)] if batch.tests else []
             yield batch
 
@@ -66,36 +70,39 @@ def _tests(
     if not bullets and not retries:
         return [], []
     start = min(row.number for row in (*bullets[:1], *retries[:1]))
-    others = [output.search(key, start - 1000, stop) for key in (b"PASS", b"Errors thrown in", "❌".encode())]
+    headings = [
+        output.search(key, start - _HEADING_LINES_BACK, stop)
+        for key in (b"PASS", b"Errors thrown in", "❌".encode())
+    ]
     tests: dict[str, FailedTest] = {}
-    waiting: list[tuple[OutputLine, str]] = []
-    repeats: list[FailedTest] = []
+    pending_retries: list[tuple[OutputLine, str]] = []
+    repeated_bullets: list[FailedTest] = []
     seen: set[str] = set()
-    file, project, is_new = None, "", False
-    for row in merge(candidates, bullets, *others):
+    file, project, is_first_listing = None, "", False
+    for row in merge(candidates, bullets, *headings):
         if heading := _FILE.match(row.text) or _GROUP.match(row.text):
             path, project = relative(heading["file"]), (heading.groupdict().get("project") or "").strip()
-            is_new = f"{project} {path}" not in seen
+            is_first_listing = f"{project} {path}" not in seen
             seen.add(f"{project} {path}")
-            for retried, title in waiting:
+            for retried, title in pending_retries:
                 flaky = failure(
                     f"{path}{_SEPARATOR}{title}", retried, "", (path, None), [path, title], Outcome.FLAKY
                 )
                 tests.setdefault(f"{project} {path} {title}", flaky)
-            file, waiting = (None if heading.groupdict().get("word") == "PASS" else path), []
+            file, pending_retries = (None if heading.groupdict().get("word") == "PASS" else path), []
         elif retry := _RETRIED.match(row.text):
-            waiting.append((row, retry[1]))
+            pending_retries.append((row, retry[1]))
         elif file and (bullet := _BULLET.match(row.text)):
             key = f"{project} {file} {bullet[1].replace(_SEPARATOR, ' ')}"
             if key not in tests or tests[key].outcome is Outcome.FLAKY:
                 tests[key] = _test(output, row, file, bullet[1])
-            elif is_new:
-                repeats.append(_test(output, row, file, bullet[1]))
-    return list(tests.values()), repeats
+            elif is_first_listing:
+                repeated_bullets.append(_test(output, row, file, bullet[1]))
+    return list(tests.values()), repeated_bullets
 
 
 def _test(output: Output, row: OutputLine, file: str, title: str) -> FailedTest:
-    report = list(output.after(row, 300, _REPORT_END))
+    report = list(output.after(row, _REPORT_LINES, _REPORT_END))
     message = statement(report)
     if message.startswith("expect("):
         message = with_values(message.partition(" // ")[0], report[1:4], VALUES)
@@ -108,14 +115,17 @@ def _test(output: Output, row: OutputLine, file: str, title: str) -> FailedTest:
     return failure(f"{file}{_SEPARATOR}{title}", row, message, place, [file, title.replace(_SEPARATOR, " ")])
 
 
-def _counted(output: Output, end: OutputLine, tests: list[FailedTest]) -> int:
+def _failure_count(output: Output, end: OutputLine, tests: list[FailedTest]) -> int:
     """Return the number of failures, adding the files that did not load, which Jest counts only as files."""
     failed = list(filter(_has_failed, tests))
     counts = " ".join(row.text for row in output.after(end, 3) if row.text.lstrip().startswith("Tests:"))
     not_loaded = sum(test.outcome is Outcome.NOT_LOADED for test in failed)
     # A file is counted once for each project that ran it.
-    runs = Counter(test.name for test in failed)
-    files = {test.selector[0]: runs[test.name] for test in sorted(failed, key=lambda test: runs[test.name])}
+    projects_by_test = Counter(test.name for test in failed)
+    files = {
+        test.selector[0]: projects_by_test[test.name]
+        for test in sorted(failed, key=lambda test: projects_by_test[test.name])
+    }
     unseen_files = total(end.text, "failed") - sum(files.values())
     return max(total(counts, "failed") + not_loaded, len(failed) + unseen_files)
 

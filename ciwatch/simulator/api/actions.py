@@ -5,20 +5,20 @@ import re
 from ciwatch.simulator.api import actions_bodies as bodies
 from ciwatch.simulator.api.call import Call, found
 from ciwatch.simulator.api.repository_bodies import user
-from ciwatch.simulator.messages import RefusalError, Response, json_response
-from ciwatch.simulator.scene import Gate, Job, SimulatedArtifact, SimulatedRun, stable_id
+from ciwatch.simulator.messages import HttpResponse, RefusalError, json_response
+from ciwatch.simulator.scene import SimulatedArtifact, SimulatedGate, SimulatedJob, SimulatedRun, stable_id
 
 _FILTERS = ("head_sha", "branch", "event", "status")
 
 
 def _matches(call: Call, run: SimulatedRun, name: str, wanted: str) -> bool:
     if name == "status":
-        attempt = run.attempts_at(call.moment)[-1]
-        return wanted in (attempt.status_at(call.moment), attempt.conclusion_at(call.moment))
+        attempt = run.attempts_at(call.timeline)[-1]
+        return wanted in (attempt.status_at(call.timeline), attempt.conclusion_at(call.timeline))
     return wanted == {"head_sha": run.sha, "branch": run.branch, "event": run.event}[name]
 
 
-def runs(call: Call, workflow: str | None = None) -> Response:
+def runs(call: Call, workflow: str | None = None) -> HttpResponse:
     workflow_id = _workflow(call, workflow).workflow_id if workflow else None
     # An empty value filters nothing, and a short SHA matches nothing.
     filters = [(name, call.query[name]) for name in _FILTERS if call.query.get(name)]
@@ -27,28 +27,28 @@ def runs(call: Call, workflow: str | None = None) -> Response:
         for run in call.runs()
         if workflow_id in (None, run.workflow_id)
         and all(_matches(call, run, name, wanted) for name, wanted in filters)
-        and call.moment.reached(run.listed)
+        and call.timeline.reached(run.listed)
     ]
     render = bodies.run_without_pulls if call.query.get("exclude_pull_requests") == "true" else bodies.run
     return call.page(listed[:1000] if filters else listed, render, "workflow_runs")
 
 
-def run(call: Call, run_id: str, number: str | None) -> Response:
+def run(call: Call, run_id: str, number: str | None) -> HttpResponse:
     body = bodies.attempt(call, call.attempt(run_id, number))
     if number:
         body["jobs_url"] = f"{call.repo_api}/actions/runs/{run_id}/attempts/{number}/jobs"
     return json_response(body)
 
 
-def jobs(call: Call, run_id: str, number: str | None) -> Response:
+def jobs(call: Call, run_id: str, number: str | None) -> HttpResponse:
     attempts = [call.attempt(run_id, number)]
     if number is None and call.query.get("filter") == "all":
-        attempts = call.run(run_id).attempts_at(call.moment)
-    listed = [job for attempt in attempts for job in attempt.jobs_at(call.moment)]
+        attempts = call.run(run_id).attempts_at(call.timeline)
+    listed = [job for attempt in attempts for job in attempt.jobs_at(call.timeline)]
     return call.page(listed, bodies.job, "jobs")
 
 
-def job(call: Call, job_id: str) -> Response:
+def job(call: Call, job_id: str) -> HttpResponse:
     return json_response(bodies.job(call, call.job(job_id)))
 
 
@@ -58,17 +58,19 @@ def _workflow(call: Call, key: str) -> SimulatedRun:
     return found(next(named, None))
 
 
-def workflows(call: Call) -> Response:
+def workflows(call: Call) -> HttpResponse:
     by_workflow = {run.workflow_id: run for run in call.scene.runs}
     return call.page(list(by_workflow.values()), bodies.workflow, "workflows")
 
 
-def workflow(call: Call, key: str) -> Response:
+def workflow(call: Call, key: str) -> HttpResponse:
     return json_response(bodies.workflow(call, _workflow(call, key)))
 
 
 def _uploaded(call: Call, runs: list[SimulatedRun]) -> list[tuple[SimulatedRun, SimulatedArtifact]]:
-    return [(run, artifact) for run in runs for artifact in run.artifacts if call.moment.reached(artifact.at)]
+    return [
+        (run, artifact) for run in runs for artifact in run.artifacts if call.timeline.reached(artifact.at)
+    ]
 
 
 def find_artifact(call: Call, artifact_id: str) -> tuple[SimulatedRun, SimulatedArtifact]:
@@ -78,25 +80,25 @@ def find_artifact(call: Call, artifact_id: str) -> tuple[SimulatedRun, Simulated
     raise RefusalError
 
 
-def artifacts(call: Call, run_id: str) -> Response:
+def artifacts(call: Call, run_id: str) -> HttpResponse:
     newest_first = _uploaded(call, [call.run(run_id)])[::-1]
     return call.page(newest_first, bodies.artifact, "artifacts")
 
 
-def artifact(call: Call, artifact_id: str) -> Response:
+def artifact(call: Call, artifact_id: str) -> HttpResponse:
     return json_response(bodies.artifact(call, find_artifact(call, artifact_id)))
 
 
-def waiting_gates(call: Call, run_id: str) -> dict[int, tuple[Gate, Job]]:
+def waiting_gates(call: Call, run_id: str) -> dict[int, tuple[SimulatedGate, SimulatedJob]]:
     """Return each gate that holds a job of the run, with that job, by environment id."""
     return {
         stable_id(job.gate.environment): (job.gate, job)
-        for job in call.attempt(run_id).jobs_at(call.moment)
-        if job.gate and job.status_at(call.moment) == "waiting"
+        for job in call.attempt(run_id).jobs_at(call.timeline)
+        if job.gate and job.status_at(call.timeline) == "waiting"
     }
 
 
-def pending_deployments(call: Call, run_id: str) -> Response:
+def pending_deployments(call: Call, run_id: str) -> HttpResponse:
     return json_response(
         [
             {
@@ -108,7 +110,7 @@ def pending_deployments(call: Call, run_id: str) -> Response:
                     "html_url": f"{call.repo_web}/deployments/activity_log",
                 },
                 "wait_timer": gate.minutes,
-                "wait_timer_started_at": call.moment.stamp(job.created) if gate.minutes else None,
+                "wait_timer_started_at": call.timeline.stamp(job.created) if gate.minutes else None,
                 "current_user_can_approve": call.token is not None and call.token.login in gate.reviewers,
                 "reviewers": [{"type": "User", "reviewer": user(call, login)} for login in gate.reviewers],
             }

@@ -7,9 +7,9 @@ from math import ceil
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
-from ciwatch.simulator.messages import JSON_TYPE, RefusalError, Request, Response, encode
-from ciwatch.simulator.moment import SceneTimeline
-from ciwatch.simulator.scene import Attempt, Commit, Job, Scene, SimulatedRun, Token
+from ciwatch.simulator.messages import JSON_TYPE, HttpRequest, HttpResponse, RefusalError, encode
+from ciwatch.simulator.scene import Attempt, Commit, Scene, SimulatedJob, SimulatedRun, SimulatedToken
+from ciwatch.simulator.timeline import SceneTimeline
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -20,9 +20,9 @@ class Call:
     """One request, with the scene, the time and the token that its answer depends on."""
 
     scene: Scene
-    moment: SceneTimeline
-    request: Request
-    token: Token | None
+    timeline: SceneTimeline
+    request: HttpRequest
+    token: SimulatedToken | None
     api: str  # the REST base that was asked
     route: str  # the path below the repository
     # Gives this request once for each repository of the simulated GitHub.
@@ -72,17 +72,17 @@ class Call:
 
     def page(
         self, items: Sequence[T], render: Callable[["Call", T], Json], key: str = "", **outer: Any
-    ) -> Response:
+    ) -> HttpResponse:
         """Respond with one page: a bare array, or with a `key` an object that also holds `total_count`."""
         shown, headers = self.paginate(items)
         body = b"[" + b",".join(self._rendered(render, item) for item in shown) + b"]"
         if key:
             body = b'%s,"%s":%s}' % (encode({"total_count": len(items), **outer})[:-1], key.encode(), body)
-        return Response(200, {"content-type": JSON_TYPE, **headers}, body)
+        return HttpResponse(200, {"content-type": JSON_TYPE, **headers}, body)
 
     def _rendered(self, render: Callable[["Call", T], Json], item: T) -> bytes:
         # One changed job must not cost a whole page.
-        return self.moment.cached((render, item, self.api), lambda: encode(render(self, item)))
+        return self.timeline.cached((render, item, self.api), lambda: encode(render(self, item)))
 
     def require(self, allowed: bool, permission: str) -> None:
         """Refuse the request with 403 unless it is allowed, naming the permission that it takes."""
@@ -94,26 +94,26 @@ class Call:
         """Return the runs that exist now, newest first."""
 
         def existing() -> list[SimulatedRun]:
-            runs = (run for run in self.scene.runs if run.exists_at(self.moment))
+            runs = (run for run in self.scene.runs if run.exists_at(self.timeline))
             return sorted(runs, key=lambda run: (run.created, run.id), reverse=True)
 
-        return self.moment.cached("runs", existing)
+        return self.timeline.cached("runs", existing)
 
     def run(self, run_id: str) -> SimulatedRun:
         return found(next((run for run in self.runs() if run.id == int(run_id)), None))
 
     def attempt(self, run_id: str, number: str | None = None) -> Attempt:
-        attempts = self.run(run_id).attempts_at(self.moment)
+        attempts = self.run(run_id).attempts_at(self.timeline)
         if number is None:
             return attempts[-1]
         return found(next((attempt for attempt in attempts if attempt.number == int(number)), None))
 
-    def job(self, job_id: str) -> Job:
-        def by_id() -> dict[int, Job]:
+    def job(self, job_id: str) -> SimulatedJob:
+        def by_id() -> dict[int, SimulatedJob]:
             return {job.id: job for run in self.scene.runs for each in run.attempts for job in each.jobs}
 
-        job = found(self.moment.cached("jobs by id", by_id).get(int(job_id)))
-        if not job.attempt.run.exists_at(self.moment) or job not in job.attempt.jobs_at(self.moment):
+        job = found(self.timeline.cached("jobs by id", by_id).get(int(job_id)))
+        if not job.attempt.run.exists_at(self.timeline) or job not in job.attempt.jobs_at(self.timeline):
             raise RefusalError
         return job
 
@@ -122,15 +122,17 @@ class Call:
         fork = None if owner is None or owner.lower() == self.scene.owner.lower() else owner.lower()
         for pull in reversed(self.scene.pulls):
             if pull.branch == name and (pull.fork and pull.fork.lower()) == fork:
-                return pull.tip_at(self.moment)
+                return pull.tip_at(self.timeline)
         commits = () if fork else reversed(self.scene.branch_commits)
-        return next((each for each in commits if each.branch == name and self.moment.reached(each.at)), None)
+        return next(
+            (each for each in commits if each.branch == name and self.timeline.reached(each.at)), None
+        )
 
     def resolve(self, ref: str) -> Commit | None:
         """Return the commit that a pull request's ref, a branch, OWNER:BRANCH, a tag or a SHA names."""
         scene = self.scene
         if match := re.fullmatch(r"(?:refs/)?pull/(\d+)/head", ref):
-            heads = (pull.head_at(self.moment) for pull in scene.pulls if pull.number == int(match[1]))
+            heads = (pull.head_at(self.timeline) for pull in scene.pulls if pull.number == int(match[1]))
             return next(heads, None)
         branch = scene.default_branch if ref == "HEAD" else re.sub("^(refs/)?heads/", "", ref)
         if commit := self.branch(branch):
@@ -141,7 +143,7 @@ class Call:
         if len(prefix) < 4:
             return None
         matches = [commit for sha, commit in scene.commits.items() if sha.startswith(prefix)]
-        return matches[0] if len(matches) == 1 and self.moment.reached(matches[0].at) else None
+        return matches[0] if len(matches) == 1 and self.timeline.reached(matches[0].at) else None
 
     def commit(self, ref: str) -> Commit:
         if commit := self.resolve(ref):

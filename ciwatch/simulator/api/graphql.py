@@ -4,20 +4,16 @@ import json
 
 from ciwatch.simulator.api import checks, graphql_pulls
 from ciwatch.simulator.api.call import Call, Json
-from ciwatch.simulator.jobs import Job
-from ciwatch.simulator.messages import Response, error_response, json_response
+from ciwatch.simulator.jobs import SimulatedJob
+from ciwatch.simulator.messages import HttpResponse, error_response, json_response
 
 
-def answer(call: Call) -> Response:
+def answer(call: Call) -> HttpResponse:
     """Answer a query, which is recognised by the fields that it mentions."""
     if call.token is None:
         return error_response(401, "This endpoint requires you to be authenticated.")
     body = json.loads(call.request.body)
     query = body["query"]
-    for name in call.scene.graphql_lacks:
-        if name in query:
-            message = f"Field '{name}' doesn't exist on type 'PullRequest'"
-            return json_response({"errors": [{"message": message}]})
     if "fragment Pull " in query or "statusCheckRollup" in query:
         return json_response(graphql_pulls.answer(call, query, body["variables"]))
     if "checkRuns" not in query:
@@ -38,14 +34,14 @@ def _suites(call: Call, suite_ids: list[str], job_name: str) -> list[Json | None
     runs = {f"CS_{run.suite_id}": run for run in call.runs()}
     nodes: list[Json | None] = []
     for suite in suite_ids:
-        attempts = runs[suite].attempts_at(call.moment) if suite in runs else []
-        jobs = (job for attempt in attempts for job in attempt.jobs_at(call.moment))
+        attempts = runs[suite].attempts_at(call.timeline) if suite in runs else []
+        jobs = (job for attempt in attempts for job in attempt.jobs_at(call.timeline))
         check_runs = [_check_run(call, job) for job in jobs if job.name == job_name]
         nodes.append({"id": suite, "checkRuns": {"nodes": check_runs}} if attempts else None)
     return nodes
 
 
-def _check_run(call: Call, job: Job) -> dict[str, object]:
+def _check_run(call: Call, job: SimulatedJob) -> dict[str, object]:
     body = checks.progress(call, job)
     return {
         "databaseId": job.id,

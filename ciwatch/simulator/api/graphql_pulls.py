@@ -4,7 +4,6 @@ from ciwatch.simulator.api import merging
 from ciwatch.simulator.api.call import Call, Json
 from ciwatch.simulator.scene import Pull
 
-_PAGE = 100
 _SAML = "Resource protected by organization SAML enforcement."
 _NO_CHECKS = "Resource not accessible by personal access token"
 
@@ -17,16 +16,16 @@ def answer(call: Call, query: str, variables: Json) -> Json:
     calls = [
         each
         for each in call.for_each_repository()
-        if "owner" not in variables or each.scene.repository.lower() == name
+        if "owner" not in variables
+        or name in map(str.lower, (each.scene.repository, *each.scene.former_names))
     ]
     pulls = [
-        (each, pull) for each in calls for pull in each.scene.pulls if each.moment.reached(pull.commits[0].at)
+        (each, pull)
+        for each in calls
+        for pull in each.scene.pulls
+        if each.timeline.reached(pull.commits[0].at)
     ]
-    pulls.sort(key=lambda each: -each[1].head_at(each[0].moment).at)
-
-    def listing(chosen: list[tuple[Call, Pull]]) -> Json:
-        chosen = [each for each in chosen if each[1].state == "open"]
-        return {"total": len(chosen), "nodes": [_pull(*each, query, errors) for each in chosen[:_PAGE]]}
+    pulls.sort(key=lambda each: -each[1].head_at(each[0].timeline).at)
 
     data: Json = {"viewer": {"login": login}}
     if not calls:
@@ -41,16 +40,50 @@ def answer(call: Call, query: str, variables: Json) -> Json:
         found = (_pull(*each, query, errors) for each in pulls if each[1].number == variables["number"])
         data = {"repository": {"pullRequest": next(found, None)}}
     else:
-        data["asked"] = listing([each for each in pulls if login in each[1].reviewers])
-        if "owner" in variables:
-            data["repository"] = {"listed": listing(pulls)}
-        else:
-            data["listed"] = listing([each for each in pulls if each[1].author == login])
+        data |= _lists(pulls, login, query, variables, errors)
     return {"data": data, **({"errors": errors} if errors else {})}
 
 
+def _lists(
+    pulls: list[tuple[Call, Pull]], login: str, query: str, variables: Json, errors: list[Json]
+) -> Json:
+    """Return one page of a repository's open pull requests or of the user's, and of those to review."""
+
+    def page_of(chosen: list[tuple[Call, Pull]], after: str | None) -> Json:
+        start = int(after or 0)
+        page = chosen[start : start + variables["first"]]
+        end = start + len(page)
+        return {
+            "total": len(chosen),
+            "pageInfo": {"hasNextPage": end < len(chosen), "endCursor": str(end) if page else None},
+            "nodes": [_pull(*each, query, errors) for each in page],
+        }
+
+    pulls = [(call, pull) for call, pull in pulls if pull.state == "open"]
+    asked = [
+        (call, pull) for call, pull in pulls if login in pull.reviewers and _is_searched(call, variables)
+    ]
+    if "owner" in variables:
+        listed = page_of(pulls, variables.get("listedAfter"))
+        return {
+            "repository": {"listed": listed},
+            "asked": {"nodes": [{"number": pull.number} for _, pull in asked]},
+        }
+    own = [(call, pull) for call, pull in pulls if pull.author == login]
+    return {
+        "listed": page_of(own, variables.get("listedAfter")),
+        "asked": page_of(asked, variables.get("askedAfter")),
+    }
+
+
+def _is_searched(call: Call, variables: Json) -> bool:
+    """Return whether the search covers this repository. Its `repo:` does not follow a rename."""
+    _, has_repository, name = variables["asked"].partition("repo:")
+    return not has_repository or bool(name.lower() == call.scene.repository.lower())
+
+
 def _pull(call: Call, pull: Pull, query: str, errors: list[Json]) -> Json | None:
-    scene, head, stamp = call.scene, pull.head_at(call.moment), call.moment.stamp
+    scene, head, stamp = call.scene, pull.head_at(call.timeline), call.timeline.stamp
     if call.token is None or call.token.saml:
         errors.append({"type": "FORBIDDEN", "message": _SAML})
         return None

@@ -4,7 +4,7 @@ from collections import Counter
 
 from ciwatch.simulator.api import checks
 from ciwatch.simulator.api.call import Call, Json
-from ciwatch.simulator.scene import Job, Pull
+from ciwatch.simulator.scene import Pull, SimulatedJob
 
 _GREEN = {"SUCCESS", "SKIPPED", "NEUTRAL"}
 _RED = {"FAILURE", "ERROR", "TIMED_OUT", "CANCELLED", "ACTION_REQUIRED"}
@@ -15,7 +15,7 @@ def _check_runs(call: Call, sha: str) -> list[tuple[str, str]]:
     """Return the name and state of each check run that GitHub counts for a pull request, oldest first."""
     found = []
     for item in reversed(checks.on_commit(call, sha)):
-        run = item.attempt.run if isinstance(item, Job) else None
+        run = item.attempt.run if isinstance(item, SimulatedJob) else None
         if run and (run.event not in _PULL_EVENTS or run.path.startswith("dynamic/agents/")):
             continue
         progress = checks.progress(call, item)
@@ -53,7 +53,7 @@ def merge_state(call: Call, pull: Pull) -> str:
         return "dirty"
     if pull.draft or pull.behind:
         return "draft" if pull.draft else "behind"
-    sha = pull.head_at(call.moment).sha
+    sha = pull.head_at(call.timeline).sha
     results = [*_check_runs(call, sha), *_statuses(call, sha)]
     latest = dict(results)
     required = (

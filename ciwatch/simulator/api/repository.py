@@ -8,22 +8,22 @@ from urllib.parse import quote
 from ciwatch.simulator.api import merging
 from ciwatch.simulator.api import repository_bodies as bodies
 from ciwatch.simulator.api.call import Call, Json, found
-from ciwatch.simulator.messages import RefusalError, Response, json_response
+from ciwatch.simulator.messages import HttpResponse, RefusalError, json_response
 from ciwatch.simulator.scene import DAY, Pull
 
 
-def viewer(call: Call) -> Response:
+def viewer(call: Call) -> HttpResponse:
     if call.token is None:
         raise RefusalError(401, "Requires authentication")
     profile = {
         **dict.fromkeys(("name", "company", "blog", "location", "email", "hireable", "bio")),
         **dict.fromkeys(("public_repos", "public_gists", "followers", "following"), 0),
-        **dict.fromkeys(("created_at", "updated_at"), call.moment.stamp(-900 * DAY)),
+        **dict.fromkeys(("created_at", "updated_at"), call.timeline.stamp(-900 * DAY)),
     }
     return json_response(bodies.user(call, call.token.login) | profile)
 
 
-def repository(call: Call) -> Response:
+def repository(call: Call) -> HttpResponse:
     body = bodies.repository(call)
     if call.token:
         body["permissions"] = {"admin": False, "push": call.token.write, "pull": True}
@@ -31,7 +31,7 @@ def repository(call: Call) -> Response:
 
 
 def _opened(call: Call) -> list[Pull]:
-    pulls = (pull for pull in call.scene.pulls if call.moment.reached(pull.commits[0].at))
+    pulls = (pull for pull in call.scene.pulls if call.timeline.reached(pull.commits[0].at))
     return sorted(pulls, key=lambda pull: -pull.number)
 
 
@@ -39,7 +39,7 @@ def _pull(call: Call, number: str) -> Pull:
     return found(next((pull for pull in _opened(call) if pull.number == int(number)), None))
 
 
-def pulls(call: Call) -> Response:
+def pulls(call: Call) -> HttpResponse:
     state = call.query.get("state", "open")
     # Without "OWNER:" the filter is ignored, which is the least helpful thing that GitHub might do.
     owner, _, branch = call.query.get("head", "").rpartition(":")
@@ -50,11 +50,11 @@ def pulls(call: Call) -> Response:
         and (not owner or (owner.lower(), branch) == ((pull.fork or call.scene.owner).lower(), pull.branch))
     ]
     if call.query.get("sort") == "updated":
-        matching.sort(key=lambda pull: -pull.head_at(call.moment).at)
+        matching.sort(key=lambda pull: -pull.head_at(call.timeline).at)
     return call.page(matching, bodies.simple_pull)
 
 
-def pull(call: Call, number: str) -> Response:
+def pull(call: Call, number: str) -> HttpResponse:
     requested = _pull(call, number)
     return json_response(bodies.pull(call, requested, merging.merge_state(call, requested)))
 
@@ -64,34 +64,34 @@ def _changes(pull: Pull, sha: str) -> list[tuple[str, str, str]]:
     return [(sha, path, patch) for path, patch in patches.items()]
 
 
-def pull_files(call: Call, number: str) -> Response:
+def pull_files(call: Call, number: str) -> HttpResponse:
     pull = _pull(call, number)
-    return call.page(_changes(pull, pull.head_at(call.moment).sha)[:3000], bodies.changed_file)
+    return call.page(_changes(pull, pull.head_at(call.timeline).sha)[:3000], bodies.changed_file)
 
 
-def commits(call: Call) -> Response:
+def commits(call: Call) -> HttpResponse:
     ancestors = call.ancestry(found(call.resolve(call.query.get("sha") or "HEAD")))
     if until := call.query.get("until"):
-        ancestors = [commit for commit in ancestors if call.moment.stamp(commit.at) <= until]
+        ancestors = [commit for commit in ancestors if call.timeline.stamp(commit.at) <= until]
     return call.page(ancestors, bodies.commit)
 
 
-def commit(call: Call, ref: str) -> Response:
+def commit(call: Call, ref: str) -> HttpResponse:
     commit = call.commit(ref)
     if call.accept.endswith(".sha"):
-        return Response(200, {"content-type": f"{call.accept}; charset=utf-8"}, commit.sha.encode())
+        return HttpResponse(200, {"content-type": f"{call.accept}; charset=utf-8"}, commit.sha.encode())
     return json_response(bodies.commit(call, commit))
 
 
-def fork_branch(call: Call, owner: str, ref: str) -> Response:
+def fork_branch(call: Call, owner: str, ref: str) -> HttpResponse:
     """Serve the SHA of a pull request's branch, which is all that a simulated fork serves."""
     commit = call.branch(ref.removeprefix("heads/"), owner)
     if commit is None:
         raise RefusalError(422, f"No commit found for SHA: {ref}")
-    return Response(200, {"content-type": f"{call.accept}; charset=utf-8"}, commit.sha.encode())
+    return HttpResponse(200, {"content-type": f"{call.accept}; charset=utf-8"}, commit.sha.encode())
 
 
-def commit_pulls(call: Call, ref: str) -> Response:
+def commit_pulls(call: Call, ref: str) -> HttpResponse:
     commit = call.commit(ref)
     containing = [
         pull
@@ -101,7 +101,7 @@ def commit_pulls(call: Call, ref: str) -> Response:
     return call.page(containing, bodies.simple_pull)
 
 
-def compare(call: Call, base_ref: str, head_ref: str) -> Response:
+def compare(call: Call, base_ref: str, head_ref: str) -> HttpResponse:
     base, head = (call.ancestry(found(call.resolve(ref))) for ref in (base_ref, head_ref))
     merge_base = next((commit for commit in head if commit in base), None)
     if merge_base is None:
@@ -130,7 +130,7 @@ def compare(call: Call, base_ref: str, head_ref: str) -> Response:
     return json_response(body, headers=headers)
 
 
-def contents(call: Call, path: str) -> Response:
+def contents(call: Call, path: str) -> HttpResponse:
     ref = call.query.get("ref") or "HEAD"
     commit = call.resolve(ref)
     if commit is None:
@@ -139,7 +139,7 @@ def contents(call: Call, path: str) -> Response:
     stored = found(next((files[path] for files in versions if path in files), None))
     content = stored.encode() if isinstance(stored, str) else stored
     if ".raw" in call.accept:
-        return Response(200, {"content-type": "application/vnd.github.raw+json; charset=utf-8"}, content)
+        return HttpResponse(200, {"content-type": "application/vnd.github.raw+json; charset=utf-8"}, content)
     sha = hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest()
     links = {
         "self": f"{call.repo_api}/contents/{quote(path)}?ref={quote(ref)}",
@@ -164,7 +164,7 @@ def contents(call: Call, path: str) -> Response:
     )
 
 
-def git_ref(call: Call, ref: str) -> Response:
+def git_ref(call: Call, ref: str) -> HttpResponse:
     kind, _, name = ref.partition("/")
     if kind == "heads":
         sha = found(call.branch(name)).sha
@@ -185,7 +185,7 @@ def _required(call: Call, branch: str, classic: bool) -> list[tuple[str, int | N
     ]
 
 
-def branch(call: Call, name: str) -> Response:
+def branch(call: Call, name: str) -> HttpResponse:
     head = call.branch(name)
     if head is None:
         raise RefusalError(404, "Branch not found")
@@ -208,7 +208,7 @@ def branch(call: Call, name: str) -> Response:
     )
 
 
-def rules(call: Call, name: str) -> Response:
+def rules(call: Call, name: str) -> HttpResponse:
     call.require(call.token is None or call.token.rules, "metadata=read")
     checks = [
         {"context": context, **({"integration_id": app} if app else {})}

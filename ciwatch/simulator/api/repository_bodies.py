@@ -59,7 +59,7 @@ def repository(call: Call, fork: str | None = None) -> Json:
     host = call.web.split("://")[1]
     return {
         **body,
-        **dict.fromkeys(("created_at", "updated_at", "pushed_at"), call.moment.stamp(-60 * DAY)),
+        **dict.fromkeys(("created_at", "updated_at", "pushed_at"), call.timeline.stamp(-60 * DAY)),
         **dict.fromkeys(_COUNTERS.split(), 12),
         **dict.fromkeys(("homepage", "language", "mirror_url", "license")),
         **{
@@ -86,7 +86,7 @@ def simple_commit(call: Call, commit: Commit) -> Json:
         "id": commit.sha,
         "tree_id": commit.sha[::-1],
         "message": commit.message,
-        "timestamp": call.moment.stamp(commit.at),
+        "timestamp": call.timeline.stamp(commit.at),
         "author": _author(commit),
         "committer": _author(commit),
     }
@@ -94,7 +94,7 @@ def simple_commit(call: Call, commit: Commit) -> Json:
 
 def commit(call: Call, commit: Commit) -> Json:
     url = f"{call.repo_api}/commits/{commit.sha}"
-    signature = {**_author(commit), "date": call.moment.stamp(commit.at)}
+    signature = {**_author(commit), "date": call.timeline.stamp(commit.at)}
     return {
         "sha": commit.sha,
         "node_id": f"C_{commit.sha}",
@@ -140,7 +140,7 @@ def minimal_pulls(call: Call, branch: str, fork: str | None) -> list[Json]:
             "url": f"{call.repo_api}/pulls/{pull.number}",
             "id": 2_000_000_000 + pull.number,
             "number": pull.number,
-            "head": {"ref": pull.branch, "sha": pull.head_at(call.moment).sha, "repo": repo},
+            "head": {"ref": pull.branch, "sha": pull.head_at(call.timeline).sha, "repo": repo},
             "base": {"ref": pull.base, "sha": found(call.branch(pull.base)).sha, "repo": repo},
         }
         for pull in call.scene.pulls
@@ -155,9 +155,9 @@ def _side(call: Call, fork: str | None, branch: str, sha: str) -> Json:
 
 
 def simple_pull(call: Call, pull: Pull) -> Json:
-    head = pull.head_at(call.moment)
+    head = pull.head_at(call.timeline)
     url, page = f"{call.repo_api}/pulls/{pull.number}", f"{call.repo_web}/pull/{pull.number}"
-    issue, updated = f"{call.repo_api}/issues/{pull.number}", call.moment.stamp(head.at)
+    issue, updated = f"{call.repo_api}/issues/{pull.number}", call.timeline.stamp(head.at)
     links = {
         "html": page,
         "issue": issue,
@@ -179,7 +179,7 @@ def simple_pull(call: Call, pull: Pull) -> Json:
         "locked": False,
         "title": pull.title,
         "user": user(call, pull.author),
-        "created_at": call.moment.stamp(pull.commits[0].at),
+        "created_at": call.timeline.stamp(pull.commits[0].at),
         "updated_at": updated,
         "closed_at": None if pull.state == "open" else updated,
         "merged_at": updated if pull.state == "merged" else None,
@@ -212,7 +212,7 @@ def pull(call: Call, pull: Pull, merge_state: str) -> Json:
         "comments": 0,
         "review_comments": 0,
         "maintainer_can_modify": pull.fork is not None,
-        "commits": pull.commits.index(pull.head_at(call.moment)) + 1,
+        "commits": pull.commits.index(pull.head_at(call.timeline)) + 1,
         "additions": 12 * len(pull.files),
         "deletions": 3 * len(pull.files),
         "changed_files": len(pull.files),

@@ -6,12 +6,12 @@ from urllib.parse import unquote
 
 from ciwatch.simulator.api import actions, checks, repository, storage, writes
 from ciwatch.simulator.api.call import Call
-from ciwatch.simulator.messages import RefusalError, Response
+from ciwatch.simulator.messages import HttpResponse, RefusalError
 
 _RUN = r"/actions/runs/(\d+)"
 _ATTEMPT = _RUN + r"(?:/attempts/(\d+))?"
 
-ROUTES: dict[str, dict[str, Callable[..., Response]]] = {
+ROUTES: dict[str, dict[str, Callable[..., HttpResponse]]] = {
     "GET": {
         "": repository.repository,
         "/actions/runs": actions.runs,
@@ -55,7 +55,7 @@ ROUTES: dict[str, dict[str, Callable[..., Response]]] = {
 }
 
 
-def dispatch(call: Call) -> Response:
+def dispatch(call: Call) -> HttpResponse:
     if not call.route.endswith("/"):
         for pattern, endpoint in ROUTES.get(call.request.method, {}).items():
             if match := re.fullmatch(pattern, call.route):

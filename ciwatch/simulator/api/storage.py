@@ -9,8 +9,8 @@ from ciwatch.simulator.api.actions import find_artifact
 from ciwatch.simulator.api.call import Call
 from ciwatch.simulator.artifacts import zipped
 from ciwatch.simulator.logs import job_log
-from ciwatch.simulator.messages import RefusalError, Response, Stream
-from ciwatch.simulator.scene import Job
+from ciwatch.simulator.messages import HttpResponse, RefusalError, Stream
+from ciwatch.simulator.scene import SimulatedJob
 
 BLOB_PATH = re.compile(r"/blobs/(logs|runs|artifacts)/(\d+)(?:/(\d+))?(?:\.txt|\.zip)?")
 _LINK_SECONDS = 60
@@ -20,12 +20,12 @@ def _signature(path: str, expiry: str) -> str:
     return hashlib.sha256(f"{path} {expiry}".encode()).hexdigest()
 
 
-def _redirect(call: Call, path: str) -> Response:
-    call.moment.never_cache()
-    expiry = call.moment.stamp(call.moment.now + _LINK_SECONDS)
+def _redirect(call: Call, path: str) -> HttpResponse:
+    call.timeline.never_cache()
+    expiry = call.timeline.stamp(call.timeline.now + _LINK_SECONDS)
     link = f"{call.request.storage_origin}{path}?se={quote(expiry)}&sp=r&sig={_signature(path, expiry)}"
     link += f"&scene={call.scene.id}"
-    return Response(302, {"location": link})
+    return HttpResponse(302, {"location": link})
 
 
 def _require_token(call: Call) -> None:
@@ -33,22 +33,22 @@ def _require_token(call: Call) -> None:
         raise RefusalError(403, "Must have admin rights to Repository.")
 
 
-def job_log_link(call: Call, job_id: str) -> Response:
+def job_log_link(call: Call, job_id: str) -> HttpResponse:
     _require_token(call)
     if call.job(job_id).log_state == "expired":
         raise RefusalError(410, "Gone")
     return _redirect(call, f"/blobs/logs/{job_id}.txt")
 
 
-def run_log_link(call: Call, run_id: str, number: str | None) -> Response:
+def run_log_link(call: Call, run_id: str, number: str | None) -> HttpResponse:
     _require_token(call)
     attempt = call.attempt(run_id, number)
-    if attempt.status_at(call.moment) != "completed":
+    if attempt.status_at(call.timeline) != "completed":
         raise RefusalError
     return _redirect(call, f"/blobs/runs/{run_id}/{attempt.number}.zip")
 
 
-def artifact_link(call: Call, artifact_id: str) -> Response:
+def artifact_link(call: Call, artifact_id: str) -> HttpResponse:
     if call.token is None:
         raise RefusalError(401, "Requires authentication")
     _, artifact = find_artifact(call, artifact_id)
@@ -57,31 +57,33 @@ def artifact_link(call: Call, artifact_id: str) -> Response:
     return _redirect(call, f"/blobs/artifacts/{artifact_id}{'.zip' if artifact.content is None else ''}")
 
 
-def _error(status: int, code: str, message: str) -> Response:
+def _error(status: int, code: str, message: str) -> HttpResponse:
     body = f'<?xml version="1.0"?><Error><Code>{code}</Code><Message>{message}</Message></Error>'
-    return Response(status, {"content-type": "application/xml"}, body.encode())
+    return HttpResponse(status, {"content-type": "application/xml"}, body.encode())
 
 
-def _has_log(call: Call, job: Job) -> bool:
+def _has_log(call: Call, job: SimulatedJob) -> bool:
     written = job.ran and job.log_state == "kept" and not job.carried_from
     return (
-        written and job.status_at(call.moment) == "completed" and call.moment.reached(job.end + job.log_delay)
+        written
+        and job.status_at(call.timeline) == "completed"
+        and call.timeline.reached(job.end + job.log_delay)
     )
 
 
-def _content(call: Call, kind: str, key: str, number: str | None) -> Response:
+def _content(call: Call, kind: str, key: str, number: str | None) -> HttpResponse:
     if kind == "logs":
         job = call.job(key)
         if not _has_log(call, job):
             raise RefusalError
-        return Response(200, {"content-type": "text/plain"}, job_log(job, call.moment))
+        return HttpResponse(200, {"content-type": "text/plain"}, job_log(job, call.timeline))
     if kind == "runs":
-        jobs = [job for job in call.attempt(key, number).jobs_at(call.moment) if _has_log(call, job)]
+        jobs = [job for job in call.attempt(key, number).jobs_at(call.timeline) if _has_log(call, job)]
         files = {}
         for index, job in enumerate(jobs):
             name = re.sub("[/:]", "", job.name)[:90]
-            files[f"{index}_{name}.txt"] = Response(200, body=job_log(job, call.moment)).read()
-        return Response(200, {"content-type": "application/zip"}, zipped(files))
+            files[f"{index}_{name}.txt"] = HttpResponse(200, body=job_log(job, call.timeline)).read()
+        return HttpResponse(200, {"content-type": "application/zip"}, zipped(files))
     _, artifact = find_artifact(call, key)
     is_zip = artifact.content is None
     name = quote(artifact.name + (".zip" if is_zip else ""), safe="")
@@ -90,10 +92,10 @@ def _content(call: Call, kind: str, key: str, number: str | None) -> Response:
         "content-disposition": f"attachment; filename=\"{name}\"; filename*=UTF-8''{name}",
         "accept-ranges": "bytes",
     }
-    return Response(200, headers, artifact.body())
+    return HttpResponse(200, headers, artifact.body())
 
 
-def _ranged(whole: Response, wanted: str) -> Response:
+def _ranged(whole: HttpResponse, wanted: str) -> HttpResponse:
     """Return the part of the response that a Range header asks for. `bytes=-n` is not understood."""
     match, size = re.fullmatch(r"bytes=(\d+)-(\d*)", wanted), whole.size
     if not match or size is None:
@@ -113,15 +115,15 @@ def _ranged(whole: Response, wanted: str) -> Response:
                 return
 
     headers = {**whole.headers, "content-range": f"bytes {first}-{stop - 1}/{size}"}
-    return Response(206, headers, Stream(chunks, stop - first))
+    return HttpResponse(206, headers, Stream(chunks, stop - first))
 
 
-def blob(call: Call, kind: str, key: str, number: str | None) -> Response:
+def blob(call: Call, kind: str, key: str, number: str | None) -> HttpResponse:
     """Serve a log or an artifact as the storage host does: to a valid link, and only without a token."""
     request, expiry = call.request, call.query.get("se", "")
     if "authorization" in request.headers:
         return _error(401, "InvalidAuthenticationInfo", "Server failed to authenticate the request.")
-    has_expired = expiry < call.moment.stamp(call.moment.now)
+    has_expired = expiry < call.timeline.stamp(call.timeline.now)
     if has_expired or call.query.get("sig") != _signature(request.path, expiry):
         return _error(403, "AuthenticationFailed", "Signature not valid in the specified time frame.")
     try:

@@ -6,8 +6,8 @@ from typing import Any
 from ciwatch.simulator.api.actions import waiting_gates
 from ciwatch.simulator.api.call import Call, Json
 from ciwatch.simulator.api.repository_bodies import user
-from ciwatch.simulator.messages import RefusalError, Response, json_response
-from ciwatch.simulator.scene import DAY, Job, SimulatedRun
+from ciwatch.simulator.messages import HttpResponse, RefusalError, json_response
+from ciwatch.simulator.scene import DAY, SimulatedJob, SimulatedRun
 
 _MAX_ATTEMPTS = 50
 
@@ -31,19 +31,19 @@ def _options(call: Call) -> dict[str, Any]:
 
 
 def _reaction_time(call: Call) -> float:
-    return call.moment.now + call.scene.reaction_seconds
+    return call.timeline.now + call.scene.reaction_seconds
 
 
 def _is_over(call: Call, run: SimulatedRun) -> bool:
     last = run.attempts[-1]
-    return call.moment.reached(last.start) and last.status_at(call.moment) == "completed"
+    return call.timeline.reached(last.start) and last.status_at(call.timeline) == "completed"
 
 
-def _rerun(call: Call, run: SimulatedRun, only: list[Job] | None) -> Response:
+def _rerun(call: Call, run: SimulatedRun, only: list[SimulatedJob] | None) -> HttpResponse:
     debug = bool(_options(call).get("enable_debug_logging"))
     if not _is_over(call, run):
         raise RefusalError(403, "This workflow is already running")
-    if call.moment.now - run.created > 30 * DAY:
+    if call.timeline.now - run.created > 30 * DAY:
         raise RefusalError(403, "Unable to retry this workflow run because it was created over a month ago")
     if run.conclusion == "action_required" and run.fork is None and only is None:
         return _start_approved(call, run)
@@ -54,18 +54,18 @@ def _rerun(call: Call, run: SimulatedRun, only: list[Job] | None) -> Response:
     return json_response({}, 201)
 
 
-def rerun(call: Call, run_id: str) -> Response:
+def rerun(call: Call, run_id: str) -> HttpResponse:
     _require_writer(call)
     return _rerun(call, call.run(run_id), None)
 
 
-def rerun_failed_jobs(call: Call, run_id: str) -> Response:
+def rerun_failed_jobs(call: Call, run_id: str) -> HttpResponse:
     _require_writer(call)
     run = call.run(run_id)
     return _rerun(call, run, run.failed_jobs())
 
 
-def rerun_job(call: Call, job_id: str) -> Response:
+def rerun_job(call: Call, job_id: str) -> HttpResponse:
     _require_writer(call)
     job = call.job(job_id)
     run = job.attempt.run
@@ -76,19 +76,19 @@ def rerun_job(call: Call, job_id: str) -> Response:
     return _rerun(call, run, [] if job.posted else [job])
 
 
-def cancel(call: Call, run_id: str, force: str | None) -> Response:
+def cancel(call: Call, run_id: str, force: str | None) -> HttpResponse:
     login = _require_writer(call)
     run = call.run(run_id)
     if _is_over(call, run):
         raise RefusalError(409, "Cannot cancel a workflow run that is completed.")
-    if run.status == "requested" or not call.moment.reached(run.attempts[-1].start):
+    if run.status == "requested" or not call.timeline.reached(run.attempts[-1].start):
         raise RefusalError(409, "Cannot cancel a workflow run that has not been queued yet.")
     if force or not run.ignores_cancel:
         run.cancel(_reaction_time(call), f"The run was canceled by @{login}.")
     return json_response({}, 202)
 
 
-def approve(call: Call, run_id: str) -> Response:
+def approve(call: Call, run_id: str) -> HttpResponse:
     _require_writer(call)
     run = call.run(run_id)
     if run.fork is None:
@@ -98,7 +98,7 @@ def approve(call: Call, run_id: str) -> Response:
     return _start_approved(call, run)
 
 
-def _start_approved(call: Call, run: SimulatedRun) -> Response:
+def _start_approved(call: Call, run: SimulatedRun) -> HttpResponse:
     """Start a run that was waiting for approval."""
     run.rerun(_reaction_time(call), longest=call.scene.longest_retry)
     if not run.jobs:
@@ -119,13 +119,13 @@ def _deployment(call: Call, run: SimulatedRun, environment_id: int, environment:
         "environment": environment,
         "description": None,
         "creator": user(call, run.actor),
-        **dict.fromkeys(("created_at", "updated_at"), call.moment.stamp(call.moment.now)),
+        **dict.fromkeys(("created_at", "updated_at"), call.timeline.stamp(call.timeline.now)),
         "statuses_url": f"{url}/statuses",
         "repository_url": call.repo_api,
     }
 
 
-def review_deployments(call: Call, run_id: str) -> Response:
+def review_deployments(call: Call, run_id: str) -> HttpResponse:
     login, options = _require_writer(call), _options(call)
     run, gates = call.run(run_id), waiting_gates(call, run_id)
     requested = options.get("environment_ids")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ciwatch.simulator.jobs import CHECKOUT, EXIT_CODE_1
-from ciwatch.simulator.scene import DAY, HOUR, Annotation, Scene, Step
+from ciwatch.simulator.scene import DAY, HOUR, Scene, SimulatedAnnotation, SimulatedStep
 
 FAILING_JOB = "test (macos-14, 3.12, gpu)"
 MINUTES_TO_FINISH = 30
@@ -21,15 +21,17 @@ _SHARDED = ("Lint", "Types", "Docs", "Examples", "Fuzz", "Benchmarks", "Browser"
 # With "Set up job" and "Complete job" these make ten.
 _STEPS = (
     CHECKOUT,
-    Step("Set up Python", "actions/setup-python@v5", weight=0.1),
-    Step("Restore the cache", "actions/cache@v4", weight=0.1),
-    Step(
+    SimulatedStep("Set up Python", "actions/setup-python@v5", weight=0.1),
+    SimulatedStep("Restore the cache", "actions/cache@v4", weight=0.1),
+    SimulatedStep(
         "Install dependencies", "pip install -r requirements.txt", "Successfully installed 41 packages", 0.3
     ),
-    Step("Build", "pip install -e .", "Successfully installed monolith-4.2.0", 0.5),
-    Step("Run tests", "pytest", "======================= 318 passed in 94.12s ======================="),
-    Step("Post Restore the cache", weight=0.05),
-    Step("Post Run actions/checkout@v4", weight=0.01),
+    SimulatedStep("Build", "pip install -e .", "Successfully installed monolith-4.2.0", 0.5),
+    SimulatedStep(
+        "Run tests", "pytest", "======================= 318 passed in 94.12s ======================="
+    ),
+    SimulatedStep("Post Restore the cache", weight=0.05),
+    SimulatedStep("Post Run actions/checkout@v4", weight=0.01),
 )
 _SOURCE = """\
 from monolith.gpu import reduce_sum
@@ -164,6 +166,6 @@ def _start_runs(
             if fails and name == FAILING_JOB:
                 job.conclusion, job.follows_needs, job.log = "failure", False, _FAILURE
                 job.annotations = [
-                    Annotation("assert 1024.0 == 2048", path="tests/gpu/test_reduce.py", line=5),
+                    SimulatedAnnotation("assert 1024.0 == 2048", path="tests/gpu/test_reduce.py", line=5),
                     EXIT_CODE_1,
                 ]

@@ -3,7 +3,7 @@
 import itertools
 
 from ciwatch.simulator.jobs import CHECKOUT, OPERATION_CANCELED
-from ciwatch.simulator.scene import HOUR, HUGE, Scene, Step
+from ciwatch.simulator.scene import HOUR, HUGE, Scene, SimulatedStep
 
 _KB = 1024
 
@@ -80,7 +80,7 @@ def artifacts() -> Scene:
     title = "[tensor-descriptor]: Extend support when tensor descriptor created in control flow"
     scene.pull(4152, title, at=-2 * HOUR, files=["python/test/unit/test_tensor_descriptor.py"])
     run = scene.run("Build and test", at=-2 * HOUR, number=9948, path=".github/workflows/build-test.yml")
-    steps = [CHECKOUT, Step("Run pre-commit checks", "python -m pre_commit run --all-files")]
+    steps = [CHECKOUT, SimulatedStep("Run pre-commit checks", "python -m pre_commit run --all-files")]
     run.job("Pre-commit checks", seconds=123, conclusion="failure", steps=steps, log=_PRE_COMMIT)
     suites = {"minicore": 1410, "mxfp": 655, "rest": 1932, "scaled_dot": 1104, "tutorials": 870}
     for column, driver in enumerate(("lts", "rolling")):

@@ -3,7 +3,16 @@
 import random
 
 from ciwatch.simulator.jobs import CHECKOUT, EXIT_CODE_1
-from ciwatch.simulator.scene import HOUR, Annotation, Gate, Job, Pull, Scene, SimulatedRun, Step
+from ciwatch.simulator.scene import (
+    HOUR,
+    Pull,
+    Scene,
+    SimulatedAnnotation,
+    SimulatedGate,
+    SimulatedJob,
+    SimulatedRun,
+    SimulatedStep,
+)
 from ciwatch.simulator.scenes import elsewhere
 from ciwatch.simulator.scenes import review_text as text
 
@@ -33,9 +42,11 @@ _ENDS = {
     ("nightly", "ubuntu", "x64"): (9, 33, 42),
 }
 _USUAL_SECONDS = {"core": 168, "neural_networks": 226, "integration": 34}
-_SET_UP_JULIA = Step("Set up Julia", "julia-actions/setup-julia@v2", "Julia is on the PATH", weight=0.1)
-_POST_CHECKOUT = Step("Post Run actions/checkout@v4", weight=0.01)
-_DEPRECATION = Annotation(
+_SET_UP_JULIA = SimulatedStep(
+    "Set up Julia", "julia-actions/setup-julia@v2", "Julia is on the PATH", weight=0.1
+)
+_POST_CHECKOUT = SimulatedStep("Post Run actions/checkout@v4", weight=0.01)
+_DEPRECATION = SimulatedAnnotation(
     "Node.js 20 actions are deprecated. Please update the following actions to use Node.js 24: "
     "actions/checkout@v4, julia-actions/setup-julia@v2.",
     level="warning",
@@ -113,7 +124,9 @@ def _under_review(scene: Scene) -> None:
         end=52,
         title="94.1% of the diff is covered (target 90%)",
         summary="16 of 17 new lines are covered. `src/Ops.jl` has one line that no test reaches.",
-        annotations=[Annotation("Added line #L14 was not covered by tests", "warning", "src/Ops.jl", 14)],
+        annotations=[
+            SimulatedAnnotation("Added line #L14 was not covered by tests", "warning", "src/Ops.jl", 14)
+        ],
     )
     scene.check(
         pull.sha, "codecov/project", listed=-9, start=30, end=53, title="91.4% (+0.1%) against 9c1e07b"
@@ -145,12 +158,14 @@ def _neighbours(scene: Scene) -> None:
     _all_green(scene, opened(357, "Release 0.3.0", "release-0.3", "lisa", -2 * HOUR).sha, -2 * HOUR)
     preview = scene.run("Preview", at=-2 * HOUR)
     site = preview.job("Build site", seconds=74)
-    preview.job("Deploy to staging", needs=[site], seconds=20, gate=Gate("staging", ["octocat", "lisa"]))
+    preview.job(
+        "Deploy to staging", needs=[site], seconds=20, gate=SimulatedGate("staging", ["octocat", "lisa"])
+    )
 
     opened(349, "Rename TracedArray to Tracer", "rename-tracer", "hubot", -4 * HOUR).mergeable = False
 
 
-def _all_green(scene: Scene, sha: str, at: float) -> Job:
+def _all_green(scene: Scene, sha: str, at: float) -> SimulatedJob:
     """Add a passing run of each workflow, and return the Examples job, which the caller may make flaky."""
     _ci(scene.run("CI", sha=sha, at=at))
     _format(scene.run("Format", sha=sha, at=at))
@@ -163,14 +178,14 @@ def _test_name(version: str, group: str, system: str, arch: str) -> str:
     return f"Julia {version} - {group} - {system} - {arch}"
 
 
-def _steps(*steps: Step) -> list[Step]:
+def _steps(*steps: SimulatedStep) -> list[SimulatedStep]:
     return [CHECKOUT, _SET_UP_JULIA, *steps, _POST_CHECKOUT]
 
 
 def _ci(run: SimulatedRun, live: bool = False) -> None:
     """Add the CI workflow's jobs. In the `live` run, they end during the demo and those on x86 fail."""
     rng = random.Random(run.sha)
-    compile_step = Step("Compile libreactor", "julia deps/build.jl", text.BUILD)
+    compile_step = SimulatedStep("Compile libreactor", "julia deps/build.jl", text.BUILD)
     built = run.job(
         "Build", seconds=_BUILT - _PUSHED - 5, steps=_steps(compile_step), annotations=[_DEPRECATION]
     )
@@ -188,10 +203,10 @@ def _ci(run: SimulatedRun, live: bool = False) -> None:
                 labels=[f"{system}-latest"],
                 annotations=[_DEPRECATION],
                 steps=_steps(
-                    Step(
+                    SimulatedStep(
                         "Precompile", "julia --project -e 'using Pkg; Pkg.precompile()'", text.PRECOMPILE, 0.5
                     ),
-                    Step(
+                    SimulatedStep(
                         "Run tests", "julia --project -e 'using Pkg; Pkg.test()'", text.passing_tests(group)
                     ),
                 ),
@@ -202,37 +217,46 @@ def _ci(run: SimulatedRun, live: bool = False) -> None:
                 job.conclusion, job.log = "failure", text.failing_tests(group)
                 job.annotations = [
                     _DEPRECATION,
-                    Annotation(text.FAILURE, path="test/ops.jl", line=text.FAILING_LINE),
+                    SimulatedAnnotation(text.FAILURE, path="test/ops.jl", line=text.FAILING_LINE),
                     EXIT_CODE_1,
                 ]
             tests.append(job)
-    run.job("Package", needs=tests, seconds=41, steps=_steps(Step("Bundle", "julia deps/bundle.jl")))
-    gate = Step("Check the results", 'test "$TESTS" = success')
+    run.job("Package", needs=tests, seconds=41, steps=_steps(SimulatedStep("Bundle", "julia deps/bundle.jl")))
+    gate = SimulatedStep("Check the results", 'test "$TESTS" = success')
     run.job("CI passed", needs=tests, always=True, seconds=3, steps=[gate])
 
 
 def _format(run: SimulatedRun) -> None:
     run.job(
-        "Format", seconds=38, steps=_steps(Step("Check formatting", "julia ci/format.jl", "42 files checked"))
+        "Format",
+        seconds=38,
+        steps=_steps(SimulatedStep("Check formatting", "julia ci/format.jl", "42 files checked")),
     )
-    run.job("Spelling", seconds=9, steps=[CHECKOUT, Step("Check spelling", "typos", "No typos found")])
+    run.job(
+        "Spelling", seconds=9, steps=[CHECKOUT, SimulatedStep("Check spelling", "typos", "No typos found")]
+    )
 
 
-def _docs(run: SimulatedRun, broken_link_at: float | None = None) -> Job:
+def _docs(run: SimulatedRun, broken_link_at: float | None = None) -> SimulatedJob:
     """Add the Docs workflow's jobs, and return the Examples job."""
-    steps = _steps(Step("Build the manual", "julia --project=docs docs/make.jl", "[ Info: 31 pages written"))
+    steps = _steps(
+        SimulatedStep("Build the manual", "julia --project=docs docs/make.jl", "[ Info: 31 pages written")
+    )
     manual = run.job("Manual", seconds=142, steps=steps, annotations=[_DEPRECATION])
-    steps = [CHECKOUT, Step("Check links", "python ci/check_links.py docs/build", "412 links checked")]
+    steps = [
+        CHECKOUT,
+        SimulatedStep("Check links", "python ci/check_links.py docs/build", "412 links checked"),
+    ]
     links = run.job("Links", needs=[manual], seconds=40, conclusion="success", steps=steps)
     if broken_link_at is not None:
         links.start, links.end = broken_link_at - 40, broken_link_at
         manual.start, manual.end = links.start - 144, links.start - 2
         links.conclusion, links.log = "failure", text.BROKEN_LINK
-    steps = _steps(Step("Run the examples", "julia docs/examples.jl", "     Testing tests passed"))
+    steps = _steps(SimulatedStep("Run the examples", "julia docs/examples.jl", "     Testing tests passed"))
     return run.job("Examples", seconds=96, steps=steps)
 
 
-def _downstream(run: SimulatedRun) -> list[Job]:
-    steps = _steps(Step("Test the package", "julia ci/downstream.jl", "     Testing tests passed"))
+def _downstream(run: SimulatedRun) -> list[SimulatedJob]:
+    steps = _steps(SimulatedStep("Test the package", "julia ci/downstream.jl", "     Testing tests passed"))
     packages = {"Lumen": 121, "Orbit": 95, "Quiver": 143}
     return [run.job(f"test ({name})", seconds=seconds, steps=steps) for name, seconds in packages.items()]

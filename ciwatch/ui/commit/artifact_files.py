@@ -1,23 +1,29 @@
 """The files inside an artifact."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from ciwatch.diagnose.reports import Report, read_report
+from ciwatch.diagnose.formats.collector import Report
+from ciwatch.diagnose.reports import read_report
 from ciwatch.diagnose.saved import SavedJob
-from ciwatch.fetch.archive import ArchiveMember, extract_text, opened, save_member, unpack
-from ciwatch.fetch.artifacts import Archive, ContentsOf
-from ciwatch.fetch.interest import Subscription
+from ciwatch.fetch.archive import (
+    Archive,
+    ArchiveMember,
+    extract_text,
+    opened,
+    read_archive,
+    save_member,
+    unpack,
+)
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.scanning import scan
-from ciwatch.model.errors import UsageError
+from ciwatch.model.errors import CiwatchError, UsageError
 from ciwatch.model.runs import Artifact
 from ciwatch.model.text import plural
-from ciwatch.triage.board import Board
 from ciwatch.ui import desktop, keys
 from ciwatch.ui.filtering import has_words
-from ciwatch.ui.following import follow
 from ciwatch.ui.lines import cut_middle, meter, spread
 from ciwatch.ui.log.failed_tests import TestsScreen
 from ciwatch.ui.log.screen import FileScreen
@@ -38,25 +44,35 @@ class ArtifactFilesDialog(ListDialog[ArchiveMember]):
         super().__init__(artifact.name, [keys.SAVE_FILE, keys.UNPACK, keys.BROWSE])
         self._watch = watch
         self._artifact = artifact
-        self._contents = ContentsOf(artifact)
+        self._received = 0
+        self._error = ""
         self._download = download
         self._archive: Archive | None = None
         self._for_viewer: dict[ArchiveMember, Path] = {}
 
     def on_mount(self) -> None:
         self._ticker = self.set_interval(_TICK, self.rows.rebuild)
-        self._watch.want(self, Subscription((self._contents,)))
-        follow(self, self._watch, self._show)
+        self.app.in_background(self, self._keep_downloaded)
 
-    def _show(self, board: Board) -> None:
-        if self._archive:
-            return
-        self._archive = self._contents.answer_in(board.fetched).value
+    async def _keep_downloaded(self) -> None:
+        """Download the artifact, and keep it on disk until the dialog closes and cancels this."""
+        try:
+            async with self._watch.downloads.temporary_artifact(self._artifact, self._on_progress) as path:
+                self._show(await asyncio.to_thread(read_archive, path, self._artifact.name))
+                await asyncio.Event().wait()
+        except CiwatchError as error:
+            self._error = str(error)
+            self.rows.rebuild()
+
+    def _on_progress(self, received: int) -> None:
+        self._received = received
+
+    def _show(self, archive: Archive) -> None:
+        self._archive = archive
+        self._ticker.stop()
         self.rows.rebuild()
-        if self._archive:
-            self._ticker.stop()
-            if len(self._archive.members) == 1 and not desktop.can_be_viewed(self._archive.members[0].name):
-                self.action_open()
+        if len(archive.members) == 1 and not desktop.can_be_viewed(archive.members[0].name):
+            self.action_open()
 
     def build(self, width: int) -> Iterator[Row[ArchiveMember]]:
         if self._archive:
@@ -64,10 +80,10 @@ class ArtifactFilesDialog(ListDialog[ArchiveMember]):
             yield from (Row(partial(_row, member, width), member, member) for member in members)
             if not members:
                 yield Row([("No file matches." if self._archive.members else "It holds no files.", "muted")])
-        elif reason := self._contents.answer_in(self._watch.board.fetched).reason:
-            yield from paragraph(reason, "failed", width)
+        elif self._error:
+            yield from paragraph(self._error, "failed", width)
         else:
-            share = self._watch.preview_progress(self._artifact.id) / max(self._artifact.size, 1)
+            share = self._received / max(self._artifact.size, 1)
             yield Row([("Fetching  ", "muted"), *meter(share, min(30, width - 10), "accent")])
 
     def action_download(self) -> None:

@@ -5,21 +5,20 @@ from functools import partial
 
 from textual.binding import Binding
 
-from ciwatch.fetch import plans
 from ciwatch.fetch.archive import MAX_ARTIFACT_BYTES
-from ciwatch.fetch.interest import Subscription
+from ciwatch.fetch.subscriptions import Subscription, all_artifacts
 from ciwatch.model.errors import TooLargeError, UsageError
+from ciwatch.model.requests import ArtifactsOf
 from ciwatch.model.runs import Artifact
 from ciwatch.model.text import plural
-from ciwatch.model.topics import ARTIFACTS
 from ciwatch.triage.board import Board
 from ciwatch.ui import keys
-from ciwatch.ui.commit.downloads import Downloads, Transfer
+from ciwatch.ui.commit.downloads import DownloadQueue, Transfer
 from ciwatch.ui.commit.selection import Selection
 from ciwatch.ui.commit.state import ViewState
 from ciwatch.ui.filtering import has_words
 from ciwatch.ui.lines import cut_middle, meter, padded, spread
-from ciwatch.ui.screens.tab import TabPage
+from ciwatch.ui.screens.tab import TabBody
 from ciwatch.ui.widgets.rows import Row, RowsView, paragraph
 from ciwatch.watch.watch import Watch
 from ciwatch.wording.marks import Span, size, span_of_time
@@ -28,13 +27,13 @@ from ciwatch.workflow.matrix import natural_key
 _STATUS_WIDTH = 12
 
 
-class ArtifactsTab(TabPage):
+class ArtifactsTab(TabBody):
     """A table of the commit's artifacts, to open or download."""
 
     BINDINGS = [keys.OPEN, keys.MARK, keys.DOWNLOAD, keys.STOP_DOWNLOADS, keys.COPY, keys.BROWSE]
     view: RowsView[Artifact]
 
-    def __init__(self, watch: Watch, state: ViewState, downloads: Downloads) -> None:
+    def __init__(self, watch: Watch, state: ViewState, downloads: DownloadQueue) -> None:
         super().__init__("Artifacts", state)
         self.watched = watch
         self.state = state
@@ -51,7 +50,7 @@ class ArtifactsTab(TabPage):
 
     def count(self) -> int:
         board = self.state.board
-        return sum(len(board.fetched.found(ARTIFACTS, run.id) or ()) for run in board.runs)
+        return sum(len(board.fetched.value(ArtifactsOf(run.id)) or ()) for run in board.runs)
 
     @property
     def selection(self) -> Selection:
@@ -73,7 +72,7 @@ class ArtifactsTab(TabPage):
         return _detail(artifact, self._downloads.transfers.get(artifact.id), state.board, state.now, width)
 
     def subscription(self) -> Subscription:
-        return Subscription(asked=(plans.all_artifacts,))
+        return Subscription(foreground=all_artifacts)
 
     def hints(self) -> list[Binding]:
         stop = [keys.STOP_DOWNLOADS] if self._downloads.in_progress else []
@@ -115,12 +114,14 @@ class ArtifactsTab(TabPage):
         self.app.copy(self._artifact.digest or self._artifact.name)
 
     def action_browse(self) -> None:
-        self.app.browse(f"{self.watched.repository.url}/actions/runs/{self._artifact.run_id}#artifacts")
+        self.app.browse(
+            f"{self.watched.board.snapshot.subject.repository.url}/actions/runs/{self._artifact.run_id}#artifacts"
+        )
 
     def _build(self, width: int) -> Iterator[Row[Artifact]]:
         state = self.state
         board = state.board
-        everything = [each for run in board.runs for each in board.fetched.found(ARTIFACTS, run.id) or ()]
+        everything = [each for run in board.runs for each in board.fetched.value(ArtifactsOf(run.id)) or ()]
         shown = [each for each in everything if has_words(each.name, state.words)]
         shown.sort(key=lambda each: (natural_key(each.name), each.id))
         name_width = width - 2 - 10 - _STATUS_WIDTH - 2
@@ -156,10 +157,10 @@ def _progress(transfer: Transfer, artifact: Artifact) -> list[Span]:
 
 
 def _footnote(board: Board, exist: bool, shown: bool) -> str:
-    lookups = [board.fetched.get(ARTIFACTS, run.id) for run in board.runs]
-    if reason := next((lookup.reason for lookup in lookups if lookup and lookup.reason), ""):
+    results = [board.fetched.get(ArtifactsOf(run.id)) for run in board.runs]
+    if reason := next((result.reason for result in results if result and result.reason), ""):
         return f"  {reason}"
-    if not board.snapshot.polls or any(lookup is None or lookup.loading for lookup in lookups):
+    if not board.snapshot.polls or any(result is None or result.loading for result in results):
         return "  Loading…"
     if shown:
         return ""

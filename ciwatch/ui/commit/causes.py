@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 from typing import cast
 
-from ciwatch.blame.ruling import Blame
+from ciwatch.blame.reasons import Blame
 from ciwatch.model.identity import JobKey
 from ciwatch.triage.board import Board
 from ciwatch.triage.causes import Cause
@@ -13,6 +13,7 @@ from ciwatch.ui.commit.state import ViewState
 from ciwatch.ui.lines import cut_middle, padded, spread
 from ciwatch.ui.widgets.rows import Row, RowsView
 from ciwatch.wording import failures
+from ciwatch.wording.blame import blame_label
 from ciwatch.wording.marks import Span
 
 _WHERE_FROM = 56
@@ -25,11 +26,11 @@ def _label(cause: Cause, board: Board) -> Span:
         return "queue", "failed strong"
     if not cause.is_failure:
         return "follows" if cause.consequence else "cancelled", "muted"
-    if cause.judgement.ruling.loading:
+    if cause.judgement.worst.loading:
         return "…", "muted"
     if not board.snapshot.subject.pull and cause.blame is Blame.UNKNOWN:
         return "failed", "failed"
-    return failures.blame_label(cause.blame, board.snapshot)
+    return blame_label(cause.blame, board.snapshot)
 
 
 def _where(cause: Cause, board: Board, width: int) -> str:

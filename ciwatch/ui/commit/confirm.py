@@ -54,7 +54,7 @@ class ConfirmDialog(Dialog):
         *,
         changed: bool = False,
     ) -> None:
-        watch.check_may_act()
+        watch.writes.check_allowed()
         self._board, self._writes = watch.board, choices(watch.board)
         self._top, self._list, self._foot = Static(), _Choices(), Static()
         super().__init__(title, [keys.CONFIRM, keys.DECLINE], self._top, self._list, self._foot)
@@ -125,7 +125,7 @@ class ConfirmDialog(Dialog):
     async def _send(self, write: WriteRequest) -> None:
         self.app.show_message("Sending…")
         try:
-            await self._watch.submit(write, self._board.snapshot)
+            await self._watch.writes.submit(write, self._board.snapshot)
         except OutdatedWriteError as error:
             self.app.show_message(str(error), "error")
             self.app.push_screen(self._again())

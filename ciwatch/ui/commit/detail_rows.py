@@ -5,13 +5,13 @@ from itertools import groupby, islice
 from ciwatch.checks.groups import JobGroup, JobView, run_state
 from ciwatch.checks.series import is_unrelated_event
 from ciwatch.checks.timing import job_seconds, queue_seconds, step_seconds, totals
-from ciwatch.diagnose.endings import says_little
+from ciwatch.diagnose.endings import is_generic_annotation
 from ciwatch.diagnose.finding import Finding
 from ciwatch.model.excerpt import Location
+from ciwatch.model.requests import AnnotationsOf, SnippetAt
 from ciwatch.model.runs import Annotation, Job, Origin, Run
 from ciwatch.model.state import GREEN, State
 from ciwatch.model.text import plural, without_markup
-from ciwatch.model.topics import ANNOTATIONS, SNIPPETS
 from ciwatch.model.values import replace
 from ciwatch.triage.annotations import Merged, annotations_of, may_be_cut
 from ciwatch.triage.board import Board, versions
@@ -23,6 +23,8 @@ from ciwatch.ui.commit.selection import Selection, finding_of, first_location, l
 from ciwatch.ui.lines import cut_middle, meter, spread, wrap
 from ciwatch.ui.widgets.rows import GAP, Row, paragraph
 from ciwatch.wording import failures
+from ciwatch.wording.blame import blame_label, blame_sentence
+from ciwatch.wording.checks import notes_text
 from ciwatch.wording.failures import job_label, slow_sentence
 from ciwatch.wording.grid import count_glyphs
 from ciwatch.wording.marks import (
@@ -76,12 +78,12 @@ def _failure_rows(job_view: JobView, finding: Finding, cause: Cause | None, boar
 
 
 def _missing_annotations(job_view: JobView, board: Board) -> str:
-    lookup = board.fetched.get(ANNOTATIONS, job_view.ran.id)
+    result = board.fetched.get(AnnotationsOf(job_view.ran.id))
     notes = []
-    if lookup and may_be_cut(lookup.value or ()):
+    if result and may_be_cut(result.value or ()):
         notes.append("GitHub keeps ten errors and ten warnings of a step; the log has the rest.")
-    if lookup and lookup.reason:
-        notes.append(f"No annotations. {lookup.reason}")
+    if result and result.reason:
+        notes.append(f"No annotations. {result.reason}")
     return "\n".join(notes)
 
 
@@ -117,8 +119,8 @@ def _state_rows(job_view: JobView, board: Board, now: float, width: int) -> Rows
         slow = slowness(job_view, board.fetched, now)
         text = slow_sentence(slow).removeprefix(job.name) if slow else " has been queued for long."
         yield from paragraph(f"It{text}", "warning", width)
-    if job_view.note and not (job.origin is Origin.PLACEHOLDER and job_view.state is State.FAILED):
-        yield from paragraph(job_view.note, "", width)
+    if job_view.notes and not (job.origin is Origin.PLACEHOLDER and job_view.state is State.FAILED):
+        yield from paragraph(notes_text(job_view), "", width)
     if job_view.run and job_view.state is State.BLOCKED:
         yield from _approval_rows(job_view.run, width)
 
@@ -134,7 +136,7 @@ def _approval_rows(run: Run, width: int) -> Rows:
 
 
 def source_rows(location: Location, board: Board, width: int) -> Rows:
-    source = board.fetched.found(SNIPPETS, location)
+    source = board.fetched.value(SnippetAt(location))
     if source is None:
         return
     yield GAP
@@ -184,7 +186,7 @@ def _new_annotations(job_view: JobView, finding: Finding | None, board: Board) -
         return annotations
     ending = job_view.ending.message if job_view.ending else ""
     shown = " ".join(" ".join((ending, *finding.lines)).split())
-    useful = (each for each in annotations if not says_little(each))
+    useful = (each for each in annotations if not is_generic_annotation(each))
     return [each for each in useful if " ".join(each.message.split()) not in shown]
 
 
@@ -244,7 +246,7 @@ def _facts(job_view: JobView, group: JobGroup, now: float) -> list[str]:
 
 
 def job_list_rows(job_views: tuple[JobView, ...], width: int) -> Rows:
-    in_one_run = len({job_view.key.group for job_view in job_views}) == 1
+    in_one_run = len({each.key.group for each in job_views}) == 1
     for job_view in job_views[:_JOBS_LISTED]:
         glyph, role = mark_of(job_view)
         first, *rest = wrap(job_view.job.name if in_one_run else job_label(job_view), width - 2)
@@ -266,9 +268,9 @@ def cause_rows(cause: Cause, board: Board, width: int) -> Rows:
 def broken_test_rows(broken: BrokenTest, board: Board, width: int) -> Rows:
     test, cause = broken.test, board.cause_of.get(broken.job_views[0].key)
     yield from paragraph(test.name, "strong", width)
-    if ruling := cause.judgement.of_tests.get(test.name) if cause else None:
+    if result := cause.judgement.of_tests.get(test.name) if cause else None:
         yield from paragraph(
-            failures.said(ruling), failures.blame_label(ruling.blame, board.snapshot)[1], width
+            blame_sentence(result, board.snapshot), blame_label(result.blame, board.snapshot)[1], width
         )
     yield from paragraph(failures.message_of(test), "failed", width)
     yield from command_rows(failures.command_of([test]), width)

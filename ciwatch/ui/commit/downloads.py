@@ -26,7 +26,7 @@ class Transfer(Struct):
     failed: bool = False
 
 
-class Downloads:
+class DownloadQueue:
     """The app's downloads by artifact id. They outlive the screen that started them."""
 
     def __init__(self, app: BaseApp) -> None:
@@ -65,7 +65,7 @@ class Downloads:
 
         try:
             async with self._slots:
-                saved = await watch.download(artifact, folder, progressed)
+                saved = await watch.downloads.save_artifact(artifact, folder, progressed)
                 transfer.outcome = describe_saved(saved, artifact)
         except CiwatchError as error:
             transfer.outcome, transfer.failed = str(error), True

@@ -2,9 +2,9 @@
 
 import asyncio
 
-from ciwatch.fetch.source import SnippetAt
 from ciwatch.model.errors import UsageError
 from ciwatch.model.excerpt import Location
+from ciwatch.model.requests import SnippetAt
 from ciwatch.ui import desktop
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.watch.watch import Watch
@@ -18,7 +18,7 @@ async def edit_at(app: BaseApp, watch: Watch, location: Location) -> None:
         raise UsageError(
             f"This folder is not a checkout of {names[0]}, so there is no file to edit; v shows the source."
         )
-    snippet = await watch.answer(SnippetAt.of(location, watch.board))
+    snippet = await watch.fetch(SnippetAt(location))
     command = desktop.editor_command(desktop.file_inside(root, snippet.path), location.line, app.settings.env)
     head = await asyncio.to_thread(checkout.head)
     if head and head != subject.sha:

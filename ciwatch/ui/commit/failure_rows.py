@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import lru_cache, partial
 
+from ciwatch.blame.reasons import ReasonKind
 from ciwatch.diagnose.endings import EndingKind
 from ciwatch.diagnose.finding import Finding
 from ciwatch.model.failed_tests import FailedTest
@@ -15,6 +16,7 @@ from ciwatch.ui.lines import cut, wrap
 from ciwatch.ui.widgets.failed_test import spans_of_test
 from ciwatch.ui.widgets.rows import GAP, Row, paragraph
 from ciwatch.wording import failures
+from ciwatch.wording.blame import blame_label, evidence_sentences, history_strip
 
 Rows = Iterator[Row[Selection]]
 
@@ -43,7 +45,7 @@ def finding_rows(finding: Finding, cause: Cause | None, board: Board, width: int
     yield from paragraph(finding.remark, "muted", width)
     if finding.kind is EndingKind.SUPERSEDED:
         yield from paragraph("Press u to go to the run that replaced it.", "accent", width)
-    # Compiling the runners' table would delay a warm start's first picture.
+    # Compiling the runners' table would delay a warm start's first screen.
     if not board.snapshot.remembered_at:
         yield from command_rows(_command(tuple(finding.tests.failed.values())[:50], finding.script), width)
     if cause and cause.is_failure:
@@ -62,32 +64,32 @@ def command_rows(command: str | None, width: int) -> Rows:
 
 
 def blame_rows(cause: Cause, board: Board, width: int) -> Rows:
-    first, *_ = failures.evidence(cause, board.snapshot)
-    role = failures.blame_label(cause.blame, board.snapshot)[1].removesuffix(" strong")
+    first, *_ = evidence_sentences(cause, board.snapshot)
+    role = blame_label(cause.blame, board.snapshot)[1].removesuffix(" strong")
     yield from paragraph(first, role, width)
-    if first.endswith(" yet.") and board.snapshot.polls:
+    if cause.judgement.worst.reason.kind is ReasonKind.NOT_FETCHED and board.snapshot.polls:
         yield from paragraph("Press b to compare now.", "muted", width)
     yield from paragraph(failures.reach_sentence(cause), "", width)
 
 
 def _background_rows(cause: Cause, board: Board, width: int) -> Rows:
-    pull, history = board.snapshot.subject.pull, cause.judgement.history
+    pull, history = board.snapshot.subject.pull, cause.history
     sentences = [
-        *failures.evidence(cause, board.snapshot)[1:],
+        *evidence_sentences(cause, board.snapshot)[1:],
         failures.changes_sentence(failures.changes_of(cause)),
     ]
     if history or any(sentences):
         yield GAP
     if pull and history:
         branch = (f"{cut(pull.base_branch, 14)} ", "muted")
-        yield Row([branch, *failures.history_strip(history), ("  H lists them", "muted")])
+        yield Row([branch, *history_strip(history), ("  H lists them", "muted")])
     yield from (row for sentence in sentences for row in paragraph(sentence, "muted", width))
 
 
 def _test_rows(finding: Finding, cause: Cause | None, board: Board, width: int) -> Rows:
     tests = finding.tests.tests
     listed = sorted(tests[:1000], key=lambda test: blame_of(test, cause).rank)[:_TESTS_LISTED]
-    labels = [failures.blame_label(blame_of(test, cause), board.snapshot) for test in listed]
+    labels = [blame_label(blame_of(test, cause), board.snapshot) for test in listed]
     label_width = max(len(text) for text, _ in labels) + 1 if len(set(labels)) > 1 else 0
     is_wide = width >= _ONE_LINE_TESTS_FROM
     room = (width - label_width) // 2 if is_wide else width - label_width

@@ -8,13 +8,11 @@ from textual.binding import Binding
 from textual.containers import Container
 
 from ciwatch.checks.groups import JobView
-from ciwatch.fetch import plans
-from ciwatch.fetch.interest import Subscription
-from ciwatch.fetch.jobs import JobsOfAttempt
-from ciwatch.fetch.query import AnyQuery
-from ciwatch.fetch.source import SnippetAt
+from ciwatch.fetch.subscriptions import Subscription, for_job
 from ciwatch.model.errors import UsageError
 from ciwatch.model.excerpt import Location
+from ciwatch.model.fetched import AnyRequest
+from ciwatch.model.requests import JobsOfAttempt, SnippetAt
 from ciwatch.model.runs import Job, Origin
 from ciwatch.model.state import GREEN
 from ciwatch.model.text import plural
@@ -27,7 +25,7 @@ from ciwatch.ui.commit.editing import edit_at
 from ciwatch.ui.commit.selection import Selection, finding_of, select_job, with_test
 from ciwatch.ui.commit.source import SourceScreen
 from ciwatch.ui.commit.state import ViewState
-from ciwatch.ui.screens.tab import TabPage
+from ciwatch.ui.screens.tab import TabBody
 from ciwatch.watch.watch import Watch
 from ciwatch.wording import failures
 from ciwatch.wording.summary import subject_url
@@ -44,7 +42,7 @@ class JobActions(Container):
 
     def __init__(
         self,
-        tab: TabPage,
+        tab: TabBody,
         watch: Watch,
         state: ViewState,
         chosen: Callable[[], Selection],
@@ -76,14 +74,14 @@ class JobActions(Container):
 
     def subscription(self) -> Subscription:
         chosen, board = self.selection, self.state.board
-        queries: list[AnyQuery] = []
+        requests: list[AnyRequest] = []
         if viewed := self.state.viewing.get(chosen.group.key) if chosen.group else None:
-            queries.append(JobsOfAttempt(viewed[0].id, viewed[1]))
+            requests.append(JobsOfAttempt(viewed[0].id, viewed[1]))
         if chosen.job_view:
-            queries += plans.one_job(chosen.job_view, board)
+            requests += for_job(chosen.job_view, board)
         if chosen.location:
-            queries.append(SnippetAt.of(chosen.location, board))
-        return Subscription(tuple(queries), live_job=chosen.job_view.job if chosen.job_view else None)
+            requests.append(SnippetAt(chosen.location))
+        return Subscription(tuple(requests), live_job=chosen.job_view.job if chosen.job_view else None)
 
     def hints(self) -> list[Binding]:
         chosen = self.selection
@@ -101,7 +99,7 @@ class JobActions(Container):
             (keys.SWITCH_PANE, job_view),
             (keys.ZOOM, self._tab.detail.shows_cursor or self._tab.is_zoomed),
             (keys.FILTER, self.state.groups),
-            (keys.BASE_RESULTS, cause and cause.judgement.history),
+            (keys.BASE_RESULTS, cause and cause.history),
             (keys.EDIT, chosen.location),
             (keys.BROWSE, True),
             (keys.ATTEMPT, group and len(versions(self.state.board, group)) > 1),
@@ -147,13 +145,13 @@ class JobActions(Container):
         from ciwatch.ui.commit.base_results import BaseResultsDialog
 
         chosen = self.selection
-        if not (chosen.cause and chosen.cause.judgement.history):
+        if not (chosen.cause and chosen.cause.history):
             raise UsageError("No results on the base branch are known here; they are read for failed jobs.")
         self.app.push_screen(BaseResultsDialog(self.watched, chosen.cause))
 
     def action_mark(self) -> None:
         job_views = self._jobs_to_mark()
-        job_keys = {job_view.key for job_view in job_views if job_view.job.origin is Origin.JOB}
+        job_keys = {each.key for each in job_views if each.job.origin is Origin.JOB}
         if not job_keys:
             raise UsageError("Only Actions jobs can be marked.")
         state = self.state

@@ -5,25 +5,20 @@ from pathlib import Path
 
 from textual.binding import Binding
 
-from ciwatch.blame.base import OnBaseBranch
-from ciwatch.blame.judgement import pair_of
-from ciwatch.blame.past import COMPARISONS, NoEvidenceError, evidence
+from ciwatch.blame.evidence import GreenComparisonOf
 from ciwatch.checks.groups import JobGroup, JobView
 from ciwatch.diagnose.finding import finding_in
 from ciwatch.diagnose.locations import locations_in
-from ciwatch.fetch.interest import Subscription
-from ciwatch.fetch.jobs import LogOf
 from ciwatch.fetch.log_reading import read_log
-from ciwatch.fetch.past import queries_for
+from ciwatch.fetch.subscriptions import Subscription
 from ciwatch.logs.export import save_plain
 from ciwatch.logs.scanning import scan
-from ciwatch.model.errors import UsageError
+from ciwatch.model.errors import CiwatchError, UsageError
 from ciwatch.model.excerpt import Location
 from ciwatch.model.failed_tests import FailedTest
-from ciwatch.model.fetched import NotedDetails
+from ciwatch.model.requests import ExcerptOf
 from ciwatch.model.runs import Job, Origin
 from ciwatch.model.state import State
-from ciwatch.model.topics import EXCERPTS
 from ciwatch.triage.board import Board
 from ciwatch.ui import keys
 from ciwatch.ui.commit.detail_rows import job_rows
@@ -64,8 +59,7 @@ class JobLogScreen(LogScreen):
         self._earlier, self._test, self._match = earlier, test, match
         self._is_earlier_run = watch.board.job_view(job_view.key) != job_view and not group.deciding
         self._waiting = RowsView(self._while_waiting, classes="view")
-        self._log: LogOf | None = None
-        self._path: Path | None = None
+        self._is_loading = self._is_loaded = False
         self._error = ""
 
     @property
@@ -85,25 +79,40 @@ class JobLogScreen(LogScreen):
 
     def _show(self, board: Board) -> None:
         # A log that is being read stays, whatever becomes of its job.
-        if self._path:
+        if self._is_loaded:
             return
-        if not self._log and not self._is_earlier_run:
+        if not self._is_loading and not self._is_earlier_run:
             self._job_view = board.job_view(self._job_view.key) or self._job_view
             self._group = board.group(self._group.key) or self._group
+        self._watch.subscribe(self, Subscription(live_job=self._job_view.job))
         job = self._job
         has_log = job.origin is Origin.JOB and job.ended and job.state is not State.SKIPPED
-        self._log = LogOf(job) if has_log and (self._earlier or self._job_view.original) else None
-        self._watch.want(self, Subscription((self._log,) if self._log else (), live_job=self._job_view.job))
-        if self._log:
-            answer = self._log.answer_in(board.fetched)
-            self._path, self._error = answer.value, answer.reason
-        if self._path:
-            self.app.in_background(self, partial(self._read, self._path, job))
+        if has_log and (self._earlier or self._job_view.original) and not self._is_loading:
+            self._start_loading()
         self._waiting.rebuild()
         self.draw_bars()
 
+    def _start_loading(self) -> None:
+        self._is_loading = True
+        self.workers.cancel_group(self, "download")
+        self.app.in_background(self, self._load, "download")
+
+    async def _load(self) -> None:
+        job = self._job
+        try:
+            path = await self._watch.downloads.log_with_retries(job, self._show_error)
+        except CiwatchError as error:
+            self._show_error(error)
+            return
+        self._is_loaded = True
+        await self._read(path, job)
+
+    def _show_error(self, error: CiwatchError) -> None:
+        self._error = str(error)
+        self._waiting.rebuild()
+
     async def _read(self, path: Path, job: Job) -> None:
-        known = self._watch.board.fetched.found(EXCERPTS, job.id)
+        known = self._watch.board.fetched.value(ExcerptOf(job.id))
         log, excerpt = await scan(read_log, path, job, known)
         cause = self._watch.board.cause_of.get(self._job_view.key)
         of_cause = cause.finding.excerpt if cause and cause.job_views[0].ran.id == job.id else None
@@ -131,7 +140,7 @@ class JobLogScreen(LogScreen):
 
     def _while_waiting(self, width: int) -> Rows:
         job = self._job
-        if progress := self._watch.log_progress(job.id):
+        if progress := self._watch.downloads.log_progress.get(job.id):
             done, total = progress
             bar = meter(done / total, min(30, width // 2), "accent") if total else []
             yield Row([("Fetching the log  ", "muted"), *bar, (f"  {size(done)}", "muted")])
@@ -139,7 +148,7 @@ class JobLogScreen(LogScreen):
             yield from paragraph(self._why_no_log(job), "warning" if self._error else "accent", width)
         yield GAP
         yield from job_rows(
-            self._job_view, self._group, self._watch.board, self._watch.now(), min(width, 100)
+            self._job_view, self._group, self._watch.board, self._watch.session.now(), min(width, 100)
         )
 
     def _why_no_log(self, job: Job) -> str:
@@ -171,19 +180,14 @@ class JobLogScreen(LogScreen):
         pull = self._watch.board.snapshot.subject.pull
         if self.file is None or pull is None or self._job_view.run is None:
             raise UsageError("Only the log of a pull request's job is compared with a green one.")
-        while True:
-            fetched = NotedDetails(self._watch.board.fetched)
-            try:
-                pair = pair_of(self._job_view, OnBaseBranch(self._job_view, self.excerpt, pull, fetched))
-                if pair is None:
-                    raise UsageError(f"This job has not passed on {pull.base_branch} lately.")
-                self.toggle_dimming(evidence(fetched, COMPARISONS, pair).known)
-                return
-            except NoEvidenceError as lack:
-                if lack.reason:
-                    raise UsageError(f"There is no green log to compare with: {lack.reason}.") from None
+        request = GreenComparisonOf.of(self._job_view, self.excerpt, self._watch.board.snapshot)
+        if self._watch.board.fetched.value(request) is None:
             self.app.show_message("Fetching the last green log…")
-            await self._watch.look_up(queries_for(fetched.slots))
+        try:
+            comparison = await self._watch.fetch(request)
+        except CiwatchError as error:
+            raise UsageError(f"There is no green log to compare with. {error}") from None
+        self.toggle_dimming(comparison.known)
 
     def action_source(self) -> None:
         self.app.push_screen(SourceScreen(self._watch, self._location()))
@@ -195,8 +199,13 @@ class JobLogScreen(LogScreen):
         self.app.browse(self._job.url)
 
     def action_refresh(self) -> None:
-        self.app.in_background(self, self._watch.refresh)
+        self.app.in_background(self, self._refresh_watch)
         self.app.show_message("Refreshing…")
+
+    async def _refresh_watch(self) -> None:
+        await self._watch.refresh()
+        if self._is_loading and not self._is_loaded:
+            self._start_loading()
 
     def action_save(self) -> None:
         self.app.in_background(self, self._save)
@@ -204,6 +213,6 @@ class JobLogScreen(LogScreen):
     async def _save(self) -> None:
         if self.file is None:
             raise UsageError("There is no log here yet.")
-        source = await self._watch.answer(LogOf(self._job))
+        source = await self._watch.downloads.log(self._job)
         saved = await scan(save_plain, source, self.app.settings.folder, self._job.name)
         self.app.show_message(f"Saved {saved.resolve()}")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from ciwatch.fetch.interest import Subscription
+from ciwatch.fetch.subscriptions import Subscription
 from ciwatch.model.errors import UsageError
 from ciwatch.model.identity import JobKey
 from ciwatch.ui import keys
@@ -15,12 +15,12 @@ from ciwatch.ui.commit.job_actions import JobActions
 from ciwatch.ui.commit.matrix import MatrixView
 from ciwatch.ui.commit.selection import Selection, select_job
 from ciwatch.ui.commit.state import Narrowing, ViewState
-from ciwatch.ui.screens.tab import TabPage
+from ciwatch.ui.screens.tab import TabBody
 from ciwatch.ui.widgets.rows import Row, RowsView
 from ciwatch.watch.watch import Watch
 
 
-class JobListTab(TabPage):
+class JobListTab(TabBody):
     """A tab that lists every job, with the cursor, folds and filters of the `ViewState`."""
 
     BINDINGS = [keys.OPEN, keys.FOLD, keys.NARROW]

@@ -7,6 +7,7 @@ from functools import partial
 from textual.binding import Binding
 
 from ciwatch.checks.groups import JobView
+from ciwatch.fetch.log_search import LogSearch
 from ciwatch.logs.search import occurrences
 from ciwatch.model.errors import UsageError
 from ciwatch.model.identity import JobKey
@@ -18,7 +19,6 @@ from ciwatch.ui.lines import meter, spread
 from ciwatch.ui.screens.page import ListPage
 from ciwatch.ui.widgets.prompt import Prompt
 from ciwatch.ui.widgets.rows import GAP, Row, paragraph
-from ciwatch.watch.searching import LogSearch
 from ciwatch.watch.watch import Watch
 from ciwatch.wording.failures import job_label
 from ciwatch.wording.marks import STATE_MARKS, Span
@@ -44,7 +44,7 @@ class SearchScreen(ListPage[tuple[JobView, int]]):
     ) -> None:
         super().__init__()
         self._watch, self._job_views, self._mark = watch, job_views, mark
-        self._search = watch.search_logs(job_views, "")
+        self._search = LogSearch(watch.downloads, job_views, "")
         if not self._search.job_views:
             raise UsageError("None of these jobs has ended with a log, so there is nothing to search yet.")
         self._typed = ""
@@ -72,7 +72,7 @@ class SearchScreen(ListPage[tuple[JobView, int]]):
         if not self._typed.strip():
             return
         self.action_stop_search()
-        self._search = self._watch.search_logs(self._job_views, self._typed)
+        self._search = LogSearch(self._watch.downloads, self._job_views, self._typed)
         self._found, self._unread, self._done = [], {}, 0
         self._mark(frozenset())
         self._awaits_confirmation = self._search.is_large

@@ -4,7 +4,7 @@ from textual import events
 from textual.geometry import Size
 
 from ciwatch.checks.groups import JobGroup
-from ciwatch.grid import Density, Section, Sheet, Spot, fit, lay_out
+from ciwatch.grid import Density, GridCell, GridLayout, GridSection, fit, lay_out
 from ciwatch.model.identity import JobKey
 from ciwatch.model.state import GREEN
 from ciwatch.ui.commit.state import ViewState, heading_of
@@ -26,8 +26,8 @@ class MatrixView(Canvas):
         self.state = state
         self.density: Density | None = None
         self._groups: list[JobGroup] = []
-        self._grid: Sheet | None = None
-        self._spot: Spot | None = None
+        self._grid: GridLayout | None = None
+        self._cursor_cell: GridCell | None = None
         self._column: int | None = None
         self._was_loaded = self._shows_durations = False
         self._painted: dict[tuple[int, bool, int | None], list[Span]] = {}
@@ -52,25 +52,27 @@ class MatrixView(Canvas):
         state = self.state
         if not self._space.width:
             return
-        before, self._painted = self._spot, {}
+        before, self._painted = self._cursor_cell, {}
         was_in_view = before is None or self._is_in_view(before)
         self._grid = self._lay_out(state) if state.touched else self._lay_out_folding(state)
-        self._shows_durations = any(spot.duration_width for spot in self._grid.spots)
+        self._shows_durations = any(cell.duration_width for cell in self._grid.cells)
         self.set_length(len(self._grid.lines))
-        self._spot = self._find_cursor(state, self._grid)
+        self._cursor_cell = self._find_cursor(state, self._grid)
         # A spot that has not moved may still have come under a new header.
-        if was_in_view and self._spot and (self._spot != before or not self._is_in_view(self._spot)):
+        if (
+            was_in_view
+            and self._cursor_cell
+            and (self._cursor_cell != before or not self._is_in_view(self._cursor_cell))
+        ):
             self._scroll_to_cursor()
         self.repaint()
 
-    def _sections(self, state: ViewState) -> list[Section]:
+    def _sections(self, state: ViewState) -> list[GridSection]:
         self._groups, sections = [], []
         for group in state.groups:
             shown = None
             if state.is_filtered:
-                shown = frozenset(
-                    index for index, job_view in enumerate(group.job_views) if state.admits(job_view)
-                )
+                shown = frozenset(index for index, each in enumerate(group.job_views) if state.admits(each))
             if shown is None or shown:
                 self._groups.append(group)
                 # A filter's matches are what the user wants to see, folded or not.
@@ -79,7 +81,7 @@ class MatrixView(Canvas):
                 )
         return sections
 
-    def _lay_out(self, state: ViewState) -> Sheet:
+    def _lay_out(self, state: ViewState) -> GridLayout:
         sections, (width, height) = self._sections(state), self._space
         # A half-loaded list must not settle the columns for good.
         previous = self._grid if self._was_loaded else None
@@ -88,13 +90,13 @@ class MatrixView(Canvas):
             return lay_out(sections, width, self.density, previous)
         return fit(sections, width, height, previous)
 
-    def _lay_out_folding(self, state: ViewState) -> Sheet:
+    def _lay_out_folding(self, state: ViewState) -> GridLayout:
         """Lay the grids out, folding green workflows only where even the tightest cells would not fit."""
         green = {
             group.key
             for group in state.groups
             if group.job_views
-            and (not group.deciding or all(job_view.state in GREEN for job_view in group.job_views))
+            and (not group.deciding or all(each.state in GREEN for each in group.job_views))
         }
         green -= {state.cursor.group} if state.cursor and state.board.snapshot.subject.job_id else set()
         state.folded = set()
@@ -103,40 +105,40 @@ class MatrixView(Canvas):
             state.folded = green
         return self._lay_out(state)
 
-    def _find_cursor(self, state: ViewState, grid: Sheet) -> Spot | None:
-        if not grid.spots:
+    def _find_cursor(self, state: ViewState, grid: GridLayout) -> GridCell | None:
+        if not grid.cells:
             return None
         key = state.cursor
         for section, group in enumerate(self._groups):
             if key and group.key == key.group:
-                spot = grid.spot(section, group.positions.get(key))
-                if spot or key not in group.positions or group.key in state.folded:
-                    return spot or grid.spot(section, None)
+                cell = grid.cell(section, group.positions.get(key))
+                if cell or key not in group.positions or group.key in state.folded:
+                    return cell or grid.cell(section, None)
         # A job that is merely not listed yet is waited for.
         if key and not state.is_filtered:
             return None
-        if key and self._spot and not state.words:
-            spot = grid.near(self._spot.y, self._spot.x)
+        if key and self._cursor_cell and not state.words:
+            cell = grid.near(self._cursor_cell.y, self._cursor_cell.x)
         else:
-            spot = next((each for each in grid.spots if each.index is not None), grid.spots[0])
+            cell = next((each for each in grid.cells if each.index is not None), grid.cells[0])
         # Narrowing leaves the key as it is, so that widening again finds the cursor where it was.
         if key is None or state.words:
-            state.cursor = self._key_of(spot)
-        return spot
+            state.cursor = self._key_of(cell)
+        return cell
 
-    def _key_of(self, spot: Spot) -> JobKey:
-        group = self._groups[spot.section]
-        return heading_of(group.key) if spot.index is None else group.job_views[spot.index].key
+    def _key_of(self, cell: GridCell) -> JobKey:
+        group = self._groups[cell.section]
+        return heading_of(group.key) if cell.index is None else group.job_views[cell.index].key
 
     @property
     def cursor(self) -> JobKey | None:
         """Return where the cursor is drawn: its job, or the heading while that is folded or not listed."""
-        if self._spot:
-            return self._key_of(self._spot)
+        if self._cursor_cell:
+            return self._key_of(self._cursor_cell)
         return None if self._grid else self.state.cursor
 
     def reading_order(self) -> dict[JobKey, int]:
-        return {self._key_of(spot): at for at, spot in enumerate(self._grid.spots)} if self._grid else {}
+        return {self._key_of(cell): at for at, cell in enumerate(self._grid.cells)} if self._grid else {}
 
     def reveal_cursor(self) -> None:
         """Scroll to the cursor after a jump, and forget the column that it kept to."""
@@ -144,22 +146,22 @@ class MatrixView(Canvas):
         self._scroll_to_cursor()
 
     def move(self, dx: int, dy: int) -> None:
-        grid, spot = self._grid, self._spot
-        if not grid or not grid.spots:
+        grid, cell = self._grid, self._cursor_cell
+        if not grid or not grid.cells:
             return
-        if spot is None:
-            self._put_cursor_on(grid.spots[0])
+        if cell is None:
+            self._put_cursor_on(grid.cells[0])
             return
-        column = spot.x if self._column is None else self._column
+        column = cell.x if self._column is None else self._column
         if abs(dy) >= len(grid.lines):
-            spot = grid.spots[0 if dy < 0 else -1]
+            cell = grid.cells[0 if dy < 0 else -1]
         else:
-            spot = grid.near(spot.y + dy, column) if abs(dy) > 1 else grid.move(spot, dx, dy, column)
-        self._put_cursor_on(spot)
-        self._column = spot.x if dx else column
+            cell = grid.near(cell.y + dy, column) if abs(dy) > 1 else grid.move(cell, dx, dy, column)
+        self._put_cursor_on(cell)
+        self._column = cell.x if dx else column
 
-    def _put_cursor_on(self, spot: Spot) -> None:
-        self._spot, self._column, self.state.cursor = spot, None, self._key_of(spot)
+    def _put_cursor_on(self, cell: GridCell) -> None:
+        self._cursor_cell, self._column, self.state.cursor = cell, None, self._key_of(cell)
         self._scroll_to_cursor()
 
     def cycle_density(self) -> str:
@@ -168,14 +170,14 @@ class MatrixView(Canvas):
         self._scroll_to_cursor()
         return self.density.value if self.density else "automatic"
 
-    def _is_in_view(self, spot: Spot) -> bool:
-        y = spot.y - self.scroll_offset.y
-        return 0 <= y < self.room.height and self._line_at(y)[0] == spot.y
+    def _is_in_view(self, cell: GridCell) -> bool:
+        y = cell.y - self.scroll_offset.y
+        return 0 <= y < self.room.height and self._line_at(y)[0] == cell.y
 
     def _scroll_to_cursor(self) -> None:
         # Before its first layout the view has no height, and any line would seem out of sight.
-        if self._grid and self._spot and self.room.height:
-            y = self._spot.y
+        if self._grid and self._cursor_cell and self.room.height:
+            y = self._cursor_cell.y
             self.reveal(y - len(self._pins_for(y)), y + (self.room.height > 6))
 
     def _pins_for(self, y: int) -> tuple[int, ...]:
@@ -210,7 +212,7 @@ class MatrixView(Canvas):
         if self._painted_for != (moment, state.marked):
             self._painted_for, self._painted = (moment, state.marked), {}
         # A key changes two lines at most, and painting them all would be a third of its time.
-        key = at, is_first, self._spot.x if self._spot and self._spot.y == at else None
+        key = at, is_first, self._cursor_cell.x if self._cursor_cell and self._cursor_cell.y == at else None
         if key not in self._painted:
             line, fetched = grid.lines[at], state.board.fetched
             self._painted[key] = paint(
@@ -218,16 +220,16 @@ class MatrixView(Canvas):
             )
         return self._painted[key], ""
 
-    def _emphasis(self, spot: Spot) -> str:
-        if spot is self._spot:
+    def _emphasis(self, cell: GridCell) -> str:
+        if cell is self._cursor_cell:
             return "cursor"
-        return "marked" if self.state.marked and self._key_of(spot) in self.state.marked else ""
+        return "marked" if self.state.marked and self._key_of(cell) in self.state.marked else ""
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        spot = self._grid.spot_at(offset.x, self._line_at(offset.y)[0]) if self._grid and offset else None
-        if spot:
-            self._put_cursor_on(spot)
+        cell = self._grid.cell_at(offset.x, self._line_at(offset.y)[0]) if self._grid and offset else None
+        if cell:
+            self._put_cursor_on(cell)
             self.picked(event)
 
 

@@ -7,12 +7,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from ciwatch.checks.groups import JobView
-from ciwatch.fetch import plans
-from ciwatch.fetch.interest import Subscription
+from ciwatch.fetch.subscriptions import Subscription, all_annotations
 from ciwatch.model.errors import UsageError
+from ciwatch.model.requests import AnnotationsOf
 from ciwatch.model.snapshot import CHECKS
 from ciwatch.model.text import plural
-from ciwatch.model.topics import ANNOTATIONS
 from ciwatch.model.values import replace
 from ciwatch.triage.annotations import Merged, in_changed_file, merge_annotations
 from ciwatch.triage.board import Board
@@ -26,11 +25,12 @@ from ciwatch.ui.commit.selection import Selection, location_of, select_job, with
 from ciwatch.ui.commit.state import ViewState
 from ciwatch.ui.filtering import has_words
 from ciwatch.ui.lines import cut, cut_middle, spread
-from ciwatch.ui.screens.tab import TabPage
+from ciwatch.ui.screens.tab import TabBody
 from ciwatch.ui.widgets.failed_test import spans_of_test
 from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
 from ciwatch.watch.watch import Watch
 from ciwatch.wording import failures
+from ciwatch.wording.blame import blame_label
 from ciwatch.wording.marks import LEVEL_MARKS, NOTICE_MARK, Span
 
 Problem = Cause | BrokenTest | Merged
@@ -38,7 +38,7 @@ Problem = Cause | BrokenTest | Merged
 _DEPRECATIONS = "deprecations"
 
 
-class ProblemsTab(TabPage):
+class ProblemsTab(TabBody):
     """A list of everything that is wrong with the commit."""
 
     BINDINGS = [keys.OPEN, keys.FOLD]
@@ -90,7 +90,7 @@ class ProblemsTab(TabPage):
         return ()
 
     def subscription(self) -> Subscription:
-        return self.job_actions.subscription() | Subscription(unasked=(plans.all_annotations,))
+        return replace(self.job_actions.subscription(), prefetch=all_annotations)
 
     def action_open(self) -> None:
         if self.cursor == _DEPRECATIONS:
@@ -141,9 +141,7 @@ class ProblemsTab(TabPage):
 
     def _test_section(self, tests: list[BrokenTest], width: int) -> Iterator[Row[Problem]]:
         board = self.state.board
-        labels = {
-            blame: failures.blame_label(blame, board.snapshot) for blame in {each.blame for each in tests}
-        }
+        labels = {blame: blame_label(blame, board.snapshot) for blame in {each.blame for each in tests}}
         label_width = max(len(text) for text, _ in labels.values()) + 2
         name_width = min(max(len(each.test.name) for each in tests), (width - label_width) * 55 // 100)
 
@@ -166,7 +164,7 @@ class ProblemsTab(TabPage):
         Causes merge as logs come in, and the cursor stays with its job.
         """
         return next(
-            (job_view.key for job_view in cause.job_views if job_view.key == self.cursor),
+            (each.key for each in cause.job_views if each.key == self.cursor),
             cause.job_views[0].key,
         )
 
@@ -214,13 +212,12 @@ def _consequences_under_their_roots(causes: list[Cause]) -> list[Cause]:
 
 def _footnote(state: ViewState, has_rows: bool) -> str:
     board = state.board
-    lookups = board.fetched.table(ANNOTATIONS)
     if CHECKS in board.snapshot.unreadable:
         return " This token may not read annotations."
-    if not board.snapshot.polls or any(lookup.loading for lookup in lookups.values()):
+    if not board.snapshot.polls or any(result.loading for result in board.fetched.of_type(AnnotationsOf)):
         return " Loading…"
-    loaded = {job_id for job_id, lookup in lookups.items() if lookup.value is not None}
-    unread = sum(1 for each in board.job_views() if each.job.annotation_count and each.job.id not in loaded)
+    annotated = (each.job for each in board.job_views() if each.job.annotation_count)
+    unread = sum(board.fetched.value(AnnotationsOf(job.id)) is None for job in annotated)
     if unread:
         return (
             f" The annotations of {plural(unread, 'job')} are not loaded; they load when the job is selected."

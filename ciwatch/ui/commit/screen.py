@@ -10,19 +10,19 @@ from textual.timer import Timer
 from ciwatch.actions import writes
 from ciwatch.actions.writes import WriteRequest
 from ciwatch.diagnose.endings import EndingKind
-from ciwatch.fetch.interest import EVIDENCE
+from ciwatch.fetch.subscriptions import EVIDENCE
 from ciwatch.model.errors import UsageError
 from ciwatch.model.identity import JobKey
+from ciwatch.model.requests import ReplacementOf
 from ciwatch.model.runs import Job, Run
 from ciwatch.model.state import State
-from ciwatch.model.topics import REPLACEMENTS
 from ciwatch.report.markdown import markdown_report
 from ciwatch.target.parse import Target, target_of
 from ciwatch.triage.board import Board
 from ciwatch.ui import keys
 from ciwatch.ui.commit.artifacts_tab import ArtifactsTab
 from ciwatch.ui.commit.confirm import ConfirmDialog
-from ciwatch.ui.commit.downloads import Downloads
+from ciwatch.ui.commit.downloads import DownloadQueue
 from ciwatch.ui.commit.header import Header
 from ciwatch.ui.commit.jobs_tab import JobListTab, JobsTab
 from ciwatch.ui.commit.problems_tab import ProblemsTab
@@ -50,7 +50,7 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
         keys.SEARCH_LOGS,
     ]
 
-    class SwitchWanted(Message):
+    class SwitchRequested(Message):
         """The user wants another target in place of this one."""
 
         def __init__(self, target: Target, previous_target: Target | None) -> None:
@@ -58,18 +58,18 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
             self.target = target
             self.previous_target = previous_target
 
-    class ListWanted(Message):
+    class ListRequested(Message):
         """The user wants the list of the repository's pull requests."""
 
     def __init__(
         self,
         watch: Watch,
         release: Callable[[], Awaitable[None]],
-        downloads: Downloads,
+        downloads: DownloadQueue,
         previous_target: Target | None = None,
     ) -> None:
         """Show the watch. The app awaits `release` once the screen is closed."""
-        state = ViewState(watch.board, watch.now())
+        state = ViewState(watch.board, watch.session.now())
         self._commit_header = Header()
         self._jobs_tab = JobsTab(watch, state)
         others = (ProblemsTab(watch, state), TimeTab(watch, state), ArtifactsTab(watch, state, downloads))
@@ -98,10 +98,10 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
 
     def _show(self, board: Board) -> None:
         if board.snapshot.subject.sha != self.state.board.snapshot.subject.sha:
-            self.watched.want("evidence", None)
+            self.watched.subscribe("evidence", None)
         # The same board comes again when only what is wanted or held back has changed.
         if board is not self.state.board or not self.state.groups:
-            self.state.update(board, self.watched.now())
+            self.state.update(board, self.watched.session.now())
             self.tab.redraw()
         self._draw_header()
         self.draw_bars()
@@ -116,7 +116,7 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
 
     def _subscribe(self) -> None:
         self.subscribe_timer = None
-        self.watched.want(self, self.tab.subscription())
+        self.watched.subscribe(self, self.tab.subscription())
 
     def _tick(self) -> None:
         self._ticks += 1
@@ -124,12 +124,12 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
             group.counts[State.RUNNING] or group.counts[State.QUEUED] for group in self.state.groups
         )
         if is_live or self._ticks % _IDLE_TICKS == 0:
-            self.state.now = self.watched.now()
+            self.state.now = self.watched.session.now()
             self.tab.tick()
             self._draw_header()
 
     def _draw_header(self) -> None:
-        held = self.watched.dispatcher.held_names
+        held = self.watched.writes.held_names
         self._commit_header.show(self.state, simulated=self.app.settings.simulated, held=held)
         self.draw_tab_labels()
 
@@ -220,41 +220,41 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
             self.state.marked = found
 
         await self._show_job_list()
-        shown = (job_view for group in self.state.groups for job_view in group.job_views)
+        shown = (each for group in self.state.groups for each in group.job_views)
         job_views = list(filter(self.state.admits, shown))
         self.app.push_screen(SearchScreen(self.watched, job_views, mark), lambda _: self.tab.changed())
 
     def action_evidence(self) -> None:
-        self.watched.want("evidence", EVIDENCE)
+        self.watched.subscribe("evidence", EVIDENCE)
         self.app.show_message("Looking up all failures, the base branch and usual times…")
 
     def _switch(self, name: str, target: Target, previous_target: Target | None = None) -> None:
         self.app.show_message(f"Opening {name}…")
-        self.post_message(self.SwitchWanted(target, previous_target))
+        self.post_message(self.SwitchRequested(target, previous_target))
 
     def action_pick_pull(self) -> None:
-        self.post_message(self.ListWanted())
+        self.post_message(self.ListRequested())
 
     def action_newer_run(self) -> None:
         board, chosen = self.state.board, self.tab.selection.job_view
         superseded = (cause for cause in board.causes if cause.finding.kind is EndingKind.SUPERSEDED)
-        job_views = [job_view for cause in superseded for job_view in cause.job_views]
+        job_views = [each for cause in superseded for each in cause.job_views]
         job_views.sort(key=lambda job_view: job_view is not chosen)
-        runs = [job_view.run for job_view in job_views if job_view.run]
+        runs = [each.run for each in job_views if each.run]
         if not runs:
             raise UsageError("No run here was superseded by a newer one.")
-        lookup = board.fetched.get(REPLACEMENTS, runs[0].id)
-        if not lookup or not lookup.value:
-            raise UsageError((lookup and lookup.reason) or "Still looking for the newer run; press u again.")
-        newer = Target(self.watched.repository, run=lookup.value.id)
-        self._switch(writes.name_of(lookup.value), newer, target_of(board.snapshot.subject))
+        result = board.fetched.get(ReplacementOf(runs[0].id))
+        if not result or not result.value:
+            raise UsageError((result and result.reason) or "Still looking for the newer run; press u again.")
+        newer = Target(self.watched.board.snapshot.subject.repository, run=result.value.id)
+        self._switch(writes.name_of(result.value), newer, target_of(board.snapshot.subject))
 
     def action_rerun(self) -> None:
         marked = self.state.marked
         self._ask("Re-run?", lambda board, run, job: writes.rerun_choices(board, run, job, marked))
 
     def action_cancel(self) -> None:
-        ignored = self.watched.dispatcher.ignored_cancels
+        ignored = self.watched.writes.ignored_cancels
         self._ask("Stop the run?", lambda board, run, job: writes.cancel_choices(board, run, ignored))
 
     def action_approve(self) -> None:

@@ -5,9 +5,9 @@ from ciwatch.diagnose.finding import Finding
 from ciwatch.model.excerpt import Location
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.identity import JobKey
+from ciwatch.model.requests import SnippetAt
 from ciwatch.model.runs import Annotation, Run
 from ciwatch.model.state import State
-from ciwatch.model.topics import SNIPPETS
 from ciwatch.model.values import Value, replace
 from ciwatch.triage.annotations import annotations_of
 from ciwatch.triage.board import Board
@@ -66,6 +66,6 @@ def first_location(job_view: JobView, board: Board) -> Location | None:
     ]
     known = [each for each in candidates if each]
     # A place that turns out to be in a library gives way to the next.
-    sources = board.fetched.table(SNIPPETS)
-    usable = [each for each in known[:4] if not (each in sources and sources[each].reason)]
+    results = {each: board.fetched.get(SnippetAt(each)) for each in known[:4]}
+    usable = [each for each, result in results.items() if not (result and result.error)]
     return next(iter(usable or known), None)

@@ -6,11 +6,10 @@ from urllib.parse import quote
 
 from textual.binding import Binding
 
-from ciwatch.fetch.interest import Subscription
-from ciwatch.fetch.source import SnippetAt
+from ciwatch.fetch.subscriptions import Subscription
 from ciwatch.model.excerpt import Location
-from ciwatch.model.fetched import Lookup
-from ciwatch.model.topics import Snippet
+from ciwatch.model.fetched import FetchResult
+from ciwatch.model.requests import Snippet, SnippetAt
 from ciwatch.triage.board import Board
 from ciwatch.ui import keys
 from ciwatch.ui.commit.editing import edit_at
@@ -29,8 +28,9 @@ class SourceScreen(ListPage[Location]):
     def __init__(self, watch: Watch, location: Location) -> None:
         super().__init__()
         self._watch = watch
-        self._query = SnippetAt.of(location, watch.board)
-        self._answer: Lookup[Snippet] = Lookup(loading=True)
+        self._request = SnippetAt(location)
+        self._commit = watch.board.merge_commit or watch.board.snapshot.subject.sha
+        self._result: FetchResult[Snippet] = FetchResult(loading=True)
         self.rows.cursor = location.line
 
     def hints(self) -> list[Binding]:
@@ -41,26 +41,25 @@ class SourceScreen(ListPage[Location]):
 
     def _show(self, board: Board) -> None:
         # What is being read stays through a push.
-        if self._answer.value is None:
-            self._watch.want(self, Subscription((self._query,)))
-            self._answer = self._query.answer_in(board.fetched)
+        if self._result.value is None:
+            self._watch.subscribe(self, Subscription((self._request,)))
+            self._result = board.fetched.get(self._request) or FetchResult(loading=True)
             self.rows.rebuild()
             self.draw_bars()
             self.call_after_refresh(self._centre)
 
     def draw_bars(self) -> None:
         super().draw_bars()
-        title = f" {self._here.path}:{self._query.location.line}"
-        commit = self._query.merge_commit or self._query.sha
-        self.banner.set_lines([([(title, "strong"), (f"  as of {commit[:7]}", "muted")], "bar")])
+        title = f" {self._here.path}:{self._request.location.line}"
+        self.banner.set_lines([([(title, "strong"), (f"  as of {self._commit[:7]}", "muted")], "bar")])
 
     def _centre(self) -> None:
-        if snippet := self._answer.value:
+        if snippet := self._result.value:
             at, half = snippet.line - snippet.first_line, self.rows.room.height // 2
             self.rows.reveal(at - half, at + half - 1)
 
     def build(self, width: int) -> Iterator[Row[Location]]:
-        snippet, reason = self._answer.value, self._answer.reason
+        snippet, reason = self._result.value, self._result.reason
         if snippet is None:
             yield from paragraph(reason or "Loading…", "warning" if reason else "muted", width)
             return
@@ -72,7 +71,7 @@ class SourceScreen(ListPage[Location]):
 
     @property
     def _here(self) -> Location:
-        return self.rows.item or self._query.location
+        return self.rows.item or self._request.location
 
     def action_edit(self) -> None:
         self.app.in_background(self, partial(edit_at, self.app, self._watch, self._here))
@@ -81,5 +80,7 @@ class SourceScreen(ListPage[Location]):
         self.app.copy(f"{self._here.path}:{self._here.line}")
 
     def action_browse(self) -> None:
-        here, commit = self._here, self._query.merge_commit or self._query.sha
-        self.app.browse(f"{self._watch.repository.url}/blob/{commit}/{quote(here.path)}#L{here.line}")
+        here, commit = self._here, self._commit
+        self.app.browse(
+            f"{self._watch.board.snapshot.subject.repository.url}/blob/{commit}/{quote(here.path)}#L{here.line}"
+        )

@@ -8,9 +8,9 @@ from msgspec import field
 
 from ciwatch.checks.groups import JobGroup, JobView
 from ciwatch.model.identity import JobKey
+from ciwatch.model.requests import ExcerptOf
 from ciwatch.model.runs import Run
 from ciwatch.model.state import GREEN, State
-from ciwatch.model.topics import EXCERPTS
 from ciwatch.triage.board import Board, earlier_version, versions
 from ciwatch.ui.filtering import TextFilter, has_words
 
@@ -31,8 +31,8 @@ def heading_of(group: str) -> JobKey:
 
 
 def _causes_are_loaded(board: Board) -> bool:
-    is_loading = any(cause.finding.loading or cause.judgement.ruling.loading for cause in board.causes)
-    return bool(board.snapshot.polls and not is_loading and board.fetched.table(EXCERPTS))
+    is_loading = any(cause.finding.loading or cause.judgement.worst.loading for cause in board.causes)
+    return bool(board.snapshot.polls and not is_loading and board.fetched.of_type(ExcerptOf))
 
 
 class ViewState(TextFilter):
@@ -128,7 +128,7 @@ class ViewState(TextFilter):
         """Return the jobs that `n` visits: the failed ones, or else any that keep the verdict from green."""
         job_views = [each for group in self.board.groups for each in group.job_views if self.admits(each)]
         for states in ((State.FAILED,), (State.CANCELLED, State.BLOCKED, State.UNKNOWN)):
-            if keys := [job_view.key for job_view in job_views if job_view.state in states]:
+            if keys := [each.key for each in job_views if each.state in states]:
                 return keys
         return []
 

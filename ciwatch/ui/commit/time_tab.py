@@ -95,9 +95,9 @@ class TimeTab(JobListTab):
             yield from (GAP, *paragraph("No Actions runs on this commit.", "muted", width))
 
     def _group(self, group: JobGroup, state: ViewState, name_width: int, width: int) -> Iterator[Row[JobKey]]:
-        job_views = [job_view for job_view in group.job_views if job_view.job.origin is Origin.JOB]
-        spans = {job_view.key: _moments(job_view, state.now) for job_view in job_views}
-        shown = [job_view for job_view in job_views if state.admits(job_view)]
+        job_views = [each for each in group.job_views if each.job.origin is Origin.JOB]
+        spans = {each.key: _moments(each, state.now) for each in job_views}
+        shown = [each for each in job_views if state.admits(each)]
         if not group.run or (state.is_filtered and not shown):
             return
         time = totals([group.run], state.board.fetched, state.now)

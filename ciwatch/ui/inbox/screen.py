@@ -9,6 +9,7 @@ from rich.cells import cell_len
 from textual.binding import Binding
 from textual.message import Message
 
+from ciwatch.github.pulls import PullKey
 from ciwatch.model.errors import UsageError
 from ciwatch.report.markdown import markdown_inbox
 from ciwatch.ui import keys
@@ -18,7 +19,7 @@ from ciwatch.ui.screens.page import ListPage
 from ciwatch.ui.widgets.canvas import Painted
 from ciwatch.ui.widgets.prompt import Prompt
 from ciwatch.ui.widgets.rows import GAP, Row
-from ciwatch.watch.inbox import Inbox, Key
+from ciwatch.watch.inbox import Inbox
 from ciwatch.wording.failures import tightened
 from ciwatch.wording.inbox import SECTIONS, InboxLine, lines_of, notices_of, title_of
 from ciwatch.wording.marks import Span, ago
@@ -37,7 +38,7 @@ class InboxScreen(ListPage[InboxLine]):
     class PullChosen(Message):
         """The user wants to open a pull request of the list."""
 
-        def __init__(self, inbox: Inbox, key: Key) -> None:
+        def __init__(self, inbox: Inbox, key: PullKey) -> None:
             super().__init__()
             self.inbox = inbox
             self.key = key
@@ -88,7 +89,7 @@ class InboxScreen(ListPage[InboxLine]):
         inbox.in_view = {line.entry.listed.key for line in self.rows.items_in_view()}
         right = [(f"/{self._words}  ", "warning strong")] if self._words else []
         right += [("simulated · ", "warning")] if self.app.settings.simulated else []
-        right.append((f"{ago(inbox.now() - (inbox.checked_at or 0))} ", "muted"))
+        right.append((f"{ago(inbox.session.now() - (inbox.checked_at or 0))} ", "muted"))
         lines: list[Painted] = [
             (spread([(f" {title_of(inbox, self.lines)}", "strong")], right, width), "bar")
         ]

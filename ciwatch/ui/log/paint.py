@@ -11,11 +11,11 @@ from textual.color import Color
 from textual.strip import Strip
 
 from ciwatch.logs.file import LogFile
-from ciwatch.logs.line import CLIP_MARK, Colour, Line, Marker, Paint
+from ciwatch.logs.line import CLIP_MARK, AnsiStyle, Colour, Line, Marker
 from ciwatch.logs.outline import Group, Section
 from ciwatch.logs.search import occurrences
 from ciwatch.model.state import State
-from ciwatch.model.text import drawable, plural
+from ciwatch.model.text import plural, strip_variation_selectors
 from ciwatch.ui.log.folds import Folds, Position
 from ciwatch.ui.styles import Styles
 from ciwatch.wording.marks import STATE_MARKS
@@ -77,7 +77,7 @@ def _line_strip(
     start = 0
     for _, run in groupby(painted, key=id):
         end = start + len(list(run))
-        segments.append(Segment(drawable(text[start:end]), painted[start]))
+        segments.append(Segment(strip_variation_selectors(text[start:end]), painted[start]))
         start = end
     if titled and not is_open:
         segments.append(Segment(_count(titled.stop - titled.start - 1 - titled.closed), muted))
@@ -102,7 +102,7 @@ def _count(lines: int) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _painted(base: Style, paint: Paint) -> Style:
+def _painted(base: Style, paint: AnsiStyle) -> Style:
     style = base + Style(
         bold=paint.bold or None, italic=paint.italic or None, underline=paint.underline or None
     )

@@ -29,7 +29,7 @@ class Page(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = ".view"
     app = getters.app(BaseApp)
 
-    class QuitWanted(Message):
+    class QuitRequested(Message):
         """The user wants to leave the lowest screen, and so the app."""
 
     def __init__(self) -> None:
@@ -67,7 +67,7 @@ class Page(Screen[None], inherit_bindings=False):
 
     def action_leave(self) -> None:
         if self.exit_key is keys.LEAVE:
-            self.post_message(self.QuitWanted())
+            self.post_message(self.QuitRequested())
         else:
             self.dismiss()
 

@@ -21,7 +21,7 @@ from ciwatch.ui.widgets.rows import Row, RowsView
 _USUAL_PINNED_ROWS = 2
 
 
-class TabPage(Container):
+class TabBody(Container):
     """A view, and a detail pane that follows its cursor.
 
     A subclass sets `view` to a widget of the CSS class "view", and implements `describe` and `hints`.

@@ -11,10 +11,10 @@ from textual.widgets import ContentSwitcher, Label, Tab, Tabs
 
 from ciwatch.ui import keys
 from ciwatch.ui.screens.page import Page
-from ciwatch.ui.screens.tab import TabPage
+from ciwatch.ui.screens.tab import TabBody
 from ciwatch.ui.widgets.prompt import Prompt
 
-TabT = TypeVar("TabT", bound=TabPage)
+TabT = TypeVar("TabT", bound=TabBody)
 
 
 class TabbedScreen(Page, Generic[TabT]):

@@ -5,7 +5,7 @@ import pytest
 
 from ciwatch.model.errors import UsageError
 from ciwatch.simulator.launch import SceneCheckout
-from ciwatch.simulator.scene import Annotation
+from ciwatch.simulator.scene import SimulatedAnnotation
 from ciwatch.ui import desktop
 from tests.support.faults import HttpStatus
 from tests.support.scenes import demo, pull_request, pytest_failure
@@ -98,7 +98,10 @@ async def test_annotations_in_changed_files_come_first():
     run.job(
         "lint",
         conclusion="failure",
-        annotations=[Annotation("bad one", path="theirs.py"), Annotation("bad two", path="mine.py")],
+        annotations=[
+            SimulatedAnnotation("bad one", path="theirs.py"),
+            SimulatedAnnotation("bad two", path="mine.py"),
+        ],
     )
     async with on_screen(World(scene)) as screen:
         await screen.press("2")

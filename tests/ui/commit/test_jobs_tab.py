@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from ciwatch.simulator.scene import Annotation, Token
+from ciwatch.simulator.scene import SimulatedAnnotation, SimulatedToken
 from tests.support.faults import Offline
 from tests.support.scenes import HOSTILE, HOSTILE_AS_TEXT, demo, pull_request, pytest_failure
 from tests.support.screen import on_screen
@@ -208,7 +208,7 @@ async def test_an_outage_keeps_the_data_and_shows_its_age():
 
 async def test_rules_that_cannot_be_read_are_said_once():
     scene, _, _ = small_matrix()
-    scene.tokens["demo"] = Token(rules=False)
+    scene.tokens["demo"] = SimulatedToken(rules=False)
     async with on_screen(World(scene)) as screen:
         await screen.play(3)
         assert screen.text.count("required checks") == 1
@@ -283,7 +283,7 @@ async def test_text_from_github_is_text_on_every_screen():
         conclusion="failure",
         log=f"error: {HOSTILE}",
         steps=[HOSTILE],
-        annotations=[Annotation(HOSTILE, path="a.py")],
+        annotations=[SimulatedAnnotation(HOSTILE, path="a.py")],
     )
     run.artifact(HOSTILE, files={"[/]": HOSTILE})
     async with on_screen(World(scene), (200, 40)) as screen:

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from ciwatch.simulator.scene import Annotation
+from ciwatch.simulator.scene import SimulatedAnnotation
 from ciwatch.ui.lines import wrap
 from ciwatch.wording.failures import tightened
 from tests.support.scenes import demo, pull_request, red
@@ -135,7 +135,9 @@ async def test_a_file_of_an_artifact_is_saved_unpacked_or_viewed(tmp_path):
 
 async def test_annotations_that_github_has_cut_are_said_to_be():
     scene, _, run = pull_request()
-    run.job("lint", annotations=[Annotation(f"unused {each}", "warning", "a.py") for each in range(10)])
+    run.job(
+        "lint", annotations=[SimulatedAnnotation(f"unused {each}", "warning", "a.py") for each in range(10)]
+    )
     async with on_screen(World(scene)) as screen:
         assert "GitHub keeps ten errors and ten warnings of a step" in screen.detail
 

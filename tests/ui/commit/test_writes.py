@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ciwatch.simulator.scene import Token
+from ciwatch.simulator.scene import SimulatedToken
 from tests.support.faults import HttpStatus, Reset
 from tests.support.scenes import demo, pull_request
 from tests.support.screen import on_screen
@@ -160,7 +160,7 @@ async def test_a_refusal_is_shown_and_never_retried(fault, words):
 
 async def test_a_token_without_write_access_hears_githubs_reason():
     world, _, _ = red()
-    world.scene.tokens["demo"] = Token(write=False)
+    world.scene.tokens["demo"] = SimulatedToken(write=False)
     async with on_screen(world) as screen:
         await screen.press("R", "enter")
         await screen.play(1)

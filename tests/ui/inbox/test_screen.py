@@ -1,6 +1,6 @@
 """The inbox on the screen, and the news of merging."""
 
-from ciwatch.simulator.scene import Gate
+from ciwatch.simulator.scene import SimulatedGate
 from tests.support.faults import Hang
 from tests.support.scenes import demo, pull_request, red
 from tests.support.screen import on_screen
@@ -86,7 +86,7 @@ async def test_a_held_rerun_outlives_the_way_back_to_the_inbox():
         await screen.press("R", "enter")
         await screen.play(1)
         await screen.press("q", "q")
-        assert "Quitting drops the order for CI #101" in screen.message
+        assert "Quitting drops the request for CI #101" in screen.message
         await world.clock.advance(160)
         assert len(world.requests(method="POST")) == 1
 
@@ -115,7 +115,7 @@ async def test_one_pull_request_rings_when_it_is_ready_thrown_out_and_merged():
 
 async def test_a_reviewer_of_a_deployment_approves_it_with_a():
     scene, _, run = pull_request()
-    run.job("ship", gate=Gate("staging", ["octocat"]))
+    run.job("ship", gate=SimulatedGate("staging", ["octocat"]))
     async with on_screen(World(scene)) as screen:
         await screen.press("A")
         assert "Deploy to staging" in screen.dialog

@@ -4,14 +4,14 @@ from textual.widgets import Label
 from ciwatch.ui import keys
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.filtering import has_words
-from ciwatch.ui.screens.tab import TabPage
+from ciwatch.ui.screens.tab import TabBody
 from ciwatch.ui.screens.tabbed import TabbedScreen
 from ciwatch.ui.settings import Settings
 from ciwatch.ui.widgets.rows import Row, RowsView, paragraph
 from tests.support.screen import Driver
 
 
-class NamesTab(TabPage):
+class NamesTab(TabBody):
     def __init__(self, title, *names):
         super().__init__(title)
         self.names = names

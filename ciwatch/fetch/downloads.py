@@ -1,21 +1,23 @@
-"""Fetches job logs into a private folder, and says why when there is none."""
+"""Downloads logs and artifacts into a private folder, and says why when there is none."""
 
 import asyncio
 import secrets
+import shutil
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from ciwatch.blame.past import Comparison, PastFailure
-from ciwatch.fetch.log_reading import comparison_of, excerpt_of, past_failure_of
+from ciwatch.fetch.log_reading import excerpt_of
 from ciwatch.github.api import Api
-from ciwatch.github.client import Blob
+from ciwatch.github.client import DownloadStream
+from ciwatch.github.download import SavedArtifact, save_artifact
+from ciwatch.github.retry import with_retries
 from ciwatch.logs.file import MAX_BYTES, too_large
 from ciwatch.logs.scanning import scan
 from ciwatch.model.errors import (
-    AuthError,
     GoneError,
     NotFoundError,
     TooLargeError,
@@ -23,98 +25,121 @@ from ciwatch.model.errors import (
 )
 from ciwatch.model.excerpt import Excerpt
 from ciwatch.model.files import no_temporary_space
-from ciwatch.model.runs import Job
+from ciwatch.model.runs import Artifact, Job
 from ciwatch.model.state import State
 from ciwatch.model.values import replace
 
 T = TypeVar("T")
 
-MAX_UNASKED_BYTES = 200_000_000
+MAX_PREFETCH_BYTES = 200_000_000
 _BIG_BYTES = 5_000_000
 _END_BYTES = 250_000
 _KEPT_BYTES = 500_000_000
 _MAY_BE_LATE_FOR = 120.0
 
 
-class LogStore:
-    def __init__(self, api: Api, folder: Callable[[], Path]) -> None:
+class Downloads:
+    """One watch's logs on disk, and its way to artifacts."""
+
+    def __init__(self, api: Api) -> None:
         self._api = api
+        self.session = api.session
         # Two watches may hold the same job's log in one folder.
         self._name = secrets.token_hex(4)
-        self._folder = folder
         self._locks: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._kept: dict[int, tuple[Path, int]] = {}
         self._reading = asyncio.Lock()
         self._in_use: Counter[int] = Counter()
         self._awaiting_end: dict[int, Callable[[Excerpt], None]] = {}
-        # By job id: bytes so far, and the total if it is known.
-        self.progress: dict[int, tuple[int, int | None]] = {}
+        # For each log that is on its way, by job id: the bytes so far, and the total if it is known.
+        self.log_progress: dict[int, tuple[int, int | None]] = {}
 
-    async def _read(self, kind: type[T], work: Callable[..., T], *jobs: Job) -> T:
-        """`work` gets the path of each job's log, and then the first job."""
+    async def save_artifact(
+        self, artifact: Artifact, folder: Path, progress: Callable[[int], None] = lambda done: None
+    ) -> SavedArtifact:
+        """Download the artifact into the folder and verify it. `progress` gets the bytes so far."""
+        return await save_artifact(self._api, artifact, folder, progress)
 
-        async def read() -> T:
+    @asynccontextmanager
+    async def temporary_artifact(
+        self, artifact: Artifact, progress: Callable[[int], None] = lambda done: None
+    ) -> AsyncIterator[Path]:
+        """Download the artifact into a folder of its own, which is deleted on leaving the context."""
+        folder = self.session.temporary_folder() / secrets.token_hex(4)
+        try:
+            yield (await self.save_artifact(artifact, folder, progress)).path
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    async def read_logs(self, kind: type[T], read: Callable[..., T], *jobs: Job) -> T:
+        """Return what `read` makes of the jobs' logs, from the cache if it is there.
+
+        It is called in a thread, with the path of each log and then the first job.
+        """
+
+        async def download_and_read() -> T:
             self._in_use.update(job.id for job in jobs)
             try:
-                paths = [await self.fetch(job, MAX_UNASKED_BYTES) for job in jobs]
+                paths = [await self.log(job, MAX_PREFETCH_BYTES) for job in jobs]
                 # One at a time: several threads would only take turns, and starve the screen between them.
                 async with self._reading:
-                    return await scan(work, *paths, jobs[0])
+                    return await scan(read, *paths, jobs[0])
             finally:
                 self._in_use -= Counter(job.id for job in jobs)
 
-        return await self._api.once(_cache_key(*jobs), kind, read)
+        return await self._api.once(_cache_key(*jobs), kind, download_and_read)
 
-    async def compare(self, red: Job, green: Job) -> Comparison:
-        return await self._read(Comparison, comparison_of, red, green)
-
-    async def past_failure(self, job: Job) -> PastFailure:
-        return await self._read(PastFailure, past_failure_of, job)
-
-    async def excerpt(self, job: Job, show_early: Callable[[Excerpt], None]) -> Excerpt:
-        """While a big log is on its way, `show_early` gets what its end says."""
-        self._awaiting_end[job.id] = show_early
+    async def excerpt(self, job: Job, on_partial: Callable[[Excerpt], None]) -> Excerpt:
+        """Return the excerpt of the job's log. While a big log is on its way, its end gives a partial one."""
+        self._awaiting_end[job.id] = on_partial
         try:
-            return await self._read(Excerpt, excerpt_of, job)
+            return await self.read_logs(Excerpt, excerpt_of, job)
         finally:
             self._awaiting_end.pop(job.id, None)
 
-    async def _read_end(self, blob: Blob, job: Job, path: Path) -> None:
+    async def _read_end(self, stream: DownloadStream, job: Job, path: Path) -> None:
         show = self._awaiting_end.get(job.id)
-        if show and blob.end and (blob.size or 0) > _BIG_BYTES and (end := await blob.end(_END_BYTES)):
+        if (
+            show
+            and stream.read_tail
+            and (stream.size or 0) > _BIG_BYTES
+            and (end := await stream.read_tail(_END_BYTES))
+        ):
             path.write_bytes(end.partition(b"\n")[2])
             with suppress(NotFoundError):
                 # The steps' times would place lines that are not there.
                 excerpt = await scan(excerpt_of, path, Job(job.id, job.name, job.state))
                 show(replace(excerpt, is_partial=True, step="", script=""))
 
-    def holds(self, job: Job) -> bool:
+    def has_log(self, job: Job) -> bool:
+        """Return whether the job's log is on disk already."""
         return job.id in self._kept and self._kept[job.id][0].exists()
 
-    def check_token(self) -> None:
-        if self._api.client.anonymous:
-            raise AuthError(f"GitHub serves logs only with a token; {self._api.client.credentials.advice}.")
-
-    async def fetch(self, job: Job, limit: int = MAX_BYTES) -> Path:
-        self.check_token()
+    async def log(self, job: Job, limit: int = MAX_BYTES) -> Path:
+        """Return the path of the job's log, which is downloaded unless it is on disk."""
+        self.session.require_token("logs")
         async with self._locks[job.id]:
-            if not self.holds(job):
+            if not self.has_log(job):
                 path = await self._download(job, limit)
                 self._make_room(_KEPT_BYTES)
                 self._kept[job.id] = (path, path.stat().st_size)
             return self._kept[job.id][0]
 
+    async def log_with_retries(self, job: Job, on_error: Callable[[TransientError], None]) -> Path:
+        """Return the path of the job's log, waiting for one that is late or cannot be reached for now."""
+        return await with_retries(self.session, partial(self.log, job), on_error)
+
     async def _download(self, job: Job, limit: int) -> Path:
         path = None
         try:
-            path = self._folder() / f"{self._name}-{job.id}.log"
-            async with self._api.log(job.id) as blob:
-                await self._read_end(blob, job, path)
-                _check_size(blob.size or 0, limit)
+            path = self.session.temporary_folder() / f"{self._name}-{job.id}.log"
+            async with self._api.log(job.id) as stream:
+                await self._read_end(stream, job, path)
+                _check_size(stream.size or 0, limit)
                 with path.open("wb") as file:
-                    async for chunk in blob.chunks:
+                    async for chunk in stream.chunks:
                         file.write(chunk)
-                        self.progress[job.id] = (file.tell(), blob.size)
+                        self.log_progress[job.id] = (file.tell(), stream.size)
                         _check_size(file.tell(), limit)
             return path
         except BaseException as error:
@@ -128,7 +153,7 @@ class LogStore:
                 raise no_temporary_space(error) from None
             raise
         finally:
-            self.progress.pop(job.id, None)
+            self.log_progress.pop(job.id, None)
 
     def _why_missing(self, job: Job, error: NotFoundError) -> Exception:
         if isinstance(error, GoneError):
@@ -137,7 +162,7 @@ class LogStore:
             )
         if job.state is State.SKIPPED or not job.had_a_runner:
             return NotFoundError("No log was written, since the job never started.")
-        if self._api.client.quota.now() - (job.completed_at or 0) < _MAY_BE_LATE_FOR:
+        if self.session.now() - (job.completed_at or 0) < _MAY_BE_LATE_FOR:
             return TransientError("The log is late: GitHub has not stored it yet.")
         return NotFoundError("GitHub has no log for this job: it was never written, or has been deleted.")
 
@@ -151,6 +176,7 @@ class LogStore:
                 path.unlink()
 
     def clear(self) -> None:
+        """Delete the logs that are not being read."""
         self._make_room(-1)
         self._locks.clear()
 

@@ -30,13 +30,13 @@ class _SavedScreen(NamedTuple):
     at: float
 
 
-class FirstPicture:
+class CachedFrame:
     """The saved screen of a target, which is shown at a warm start until the app has drawn its own."""
 
     def __init__(self, watcher: Watcher, target: Target | None, *, only_ascii: bool) -> None:
         self._token_cache = watcher.session.token_cache
-        self._clock = watcher.clock
-        self._key = target and ("picture", lasting_part(target), watcher.options.scope)
+        self._clock = watcher.session.clock
+        self._key = target and ("frame", lasting_part(target), watcher.options.scope)
         self._only_ascii = only_ascii
         self._saved_at = 0.0
         self.is_shown = False

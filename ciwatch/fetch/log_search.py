@@ -6,9 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from ciwatch.checks.groups import JobView
-from ciwatch.fetch.log_store import LogStore
-from ciwatch.fetch.queue import QUOTA_MARGIN
-from ciwatch.github.quota import Quota
+from ciwatch.fetch.downloads import Downloads
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.scanning import scan
 from ciwatch.logs.search import search
@@ -22,7 +20,7 @@ _AT_ONCE = 6
 _LARGE = 50
 
 
-class Searched(Value):
+class SearchResult(Value):
     """One job's result. Its log stays open until the next result is asked for."""
 
     job_view: JobView
@@ -42,39 +40,39 @@ def _has_log(job_view: JobView) -> bool:
 
 
 class LogSearch:
-    def __init__(self, logs: LogStore, quota: Quota, job_views: Iterable[JobView], text: str) -> None:
-        jobs = [job_view for job_view in job_views if job_view.job.origin is Origin.JOB]
-        self.job_views = [job_view for job_view in jobs if _has_log(job_view)]
-        self.unfinished = sum(not job_view.job.ended for job_view in jobs)
+    """A search for one text in the logs of some jobs."""
+
+    def __init__(self, downloads: Downloads, job_views: Iterable[JobView], text: str) -> None:
+        downloads.session.require_token("logs")
+        jobs = [each for each in job_views if each.job.origin is Origin.JOB]
+        self.job_views = [each for each in jobs if _has_log(each)]
+        self.unfinished = sum(not each.job.ended for each in jobs)
         self.text = text
-        self._logs = logs
-        self._quota = quota
+        self._downloads = downloads
+        self._quota = downloads.session.quota
         # Several threads would only take turns, and starve the screen between them.
         self._reading = asyncio.Lock()
 
     @property
     def requests(self) -> int:
-        return sum(not self._logs.holds(job_view.ran) for job_view in self.job_views)
+        return sum(not self._downloads.has_log(each.ran) for each in self.job_views)
 
     @property
     def is_large(self) -> bool:
-        """Its cost is told before it starts."""
+        """Whether it costs so many requests that the user should be warned first."""
         return self.requests > _LARGE
 
     @property
     def requests_left(self) -> int | None:
         return self._quota.remaining
 
-    async def results(self, *, in_order: bool) -> AsyncGenerator[Searched, None]:
+    async def results(self, *, in_order: bool) -> AsyncGenerator[SearchResult, None]:
         waiting = iter(self.job_views)
-        tasks: list[asyncio.Task[Searched]] = []
+        tasks: list[asyncio.Task[SearchResult]] = []
         try:
             while tasks := [
                 *tasks,
-                *(
-                    asyncio.create_task(self._search(job_view))
-                    for job_view in islice(waiting, _AT_ONCE - len(tasks))
-                ),
+                *(asyncio.create_task(self._search(each)) for each in islice(waiting, _AT_ONCE - len(tasks))),
             ]:
                 done, _ = await asyncio.wait(
                     tasks[:1] if in_order else tasks, return_when=asyncio.FIRST_COMPLETED
@@ -87,29 +85,31 @@ class LogSearch:
             for task in tasks:
                 task.cancel()
             for result in await asyncio.gather(*tasks, return_exceptions=True):
-                if isinstance(result, Searched):
+                if isinstance(result, SearchResult):
                     _close(result)
 
-    async def _search(self, job_view: JobView) -> Searched:
+    async def _search(self, job_view: JobView) -> SearchResult:
         try:
-            if self._quota.spendable() < QUOTA_MARGIN and not self._logs.holds(job_view.ran):
+            if not self._quota.allows_prefetch() and not self._downloads.has_log(job_view.ran):
                 raise RateLimitError("Too little of GitHub's quota is left; search fewer jobs, or later.")
-            path = await self._logs.fetch(job_view.ran)
+            path = await self._downloads.log(job_view.ran)
             async with self._reading:
                 return await scan(_search_in, path, job_view, self.text)
         except (CiwatchError, OSError) as error:
-            return Searched(job_view, error=from_the_system(error) if isinstance(error, OSError) else error)
+            return SearchResult(
+                job_view, error=from_the_system(error) if isinstance(error, OSError) else error
+            )
 
 
-def _search_in(path: Path, job_view: JobView, text: str) -> Searched:
+def _search_in(path: Path, job_view: JobView, text: str) -> SearchResult:
     log = LogFile(path)
     try:
-        return Searched(job_view, log, search(log, text))
+        return SearchResult(job_view, log, search(log, text))
     except BaseException:
         log.close()
         raise
 
 
-def _close(searched: Searched) -> None:
-    if searched.log:
-        searched.log.close()
+def _close(result: SearchResult) -> None:
+    if result.log:
+        result.log.close()

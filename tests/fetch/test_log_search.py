@@ -3,7 +3,7 @@
 import pytest
 
 from ciwatch.cli.grep import grep
-from ciwatch.fetch.interest import Subscription
+from ciwatch.fetch.subscriptions import Subscription
 from ciwatch.simulator.scene import NEVER
 from tests.support.faults import Hang
 from tests.support.scenes import pull_request
@@ -80,7 +80,7 @@ async def test_enter_opens_the_line_and_the_grid_marks_the_jobs():
         await screen.until("1 of ")
         assert "Old is deprecated" in screen.app.screen.viewer.current_text()
         await screen.press("q", "q")
-        state = screen.app.main.state
+        state = screen.app.commit_screen.state
         assert {state.job_view(key).job.name for key in state.marked} == {"a", "b"}
 
 

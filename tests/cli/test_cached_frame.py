@@ -1,4 +1,4 @@
-"""The grey picture of a warm start, on a real terminal."""
+"""The grey frame of a warm start, on a real terminal."""
 
 import signal
 import sqlite3
@@ -8,7 +8,7 @@ import pyte
 import pytest
 
 from ciwatch.github.cache import FILE_NAME
-from ciwatch.simulator.scene import Token
+from ciwatch.simulator.scene import SimulatedToken
 from tests.support.scenes import pull_request, red
 from tests.support.server import serve
 from tests.support.simulator import Simulator
@@ -30,7 +30,7 @@ def watch_and_quit(scene, env, shows):
         assert terminal.exit_code() == 0
 
 
-def first_picture(terminal):
+def cached_frame(terminal):
     """What was on the screen when Textual took over."""
     terminal.until(lambda: TEXTUAL_STARTS in terminal.output)
     screen = pyte.Screen(120, 40)
@@ -41,7 +41,7 @@ def first_picture(terminal):
 @pytest.fixture
 def watched(tmp_path):
     scene, _, ci = pull_request()
-    scene.tokens["second"] = Token()
+    scene.tokens["second"] = SimulatedToken()
     ci.job("test", **red(test_sum="assert 1 == 2"))
     with serve(Simulator(scene)) as server:
         env = environment(tmp_path, server)
@@ -51,7 +51,7 @@ def watched(tmp_path):
 
 def test_the_jobs_and_the_cause_are_there_before_textual_and_stay_until_it_paints(watched):
     with start(*watched) as terminal:
-        title, verdict, age, *body = first_picture(terminal).split("\n")
+        title, verdict, age, *body = cached_frame(terminal).split("\n")
         assert "acme/reactor #1" in title
         assert verdict.startswith(" ? Unconfirmed · 1 of 1 job failed")
         assert age.startswith(" As it was")
@@ -79,9 +79,9 @@ def test_a_pass_is_shown_without_its_verdict_or_its_colour(tmp_path):
         env = environment(tmp_path, server)
         watch_and_quit(scene, env, "✓ Passed")
         with start(scene, env) as terminal:
-            picture = first_picture(terminal)
-            assert picture.split("\n")[1] == " ? Unconfirmed · 1 passed"
-            assert "Passed" not in picture and "ready to merge" not in picture
+            frame = cached_frame(terminal)
+            assert frame.split("\n")[1] == " ? Unconfirmed · 1 passed"
+            assert "Passed" not in frame and "ready to merge" not in frame
             assert b"38;" not in terminal.output.partition(TEXTUAL_STARTS)[0]
 
 
@@ -91,13 +91,13 @@ def test_it_is_only_for_the_same_start(watched, difference):
     env = env | {"GH_TOKEN": "second"} if difference == "token" else env
     arguments = {"scope": ["--only", "te*"], "no cache": ["--no-cache"]}.get(difference, [])
     with start(scene, env, *arguments, size=(100 if difference == "size" else 120, 40)) as terminal:
-        assert first_picture(terminal) == ""
+        assert cached_frame(terminal) == ""
 
 
 def test_it_can_be_ascii(watched):
     with start(*watched, "--ascii") as terminal:
-        picture = first_picture(terminal)
-        assert "assert 1 == 2" in picture and picture.isascii()
+        frame = cached_frame(terminal)
+        assert "assert 1 == 2" in frame and frame.isascii()
 
 
 @pytest.mark.parametrize("ending", ["signal", "error"])
@@ -127,7 +127,7 @@ def test_a_signed_link_that_the_screen_has_wrapped_is_not_kept(tmp_path):
 def test_nothing_is_painted_once_github_has_refused(watched, refusal):
     scene, env = watched
     scene.private = True
-    scene.tokens = {} if refusal == "token" else {"demo": Token(private=False)}
+    scene.tokens = {} if refusal == "token" else {"demo": SimulatedToken(private=False)}
     for is_first in (True, False):
         with start(scene, env) as terminal:
             assert terminal.exit_code() in (2, 4)

@@ -1,0 +1,47 @@
+"""The table that says how each class of request is fetched."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from ciwatch.blame.evidence import BaseHistoryOf, EvidenceFor, GreenComparisonOf
+from ciwatch.fetch import base_branch, evidence, files, jobs, runs
+from ciwatch.fetch.context import FetchContext, Handler
+from ciwatch.model import requests
+from ciwatch.model.fetched import AnyRequest
+from ciwatch.workflow.definitions import BaseWorkflowOf, CalledWorkflowOf, WorkflowOf
+
+
+def _about_failed_job(fetch: Callable[[FetchContext, Any], Awaitable[Any]]) -> Handler:
+    return Handler(fetch, budget=None, version=base_branch.base_runs_version, is_composite=True)
+
+
+HANDLERS: dict[type[AnyRequest], Handler] = {
+    requests.AnnotationsOf: Handler(jobs.annotations, budget=400, version=jobs.unread_annotation_count),
+    requests.ExcerptOf: Handler(jobs.excerpt, budget=60, needs_token=True),
+    requests.ReportsIn: Handler(jobs.reports, budget=12),
+    requests.ArtifactsOf: Handler(runs.artifacts, budget=100, version=runs.progress_of_run),
+    requests.JobsOfAttempt: Handler(runs.jobs_of_attempt, budget=100),
+    requests.RunWithJobs: Handler(runs.run_with_jobs, budget=40),
+    requests.ReplacementOf: Handler(runs.replacement),
+    requests.EarlierPushesOf: Handler(runs.earlier_pushes),
+    requests.TypicalDurationsOf: Handler(runs.typical_durations, outlives_commit=True),
+    # GraphQL has a quota of its own, and an old answer must not stay for want of REST's.
+    requests.MergeFactsOf: Handler(runs.merge_facts, budget=None, version=runs.merge_facts_version),
+    requests.QueueRunsOf: Handler(runs.queue_runs, version=runs.queue_version),
+    requests.ChangedFilesOf: Handler(files.changed_files),
+    requests.SnippetAt: Handler(files.snippet, version=files.snippet_version),
+    WorkflowOf: Handler(files.workflow, version=files.tested_merge),
+    BaseWorkflowOf: Handler(files.base_workflow),
+    CalledWorkflowOf: Handler(files.called_workflow),
+    # Blame. All of a commit's failures share the budgets of the requests that the composites await.
+    EvidenceFor: _about_failed_job(evidence.gather_evidence),
+    BaseHistoryOf: _about_failed_job(evidence.base_history),
+    GreenComparisonOf: _about_failed_job(evidence.compare),
+    evidence.FailureOf: Handler(evidence.past_failure, budget=24),
+    evidence.LogComparison: Handler(evidence.log_comparison, budget=6),
+    base_branch.BaseCommits: Handler(base_branch.commits, budget=10),
+    base_branch.BranchRuns: Handler(
+        base_branch.branch_runs, budget=20, version=base_branch.minute_if_running
+    ),
+    base_branch.ExecutionsOf: Handler(base_branch.executions, budget=20),
+}

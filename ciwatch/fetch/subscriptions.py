@@ -1,0 +1,262 @@
+"""What each screen and report has a use for, as functions from a board to requests, most wanted first."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, zip_longest
+
+from ciwatch.blame.evidence import BaseHistoryOf, GreenComparisonOf
+from ciwatch.blame.reasons import Blame
+from ciwatch.checks.groups import JobView
+from ciwatch.checks.timing import job_seconds
+from ciwatch.checks.unlisted import runs_needing_workflow, workflow_requests
+from ciwatch.diagnose.endings import EndingKind
+from ciwatch.model.fetched import AnyRequest
+from ciwatch.model.requests import (
+    AnnotationsOf,
+    ArtifactsOf,
+    ChangedFilesOf,
+    EarlierPushesOf,
+    ExcerptOf,
+    JobsOfAttempt,
+    MergeFactsOf,
+    QueueRunsOf,
+    ReplacementOf,
+    ReportsIn,
+    RunWithJobs,
+    TypicalDurationsOf,
+)
+from ciwatch.model.runs import Job, Origin, Run
+from ciwatch.model.snapshot import CHECKS
+from ciwatch.model.state import State
+from ciwatch.model.values import Value
+from ciwatch.triage.board import Board
+from ciwatch.triage.forecast import SLOW_MARGIN
+from ciwatch.triage.merging import MergeState
+from ciwatch.triage.pushes import red_runs_of_last_push
+from ciwatch.triage.reports import artifacts_of, may_have_more_tests
+from ciwatch.workflow.definitions import WorkflowOf
+
+Requests = Iterator[AnyRequest]
+
+_POLLS_A_MINUTE = 8
+_MANY_JOBS = 200
+
+
+def _nothing(board: Board) -> Requests:
+    yield from ()
+
+
+class Subscription(Value):
+    """What one screen or report wants fetched. The functions are called again for each new board."""
+
+    # What the user is looking at. It goes first, and is dropped when a push arrives.
+    in_view: tuple[AnyRequest, ...] = ()
+    # What the user has asked for. No budget applies.
+    foreground: Callable[[Board], Iterable[AnyRequest]] = _nothing
+    # What is fetched within the budgets, on the quota that the polls leave.
+    prefetch: Callable[[Board], Iterable[AnyRequest]] = _nothing
+    # The job whose steps are followed.
+    live_job: Job | None = None
+
+
+def _may_fetch_extras(board: Board) -> bool:
+    """Return whether the first poll has ended, and there is a token whose quota can pay for extras."""
+    return bool(board.snapshot.polls) and not board.snapshot.rate_limit.anonymous
+
+
+def _for_causes(board: Board) -> Requests:
+    yield from _failures(board)
+    if _may_fetch_extras(board):
+        yield from _test_reports(board)
+        yield from _blame(board)
+
+
+def _for_report(board: Board) -> Requests:
+    yield from _for_causes(board)
+    if _may_fetch_extras(board):
+        yield from _merge_facts(board)
+        yield from _merge_queue(board)
+        yield from _last_push(board)
+        yield from _affordable_durations(board)
+        yield from _workflows(board)
+
+
+def _for_json(board: Board) -> Requests:
+    yield from _for_report(board)
+    yield from all_annotations(board)
+
+
+def _for_screen(board: Board) -> Requests:
+    yield from _for_report(board)
+    if _may_fetch_extras(board):
+        yield from (ArtifactsOf(run.id) for run in board.runs if run.completed)
+
+
+def _for_inbox_row(board: Board) -> Requests:
+    yield from _failures(board)
+    if _may_fetch_extras(board):
+        # A row shows only its leading cause, and nothing leads before one that is the pull request's.
+        for cause in board.causes[:2]:
+            yield from cause.evidence_requests
+            if cause.blame is Blame.PR:
+                break
+        yield from _merge_queue(board)
+
+
+def _for_estimate(board: Board) -> Requests:
+    if _may_fetch_extras(board) and board.active and not board.causes:
+        yield from _typical_durations(board)[:1]
+
+
+def _all_evidence(board: Board) -> Requests:
+    yield from _failures(board)
+    yield from _blame(board)
+    yield from _last_push(board)
+    yield from _typical_durations(board)
+    yield from _workflows(board)
+
+
+def for_scope(board: Board) -> Requests:
+    """Yield the workflow files that the verdict needs to tell what else its scope holds."""
+    for run in runs_needing_workflow(board.snapshot):
+        yield from workflow_requests(run, board.snapshot)
+
+
+def for_job(job_view: JobView, board: Board) -> Requests:
+    """Yield all that is shown of the job under the cursor."""
+    run = job_view.run
+    if job_view.original is None and run and job_view.job.id:
+        yield from _earlier_attempts(run)
+    yield from _log_and_annotations(job_view, board, even_if_refused=True)
+    if job_view.passed_on_retry and job_view.failed_before:
+        yield ExcerptOf(job_view.failed_before.id)
+    if run and not run.completed and _may_fetch_extras(board):
+        yield TypicalDurationsOf(run.workflow_id)
+
+
+def all_annotations(board: Board) -> Requests:
+    if not board.snapshot.polls or CHECKS in board.snapshot.unreadable:
+        return
+    for job_view in board.job_views():
+        job = job_view.original
+        # A carried-over copy does not count its original's annotations.
+        if job and (job.annotation_count or job is not job_view.job) and _can_have_annotations(job):
+            yield AnnotationsOf(job.id)
+
+
+def all_artifacts(board: Board) -> Requests:
+    if board.snapshot.polls:
+        yield from (ArtifactsOf(run.id) for run in board.runs)
+
+
+def _earlier_attempts(run: Run) -> Requests:
+    return (JobsOfAttempt(run.id, attempt) for attempt in range(1, run.attempt))
+
+
+def _failures(board: Board) -> Requests:
+    def order(job_view: JobView) -> tuple[bool, float]:
+        # A timeout hides among the cancellations, and is likeliest the one that ran longest.
+        return (False, 0) if job_view.state is State.FAILED else (True, -(job_seconds(job_view.job, 0) or 0))
+
+    for run in board.runs:
+        yield from _earlier_attempts(run)
+    for job_view in sorted(chain(*(group.failed_or_cancelled for group in board.deciding)), key=order):
+        yield from _log_and_annotations(job_view, board)
+    for cause in board.causes:
+        if cause.finding.kind is EndingKind.SUPERSEDED:
+            yield from (ReplacementOf(each.run.id) for each in cause.job_views if each.run)
+
+
+def _log_and_annotations(job_view: JobView, board: Board, *, even_if_refused: bool = False) -> Requests:
+    job, run = job_view.original, job_view.run
+    if job is None:
+        return
+    # The job list brings the steps, which say where in the log to look.
+    if job_view.state is State.FAILED and job.origin is Origin.JOB and run and run.jobs_loaded:
+        yield ExcerptOf(job.id)
+    is_worthwhile = job.state is State.FAILED or (
+        job.annotation_count != 0 and job.state is not State.SKIPPED
+    )
+    is_allowed = even_if_refused or CHECKS not in board.snapshot.unreadable
+    if is_worthwhile and is_allowed and _can_have_annotations(job):
+        yield AnnotationsOf(job.id)
+
+
+def _can_have_annotations(job: Job) -> bool:
+    return job.origin in (Origin.JOB, Origin.CHECK) and (job.ended or bool(job.annotation_count))
+
+
+def _test_reports(board: Board) -> Requests:
+    for job_view in chain(*(cause.job_views for cause in board.causes if cause.is_failure)):
+        job, run = job_view.ran, job_view.run
+        if run and job.origin is Origin.JOB and may_have_more_tests(job, board.fetched):
+            yield ArtifactsOf(run.id)
+            yield from map(ReportsIn, artifacts_of(job, run, board.fetched))
+
+
+def _blame(board: Board) -> Requests:
+    pull = board.snapshot.subject.pull
+    # In turns, so that one cause of many jobs does not spend the others' share of a budget.
+    yield from filter(None, chain(*zip_longest(*(cause.evidence_requests for cause in board.causes))))
+    if pull is None:
+        return
+    for cause in board.causes:
+        if cause.evidence_requests:
+            job_view, excerpt = cause.job_views[0], cause.finding.excerpt
+            yield BaseHistoryOf.of(job_view, excerpt, board.snapshot)
+            if excerpt:
+                yield GreenComparisonOf.of(job_view, excerpt, board.snapshot)
+    if any(cause.is_failure for cause in board.causes) or board.fetched.of_type(AnnotationsOf):
+        yield ChangedFilesOf(pull.number)
+
+
+def _merge_facts(board: Board) -> Requests:
+    pull, merging = board.snapshot.subject.pull, board.merging
+    if pull and merging and merging.state not in (MergeState.MERGED, MergeState.CLOSED):
+        yield MergeFactsOf(pull.number)
+
+
+def _merge_queue(board: Board) -> Requests:
+    facts, merging = board.snapshot.merge_facts, board.merging
+    if facts and facts.queue_sha and merging and merging.state in (MergeState.QUEUED, MergeState.EJECTED):
+        yield QueueRunsOf(facts.pull.number)
+        for job_view in chain(*(group.failed_or_cancelled for group in board.queue_groups)):
+            yield from _log_and_annotations(job_view, board)
+
+
+def _last_push(board: Board) -> Requests:
+    subject = board.snapshot.subject
+    if subject.pull and not subject.run_id and board.runs:
+        yield EarlierPushesOf(subject.sha)
+        _, red_runs = red_runs_of_last_push(subject.sha, board.fetched)
+        yield from map(RunWithJobs, red_runs)
+
+
+def _typical_durations(board: Board) -> list[AnyRequest]:
+    """Return a request for each run that needs an estimate or may have a slow job, the largest first."""
+    runs = [
+        run
+        for run in board.runs
+        if not run.completed or any((job_seconds(job, 0) or 0) > SLOW_MARGIN for job in run.jobs)
+    ]
+    runs.sort(key=lambda run: (run.completed, -len(run.jobs)))
+    return [TypicalDurationsOf(run.workflow_id) for run in runs]
+
+
+def _affordable_durations(board: Board) -> list[AnyRequest]:
+    """Return a few workflows' requests at first and then one more a minute, since each costs four."""
+    at_first = 2 if board.counts.total() > _MANY_JOBS else 8
+    return _typical_durations(board)[: at_first + (board.snapshot.polls - 1) // _POLLS_A_MINUTE]
+
+
+def _workflows(board: Board) -> Requests:
+    return (WorkflowOf(run.path) for run in board.runs if run.has_readable_file and run.jobs)
+
+
+CAUSES = Subscription(prefetch=_for_causes)
+REPORT = Subscription(prefetch=_for_report)
+JSON_REPORT = Subscription(foreground=all_artifacts, prefetch=_for_json)
+SCREEN = Subscription(prefetch=_for_screen)
+INBOX_ROW = Subscription(prefetch=_for_inbox_row)
+ESTIMATE = Subscription(prefetch=_for_estimate)
+# The user asks for this: without a token at all, and with one past the budgets.
+EVIDENCE = Subscription(foreground=_all_evidence)

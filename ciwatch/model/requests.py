@@ -1,0 +1,107 @@
+"""The requests that several packages read. `fetch/handlers.py` says how each is fetched."""
+
+from collections.abc import Mapping
+
+from ciwatch.model.excerpt import Excerpt, Location
+from ciwatch.model.failed_tests import FailedTests
+from ciwatch.model.fetched import Request
+from ciwatch.model.runs import Annotation, Artifact, Job, Run
+from ciwatch.model.subject import MergeFacts
+from ciwatch.model.values import Value, field
+
+
+class AnnotationsOf(Request[tuple[Annotation, ...]]):
+    """The annotations of a job or a check run."""
+
+    job_id: int
+
+
+class ExcerptOf(Request[Excerpt]):
+    """The lines of a failed job's log that explain the failure."""
+
+    job_id: int
+
+
+class JobsOfAttempt(Request[tuple[Job, ...]]):
+    """The jobs of one attempt of a run."""
+
+    run_id: int
+    attempt: int
+
+
+class RunWithJobs(Request[Run]):
+    """A run of another commit, with its jobs added."""
+
+    run: Run
+
+
+class ArtifactsOf(Request[tuple[Artifact, ...]]):
+    """The list of a run's artifacts."""
+
+    run_id: int
+
+
+class ReportsIn(Request[FailedTests]):
+    """The failed tests that the reports in an artifact name."""
+
+    artifact: Artifact
+
+
+class ReplacementOf(Request[Run]):
+    """The newer run that superseded a cancelled one."""
+
+    run_id: int
+
+
+class EarlierPushesOf(Request[tuple[Run, ...]]):
+    """The runs of the pushes before the pull request's head, newest first."""
+
+    head_sha: str
+
+
+class MergeFactsOf(Request[MergeFacts]):
+    """What GitHub says of merging a pull request."""
+
+    number: int
+
+
+class QueueRunsOf(Request[tuple[Run, ...]]):
+    """A pull request's latest runs in the merge queue."""
+
+    number: int
+
+
+class ChangedFilesOf(Request[frozenset[str]]):
+    """The paths that a pull request changes."""
+
+    number: int
+
+
+class TypicalDuration(Value):
+    """How long a job took in recent successful runs, and how far into the run it started."""
+
+    seconds: float
+    offset: float
+    # Seconds by a step's name.
+    steps: Mapping[str, float] = field(default_factory=dict)
+
+
+class TypicalDurationsOf(Request[Mapping[str, TypicalDuration]]):
+    """The typical duration of each job of a workflow, by the job's name."""
+
+    workflow_id: int
+
+
+class Snippet(Value):
+    """The lines of a source file around one line."""
+
+    path: str
+    line: int
+    first_line: int
+    lines: tuple[str, ...]
+
+
+class SnippetAt(Request[Snippet]):
+    """The source around a location, in the commit that was tested."""
+
+    location: Location

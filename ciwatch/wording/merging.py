@@ -1,0 +1,48 @@
+"""The words for a pull request's merge state."""
+
+from ciwatch.model.state import Verdict
+from ciwatch.triage.board import Board
+from ciwatch.triage.merging import MergeState, Obstacle
+from ciwatch.wording.failures import brief, reach
+from ciwatch.wording.marks import Span
+
+_OBSTACLES = {
+    Obstacle.IN_QUEUE: "in the merge queue{place}",
+    Obstacle.EJECTED: "thrown out of the merge queue",
+    Obstacle.CONFLICT: "conflicts with {base}",
+    Obstacle.DRAFT: "still a draft",
+    Obstacle.BEHIND: "behind {base}",
+    Obstacle.CHANGES_REQUESTED: "changes were requested",
+    Obstacle.REVIEW_REQUIRED: "needs a review",
+    Obstacle.CHECKS_NOT_PASSED: "its checks have not passed",
+    Obstacle.REQUIRED_OUTSIDE_SCOPE: "a required check outside the scope has not passed",
+    Obstacle.OTHER_RULE: "a review or another of the branch's rules is in the way",
+}
+
+
+def obstacle_text(obstacle: Obstacle, board: Board) -> str:
+    """Return the obstacle as a phrase, such as "behind main"."""
+    facts = board.snapshot.merge_facts
+    pull = facts.pull if facts else board.snapshot.subject.pull
+    place = f", at place {facts.queue_position}" if facts and facts.queue_position else ""
+    return _OBSTACLES[obstacle].format(base=pull.base_branch if pull else "", place=place)
+
+
+def merge_words(board: Board) -> Span | None:
+    """Return the merge state for the header, or None where it is unknown or adds nothing to the verdict."""
+    merge = board.merging
+    if merge is None or merge.state in (MergeState.UNKNOWN, MergeState.MERGED, MergeState.CLOSED):
+        return None
+    if merge.state is MergeState.READY:
+        return "ready to merge", "passed strong"
+    if board.verdict is not Verdict.PASSED and merge.state not in (MergeState.QUEUED, MergeState.EJECTED):
+        return None
+    role = {MergeState.QUEUED: "accent", MergeState.EJECTED: "failed"}.get(merge.state, "warning")
+    others = (each for each in merge.obstacles if each is not Obstacle.CHECKS_NOT_PASSED)
+    return ", ".join(obstacle_text(each, board) for each in others), role
+
+
+def queue_failure(board: Board) -> str:
+    """Return what failed in the merge queue, or nothing."""
+    cause = next(iter(board.queue_causes), None)
+    return f"{brief(cause.finding)} (in {reach(cause.job_views, board)})" if cause else ""
