@@ -58,7 +58,7 @@ SHAPES = {
 def forget():
     """Empties every cache in the package, so that each timing is of a first sight."""
     for name, module in list(sys.modules.items()):
-        if name.startswith(("ciwatch.triage.", "ciwatch.wording.")):
+        if name.startswith("ciwatch."):
             for value in vars(module).values():
                 if hasattr(value, "cache_clear"):
                     value.cache_clear()
@@ -71,7 +71,7 @@ def milliseconds(work):
 
 
 def measure(sections, repeats):
-    """Median processor time: cold, and again with equal sections and the previous sheet."""
+    """Median processor time: cold, and again with equal sections and the previous layout."""
     cold, warm = [], []
     for _ in range(repeats):
         forget()
