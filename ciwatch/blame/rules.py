@@ -17,7 +17,7 @@ from ciwatch.model.errors import GoneError, NotFoundError, SkippedError
 from ciwatch.model.excerpt import Excerpt
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.fetched import FetchResult
-from ciwatch.model.requests import AnnotationsOf, ExcerptOf, JobsOfAttempt
+from ciwatch.model.requests import AnnotationsOf, ExcerptOf, earlier_attempts_of
 from ciwatch.model.runs import Annotation, Job, Origin
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State
@@ -86,7 +86,7 @@ def failed_job(job_view: JobView, finding: Finding, snapshot: Snapshot) -> Faile
     fetched, run, job_id = snapshot.fetched, job_view.run, job_view.ran.id
     tries: tuple[Job, ...] | None = ()
     if run and is_actions_job(job_view):
-        attempts = [fetched.value(JobsOfAttempt(run.id, number)) for number in range(1, run.attempt)]
+        attempts = [fetched.value(each) for each in earlier_attempts_of(run)]
         tries = None if None in attempts else earlier_tries(job_view, filter(None, attempts))
     request = evidence_request(job_view, finding, snapshot)
     return FailedJob(

@@ -10,7 +10,7 @@ from ciwatch.checks.series import PULL_EVENTS
 from ciwatch.diagnose.endings import Ending, EndingKind, ending_in
 from ciwatch.model.fetched import AnyRequest, FetchResult, FetchResults
 from ciwatch.model.identity import JobKey, with_keys
-from ciwatch.model.requests import AnnotationsOf, JobsOfAttempt
+from ciwatch.model.requests import AnnotationsOf, earlier_attempts_of
 from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Job, Origin, Run
 from ciwatch.model.state import ACTIVE, ENDED, State
@@ -133,9 +133,7 @@ def execution(job: Job) -> tuple[str, float | None, float | None]:
 
 def earlier_attempts(run: Run, fetched: FetchResults) -> list[tuple[Job, ...]]:
     """Return the job lists of the run's earlier attempts that have been fetched, oldest first."""
-    return [
-        jobs for attempt in range(1, run.attempt) if (jobs := fetched.value(JobsOfAttempt(run.id, attempt)))
-    ]
+    return [jobs for each in earlier_attempts_of(run) if (jobs := fetched.value(each))]
 
 
 def checks_group(checks: Iterable[Job], expected: Iterable[str], rules: Rules | None) -> JobGroup:
@@ -177,9 +175,8 @@ def run_group(key: str, title: str, run: Run, fetched: FetchResults, rules: Rule
 
 def results_read_by(group: JobGroup, run: Run, fetched: FetchResults) -> list[FetchResult[Any] | None]:
     """Return the results that `run_group` reads for this group. It holds while they and its run do."""
-    attempts = (JobsOfAttempt(run.id, attempt) for attempt in range(1, run.attempt))
     annotations = (AnnotationsOf(each.ran.id) for each in group.failed_or_cancelled)
-    requests: tuple[AnyRequest, ...] = (WorkflowOf(run.path), *attempts, *annotations)
+    requests: tuple[AnyRequest, ...] = (WorkflowOf(run.path), *earlier_attempts_of(run), *annotations)
     return [fetched.get(request) for request in requests]
 
 
@@ -188,7 +185,7 @@ def _original(
 ) -> Job | None:
     if run.attempt == 1 or not job.ended or (job.started_at or 0) >= (run.started_at or 0):
         return job
-    results = (fetched.get(JobsOfAttempt(run.id, attempt)) for attempt in range(1, run.attempt))
+    results = map(fetched.get, earlier_attempts_of(run))
     if any(result is None or result.loading for result in results):
         return None
     return originals.get(execution(job), job)

@@ -24,7 +24,7 @@ from ciwatch.fetch.jobs import known_job
 from ciwatch.fetch.log_reading import comparison_of, past_failure_of
 from ciwatch.model.errors import CiwatchError, NotFoundError, TooLargeError
 from ciwatch.model.fetched import Request
-from ciwatch.model.requests import JobsOfAttempt
+from ciwatch.model.requests import earlier_attempts_of
 from ciwatch.model.runs import Job, Step
 from ciwatch.model.state import State
 from ciwatch.model.tasks import gather
@@ -73,8 +73,7 @@ async def gather_evidence(context: FetchContext, request: EvidenceFor) -> JobEvi
     job_view = context.board.job_view(request.key)
     if job_view is None or job_view.run is None:
         raise NotFoundError("GitHub no longer lists this job.")
-    run = job_view.run
-    attempts = await gather(context.fetch(JobsOfAttempt(run.id, number)) for number in range(1, run.attempt))
+    attempts = await gather(map(context.fetch, earlier_attempts_of(job_view.run)))
     tries = earlier_tries(job_view, attempts)
     failed_tries = [job for job in tries if job.state is State.FAILED]
     has_passed = any(job.state is State.PASSED for job in tries)

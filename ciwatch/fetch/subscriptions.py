@@ -16,15 +16,15 @@ from ciwatch.model.requests import (
     ChangedFilesOf,
     EarlierPushesOf,
     ExcerptOf,
-    JobsOfAttempt,
     MergeFactsOf,
     QueueRunsOf,
     ReplacementOf,
     ReportsIn,
     RunWithJobs,
     TypicalDurationsOf,
+    earlier_attempts_of,
 )
-from ciwatch.model.runs import Job, Origin, Run
+from ciwatch.model.runs import Job, Origin
 from ciwatch.model.snapshot import CHECKS
 from ciwatch.model.state import State
 from ciwatch.model.values import Value
@@ -125,7 +125,7 @@ def for_job(job_view: JobView, board: Board) -> Requests:
     """Yield all that is shown of the job under the cursor."""
     run = job_view.run
     if job_view.original is None and run and job_view.job.id:
-        yield from _earlier_attempts(run)
+        yield from earlier_attempts_of(run)
     yield from _log_and_annotations(job_view, board, even_if_refused=True)
     if job_view.passed_on_retry and job_view.failed_before:
         yield ExcerptOf(job_view.failed_before.id)
@@ -148,17 +148,13 @@ def all_artifacts(board: Board) -> Requests:
         yield from (ArtifactsOf(run.id) for run in board.runs)
 
 
-def _earlier_attempts(run: Run) -> Requests:
-    return (JobsOfAttempt(run.id, attempt) for attempt in range(1, run.attempt))
-
-
 def _failures(board: Board) -> Requests:
     def order(job_view: JobView) -> tuple[bool, float]:
         # A timeout hides among the cancellations, and is likeliest the one that ran longest.
         return (False, 0) if job_view.state is State.FAILED else (True, -(job_seconds(job_view.job, 0) or 0))
 
     for run in board.runs:
-        yield from _earlier_attempts(run)
+        yield from earlier_attempts_of(run)
     for job_view in sorted(chain(*(group.failed_or_cancelled for group in board.deciding)), key=order):
         yield from _log_and_annotations(job_view, board)
     for cause in board.causes:

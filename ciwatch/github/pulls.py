@@ -28,10 +28,10 @@ from ciwatch.model.values import Value, field
 
 MAX_PULLS = 100
 _OPEN = "is:pr is:open archived:false sort:updated-desc"
-# GitHub gives up on a query after 10 s. The list is then asked for in the next of these ways, each a
+# GitHub gives up on a query after 10 s. The list is then asked for in the next of these shapes, each a
 # page size and whether it has all fields.
 _LIST_SHAPES = ((100, True), (20, True), (20, False))
-# Seconds until the first way is tried again. The wait doubles each time that it fails.
+# Seconds until the first shape is tried again. The wait doubles each time that it fails.
 _LIGHTER_AT_FIRST, _LIGHTER_AT_MOST = 60.0, 1800.0
 # A rate limit that ends within so many seconds is waited out, since the list from REST makes rows costly.
 _SHORT_LIMIT = 150.0

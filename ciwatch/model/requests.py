@@ -29,6 +29,11 @@ class JobsOfAttempt(Request[tuple[Job, ...]]):
     attempt: int
 
 
+def earlier_attempts_of(run: Run) -> list[JobsOfAttempt]:
+    """Return the request for the jobs of each attempt before the run's latest, oldest first."""
+    return [JobsOfAttempt(run.id, attempt) for attempt in range(1, run.attempt)]
+
+
 class RunWithJobs(Request[Run]):
     """A run of another commit, with its jobs added."""
 

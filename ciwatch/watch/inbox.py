@@ -222,4 +222,4 @@ def _is_obsolete(row: InboxRow, listed: ListedPull | None, was_remembered: bool)
         return False
     if listed is None or (was_remembered and listed.facts.pull != row.listed.facts.pull):
         return True
-    return row.following.done() and row.is_rested
+    return row.following.done() and row.needs_periodic_poll

@@ -15,9 +15,10 @@ from ciwatch.watch.watch import Watch
 
 LIST_PAUSE = 40.0
 # Even an unchanged row is polled after this many seconds, in case the list has missed a change.
-_LONGEST_REST = 1800.0
-_ROUNDS_AFTER_A_DISPUTE = 8
-# With the pause between two tries of the list, a stale pass lasts no longer than an open watch's.
+_PERIODIC_POLL_PAUSE = 1800.0
+# A row that passes while the list shows a red check is polled for this many more rounds.
+_ROUNDS_IF_LIST_IS_RED = 8
+# A stale pass is withdrawn at the next try of the list after this, so within three minutes.
 _STALE_PASS_LASTS = 150.0
 
 
@@ -70,8 +71,8 @@ class InboxRow:
         return not self.watch.is_open and self._has_changed(self.listed)
 
     @property
-    def is_rested(self) -> bool:
-        return self._clock.monotonic() - self.polled_at >= _LONGEST_REST
+    def needs_periodic_poll(self) -> bool:
+        return self._clock.monotonic() - self.polled_at >= _PERIODIC_POLL_PAUSE
 
     def _has_changed(self, listed: ListedPull) -> bool:
         if self._polled is None:
@@ -172,7 +173,7 @@ class InboxRow:
         """Return whether the row has to be polled in this round."""
         if self.watch.is_open or self.following.done():
             return False
-        if self.is_outdated or self.is_rested:
+        if self.is_outdated or self.needs_periodic_poll:
             return True
         board, listed = self.watch.board, self.listed
         if self._clock.monotonic() - self.polled_at < LIST_PAUSE / 2 and not board.snapshot.failing:
@@ -205,8 +206,8 @@ class InboxRow:
         self._extra_rounds = max(self._extra_rounds - 1, 0)
         if self._polled is not None and self._has_changed(listed):
             # The rollup keeps superseded failures, so its red check may or may not be one that was seen.
-            is_disputed = listed.counts.red and self.watch.board.verdict is Verdict.PASSED
-            self._extra_rounds = _ROUNDS_AFTER_A_DISPUTE if is_disputed else 1
+            only_list_is_red = listed.counts.red and self.watch.board.verdict is Verdict.PASSED
+            self._extra_rounds = _ROUNDS_IF_LIST_IS_RED if only_list_is_red else 1
         for pull in filter(None, (snapshot.subject.pull, listed.facts.pull)):
             if not pull.is_merge_status_unknown:
                 self._polled_status = pull.merge_status
@@ -220,4 +221,4 @@ class InboxRow:
         if self._polled is None:
             # Only the pull request's own page names the base of a stack, whose rules are those that count.
             return listed.base_branch != listed.default_branch
-        return self._has_new_status(self.listed) or self.is_rested
+        return self._has_new_status(self.listed) or self.needs_periodic_poll
