@@ -6,8 +6,8 @@ from typing import Self
 from msgspec.structs import astuple
 
 from ciwatch.blame.reasons import Reason
-from ciwatch.checks.groups import JobView, execution
-from ciwatch.diagnose.known import KnownLines
+from ciwatch.checks.groups import JobView, execution_key
+from ciwatch.diagnose.known import LineSet
 from ciwatch.model.changes import Change
 from ciwatch.model.excerpt import Excerpt
 from ciwatch.model.fetched import Request, V
@@ -40,19 +40,19 @@ class PastFailure(Value):
     """How a job of another commit or attempt failed. It has no excerpt if its log is gone."""
 
     excerpt: Excerpt | None = None
-    lines: KnownLines | None = None
+    lines: LineSet | None = None
     timed_out: bool = False
 
 
 class JobEvidence(Value):
     """All that the rules may know of one failed job beyond its own log. None means not gathered."""
 
-    # By job id, for the earlier attempts and the results below whose logs were read.
+    # The failures of earlier attempts, `base`, `after_base` and `history` whose logs were read, by job id.
     failures: Mapping[int, PastFailure] = field(default_factory=dict)
     # Its result at the base commit that was merged in, or else at the nearest earlier one.
     base: PastResult | None = None
     why_no_base: Reason | None = None
-    # The next result after `base`, where that is of an earlier commit than the one merged in.
+    # The next result after `base`. It is set only if `base` is older than the base commit that was merged in.
     after_base: PastResult | None = None
     # Its latest results on the base branch, newest first. Empty where the workflow has been green.
     history: tuple[PastResult, ...] | None = None
@@ -62,8 +62,8 @@ class Comparison(Value):
     """What differs between a failed log and a passing one."""
 
     changes: tuple[Change, ...]
-    known: KnownLines
-    # The failed log's excerpt, chosen with the lines that the passing log has too counting for less.
+    passing_lines: LineSet
+    # The failed log's excerpt. In choosing it, lines that are also in the passing log score lower.
     excerpt: Excerpt | None
 
 
@@ -75,9 +75,9 @@ class FailedJobRequest(Request[V]):
     base_branch: str
     # The base commit that the job's checkout names as merged in, if it does.
     merged_with: str
-    # GitHub has said why the job ended, as for a timeout.
-    has_ending: bool
-    names_tests: bool
+    # GitHub has said why it stopped the job, as it does for a timeout.
+    has_stop_reason: bool
+    has_failed_tests: bool
 
     @classmethod
     def of(cls, job_view: JobView, excerpt: Excerpt | None, snapshot: Snapshot) -> Self:
@@ -87,7 +87,7 @@ class FailedJobRequest(Request[V]):
         is_of_this_run = merge is not None and job_view.run is not None and merge.head == job_view.run.sha
         return cls(
             job_view.key,
-            job_view.ran.id,
+            job_view.executed_job.id,
             pull.base_branch if pull else "",
             merge.base if merge and is_of_this_run else "",
             job_view.ending is not None,
@@ -111,14 +111,15 @@ class GreenComparisonOf(FailedJobRequest[Comparison]):
     """A failed job's log, compared with its last passing one on the base branch."""
 
 
-def earlier_tries(job_view: JobView, attempts: Iterable[tuple[Job, ...]]) -> tuple[Job, ...]:
+def earlier_executions(job_view: JobView, attempts: Iterable[tuple[Job, ...]]) -> tuple[Job, ...]:
     """Return the job's executions among the jobs of its run's earlier attempts.
 
-    Only those show a flake: a re-run tests the same merge, and another run of the commit may not.
+    A job that a re-run only carried over counts once.
+    Only these show a flake: a re-run tests the same merge, and another run of the commit may not.
     """
     tries: dict[object, Job] = {}
     for jobs in attempts:
         if job := dict(with_keys(jobs, job_view.key.group)).get(job_view.key):
-            tries.setdefault(execution(job), job)
-    tries.pop(execution(job_view.job), None)
+            tries.setdefault(execution_key(job), job)
+    tries.pop(execution_key(job_view.job), None)
     return tuple(tries.values())

@@ -6,7 +6,7 @@ A failure is a test, or None for the error of a job that names no test or did no
 from collections.abc import Mapping
 from functools import cached_property
 
-from ciwatch.blame.evidence import EvidenceFor, JobEvidence, PastFailure, PastResult, earlier_tries
+from ciwatch.blame.evidence import EvidenceFor, JobEvidence, PastFailure, PastResult, earlier_executions
 from ciwatch.blame.reasons import Blame, BlameResult, Reason, ReasonKind, unknown
 from ciwatch.blame.sameness import has_nothing_beyond, is_same_failure, may_have_had, passes_in
 from ciwatch.blame.scatter import could_be_flaky, is_scattered, marks_of
@@ -36,7 +36,7 @@ class FailedJob(Value, dict=True):
     log: FetchResult[Excerpt] | None = None
     annotations: tuple[Annotation, ...] = ()
     # The job in its run's earlier attempts, oldest first. None until those have been listed.
-    earlier_tries: tuple[Job, ...] | None = ()
+    earlier_executions: tuple[Job, ...] | None = ()
     gathered: FetchResult[JobEvidence] | None = None
 
     @cached_property
@@ -83,11 +83,11 @@ def evidence_request(job_view: JobView, finding: Finding, snapshot: Snapshot) ->
 
 def failed_job(job_view: JobView, finding: Finding, snapshot: Snapshot) -> FailedJob:
     """Return the job with all that has been fetched about it."""
-    fetched, run, job_id = snapshot.fetched, job_view.run, job_view.ran.id
+    fetched, run, job_id = snapshot.fetched, job_view.run, job_view.executed_job.id
     tries: tuple[Job, ...] | None = ()
     if run and is_actions_job(job_view):
         attempts = [fetched.value(each) for each in earlier_attempts_of(run)]
-        tries = None if None in attempts else earlier_tries(job_view, filter(None, attempts))
+        tries = None if None in attempts else earlier_executions(job_view, filter(None, attempts))
     request = evidence_request(job_view, finding, snapshot)
     return FailedJob(
         job_view,
@@ -95,7 +95,7 @@ def failed_job(job_view: JobView, finding: Finding, snapshot: Snapshot) -> Faile
         has_base_branch=snapshot.subject.pull is not None,
         log=fetched.get(ExcerptOf(job_id)),
         annotations=fetched.value(AnnotationsOf(job_id)) or (),
-        earlier_tries=tries,
+        earlier_executions=tries,
         gathered=fetched.get(request) if request else None,
     )
 
@@ -155,23 +155,27 @@ def _own_log_is_unread(job: FailedJob, test: FailedTest | None) -> BlameResult |
 def _outage(job: FailedJob, test: FailedTest | None) -> BlameResult | None:
     if test is not None or not job.outage:
         return None
-    failed_tries = [each for each in job.earlier_tries or () if each.state is State.FAILED]
-    if job.earlier_tries is None and job.job_view.run and job.job_view.run.attempt > _REPEATS_OF_NO_OUTAGE:
+    failed_executions = [each for each in job.earlier_executions or () if each.state is State.FAILED]
+    if (
+        job.earlier_executions is None
+        and job.job_view.run
+        and job.job_view.run.attempt > _REPEATS_OF_NO_OUTAGE
+    ):
         return _missing_evidence(job)
-    if len(failed_tries) >= _REPEATS_OF_NO_OUTAGE:
-        if any(each.id not in job.evidence.failures for each in failed_tries):
+    if len(failed_executions) >= _REPEATS_OF_NO_OUTAGE:
+        if any(each.id not in job.evidence.failures for each in failed_executions):
             return _missing_evidence(job)
         # A disk that is full in every attempt is filled by the job.
-        signatures = [each.excerpt.signature for each in _failures_of_tries(job) if each.excerpt]
+        signatures = [each.excerpt.signature for each in _earlier_failures(job) if each.excerpt]
         if job.finding.signature and signatures.count(job.finding.signature) >= _REPEATS_OF_NO_OUTAGE:
             return None
     return BlameResult(Blame.INFRASTRUCTURE, Reason(ReasonKind.OUTAGE, text=job.outage))
 
 
 def _passed_in_another_attempt(job: FailedJob, test: FailedTest | None) -> BlameResult | None:
-    if job.earlier_tries is None:
+    if job.earlier_executions is None:
         return _missing_evidence(job)
-    passes = [each for each in job.earlier_tries if each.state is State.PASSED]
+    passes = [each for each in job.earlier_executions if each.state is State.PASSED]
     if passes and not _was_repeated(job, test):
         return BlameResult(Blame.FLAKY, Reason(ReasonKind.PASSED_IN_ATTEMPT, number=passes[-1].attempt))
     return None
@@ -251,11 +255,11 @@ def _fails_alike(job: FailedJob, test: FailedTest | None, result: PastResult) ->
 
 def _was_repeated(job: FailedJob, test: FailedTest | None) -> bool:
     """Return whether an earlier attempt may have had this failure."""
-    return any(may_have_had(job.finding, test, past) for past in _failures_of_tries(job))
+    return any(may_have_had(job.finding, test, past) for past in _earlier_failures(job))
 
 
-def _failures_of_tries(job: FailedJob) -> list[PastFailure]:
-    failed = (each for each in job.earlier_tries or () if each.state is State.FAILED)
+def _earlier_failures(job: FailedJob) -> list[PastFailure]:
+    failed = (each for each in job.earlier_executions or () if each.state is State.FAILED)
     return [job.evidence.failures.get(each.id, PastFailure()) for each in failed]
 
 

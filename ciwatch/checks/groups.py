@@ -39,7 +39,7 @@ class JobView(Value):
     notes: tuple[Note, ...] = ()
 
     @property
-    def ran(self) -> Job:
+    def executed_job(self) -> Job:
         """The job that really ran, and so has the log, the annotations and the times."""
         return self.original or self.job
 
@@ -126,8 +126,11 @@ def placeholder(
     return JobView(key, job, state, run, counts=counts, notes=(note,))
 
 
-def execution(job: Job) -> tuple[str, float | None, float | None]:
-    """Return what a carried-over copy shares with its original."""
+def execution_key(job: Job) -> tuple[str, float | None, float | None]:
+    """Return a key for one execution of a job, which is one time that it really ran.
+
+    A partial re-run lists the other jobs again under new ids. Those copies have their original's key.
+    """
     return job.name, job.started_at, job.completed_at
 
 
@@ -157,7 +160,7 @@ def run_group(key: str, title: str, run: Run, fetched: FetchResults, rules: Rule
     failures: dict[JobKey, Job] = {}
     for jobs in earlier_attempts(run, fetched):
         for job_key, job in with_keys(jobs, key):
-            first = originals.setdefault(execution(job), job)
+            first = originals.setdefault(execution_key(job), job)
             if job.state is State.FAILED:
                 failures[job_key] = first
     job_views = []
@@ -175,7 +178,7 @@ def run_group(key: str, title: str, run: Run, fetched: FetchResults, rules: Rule
 
 def results_read_by(group: JobGroup, run: Run, fetched: FetchResults) -> list[FetchResult[Any] | None]:
     """Return the results that `run_group` reads for this group. It holds while they and its run do."""
-    annotations = (AnnotationsOf(each.ran.id) for each in group.failed_or_cancelled)
+    annotations = (AnnotationsOf(each.executed_job.id) for each in group.failed_or_cancelled)
     requests: tuple[AnyRequest, ...] = (WorkflowOf(run.path), *earlier_attempts_of(run), *annotations)
     return [fetched.get(request) for request in requests]
 
@@ -188,7 +191,7 @@ def _original(
     results = map(fetched.get, earlier_attempts_of(run))
     if any(result is None or result.loading for result in results):
         return None
-    return originals.get(execution(job), job)
+    return originals.get(execution_key(job), job)
 
 
 def _job_view(

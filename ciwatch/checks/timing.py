@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
-from ciwatch.checks.groups import JobGroup, JobView, earlier_attempts, execution
+from ciwatch.checks.groups import JobGroup, JobView, earlier_attempts, execution_key
 from ciwatch.model.fetched import FetchResults
 from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Job, Origin, Run, Step
@@ -65,7 +65,7 @@ class Totals(Struct):
 def totals(runs: Iterable[Run], fetched: FetchResults, now: float) -> Totals:
     result = Totals()
     for run in runs:
-        standing = {execution(job) for job in run.jobs}
+        standing = {execution_key(job) for job in run.jobs}
         counted: Counter[tuple[str, float | None, float | None]] = Counter()
         for jobs in (*earlier_attempts(run, fetched), run.jobs):
             copies, spans = counted.copy(), []
@@ -73,16 +73,16 @@ def totals(runs: Iterable[Run], fetched: FetchResults, now: float) -> Totals:
                 seconds = job_seconds(job, now) if job.origin is Origin.JOB else None
                 if not seconds or job.started_at is None or (run.completed and job.state is State.RUNNING):
                     continue
-                if copies[execution(job)] > 0:
-                    copies[execution(job)] -= 1
+                if copies[execution_key(job)] > 0:
+                    copies[execution_key(job)] -= 1
                     result.copied += seconds
                     continue
-                counted[execution(job)] += 1
+                counted[execution_key(job)] += 1
                 queued = queue_seconds(job, now) or 0.0
                 result.job += seconds
                 result.queued += queued
                 result.by_runner[", ".join(job.labels) or "unknown runner"] += seconds
-                if job.state is State.CANCELLED or execution(job) not in standing:
+                if job.state is State.CANCELLED or execution_key(job) not in standing:
                     result.lost += seconds
                 spans.append((job.started_at - queued, job.started_at + seconds))
             if spans:

@@ -10,7 +10,7 @@ from ciwatch.cli.arguments import parse_arguments
 from ciwatch.cli.dispatch import run_command
 from ciwatch.cli.signals import SIGNALLED
 from ciwatch.cli.streams import prepare_streams, print_error, write_diagnostic, write_output
-from ciwatch.model.errors import CiwatchError, from_the_system
+from ciwatch.model.errors import CiwatchError, from_os_error
 from ciwatch.model.text import clean_block
 
 
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             # What argparse has printed is still in the buffer.
             write_output("")
     except (CiwatchError, OSError) as error:
-        failure = from_the_system(error) if isinstance(error, OSError) else error
+        failure = from_os_error(error) if isinstance(error, OSError) else error
         print_error(str(failure))
         return failure.exit_code
     except KeyboardInterrupt:

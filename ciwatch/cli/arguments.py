@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from ciwatch import __version__
 from ciwatch.cli import options
-from ciwatch.cli.streams import can_write_unicode, take_keyboard
+from ciwatch.cli.streams import attach_stdin_to_terminal, can_write_unicode
 from ciwatch.model.errors import UsageError
 from ciwatch.model.scope import Scope
 from ciwatch.model.text import clean
@@ -82,7 +82,11 @@ def _parser() -> argparse.ArgumentParser:
         help="123, owner/repo#123, a GitHub URL, [OWNER:]BRANCH, a tag or a SHA",
     )
     add("-R", "--repo", metavar="[HOST/]OWNER/REPO", help="the repository, if not this checkout's")
-    add("--inbox", action="store_true", help="your pull requests and those awaiting you; with -R, all of its")
+    add(
+        "--inbox",
+        action="store_true",
+        help="your pull requests and reviews; with -R, a repository's pull requests",
+    )
     add("--run", type=int, metavar="ID", help="one workflow run")
     add("--branch", metavar="NAME", help="a branch itself, and not its pull request")
     add("--log", metavar="FILE", help="a saved log, a run's log zip or a test report (- for stdin)")
@@ -196,7 +200,7 @@ def _mode(args: argparse.Namespace, given: set[str]) -> options.Mode:
         args.read_only,
         use_cache=not args.no_cache and args.demo is None,
     )
-    if display and take_keyboard():
+    if display and attach_stdin_to_terminal():
         return options.ScreenMode(source, display)
     return _mode_without_screen(args, source)
 

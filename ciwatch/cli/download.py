@@ -82,7 +82,7 @@ async def save_failed_logs(watch: Watch, folder: Path, print_line: Callable[[str
     code = 0
     for job_view in failed:
         try:
-            path = await watch.downloads.log(job_view.ran)
+            path = await watch.downloads.log(job_view.executed_job)
             print_line(str(await scan(save_plain, path, folder, job_label(job_view).replace(" / ", " - "))))
         except (AuthError, RateLimitError):
             raise

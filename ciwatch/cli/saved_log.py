@@ -10,7 +10,7 @@ from pathlib import Path
 from ciwatch.cli.options import ReportFormat, SavedLogMode
 from ciwatch.cli.screen import settings_of
 from ciwatch.cli.signals import exit_on_signals, until_signalled
-from ciwatch.cli.streams import print_output, take_keyboard
+from ciwatch.cli.streams import attach_stdin_to_terminal, print_output
 from ciwatch.diagnose.saved import SavedFile
 from ciwatch.diagnose.saved_reading import read_saved
 from ciwatch.logs.file import MAX_BYTES, too_large
@@ -31,7 +31,7 @@ def run(mode: SavedLogMode) -> int:
     exit_on_signals()
     code = 0
     with open_saved(mode.file, mode.against) as saved:
-        if mode.display and take_keyboard():
+        if mode.display and attach_stdin_to_terminal():
             from ciwatch.ui.log_app import run_log_app
 
             settings = settings_of(mode.display, only_ascii=mode.only_ascii)

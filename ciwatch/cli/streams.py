@@ -61,7 +61,7 @@ def _write(stream: TextIO, text: str) -> None:
         raise
 
 
-def take_keyboard() -> bool:
+def attach_stdin_to_terminal() -> bool:
     """Make stdin the terminal even if it was a pipe, and return whether there is one to read keys from."""
     if not os.isatty(0):
         try:

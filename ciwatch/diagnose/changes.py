@@ -90,7 +90,8 @@ _PIP_ITEM = re.compile(rf"(?P<name>[\w.-]{{1,200}})-{_VERSION}")
 _ACTION = re.compile(r"Download action repository '([^'@]{1,200})@([^']{1,200})' \(SHA:([0-9a-f]{7,64})\)")
 _PACKAGED_ACTION = re.compile(r"Download immutable action package '([^'@]{1,200})@([^']{1,200})'")
 _PACKAGED_COMMIT = re.compile(r"Source commit SHA: ([0-9a-f]{7,64})")
-_WRAPPER = r" |#\d+ [\d.]+ |\[INFO\]"
+# Indentation, and what Docker's builder and Maven put before each line.
+_LINE_PREFIX = r" |#\d+ [\d.]+ |\[INFO\]"
 # One pass over the raw bytes finds the few lines that are worth parsing.
 _STARTS = "|".join(
     dict.fromkeys(
@@ -98,7 +99,7 @@ _STARTS = "|".join(
     )
 )
 _COLOUR = re.compile(rb"\x1b\[[\d;]{0,64}m")
-_CANDIDATE = re.compile(rf"\n(?:\S{{19,32}}Z )?+(?:{_WRAPPER}|##\[group\])*+((?:{_STARTS}).*)".encode())
+_CANDIDATE = re.compile(rf"\n(?:\S{{19,32}}Z )?+(?:{_LINE_PREFIX}|##\[group\])*+((?:{_STARTS}).*)".encode())
 _IMAGE_NAME = ("Image: ", "Environment: ")
 _IMAGE_VERSION = ("Version: ", "Image Version: ")
 

@@ -6,7 +6,7 @@ from pathlib import PureWindowsPath
 
 from ciwatch.diagnose import context, reported_tests, window
 from ciwatch.diagnose.headline import completed, fitted, headline_of, statement_of, tidied, without_workspace
-from ciwatch.diagnose.known import KnownLines, line_key
+from ciwatch.diagnose.known import LineSet, line_key
 from ciwatch.diagnose.locations import is_library, locations_in
 from ciwatch.diagnose.picker import LinePicker
 from ciwatch.diagnose.provenance import merge_in, uploads_in
@@ -40,7 +40,7 @@ _LATER_STEP_MARGIN = 3
 
 
 def find_excerpt(
-    log: LogFile, steps: Sequence[Step] = (), scorer: Scorer | None = None, *, known: KnownLines | None = None
+    log: LogFile, steps: Sequence[Step] = (), scorer: Scorer | None = None, *, known: LineSet | None = None
 ) -> Excerpt | None:
     """Return the excerpt that explains a log's failure, or None if the log shows no failure.
 
@@ -91,7 +91,7 @@ class _StepFinder:
         steps: Sequence[Step],
         scorer: Scorer,
         tests: FailedTests,
-        known: KnownLines | None,
+        known: LineSet | None,
     ) -> None:
         self._log, self._scorer, self._tests, self._known = log, scorer, tests, known
         self._pickers: dict[Section, LinePicker] = {}

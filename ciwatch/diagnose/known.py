@@ -36,7 +36,7 @@ _IGNORED = b"0 \t"
 _BLANK = crc32(b"")
 
 
-class KnownLines(Value, eq=False):
+class LineSet(Value, eq=False):
     """The set of a log's lines, as a four-byte key for each distinct one. Any thread may read it."""
 
     buckets: tuple[bytes, ...]
@@ -57,7 +57,7 @@ def line_key(text: str) -> int:
     return crc32(_masked(text.encode(errors="replace").translate(_ZEROS)))
 
 
-def known_lines(green: LogFile) -> KnownLines:
+def line_set_of(green: LogFile) -> LineSet:
     """Return the set of a passing log's lines.
 
     This is slow, so run it in a thread; closing the log ends it.
@@ -69,7 +69,7 @@ def known_lines(green: LogFile) -> KnownLines:
     for index, bucket in enumerate(buckets):
         buckets[index] = array("I", sorted(set(bucket)))
         yield_or_cancel()
-    return KnownLines(tuple(map(bytes, buckets)))
+    return LineSet(tuple(map(bytes, buckets)))
 
 
 def _texts(block: bytes) -> bytes:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from ciwatch.diagnose.finding import Finding
-from ciwatch.diagnose.known import KnownLines
+from ciwatch.diagnose.known import LineSet
 from ciwatch.logs.file import LogFile
 from ciwatch.model.changes import Change
 from ciwatch.model.values import Value
@@ -18,7 +18,7 @@ class SavedJob(Value):
     log: LogFile | None
     finding: Finding | None
     changes: tuple[Change, ...] = ()
-    known: KnownLines | None = None
+    known: LineSet | None = None
 
 
 class SavedFile(Value):

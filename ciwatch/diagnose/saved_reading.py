@@ -8,7 +8,7 @@ from ciwatch.diagnose.changes import changes_between
 from ciwatch.diagnose.endings import EndingKind
 from ciwatch.diagnose.excerpt import find_excerpt
 from ciwatch.diagnose.finding import Finding, finding_in
-from ciwatch.diagnose.known import known_lines
+from ciwatch.diagnose.known import line_set_of
 from ciwatch.diagnose.reports import read_reports
 from ciwatch.diagnose.saved import SavedFile, SavedJob
 from ciwatch.logs.file import LogFile
@@ -45,7 +45,7 @@ def _from_logs(
     for position, (name, log) in enumerate(logs):
         stack.enter_context(log)
         green = greens.get(name) or (next(iter(greens.values())) if len(greens) == 1 else None)
-        known = known_lines(green) if green else None
+        known = line_set_of(green) if green else None
         excerpt = find_excerpt(log, known=known)
         if excerpt or not position:
             changes = changes_between(green, log) if green else ()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ciwatch.diagnose.rules import ANYWHERE, MISSING_OUTPUT, NPM_FIELD, RULES, LineKind, Rule
 
 # What wrappers put before a tool's own line: BuildKit, Compose, task runners, Maven, Ant, npm, clocks.
-_WRAPPER = re.compile(
+_LINE_PREFIX = re.compile(
     r"\s*(?:#\d+ (?:\d+\.\d+ )?|\d+\.\d{2,3} (?=\D)|[\w.-]+[-_]\d+ +\| |\d+>|\d+: (?=\S*[\[/])"
     r"|(?![A-Z][a-z]+ )[@\w/.-]+[:# ](?:build|test|lint)[\w:-]*:(?: |$))?"
     r"(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*Z?\]? )?\s*"
@@ -65,17 +65,17 @@ class Scorer:
 
     def classify(self, line: str) -> ClassifiedLine:
         """Return the rule that a line matches, or else one that is weighed by the line's words."""
-        wrapper = _WRAPPER.match(line)
-        assert wrapper, "every part of the wrapper is optional"
-        text = line[wrapper.end() :]
+        prefix = _LINE_PREFIX.match(line)
+        assert prefix, "every part of the prefix is optional"
+        text = line[prefix.end() :]
         rule = self._rule_for(text)
         if rule and (rule.kind is LineKind.NOISE or rule is MISSING_OUTPUT):
             return ClassifiedLine(text, rule)
         lower = text.lower()
-        is_warning = bool(wrapper["warning"]) or _reads_as_warning(lower, rule)
+        is_warning = bool(prefix["warning"]) or _reads_as_warning(lower, rule)
         if not rule or (rule.kind is LineKind.DETAIL and text.startswith("- ")):
-            weight = _general_weight(text, lower) + (2 if wrapper["error"] else 0)
-            weight = min(weight, _MAX_GENERAL_WEIGHT) * (0.5 if wrapper["info"] else 1)
+            weight = _general_weight(text, lower) + (2 if prefix["error"] else 0)
+            weight = min(weight, _MAX_GENERAL_WEIGHT) * (0.5 if prefix["info"] else 1)
             # A dash starts an item of a list of errors as often as a line of a diff.
             if not rule or weight >= 3:
                 return ClassifiedLine(text, _fallback_rule(weight), "", is_warning)

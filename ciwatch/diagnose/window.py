@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ciwatch.diagnose.keywords import KEYWORDS, blocks_with
-from ciwatch.diagnose.known import KnownLines
+from ciwatch.diagnose.known import LineSet
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.line import CLIP_MARK, Marker
 from ciwatch.logs.outline import COMPLETE, Outline, Section
@@ -58,7 +58,7 @@ def rows_of(
     outline: Outline,
     section: Section,
     wanted: range = range(0),
-    known: KnownLines | None = None,
+    known: LineSet | None = None,
 ) -> list[StepLine]:
     """Return the section's output up to its exit, without blank lines and echoed scripts.
 

@@ -13,7 +13,7 @@ from ciwatch.blame.evidence import (
     JobEvidence,
     PastFailure,
     PastResult,
-    earlier_tries,
+    earlier_executions,
 )
 from ciwatch.blame.reasons import Reason, ReasonKind
 from ciwatch.blame.scatter import could_be_flaky
@@ -74,11 +74,11 @@ async def gather_evidence(context: FetchContext, request: EvidenceFor) -> JobEvi
     if job_view is None or job_view.run is None:
         raise NotFoundError("GitHub no longer lists this job.")
     attempts = await gather(map(context.fetch, earlier_attempts_of(job_view.run)))
-    tries = earlier_tries(job_view, attempts)
-    failed_tries = [job for job in tries if job.state is State.FAILED]
+    tries = earlier_executions(job_view, attempts)
+    failed_executions = [job for job in tries if job.state is State.FAILED]
     has_passed = any(job.state is State.PASSED for job in tries)
-    may_repeat_an_outage = len(failed_tries) > 1 and not request.names_tests
-    failures = await _failures(context, failed_tries if has_passed or may_repeat_an_outage else [])
+    may_repeat_an_outage = len(failed_executions) > 1 and not request.has_failed_tests
+    failures = await _failures(context, failed_executions if has_passed or may_repeat_an_outage else [])
     evidence = JobEvidence(failures)
     if context.board.snapshot.subject.pull is None:
         return evidence
@@ -99,7 +99,7 @@ async def gather_evidence(context: FetchContext, request: EvidenceFor) -> JobEvi
     history = await context.fetch(request.for_history())
     if not could_be_flaky(history):
         return replace(evidence, history=history)
-    failures = failures | await _failures(context, failed_tries)
+    failures = failures | await _failures(context, failed_executions)
     return await _with_failed_logs(context, replace(evidence, failures=failures, history=history))
 
 
@@ -146,7 +146,7 @@ async def _result_at_merge(
             elif job.state in (State.PASSED, State.FAILED):
                 return PastResult(run, job)
             # GitHub calls a timeout cancelled. That matters only beside an ending of our own.
-            elif job.state is State.CANCELLED and request.has_ending:
+            elif job.state is State.CANCELLED and request.has_stop_reason:
                 failure = await context.fetch(_failure_request(job))
                 if failure.timed_out:
                     return PastResult(run, job)

@@ -14,7 +14,7 @@ from ciwatch.fetch.context import FetchContext, Handler
 from ciwatch.fetch.downloads import Downloads
 from ciwatch.github.api import Api
 from ciwatch.github.retry import retry_pause
-from ciwatch.model.errors import CiwatchError, LowQuotaError, SkippedError, TransientError, from_the_system
+from ciwatch.model.errors import CiwatchError, LowQuotaError, SkippedError, TransientError, from_os_error
 from ciwatch.model.fetched import AnyRequest, FetchResult, FetchResults, Request, V
 from ciwatch.target.git import Checkout
 from ciwatch.triage.board import Board
@@ -226,7 +226,7 @@ class Fetcher:
             self._set_result(entry, FetchResult(value))
             entry.failures = 0
         except (CiwatchError, OSError) as error:
-            failure = from_the_system(error) if isinstance(error, OSError) else error
+            failure = from_os_error(error) if isinstance(error, OSError) else error
             # Its traceback would keep every frame of the fetch alive.
             self._set_result(entry, FetchResult(entry.result.value, failure.with_traceback(None)))
             if entry.result.retrying and not entry.waiting_to_retry:

@@ -31,20 +31,20 @@ def excerpt_of(path: Path, job: Job) -> Excerpt:
 
 
 def past_failure_of(path: Path, job: Job) -> PastFailure:
-    from ciwatch.diagnose.known import known_lines
+    from ciwatch.diagnose.known import line_set_of
 
     log, excerpt = read_log(path, job)
     with log:
-        return PastFailure(excerpt, known_lines(log) if excerpt else None)
+        return PastFailure(excerpt, line_set_of(log) if excerpt else None)
 
 
 def comparison_of(red_path: Path, green_path: Path, job: Job) -> Comparison:
     from ciwatch.diagnose.changes import changes_between
     from ciwatch.diagnose.excerpt import find_excerpt
-    from ciwatch.diagnose.known import known_lines
+    from ciwatch.diagnose.known import line_set_of
 
     with LogFile(red_path) as red, LogFile(green_path) as green:
-        known = known_lines(green)
+        known = line_set_of(green)
         return Comparison(
             changes_between(green, red), known, find_excerpt(red, job.current_steps, known=known)
         )

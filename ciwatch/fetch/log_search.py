@@ -10,7 +10,7 @@ from ciwatch.fetch.downloads import Downloads
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.scanning import scan
 from ciwatch.logs.search import search
-from ciwatch.model.errors import CiwatchError, RateLimitError, from_the_system
+from ciwatch.model.errors import CiwatchError, RateLimitError, from_os_error
 from ciwatch.model.runs import Origin
 from ciwatch.model.state import State
 from ciwatch.model.values import Value
@@ -35,7 +35,7 @@ class SearchResult(Value):
 
 
 def _has_log(job_view: JobView) -> bool:
-    job = job_view.ran
+    job = job_view.executed_job
     return job.origin is Origin.JOB and job.ended and job.state is not State.SKIPPED and job.had_a_runner
 
 
@@ -55,7 +55,7 @@ class LogSearch:
 
     @property
     def requests(self) -> int:
-        return sum(not self._downloads.has_log(each.ran) for each in self.job_views)
+        return sum(not self._downloads.has_log(each.executed_job) for each in self.job_views)
 
     @property
     def is_large(self) -> bool:
@@ -90,15 +90,13 @@ class LogSearch:
 
     async def _search(self, job_view: JobView) -> SearchResult:
         try:
-            if not self._quota.allows_prefetch() and not self._downloads.has_log(job_view.ran):
+            if not self._quota.allows_prefetch() and not self._downloads.has_log(job_view.executed_job):
                 raise RateLimitError("Too little of GitHub's quota is left; search fewer jobs, or later.")
-            path = await self._downloads.log(job_view.ran)
+            path = await self._downloads.log(job_view.executed_job)
             async with self._reading:
                 return await scan(_search_in, path, job_view, self.text)
         except (CiwatchError, OSError) as error:
-            return SearchResult(
-                job_view, error=from_the_system(error) if isinstance(error, OSError) else error
-            )
+            return SearchResult(job_view, error=from_os_error(error) if isinstance(error, OSError) else error)
 
 
 def _search_in(path: Path, job_view: JobView, text: str) -> SearchResult:

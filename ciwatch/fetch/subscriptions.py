@@ -183,7 +183,7 @@ def _can_have_annotations(job: Job) -> bool:
 
 def _test_reports(board: Board) -> Requests:
     for job_view in chain(*(cause.job_views for cause in board.causes if cause.is_failure)):
-        job, run = job_view.ran, job_view.run
+        job, run = job_view.executed_job, job_view.run
         if run and job.origin is Origin.JOB and may_have_more_tests(job, board.fetched):
             yield ArtifactsOf(run.id)
             yield from map(ReportsIn, artifacts_of(job, run, board.fetched))

@@ -57,7 +57,7 @@ class LowQuotaError(SkippedError, TransientError):
     """ciwatch has not fetched it for now, to leave the rest of the quota to the polls."""
 
 
-def from_the_system(error: OSError) -> UsageError:
+def from_os_error(error: OSError) -> UsageError:
     """Return a general error for an OSError that no caller has better words for."""
     place = f" on {error.filename}" if isinstance(error.filename, str) else ""
     return UsageError(

@@ -52,7 +52,7 @@ def reading_order(annotation: Annotation, snapshot: Snapshot) -> tuple[int, bool
 
 
 def annotations_of(job_view: JobView, snapshot: Snapshot) -> list[Annotation]:
-    annotations = snapshot.fetched.value(AnnotationsOf(job_view.ran.id)) or ()
+    annotations = snapshot.fetched.value(AnnotationsOf(job_view.executed_job.id)) or ()
     return sorted(dict.fromkeys(annotations), key=lambda each: reading_order(each, snapshot))
 
 
@@ -61,7 +61,7 @@ def merge_annotations(board: Board) -> list[Merged]:
         defaultdict(list)
     )
     for job_view in board.job_views():
-        for each in board.fetched.value(AnnotationsOf(job_view.ran.id)) or ():
+        for each in board.fetched.value(AnnotationsOf(job_view.executed_job.id)) or ():
             occurrences[each.level, each.message, each.path, each.line].append((each, job_view))
     merged = [
         Merged(seen[0][0], tuple({each.key: each for _, each in seen}.values()), len(seen))

@@ -26,7 +26,7 @@ def failed_step(job: Job) -> Step | None:
 
 
 def explain(job_view: JobView, fetched: FetchResults) -> Finding:
-    job = job_view.ran
+    job = job_view.executed_job
     if job.origin is Origin.PLACEHOLDER:
         if job_view.state is State.CANCELLED:
             return Finding(EndingKind.CANCELLED, "Cancelled")

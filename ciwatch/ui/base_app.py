@@ -1,4 +1,4 @@
-"""What both apps share: the handling of keys and actions, and the messages that answer them."""
+"""The base of `WatchApp` and `LogApp`: it handles keys and actions, and shows their messages."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
@@ -12,7 +12,7 @@ from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
-from ciwatch.model.errors import CiwatchError, from_the_system
+from ciwatch.model.errors import CiwatchError, from_os_error
 from ciwatch.model.text import clean, plural, shorten
 from ciwatch.ui import desktop, keys
 from ciwatch.ui.key_queue import KeyQueue
@@ -40,8 +40,10 @@ class BaseApp(TerminalApp):
         if isinstance(event, events.Key) and not event.is_forwarded and event.key not in ("ctrl+c", "ctrl+z"):
             # Until Textual has set the terminal up, it turns enter into a line feed, which reads as ctrl+j.
             self.key_queue.put(events.Key("enter", "\r") if event.key == "ctrl+j" else event)
-        elif not isinstance(event, events.AppBlur):
-            # Textual would drop the focus, and the screen is mostly watched from another window.
+        elif isinstance(event, events.AppBlur):
+            # Textual would clear the focus, and people often read this screen while another window is active.
+            return
+        else:
             await super().on_event(event)
 
     async def _deliver(self, key: events.Key) -> None:
@@ -49,7 +51,7 @@ class BaseApp(TerminalApp):
             self.clear_notifications()
         is_text = self.focused and self.focused.check_consume_key(key.key, key.character)
         if not is_text and key.key not in self.screen.active_bindings:
-            self.show_message(keys.meaning_elsewhere(key.key))
+            self.show_message(keys.hint_for_unbound_key(key.key))
         await super().on_event(key)
 
     async def run_action(self, *arguments: Any, **options: Any) -> bool:
@@ -76,7 +78,7 @@ class BaseApp(TerminalApp):
         except CiwatchError as error:
             self.show_message(str(error), severity)
         except OSError as error:
-            self.show_message(str(from_the_system(error)), "error")
+            self.show_message(str(from_os_error(error)), "error")
 
     def show_message(self, text: str, severity: SeverityLevel = "information") -> None:
         """Show a message in place of the last one. Any key takes it away."""

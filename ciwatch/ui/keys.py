@@ -121,7 +121,7 @@ def shown(key: Binding) -> list[str]:
     return [_SHOWN_AS.get(name, name) for name in key.key.split(",")]
 
 
-def meaning_elsewhere(pressed: str) -> str:
+def hint_for_unbound_key(pressed: str) -> str:
     """Return a message on what a key does elsewhere, for one that has no binding where it was pressed."""
     for title, keys in SECTIONS.items():
         for key in keys:

@@ -10,7 +10,7 @@ import psutil
 
 from ciwatch.diagnose.changes import changes_between
 from ciwatch.diagnose.excerpt import find_excerpt
-from ciwatch.diagnose.known import known_lines
+from ciwatch.diagnose.known import line_set_of
 from ciwatch.logs.file import LogFile
 from tests.bench.big_log import write_log
 from tests.bench.figures import Figure, at_most, table
@@ -18,7 +18,7 @@ from tests.bench.figures import Figure, at_most, table
 
 def compare(green_path, red_path):
     with LogFile(green_path) as green, LogFile(red_path) as red:
-        return changes_between(green, red), find_excerpt(red, known=known_lines(green))
+        return changes_between(green, red), find_excerpt(red, known=line_set_of(green))
 
 
 def figures():

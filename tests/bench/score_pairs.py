@@ -8,7 +8,7 @@ from statistics import median
 
 from ciwatch.diagnose.changes import changes_between
 from ciwatch.diagnose.excerpt import find_excerpt
-from ciwatch.diagnose.known import known_lines
+from ciwatch.diagnose.known import line_set_of
 from ciwatch.logs.file import LogFile
 from ciwatch.model.changes import RUNNER_IMAGE
 from tests.bench.score_logs import holds
@@ -25,7 +25,7 @@ def score(folder, case, show):
         LogFile(folder / f"{case['id']}.green.log") as green,
         LogFile(folder / f"{case['id']}.red.log") as red,
     ):
-        known, changes = known_lines(green), changes_between(green, red)
+        known, changes = line_set_of(green), changes_between(green, red)
         alone, against = find_excerpt(red), find_excerpt(red, known=known)
         new = [line.text for line in red.lines(colours=False) if known.is_new(line.text)]
         share = len(new) / len(red)

@@ -2,14 +2,14 @@ import pytest
 
 from ciwatch.diagnose.changes import changes_between
 from ciwatch.diagnose.excerpt import find_excerpt
-from ciwatch.diagnose.known import known_lines
+from ciwatch.diagnose.known import line_set_of
 from tests.diagnose.tools import TOOLS
 from tests.support.logs import fixture, job_log, open_log, stamped
 
 
 def known(folder, content):
     with open_log(folder, content) as log:
-        return known_lines(log)
+        return line_set_of(log)
 
 
 def headline(folder, green, red):
@@ -56,14 +56,14 @@ def test_no_line_is_new_against_its_own_log(tmp_path):
     ]
     content = "\n".join(odd).encode() + b"\n\xff broken\r\n" + job_log("".join(map(fixture, TOOLS))).encode()
     with open_log(tmp_path, content) as log:
-        lines = known_lines(log)
+        lines = line_set_of(log)
         assert [line.text[:40] for line in log.lines() if lines.is_new(line.text)] == []
 
 
 def test_closing_a_log_ends_its_scans(tmp_path):
     with open_log(tmp_path, stamped("git version 2.1")) as log:
         pass
-    assert known_lines(log).is_new("git version 2.1")
+    assert line_set_of(log).is_new("git version 2.1")
     assert changes_between(log, log) == ()
 
 

@@ -5,7 +5,6 @@ from functools import partial
 
 from textual.binding import Binding
 
-from ciwatch.fetch.archive import MAX_ARTIFACT_BYTES
 from ciwatch.fetch.subscriptions import Subscription, all_artifacts
 from ciwatch.model.errors import TooLargeError, UsageError
 from ciwatch.model.requests import ArtifactsOf
@@ -81,7 +80,8 @@ class ArtifactsTab(TabBody):
         )
 
     def action_open(self) -> None:
-        # The dialog is imported late, so that the first screen does not wait for the log viewer.
+        # These are imported late, so that the first screen does not wait for the log viewer or for zipfile.
+        from ciwatch.fetch.archive import MAX_ARTIFACT_BYTES
         from ciwatch.ui.commit.artifact_files import ArtifactFilesDialog
 
         artifact = self._artifact

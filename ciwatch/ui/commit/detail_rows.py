@@ -78,7 +78,7 @@ def _failure_rows(job_view: JobView, finding: Finding, cause: Cause | None, boar
 
 
 def _missing_annotations(job_view: JobView, board: Board) -> str:
-    result = board.fetched.get(AnnotationsOf(job_view.ran.id))
+    result = board.fetched.get(AnnotationsOf(job_view.executed_job.id))
     notes = []
     if result and may_be_cut(result.value or ()):
         notes.append("GitHub keeps ten errors and ten warnings of a step; the log has the rest.")

@@ -64,7 +64,7 @@ class JobLogScreen(LogScreen):
 
     @property
     def _job(self) -> Job:
-        return self._earlier or self._job_view.ran
+        return self._earlier or self._job_view.executed_job
 
     def more_hints(self) -> list[Binding]:
         if self.file is None:
@@ -115,7 +115,7 @@ class JobLogScreen(LogScreen):
         known = self._watch.board.fetched.value(ExcerptOf(job.id))
         log, excerpt = await scan(read_log, path, job, known)
         cause = self._watch.board.cause_of.get(self._job_view.key)
-        of_cause = cause.finding.excerpt if cause and cause.job_views[0].ran.id == job.id else None
+        of_cause = cause.finding.excerpt if cause and cause.job_views[0].executed_job.id == job.id else None
         if of_cause and not of_cause.is_partial:
             excerpt = of_cause
         # The same test is on another line in each job's log.
@@ -187,7 +187,7 @@ class JobLogScreen(LogScreen):
             comparison = await self._watch.fetch(request)
         except CiwatchError as error:
             raise UsageError(f"There is no green log to compare with. {error}") from None
-        self.toggle_dimming(comparison.known)
+        self.toggle_dimming(comparison.passing_lines)
 
     def action_source(self) -> None:
         self.app.push_screen(SourceScreen(self._watch, self._location()))

@@ -168,7 +168,9 @@ class SearchScreen(ListPage[tuple[JobView, int]]):
             if group is None or self._watch.board.job_view(job_view.key) is None:
                 raise UsageError("That job is gone since the search; search again.")
             self.app.push_screen(
-                JobLogScreen(self._watch, job_view, group, job_view.ran, match=(self._search.text, number))
+                JobLogScreen(
+                    self._watch, job_view, group, job_view.executed_job, match=(self._search.text, number)
+                )
             )
 
 

@@ -139,7 +139,7 @@ def _commit_totals(board: Board, now: float) -> Totals:
 
 def _moments(job_view: JobView, now: float) -> tuple[float, float, float] | None:
     """Return when the job was queued, started and ended."""
-    job = job_view.ran
+    job = job_view.executed_job
     queued, seconds = queue_seconds(job, now) or 0, job_seconds(job, now)
     if job_view.state is State.QUEUED:
         return now - queued, now, now
@@ -206,7 +206,7 @@ def _detail(job_view: JobView | None, group: JobGroup, board: Board, now: float,
 
     if job_view:
         yield from paragraph(job_view.job.name, "strong", width)
-        yield figure("Queued", queue_seconds(job_view.ran, now))
+        yield figure("Queued", queue_seconds(job_view.executed_job, now))
         yield figure("Ran", job_seconds(job_view.job, now))
         if job_view.job.steps:
             yield from (GAP, Row([("Slowest steps", "strong")]))

@@ -7,7 +7,7 @@ from textual.binding import Binding
 from textual.containers import Container
 
 from ciwatch.diagnose.finding import finding_in
-from ciwatch.diagnose.known import KnownLines
+from ciwatch.diagnose.known import LineSet
 from ciwatch.diagnose.saved import SavedJob
 from ciwatch.logs.file import LogFile
 from ciwatch.model.errors import UsageError
@@ -103,7 +103,7 @@ class LogScreen(Page):
             raise UsageError("No failed test or script is known here.")
         self.app.copy(command)
 
-    def toggle_dimming(self, known: KnownLines) -> None:
+    def toggle_dimming(self, known: LineSet) -> None:
         self.loaded.dim(None if self.viewer.is_dimming else known.is_new)
         self.app.show_message(
             "Lines that the green log has too are dimmed." if self.viewer.is_dimming else ""
