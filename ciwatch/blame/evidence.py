@@ -36,7 +36,7 @@ class PastResult(Value):
         return self.failed_before if self.passed else self.job
 
 
-class PastFailure(Value):
+class PastFailure(Value, weakref=True):
     """How a job of another commit or attempt failed. It has no excerpt if its log is gone."""
 
     excerpt: Excerpt | None = None

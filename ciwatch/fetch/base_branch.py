@@ -3,11 +3,13 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Hashable, Iterable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from ciwatch.blame.evidence import FailedJobRequest, PastResult
 from ciwatch.fetch.context import FetchContext
+from ciwatch.history.store import JobExecutions
+from ciwatch.model.branches import RunFilter
 from ciwatch.model.errors import CiwatchError, NotFoundError, SkippedError, TransientError
 from ciwatch.model.fetched import Request
 from ciwatch.model.identity import jobs_by_matching_key
@@ -28,8 +30,6 @@ _JOBS_LISTED_OVER_REST = 1200
 # Where the list of runs does not reach back to the merge, so many commits are asked about one by one.
 _COMMITS_PROBED = 3
 _RUNS_TRIED = 5
-
-_Executions = tuple[tuple[Job, ...], ...]
 
 
 class BaseCommits(Request[tuple[str, ...]]):
@@ -59,13 +59,11 @@ class BranchRuns(Request[RunList]):
     sha: str = ""
 
 
-class ExecutionsOf(Request[_Executions]):
+class ExecutionsOf(Request[JobExecutions]):
     """Every attempt of the job with this name, in each of some runs."""
 
     name: str
-    suite_nodes: tuple[str, ...]
-    # When each run ended, so that a re-run makes another request. None for one that goes on.
-    ended_at: tuple[float | None, ...]
+    runs: tuple[Run, ...]
 
 
 async def commits(context: FetchContext, request: BaseCommits) -> tuple[str, ...]:
@@ -79,19 +77,16 @@ async def commits(context: FetchContext, request: BaseCommits) -> tuple[str, ...
 
 
 async def branch_runs(context: FetchContext, request: BranchRuns) -> RunList:
-    query = {"branch": request.branch, **({"head_sha": request.sha} if request.sha else {})}
-    listed = await context.api.workflow_runs(request.workflow_id, query, _RUNS_LISTED)
+    run_filter = RunFilter(request.workflow_id, request.branch, sha=request.sha)
+    listed = await context.history.latest_runs(context.api, run_filter, _RUNS_LISTED)
     # A pull request from a fork's branch of the same name is listed too.
     runs = [run for run in listed if not run.event.startswith("pull_request")]
     runs.sort(key=lambda run: (-(run.created_at or 0), -run.id))
     return RunList(tuple(runs), has_older=len(listed) >= _RUNS_LISTED)
 
 
-async def executions(context: FetchContext, request: ExecutionsOf) -> _Executions:
-    read = partial(context.api.executions, request.name, request.suite_nodes)
-    if None in request.ended_at:
-        return await read()
-    return await context.api.once(request, tuple[tuple[Job, ...], ...], read)
+async def executions(context: FetchContext, request: ExecutionsOf) -> JobExecutions:
+    return await context.history.executions(context.api, request.name, request.runs)
 
 
 def minute_if_running(board: Board, request: BranchRuns) -> float | None:
@@ -197,15 +192,13 @@ class BaseBranch:
         results = (_result_of(run, jobs) for run, jobs in zip(runs, found, strict=True))
         return tuple(filter(None, results))[:_HISTORY_LENGTH]
 
-    async def _executions_by_name(self, name: str, runs: Sequence[Run]) -> _Executions | None:
+    async def _executions_by_name(self, name: str, runs: Sequence[Run]) -> tuple[tuple[Job, ...], ...] | None:
         """Return the job's executions in each run from one GraphQL query, or None if that cannot tell."""
         is_unique = sum(job.name == self._request.key.name for job in self._run.jobs) == 1
         if not is_unique or not all(run.suite_node for run in runs):
             return None
-        suites = tuple(run.suite_node for run in runs)
-        ended_at = tuple(run.updated_at if run.completed else None for run in runs)
         try:
-            return await self._fetch(ExecutionsOf(name, suites, ended_at))
+            return (await self._fetch(ExecutionsOf(name, tuple(runs)))).by_run
         except (SkippedError, TransientError):
             # REST shows fewer runs, and a flake that it misses would be called the pull request's fault.
             raise

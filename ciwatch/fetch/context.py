@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from ciwatch.fetch.downloads import Downloads
 from ciwatch.github.api import Api
+from ciwatch.history.store import HistoryStore, HistoryStores
 from ciwatch.model.fetched import Request, V
 from ciwatch.model.values import Value
 from ciwatch.target.git import Checkout
@@ -23,12 +24,18 @@ class FetchContext(Value):
     api: Api
     checkout: Checkout
     downloads: Downloads
+    stores: HistoryStores
     # The board as it was when the fetch started.
     board: Board
     # Fetches another request, with this one's priority. Only for a handler that `is_composite`.
     fetch: Fetch
     # Shows a partial value while the rest is on its way.
     publish: Callable[[Any], None]
+
+    @property
+    def history(self) -> HistoryStore:
+        """The store of the repository's past runs."""
+        return self.stores.of(self.api)
 
 
 class Handler(Value):

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Hashable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -71,29 +71,25 @@ class Downloads:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    async def read_logs(self, kind: type[T], read: Callable[..., T], *jobs: Job) -> T:
-        """Return what `read` makes of the jobs' logs, from the cache if it is there.
+    async def read_logs(self, read: Callable[..., T], *jobs: Job) -> T:
+        """Return what `read` makes of the jobs' logs.
 
         It is called in a thread, with the path of each log and then the first job.
         """
-
-        async def download_and_read() -> T:
-            self._in_use.update(job.id for job in jobs)
-            try:
-                paths = [await self.log(job, MAX_PREFETCH_BYTES) for job in jobs]
-                # One at a time: several threads would only take turns, and starve the screen between them.
-                async with self._reading:
-                    return await scan(read, *paths, jobs[0])
-            finally:
-                self._in_use -= Counter(job.id for job in jobs)
-
-        return await self._api.once(_cache_key(*jobs), kind, download_and_read)
+        self._in_use.update(job.id for job in jobs)
+        try:
+            paths = [await self.log(job, MAX_PREFETCH_BYTES) for job in jobs]
+            # One at a time: several threads would only take turns, and starve the screen between them.
+            async with self._reading:
+                return await scan(read, *paths, jobs[0])
+        finally:
+            self._in_use -= Counter(job.id for job in jobs)
 
     async def excerpt(self, job: Job, on_partial: Callable[[Excerpt], None]) -> Excerpt:
         """Return the excerpt of the job's log. While a big log is on its way, its end gives a partial one."""
         self._awaiting_end[job.id] = on_partial
         try:
-            return await self.read_logs(Excerpt, excerpt_of, job)
+            return await self._api.once(cache_key(job), Excerpt, partial(self.read_logs, excerpt_of, job))
         finally:
             self._awaiting_end.pop(job.id, None)
 
@@ -147,7 +143,7 @@ class Downloads:
                 path.unlink(missing_ok=True)
             if isinstance(error, NotFoundError):
                 # People delete a log when it has leaked a secret.
-                self._api.forget_if_kept(_cache_key(job), Excerpt)
+                self._api.forget_if_kept(cache_key(job), Excerpt)
                 raise self._why_missing(job, error) from None
             if isinstance(error, OSError):
                 raise no_temporary_space(error) from None
@@ -181,8 +177,9 @@ class Downloads:
         self._locks.clear()
 
 
-def _cache_key(*jobs: Job) -> object:
-    return [(job.id, job.completed_at, job.current_steps) for job in jobs]
+def cache_key(*jobs: Job) -> Hashable:
+    """Return the key of what is read from these jobs' logs, which depends on their steps too."""
+    return tuple((job.id, job.completed_at, job.current_steps) for job in jobs)
 
 
 def _check_size(size: int, limit: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 
 from ciwatch.blame.evidence import (
@@ -17,15 +18,16 @@ from ciwatch.blame.evidence import (
 )
 from ciwatch.blame.reasons import Reason, ReasonKind
 from ciwatch.blame.scatter import could_be_flaky
-from ciwatch.diagnose.endings import EndingKind, read_ending
 from ciwatch.fetch.base_branch import BaseBranch
 from ciwatch.fetch.context import FetchContext
+from ciwatch.fetch.downloads import cache_key
 from ciwatch.fetch.jobs import known_job
-from ciwatch.fetch.log_reading import comparison_of, past_failure_of
-from ciwatch.model.errors import CiwatchError, NotFoundError, TooLargeError
+from ciwatch.fetch.log_reading import comparison_of
+from ciwatch.fetch.past_logs import read_failure
+from ciwatch.model.errors import CiwatchError, NotFoundError
 from ciwatch.model.fetched import Request
 from ciwatch.model.requests import earlier_attempts_of
-from ciwatch.model.runs import Job, Step
+from ciwatch.model.runs import Job
 from ciwatch.model.state import State
 from ciwatch.model.tasks import gather
 from ciwatch.model.values import replace
@@ -36,10 +38,7 @@ _FAILED_LOGS_OF_A_HISTORY = 8
 class FailureOf(Request[PastFailure]):
     """How a job of another commit or attempt failed."""
 
-    job_id: int
-    was_cancelled: bool = False
-    # Where they are known, its log is read exactly as ours is.
-    steps: tuple[Step, ...] = ()
+    job: Job
 
 
 class LogComparison(Request[Comparison]):
@@ -50,19 +49,13 @@ class LogComparison(Request[Comparison]):
 
 
 async def past_failure(context: FetchContext, request: FailureOf) -> PastFailure:
-    if request.was_cancelled:
-        ending = read_ending(await context.api.annotations(request.job_id))
-        return PastFailure(timed_out=bool(ending and ending.kind is EndingKind.TIMEOUT))
-    job = Job(request.job_id, "", State.FAILED, steps=request.steps)
-    try:
-        return await context.downloads.read_logs(PastFailure, past_failure_of, job)
-    except (NotFoundError, TooLargeError):
-        return PastFailure()
+    return await read_failure(context.api, context.history, context.downloads, request.job)
 
 
 async def log_comparison(context: FetchContext, request: LogComparison) -> Comparison:
     failed, passed = known_job(context.board, request.failed_id), Job(request.passed_id, "", State.PASSED)
-    return await context.downloads.read_logs(Comparison, comparison_of, failed, passed)
+    read = partial(context.downloads.read_logs, comparison_of, failed, passed)
+    return await context.api.once(cache_key(failed, passed), Comparison, read)
 
 
 async def gather_evidence(context: FetchContext, request: EvidenceFor) -> JobEvidence:
@@ -109,7 +102,7 @@ async def _with_failed_logs(context: FetchContext, evidence: JobEvidence) -> Job
 
     async def read(job: Job) -> None:
         try:
-            failures[job.id] = await context.fetch(_failure_request(job))
+            failures[job.id] = await context.fetch(FailureOf(job))
         except CiwatchError as error:
             errors.append(error)
 
@@ -122,16 +115,10 @@ async def _with_failed_logs(context: FetchContext, evidence: JobEvidence) -> Job
     return evidence
 
 
-def _failure_request(job: Job) -> FailureOf:
-    if job.state is State.CANCELLED:
-        return FailureOf(job.id, was_cancelled=True)
-    return FailureOf(job.id, steps=job.current_steps)
-
-
 async def _failures(context: FetchContext, jobs: Iterable[Job]) -> dict[int, PastFailure]:
-    requests = [_failure_request(job) for job in jobs]
+    requests = [FailureOf(job) for job in jobs]
     failures = await gather(map(context.fetch, requests))
-    return {request.job_id: failure for request, failure in zip(requests, failures, strict=True)}
+    return {request.job.id: failure for request, failure in zip(requests, failures, strict=True)}
 
 
 async def _result_at_merge(
@@ -147,7 +134,7 @@ async def _result_at_merge(
                 return PastResult(run, job)
             # GitHub calls a timeout cancelled. That matters only beside an ending of our own.
             elif job.state is State.CANCELLED and request.has_stop_reason:
-                failure = await context.fetch(_failure_request(job))
+                failure = await context.fetch(FailureOf(job))
                 if failure.timed_out:
                     return PastResult(run, job)
     return Reason(ReasonKind.NO_RESULT_ON_BASE)

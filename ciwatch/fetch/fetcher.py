@@ -14,6 +14,7 @@ from ciwatch.fetch.context import FetchContext, Handler
 from ciwatch.fetch.downloads import Downloads
 from ciwatch.github.api import Api
 from ciwatch.github.retry import retry_pause
+from ciwatch.history.store import HistoryStores
 from ciwatch.model.errors import CiwatchError, LowQuotaError, SkippedError, TransientError, from_os_error
 from ciwatch.model.fetched import AnyRequest, FetchResult, FetchResults, Request, V
 from ciwatch.target.git import Checkout
@@ -57,11 +58,12 @@ class Fetcher:
         api: Api,
         checkout: Checkout,
         downloads: Downloads,
+        stores: HistoryStores,
         board: Callable[[], Board],
         on_change: Callable[[], None],
     ) -> None:
         self._handlers = handlers
-        self._new_context = partial(FetchContext, api, checkout, downloads)
+        self._new_context = partial(FetchContext, api, checkout, downloads, stores)
         self._session = api.session
         self._board = board
         self._on_change = on_change

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ciwatch.blame.evidence import Comparison, PastFailure
 from ciwatch.logs.file import LogFile
+from ciwatch.model.changes import EnvironmentChanges
 from ciwatch.model.errors import NotFoundError
 from ciwatch.model.excerpt import Excerpt
 from ciwatch.model.runs import Job
@@ -36,6 +37,13 @@ def past_failure_of(path: Path, job: Job) -> PastFailure:
     log, excerpt = read_log(path, job)
     with log:
         return PastFailure(excerpt, line_set_of(log) if excerpt else None)
+
+
+def changes_of(red_path: Path, green_path: Path, job: Job) -> EnvironmentChanges:
+    from ciwatch.diagnose.changes import changes_between
+
+    with LogFile(red_path) as red, LogFile(green_path) as green:
+        return EnvironmentChanges(changes_between(green, red))
 
 
 def comparison_of(red_path: Path, green_path: Path, job: Job) -> Comparison:

@@ -8,9 +8,9 @@ from statistics import median
 from ciwatch.checks.series import is_unrelated_event, run_series
 from ciwatch.checks.timing import job_seconds, step_seconds
 from ciwatch.fetch.context import FetchContext
-from ciwatch.github.api import Api
 from ciwatch.github.pulls import PullReader
 from ciwatch.github.retry import retry_pause
+from ciwatch.model.branches import RunFilter
 from ciwatch.model.errors import NotFoundError
 from ciwatch.model.identity import jobs_by_matching_key
 from ciwatch.model.requests import (
@@ -28,7 +28,6 @@ from ciwatch.model.runs import Artifact, Job, Run
 from ciwatch.model.state import State, Verdict
 from ciwatch.model.subject import MergeFacts
 from ciwatch.model.tasks import gather
-from ciwatch.model.values import replace
 from ciwatch.triage.board import Board
 from ciwatch.triage.merging import MergeState
 
@@ -59,22 +58,14 @@ def progress_of_run(board: Board, request: ArtifactsOf) -> Hashable:
 
 
 async def jobs_of_attempt(context: FetchContext, request: JobsOfAttempt) -> tuple[Job, ...]:
-    return await _list_jobs(context.api, request.run_id, request.attempt)
-
-
-async def run_with_jobs(context: FetchContext, request: RunWithJobs) -> Run:
-    return await _with_jobs(context.api, request.run)
-
-
-async def _list_jobs(api: Api, run_id: int, attempt: int) -> tuple[Job, ...]:
-    listing = await api.jobs(run_id, attempt)
+    listing = await context.api.jobs(request.run_id, request.attempt)
     if listing.error and not listing.items:
         raise listing.error
     return tuple(sorted(listing.items, key=lambda job: job.id))
 
 
-async def _with_jobs(api: Api, run: Run) -> Run:
-    return replace(run, jobs=await _list_jobs(api, run.id, run.attempt), jobs_loaded=True)
+async def run_with_jobs(context: FetchContext, request: RunWithJobs) -> Run:
+    return await context.history.with_jobs(context.api, request.run)
 
 
 async def earlier_pushes(context: FetchContext, request: EarlierPushesOf) -> tuple[Run, ...]:
@@ -89,14 +80,16 @@ async def earlier_pushes(context: FetchContext, request: EarlierPushesOf) -> tup
         is_ours = run.head_repository == pull.head_repository and not is_unrelated_event(run)
         return run.sha != request.head_sha and is_ours and is_in_lifetime
 
-    runs = await context.api.branch_runs(pull.branch, _RUNS_OF_PUSHES)
+    runs = await context.history.latest_runs(
+        context.api, RunFilter(branch=pull.branch), _RUNS_OF_PUSHES, fresh=True
+    )
     return tuple(sorted(filter(is_earlier_push, runs), key=lambda run: -(run.created_at or 0)))
 
 
 async def replacement(context: FetchContext, request: ReplacementOf) -> Run:
     old = context.board.runs_by_id[request.run_id]
-    query = {"branch": old.branch, "event": old.event}
-    runs = await context.api.workflow_runs(old.workflow_id, query, limit=30)
+    alike = RunFilter(old.workflow_id, old.branch, old.event)
+    runs = await context.history.latest_runs(context.api, alike, limit=30, fresh=True)
     newer = [run for run in runs if run.number > old.number and run.head_repository == old.head_repository]
     if not newer:
         raise NotFoundError("No newer run of this workflow was found on its branch; look on the run's page.")
@@ -112,12 +105,13 @@ async def typical_durations(
     if current is None:
         raise NotFoundError("The commit has no run of this workflow.")
     count = max(1, min(_RUNS_SAMPLED, _JOBS_SAMPLED // max(1, len(current.jobs))))
-    recent = await context.api.workflow_runs(request.workflow_id, {"status": "success"}, limit=10)
+    successful = RunFilter(request.workflow_id, status="success")
+    recent = await context.history.latest_runs(context.api, successful, limit=10)
     others = (run for run in recent if run.sha != current.sha)
     # Other events may run other jobs, and a re-run's times say little of the order that jobs start in.
     sampled = sorted(others, key=lambda run: (run.event != current.event, run.attempt > 1))[:count]
     samples: dict[str, list[TypicalDuration]] = defaultdict(list)
-    for run in await gather(_with_jobs(context.api, run) for run in sampled):
+    for run in await gather(context.history.with_jobs(context.api, run) for run in sampled):
         began = min((job.started_at for job in run.jobs if job.started_at), default=0.0)
         for key, job in jobs_by_matching_key(current, run).items():
             if sample := _duration_of(job, began):
@@ -178,7 +172,9 @@ async def queue_runs(context: FetchContext, request: QueueRunsOf) -> tuple[Run, 
     assert facts, "they name the commit that the queue tests"
     # A busy queue starts hundreds of runs an hour, so the latest runs may not include these.
     runs = (await context.api.runs(facts.queue_sha, "merge_group")).items_or_raise()
-    return tuple(await gather(_with_jobs(context.api, series.run) for series in run_series(runs)))
+    return tuple(
+        await gather(context.history.with_jobs(context.api, series.run) for series in run_series(runs))
+    )
 
 
 def queue_version(board: Board, request: QueueRunsOf) -> Hashable:

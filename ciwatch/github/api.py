@@ -1,7 +1,7 @@
 """The endpoints that ciwatch uses, for one repository, in terms of the model."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from datetime import UTC, datetime
 from functools import reduce
 from operator import attrgetter, or_
@@ -13,6 +13,7 @@ from ciwatch.github.client import Client, DownloadStream, Query
 from ciwatch.github.fields import Fields
 from ciwatch.github.paging import Listing, Pager
 from ciwatch.github.session import Reply
+from ciwatch.model.branches import BranchCommit, MergedPull, RunFilter, RunPage, TimeRange, WorkflowFacts
 from ciwatch.model.errors import AuthError, NotFoundError, RefusedError, TransientError
 from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Annotation, Artifact, Gate, Job, Run
@@ -35,6 +36,21 @@ def _segment(value: str) -> str:
 def _sha_of(reply: Reply) -> str:
     text = reply.body.decode().strip()
     return parsing.parse_sha(Fields.decode(reply.body).text("sha") if text.startswith("{") else text)
+
+
+def _timestamp(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _run_page_of(reply: Reply) -> RunPage:
+    body = Fields.decode(reply.body)
+    if not isinstance(body.raw("workflow_runs"), list):
+        raise ValueError("not a list of runs")
+    runs = []
+    for entry in body.children("workflow_runs"):
+        with suppress(ValueError):
+            runs.append(parsing.parse_run(entry))
+    return RunPage(tuple(runs), body.number("total_count") or len(runs), reply.headers.get("etag", ""))
 
 
 class RepositoryFacts(NamedTuple):
@@ -142,16 +158,38 @@ class Api:
 
     async def commits(self, start: str, limit: int, until: float | None = None) -> tuple[str, ...]:
         """Return the SHAs from `start` back, and only of the commits made by the time `until`."""
+        query = {"sha": start, **({} if until is None else {"until": _timestamp(until)})}
+        listing = await self._pager.read(
+            f"{self._home}/commits", parsing.parse_commit, query=query, limit=limit
+        )
+        return tuple(each.sha for each in listing.items if until is None or each.committed_at <= until)
 
-        def parse(commit: Fields) -> tuple[str, float]:
-            made = commit.child("commit").child("committer").time("date")
-            return parsing.parse_sha(commit.text("sha")), made or 0
+    async def commit_page(self, branch: str, start: str = "") -> tuple[BranchCommit, ...]:
+        """Return up to 100 of the branch's commits, from its tip or from `start` back.
 
-        query = {"sha": start}
-        if until is not None:
-            query["until"] = datetime.fromtimestamp(until, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        listing = await self._pager.read(f"{self._home}/commits", parse, query=query, limit=limit)
-        return tuple(sha for sha, made in listing.items if until is None or made <= until)
+        GraphQL gives their pull requests too. Where it gives nothing, REST has the commits, or says why not.
+        """
+        owner, _, name = self.full_name.partition("/")
+        variables = {"owner": owner, "name": name, "start": start or f"refs/heads/{branch}"}
+        with suppress(RefusedError, TransientError, ValueError):
+            data, _ = await self.client.graphql(graphql.COMMIT_HISTORY, variables)
+            if nodes := data.child("repository").child("object").child("history").children("nodes"):
+                return tuple(parsing.parse_commit_node(node, branch) for node in nodes)
+        # The list would take a tag or a SHA for a branch.
+        query = {"sha": start or await self.poll_branch(branch)}
+        listing = await self._pager.read(
+            f"{self._home}/commits", parsing.parse_commit, query=query, limit=100
+        )
+        if not listing.items:
+            raise self.session.unexpected_reply()
+        return listing.items
+
+    async def merged_pull(self, sha: str, branch: str) -> MergedPull | None:
+        """Return the pull request that brought the commit to the branch, if one did."""
+        merged = (
+            pull for pull in await self.pulls_holding(sha) if pull.merged and pull.base_branch == branch
+        )
+        return next((MergedPull(pull.number, pull.title, pull.author) for pull in merged), None)
 
     async def file(self, path: str, sha: str, max_bytes: int = _MAX_FILE_BYTES) -> bytes:
         if {"", ".", ".."} & set(path.split("/")):
@@ -167,17 +205,51 @@ class Api:
     async def runs(self, sha: str, event: str = "") -> Listing[Run]:
         """Return the commit's runs. Of a list that passes the limit, that is only the newest."""
         query = {"head_sha": parsing.parse_sha(sha), **({"event": event} if event else {})}
-        return await self._runs("/actions/runs", query, MAX_RUNS, True)
+        return await self._pager.read(
+            f"{self._home}/actions/runs",
+            parsing.parse_run,
+            items_field="workflow_runs",
+            query=query,
+            polled=True,
+            limit=MAX_RUNS,
+            identity_of=_BY_ID,
+            all_or_first_page=True,
+        )
 
-    async def workflow_name(self, workflow_id: int) -> str:
+    async def run_page(
+        self, run_filter: RunFilter, created: TimeRange, size: int, number: int, known: RunPage | None
+    ) -> RunPage:
+        """Return a page of the runs that were created in a range. It is `known` if that still holds."""
+        workflow = f"/workflows/{run_filter.workflow_id}" if run_filter.workflow_id else ""
+        start = _timestamp(created.start)
+        query: Query = {
+            "branch": run_filter.branch,
+            "event": run_filter.event,
+            "status": run_filter.status,
+            "head_sha": run_filter.sha,
+            "created": f">={start}" if created.end is None else f"{start}..{_timestamp(created.end)}",
+            # They change with every push to a pull request, and the page's ETag with them.
+            "exclude_pull_requests": "true",
+            "per_page": size,
+            "page": number,
+        }
+        page = await self.client.get_if_changed(
+            f"{self._home}/actions{workflow}/runs",
+            _run_page_of,
+            {name: value for name, value in query.items() if value},
+            known.etag if known else "",
+        )
+        page = page or known
+        assert page, "only a request with an ETag is answered with 304"
+        return page
+
+    async def workflow(self, workflow_id: int) -> WorkflowFacts:
         path = f"{self._home}/actions/workflows/{workflow_id}"
-        return await self._object(path, lambda workflow: workflow.text("name"))
+        return await self._object(path, parsing.parse_workflow_facts)
 
-    async def workflow_runs(self, workflow_id: int, query: Query, limit: int) -> tuple[Run, ...]:
-        return (await self._runs(f"/actions/workflows/{workflow_id}/runs", query, limit, False)).items
-
-    async def branch_runs(self, branch: str, limit: int) -> tuple[Run, ...]:
-        return (await self._runs("/actions/runs", {"branch": branch}, limit, False)).items
+    async def workflows(self) -> tuple[WorkflowFacts, ...]:
+        path, parse = f"{self._home}/actions/workflows", parsing.parse_workflow_facts
+        return (await self._pager.read(path, parse, items_field="workflows", polled=True)).items
 
     async def executions(self, name: str, suite_nodes: Sequence[str]) -> tuple[tuple[Job, ...], ...]:
         """Return every attempt of the job in each of many runs, at the cost of one request."""
@@ -198,35 +270,26 @@ class Api:
         data, _ = await self.client.graphql(graphql.ROLLUP_STATE, {"owner": owner, "name": name, "sha": sha})
         return data.child("repository").child("object").child("statusCheckRollup").text("state") == "SUCCESS"
 
-    async def _runs(self, path: str, query: Query, limit: int, polled: bool) -> Listing[Run]:
-        return await self._pager.read(
-            self._home + path,
-            parsing.parse_run,
-            items_field="workflow_runs",
-            query=query,
-            polled=polled,
-            limit=limit,
-            identity_of=_BY_ID,
-            all_or_first_page=True,
-        )
-
     async def run(self, run_id: int, attempt: int | None = None) -> Run:
         tail = f"/attempts/{attempt}" if attempt else ""
         return await self._object(f"{self._home}/actions/runs/{run_id}{tail}", parsing.parse_run, polled=True)
 
     async def jobs(self, run_id: int, attempt: int, *, polled: bool = False) -> Listing[Job]:
-        async def read(tail: str, query: Query) -> Listing[Job]:
-            path = f"{self._home}/actions/runs/{run_id}{tail}"
-            return await self._pager.read(
-                path, parsing.parse_job, items_field="jobs", query=query, polled=polled, identity_of=_BY_ID
-            )
-
         try:
             # By attempt, so that a re-run cannot swap the list between two pages.
-            return await read(f"/attempts/{attempt}/jobs", {})
+            return await self._jobs(f"{run_id}/attempts/{attempt}", {}, polled)
         except NotFoundError:
-            listing = await read("/jobs", {"filter": "all"})
+            listing = await self.jobs_of_all_attempts(run_id, polled=polled)
             return Listing(tuple(job for job in listing.items if job.attempt == attempt), listing.error)
+
+    async def jobs_of_all_attempts(self, run_id: int, *, polled: bool = False) -> Listing[Job]:
+        return await self._jobs(str(run_id), {"filter": "all"}, polled)
+
+    async def _jobs(self, run_path: str, query: Query, polled: bool) -> Listing[Job]:
+        path = f"{self._home}/actions/runs/{run_path}/jobs"
+        return await self._pager.read(
+            path, parsing.parse_job, items_field="jobs", query=query, polled=polled, identity_of=_BY_ID
+        )
 
     async def job(self, job_id: int) -> Job:
         return await self._object(f"{self._home}/actions/jobs/{job_id}", parsing.parse_job, polled=True)

@@ -14,13 +14,13 @@ from typing import Any, TypeVar
 import msgspec
 
 import ciwatch
-from ciwatch.model.clock import Clock
+from ciwatch.model.clock import DAY, Clock
 from ciwatch.model.errors import UsageError
 
 T = TypeVar("T")
 
 MAX_BYTES = 100_000_000
-MAX_AGE = 14 * 86_400
+MAX_AGE = 14 * DAY
 # Marks a value that may hold text from any repository, and so is forgotten with each.
 ANY_REPOSITORY = "*"
 _MARK_BYTES = 8

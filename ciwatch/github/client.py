@@ -93,17 +93,7 @@ class Client:
             in_memory: tuple[str, T] | None = self._cache.get(key) if polled else None
             on_disk = None if in_memory else token_cache.get(key, _Stored, expires_with_code=False)
             etag = in_memory[0] if in_memory else on_disk.etag if on_disk else ""
-            headers = {"Accept": accept, **({"If-None-Match": etag} if etag else {})}
-            # With an ETag and a token the answer is most often free.
-            is_free = in_memory and not self.session.anonymous
-            try:
-                with nullcontext() if is_free else self.session.quota.spending(self.session.rate_limited):
-                    reply = await self._request("GET", target, headers, max_bytes=max_bytes)
-            except (NotFoundError, AuthError):
-                # Access has been lost, so what was cached of this repository must go.
-                if etag:
-                    token_cache.forget(_repository_of(path))
-                raise
+            reply = await self._get_once(target, accept, etag, is_polled=bool(in_memory), max_bytes=max_bytes)
             if polled:
                 self.session.quota.record_poll_interval(reply.headers)
             if in_memory and reply.status == 304:
@@ -111,12 +101,7 @@ class Client:
             is_fresh = reply.status == 200
             if on_disk and reply.status == 304:
                 reply = on_disk.as_reply()
-            if reply.status != 200:
-                raise self.session.unexpected_reply()
-            try:
-                value = parse(reply)
-            except (ValueError, RecursionError):
-                raise self.session.unexpected_reply() from None
+            value = self._parse(reply, parse)
             if etag := reply.headers.get("etag", ""):
                 if polled:
                     self._cache[key] = (etag, value)
@@ -124,6 +109,43 @@ class Client:
                     token_cache.put(key, _Stored.of(reply), _repository_of(path), expires_with_code=False)
             return value
 
+        return await self._try_twice(attempt)
+
+    async def get_if_changed(
+        self, path: str, parse: Callable[[Reply], T], query: Query, etag: str
+    ) -> T | None:
+        """Return the parsed answer, or None if the ETag still holds. The caller does the caching."""
+
+        async def attempt() -> T | None:
+            reply = await self._get_once(f"{path}?{urlencode(query)}", JSON, etag)
+            return None if etag and reply.status == 304 else self._parse(reply, parse)
+
+        return await self._try_twice(attempt)
+
+    async def _get_once(
+        self, target: str, accept: str, etag: str, *, is_polled: bool = False, max_bytes: int = MAX_BODY
+    ) -> Reply:
+        headers = {"Accept": accept, **({"If-None-Match": etag} if etag else {})}
+        # With an ETag and a token, the answer to a poll is most often free.
+        is_free = is_polled and not self.session.anonymous
+        try:
+            with nullcontext() if is_free else self.session.quota.spending(self.session.rate_limited):
+                return await self._request("GET", target, headers, max_bytes=max_bytes)
+        except (NotFoundError, AuthError):
+            # Access has been lost, so what was cached of this repository must go.
+            if etag:
+                self.session.token_cache.forget(_repository_of(target.partition("?")[0]))
+            raise
+
+    def _parse(self, reply: Reply, parse: Callable[[Reply], T]) -> T:
+        if reply.status != 200:
+            raise self.session.unexpected_reply()
+        try:
+            return parse(reply)
+        except (ValueError, RecursionError):
+            raise self.session.unexpected_reply() from None
+
+    async def _try_twice(self, attempt: Callable[[], Awaitable[T]]) -> T:
         try:
             return await attempt()
         except RateLimitError:

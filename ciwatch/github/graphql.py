@@ -15,6 +15,18 @@ query JobHistory($suites: [ID!]!, $name: String!) {
 }
 """
 
+COMMIT_HISTORY = """
+query CommitHistory($owner: String!, $name: String!, $start: String!) {
+  repository(owner: $owner, name: $name) {
+    object(expression: $start) { ... on Commit { history(first: 100) { nodes {
+      oid messageHeadline committedDate
+      author { name user { login } }
+      parents(first: 2) { nodes { oid } }
+      associatedPullRequests(first: 3) { nodes { number title merged baseRefName author { login } } }
+    } } } }
+  }
+}
+"""
 ROLLUP_STATE = """
 query RollupState($owner: String!, $name: String!, $sha: GitObjectID!) {
   repository(owner: $owner, name: $name) {
@@ -89,4 +101,4 @@ OWN_PULLS = ListQuery(_OWN_PULLS + _FULL, _OWN_PULLS + _LIGHT)
 PULLS_OF_REPOSITORY = ListQuery(_PULLS_OF_REPOSITORY + _FULL, _PULLS_OF_REPOSITORY + _LIGHT)
 ONE_PULL = _ONE_PULL + _FULL
 
-QUERIES = (JOB_HISTORY, ROLLUP_STATE, ONE_PULL, *OWN_PULLS, *PULLS_OF_REPOSITORY)
+QUERIES = (JOB_HISTORY, COMMIT_HISTORY, ROLLUP_STATE, ONE_PULL, *OWN_PULLS, *PULLS_OF_REPOSITORY)

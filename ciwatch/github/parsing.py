@@ -3,6 +3,7 @@
 import re
 
 from ciwatch.github.fields import Fields
+from ciwatch.model.branches import BranchCommit, MergedPull, WorkflowFacts
 from ciwatch.model.rules import RequiredCheck, RequiredWorkflow, Rules
 from ciwatch.model.runs import ACTIONS_APP, Annotation, Artifact, Gate, Job, Origin, Run, Step
 from ciwatch.model.state import State
@@ -238,13 +239,48 @@ def parse_pull(fields: Fields) -> PullRequest:
     )
 
 
+def parse_workflow_facts(fields: Fields) -> WorkflowFacts:
+    state = fields.text("state")
+    is_active = not (state == "deleted" or state.startswith("disabled"))
+    return WorkflowFacts(fields.identity(), fields.text("name"), fields.text("path"), is_active)
+
+
+def parse_commit(fields: Fields) -> BranchCommit:
+    commit = fields.child("commit")
+    return BranchCommit(
+        sha=parse_sha(fields.text("sha")),
+        title=commit.block("message").partition("\n")[0],
+        author=fields.child("author").word("login") or commit.child("author").word("name"),
+        committed_at=commit.child("committer").time("date") or 0,
+        parents=tuple(parse_sha(parent.text("sha")) for parent in fields.children("parents")),
+    )
+
+
+def parse_commit_node(node: Fields, branch: str) -> BranchCommit:
+    """Parse a commit of this branch from GraphQL."""
+    author, associated = node.child("author"), node.child("associatedPullRequests")
+    pulls = (
+        MergedPull(pull.identity("number"), pull.text("title"), pull.child("author").word("login"))
+        for pull in associated.children("nodes")
+        if pull.flag("merged") and pull.text("baseRefName") == branch
+    )
+    return BranchCommit(
+        sha=parse_sha(node.text("oid")),
+        title=node.text("messageHeadline"),
+        author=author.child("user").word("login") or author.word("name"),
+        committed_at=node.time("committedDate") or 0,
+        parents=tuple(parse_sha(parent.text("oid")) for parent in node.child("parents").children("nodes")),
+        pull=next(pulls, None),
+        is_pull_known=bool(associated),
+    )
+
+
 def parse_gate(fields: Fields) -> Gate:
     reviewers = (entry.child("reviewer") for entry in fields.children("reviewers"))
     return Gate(
         environment=fields.child("environment").text("name"),
         reviewers=tuple(each.text("login") or each.text("name") or each.text("slug") for each in reviewers),
         can_approve=fields.flag("current_user_can_approve"),
-        wait_minutes=fields.number("wait_timer") or 0,
         environment_id=fields.child("environment").number("id"),
     )
 

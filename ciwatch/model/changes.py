@@ -11,3 +11,9 @@ class Change(Value):
     what: str
     was: str
     now: str
+
+
+class EnvironmentChanges(Value, weakref=True):
+    """The versions that differ between two logs. `changes` is None if one of the logs is gone."""
+
+    changes: tuple[Change, ...] | None = None

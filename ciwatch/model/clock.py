@@ -3,6 +3,8 @@
 import asyncio
 import time
 
+DAY = 86_400
+
 
 class Clock:
     """The real time. Tests pass a subclass whose time they move."""

@@ -80,11 +80,10 @@ class Gate(Value):
     environment: str
     reviewers: tuple[str, ...]
     can_approve: bool
-    wait_minutes: int
     environment_id: int | None = None
 
 
-class Run(Value):
+class Run(Value, weakref=True):
     """A workflow run in its latest attempt."""
 
     id: int

@@ -325,7 +325,7 @@ class CommitReader:
             # The other runs of the workflow need not ask as well.
             names[run.workflow_id] = ""
             try:
-                names[run.workflow_id] = await self._api.workflow_name(run.workflow_id)
+                names[run.workflow_id] = (await self._api.workflow(run.workflow_id)).name
             except (ForbiddenError, NotFoundError):
                 return
             except BaseException:

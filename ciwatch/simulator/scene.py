@@ -68,7 +68,13 @@ class Commit(Tracked):
     parent: str | None = None
     branch: str = "main"
     author: str = "mona"
+    merged_parent: str | None = None  # the second parent of a merge commit
+    pull: "Pull | None" = None  # the pull request that brought it to its branch
     files: dict[str, str | bytes] = field(default_factory=dict)  # these differ from the scene's
+
+    @property
+    def parents(self) -> list[str]:
+        return [sha for sha in (self.parent, self.merged_parent) if sha]
 
 
 @dataclass(eq=False)
@@ -173,6 +179,7 @@ class Scene(Tracked):
         self.statuses: list[Status] = []
         self.required: list[tuple[str, str, int | None, bool]] = []  # branch, context, app, classic
         self.other_rules: list[tuple[str, dict[str, Any]]] = []  # branch, the rule as it is served
+        self.workflow_states: dict[str, str] = {}  # by name, such as "disabled_manually"
         self.lists_old_attempts = False  # reports differ on whether a commit's check runs include them
         self.reaction_seconds = 3.0  # until a re-run, a cancellation or an approval shows
         self.longest_retry = NEVER  # shortens the jobs of an attempt that the API starts
@@ -206,10 +213,19 @@ class Scene(Tracked):
         return shas.get(branch or self.default_branch) or shas[self.default_branch]
 
     def commit(
-        self, message: str = "Tidy up", *, branch: str | None = None, at: float = -DAY, sha: str | None = None
+        self,
+        message: str = "Tidy up",
+        *,
+        branch: str | None = None,
+        at: float = -DAY,
+        sha: str | None = None,
+        parent: str | None = None,
     ) -> str:
-        """Add a commit to a branch. A pull request starts from the tip that its base has when added."""
-        parent = self.tip(branch) if self.branch_commits else None
+        """Add a commit to a branch, which is a force push if `parent` is not its tip.
+
+        A pull request starts from the tip that its base has when added.
+        """
+        parent = parent or (self.tip(branch) if self.branch_commits else None)
         commit = self._new_commit(sha, message, at, parent, branch or self.default_branch)
         self.branch_commits.append(commit)
         return commit.sha
@@ -235,6 +251,17 @@ class Scene(Tracked):
         self.pulls.append(pull)
         self.target = self.target or f"{self.repository}#{number}"
         return pull
+
+    def merge(self, pull: Pull, at: float, *, squash: bool = True, sha: str | None = None) -> str:
+        """Merge a pull request into its base, and return the new commit."""
+        title = f"{pull.title} (#{pull.number})" if squash else f"Merge pull request #{pull.number}"
+        commit = self.commits[self.commit(title, branch=pull.base, at=at, sha=sha)]
+        commit.pull, pull.state = pull, "merged"
+        if squash:
+            commit.author = pull.author
+        else:
+            commit.merged_parent = pull.sha
+        return commit.sha
 
     def push(self, pull: Pull, at: float, *, sha: str | None = None, message: str = "Address review") -> str:
         pull.commits.append(self._new_commit(sha, message, at, pull.sha, pull.branch))

@@ -14,6 +14,7 @@ from ciwatch.github.api import Api
 from ciwatch.github.pulls import ListedPull
 from ciwatch.github.retry import with_retries
 from ciwatch.github.session import Stopwatch
+from ciwatch.history.store import HistoryStores
 from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError, TransientError, UsageError
 from ciwatch.model.fetched import Request, V
 from ciwatch.model.requests import MergeFactsOf
@@ -54,6 +55,7 @@ class Watch:
         subject: Subject,
         api: Api,
         checkout: Checkout,
+        stores: HistoryStores,
         options: Options,
         subscription: Subscription,
         snapshot_cache: SnapshotCache,
@@ -86,7 +88,7 @@ class Watch:
         self.downloads = Downloads(api)
         self.writes = Dispatcher(api, self.poll, self._why_no_writes, self._after_write, self._spawn)
         self._fetcher = Fetcher(
-            HANDLERS, api, checkout, self.downloads, lambda: self.board, self._changed.set
+            HANDLERS, api, checkout, self.downloads, stores, lambda: self.board, self._changed.set
         )
         api.client.low_priority = True
         self._spawn(self._publish_boards())

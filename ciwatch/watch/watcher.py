@@ -8,6 +8,7 @@ from ciwatch.fetch.subscriptions import Subscription
 from ciwatch.github.api import Api
 from ciwatch.github.client import Client
 from ciwatch.github.session import Session
+from ciwatch.history.store import HistoryStores
 from ciwatch.model.errors import AuthError, NotFoundError
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.subject import Subject
@@ -25,6 +26,7 @@ class Watcher:
         self.session = session
         self._checkout = checkout
         self.options = options
+        self._stores = HistoryStores()
         # A warm start sends no request before this is done, since reading answers would delay the screen.
         self.screen_loading: Awaitable[object] | None = None
 
@@ -81,4 +83,6 @@ class Watcher:
         remembered: Snapshot | None,
     ) -> Watch:
         api = Api(client, subject.repository.full_name)
-        return Watch(subject, api, self._checkout, self.options, subscription, snapshot_cache, remembered)
+        return Watch(
+            subject, api, self._checkout, self._stores, self.options, subscription, snapshot_cache, remembered
+        )

@@ -8,14 +8,25 @@ from ciwatch.simulator.api.repository_bodies import user
 from ciwatch.simulator.messages import HttpResponse, RefusalError, json_response
 from ciwatch.simulator.scene import SimulatedArtifact, SimulatedGate, SimulatedJob, SimulatedRun, stable_id
 
-_FILTERS = ("head_sha", "branch", "event", "status")
+_FILTERS = ("head_sha", "branch", "event", "status", "created")
+# A filtered list stops without an error, and its count goes on for a while.
+_MOST_LISTED = 1000
+_MOST_COUNTED = 2500
 
 
 def _matches(call: Call, run: SimulatedRun, name: str, wanted: str) -> bool:
     if name == "status":
         attempt = run.attempts_at(call.timeline)[-1]
         return wanted in (attempt.status_at(call.timeline), attempt.conclusion_at(call.timeline))
+    if name == "created":
+        return _is_in_range(call.timeline.stamp(run.created), wanted)
     return wanted == {"head_sha": run.sha, "branch": run.branch, "event": run.event}[name]
+
+
+def _is_in_range(timestamp: str, wanted: str) -> bool:
+    """Return whether a time is in `>=START` or `START..END`. A range includes both ends."""
+    start, _, end = wanted.removeprefix(">=").partition("..")
+    return start <= timestamp and timestamp[: len(end)] <= end
 
 
 def runs(call: Call, workflow: str | None = None) -> HttpResponse:
@@ -30,7 +41,11 @@ def runs(call: Call, workflow: str | None = None) -> HttpResponse:
         and call.timeline.reached(run.listed)
     ]
     render = bodies.run_without_pulls if call.query.get("exclude_pull_requests") == "true" else bodies.run
-    return call.page(listed[:1000] if filters else listed, render, "workflow_runs")
+    if not filters:
+        return call.page(listed, render, "workflow_runs")
+    return call.page(
+        listed[:_MOST_LISTED], render, "workflow_runs", total_count=min(len(listed), _MOST_COUNTED)
+    )
 
 
 def run(call: Call, run_id: str, number: str | None) -> HttpResponse:
@@ -59,7 +74,11 @@ def _workflow(call: Call, key: str) -> SimulatedRun:
 
 
 def workflows(call: Call) -> HttpResponse:
-    by_workflow = {run.workflow_id: run for run in call.scene.runs}
+    by_workflow = {
+        run.workflow_id: run
+        for run in call.scene.runs
+        if call.scene.workflow_states.get(run.name) != "deleted"
+    }
     return call.page(list(by_workflow.values()), bodies.workflow, "workflows")
 
 

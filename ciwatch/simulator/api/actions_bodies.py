@@ -134,7 +134,7 @@ def workflow(call: Call, run: SimulatedRun) -> Json:
         "node_id": f"W_{run.workflow_id}",
         "name": run.name,
         "path": run.path,
-        "state": "active",
+        "state": call.scene.workflow_states.get(run.name, "active"),
         **dict.fromkeys(("created_at", "updated_at"), call.timeline.stamp(-60 * DAY)),
         "url": f"{call.repo_api}/actions/workflows/{run.workflow_id}",
         "html_url": f"{call.repo_web}/blob/{call.scene.default_branch}/{run.path}",

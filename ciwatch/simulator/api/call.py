@@ -157,6 +157,17 @@ class Call:
             line.append(self.scene.commits[line[-1].parent or ""])
         return line
 
+    def log(self, commit: Commit) -> list[Commit]:
+        """Return the commit and all of its ancestors, those of merged branches too, as `git log` does."""
+        listed, waiting, seen = [], [commit], {commit.sha}
+        while waiting:
+            newest = max(waiting, key=lambda each: each.at)
+            waiting.remove(newest)
+            listed.append(newest)
+            waiting += [self.scene.commits[sha] for sha in newest.parents if sha not in seen]
+            seen.update(newest.parents)
+        return listed
+
 
 def found(item: T | None) -> T:
     """Return the item, or refuse the request with 404 if there is none."""

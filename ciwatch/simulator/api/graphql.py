@@ -6,6 +6,7 @@ from ciwatch.simulator.api import checks, graphql_pulls
 from ciwatch.simulator.api.call import Call, Json
 from ciwatch.simulator.jobs import SimulatedJob
 from ciwatch.simulator.messages import HttpResponse, error_response, json_response
+from ciwatch.simulator.scene import Commit
 
 
 def answer(call: Call) -> HttpResponse:
@@ -16,6 +17,8 @@ def answer(call: Call) -> HttpResponse:
     query = body["query"]
     if "fragment Pull " in query or "statusCheckRollup" in query:
         return json_response(graphql_pulls.answer(call, query, body["variables"]))
+    if "history(" in query:
+        return json_response(_history(call, body["variables"]))
     if "checkRuns" not in query:
         return json_response({"errors": [{"message": "The simulator does not answer this query."}]})
     suites = body["variables"]["suites"]
@@ -23,6 +26,40 @@ def answer(call: Call) -> HttpResponse:
         refusal = {"type": "FORBIDDEN", "message": "Resource not accessible by personal access token"}
         return json_response({"data": {"nodes": [None] * len(suites)}, "errors": [refusal]})
     return json_response({"data": {"nodes": _suites(call, suites, body["variables"]["name"])}})
+
+
+def _history(call: Call, variables: Json) -> Json:
+    """Return the first 100 commits of a ref's history."""
+    name = f"{variables['owner']}/{variables['name']}".lower()
+    for each in call.for_each_repository():
+        is_visible = each.token and not each.token.saml and (each.token.private or not each.scene.private)
+        if is_visible and name in map(str.lower, (each.scene.repository, *each.scene.former_names)):
+            start = each.resolve(variables["start"])
+            nodes = [_commit(each, commit) for commit in each.log(start)[:100]] if start else []
+            return {"data": {"repository": {"object": start and {"history": {"nodes": nodes}}}}}
+    error = {"type": "NOT_FOUND", "message": f"Could not resolve to a Repository with the name '{name}'."}
+    return {"data": {"repository": None}, "errors": [error]}
+
+
+def _commit(call: Call, commit: Commit) -> Json:
+    pulls = [
+        {
+            "number": pull.number,
+            "title": pull.title,
+            "merged": pull.state == "merged",
+            "baseRefName": pull.base,
+            "author": {"login": pull.author},
+        }
+        for pull in filter(None, [commit.pull])
+    ]
+    return {
+        "oid": commit.sha,
+        "messageHeadline": commit.message.partition("\n")[0],
+        "committedDate": call.timeline.stamp(commit.at),
+        "author": {"name": commit.author, "user": {"login": commit.author}},
+        "parents": {"nodes": [{"oid": sha} for sha in commit.parents]},
+        "associatedPullRequests": {"nodes": pulls},
+    }
 
 
 def _suites(call: Call, suite_ids: list[str], job_name: str) -> list[Json | None]:

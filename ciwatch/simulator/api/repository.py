@@ -70,7 +70,7 @@ def pull_files(call: Call, number: str) -> HttpResponse:
 
 
 def commits(call: Call) -> HttpResponse:
-    ancestors = call.ancestry(found(call.resolve(call.query.get("sha") or "HEAD")))
+    ancestors = call.log(found(call.resolve(call.query.get("sha") or "HEAD")))
     if until := call.query.get("until"):
         ancestors = [commit for commit in ancestors if call.timeline.stamp(commit.at) <= until]
     return call.page(ancestors, bodies.commit)
@@ -98,7 +98,7 @@ def commit_pulls(call: Call, ref: str) -> HttpResponse:
         for pull in _opened(call)
         if commit in pull.commits and (pull.state == "merged" or (pull.state == "open" and not pull.fork))
     ]
-    return call.page(containing, bodies.simple_pull)
+    return call.page([commit.pull] if commit.pull else containing, bodies.simple_pull)
 
 
 def compare(call: Call, base_ref: str, head_ref: str) -> HttpResponse:

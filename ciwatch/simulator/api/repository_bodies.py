@@ -111,7 +111,7 @@ def commit(call: Call, commit: Commit) -> Json:
         "comments_url": f"{url}/comments",
         "author": user(call, commit.author),
         "committer": user(call, commit.author),
-        "parents": [{"sha": sha, "url": f"{call.repo_api}/commits/{sha}"} for sha in [commit.parent] if sha],
+        "parents": [{"sha": sha, "url": f"{call.repo_api}/commits/{sha}"} for sha in commit.parents],
     }
 
 

@@ -1,0 +1,41 @@
+"""Reads the logs of past jobs into the repository's store. A log that is gone is not asked for again."""
+
+from ciwatch.blame.evidence import PastFailure
+from ciwatch.diagnose.endings import EndingKind, read_ending
+from ciwatch.fetch.downloads import Downloads, cache_key
+from ciwatch.fetch.log_reading import changes_of, past_failure_of
+from ciwatch.github.api import Api
+from ciwatch.history.store import HistoryStore
+from ciwatch.model.changes import EnvironmentChanges
+from ciwatch.model.errors import NotFoundError, TooLargeError
+from ciwatch.model.runs import Job
+from ciwatch.model.state import State
+
+
+async def read_failure(api: Api, store: HistoryStore, downloads: Downloads, job: Job) -> PastFailure:
+    """Return how a job failed. Of a cancelled job, return only whether it timed out."""
+
+    async def read() -> PastFailure:
+        if job.state is State.CANCELLED:
+            ending = read_ending(await api.annotations(job.id))
+            return PastFailure(timed_out=bool(ending and ending.kind is EndingKind.TIMEOUT))
+        try:
+            return await downloads.read_logs(past_failure_of, job)
+        except (NotFoundError, TooLargeError):
+            return PastFailure()
+
+    return await store.once(api, cache_key(job), PastFailure, read)
+
+
+async def read_changes(
+    api: Api, store: HistoryStore, downloads: Downloads, failed: Job, earlier: Job
+) -> EnvironmentChanges:
+    """Return the versions that differ between a failed job's log and an earlier one."""
+
+    async def read() -> EnvironmentChanges:
+        try:
+            return await downloads.read_logs(changes_of, failed, earlier)
+        except (NotFoundError, TooLargeError):
+            return EnvironmentChanges()
+
+    return await store.once(api, (failed.id, earlier.id), EnvironmentChanges, read)
