@@ -38,7 +38,7 @@ scores: $(DEV_INSTALLED)
 
 # Also rewrites the manual's table of keys. The tests hold both to the code.
 screenshots: $(DEV_INSTALLED)
-	$(BIN)/python -m tests.screenshots
+	TZ=UTC $(BIN)/python -m tests.screenshots
 	$(BIN)/python -m tests.key_table
 
 $(BIN)/python:

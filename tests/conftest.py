@@ -1,4 +1,12 @@
+import os
+import time
+
 import pytest
+
+# The history names days in local time.
+os.environ["TZ"] = "UTC"
+if hasattr(time, "tzset"):
+    time.tzset()
 
 
 @pytest.fixture(autouse=True)

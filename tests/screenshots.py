@@ -22,14 +22,16 @@ class Shot(NamedTuple):
     ready: str
     theme: str | None = None
     inbox: bool = False
+    history: bool = False
 
 
 SHOTS = {
     "jobs": Shot("review", 37, (120, 40), (), "16>"),
     "inbox": Shot("review", 70, (120, 14), (), "index::grows", inbox=True),
+    "history": Shot("history", 0, (120, 17), (), "2 Flaky (2)", history=True),
     "300-jobs": Shot("large", 0, (120, 40), (), "5>"),
     "log": Shot("review", 70, (120, 32), ("enter",), "▸46"),
-    "problems": Shot("review", 70, (120, 34), ("2",), "H lists them"),
+    "problems": Shot("review", 70, (120, 34), ("2",), "H for its history"),
     "time": Shot("usage-rerun", 0, (120, 32), ("3",), "4h 44m 52s", "catppuccin-latte"),
     "artifacts": Shot("artifacts", 0, (120, 26), ("4",), "18 artifacts"),
 }
@@ -37,10 +39,19 @@ SHOTS = {
 
 async def take(shot):
     world = demo(shot.scene, at=shot.at)
-    async with on_screen(world, shot.size, simulated=True, theme=shot.theme, inbox=shot.inbox) as screen:
+    async with on_screen(
+        world, shot.size, simulated=True, theme=shot.theme, inbox=shot.inbox, history=shot.history
+    ) as screen:
         if shot.inbox:
             await world.clock.until(lambda: screen.app.screen.inbox.is_settled)
             await world.clock.advance(1)
+        elif shot.history:
+            await screen.until(
+                lambda: (
+                    screen.app.screen.tab.history.is_complete
+                    and not screen.app.screen.tab.history.records.is_loading
+                )
+            )
         else:
             await screen.press(*shot.keys)
             await screen.play()

@@ -12,6 +12,7 @@ from typing import NoReturn
 from ciwatch import __version__
 from ciwatch.cli import options
 from ciwatch.cli.streams import attach_stdin_to_terminal, can_write_unicode
+from ciwatch.model.branches import DEFAULT_DAYS, MAX_DAYS
 from ciwatch.model.errors import UsageError
 from ciwatch.model.scope import Scope
 from ciwatch.model.text import clean
@@ -21,6 +22,7 @@ _EPILOG = """\
 examples:
   ciwatch                            the current branch's pull request, live
   ciwatch --inbox                    all your pull requests, and why each is red
+  ciwatch --history                  who broke main, and which tests flake
   ciwatch 358                        a pull request of this repository
   ciwatch owner/repo#358 --plain     a report of any pull request
   ciwatch --wait --fail-fast         wait, and exit with the verdict
@@ -49,6 +51,13 @@ def _seconds(text: str) -> float:
         if 0 <= float(text) < math.inf:
             return float(text)
     raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
+
+
+def _days(text: str) -> int:
+    with suppress(ValueError):
+        if 1 <= int(text) <= MAX_DAYS:
+            return int(text)
+    raise argparse.ArgumentTypeError(f"give a whole number of days from 1 to {MAX_DAYS}, not {text!r}")
 
 
 def _glob(text: str) -> str:
@@ -87,6 +96,14 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="your pull requests and reviews; with -R, a repository's pull requests",
     )
+    add(
+        "--history",
+        nargs="?",
+        const="",
+        metavar="BRANCH",
+        help="who broke a branch and what flakes; the default branch unless given",
+    )
+    add("--days", type=_days, metavar="N", help=f"with --history: how far back (default: {DEFAULT_DAYS})")
     add("--run", type=int, metavar="ID", help="one workflow run")
     add("--branch", metavar="NAME", help="a branch itself, and not its pull request")
     add("--log", metavar="FILE", help="a saved log, a run's log zip or a test report (- for stdin)")
@@ -156,6 +173,11 @@ _CONFLICTS = (
         "format inbox save_logs rerun download log",
         "--grep prints matches, so it goes with no report, file, download or re-run",
     ),
+    (
+        "history",
+        "inbox run branch log required wait rerun grep download save_logs",
+        "--history goes only with -R, --days, --only, --ignore and a report's format",
+    ),
     ("log", "save_logs rerun", "--log reads a file, so it takes no --save-logs or --rerun"),
     ("rerun", "read_only", "--rerun changes something on GitHub, which --read-only forbids"),
     ("rerun", "download", "--rerun makes a report, so it does not go with --download"),
@@ -173,6 +195,8 @@ def parse_arguments(argv: Sequence[str] | None) -> options.Command:
     for name, excluded, message in _CONFLICTS:
         if name in given and given.intersection(excluded.split()):
             parser.error(message.format(format=args.format))
+    if "days" in given and "history" not in given:
+        parser.error("--days goes with --history")
     if "against" in given and "log" not in given:
         parser.error("--against goes with --log")
     mode = replace(_mode(args, given), only_ascii=args.ascii or not can_write_unicode())
@@ -194,6 +218,8 @@ def _mode(args: argparse.Namespace, given: set[str]) -> options.Mode:
         args.run,
         args.branch,
         args.inbox,
+        args.history,
+        args.days or DEFAULT_DAYS,
         args.demo,
         Scope(args.required, tuple(args.only), tuple(args.ignore)),
         args.interval,
@@ -209,6 +235,8 @@ def _mode_without_screen(args: argparse.Namespace, source: options.Source) -> op
     wait = options.Wait(args.fail_fast, args.timeout) if args.wait else None
     if args.inbox:
         return options.InboxReportMode(source, args.format or "plain")
+    if args.history is not None:
+        return options.HistoryReportMode(source, args.format or "plain")
     if args.grep is not None:
         return options.GrepMode(source, wait, args.grep)
     if args.download is not None or (args.save_logs and not args.format and not args.rerun):

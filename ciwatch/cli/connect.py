@@ -34,19 +34,23 @@ async def connect(
     from ciwatch.github.auth import Credentials
     from ciwatch.target.git import Checkout
     from ciwatch.target.hosts import api_url, is_cloud
-    from ciwatch.target.launch import choose_target, inbox_target
+    from ciwatch.target.launch import choose_target, history_target, inbox_target
 
     async with AsyncExitStack() as stack:
         env, text, transport, interval = dict(os.environ), source.target, None, source.interval
-        checkout = Checkout(Path(), env)
+        checkout, repo = Checkout(Path(), env), source.repo
         if source.demo is not None:
             from ciwatch.simulator.launch import DEMO_ENV, launch
 
             demo = stack.enter_context(launch(source.demo, skip=0 if on_screen or waits else _DEMO_REPORT_AT))
             env, text, transport, checkout = DEMO_ENV, demo.target, demo.transport, demo.checkout
+            if source.history is not None:
+                text, repo = None, demo.repository
             interval = _DEMO_INTERVAL if interval is None else interval
         if source.inbox:
             chosen = inbox_target(env, source.repo)
+        elif source.history is not None:
+            chosen = history_target(checkout, env, text, repo, source.history, source.days)
         else:
             chosen = choose_target(
                 checkout, env, text, source.repo, source.run, source.branch, on_screen=on_screen

@@ -61,6 +61,10 @@ def _network_mode(mode: options.Mode) -> Coroutine[Any, Any, int]:
             from ciwatch.cli import inbox_report
 
             return inbox_report.run(mode)
+        case options.HistoryReportMode():
+            from ciwatch.cli import history_report
+
+            return history_report.run(mode)
         case options.DownloadMode():
             from ciwatch.cli import download
 

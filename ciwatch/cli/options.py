@@ -17,6 +17,9 @@ class Source(Value):
     run: int | None
     branch: str | None
     inbox: bool
+    # The branch whose history is wanted, which is empty for the default one. None means no history.
+    history: str | None
+    days: int
     # The name of a scene, which is empty for the default one. None means GitHub itself.
     demo: str | None
     scope: Scope
@@ -48,7 +51,7 @@ class Mode(Value, kw_only=True):
 
 
 class ScreenMode(Mode):
-    """The live screen of one target or of an inbox."""
+    """The live screen of one target, an inbox or a history."""
 
     source: Source
     display: Display
@@ -67,6 +70,13 @@ class ReportMode(Mode):
 
 class InboxReportMode(Mode):
     """A report on an inbox."""
+
+    source: Source
+    format: ReportFormat
+
+
+class HistoryReportMode(Mode):
+    """A report on a branch's history."""
 
     source: Source
     format: ReportFormat

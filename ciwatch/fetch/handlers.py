@@ -4,8 +4,9 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from ciwatch.blame.evidence import BaseHistoryOf, EvidenceFor, GreenComparisonOf
-from ciwatch.fetch import base_branch, evidence, files, jobs, runs
+from ciwatch.fetch import base_branch, breakages, evidence, files, jobs, runs
 from ciwatch.fetch.context import FetchContext, Handler
+from ciwatch.history.of_causes import BreakagesOf
 from ciwatch.model import requests
 from ciwatch.model.fetched import AnyRequest
 from ciwatch.workflow.definitions import BaseWorkflowOf, CalledWorkflowOf, WorkflowOf
@@ -30,6 +31,7 @@ HANDLERS: dict[type[AnyRequest], Handler] = {
     requests.QueueRunsOf: Handler(runs.queue_runs, version=runs.queue_version),
     requests.ChangedFilesOf: Handler(files.changed_files),
     requests.SnippetAt: Handler(files.snippet, version=files.snippet_version),
+    BreakagesOf: Handler(breakages.breakages, budget=5, version=breakages.failures_of_run),
     WorkflowOf: Handler(files.workflow, version=files.tested_merge),
     BaseWorkflowOf: Handler(files.base_workflow),
     CalledWorkflowOf: Handler(files.called_workflow),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ciwatch.blame.evidence import Comparison, PastFailure
 from ciwatch.logs.file import LogFile
-from ciwatch.model.changes import EnvironmentChanges
+from ciwatch.model.changes import LogDifferences
 from ciwatch.model.errors import NotFoundError
 from ciwatch.model.excerpt import Excerpt
 from ciwatch.model.runs import Job
@@ -39,11 +39,12 @@ def past_failure_of(path: Path, job: Job) -> PastFailure:
         return PastFailure(excerpt, line_set_of(log) if excerpt else None)
 
 
-def changes_of(red_path: Path, green_path: Path, job: Job) -> EnvironmentChanges:
+def differences_of(red_path: Path, green_path: Path, job: Job) -> LogDifferences:
     from ciwatch.diagnose.changes import changes_between
+    from ciwatch.diagnose.tests import find_tests
 
     with LogFile(red_path) as red, LogFile(green_path) as green:
-        return EnvironmentChanges(changes_between(green, red))
+        return LogDifferences(changes_between(green, red), find_tests(green))
 
 
 def comparison_of(red_path: Path, green_path: Path, job: Job) -> Comparison:

@@ -3,10 +3,10 @@
 from ciwatch.blame.evidence import PastFailure
 from ciwatch.diagnose.endings import EndingKind, read_ending
 from ciwatch.fetch.downloads import Downloads, cache_key
-from ciwatch.fetch.log_reading import changes_of, past_failure_of
+from ciwatch.fetch.log_reading import differences_of, past_failure_of
 from ciwatch.github.api import Api
 from ciwatch.history.store import HistoryStore
-from ciwatch.model.changes import EnvironmentChanges
+from ciwatch.model.changes import LogDifferences
 from ciwatch.model.errors import NotFoundError, TooLargeError
 from ciwatch.model.runs import Job
 from ciwatch.model.state import State
@@ -27,15 +27,15 @@ async def read_failure(api: Api, store: HistoryStore, downloads: Downloads, job:
     return await store.once(api, cache_key(job), PastFailure, read)
 
 
-async def read_changes(
+async def read_differences(
     api: Api, store: HistoryStore, downloads: Downloads, failed: Job, earlier: Job
-) -> EnvironmentChanges:
+) -> LogDifferences:
     """Return the versions that differ between a failed job's log and an earlier one."""
 
-    async def read() -> EnvironmentChanges:
+    async def read() -> LogDifferences:
         try:
-            return await downloads.read_logs(changes_of, failed, earlier)
+            return await downloads.read_logs(differences_of, failed, earlier)
         except (NotFoundError, TooLargeError):
-            return EnvironmentChanges()
+            return LogDifferences()
 
-    return await store.once(api, (failed.id, earlier.id), EnvironmentChanges, read)
+    return await store.once(api, (failed.id, earlier.id), LogDifferences, read)

@@ -9,6 +9,7 @@ from ciwatch.checks.groups import JobView
 from ciwatch.checks.timing import job_seconds
 from ciwatch.checks.unlisted import runs_needing_workflow, workflow_requests
 from ciwatch.diagnose.endings import EndingKind
+from ciwatch.history.of_causes import run_with_cause
 from ciwatch.model.fetched import AnyRequest
 from ciwatch.model.requests import (
     AnnotationsOf,
@@ -75,6 +76,7 @@ def _for_report(board: Board) -> Requests:
     if _may_fetch_extras(board):
         yield from _merge_facts(board)
         yield from _merge_queue(board)
+        yield from _breakages(board)
         yield from _last_push(board)
         yield from _affordable_durations(board)
         yield from _workflows(board)
@@ -110,6 +112,7 @@ def _for_estimate(board: Board) -> Requests:
 def _all_evidence(board: Board) -> Requests:
     yield from _failures(board)
     yield from _blame(board)
+    yield from _breakages(board)
     yield from _last_push(board)
     yield from _typical_durations(board)
     yield from _workflows(board)
@@ -203,6 +206,12 @@ def _blame(board: Board) -> Requests:
                 yield GreenComparisonOf.of(job_view, excerpt, board.snapshot)
     if any(cause.is_failure for cause in board.causes) or board.fetched.of_type(AnnotationsOf):
         yield ChangedFilesOf(pull.number)
+
+
+def _breakages(board: Board) -> Requests:
+    for cause in board.causes:
+        if found := run_with_cause(cause, board.snapshot):
+            yield found[0]
 
 
 def _merge_facts(board: Board) -> Requests:

@@ -4,7 +4,24 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ciwatch.model.runs import Run
-from ciwatch.model.values import Value
+from ciwatch.model.scope import Scope
+from ciwatch.model.subject import Repository
+from ciwatch.model.values import Value, field
+
+DEFAULT_DAYS = 14
+MAX_DAYS = 30
+
+
+class HistoryQuery(Value):
+    """Which history is wanted."""
+
+    repository: Repository
+    # Empty for the default branch, until that is known.
+    branch: str = ""
+    days: int = DEFAULT_DAYS
+    scope: Scope = field(default_factory=Scope)
+    # A workflow's file name or id, to leave the others out.
+    workflow: str = ""
 
 
 class MergedPull(Value):

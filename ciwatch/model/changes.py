@@ -1,6 +1,7 @@
 """What differs between a job's last passing run and a failed one."""
 
-from ciwatch.model.values import Value
+from ciwatch.model.failed_tests import FailedTests
+from ciwatch.model.values import Value, field
 
 RUNNER_IMAGE = "runner image"
 
@@ -13,7 +14,9 @@ class Change(Value):
     now: str
 
 
-class EnvironmentChanges(Value, weakref=True):
-    """The versions that differ between two logs. `changes` is None if one of the logs is gone."""
+class LogDifferences(Value, weakref=True):
+    """What a failed job's log shows beside an earlier one. `changes` is None if one of the logs is gone."""
 
     changes: tuple[Change, ...] | None = None
+    # A runner may have retried tests even in a job that passed.
+    earlier_tests: FailedTests = field(default_factory=FailedTests)

@@ -9,6 +9,7 @@ from ciwatch.checks.groups import JobGroup, JobView, run_state
 from ciwatch.checks.timing import job_seconds, totals
 from ciwatch.diagnose.finding import Finding
 from ciwatch.diagnose.saved import SavedFile
+from ciwatch.history.of_causes import breakages_of, history_of
 from ciwatch.model.changes import Change
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.requests import ArtifactsOf
@@ -81,7 +82,7 @@ def json_report(board: Board, now: float) -> str:
         "merge": _merge(board),
         "since_last_push": _since_last_push(board.since_last_push) if board.since_last_push else None,
     }
-    return _dumped(report)
+    return dump_json(report)
 
 
 def json_saved(saved: SavedFile) -> str:
@@ -95,7 +96,7 @@ def json_saved(saved: SavedFile) -> str:
                 (test.name, test.outcome), _test(test, (), blame_of(test, None)) | {"job_names": []}
             )
             known["job_names"] += names
-    return _dumped({"schema": SCHEMA, "causes": causes, "tests": list(tests.values())})
+    return dump_json({"schema": SCHEMA, "causes": causes, "tests": list(tests.values())})
 
 
 def json_inbox(inbox: Inbox) -> str:
@@ -116,10 +117,10 @@ def json_inbox(inbox: Inbox) -> str:
         }
 
     pulls = [pull_request(line) for line in lines_of(inbox)]
-    return _dumped({"schema": SCHEMA, "pull_requests": pulls, "notices": list(inbox.notices)})
+    return dump_json({"schema": SCHEMA, "pull_requests": pulls, "notices": list(inbox.notices)})
 
 
-def _dumped(report: _Object) -> str:
+def dump_json(report: _Object) -> str:
     # An Actions runner obeys "##[" anywhere in a line. The escape hides it and leaves the value as it is.
     return json.dumps(report, indent=2).replace("##[", "##\\u005b")
 
@@ -233,11 +234,20 @@ def _cause(cause: Cause, board: Board) -> _Object:
         "consequence": cause.consequence,
         "blame": cause.blame,
         "evidence": evidence_sentences(cause, board.snapshot),
+        "red_since": _red_since(cause, board),
         "history": [
             {"sha": each.run.sha, "state": each.job.state, "url": each.job.url or each.run.url}
             for each in cause.history
         ],
     }
+
+
+def _red_since(cause: Cause, board: Board) -> _Object | None:
+    result, breakages = history_of(cause, board.snapshot), breakages_of(cause, board.snapshot)
+    if not (result and result.value and breakages and breakages[0].first_bad):
+        return None
+    commit = result.value.records.commits[breakages[0].first_bad.run.sha]
+    return {"sha": commit.sha, "pull_request": commit.pull.number if commit.pull else None}
 
 
 def _cause_fields(finding: Finding, changes: tuple[Change, ...]) -> _Object:
@@ -252,6 +262,7 @@ def _cause_fields(finding: Finding, changes: tuple[Change, ...]) -> _Object:
         "consequence": False,
         "blame": Blame.UNKNOWN,
         "evidence": [],
+        "red_since": None,
         "history": [],
         "step": finding.step or None,
         "command": failures.reproduction(finding),

@@ -26,7 +26,7 @@ _TESTS_NAMED = 10
 _LONGEST_COMMAND = 1000
 
 
-class _Quoter(Value):
+class Quoter(Value):
     """Puts untrusted text inside code. It converts to ASCII first, since that can join backticks."""
 
     only_ascii: bool
@@ -55,7 +55,7 @@ def _longest_backticks(text: str) -> int:
 
 def markdown_report(board: Board, now: float, *, only_ascii: bool = False) -> str:
     """Return a report of some 15 lines, with the rest folded away."""
-    quoter = _Quoter(only_ascii)
+    quoter = Quoter(only_ascii)
     snapshot, causes = board.snapshot, [cause for cause in board.causes if not cause.consequence]
     subject = quoter.link(summary.subject_name(snapshot.subject), summary.subject_url(snapshot))
     verdict, *counts = summary.verdict_line(board)
@@ -77,7 +77,7 @@ def markdown_report(board: Board, now: float, *, only_ascii: bool = False) -> st
     return "\n\n".join(blocks)
 
 
-def _item(cause: Cause, board: Board, quoter: _Quoter) -> str:
+def _item(cause: Cause, board: Board, quoter: Quoter) -> str:
     label = blame_label(cause.blame, board.snapshot)[0]
     blame = f"**{quoter.code(label) if cause.blame is Blame.BASE else label}** " if cause.is_failure else ""
     where = quoter.link(failures.reach(cause.job_views, board), cause.job_views[0].job.url)
@@ -85,7 +85,7 @@ def _item(cause: Cause, board: Board, quoter: _Quoter) -> str:
 
 
 def markdown_cause(cause: Cause, board: Board, *, only_ascii: bool = False) -> str:
-    quoter = _Quoter(only_ascii)
+    quoter = Quoter(only_ascii)
     facts = (
         *evidence_sentences(cause, board.snapshot),
         failures.changes_sentence(failures.changes_of(cause)),
@@ -101,7 +101,7 @@ def markdown_cause(cause: Cause, board: Board, *, only_ascii: bool = False) -> s
     return "\n\n".join(filter(None, blocks))
 
 
-def _finding_blocks(finding: Finding, quoter: _Quoter) -> list[str]:
+def _finding_blocks(finding: Finding, quoter: Quoter) -> list[str]:
     listed = finding.tests.tests[:_TESTS_NAMED]
     tests = [f"- {quoter.code(test.name)} {quoter.code(failures.message_of(test))}" for test in listed]
     tests += [f"- {more}"] if (more := failures.rest_of_tests(finding, len(listed))) else []
@@ -115,7 +115,7 @@ def _finding_blocks(finding: Finding, quoter: _Quoter) -> list[str]:
 
 
 def markdown_inbox(inbox: Inbox, *, only_ascii: bool = False) -> str:
-    quoter = _Quoter(only_ascii)
+    quoter = Quoter(only_ascii)
     listed = lines_of(inbox)
     blocks = [
         f"**{quoter.code(title_of(inbox, listed))}**",
@@ -132,7 +132,7 @@ def markdown_inbox(inbox: Inbox, *, only_ascii: bool = False) -> str:
 
 
 def markdown_saved(saved: SavedFile, *, only_ascii: bool = False) -> str:
-    quoter = _Quoter(only_ascii)
+    quoter = Quoter(only_ascii)
     blocks = []
     for finding, jobs in saved.causes:
         changes = failures.changes_sentence(jobs[0].changes)

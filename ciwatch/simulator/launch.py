@@ -50,6 +50,7 @@ class Demo:
     """A running demo: what to watch, the transport that serves it, and its checkout."""
 
     target: str
+    repository: str
     transport: SimulatedTransport
     checkout: Checkout
 
@@ -63,4 +64,4 @@ def launch(name: str, *, skip: float = 0.0) -> Iterator[Demo]:
     simulator = Simulator(scene, Clock(), start=skip)
     with tempfile.TemporaryDirectory(prefix="ciwatch-demo-") as folder:
         transport = SimulatedTransport(simulator, _LATENCY, _BYTES_PER_SECOND)
-        yield Demo(scene.target, transport, SceneCheckout(scene, Path(folder)))
+        yield Demo(scene.target, scene.repository, transport, SceneCheckout(scene, Path(folder)))

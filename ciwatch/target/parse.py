@@ -15,6 +15,13 @@ _NUMBER = r"(\d{1,18})"
 _PAGES = "pulls?|actions|runs|commits?|tree|releases"
 
 
+class ActionsPage(Value):
+    """What the URL of a repository's Actions page, or of one workflow's, is about."""
+
+    workflow: str = ""
+    branch: str = ""
+
+
 class Target(Value):
     """What the user asked to watch, before it has been looked up on GitHub."""
 
@@ -30,6 +37,8 @@ class Target(Value):
     # Where the branch may be the head of a pull request, as (owner, branch), likeliest first.
     heads: tuple[tuple[str, str], ...] = ()
     local_sha: str | None = None
+    # On a terminal such a page opens the history.
+    actions_page: ActionsPage | None = None
     # The user named this host as GitHub, so it may have the enterprise token.
     trusted: bool = False
 
@@ -91,9 +100,9 @@ def parse_target(text: str, default_host: str) -> Target:
     return Target(ref=text)
 
 
-def parse_branch(text: str) -> Target:
+def parse_branch(text: str, option: str = "--branch") -> Target:
     if not _is_ref(text.strip()):
-        raise UsageError(f"{_quoted(text)} is not the name of a branch; check what follows --branch.")
+        raise UsageError(f"{_quoted(text)} is not the name of a branch; check what follows {option}.")
     return Target(branch=text.strip().removeprefix("refs/heads/"))
 
 
@@ -152,7 +161,10 @@ def _parse_page(page: str, query: dict[str, list[str]]) -> Target | None:
         return Target(ref=match[1].lower())
     if match := starts(r"(?:tree|commits?|releases/tag)/(.+)"):
         return Target(ref=match[1], ref_has_tail=True)
-    return Target() if page.lower() in ("", "actions", "commits") else None
+    if match := re.fullmatch(r"actions(?:/workflows/(?:.*/)?([^/]+))?", page, re.IGNORECASE):
+        branch = re.search(r'\bbranch:"?([^\s"]+)', query.get("query", [""])[0])
+        return Target(actions_page=ActionsPage(clean(match[1] or ""), branch[1] if branch else ""))
+    return Target() if page.lower() in ("", "commits") else None
 
 
 def _quoted(text: str) -> str:

@@ -27,7 +27,7 @@ async def resolve(client: Client, target: Target, checkout: Checkout) -> Subject
     try:
         subject = await _resolve(api, repository, target)
     except NotFoundError:
-        await _check_repository(api, repository)
+        await read_repository(api, repository)
         raise NotFoundError(_not_found_message(target, repository)) from None
     local = target.local_sha
     if local and local != subject.sha:
@@ -217,10 +217,11 @@ async def _resolve_ref(api: Api, repository: Repository, ref: str) -> Subject | 
     return Subject(repository, sha, tag=None if sha.startswith(ref.lower()) else ref)
 
 
-async def _check_repository(api: Api, repository: Repository) -> None:
-    """Raise an error that says so if it is the repository itself that cannot be found."""
+async def read_repository(api: Api, repository: Repository) -> tuple[Repository, str]:
+    """Return the repository under its present name and its default branch, or say why it is not found."""
     try:
-        await api.repository()
+        facts = await api.repository()
+        return _renamed(repository, facts.full_name), facts.default_branch
     except NotFoundError:
         if api.session.anonymous:
             raise AuthError(

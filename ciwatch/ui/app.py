@@ -1,9 +1,10 @@
-"""The app that opens and closes inboxes and commits, and raises their alerts."""
+"""The app that opens and closes inboxes, commits and histories, and raises their alerts."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from typing import TypeVar
 
 from textual.app import ComposeResult
 from textual.await_complete import AwaitComplete
@@ -13,7 +14,9 @@ from textual.widgets import Label
 
 from ciwatch.actions.dispatcher import WriteOutcome
 from ciwatch.fetch.subscriptions import SCREEN
+from ciwatch.model.subject import Subject
 from ciwatch.model.text import plural
+from ciwatch.report.history import history_summary
 from ciwatch.report.plain import exit_summary_text
 from ciwatch.target.parse import Target
 from ciwatch.triage.board import Board
@@ -24,9 +27,12 @@ from ciwatch.ui.cached_frame import CachedFrame
 from ciwatch.ui.commit.downloads import DownloadQueue
 from ciwatch.ui.commit.screen import CommitScreen
 from ciwatch.ui.following import follow
+from ciwatch.ui.history.screen import HistoryScreen
+from ciwatch.ui.history.tab import HistoryTab
 from ciwatch.ui.inbox.screen import InboxScreen
 from ciwatch.ui.settings import Settings
 from ciwatch.ui.textual_internals import driver_keeping_the_screen
+from ciwatch.watch.history import HistoryWatch
 from ciwatch.watch.inbox import Inbox
 from ciwatch.watch.watch import Watch
 from ciwatch.watch.watcher import Watcher
@@ -34,6 +40,9 @@ from ciwatch.wording.inbox import title_of
 from ciwatch.wording.marks import text_of
 from ciwatch.wording.summary import subject_name, verdict_line
 
+T = TypeVar("T", Inbox, HistoryWatch)
+
+_LiveScreen = CommitScreen | InboxScreen | HistoryScreen
 _NOT_SENT = "The request for {} was still waiting, and was not sent."
 
 
@@ -45,12 +54,12 @@ class _LoadingScreen(Screen[None], inherit_bindings=False):
 
 
 class WatchApp(BaseApp):
-    """The app for a commit or an inbox. It moves between their screens and releases what they hold."""
+    """The app that moves between commits, inboxes and histories, and releases what their screens hold."""
 
     def __init__(
         self,
         watcher: Watcher,
-        opening: Awaitable[Watch | Inbox],
+        opening: Awaitable[Watch | Inbox | HistoryWatch],
         settings: Settings,
         cached_frame: CachedFrame | None = None,
     ) -> None:
@@ -71,10 +80,10 @@ class WatchApp(BaseApp):
         self._has_begun = asyncio.Event()
 
     @property
-    def _live_screens(self) -> list[CommitScreen | InboxScreen]:
-        """Return the screens that hold a watch or an inbox, bottom first. After exit, those that did."""
+    def _live_screens(self) -> list[_LiveScreen]:
+        """Return the screens that hold something live, bottom first. After exit, those that did."""
         stack = self.screens_at_exit or self.screen_stack
-        return [screen for screen in stack if isinstance(screen, CommitScreen | InboxScreen)]
+        return [screen for screen in stack if isinstance(screen, _LiveScreen)]
 
     @property
     def _inbox_screens(self) -> list[InboxScreen]:
@@ -82,7 +91,7 @@ class WatchApp(BaseApp):
 
     @property
     def commit_screen(self) -> CommitScreen | None:
-        """Return the screen of the commit that is open, unless an inbox covers it."""
+        """Return the screen of the commit that is open, unless an inbox or a history covers it."""
         top = next(reversed(self._live_screens), None)
         return top if isinstance(top, CommitScreen) else None
 
@@ -95,7 +104,12 @@ class WatchApp(BaseApp):
 
     async def _open_first(self) -> None:
         first = await self._opening
-        await (self._show_watch(first, first.close) if isinstance(first, Watch) else self._show_inbox(first))
+        if isinstance(first, Watch):
+            await self._show_watch(first, first.close)
+        elif isinstance(first, Inbox):
+            await self._show_inbox(first)
+        else:
+            await self.push_screen(HistoryScreen(first))
         self._first_screen = self.commit_screen
         self._painting_paused.close()
         self._has_begun.set()
@@ -137,7 +151,7 @@ class WatchApp(BaseApp):
         """
         screen, held = self.screen, self._unsent()
         popped = super().pop_screen()
-        if isinstance(screen, CommitScreen | InboxScreen):
+        if isinstance(screen, _LiveScreen):
             if held != self._unsent():
                 self.show_message(_NOT_SENT.format(held), "error")
             self.run_worker(screen.release())
@@ -162,22 +176,51 @@ class WatchApp(BaseApp):
     def on_commit_screen_list_requested(self) -> None:
         origin = self.commit_screen
         repository = origin.watched.board.snapshot.subject.repository if origin else None
-
-        async def open_list() -> None:
-            inbox = await Inbox(self._watcher, repository).start()
-            if origin and self.commit_screen is origin:
-                self._close_down_to(origin)
-                await asyncio.shield(self._show_inbox(inbox))
-            else:
-                await inbox.close()
-
         if below := next((each for each in self._inbox_screens if each.inbox.repository == repository), None):
             self._close_down_to(below)
         else:
             self.show_message("Listing the pull requests…")
-            self._navigate(open_list)
-            listing = [each.wait() for each in self.workers if each.group == "navigation"]
-            self.key_queue.hold(asyncio.gather(*listing, return_exceptions=True))
+            self._open_above(origin, Inbox(self._watcher, repository).start, self._show_inbox)
+
+    def on_commit_screen_history_requested(self, message: CommitScreen.HistoryRequested) -> None:
+        async def show(watch: HistoryWatch) -> None:
+            self.clear_notifications()
+            await self.push_screen(HistoryScreen(watch, message.job))
+
+        for screen in (each for each in self._live_screens if isinstance(each, HistoryScreen)):
+            shown = screen.watched.query
+            if shown.repository == message.query.repository and message.query.branch in ("", shown.branch):
+                self._close_down_to(screen)
+                return
+        self.show_message("Reading the history…")
+        self._open_above(self.commit_screen, partial(self._watcher.history, message.query), show)
+
+    def _open_above(
+        self,
+        origin: CommitScreen | None,
+        start: Callable[[], Awaitable[T]],
+        show: Callable[[T], Awaitable[None]],
+    ) -> None:
+        """Start an inbox or a history, and show it unless the user has left the commit. Keys wait for it."""
+
+        async def start_and_show() -> None:
+            started = await start()
+            if origin is not None and self.commit_screen is origin:
+                self._close_down_to(origin)
+                await asyncio.shield(show(started))
+            else:
+                await started.close()
+
+        self._navigate(start_and_show)
+        starting = [each.wait() for each in self.workers if each.group == "navigation"]
+        self.key_queue.hold(asyncio.gather(*starting, return_exceptions=True))
+
+    async def on_history_tab_open_requested(self, message: HistoryTab.OpenRequested) -> None:
+        place = message.destination
+        job_id = place.job.id if place.job else None
+        subject = Subject(message.repository, place.sha, run_id=place.run_id, job_id=job_id)
+        watch = self._watcher.watch_subject(subject, SCREEN)
+        await self._show_watch(watch, watch.close)
 
     def on_commit_screen_switch_requested(self, message: CommitScreen.SwitchRequested) -> None:
         origin = self.commit_screen
@@ -199,7 +242,10 @@ class WatchApp(BaseApp):
     def _watches(self) -> list[Watch]:
         watches: list[Watch] = []
         for screen in self._live_screens:
-            watches += [screen.watched] if isinstance(screen, CommitScreen) else screen.inbox.watches
+            if isinstance(screen, CommitScreen):
+                watches.append(screen.watched)
+            elif isinstance(screen, InboxScreen):
+                watches += screen.inbox.watches
         return list(dict.fromkeys(watches))
 
     def _unsent(self) -> str:
@@ -252,8 +298,10 @@ class WatchApp(BaseApp):
 
     def exit_summary(self) -> str:
         """Return the summary to leave in the terminal."""
-        watch = self.commit_screen.watched if self.commit_screen else None
-        return exit_summary_text(watch.board, watch.session.now()) if watch else ""
+        top, now = next(reversed(self._live_screens), None), self._watcher.session.now()
+        if isinstance(top, HistoryScreen):
+            return history_summary(top.watched.history, now)
+        return exit_summary_text(top.watched.board, now) if isinstance(top, CommitScreen) else ""
 
     async def release_all(self) -> None:
         """Stop sending, and release every watch and inbox that was open at exit."""
@@ -266,7 +314,7 @@ class WatchApp(BaseApp):
 
 async def run_watch(
     watcher: Watcher,
-    opening: Awaitable[Watch | Inbox],
+    opening: Awaitable[Watch | Inbox | HistoryWatch],
     settings: Settings,
     cached_frame: CachedFrame,
     on_unfinished_write: Callable[[str], None],

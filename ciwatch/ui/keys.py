@@ -34,7 +34,7 @@ def _section(title: str) -> Callable[..., Binding]:
 _key = _section("Moving")
 DOWN = _key("down,j", "move(0, 1)", "Down", "more")
 UP = _key("up,k", "move(0, -1)", "Up")
-LEFT = _key("left,h", "move(-1, 0)", "Left")
+LEFT = _key("left,h", "move(-1, 0)", "Left", "older")
 RIGHT = _key("right,l", "move(1, 0)", "Right")
 PAGE_DOWN = _key("pagedown,ctrl+d", "page(1)", "Page down")
 PAGE_UP = _key("pageup,ctrl+u", "page(-1)", "Page up")
@@ -66,6 +66,7 @@ TABS = tuple(
 COPY_SUMMARY = _key("Y", "copy_summary", "Copy the whole summary as Markdown")
 NEWER_RUN = _key("u", "newer_run", "Go to the run that superseded this one", "newer run")
 PICK_PULL = _key("p", "pick_pull", "List the repository's pull requests", "all PRs")
+HISTORY = _key("H", "history", "Open the history of the branch, or of the base", "history")
 SEARCH_LOGS = _key("S", "search_logs", "Search the logs of all jobs, or of the filtered ones")
 EVIDENCE = _key("b", "evidence", "Look up all the evidence, past its budgets")
 RERUN = _key("R", "rerun", "Re-run (asks first)", "re-run")
@@ -77,7 +78,6 @@ SOURCE = _key("v", "source", "Show the source at the failure", "source")
 EDIT = _key("e", "edit", "Edit the file at the line", "edit")
 FAILED_LOG = _key("F", "failed_log", "Open the failed log of a retried job", "failed log")
 REPRODUCE = _key("c", "reproduce", "Copy the command that reproduces it", "command")
-BASE_RESULTS = _key("H", "base_results", "List its latest results on the base branch", "history")
 MARK_JOB = _key("m", "mark", "Mark it, to re-run several at once", "mark")
 ATTEMPT = _key("a", "attempt", "Show earlier attempts, runs and pushes", "attempts")
 
@@ -93,6 +93,13 @@ DOWNLOAD = _key("d", "download", "Download this artifact, or the marked", "downl
 SAVE_FILE = _key("s", "save", "Save one file out of an artifact", "save")
 UNPACK = _key("U", "unpack", "Unpack all of an artifact's files", "unpack")
 STOP_DOWNLOADS = _key("x", "stop_downloads", "Cancel the downloads", "cancel")
+
+_key = _section("In History")
+HISTORY_TABS = (_key("1", "show_tab('commits')", "Commits tab"), _key("2", "show_tab('flaky')", "Flaky tab"))
+EARLIER_FAILURE = _key(
+    "n", "earlier_failure(1)", "Go back along the row to where a failure began", "failures"
+)
+LATER_FAILURE = _key("N", "earlier_failure(-1)", "The same, forwards")
 
 _key = _section("In a log")
 SEARCH = _key("slash", "search", "Search as you type", "search")

@@ -1,9 +1,10 @@
-"""Opens the watch or the inbox that the command line asks for."""
+"""Opens the watch, the inbox or the history that the command line asks for."""
 
 from ciwatch.fetch.subscriptions import SCREEN
 from ciwatch.model.errors import AuthError, NotFoundError
 from ciwatch.model.subject import Repository
 from ciwatch.target.launch import LaunchTarget
+from ciwatch.watch.history import HistoryWatch
 from ciwatch.watch.inbox import Inbox
 from ciwatch.watch.watch import Watch
 from ciwatch.watch.watcher import Watcher
@@ -18,7 +19,9 @@ async def open_inbox(watcher: Watcher, repository: Repository | None, *, warm: b
     return await Inbox(watcher, repository, warm=warm).start()
 
 
-async def open_for_the_screen(watcher: Watcher, launch_target: LaunchTarget) -> Watch | Inbox:
+async def open_for_the_screen(watcher: Watcher, launch_target: LaunchTarget) -> Watch | Inbox | HistoryWatch:
+    if launch_target.history:
+        return await watcher.history(launch_target.history)
     if launch_target.target is None:
         return await open_inbox(watcher, launch_target.repository, warm=True)
     try:

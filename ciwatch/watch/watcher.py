@@ -9,18 +9,22 @@ from ciwatch.github.api import Api
 from ciwatch.github.client import Client
 from ciwatch.github.session import Session
 from ciwatch.history.store import HistoryStores
+from ciwatch.model.branches import HistoryQuery
 from ciwatch.model.errors import AuthError, NotFoundError
+from ciwatch.model.scope import Scope
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.subject import Subject
+from ciwatch.model.values import replace
 from ciwatch.target.git import Checkout
-from ciwatch.target.parse import Target
-from ciwatch.target.resolve import resolve
+from ciwatch.target.parse import Target, target_of
+from ciwatch.target.resolve import read_repository, resolve
+from ciwatch.watch.history import HistoryWatch
 from ciwatch.watch.snapshot_cache import SnapshotCache
 from ciwatch.watch.watch import Options, Watch
 
 
 class Watcher:
-    """Makes the watch for a target or for a row of the inbox. Leaving its context closes the session."""
+    """Makes the watch for a target, an inbox's row or a history. Leaving its context closes the session."""
 
     def __init__(self, session: Session, checkout: Checkout, options: Options) -> None:
         self.session = session
@@ -66,6 +70,22 @@ class Watcher:
         snapshot_cache = SnapshotCache(self.session, target)
         remembered = snapshot_cache.read() if warm else None
         return self._new_watch(subject, subscription, Client(self.session), snapshot_cache, remembered)
+
+    def watch_subject(self, subject: Subject, subscription: Subscription) -> Watch:
+        """Return the open watch of a subject that needs no looking up."""
+        snapshot_cache = SnapshotCache(self.session, target_of(subject))
+        watch = self._new_watch(subject, subscription, Client(self.session), snapshot_cache, None)
+        watch.open()
+        return watch
+
+    async def history(self, query: HistoryQuery) -> HistoryWatch:
+        """Return the watch of a branch's history, once the branch has been found."""
+        api = Api(Client(self.session), query.repository.full_name)
+        repository, default_branch = await read_repository(api, query.repository)
+        api.full_name = repository.full_name
+        scope = Scope(only=self.options.scope.only, ignore=self.options.scope.ignore)
+        query = replace(query, repository=repository, branch=query.branch or default_branch, scope=scope)
+        return await HistoryWatch(query, api, self._stores.of(api), self.options.interval).start()
 
     async def _resolve(self, client: Client, target: Target) -> Subject:
         try:

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 
 from ciwatch.blame.evidence import PastResult
 from ciwatch.blame.reasons import Blame, BlameResult, Reason, ReasonKind
+from ciwatch.history.of_causes import breakages_of, history_of
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State
 from ciwatch.model.text import shorten
 from ciwatch.triage.causes import Cause
+from ciwatch.wording.breakages import group_by_origin, name_of_group, origin_sentences
 from ciwatch.wording.marks import RETRIED_MARK, STATE_MARKS, Span
 
 _LONGEST_BRANCH = 14
 _OTHER_BLAMES_NAMED = 3
+_ORIGINS_NAMED = 3
 _REASONS = {
     ReasonKind.PASSES_ON_BASE: "the job passes on {commit}",
     ReasonKind.BASE_FAILS_OTHER_TESTS: "{commit} fails only other tests",
@@ -26,7 +29,7 @@ _REASONS = {
     ReasonKind.LOGS_NOT_READ: "their logs have not been read",
     ReasonKind.PARTIAL_LOG: "only the end of its log was read",
     ReasonKind.LOST_RUNNER_WITHOUT_LOG: "the runner was lost, and the log could not be read",
-    ReasonKind.NO_BASE_BRANCH: "there is no base branch to compare with",
+    ReasonKind.NO_BASE_BRANCH: "it is not compared with earlier commits",
     ReasonKind.NOT_AN_ACTIONS_JOB: "only Actions jobs are compared",
     ReasonKind.IN_MERGE_QUEUE: "it failed in the merge queue",
     ReasonKind.NO_SUCH_JOB: "{commit} has no such job",
@@ -60,14 +63,28 @@ def evidence_sentences(cause: Cause, snapshot: Snapshot) -> list[str]:
     if not cause.is_failure:
         return []
     judgement, pull = cause.judgement, snapshot.subject.pull
-    sentences = [blame_sentence(judgement.worst, snapshot)]
+    origins = _origin_sentences(cause, snapshot)
+    has_no_base = judgement.worst.reason.kind is ReasonKind.NO_BASE_BRANCH
+    sentences = [] if origins and has_no_base else [blame_sentence(judgement.worst, snapshot)]
     others = Counter(each for each in judgement.of_tests.values() if each.blame is not judgement.blame)
     noun = "failures" if cause.finding.tests.not_loaded else "tests"
     for result, count in list(others.items())[:_OTHER_BLAMES_NAMED]:
         sentences.append(f"{count:,} of its {noun}: {_blame_clause(result, snapshot)}.")
-    if pull and (since := cause.red_since):
+    if pull and not origins and (since := cause.red_since):
         at_least = "at least " if since is cause.history[-1] else ""
         sentences.append(f"The job has been red on {pull.base_branch} {at_least}since {since.run.sha[:7]}.")
+    return sentences + origins
+
+
+def _origin_sentences(cause: Cause, snapshot: Snapshot) -> list[str]:
+    """Return where the cause began on its branch. Failures that began apart are each named."""
+    result, groups = history_of(cause, snapshot), group_by_origin(breakages_of(cause, snapshot))
+    if result is None or result.value is None or not groups:
+        return ["Checking where it began…"] if result and result.loading else []
+    sentences = []
+    for group in groups[:_ORIGINS_NAMED]:
+        first, *rest = origin_sentences(group, result.value)
+        sentences += [f"{name_of_group(group, groups)}: {first}" if len(groups) > 1 else first, *rest]
     return sentences
 
 
@@ -94,7 +111,7 @@ def _reason_text(reason: Reason, snapshot: Snapshot) -> str:
     )
 
 
-def result_mark(result: PastResult) -> Span:
+def _result_mark(result: PastResult) -> Span:
     if result.passed and result.failed_before:
         return RETRIED_MARK
     return STATE_MARKS[State.PASSED if result.passed else State.FAILED]
@@ -102,4 +119,4 @@ def result_mark(result: PastResult) -> Span:
 
 def history_strip(history: Sequence[PastResult]) -> list[Span]:
     """Return a mark for each result, oldest first."""
-    return [result_mark(result) for result in reversed(history)]
+    return [_result_mark(result) for result in reversed(history)]

@@ -30,10 +30,10 @@ def job_label(job_view: JobView) -> str:
     return f"{job_view.run.workflow} / {job_view.job.name}" if job_view.run else job_view.job.name
 
 
-def changes_sentence(changes: Sequence[Change]) -> str:
+def changes_sentence(changes: Sequence[Change], lead: str = "Changed since it was green") -> str:
     named = ", ".join(f"{each.what} {each.was} → {each.now}" for each in changes[:_CHANGES_NAMED])
     more = f", and {len(changes) - _CHANGES_NAMED:,} more" if len(changes) > _CHANGES_NAMED else ""
-    return f"Changed since it was green: {named}{more}." if changes else ""
+    return f"{lead}: {named}{more}." if changes else ""
 
 
 def changes_of(cause: Cause) -> tuple[Change, ...]:

@@ -26,6 +26,7 @@ STATE_NAMES = {state: state.value for state in State} | {
     State.BLOCKED: "waiting for approval",
     State.EXPECTED: "not reported yet",
 }
+NO_RUN_MARK: Span = ("·", "muted")
 ALLOWED_MARK: Span = ("!", "warning")
 RETRIED_MARK: Span = ("↺", "passed")
 SLOW_MARK: Span = ("◐", "warning")

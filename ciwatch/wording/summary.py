@@ -6,6 +6,7 @@ from ciwatch.blame.reasons import Blame
 from ciwatch.checks.confirmation import unconfirmed_reasons, unconfirmed_sources
 from ciwatch.diagnose.endings import EndingKind
 from ciwatch.github.download import SavedArtifact
+from ciwatch.history.of_causes import breakages_of, history_of
 from ciwatch.model.errors import RateLimitError
 from ciwatch.model.runs import Artifact
 from ciwatch.model.snapshot import RUNS, Snapshot
@@ -15,6 +16,7 @@ from ciwatch.model.text import plural
 from ciwatch.triage.blockers import BlockerKind, blockers, unjudged_rules
 from ciwatch.triage.board import Board
 from ciwatch.triage.forecast import slow_jobs
+from ciwatch.wording.breakages import leading_breakage, since_clause
 from ciwatch.wording.checks import unconfirmed_text
 from ciwatch.wording.failures import slow_sentence
 from ciwatch.wording.marks import STATE_MARKS, STATE_NAMES, VERDICT_MARKS, Span, ago, rough_duration, size
@@ -219,6 +221,8 @@ def _about_the_commit(board: Board, now: float) -> list[Span]:
         spans.append((f"Merge conflict with {pull.base_branch}: {effect} until it is resolved.", "warning"))
     if failure := queue_failure(board):
         spans.append((f"Failed in the merge queue: {failure}", "failed"))
+    if since := _red_since(board):
+        spans.append((since, "failed"))
     if news := _push_news(board, now):
         spans.append((news, "accent"))
     if snapshot.subject.remark:
@@ -226,6 +230,19 @@ def _about_the_commit(board: Board, now: float) -> list[Span]:
     if board.unreported and snapshot.polls and not board.active and not snapshot.failing:
         spans.append((f"Required, and not reported: {', '.join(board.unreported)}.", "warning"))
     return spans
+
+
+def _red_since(board: Board) -> str:
+    """Return since which commit a branch has been red, and whose that is."""
+    snapshot = board.snapshot
+    results = [history_of(cause, snapshot) for cause in ([] if snapshot.subject.pull else board.causes)]
+    histories = [each.value for each in results if each and each.value]
+    broken = [each for cause in board.causes if histories for each in breakages_of(cause, snapshot)]
+    if not broken:
+        return "Red · checking since when" if any(each and each.loading for each in results) else ""
+    oldest = leading_breakage(broken)
+    history = next(each for each in histories if any(other is oldest for other in each.broken))
+    return f"Red {since_clause(broken, history)}"
 
 
 def _push_news(board: Board, now: float) -> str:

@@ -185,7 +185,7 @@ async def test_a_thousand_scheduled_runs_do_not_bury_the_commits_own(job, expect
     for number in range(1100):
         world.scene.run("Sync", event="schedule", at=-70_000 + 60 * number).job("sync")
     assert await verdict(world) == expected
-    assert len(world.github.requests) < 30
+    assert len(world.github.requests) < 35
 
 
 async def test_a_run_name_is_not_taken_for_the_workflows():

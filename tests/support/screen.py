@@ -7,7 +7,9 @@ from contextlib import asynccontextmanager
 from textual import events
 from textual.keys import _character_to_key, key_to_character
 
+from ciwatch.model.branches import HistoryQuery
 from ciwatch.ui.app import WatchApp
+from ciwatch.ui.history.screen import HistoryScreen
 from ciwatch.ui.inbox.screen import InboxScreen
 from ciwatch.ui.settings import Settings
 from ciwatch.ui.textual_internals import screen_text
@@ -103,7 +105,7 @@ class Driver:
     def _has_caught_up(self):
         screen = self.app.commit_screen
         if screen is None:
-            return any(isinstance(each, InboxScreen) for each in self.app.screen_stack)
+            return any(isinstance(each, InboxScreen | HistoryScreen) for each in self.app.screen_stack)
         return screen.is_mounted and screen.state.board is screen.watched.board and not screen.subscribe_timer
 
 
@@ -112,13 +114,18 @@ def _as_one_line(lines):
 
 
 @asynccontextmanager
-async def on_screen(world, size=(120, 40), *, target=None, inbox=False, read_only=False, **settings):
-    target = world.target(target)
+async def on_screen(
+    world, size=(120, 40), *, target=None, inbox=False, history=False, read_only=False, **settings
+):
+    target = world.target(f"https://github.com/{world.scene.repository}" if history else target)
     await world.clock.settle()
     async with world.watcher(target, read_only=read_only) as watcher:
-        opening = asyncio.ensure_future(
-            Inbox(watcher, None, warm=True).start() if inbox else watcher.watch_warm(target, LIVE)
-        )
+        if history:
+            opening = asyncio.ensure_future(watcher.history(HistoryQuery(target.repository)))
+        else:
+            opening = asyncio.ensure_future(
+                Inbox(watcher, None, warm=True).start() if inbox else watcher.watch_warm(target, LIVE)
+            )
         app = WatchApp(watcher, opening, Settings(**settings))
         try:
             async with app.run_test(size=size, notifications=True) as pilot:

@@ -5,12 +5,15 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from ciwatch.cli import waiting
+from ciwatch.cli.history_report import read_whole
 from ciwatch.fetch.subscriptions import JSON_REPORT, SCREEN
 from ciwatch.github.auth import Credentials
 from ciwatch.github.cache import Cache
 from ciwatch.github.session import Session
+from ciwatch.model.branches import HistoryQuery
 from ciwatch.model.subject import Repository
 from ciwatch.report.as_json import json_report
+from ciwatch.report.history import json_history
 from ciwatch.simulator.transport import SimulatedTransport
 from ciwatch.target.git import Checkout
 from ciwatch.target.hosts import api_url, is_cloud
@@ -70,6 +73,24 @@ class World:
                 yield inbox
             finally:
                 await inbox.close()
+
+    @asynccontextmanager
+    async def watching_history(self, branch="", days=14, workflow="", **options):
+        """A history whose first read has ended."""
+        target = self.target(f"https://github.com/{self.scene.repository}")
+        query = HistoryQuery(target.repository, branch, days, workflow=workflow)
+        async with self.watcher(target, **options) as watcher:
+            watch = await self.clock.run(watcher.history(query))
+            try:
+                await self.clock.run(read_whole(watch))
+                yield watch
+            finally:
+                await watch.close()
+
+    async def history(self, *arguments, **options):
+        """The JSON of --history."""
+        async with self.watching_history(*arguments, **options) as watch:
+            return json.loads(json_history(watch.history, self.clock.now()))
 
     async def board(self, text=None, **options):
         """What a report would be made from."""

@@ -2,7 +2,7 @@ import pytest
 
 from ciwatch.model.errors import UsageError
 from ciwatch.model.subject import Repository
-from ciwatch.target.parse import Target, parse_remote_url, parse_repository, parse_target
+from ciwatch.target.parse import ActionsPage, Target, parse_remote_url, parse_repository, parse_target
 
 REACTOR = Repository("github.com", "acme", "reactor")
 HOME = "https://github.com/acme/reactor"
@@ -41,7 +41,8 @@ def test_pasted_pull_requests(text):
     ("page", "fields"),
     [
         ("", {}),
-        ("/actions", {}),
+        ("/actions", {"actions_page": ActionsPage()}),
+        ("/actions/workflows/ci.yml?query=branch%3Anext", {"actions_page": ActionsPage("ci.yml", "next")}),
         ("/actions/runs/41000000001?pr=12", {"run": 41000000001}),
         ("/actions/runs/7/usage", {"run": 7}),
         ("/actions/runs/7/attempts/2", {"run": 7, "attempt": 2}),

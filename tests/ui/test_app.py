@@ -60,14 +60,14 @@ async def test_u_goes_from_a_superseded_run_to_the_newer_one():
 
 
 async def test_every_key_of_the_table_is_bound_somewhere_and_every_binding_has_its_action(tmp_path):
-    ways_in = ["", "2", "3", "4", "tab", "enter", "v", "p", "4 j enter", "R", "?", "S escape"]
+    ways_in = ["", "2", "3", "4", "tab", "enter", "v", "p", "4 j enter", "R", "?", "H", "S escape"]
     bound = set()
     async with on_screen(demo(at=70), folder=tmp_path, simulated=True) as screen:
         for keys in ways_in:
             while screen.app.screen is not screen.app.commit_screen:
                 await screen.press("q")
             await screen.press("1", *keys.split())
-            await screen.until("/ search" if keys == "enter" else "")
+            await screen.until({"enter": "/ search", "H": "2 Flaky"}.get(keys, ""))
             names = [name for _, bindings in screen.app.screen._modal_binding_chain for name, _ in bindings]
             assert not {name for name in names if names.count(name) > 1} - {"ctrl+p"}
             for node, binding, *_ in screen.app.screen.active_bindings.values():
@@ -78,7 +78,7 @@ async def test_every_key_of_the_table_is_bound_somewhere_and_every_binding_has_i
 
 
 async def test_help_and_the_palette_list_the_tables_keys():
-    async with on_screen(demo(at=70), (80, 110)) as screen:
+    async with on_screen(demo(at=70), (80, 130)) as screen:
         await screen.press("?")
         assert all(key.tooltip in screen.dialog for key in KEYS)
         await screen.press("escape", "ctrl+p", *"time tab", "enter")

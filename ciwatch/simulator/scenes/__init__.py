@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ciwatch.simulator.scene import Scene
-from ciwatch.simulator.scenes import large, pages, review
+from ciwatch.simulator.scenes import history, large, pages, review
 
 DEFAULT_SCENE = "review"
 
@@ -15,6 +15,7 @@ SCENES: dict[str, Callable[[], Scene]] = {
     "usage-rerun": pages.usage_rerun,
     "usage-matrix": pages.usage_matrix,
     "large": large.build,
+    "history": history.build,
 }
 
 DESCRIPTIONS = {name: (build.__doc__ or "").partition("\n")[0] for name, build in SCENES.items()}

@@ -82,7 +82,7 @@ def _background_rows(cause: Cause, board: Board, width: int) -> Rows:
         yield GAP
     if pull and history:
         branch = (f"{cut(pull.base_branch, 14)} ", "muted")
-        yield Row([branch, *history_strip(history), ("  H lists them", "muted")])
+        yield Row([branch, *history_strip(history), ("  H for its history", "muted")])
     yield from (row for sentence in sentences for row in paragraph(sentence, "muted", width))
 
 

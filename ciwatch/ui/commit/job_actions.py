@@ -36,7 +36,7 @@ class JobActions(Container):
 
     BINDINGS = [
         *(keys.SOURCE, keys.EDIT, keys.FAILED_LOG, keys.BROWSE, keys.COPY),
-        *(keys.REPRODUCE, keys.BASE_RESULTS, keys.MARK_JOB),
+        *(keys.REPRODUCE, keys.MARK_JOB),
     ]
     app = getters.app(BaseApp)
 
@@ -99,7 +99,7 @@ class JobActions(Container):
             (keys.SWITCH_PANE, job_view),
             (keys.ZOOM, self._tab.detail.shows_cursor or self._tab.is_zoomed),
             (keys.FILTER, self.state.groups),
-            (keys.BASE_RESULTS, cause and cause.history),
+            (keys.HISTORY, cause and cause.is_failure),
             (keys.EDIT, chosen.location),
             (keys.BROWSE, True),
             (keys.ATTEMPT, group and len(versions(self.state.board, group)) > 1),
@@ -140,14 +140,6 @@ class JobActions(Container):
         if not command:
             raise UsageError("No failed test or script is known here.")
         self.app.copy(command)
-
-    def action_base_results(self) -> None:
-        from ciwatch.ui.commit.base_results import BaseResultsDialog
-
-        chosen = self.selection
-        if not (chosen.cause and chosen.cause.history):
-            raise UsageError("No results on the base branch are known here; they are read for failed jobs.")
-        self.app.push_screen(BaseResultsDialog(self.watched, chosen.cause))
 
     def action_mark(self) -> None:
         job_views = self._jobs_to_mark()

@@ -11,6 +11,7 @@ from ciwatch.actions import writes
 from ciwatch.actions.writes import WriteRequest
 from ciwatch.diagnose.endings import EndingKind
 from ciwatch.fetch.subscriptions import EVIDENCE
+from ciwatch.model.branches import HistoryQuery
 from ciwatch.model.errors import UsageError
 from ciwatch.model.identity import JobKey
 from ciwatch.model.requests import ReplacementOf
@@ -47,7 +48,7 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
         *keys.TABS,
         *(keys.NEXT_FAILURE, keys.PREVIOUS_FAILURE, keys.ATTEMPT, keys.REFRESH, keys.EVIDENCE),
         *(keys.COPY_SUMMARY, keys.NEWER_RUN, keys.PICK_PULL, keys.RERUN, keys.CANCEL, keys.APPROVE),
-        keys.SEARCH_LOGS,
+        *(keys.SEARCH_LOGS, keys.HISTORY),
     ]
 
     class SwitchRequested(Message):
@@ -60,6 +61,14 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
 
     class ListRequested(Message):
         """The user wants the list of the repository's pull requests."""
+
+    class HistoryRequested(Message):
+        """The user wants a branch's history, with the cursor on a job: its workflow's id and its name."""
+
+        def __init__(self, query: HistoryQuery, job: tuple[int, str] | None) -> None:
+            super().__init__()
+            self.query = query
+            self.job = job
 
     def __init__(
         self,
@@ -234,6 +243,18 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
 
     def action_pick_pull(self) -> None:
         self.post_message(self.ListRequested())
+
+    def action_history(self) -> None:
+        subject, chosen = self.state.board.snapshot.subject, self.tab.selection
+        run = chosen.run
+        is_of_a_branch = run and not subject.tag and run.event in ("push", "schedule")
+        branch = (
+            subject.pull.base_branch
+            if subject.pull
+            else subject.branch or (run.branch if run and is_of_a_branch else "")
+        )
+        job = (run.workflow_id, chosen.job_view.job.name if chosen.job_view else "") if run else None
+        self.post_message(self.HistoryRequested(HistoryQuery(subject.repository, branch), job))
 
     def action_newer_run(self) -> None:
         board, chosen = self.state.board, self.tab.selection.job_view

@@ -88,7 +88,9 @@ class ViewState(TextFilter):
         if not job_id:
             return None
         for job_view in (each for group in self.groups for each in group.job_views):
-            if job_id in (job_view.job.id, job_view.original and job_view.original.id):
+            if any(
+                job and job.id == job_id for job in (job_view.job, job_view.original, job_view.failed_before)
+            ):
                 return job_view.key
         return None
 

@@ -15,6 +15,7 @@ from ciwatch.ui.styles import Styles, styles_of
 from ciwatch.wording.marks import (
     ALLOWED_MARK,
     LONG_QUEUED_MARK,
+    NO_RUN_MARK,
     RETRIED_MARK,
     SLOW_MARK,
     STATE_MARKS,
@@ -35,6 +36,7 @@ LEGEND = {
 }
 _OTHER_SIGNS = {
     "underlined: required": ("✓", "passed underline"),
+    "no run found": NO_RUN_MARK,
     "marked": ("•", "failed"),
     "on the critical path": ("»", "accent"),
 }

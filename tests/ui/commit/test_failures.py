@@ -35,14 +35,10 @@ async def test_a_test_leads_to_its_place_in_the_log_and_n_to_the_next():
         assert screen.app.clipboard == "pytest tests/test_math.py::test_a"
 
 
-async def test_the_history_strip_opens_each_run():
-    world, shas = mixed()
+async def test_the_detail_pane_shows_the_jobs_results_on_the_base_branch():
+    world, _ = mixed()
     async with on_screen(world) as screen:
         assert "main ✓✗" in screen.detail
-        await screen.press("H")
-        assert screen.dialog.startswith(f"✗ {shas[1][:7]}")
-        await screen.press("enter")
-        await screen.until("1 failed, 40 passed")
 
 
 async def test_d_dims_the_lines_that_the_green_log_has_too():
