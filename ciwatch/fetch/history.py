@@ -1,6 +1,7 @@
 """Reads a branch's history from the store, the most telling parts first, until its views lack nothing."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -32,6 +33,8 @@ from ciwatch.model.values import Value, replace
 
 MOST_RUNS = 20_000
 _READS_AT_ONCE = 24
+# Flakes stop at this share of a budget, which leaves room for a failure that is still to come.
+_SHARE_OF_FLAKES = 0.8
 _EVERY_RUN = RunFilter()
 _MERGE_QUEUE = RunFilter(event="merge_group")
 
@@ -48,7 +51,10 @@ class Budget(Value):
 
 
 class HistoryReader:
-    """Reads one history. It calls `on_change` with each new `History`."""
+    """Reads one history. It calls `on_change` with each new `History`.
+
+    Given `from_run`, it reads only that run's workflow, and follows only that run's failures.
+    """
 
     def __init__(
         self,
@@ -58,39 +64,42 @@ class HistoryReader:
         downloads: Downloads,
         on_change: Callable[[History], None],
         budget: Budget = Budget(),  # noqa: B008
-        start: Run | None = None,
+        from_run: Run | None = None,
     ) -> None:
-        """With a run to `start` from, read only its workflow, and only as far as its failures go back."""
         self._query = query
         self._api = api
         self._store = store
         self._downloads = downloads
         self._on_change = on_change
         self._budget = budget
-        self._start = start
+        self._from_run = from_run
         self._session = api.session
-        self._records = Records(query, self._since(), is_loading=True)
+        self._records = Records(
+            query, self._since(), is_loading=True, event=from_run.event if from_run else ""
+        )
         self._runs_with_jobs: dict[int, Run] = {}
         self._failures: dict[int, PastFailure] = {}
         self._differences: dict[tuple[int, int], LogDifferences] = {}
         self._workflows: dict[int, WorkflowFacts] = {}
         self._errors: dict[str, CiwatchError] = {}
-        self._has_news = asyncio.Event()
+        self._lists_changed = asyncio.Event()
+        self._publishing = asyncio.Lock()
         self.history = History(self._records)
 
     async def read(self) -> History:
         """Read all that is new or missing. An error ends up in the records, and the rest is still read."""
         began = self._session.now()
         self._errors = {}
-        self._records = replace(self._records, since=self._since())
+        self._records = replace(self._records, since=self._since(), is_loading=True)
+        self._forget_old_runs()
         listing = asyncio.create_task(self._read_lists(began))
-        listing.add_done_callback(lambda _: self._has_news.set())
+        listing.add_done_callback(lambda _: self._lists_changed.set())
         tried: set[Hashable] = set()
         try:
             while True:
                 is_listed = listing.done()
-                self._has_news.clear()
-                history = await self._publish(is_loading=True)
+                self._lists_changed.clear()
+                history = await self._publish()
                 reads = self._next_reads(history, tried)
                 tried.update(reads)
                 if reads and not self._is_out_of_quota:
@@ -98,27 +107,41 @@ class HistoryReader:
                 elif is_listed:
                     break
                 else:
-                    await self._has_news.wait()
+                    await self._lists_changed.wait()
             await listing
         finally:
             listing.cancel()
-        return await self._publish(is_loading=False)
+        self._records = replace(self._records, is_loading=False)
+        return await self._publish()
 
     async def read_failure(self, job: Job) -> None:
         """Add the failure of a job that the user is looking at."""
-        await self._read_failure(job)
-        await self._publish(is_loading=self.history.records.is_loading)
+        try:
+            await self._read_failure(job)
+        except CiwatchError as error:
+            self._records = replace(self._records, log_errors={**self._records.log_errors, job.id: error})
+        await self._publish()
+
+    def _forget_old_runs(self) -> None:
+        """Drop what has left the span, so that a history that stays open does not fill its budget."""
+        for run in list(self._runs_with_jobs.values()):
+            if (run.created_at or 0) < self._records.since - DAY:
+                del self._runs_with_jobs[run.id]
+                for job in run.jobs:
+                    self._failures.pop(job.id, None)
 
     def _since(self) -> float:
-        end = (self._start.created_at if self._start else None) or self._session.now()
+        end = (self._from_run.created_at if self._from_run else None) or self._session.now()
         return end - self._query.days * DAY
 
     @property
     def _filters_of_branch(self) -> list[RunFilter]:
-        start, branch = self._start, self._query.branch
+        start, branch = self._from_run, self._query.branch
         if start is None:
             return [RunFilter(branch=branch), _MERGE_QUEUE]
-        return [RunFilter(start.workflow_id, "" if start.event == "merge_group" else branch, start.event)]
+        if start.event == "merge_group":
+            return [RunFilter(start.workflow_id, event=start.event)]
+        return [RunFilter(start.workflow_id, branch)]
 
     @property
     def _is_out_of_quota(self) -> bool:
@@ -127,8 +150,7 @@ class HistoryReader:
     async def _attempt(self, read: Callable[[], Awaitable[object]]) -> bool:
         """Run one read, and return whether it has succeeded. If not, keep its error."""
         try:
-            if not self._session.quota.allows_prefetch():
-                raise LowQuotaError("Too little of GitHub's quota is left to read more.")
+            self._session.quota.require_prefetch()
             await read()
         except (CiwatchError, OSError) as error:
             failure = from_os_error(error) if isinstance(error, OSError) else error
@@ -150,9 +172,9 @@ class HistoryReader:
         self._records = replace(self._records, is_current=is_current, checked_at=checked_at)
 
     async def _read_commits(self) -> None:
-        branch, tip = self._query.branch, self._start.sha if self._start else None
+        branch, tip = self._query.branch, self._from_run.sha if self._from_run else None
         try:
-            if self._records.tip and not self._start:
+            if self._records.tip and not self._from_run:
                 # This is free while the branch stands still, which GraphQL is not.
                 tip = await self._api.poll_branch(branch)
             # A commit may be pushed, and so tested, well after its date.
@@ -163,54 +185,49 @@ class HistoryReader:
                 f"{name} has no branch {clean(branch)}; check the name, or push it."
             ) from None
         self._records = replace(self._records, tip=tip, commits=commits)
-        self._has_news.set()
+        self._lists_changed.set()
 
     async def _read_workflows(self) -> None:
-        if not self._start:
+        if not self._from_run:
             self._workflows |= {each.id: each for each in await self._api.workflows()}
 
     async def _read_runs(self) -> None:
         """List the runs. Those of a busy repository take long, so there the branch's own go first."""
-
-        def read(run_filter: RunFilter, most: int = MOST_RUNS) -> Awaitable[bool]:
-            return self._store.lists.read(
-                self._api, run_filter, self._records.since, most, self._has_news.set
-            )
-
-        is_known_to_be_busy = self._store.lists.known(_MERGE_QUEUE, self._records.since).reach < float("inf")
-        may_be_quiet = not (self._start or self._session.anonymous or is_known_to_be_busy)
-        if may_be_quiet and await read(_EVERY_RUN, MAX_RUNS):
+        # The merge queue's runs are listed apart only once all runs have turned out to be too many.
+        is_known_to_be_busy = self._store.lists.known(_MERGE_QUEUE, self._records.since).reach < math.inf
+        may_be_quiet = not (self._from_run or self._session.anonymous or is_known_to_be_busy)
+        if may_be_quiet and await self._read_list(_EVERY_RUN, MAX_RUNS):
             return
-        is_whole = all(await gather(map(read, self._filters_of_branch)))
-        if not is_whole or not (self._start or await self._read_every_run()):
+        await gather(map(self._read_whole_list, self._filters_of_branch))
+        if not self._from_run:
+            # These are for flakes, so the branch is current even if they cannot be read.
+            await self._attempt(partial(self._read_whole_list, _EVERY_RUN))
+
+    async def _read_list(self, run_filter: RunFilter, max_runs: int) -> bool:
+        since = self._records.since
+        return await self._store.lists.read(self._api, run_filter, since, max_runs, self._lists_changed.set)
+
+    async def _read_whole_list(self, run_filter: RunFilter) -> None:
+        if not await self._read_list(run_filter, MOST_RUNS):
             error = SkippedError(f"Only the newest {MOST_RUNS:,} runs are read; ask for fewer days.")
             self._errors[str(error)] = error
 
-    async def _read_every_run(self) -> bool:
-        """List the runs of all branches, for flakes. The branch is current even if this fails."""
-        results: list[bool] = []
-
-        async def read() -> None:
-            lists, since = self._store.lists, self._records.since
-            results.append(await lists.read(self._api, _EVERY_RUN, since, MOST_RUNS, self._has_news.set))
-
-        await self._attempt(read)
-        return all(results)
-
     def _next_reads(self, history: History, tried: Collection[Hashable]) -> dict[Hashable, _Read]:
         """Return the next reads to run together. Present failures go first and alone, and flakes last."""
-        stages = [self._reads_for(history.missing_for_broken)]
-        if not self._start:
-            stages += [self._reads_for(history.missing_for_commits), self._reads_of_news(history)]
-        stages.append(self._reads_for(history.missing_for_flakes))
-        for stage in stages if history.commits else ():
-            if reads := dict(
-                islice(((key, read) for key, read in stage if key not in tried), _READS_AT_ONCE)
-            ):
+        if not history.commits:
+            return {}
+        for_broken = history.missing_for_broken
+        stages = [self._reads_for(for_broken), self._reads_for(Missing(failures=for_broken.skipped_logs))]
+        if not self._from_run:
+            stages += [self._reads_for(history.missing_for_commits), self._refreshing_reads(history)]
+        stages.append(self._reads_for(history.missing_for_flakes, _SHARE_OF_FLAKES))
+        for stage in stages:
+            untried = ((key, read) for key, read in stage if key not in tried)
+            if reads := dict(islice(untried, _READS_AT_ONCE)):
                 return reads
         return {}
 
-    def _reads_of_news(self, history: History) -> _KeyedReads:
+    def _refreshing_reads(self, history: History) -> _KeyedReads:
         """Yield the reads of what may have changed: unfinished runs, and the state of red workflows."""
         for workflow_id in {each.workflow.workflow_id for each in history.broken} - self._workflows.keys():
             yield ("workflow", workflow_id), partial(self._read_workflow, workflow_id)
@@ -219,12 +236,12 @@ class HistoryReader:
             Missing({run.id: run for run in runs if run.jobs_loaded and not run.completed})
         )
 
-    def _reads_for(self, missing: Missing) -> _KeyedReads:
-        if missing.job_lists and self._is_within(self._budget.jobs, self._count_jobs(), "jobs"):
+    def _reads_for(self, missing: Missing, share: float = 1) -> _KeyedReads:
+        if missing.job_lists and self._is_within(int(self._budget.jobs * share), self._count_jobs(), "jobs"):
             for run in missing.job_lists.values():
                 yield ("jobs", run.id, run.attempt, run.completed), partial(self._read_jobs, run)
         wants_logs = missing.failures or missing.differences
-        if wants_logs and self._is_within(self._budget.logs, len(self._failures), "logs"):
+        if wants_logs and self._is_within(int(self._budget.logs * share), len(self._failures), "logs"):
             yield from (
                 (("log", job.id), partial(self._read_failure, job)) for job in missing.failures.values()
             )
@@ -238,7 +255,7 @@ class HistoryReader:
 
     def _is_within(self, limit: int, count: int, noun: str) -> bool:
         if count >= limit:
-            error = SkippedError(f"No more than {limit:,} {noun} are read for one history.")
+            error = SkippedError(f"No more than {limit:,} {noun} are read for this.")
             self._errors[str(error)] = error
         return count < limit
 
@@ -261,30 +278,34 @@ class HistoryReader:
         with suppress(NotFoundError):
             self._workflows[workflow_id] = await self._api.workflow(workflow_id)
 
-    async def _publish(self, *, is_loading: bool) -> History:
+    async def _publish(self) -> History:
+        async with self._publishing:
+            # With thousands of runs this takes long enough to delay a key.
+            self.history = await asyncio.to_thread(
+                _assess, self._present_records(), dict(self._runs_with_jobs)
+            )
+            self._on_change(self.history)
+            return self.history
+
+    def _present_records(self) -> Records:
         every_run = (
-            self._store.lists.known(_EVERY_RUN, self._records.since) if not self._start else ListedRuns()
+            self._store.lists.known(_EVERY_RUN, self._records.since) if not self._from_run else ListedRuns()
         )
         of_branch = _joined(
             [self._store.lists.known(each, self._records.since) for each in self._filters_of_branch]
         )
-        if self._start:
-            of_branch = _with_run(of_branch, self._start)
-        records = replace(
+        if self._from_run:
+            of_branch = _with_run(of_branch, self._from_run)
+        return replace(
             self._records,
             all_runs=every_run,
             branch_runs=of_branch if of_branch.reach <= every_run.reach else every_run,
             workflows=dict(self._workflows),
             failures=dict(self._failures),
             differences=dict(self._differences),
-            is_loading=is_loading,
             # An error stays until a later read has ended without it.
-            errors=self.history.records.errors if is_loading else tuple(self._errors.values()),
+            errors=self.history.records.errors if self._records.is_loading else tuple(self._errors.values()),
         )
-        # With thousands of runs this takes long enough to delay a key.
-        self.history = await asyncio.to_thread(_assess, records, dict(self._runs_with_jobs))
-        self._on_change(self.history)
-        return self.history
 
 
 def _joined(lists: Sequence[ListedRuns]) -> ListedRuns:
@@ -305,13 +326,13 @@ def _with_run(listed: ListedRuns, start: Run) -> ListedRuns:
 def _assess(records: Records, runs_with_jobs: Mapping[int, Run]) -> History:
     """Return the history of the records, once each run has its jobs and its workflow's own name."""
 
-    def completed(run: Run) -> Run:
+    def with_jobs_and_name(run: Run) -> Run:
         known, workflow = runs_with_jobs.get(run.id), records.workflows.get(run.workflow_id)
         if known and (known.attempt, known.completed) == (run.attempt, run.completed):
             run = replace(run, jobs=known.jobs, jobs_loaded=True)
         # A run's name may be a title that the workflow's `run-name` has made.
         return replace(run, workflow=workflow.name) if workflow and workflow.name != run.workflow else run
 
-    all_runs = replace(records.all_runs, runs=tuple(map(completed, records.all_runs.runs)))
-    branch_runs = replace(records.branch_runs, runs=tuple(map(completed, records.branch_runs.runs)))
+    all_runs = replace(records.all_runs, runs=tuple(map(with_jobs_and_name, records.all_runs.runs)))
+    branch_runs = replace(records.branch_runs, runs=tuple(map(with_jobs_and_name, records.branch_runs.runs)))
     return assess_history(replace(records, all_runs=all_runs, branch_runs=branch_runs))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from ciwatch.model.clock import Clock
+from ciwatch.model.errors import LowQuotaError
 
 _HOUR = 3600.0
 _SECONDARY_PAUSE = 60.0
@@ -128,6 +129,11 @@ class Quota:
 
     def allows_prefetch(self) -> bool:
         return self.spendable() >= _KEPT_FROM_PREFETCH
+
+    def require_prefetch(self) -> None:
+        """Raise LowQuotaError unless there is room for a prefetch."""
+        if not self.allows_prefetch():
+            raise LowQuotaError("Too little of GitHub's quota is left to read more.")
 
     def allows_background_poll(self) -> bool:
         return self.spendable() >= _KEPT_FROM_BACKGROUND_POLLS

@@ -4,9 +4,10 @@ A commit is cleared only by a run in which that very failure is shown to be abse
 widens the list of suspects, or leaves it empty.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from functools import cache, partial
+from itertools import takewhile
 
 from ciwatch.blame.evidence import PastResult
 from ciwatch.history.commits import shas_between
@@ -16,10 +17,12 @@ from ciwatch.history.failures import (
     FailureKind,
     evidence_of,
     failures_of,
+    has_failure,
     only_relays_failure,
 )
+from ciwatch.history.flakes import Flake
 from ciwatch.history.records import Missing, Records
-from ciwatch.history.results import WORKFLOW_ERROR, WorkflowResults, are_shards
+from ciwatch.history.results import WORKFLOW_ERROR, WorkflowResults, are_shards, job_label
 from ciwatch.history.streaks import Streak, StreakStart, red_jobs, streak_from
 from ciwatch.model.branches import BranchCommit
 from ciwatch.model.changes import Change
@@ -28,16 +31,17 @@ from ciwatch.model.runs import Job, Origin
 from ciwatch.model.state import State
 from ciwatch.model.values import Value, replace
 
-# Of the first job that has a failure, so many of the newest logs are all read. Other logs are bisected.
-_LOGS_READ_IN_FULL = 20
+# Logs are bisected to find where a failure began. For the first job that has it, the logs that bisection
+# skips are read too, since it may have been fixed and broken again: this many at once, and the rest after.
+_LOGS_READ_AT_ONCE = 20
 _OTHER_JOBS_TRIED = 5
 _MOST_COMPARISONS = 10
 _PULLS_LOOKED_UP = 5
-# After so many failures in a row, a test that also flakes is taken to be broken.
-_FAILURES_OF_NO_FLAKE = 3
+# What is known to flake is taken to be broken once it has failed this many times in a row.
+_FAILURES_TO_CALL_FLAKE_BROKEN = 3
 
 
-class Doubt(Enum):
+class NoSuspectReason(Enum):
     """Why no commit is suspected, though the failure began between two known ones."""
 
     KNOWN_FLAKE = auto()
@@ -46,6 +50,8 @@ class Doubt(Enum):
     NO_TRACE = auto()
     # Tests move between shards, and another shard does not show that it lacked this one.
     OTHER_SHARD = auto()
+    # Another run or job has had the failure without the commits in question.
+    FAILS_WITHOUT_THEM = auto()
 
 
 class Breakage(Value):
@@ -55,7 +61,7 @@ class Breakage(Value):
     key: JobKey
     failure: Failure
     latest: PastResult
-    # The job's failures for any reason.
+    # The failures, for any reason, of the job in which it began. It may have moved from there to `key`.
     streak: Streak
     # The oldest of the results that have had this failure ever since, and how many those are.
     first_seen: PastResult
@@ -63,7 +69,7 @@ class Breakage(Value):
     last_good: PastResult | None = None
     # Newest first. Empty where there is no last good result, or no commit has come since that.
     suspects: tuple[BranchCommit, ...] = ()
-    doubt: Doubt | None = None
+    why_no_suspect: NoSuspectReason | None = None
     # What the log says of an outage.
     outage: str = ""
     # None while the two logs have not been compared.
@@ -73,6 +79,7 @@ class Breakage(Value):
 
     @property
     def red_since(self) -> PastResult:
+        """The job's first failure since it last passed, whatever its reason was."""
         return self.streak.failures[-1]
 
     @property
@@ -86,12 +93,17 @@ class BreakageFinder:
     """Finds the breakages in one set of records, and notes in `missing` what would narrow them."""
 
     def __init__(
-        self, records: Records, commits: Sequence[BranchCommit], flaky: Collection[str], missing: Missing
+        self,
+        records: Records,
+        commits: Sequence[BranchCommit],
+        workflows: Sequence[WorkflowResults],
+        flakes: Sequence[Flake],
+        missing: Missing,
     ) -> None:
-        """`flaky` has the names of the tests, and the labels of the jobs, that are known to flake."""
         self._records = records
         self._commits = commits
-        self._flaky = flaky
+        self._workflows = workflows
+        self._flakes = {flake.name: flake for flake in flakes}
         self._missing = missing
         self._followed: set[tuple[FailureKind, str]] = set()
         self._compared: set[tuple[int, int]] = set()
@@ -126,7 +138,7 @@ class BreakageFinder:
         in_full: bool,
     ) -> Breakage:
         """Follow a failure back through its job's streak, and on into a job that it has moved from."""
-        streak = streak_from(workflow, key, position, missing)
+        streak = streak_from(workflow, key, position, failure.steps, missing)
         present, last_good = self._occurrences(failure, streak)
         self._note_logs(failure, streak, present[-1], last_good, missing, in_full=in_full)
         breakage = Breakage(workflow, key, failure, present[0], streak, present[-1], len(present), last_good)
@@ -134,11 +146,11 @@ class BreakageFinder:
             earlier = self._follow(workflow, *moved_from, failure, missing, in_full=in_full)
             times_seen = breakage.times_seen + earlier.times_seen
             return replace(earlier, key=key, latest=breakage.latest, times_seen=times_seen)
-        return (
-            replace(breakage, doubt=Doubt.OTHER_SHARD)
-            if self._may_be_of_other_shard(breakage, missing)
-            else breakage
-        )
+        if self._may_be_of_other_shard(breakage, missing):
+            return replace(breakage, why_no_suspect=NoSuspectReason.OTHER_SHARD)
+        if self._fails_without_the_suspects(breakage, missing):
+            return replace(breakage, why_no_suspect=NoSuspectReason.FAILS_WITHOUT_THEM)
+        return breakage
 
     def _occurrences(self, failure: Failure, streak: Streak) -> tuple[list[PastResult], PastResult | None]:
         """Return the results that have had the failure without a break, and the last one without it."""
@@ -151,8 +163,10 @@ class BreakageFinder:
             if evidence is Evidence.ABSENT:
                 return present, result
             if evidence is Evidence.PRESENT:
-                present += [result] if is_unbroken else []
-                failed_with_it |= {past.excerpt.tests.names} if past and past.excerpt else set()
+                if is_unbroken:
+                    present.append(result)
+                if past and past.excerpt:
+                    failed_with_it.add(past.excerpt.tests.names)
             elif evidence is Evidence.OTHER_FAILURE:
                 is_unbroken = False
         return present, streak.last_pass
@@ -171,23 +185,33 @@ class BreakageFinder:
         jobs = [result.job for result in streak.failures]
         if last_good and last_good.job in jobs:
             jobs = jobs[: jobs.index(last_good.job)]
-        is_latest_read = jobs[0].id in self._records.failures
-        if is_latest_read and failure.kind not in (FailureKind.TEST, FailureKind.ERROR):
+        newest, oldest = jobs[0], jobs[-1]
+        if newest.id not in self._records.failures:
+            self._note_failures([newest, oldest, *(jobs[:_LOGS_READ_AT_ONCE] if in_full else ())], missing)
             return
+        if failure.kind not in (FailureKind.TEST, FailureKind.ERROR):
+            return
+        first_position = jobs.index(first_seen.job)
         unread: list[Job] = []
-        for job in jobs[jobs.index(first_seen.job) + 1 :] if is_latest_read else jobs[-1:]:
+        for job in jobs[first_position + 1 :]:
             past = self._records.failures.get(job.id)
             if past is None:
                 unread.append(job)
             elif evidence_of(failure, job, past) is Evidence.OTHER_FAILURE:
                 break
-        wanted = [jobs[0], *unread[-1:], *unread[len(unread) // 2 :][:1]]
-        wanted += jobs[:_LOGS_READ_IN_FULL] if in_full else []
-        self._note_failures(wanted, missing)
+        if unread:
+            oldest_unread, middle_unread = unread[-1], unread[len(unread) // 2]
+            self._note_failures([oldest_unread, middle_unread], missing)
+        if in_full:
+            self._note_failures(jobs[:_LOGS_READ_AT_ONCE], missing)
+            missing.skipped_logs |= self._unread(jobs[:first_position])
 
     def _note_failures(self, jobs: Sequence[Job], missing: Missing) -> None:
-        unread = (job for job in jobs if job.origin is Origin.JOB and job.id not in self._records.failures)
-        missing.failures |= {job.id: job for job in unread}
+        missing.failures |= self._unread(jobs)
+
+    def _unread(self, jobs: Sequence[Job]) -> dict[int, Job]:
+        read = self._records.failures
+        return {job.id: job for job in jobs if job.origin is Origin.JOB and job.id not in read}
 
     def _moved_from(self, breakage: Breakage, missing: Missing) -> tuple[JobKey, int] | None:
         """Return the job and run that had the failure just before, as after a rename or a new sharding."""
@@ -196,8 +220,11 @@ class BreakageFinder:
             return None
 
         def has_it(job: Job | None) -> bool:
-            past = self._records.failures.get(job.id) if job else None
-            return job is not None and evidence_of(failure, job, past) is Evidence.PRESENT
+            return job is not None and has_failure(job, self._records.failures.get(job.id), failure)
+
+        def may_have_passed_it_on(key: JobKey) -> bool:
+            # In any other job, as on another system, the same test is a failure of its own.
+            return are_shards(key, breakage.key) or workflow.runs[first].lacks(key)
 
         position_of = partial(_position_of, workflow)
         first = position_of(breakage.first_seen)
@@ -206,7 +233,7 @@ class BreakageFinder:
         for position in range(first + 1, min(last + 1, len(workflow.runs))):
             results = workflow.runs[position]
             failed = {} if results.run.state is State.PASSED else results.failed
-            others = {key: job for key, job in failed.items() if key != breakage.key}
+            others = {key: job for key, job in failed.items() if may_have_passed_it_on(key)}
             no_longer_red = [job for key, job in others.items() if key not in failed_after]
             self._note_failures(no_longer_red[:_OTHER_JOBS_TRIED], missing)
             for key, job in others.items():
@@ -228,13 +255,33 @@ class BreakageFinder:
             failure.test and past and past.excerpt and past.excerpt.tests.are_all_named for past in logs
         )
 
+    def _fails_without_the_suspects(self, breakage: Breakage, missing: Missing) -> bool:
+        """Return whether any job had the failure on the last good commit, or since then on an older one."""
+        good, failure = breakage.last_good, breakage.failure
+        if good is None or failure.kind not in (FailureKind.TEST, FailureKind.ERROR):
+            return False
+        later_shas = set(takewhile(good.run.sha.__ne__, (commit.sha for commit in self._commits)))
+        jobs: list[Job] = []
+        for results in (each for workflow in self._workflows for each in workflow.runs):
+            run = results.run
+            is_recent = run.sha == good.run.sha or (run.started_at or 0) > (good.run.started_at or 0)
+            if run.state is State.FAILED and is_recent and run.sha not in later_shas:
+                jobs += [job for job in results.failed.values() if job != breakage.first_seen.job]
+                if not run.jobs_loaded:
+                    missing.job_lists[run.id] = run
+        self._note_failures(jobs[:_OTHER_JOBS_TRIED], missing)
+        is_same_commit = breakage.first_seen.run.sha == good.run.sha
+        return not is_same_commit and any(
+            has_failure(job, self._records.failures.get(job.id), failure) for job in jobs
+        )
+
     def _with_suspects(self, breakage: Breakage) -> Breakage:
         first, last_good = breakage.first_seen, breakage.last_good
         self._note_pulls([self._records.commits[first.run.sha]])
         if last_good is None:
             return breakage
-        breakage = self._with_doubt(self._with_changes(breakage, last_good))
-        if breakage.doubt:
+        breakage = self._with_reason_for_no_suspect(self._with_changes(breakage, last_good))
+        if breakage.why_no_suspect:
             return breakage
         # Where the reason is not known, it may have changed at any time since the job turned red.
         newest = breakage.latest if breakage.failure.kind is FailureKind.UNEXPLAINED else first
@@ -261,19 +308,26 @@ class BreakageFinder:
             self._missing.differences[pair] = (failed, last_good.job)
         return breakage
 
-    def _with_doubt(self, breakage: Breakage) -> Breakage:
+    def _with_reason_for_no_suspect(self, breakage: Breakage) -> Breakage:
         # The rule table takes a while to compile, and a green branch never needs it.
         from ciwatch.diagnose.infrastructure import infrastructure_reason
 
         failure, past = breakage.failure, self._records.failures.get(breakage.first_seen.job.id)
         if failure.kind is FailureKind.UNEXPLAINED and not failure.steps:
-            return replace(breakage, doubt=Doubt.NO_TRACE)
+            return replace(breakage, why_no_suspect=NoSuspectReason.NO_TRACE)
         if failure.kind is FailureKind.ERROR and past and (outage := infrastructure_reason(past.excerpt)):
-            return replace(breakage, doubt=Doubt.OUTAGE, outage=outage)
-        name = failure.identity if failure.test else f"{breakage.workflow.name} / {breakage.key.name}"
-        if name in self._flaky and breakage.times_seen < _FAILURES_OF_NO_FLAKE:
-            return replace(breakage, doubt=Doubt.KNOWN_FLAKE)
+            return replace(breakage, why_no_suspect=NoSuspectReason.OUTAGE, outage=outage)
+        if breakage.times_seen < _FAILURES_TO_CALL_FLAKE_BROKEN and self._is_known_to_flake(breakage):
+            return replace(breakage, why_no_suspect=NoSuspectReason.KNOWN_FLAKE)
         return breakage
+
+    def _is_known_to_flake(self, breakage: Breakage) -> bool:
+        failure = breakage.failure
+        if failure.test:
+            return failure.identity in self._flakes
+        flake = self._flakes.get(job_label(breakage.workflow.name, breakage.key.name))
+        jobs = [each.result.job for each in flake.failures] if flake else []
+        return any(has_failure(job, self._records.failures.get(job.id), failure) for job in jobs)
 
 
 def _position_of(workflow: WorkflowResults, result: PastResult) -> int:

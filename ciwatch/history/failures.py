@@ -34,7 +34,7 @@ class Failure(Value):
     # The failed steps that it may be in.
     steps: tuple[str, ...] = ()
     test: FailedTest | None = None
-    # That of an error.
+    # The error's headline. Other kinds have none.
     headline: str = ""
 
 
@@ -55,7 +55,7 @@ def failures_of(job: Job, past: PastFailure | None) -> list[Failure]:
         return [Failure(FailureKind.WORKFLOW_ERROR)]
     if _timed_out(job, past):
         return [Failure(FailureKind.TIMEOUT)]
-    steps = tuple(step.name for step in job.steps if step.state is State.FAILED)
+    steps = job.failed_step_names
     excerpt = past.excerpt if past else None
     if excerpt is None:
         return [Failure(FailureKind.UNEXPLAINED, steps=steps)]
@@ -85,12 +85,18 @@ def evidence_of(
     if states and State.FAILED not in states:
         return Evidence.NOTHING
     if failure.kind is FailureKind.UNEXPLAINED:
-        return Evidence.PRESENT
+        failed_elsewhere = not failure.steps and job.failed_step_names
+        return Evidence.OTHER_FAILURE if failed_elsewhere else Evidence.PRESENT
     if excerpt is None:
         return Evidence.NOTHING
-    if failure.test and _shows_no_other_test(excerpt, failed_with_it):
+    if failure.test and _lists_every_failure(excerpt, failed_with_it):
         return Evidence.ABSENT
     return Evidence.OTHER_FAILURE
+
+
+def has_failure(job: Job, past: PastFailure | None, failure: Failure) -> bool:
+    """Return whether a failed job is known to have had this failure."""
+    return evidence_of(failure, job, past) is Evidence.PRESENT
 
 
 def only_relays_failure(past: PastFailure | None) -> bool:
@@ -105,7 +111,7 @@ def _is_in(failure: Failure, excerpt: Excerpt) -> bool:
     return failure.kind is FailureKind.ERROR and failure.identity == _identity_of_error(excerpt)
 
 
-def _shows_no_other_test(excerpt: Excerpt, failed_with_it: Collection[frozenset[str]]) -> bool:
+def _lists_every_failure(excerpt: Excerpt, failed_with_it: Collection[frozenset[str]]) -> bool:
     """Return whether a test that this log does not list would have been listed, had it failed.
 
     A runner may stop at its first failure, and a script at its first red suite. So the list must be complete,

@@ -8,7 +8,7 @@ from ciwatch.blame.evidence import PastResult
 from ciwatch.checks.timing import job_seconds
 from ciwatch.history.failures import only_relays_failure
 from ciwatch.history.records import Missing, Records
-from ciwatch.history.results import results_of
+from ciwatch.history.results import job_label, maybe_timed_out, results_of
 from ciwatch.model.failed_tests import FailedTest, FailedTests, Outcome
 from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Job, Origin, Run
@@ -32,7 +32,7 @@ class FlakyFailure(Value):
 
     @property
     def job_label(self) -> str:
-        return f"{self.result.run.workflow} / {self.result.job.name}"
+        return job_label(self.result.run.workflow, self.result.job.name)
 
     @property
     def time(self) -> float:
@@ -65,7 +65,7 @@ class Flake(Value):
 
 def find_flakes(runs: Sequence[Run], records: Records, missing: Missing) -> tuple[Flake, ...]:
     """Return the flakes in these runs, most frequent first, and note in `missing` what may show more."""
-    failures = [each for alike in _runs_of_same_code(runs) for each in _retried(alike, records, missing)]
+    failures = [each for group in _runs_of_same_code(runs) for each in _retried(group, records, missing)]
     failures += _retried_by_the_runner(runs, records)
     by_name: dict[tuple[str, bool], list[FlakyFailure]] = defaultdict(list)
     for failure in sorted(failures, key=lambda each: -each.time):
@@ -88,14 +88,14 @@ def _runs_of_same_code(runs: Sequence[Run]) -> Iterator[list[Run]]:
         if run.event in _EVENTS and (run.completed or run.attempt > 1):
             can_repeat = run.event in ("push", "schedule")
             grouped[(run.workflow_id, run.event, run.branch, run.sha) if can_repeat else run.id].append(run)
-    for alike in grouped.values():
-        alike.sort(key=lambda run: run.started_at or 0)
-        telling = {run.id for run in alike if run.attempt > 1}
-        for before, after in pairwise(each for each in alike if each.state in (State.PASSED, State.FAILED)):
+    for same_code in grouped.values():
+        same_code.sort(key=lambda run: run.started_at or 0)
+        retested_ids = {run.id for run in same_code if run.attempt > 1}
+        for before, after in pairwise(run for run in same_code if run.state in (State.PASSED, State.FAILED)):
             if before.state is State.FAILED and after.state is State.PASSED:
-                telling |= {before.id, after.id}
-        if telling:
-            yield [run for run in alike if run.id in telling]
+                retested_ids |= {before.id, after.id}
+        if retested_ids:
+            yield [run for run in same_code if run.id in retested_ids]
 
 
 def _retried(runs: Sequence[Run], records: Records, missing: Missing) -> Iterator[FlakyFailure]:
@@ -103,6 +103,7 @@ def _retried(runs: Sequence[Run], records: Records, missing: Missing) -> Iterato
     missing.job_lists |= {run.id: run for run in runs if not run.jobs_loaded}
     executions: dict[JobKey, list[PastResult]] = defaultdict(list)
     for run in runs:
+        missing.failures |= {job.id: job for job in _possible_timeouts(run, records)}
         for key, jobs in results_of(run, records.failures).executions.items():
             if records.query.scope.names(run.workflow, key.name):
                 ended = (job for job in jobs if job.state in (State.PASSED, State.FAILED))
@@ -115,10 +116,22 @@ def _retried(runs: Sequence[Run], records: Records, missing: Missing) -> Iterato
                 )
 
 
+def _possible_timeouts(run: Run, records: Records) -> Iterator[Job]:
+    """Yield the cancelled jobs of earlier attempts that may have timed out, and have not been asked about."""
+    for attempt in range(1, run.attempt):
+        jobs = [job for job in run.jobs if job.attempt == attempt]
+        # Beside a failed job, a cancelled one was most likely stopped by fail-fast.
+        if not any(job.state is State.FAILED for job in jobs):
+            yield from maybe_timed_out(jobs, records.failures)
+
+
 def _not_repeated(
     result: PastResult, later: Sequence[Job], records: Records, missing: Missing
 ) -> Iterator[FlakyFailure]:
     job = result.job
+    later = [each for each in later if not each.skipped_any(job.failed_step_names)]
+    if not later:
+        return
     has_passed = any(each.state is State.PASSED for each in later)
     needed = [job] if has_passed else [job, later[-1]]
     if unread := [each for each in needed if each.id not in records.failures]:

@@ -13,6 +13,7 @@ from ciwatch.history.results import (
     RunResults,
     WorkflowResults,
     is_run_of_branch,
+    job_label,
     workflow_results,
 )
 from ciwatch.model.branches import BranchCommit
@@ -81,27 +82,45 @@ class History(Value, dict=True, eq=False):
     @cached_property
     def oldest_run_time(self) -> float | None:
         """The time of the oldest run, if commits came well before it, whose runs may have been deleted."""
-        runs = (*self.records.all_runs.runs, *self.records.branch_runs.runs)
-        oldest = min((run.created_at or 0 for run in runs), default=None)
+        oldest = min((run.created_at or 0 for run in self.records.runs), default=None)
         if oldest is None or not self.are_runs_of_branch_listed:
             return None
         in_span = (each.committed_at for each in self.commits if each.committed_at >= self.records.since)
         return oldest if min(in_span, default=oldest) < oldest - DAY / 2 else None
 
+    @property
+    def may_all_runs_be_gone(self) -> bool:
+        """Whether the repository has workflows and commits in the span, and yet no run at all."""
+        records = self.records
+        has_commits = any(each.committed_at >= records.since for each in self.commits)
+        return self.are_runs_of_branch_listed and has_commits and bool(records.workflows) and not records.runs
+
+    @cached_property
+    def dropped_while_red(self) -> tuple[str, ...]:
+        """The jobs whose last result is a failure, and which later runs of their workflow do not have."""
+        labels = []
+        for workflow in self.workflows:
+            for key in workflow.keys:
+                position = next(at for at, each in enumerate(workflow.runs) if key in each.executions)
+                was_red = key in workflow.runs[position].failed and self.records.query.scope.names(
+                    workflow.name, key.name
+                )
+                if was_red and any(each.lacks(key) for each in workflow.runs[:position]):
+                    labels.append(job_label(workflow.name, key.name))
+        return tuple(labels)
+
     @cached_property
     def logs_gone(self) -> int:
         """The number of failed jobs whose log was wanted, and is gone or too large."""
-        runs = (*self.records.all_runs.runs, *self.records.branch_runs.runs)
-        failed = {job.id for run in runs for job in run.jobs if job.state is State.FAILED}
+        failed = {job.id for run in self.records.runs for job in run.jobs if job.state is State.FAILED}
         return sum(job_id in failed and not past.excerpt for job_id, past in self.records.failures.items())
 
     @property
     def is_complete(self) -> bool:
         """Whether every run of the span, and every log that bears on it, has been read."""
         is_read = self.knows_present_failures and self.knows_all_flakes and not self.missing_for_broken
-        return is_read and not (
-            self.records.errors or self.oldest_run_time or self.logs_gone or self.has_unfollowed_tests
-        )
+        may_have_expired = self.oldest_run_time or self.may_all_runs_be_gone or self.logs_gone
+        return is_read and not (may_have_expired or self.records.errors or self.has_unfollowed_tests)
 
     def is_checking(self, breakage: Breakage) -> bool:
         """Return whether what is on its way may change where the failure began."""
@@ -132,15 +151,22 @@ def assess_history(records: Records) -> History:
                 run.id: run for run in unread if run.state is State.FAILED or run.attempt > 1
             }
 
-    runs = {run.id: run for run in (*records.all_runs.runs, *records.branch_runs.runs)}
-    flaky = find_flakes(_chosen(runs.values(), records), records, for_flakes)
-    finder = BreakageFinder(records, commits, {flake.name for flake in flaky}, for_broken)
-    broken = _one_for_each_failure(each for workflow in workflows for each in finder.breakages_of(workflow))
+    flaky = find_flakes(_chosen(records.runs, records), records, for_flakes)
+    finder = BreakageFinder(records, commits, workflows, flaky, for_broken)
+    followed = (workflow for workflow in workflows if records.event in ("", workflow.event))
+    broken = _one_for_each_failure(each for workflow in followed for each in finder.breakages_of(workflow))
+    # A later run of a commit may pass by skipping the job that failed.
+    verdicts = _verdicts(workflows, query.scope)
+    verdicts |= {
+        each.latest.run.sha: Verdict.FAILED
+        for each in broken
+        if verdicts.get(each.latest.run.sha) is Verdict.PASSED
+    }
     return History(
         records,
         commits,
         tuple(workflows),
-        _verdicts(workflows, query.scope),
+        verdicts,
         tuple(sorted(broken, key=lambda each: each.first_seen.run.created_at or 0)),
         flaky,
         tuple(dict.fromkeys(disabled)),
@@ -162,12 +188,22 @@ def _chosen(runs: Iterable[Run], records: Records) -> list[Run]:
 
 
 def _has_job_in_scope(workflow: WorkflowResults, scope: Scope, missing: Missing) -> bool:
-    """Return whether the workflow counts. Under `--only`, it must be known to have such a job."""
-    if scope.names(workflow.name, "") or any(scope.names(workflow.name, key.name) for key in workflow.keys):
+    """Return whether the workflow counts. Under `--only`, it must be known to have run such a job."""
+    if scope.names(workflow.name, ""):
         return True
-    ended = [each.run for each in workflow.runs if each.run.state in (State.PASSED, State.FAILED)]
-    missing.job_lists |= {run.id: run for run in ended[:1] if not run.jobs_loaded}
-    return False
+    has_skipped_it = False
+    for results in workflow.runs:
+        run = results.run
+        if run.state in (State.PASSED, State.FAILED) and not run.jobs_loaded:
+            missing.job_lists[run.id] = run
+            return False
+        states = {job.state for job in run.jobs if scope.names(workflow.name, job.name)}
+        if states - {State.SKIPPED}:
+            return True
+        has_skipped_it = has_skipped_it or bool(states)
+        if run.jobs_loaded and run.completed and not has_skipped_it:
+            break
+    return any(scope.names(workflow.name, key.name) for key in workflow.keys) and not has_skipped_it
 
 
 def _one_for_each_failure(breakages: Iterable[Breakage]) -> list[Breakage]:
@@ -183,14 +219,14 @@ def _verdicts(workflows: Sequence[WorkflowResults], scope: Scope) -> dict[str, V
     states: dict[str, set[State]] = {}
     for workflow in workflows:
         for sha, positions in workflow.positions.items():
-            states.setdefault(sha, set()).update(states_in_scope(workflow.runs[positions[0]], scope))
+            states.setdefault(sha, set()).update(_states_in_scope(workflow.runs[positions[0]], scope))
     return {sha: _VERDICTS[worst_state(of_commit)] for sha, of_commit in states.items() if of_commit}
 
 
-def states_in_scope(results: RunResults, scope: Scope) -> set[State]:
+def _states_in_scope(results: RunResults, scope: Scope) -> set[State]:
     """Return the states of the run and of its jobs that bear on its commit's verdict."""
     run = results.run
-    if not run.jobs_loaded or run.state is State.PASSED:
+    if not run.jobs_loaded or (run.state is State.PASSED and scope.is_everything):
         is_undecided = run.state is State.FAILED and not scope.is_everything
         return {State.UNKNOWN if is_undecided else run.state}
     states = {
@@ -198,6 +234,8 @@ def states_in_scope(results: RunResults, scope: Scope) -> set[State]:
         for key, jobs in results.executions.items()
         if (key in results.failed if key == WORKFLOW_ERROR else scope.names(run.workflow, key.name))
     }
+    if run.state is State.PASSED:
+        return {State.PASSED} if states - {State.SKIPPED} else set()
     is_whole = scope.is_everything or not run.completed or not results.executions
     return (states - {State.SKIPPED}) | ({run.state} if is_whole else set())
 

@@ -1,6 +1,6 @@
 """What has been read of a branch's history, and what the views of it still lack."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
@@ -35,6 +35,15 @@ class Records(Value):
     checked_at: float | None = None
     # The last read of them has succeeded.
     is_current: bool = False
+    # Set to follow only the failures of this event's runs.
+    event: str = ""
+    # Why a log that the user wanted to see could not be read, by its job's id.
+    log_errors: Mapping[int, CiwatchError] = field(default_factory=dict)
+
+    @property
+    def runs(self) -> Collection[Run]:
+        """Every run of both lists, once."""
+        return {run.id: run for run in (*self.all_runs.runs, *self.branch_runs.runs)}.values()
 
 
 class Missing(Struct):
@@ -42,15 +51,18 @@ class Missing(Struct):
 
     job_lists: dict[int, Run] = field(default_factory=dict)
     failures: dict[int, Job] = field(default_factory=dict)
+    # Logs that bisection passed over. They are read once it has ended for every failure.
+    skipped_logs: dict[int, Job] = field(default_factory=dict)
     # A failed job, and the earlier one to compare it with.
     differences: dict[tuple[int, int], tuple[Job, Job]] = field(default_factory=dict)
     pulls: dict[str, BranchCommit] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.job_lists or self.failures or self.differences or self.pulls)
+        return bool(self.job_lists or self.failures or self.skipped_logs or self.differences or self.pulls)
 
     def add(self, other: "Missing") -> None:
         self.job_lists |= other.job_lists
         self.failures |= other.failures
+        self.skipped_logs |= other.skipped_logs
         self.differences |= other.differences
         self.pulls |= other.pulls

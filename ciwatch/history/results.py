@@ -44,7 +44,7 @@ class RunResults(Value, dict=True):
     # Oldest first. A job that timed out is failed here, though GitHub calls it cancelled.
     executions: Mapping[JobKey, tuple[Job, ...]]
     # The cancelled jobs that may have timed out, and whose annotations have not been read.
-    maybe_timed_out: tuple[Job, ...] = ()
+    possible_timeouts: tuple[Job, ...] = ()
 
     def latest(self, key: JobKey) -> Job | None:
         return self.executions[key][-1] if key in self.executions else None
@@ -63,7 +63,20 @@ class RunResults(Value, dict=True):
         if key in self.executions or not (has_every_job and self.run.jobs_loaded):
             return False
         not_started = (job for job in self.run.jobs if job.state in (State.SKIPPED, State.CANCELLED))
-        return not any(key.name.startswith(job.name.partition("${{")[0]) for job in not_started)
+        return not any(_may_expand_to(job.name, key.name) for job in not_started)
+
+
+def _may_expand_to(unexpanded: str, name: str) -> bool:
+    """Return whether a matrix or a called workflow that did not start would have had a job of this name."""
+    start, has_expression, _ = unexpanded.partition("${{")
+    if has_expression:
+        return name.startswith(start) and unexpanded.rpartition("}}")[2] in name
+    return name.startswith((f"{start} (", f"{start} / "))
+
+
+def job_label(workflow: str, job: str) -> str:
+    """Return the name by which reports know a job."""
+    return f"{workflow} / {job}"
 
 
 def results_of(run: Run, failures: Mapping[int, PastFailure]) -> RunResults:
@@ -84,10 +97,10 @@ def results_of(run: Run, failures: Mapping[int, PastFailure]) -> RunResults:
         state = State.FAILED if is_broken else State.PASSED
         stand_in = Job(-run.id, WORKFLOW_ERROR.name, state, Origin.PLACEHOLDER, run.url, attempt=run.attempt)
         executions[WORKFLOW_ERROR] = (stand_in,)
-    return RunResults(run, executions, _maybe_timed_out(latest, failures))
+    return RunResults(run, executions, maybe_timed_out(latest, failures))
 
 
-def _maybe_timed_out(jobs: Sequence[Job], failures: Mapping[int, PastFailure]) -> tuple[Job, ...]:
+def maybe_timed_out(jobs: Sequence[Job], failures: Mapping[int, PastFailure]) -> tuple[Job, ...]:
     """Return the cancelled jobs to ask about. Each costs a request, so the longest is asked about alone."""
     stopped = [job for job in jobs if job.conclusion == "cancelled" and job.had_a_runner]
     if not stopped:

@@ -36,9 +36,10 @@ class HistoryRow(Value):
         return self.workflow.workflow_id, self.workflow.event, self.key
 
     def results_at(self, sha: str) -> list[RowResult]:
-        """Return its result in each run of the commit, the latest first."""
+        """Return its result in each run of the commit, the latest first. Runs that skipped it come last."""
         positions = (each for each in self.workflow.positions.get(sha, ()) if each in self.lifetime)
-        return list(filter(None, (self._result_in(self.workflow.runs[each]) for each in positions)))
+        results = filter(None, (self._result_in(self.workflow.runs[each]) for each in positions))
+        return sorted(results, key=lambda each: each.state is State.SKIPPED)
 
     def _result_in(self, results: RunResults) -> RowResult | None:
         run = results.run
@@ -51,11 +52,9 @@ class HistoryRow(Value):
             return RowResult(results, State.SKIPPED if run.completed else run.state)
         job = results.latest(self.key)
         if job is None:
-            return (
-                None
-                if results.lacks(self.key)
-                else RowResult(results, State.SKIPPED if run.completed else run.state)
-            )
+            if results.lacks(self.key):
+                return None
+            return RowResult(results, State.SKIPPED if run.completed else run.state)
         failed = [each for each in results.executions[self.key] if each.state is State.FAILED]
         return RowResult(
             results, job.state, job, failed[-1] if failed and job.state is State.PASSED else None

@@ -15,7 +15,6 @@ from ciwatch.github.api import MAX_RUNS, Api
 from ciwatch.github.session import Session
 from ciwatch.model.branches import RunFilter, RunPage, TimeRange
 from ciwatch.model.clock import DAY
-from ciwatch.model.errors import LowQuotaError
 from ciwatch.model.runs import Run
 from ciwatch.model.tasks import gather
 from ciwatch.model.values import Value
@@ -24,8 +23,8 @@ _PAGE_SIZE = 100
 # A range past GitHub's cap is split into parts of about this size, which leaves room for busy hours.
 _RUNS_IN_A_PART = 700
 # Seconds for which a range is not asked about again. Re-runs are mostly of the last two days.
-_RECENT_RANGE_HOLDS = 10.0
-_OLD_RANGE_HOLDS = 600.0
+_RECENT_RANGE_TTL = 10.0
+_OLD_RANGE_TTL = 600.0
 _RECENT = 2 * DAY
 _KEPT_FOR = 45 * DAY
 
@@ -91,23 +90,25 @@ class RunLists:
             self._listed[key] = _ListedRange(listed.pages, has_more_pages=listed.has_more_pages)
 
     async def read(
-        self, api: Api, run_filter: RunFilter, since: float, most: int, on_progress: Callable[[], None]
+        self, api: Api, run_filter: RunFilter, since: float, max_runs: int, on_progress: Callable[[], None]
     ) -> bool:
-        """Read the runs back to `since`, newest first. Stop and return False if there are over `most`."""
+        """Read the runs back to `since`, newest first. Stop and return False if there are over `max_runs`."""
         async with self._locks[run_filter]:
             ranges = self._extend_ranges(run_filter, since)
             read_range = partial(self._read_range, api, run_filter, on_progress=on_progress)
             done: set[TimeRange] = set()
             count = 0
             while waiting := [each for each in ranges if each not in done and _end_of(each) >= since]:
-                if count > most:
+                if count > max_runs:
                     return False
                 # The open range is short, so the next one does not wait for it.
                 batch = waiting[:2] if waiting[0].end is None else waiting[:1]
                 totals = await gather(map(read_range, batch))
-                if max(totals) > max(most, MAX_RUNS):
+                # One range can show at once that there are too many, though GitHub counts only to 2,500.
+                if max(totals) > max(max_runs, MAX_RUNS):
                     return False
                 done.update(batch)
+                # A range that was split is no longer in `ranges`, and its parts will be counted.
                 count += sum(total for each, total in zip(batch, totals, strict=True) if each in ranges)
             return True
 
@@ -137,8 +138,7 @@ class RunLists:
         known = listed.pages if listed else self._cache.get(self._key(*key), tuple[RunPage, ...]) or ()
 
         async def read_page(number: int) -> RunPage:
-            if not self._session.quota.allows_prefetch():
-                raise LowQuotaError("Too little of GitHub's quota is left to read more.")
+            self._session.quota.require_prefetch()
             earlier = known[number - 1] if number <= len(known) else None
             return await api.run_page(run_filter, time_range, _PAGE_SIZE, number, earlier)
 
@@ -160,8 +160,8 @@ class RunLists:
 
     def _is_due(self, time_range: TimeRange, listed: _ListedRange) -> bool:
         is_recent = _end_of(time_range) > self._session.now() - _RECENT
-        holds = _RECENT_RANGE_HOLDS if is_recent else _OLD_RANGE_HOLDS
-        return listed.has_gaps or self._session.clock.monotonic() - listed.checked_at >= holds
+        ttl = _RECENT_RANGE_TTL if is_recent else _OLD_RANGE_TTL
+        return listed.has_gaps or self._session.clock.monotonic() - listed.checked_at >= ttl
 
     def _replace_range(self, run_filter: RunFilter, time_range: TimeRange, parts: list[TimeRange]) -> None:
         ranges = self._ranges[run_filter]
@@ -170,8 +170,9 @@ class RunLists:
         self._cache.put(self._key(run_filter), ranges, self._full_name)
         # What was known stays on screen until the parts have been read.
         listed = self._listed.pop((run_filter, time_range), None)
-        for part in parts if listed and not listed.has_more_pages else ():
-            assert listed
+        if listed is None or listed.has_more_pages:
+            return
+        for part in parts:
             runs = tuple(run for run in listed.runs if part.start <= (run.created_at or 0) <= _end_of(part))
             self._listed[run_filter, part] = _ListedRange((RunPage(runs, len(runs)),))
 

@@ -22,7 +22,7 @@ MAX_COMMITS = 5_000
 # GitHub's default retention. A filtered list with no bound on its dates can time out and come back stale.
 _LATEST_RUNS_REACH = 90 * DAY
 # Seconds for which one watch's list of the latest runs serves the others.
-_LATEST_RUNS_HOLD = 10.0
+_LATEST_RUNS_TTL = 10.0
 
 
 class JobExecutions(Value, weakref=True):
@@ -57,7 +57,7 @@ class HistoryStore:
         async with self._lock(api, key):
             now = self._session.clock.monotonic()
             self._latest = {
-                other: entry for other, entry in self._latest.items() if now - entry[0] < _LATEST_RUNS_HOLD
+                other: entry for other, entry in self._latest.items() if now - entry[0] < _LATEST_RUNS_TTL
             }
             if key in self._latest and not fresh:
                 return self._latest[key][1].runs
@@ -77,7 +77,7 @@ class HistoryStore:
         return await self.once(api, _version_of(run), Run, read) if run.completed else await read()
 
     async def with_every_attempt(self, api: Api, run: Run) -> Run:
-        """Return the run with the jobs of all of its attempts. Only failed jobs keep their steps."""
+        """Return the run with the jobs of all attempts. Those that passed keep only their skipped steps."""
 
         async def read() -> Run:
             return _with_jobs(run, (await api.jobs_of_all_attempts(run.id)).items_or_raise())
@@ -88,11 +88,7 @@ class HistoryStore:
             listed = (
                 await self.once(api, (_version_of(run), "all"), Run, read) if run.completed else await read()
             )
-        jobs = (
-            job if job.state in (State.FAILED, State.CANCELLED) else replace(job, steps=())
-            for job in listed.jobs
-        )
-        return replace(listed, jobs=tuple(jobs))
+        return replace(listed, jobs=tuple(map(_without_passed_steps, listed.jobs)))
 
     async def executions(self, api: Api, name: str, runs: Sequence[Run]) -> JobExecutions:
         """Return every attempt of the job with this name in each of the runs, for one request."""
@@ -183,6 +179,12 @@ def _add_commits(commits: dict[str, BranchCommit], page: Sequence[BranchCommit])
 def _version_of(run: Run) -> Hashable:
     """Return a key that changes when the run is re-run."""
     return run.id, run.attempt, run.updated_at
+
+
+def _without_passed_steps(job: Job) -> Job:
+    if job.state in (State.FAILED, State.CANCELLED):
+        return job
+    return replace(job, steps=tuple(step for step in job.steps if step.state is State.SKIPPED))
 
 
 def _with_jobs(run: Run, jobs: Sequence[Job]) -> Run:

@@ -46,17 +46,20 @@ def red_jobs(workflow: WorkflowResults, missing: Missing) -> Iterator[tuple[JobK
         has_failed = has_failed or results.run.state is State.FAILED
     last_failures: dict[JobKey, int] = {}
     for position, results in enumerate(workflow.runs):
-        for key in results.failed if results.run.state is not State.PASSED else ():
-            last_failures.setdefault(key, position)
-    for key, position in last_failures.items():
-        if _is_still_red(key, workflow.runs[:position][::-1], missing):
+        if results.run.state is not State.PASSED:
+            last_failures = dict.fromkeys(results.failed, position) | last_failures
+    for key, position in sorted(last_failures.items(), key=lambda each: each[1]):
+        steps = workflow.runs[position].failed[key].failed_step_names
+        if _is_still_red(key, steps, workflow.runs[:position][::-1], missing):
             yield key, position
 
 
-def _is_still_red(key: JobKey, later: tuple[RunResults, ...], missing: Missing) -> bool:
+def _is_still_red(
+    key: JobKey, steps: tuple[str, ...], later: tuple[RunResults, ...], missing: Missing
+) -> bool:
     """Return whether the job has neither passed nor been removed in the later runs, which come oldest first.
 
-    A run that passed may have skipped it, so that run's jobs are needed too.
+    A run that passed may have skipped it or its failed `steps`, so that run's jobs are needed too.
     """
     skips = 0
     for position, results in enumerate(later):
@@ -66,14 +69,17 @@ def _is_still_red(key: JobKey, later: tuple[RunResults, ...], missing: Missing) 
                 _note_unread(each, missing)
             return False
         job = results.latest(key)
-        if results.lacks(key) or (job and job.state in (State.PASSED, State.FAILED)):
+        has_run = job and job.state in (State.PASSED, State.FAILED) and not job.skipped_any(steps)
+        if has_run or results.lacks(key):
             return False
         skips += results.run.state is State.PASSED
     return True
 
 
-def streak_from(workflow: WorkflowResults, key: JobKey, position: int, missing: Missing) -> Streak:
-    """Return the job's failures from the run at this position back."""
+def streak_from(
+    workflow: WorkflowResults, key: JobKey, position: int, steps: tuple[str, ...], missing: Missing
+) -> Streak:
+    """Return the job's failures from the run at this position back, to a pass that ran these steps."""
     failures: list[PastResult] = []
     skips = 0
     for at in range(position, len(workflow.runs)):
@@ -87,7 +93,7 @@ def streak_from(workflow: WorkflowResults, key: JobKey, position: int, missing: 
         if results.lacks(key):
             return Streak(tuple(failures), StreakStart.NO_SUCH_JOB, None, at)
         for job in reversed(results.executions.get(key, ())):
-            if job.state is State.PASSED:
+            if job.state is State.PASSED and not job.skipped_any(steps):
                 return Streak(tuple(failures), StreakStart.PASS, PastResult(run, job), at)
             if job.state is State.FAILED and run.state is State.PASSED:
                 return Streak(tuple(failures), StreakStart.ALLOWED_FAILURE, None, at)
@@ -103,4 +109,4 @@ def _note_unread(results: RunResults, missing: Missing) -> None:
         missing.job_lists[run.id] = run
     # Beside a failed job, a cancelled one was most likely stopped by fail-fast.
     if all(job.conclusion == "cancelled" for job in results.failed.values()):
-        missing.failures |= {job.id: job for job in results.maybe_timed_out}
+        missing.failures |= {job.id: job for job in results.possible_timeouts}

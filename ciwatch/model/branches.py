@@ -70,6 +70,10 @@ class WorkflowFacts(Value):
     # False once it is disabled or deleted.
     is_active: bool
 
+    def is_called(self, name: str) -> bool:
+        """Return whether a workflow's URL may end in this name, which is a file's name or an id."""
+        return name in (str(self.id), self.path.rpartition("/")[2])
+
 
 class RunFilter(Value):
     """Which runs a list holds. The default is all of the repository's."""

@@ -1,5 +1,6 @@
 """What GitHub reports about a commit: runs, jobs, steps, annotations and artifacts."""
 
+from collections.abc import Collection
 from enum import StrEnum
 
 from ciwatch.model.state import ENDED, State
@@ -61,6 +62,14 @@ class Job(Value):
     def had_a_runner(self) -> bool:
         """Whether a runner took the job, as far as is known."""
         return bool(self.steps or self.runner or self.steps_outdated)
+
+    @property
+    def failed_step_names(self) -> tuple[str, ...]:
+        return tuple(step.name for step in self.steps if step.state is State.FAILED)
+
+    def skipped_any(self, step_names: Collection[str]) -> bool:
+        """Return whether it skipped one of these steps, so that its pass says nothing of that step."""
+        return any(step.state is State.SKIPPED and step.name in step_names for step in self.steps)
 
     @property
     def current_steps(self) -> tuple[Step, ...]:

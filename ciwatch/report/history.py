@@ -125,7 +125,8 @@ def markdown_history(history: History, now: float, *, only_ascii: bool = False) 
     ]
     blocks += ["### Flaky", "\n".join(_flake_item(flake, quoter) for flake in history.flaky[:_FLAKES_LISTED])]
     more = len(history.flaky) - _FLAKES_LISTED
-    count = f"There are {more:,} more. " if more > 0 else "" if history.flaky else "None was found. "
+    count = f"There are {more:,} more. " if more > 0 else ""
+    count = count if history.flaky else "None was found. "
     return "\n\n".join(filter(None, [*blocks, count + words.flakes_reach(history)]))
 
 

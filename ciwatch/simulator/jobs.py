@@ -34,6 +34,7 @@ class SimulatedStep:
     command: str = ""  # a script, or an action such as actions/checkout@v4
     output: str = ""
     weight: float = 1  # its share of the job's time
+    conclusion: str | None = None  # whatever the other steps did, as its `if` may decide
 
 
 @dataclass(frozen=True)
@@ -206,7 +207,7 @@ class SimulatedJob(Tracked):
         if self.conclusion in (*FAILED, "cancelled") and not self.uncancelled:
             conclusions[main:] = ["success" if _is_cleanup(step) else "skipped" for step in steps[main:]]
             conclusions[main] = "failure" if self.conclusion == "failure" else "cancelled"
-        return conclusions
+        return [step.conclusion or usual for step, usual in zip(steps, conclusions, strict=True)]
 
 
 def _is_cleanup(step: SimulatedStep) -> bool:

@@ -4,10 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ciwatch.diagnose.signature import short_name
-from ciwatch.history.breakages import Breakage, Doubt
+from ciwatch.diagnose.signature import short_name, strip_run_noise
+from ciwatch.history.breakages import Breakage, NoSuspectReason
 from ciwatch.history.failures import FailureKind
 from ciwatch.history.overview import History
+from ciwatch.history.results import job_label
 from ciwatch.history.streaks import StreakStart
 from ciwatch.model.branches import BranchCommit
 from ciwatch.model.text import plural, shorten
@@ -21,11 +22,12 @@ _WHY_NO_LAST_GOOD = {
     StreakStart.UNREAD_RUN: "The runs before that have not been read.",
     StreakStart.NO_EARLIER_RUN: "No earlier pass was found, so it may be older.",
 }
-_DOUBTS = {
-    Doubt.KNOWN_FLAKE: "it is known to flake",
-    Doubt.OUTAGE: "it looks like an outage",
-    Doubt.NO_TRACE: "no step failed and there is no log",
-    Doubt.OTHER_SHARD: "it may have been failing in another shard before",
+_WHY_NO_SUSPECT = {
+    NoSuspectReason.KNOWN_FLAKE: "it is known to flake",
+    NoSuspectReason.OUTAGE: "it looks like an outage",
+    NoSuspectReason.NO_TRACE: "no step failed and there is no log",
+    NoSuspectReason.OTHER_SHARD: "it may have been failing in another shard before",
+    NoSuspectReason.FAILS_WITHOUT_THEM: "another job or run has had the same failure on an earlier commit",
 }
 
 
@@ -39,7 +41,7 @@ def describe_commit(commit: BranchCommit, longest: int = _LONGEST_TITLE) -> str:
 
 
 def job_label_of(breakage: Breakage) -> str:
-    return f"{breakage.workflow.name} / {breakage.key.name}"
+    return job_label(breakage.workflow.name, breakage.key.name)
 
 
 def headline_of(breakage: Breakage) -> str:
@@ -62,7 +64,7 @@ def group_by_origin(breakages: Iterable[Breakage]) -> list[list[Breakage]]:
     groups: dict[object, list[Breakage]] = defaultdict(list)
     for each in breakages:
         good = each.last_good.run.sha if each.last_good else each.streak.start
-        groups[each.first_seen.run.sha, good, len(each.suspects), each.doubt].append(each)
+        groups[each.first_seen.run.sha, good, len(each.suspects), each.why_no_suspect].append(each)
     return list(groups.values())
 
 
@@ -87,11 +89,13 @@ def since_clause(breakages: Sequence[Breakage], history: History) -> str:
     clause = f"since {red_since}" + (
         "" if first.startswith(red_since) else f", and in this way since {first[:7]}"
     )
-    if breakage.doubt:
-        return f"{clause}, but {_DOUBTS[breakage.doubt]}"
+    if breakage.why_no_suspect:
+        return f"{clause}, but {_WHY_NO_SUSPECT[breakage.why_no_suspect]}"
     if breakage.last_good and not breakage.suspects:
         return f"{clause}, a commit that had passed before"
-    if len(breakage.suspects) != 1:
+    if breakage.has_unread:
+        clause += " (as far as was read)"
+    elif len(breakage.suspects) != 1:
         clause += (
             f" (one of {len(breakage.suspects):,} suspects)" if breakage.suspects else " (no earlier pass)"
         )
@@ -125,14 +129,29 @@ def origin_sentences(group: Sequence[Breakage], history: History) -> list[str]:
     sentences = [*_range_sentences(breakage, first, history), changes_sentence(changes, "Also changed")]
     if breakage.suspects and max(each.times_seen for each in group) == 1:
         sentences.append("It has failed only once, so a re-run may show it to be a flake.")
-    return list(filter(None, sentences))
+    if breakage.has_unread:
+        sentences.append("Some runs or logs were not read, so it may have begun at another commit.")
+    return list(filter(None, [*sentences, _first_message(breakage, history)]))
+
+
+def _first_message(breakage: Breakage, history: History) -> str:
+    """Return the sentence that tells a test's first message, if it has another one now."""
+    test, past = breakage.failure.test, history.records.failures.get(breakage.first_seen.job.id)
+    first = past.excerpt.tests.failed.get(test.name) if test and past and past.excerpt else None
+    if not (test and first and first.message) or strip_run_noise(first.message) == strip_run_noise(
+        test.message
+    ):
+        return ""
+    return f"At first it failed in another way: {first.message}"
 
 
 def _range_sentences(breakage: Breakage, first: BranchCommit, history: History) -> list[str]:
     assert breakage.last_good
     bad, good, suspects = first.sha[:7], breakage.last_good.run.sha[:7], breakage.suspects
-    if breakage.doubt:
-        reason = _DOUBTS[breakage.doubt] + (f": {breakage.outage}" if breakage.outage else "")
+    if breakage.why_no_suspect:
+        reason = _WHY_NO_SUSPECT[breakage.why_no_suspect] + (
+            f": {breakage.outage}" if breakage.outage else ""
+        )
         return [
             f"It first failed at {bad}, and last passed at {good}.",
             f"No commit is suspected, as {reason}.",

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from ciwatch.history.failures import MAX_TESTS_FOLLOWED
 from ciwatch.history.flakes import Flake
 from ciwatch.history.overview import History
+from ciwatch.history.results import job_label
 from ciwatch.history.rows import HistoryRow, RowResult
 from ciwatch.history.streaks import StreakStart
-from ciwatch.model.branches import BranchCommit
+from ciwatch.model.branches import MAX_DAYS, BranchCommit
 from ciwatch.model.state import State, Verdict
 from ciwatch.model.text import plural
 from ciwatch.wording.breakages import leading_breakage, since_clause
@@ -24,6 +25,7 @@ from ciwatch.wording.marks import (
     span_of_time,
 )
 
+_JOBS_NAMED = 3
 _EVENT_NAMES = {"schedule": "scheduled", "merge_group": "merge queue"}
 _TIP_STATES = {
     Verdict.FAILED: "has failed",
@@ -76,8 +78,12 @@ def _status_of_tip(history: History, tip: BranchCommit) -> list[Span]:
     if verdict is Verdict.PASSED:
         return [("✓ Green", "passed strong"), (f" at {tip.sha[:7]}", "")]
     if not history.verdicts:
-        what = "No run of these jobs" if query.workflow or not query.scope.is_everything else "No run"
-        return [(f"{what} was found on {query.branch} in the last {plural(query.days, 'day')}.", "warning")]
+        is_narrowed = query.workflow or history.disabled or not query.scope.is_everything
+        what = "No run of these jobs" if is_narrowed else "No run"
+        hint = f" Try --days {MAX_DAYS}." if query.days < MAX_DAYS else ""
+        return [
+            (f"{what} was found on {query.branch} in the last {plural(query.days, 'day')}.{hint}", "warning")
+        ]
     green = next((each for each in history.commits if history.verdicts.get(each.sha) is Verdict.PASSED), None)
     last_green = [(f" · last green: {green.sha[:7]}", "")] if green else []
     if verdict is None:
@@ -102,26 +108,34 @@ def history_notices(history: History, now: float) -> list[Span]:
             f"No run before {day_of(oldest)} was found. GitHub may have deleted older ones, "
             "so those commits may have been tested."
         )
+    if history.may_all_runs_be_gone:
+        warnings.append("GitHub may have deleted the runs, so these commits may have been tested.")
+    if history.dropped_while_red and not history.broken:
+        jobs = ", ".join(history.dropped_while_red[:_JOBS_NAMED])
+        warnings.append(f"Failed when it last ran, and is not in later runs: {jobs}.")
+    wanted = records.query.workflow
+    if (
+        wanted
+        and records.workflows
+        and not any(each.is_called(wanted) for each in records.workflows.values())
+    ):
+        warnings.append(f"This repository has no workflow {wanted}; check the file's name.")
     if gone := history.logs_gone:
         warnings.append(f"{plural(gone, 'log')} could not be read: expired, deleted or too large.")
     if history.has_unfollowed_tests:
         warnings.append(f"Only the first {MAX_TESTS_FOLLOWED} failed tests of a job are followed.")
+    notices = [(errors, "failed"), *((text, "warning") for text in warnings)]
     scope = records.query.scope
     narrowed = [
         f"{word} {', '.join(globs)}"
         for word, globs in (("only", scope.only), ("without", scope.ignore))
         if globs
     ]
-    return [
-        *([(errors, "failed")] if errors else []),
-        *((text, "warning") for text in warnings),
-        *([(f"Scope: {'; '.join(narrowed)}.", "accent")] if narrowed else []),
-        *(
-            [(f"Left out, as disabled or deleted: {', '.join(history.disabled)}.", "muted")]
-            if history.disabled
-            else []
-        ),
-    ]
+    if narrowed:
+        notices.append((f"Scope: {'; '.join(narrowed)}.", "accent"))
+    if history.disabled:
+        notices.append((f"Left out, as disabled or deleted: {', '.join(history.disabled)}.", "muted"))
+    return [(text, role) for text, role in notices if text]
 
 
 def _unread_parts(history: History) -> list[str]:
@@ -192,7 +206,7 @@ def row_mark(row: HistoryRow, history: History) -> Span:
     """Return the mark that sums a row up: red now, flaky, or else its latest result."""
     if row.is_red:
         return STATE_MARKS[State.FAILED]
-    if row.key and f"{row.workflow.name} / {row.key.name}" in history.flaky_jobs:
+    if row.key and job_label(row.workflow.name, row.key.name) in history.flaky_jobs:
         return RETRIED_MARK
     results = (result for commit in history.commits for result in row.results_at(commit.sha))
     latest = next((each for each in results if each.state in (State.PASSED, State.FAILED)), None)

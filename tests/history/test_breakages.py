@@ -2,6 +2,7 @@
 
 import pytest
 
+from ciwatch.model.scope import Scope
 from ciwatch.simulator.jobs import CHECKOUT
 from ciwatch.simulator.scene import DAY, HOUR, Scene, SimulatedStep, SimulatedToken
 from tests.support.scenes import pytest_failures, red, with_history
@@ -18,6 +19,7 @@ BUILD_FAILS = {
     "main_step": "Build",
     "log": "a.c:3:1: error: expected ';'",
 }
+STEP_SKIPPED = {"steps": (CHECKOUT, SimulatedStep("Run tests", conclusion="skipped"))}
 OUTAGE = {
     "conclusion": "failure",
     "log": "fatal: unable to access 'https://github.com/acme/a/': The requested URL returned error: 503",
@@ -52,6 +54,14 @@ def origins(report, shas):
         ([GREEN, None, None, X], {"test_x": (3, 0, [1, 2, 3])}),
         ([GREEN, X, None], {"test_x": (1, 0, [1])}),
         ([X, X], {"test_x": (None, None, [])}),
+        pytest.param([GREEN, X, STEP_SKIPPED, X], {"test_x": (1, 0, [1])}, id="a pass that skipped the step"),
+        pytest.param([GREEN, STEP_SKIPPED, X], {"test_x": (2, 0, [1, 2])}, id="the step was skipped before"),
+        pytest.param([GREEN, X, STEP_SKIPPED], {"test_x": (1, 0, [1])}, id="the step is skipped at the tip"),
+        pytest.param(
+            [GREEN, *[X] * 5, *[XY] * 5, *[X] * 3, *[XY] * 25],
+            {"test_x": (1, 0, [1]), "test_y": (14, 13, [14])},
+            id="fixed and broken again between the logs that bisection reads",
+        ),
         pytest.param([GREEN, X, X, XY, XY], {"test_x": (1, 0, [1]), "test_y": (3, 2, [3])}, id="two reasons"),
         pytest.param([GREEN, X, XY, Y], {"test_y": (2, 1, [2])}, id="the first reason was fixed"),
         pytest.param(
@@ -98,11 +108,12 @@ async def test_a_list_with_unnamed_failures_clears_no_commit():
     assert origins(await World(scene).history(), shas)["test_y"] == (2, 0, [1, 2])
 
 
-async def test_a_long_streak_is_bisected():
+async def test_a_streak_that_is_too_long_to_read_is_bisected_and_says_so():
     scene, shas = with_history([GREEN, *[X] * 17, *[XY] * 100])
-    world = World(scene)
-    assert origins(await world.history(), shas) == {"test_x": (1, 0, [1]), "test_y": (18, 17, [18])}
-    assert sum(each.charged for each in world.requests("/logs")) < 35
+    (cause,) = (await World(scene).report("https://github.com/acme/reactor/tree/main"))["causes"]
+    evidence = " ".join(cause["evidence"])
+    assert f"test_y: It first failed at {shas[18][:7]}" in evidence
+    assert "Some runs or logs were not read" in evidence
 
 
 @pytest.mark.parametrize(("other_shard", "suspects"), [(X, [1]), (EXPIRED, []), (SKIPPED, [])])
@@ -242,3 +253,83 @@ async def test_a_pull_request_with_a_failure_of_its_base_says_since_when_the_bas
     scene.run("CI").job("test", **Y)
     (cause,) = (await World(scene).report())["causes"]
     assert (cause["blame"], cause["red_since"]) == ("base", {"sha": shas[2], "pull_request": None})
+
+
+async def test_a_flake_on_another_system_is_not_where_a_failure_began():
+    scene, shas = with_history([GREEN, GREEN, GREEN, X, X, X], job="linux")
+    for run, result in zip(scene.runs, [GREEN, X, GREEN, GREEN, GREEN, GREEN], strict=True):
+        run.job("windows", **result)
+    assert origins(await World(scene).history(), shas) == {"test_x": (3, 2, [3])}
+
+
+@pytest.mark.parametrize(("workflow", "event"), [("CI", "schedule"), ("Slow", "push")])
+async def test_no_commit_is_suspected_of_what_failed_elsewhere_on_the_last_good_one(workflow, event):
+    scene, shas = with_history([GREEN, GREEN, X])
+    scene.run(workflow, sha=shas[1], event=event, at=-2.5 * HOUR).job("test", **X)
+    report = await World(scene).history()
+    assert [each["suspects"] for each in report["broken"] if each["job"] == "CI / test"] == [[]]
+
+
+async def test_no_commit_is_suspected_of_what_an_old_commit_fails_too_by_now():
+    scene, shas = with_history([GREEN, GREEN, X])
+    scene.run("CI", sha=shas[0], at=-HOUR).job("test", **X)
+    assert origins(await World(scene).history(), shas) == {"test_x": (2, 1, [])}
+
+
+async def test_a_job_that_once_flaked_with_another_error_still_has_a_suspect():
+    scene, shas = with_history([GREEN, BUILD_FAILS, BUILD_FAILS])
+    scene.pull()
+    run = scene.run("CI", at=-HOUR)
+    run.job("test", passes_on_retry=True, **OUTAGE)
+    run.rerun_failed(-600)
+    report = await World(scene).history()
+    assert (len(report["flaky"]), report["broken"][0]["suspects"]) == (1, [shas[1]])
+
+
+async def test_a_lost_runner_is_not_taken_for_the_failure_before_it():
+    scene, shas = with_history([GREEN, X, {"conclusion": "failure", "got_runner": False}])
+    assert origins(await World(scene).history(), shas) == {"The job failed": (2, 0, [])}
+
+
+async def test_a_tests_first_message_is_told_if_it_has_another_now():
+    scene, _ = with_history([GREEN, red(test_x="KeyError: 'rank'"), X])
+    (entry,) = (await World(scene).history())["broken"]
+    assert entry["evidence"][-1] == "At first it failed in another way: KeyError: 'rank'"
+
+
+async def test_a_second_run_that_skips_the_red_job_does_not_make_the_commit_green():
+    scene, shas = with_history([GREEN, X])
+    again = scene.run("CI", sha=shas[1], at=-HOUR)
+    again.job("lint")
+    again.job("test", **SKIPPED)
+    assert (await World(scene).history())["commits"][0]["verdict"] == "failed"
+
+
+async def test_a_job_that_is_always_skipped_is_not_green_under_only():
+    scene, _ = with_history([SKIPPED, SKIPPED])
+    for run in scene.runs:
+        run.job("lint")
+    report = await World(scene).history(scope=Scope(only=("test",)))
+    assert [each["verdict"] for each in report["commits"]] == [None, None]
+
+
+async def test_a_red_job_that_later_runs_lack_is_named():
+    scene, _ = with_history([X, {"name": "web"}], job="api")
+    report = await World(scene).history()
+    assert (report["broken"], report["notices"]) == (
+        [],
+        ["Failed when it last ran, and is not in later runs: CI / api."],
+    )
+
+
+async def test_a_history_is_not_complete_where_all_runs_may_have_been_deleted():
+    scene, _ = with_history([None, None])
+    scene.run("CI", at=-20 * DAY).job("test")
+    report = await World(scene).history()
+    assert not report["complete"]
+    assert "may have deleted" in report["notices"][0]
+
+
+async def test_an_unknown_workflow_is_named():
+    scene, _ = with_history([GREEN])
+    assert "has no workflow nope.yml" in (await World(scene).history(workflow="nope.yml"))["notices"][0]

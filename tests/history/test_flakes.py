@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 from ciwatch.model.scope import Scope
-from ciwatch.simulator.scene import HOUR, Scene
+from ciwatch.simulator.scene import HOUR, Scene, SimulatedStep
 from tests.support.scenes import pytest_failures, red, with_history
 from tests.support.world import World
 
@@ -121,3 +121,17 @@ async def test_green_runs_without_a_job_of_the_scope_are_no_pass():
     scene, _ = with_history([{}, {}])
     report = await World(scene).history(scope=Scope(only=("deploy",)))
     assert [each["verdict"] for each in report["commits"]] == [None, None]
+
+
+async def test_a_timeout_that_passes_on_a_rerun_is_a_flaky_job():
+    scene, _ = with_history([{}])
+    timeout = "The job has exceeded the maximum execution time of 30m0s"
+    rerun(scene, {"conclusion": "cancelled", "annotations": [timeout]})
+    assert names(await World(scene).history()) == [("CI / test", "job", 1)]
+
+
+async def test_a_second_run_that_skipped_the_step_shows_no_flake():
+    scene, shas = with_history([TIMER])
+    skipped = [SimulatedStep("Run tests", conclusion="skipped")]
+    scene.run("CI", sha=shas[0], at=-HOUR).job("test", steps=skipped)
+    assert names(await World(scene).history()) == []

@@ -23,7 +23,7 @@ async def test_the_commit_at_fault_is_always_among_the_suspects_and_at_times_the
 
 
 async def test_the_histories_catch_a_search_that_trusts_any_list_of_tests(monkeypatch):
-    monkeypatch.setattr(failures, "_shows_no_other_test", lambda excerpt, _: excerpt.tests.are_all_named)
+    monkeypatch.setattr(failures, "_lists_every_failure", lambda excerpt, _: excerpt.tests.are_all_named)
     for seed in SEEDS:
         if (await _judge(seed))[0]:
             return

@@ -110,23 +110,30 @@ class CommitsTab(HistoryTab):
         )
 
     def action_earlier_failure(self, direction: int) -> None:
-        """Move along the row to the start of an earlier or a later streak of failures, wrapping round."""
-        row, commits = self.view.item, self.history.commits
-        starts, was_failing = [], False
-        for position in reversed(range(len(commits) if row else 0)):
-            assert row
-            for result in row.results_at(commits[position].sha)[:1]:
-                if result.failed_before or (result.state is State.FAILED and not was_failing):
-                    starts.append(position)
-                if result.state in (State.PASSED, State.FAILED):
-                    was_failing = result.state is State.FAILED
+        """Move along the row to an earlier or a later commit at which a failure began, wrapping round."""
+        starts = self._starts_of_failures(self.view.item) if self.view.item else set()
         if not starts:
             raise UsageError("This row has no failure.")
+        if starts == {self.view.position}:
+            raise UsageError("No other failure began in this row.")
         ordered = sorted(starts, reverse=direction < 0)
         self.view.go_to(
             next((each for each in ordered if (each - self.view.position) * direction > 0), ordered[0])
         )
         self.changed()
+
+    def _starts_of_failures(self, row: HistoryRow) -> set[int]:
+        """Return the positions of the commits at which the row turned red, or got another failure."""
+        first_shas = {each.first_seen.run.sha for each in self._breakages_of(row)}
+        starts, was_failing = set(), False
+        for position, commit in reversed(list(enumerate(self.history.commits))):
+            for result in row.results_at(commit.sha)[:1]:
+                has_turned_red = result.state is State.FAILED and not was_failing
+                if has_turned_red or result.failed_before or commit.sha in first_shas:
+                    starts.add(position)
+                if result.state in (State.PASSED, State.FAILED):
+                    was_failing = result.state is State.FAILED
+        return starts
 
     def describe(self, width: int) -> _Rows:
         row, commit = self.view.item, self.view.commit
@@ -162,7 +169,7 @@ class CommitsTab(HistoryTab):
                 else STATE_NAMES[result.state]
             )
             if not run.jobs_loaded:
-                state = f"the run's state is {STATE_NAMES[run.state]}; its jobs were not read"
+                state = f"{STATE_NAMES[run.state]} as a whole; open it to see its jobs"
             yield from paragraph(f"{glyph} {run.workflow} #{run.number}: {state}", role, width, hang=2)
             if result is results[0] and (job := self.failed_job()):
                 yield from paragraph(f"  {self._headline_of(job)}", "", width)
@@ -170,7 +177,7 @@ class CommitsTab(HistoryTab):
     def _headline_of(self, job: Job) -> str:
         past = self.history.records.failures.get(job.id)
         if past is None:
-            return "Reading the log…"
+            return str(self.history.records.log_errors.get(job.id, "Reading the log…"))
         if past.excerpt:
             return failures.brief(finding_in(past.excerpt))
         return "Timed out" if past.timed_out else "Its log is gone, or too large."

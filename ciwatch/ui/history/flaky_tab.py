@@ -79,7 +79,8 @@ class FlakyTab(HistoryTab):
         yield from paragraph(flake.name, "strong", width)
         yield from paragraph(f"It failed and then passed {flake_figures(flake)}.", "", width)
         yield from paragraph(self._last_message(flake), "failed", width, hang=2)
-        yield from paragraph(f"In {', '.join(flake.jobs)}." if flake.is_test else "", "muted", width)
+        where = flake.jobs[0] if len(flake.jobs) == 1 else f"{len(flake.jobs):,} jobs"
+        yield from paragraph(f"In {where}." if flake.is_test else "", "muted", width)
         yield GAP
         for number, failure in enumerate(flake.failures):
             run = failure.result.run
@@ -88,7 +89,8 @@ class FlakyTab(HistoryTab):
                 (f"{run.sha[:7]} ", "accent"),
                 (run.branch, ""),
             ]
-            yield Row(spread(left, [], width), number, failure)
+            job = [(cut_middle(failure.result.job.name, width // 2), "muted")] if len(flake.jobs) > 1 else []
+            yield Row(spread(left, job, width), number, failure)
 
     def _last_message(self, flake: Flake) -> str:
         last = flake.failures[0]

@@ -96,14 +96,8 @@ class CommitTable(RowsView[HistoryRow]):
         self._reveal_commit()
         if not shown:
             is_loading = self._history.records.is_loading and not self._history.are_runs_of_branch_listed
-            text = (
-                "No job matches."
-                if self.all_rows
-                else "Loading…"
-                if is_loading
-                else "There are no runs to show."
-            )
-            yield from paragraph(text, "muted", width)
+            text = "Loading…" if is_loading else "There are no runs to show."
+            yield from paragraph("No job matches." if self.all_rows else text, "muted", width)
             return
         yield from (Row(self._dates), Row(self._pointer))
         for index in shown:
@@ -118,9 +112,9 @@ class CommitTable(RowsView[HistoryRow]):
         in_view = self._commits_in_view
         older = len(self._history.commits) - self._hidden - len(in_view)
         counts = [f"← {older:,} older" if older else "", f"{self._hidden:,} newer →" if self._hidden else ""]
-        left = padded(f"  {'  '.join(filter(None, counts))}", self._name_width + _AROUND_NAME)
-        column, sha = self._column, self.commit.sha[:7]
-        pointer = f"{sha} ▾".rjust(column + 1) if column > len(sha) else f"{'':{column}}▾ {sha}"
+        left = f"  {'  '.join(filter(None, counts))}"
+        before, sha = self._name_width + _AROUND_NAME + self._column - len(left), self.commit.sha[:7]
+        pointer = f"{sha} ▾".rjust(before + 1) if before > len(sha) + 2 else f"{'':{max(before, 0)}}▾ {sha}"
         return [(left, "muted"), (pointer, "accent")]
 
     def _spans(self, index: int) -> list[Span]:

@@ -62,7 +62,7 @@ async def test_the_commits_scroll_sideways_with_the_cursor():
         await loaded(screen)
         assert "older" in screen.text
         await screen.press("n")
-        assert f"▾ {shas[0][:7]}" in screen.text
+        assert f"{shas[0][:7]} ▾" in screen.text
         assert "newer →" in screen.text
 
 
