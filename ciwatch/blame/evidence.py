@@ -1,30 +1,26 @@
-"""What is known of a failed job's past, and the requests for it."""
+"""What is known of a failed job beyond its own log."""
 
-from collections.abc import Iterable, Mapping
-from typing import Self
+from collections.abc import Iterable, Iterator, Mapping
 
-from msgspec.structs import astuple
-
-from ciwatch.blame.reasons import Reason
+from ciwatch.blame.reasons import Link, ReasonKind
 from ciwatch.checks.groups import JobView, execution_key
-from ciwatch.diagnose.known import LineSet
-from ciwatch.model.changes import Change
-from ciwatch.model.excerpt import Excerpt
-from ciwatch.model.fetched import Request, V
-from ciwatch.model.identity import JobKey, with_keys
+from ciwatch.model.diff import Diff
+from ciwatch.model.excerpt import Excerpt, Outage
+from ciwatch.model.identity import with_keys
 from ciwatch.model.runs import Job, Run
-from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State
 from ciwatch.model.values import Value, field
 
 
 class PastResult(Value):
-    """A job's result in one run of the base branch."""
+    """A job's result in one run of another commit."""
 
     run: Run
     job: Job
     # A failure that this result followed, in an earlier attempt of the run.
     failed_before: Job | None = None
+    # The results of the job's other shards in that run, where they were looked up.
+    shards: tuple["PastResult", ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -33,82 +29,95 @@ class PastResult(Value):
     @property
     def failed_job(self) -> Job | None:
         """The execution that failed in this run, even if a retry then passed."""
-        return self.failed_before if self.passed else self.job
+        if self.passed:
+            return self.failed_before
+        return self.job if self.job.state in (State.FAILED, State.CANCELLED) else None
+
+    @property
+    def with_shards(self) -> tuple["PastResult", ...]:
+        return (self, *self.shards)
+
+    @property
+    def link(self) -> Link:
+        return Link(self.job.url or self.run.url, self.run.branch, self.run.sha)
+
+    @property
+    def link_to_failure(self) -> Link:
+        return Link((self.failed_job or self.job).url or self.run.url, self.run.branch, self.run.sha)
+
+
+def failed_jobs_of(results: Iterable[PastResult]) -> Iterator[Job]:
+    """Yield each execution that failed in these results, or in their shards."""
+    for result in results:
+        yield from filter(None, [result.failed_job])
+        # A cancelled shard was most likely stopped by fail-fast, and asking would cost a request.
+        yield from (each.job for each in result.shards if each.job.state is State.FAILED)
 
 
 class PastFailure(Value, weakref=True):
     """How a job of another commit or attempt failed. It has no excerpt if its log is gone."""
 
     excerpt: Excerpt | None = None
-    lines: LineSet | None = None
     timed_out: bool = False
 
 
-class JobEvidence(Value):
-    """All that the rules may know of one failed job beyond its own log. None means not gathered."""
+class BaseResults(Value):
+    """A job's results on the base branch, around the commit that the pull request's run was merged with."""
 
-    # The failures of earlier attempts, `base`, `after_base` and `history` whose logs were read, by job id.
-    failures: Mapping[int, PastFailure] = field(default_factory=dict)
-    # Its result at the base commit that was merged in, or else at the nearest earlier one.
-    base: PastResult | None = None
-    why_no_base: Reason | None = None
-    # The next result after `base`. It is set only if `base` is older than the base commit that was merged in.
-    after_base: PastResult | None = None
+    sha: str
+    # One for each run of that commit.
+    at_merge: tuple[PastResult, ...] = ()
+    # Why there is none, and then the nearest result before it.
+    gap: ReasonKind = ReasonKind.BASE_HAS_NO_RUN
+    before: PastResult | None = None
+    # The branch's commits since, the nearest result among them, and their latest pass. These are looked up
+    # only where the job has not passed at the merge.
+    later_shas: frozenset[str] = frozenset()
+    after: PastResult | None = None
+    later_pass: PastResult | None = None
+
+    @property
+    def nearest(self) -> PastResult | None:
+        return self.at_merge[0] if self.at_merge else self.before
+
+
+class OtherBranches(Value):
+    """What the workflow has done lately on branches other than the pull request's."""
+
+    # Other jobs than ours that have failed on the base branch.
+    beside_base: tuple[PastResult, ...] = ()
+
+    # Jobs that failed, and then passed on a re-run.
+    retried: tuple[PastResult, ...] = ()
+    # Jobs of other pull requests that have failed since the base branch last passed.
+    failing: tuple[PastResult, ...] = ()
+    # A pass on another pull request that was merged with the base commit, or with a later one.
+    passing: PastResult | None = None
+
+
+class JobEvidence(Value):
+    """All that the rules may know of one failed job beyond its own log. None means not gathered yet."""
+
+    # The job in its run's earlier attempts, oldest first.
+    attempts: tuple[Job, ...] = ()
+    # What GitHub says of a runner whose log just stops.
+    lost_runner: Outage | None = None
+    # The pull request's changes. A job of a branch has none.
+    diff: Diff | None = None
+    # What the base had changed by the merge, which shifts the log's line numbers against the pull request's.
+    base_diff: Diff = field(default_factory=lambda: Diff({}, is_complete=False))
+    base: BaseResults | None = None
     # Its latest results on the base branch, newest first. Empty where the workflow has been green.
     history: tuple[PastResult, ...] | None = None
+    others: OtherBranches | None = None
+    # By a job's id, how each of the jobs above failed.
+    failures: Mapping[int, PastFailure] = field(default_factory=dict)
+
+    def failure_of(self, job: Job | None) -> PastFailure:
+        return self.failures.get(job.id, _UNREAD) if job else _UNREAD
 
 
-class Comparison(Value):
-    """What differs between a failed log and a passing one."""
-
-    changes: tuple[Change, ...]
-    passing_lines: LineSet
-    # The failed log's excerpt. In choosing it, lines that are also in the passing log score lower.
-    excerpt: Excerpt | None
-
-
-class FailedJobRequest(Request[V]):
-    """A request about one failed job of the watched commit."""
-
-    key: JobKey
-    job_id: int
-    base_branch: str
-    # The base commit that the job's checkout names as merged in, if it does.
-    merged_with: str
-    # GitHub has said why it stopped the job, as it does for a timeout.
-    has_stop_reason: bool
-    has_failed_tests: bool
-
-    @classmethod
-    def of(cls, job_view: JobView, excerpt: Excerpt | None, snapshot: Snapshot) -> Self:
-        """Return the request for a job whose log gave this excerpt."""
-        pull = snapshot.subject.pull
-        merge = excerpt.merge if excerpt else None
-        is_of_this_run = merge is not None and job_view.run is not None and merge.head == job_view.run.sha
-        return cls(
-            job_view.key,
-            job_view.executed_job.id,
-            pull.base_branch if pull else "",
-            merge.base if merge and is_of_this_run else "",
-            job_view.ending is not None,
-            bool(excerpt and excerpt.tests.failed),
-        )
-
-    def for_history(self) -> "BaseHistoryOf":
-        """Return the request for the same job's history."""
-        return BaseHistoryOf(*astuple(self))
-
-
-class EvidenceFor(FailedJobRequest[JobEvidence]):
-    """The evidence for a failed job's blame."""
-
-
-class BaseHistoryOf(FailedJobRequest[tuple[PastResult, ...]]):
-    """A job's latest results on the base branch, newest first."""
-
-
-class GreenComparisonOf(FailedJobRequest[Comparison]):
-    """A failed job's log, compared with its last passing one on the base branch."""
+_UNREAD = PastFailure()
 
 
 def earlier_executions(job_view: JobView, attempts: Iterable[tuple[Job, ...]]) -> tuple[Job, ...]:

@@ -31,33 +31,64 @@ class ReasonKind(Enum):
     """The evidence that gave a failure its blame, or what is missing."""
 
     # The pull request's fault.
+    ON_CHANGED_LINE = auto()
     PASSES_ON_BASE = auto()
-    BASE_FAILS_OTHER_TESTS = auto()
+    PASSES_ON_LATER_COMMIT = auto()
+    PASSES_ON_OTHER_PULL = auto()
+    PASSED_BEFORE_IN_CHANGED_FILE = auto()
     # Excuses.
     FAILS_ON_BASE = auto()
     PASSED_IN_ATTEMPT = auto()
     SCATTERED_ON_BASE = auto()
+    FLAKES_ON_OTHER_BRANCHES = auto()
     OUTAGE = auto()
-    # The evidence is not there.
+    # The evidence has not been read.
     LOADING = auto()
     NOT_FETCHED = auto()
     FETCH_FAILED = auto()
     LOGS_NOT_READ = auto()
+    NO_LOG = auto()
     PARTIAL_LOG = auto()
-    LOST_RUNNER_WITHOUT_LOG = auto()
     NO_BASE_BRANCH = auto()
     NOT_AN_ACTIONS_JOB = auto()
     IN_MERGE_QUEUE = auto()
-    NO_SUCH_JOB = auto()
-    NO_RESULT_ON_BASE = auto()
-    # The evidence does not decide.
+    # It is not known to pass without the pull request.
+    BASE_HAS_NO_RUN = auto()
+    BASE_RUN_UNFINISHED = auto()
+    BASE_JOB_SKIPPED = auto()
+    BASE_JOB_CANCELLED = auto()
+    BASE_HAS_NO_SUCH_JOB = auto()
+    BASE_DID_NOT_REACH_IT = auto()
     FAILS_ON_BASE_DIFFERENTLY = auto()
-    MAYBE_FIXED_BEFORE_MERGE = auto()
-    MAYBE_BROKEN_BEFORE_MERGE = auto()
+    # Something points elsewhere.
+    LOOKS_LIKE_OUTAGE = auto()
+    OUTAGE_THAT_CHANGE_MAY_EXPLAIN = auto()
+    OUTAGE_IN_EVERY_ATTEMPT = auto()
+    LOST_RUNNER = auto()
+    BEFORE_CHECKOUT = auto()
+    AFTER_FAILED_STEP = auto()
+    DEPENDS_ON_OUTSIDE = auto()
+    SEEN_ON_BASE = auto()
     SCATTERED_IN_UNREAD_LOGS = auto()
+    FAILS_ON_OTHER_PULLS = auto()
+    RETRIED_ELSEWHERE = auto()
+    # It is known to flake, and that does not excuse it here.
+    FLAKE_REPEATED = auto()
+    FLAKE_IN_SEVERAL_JOBS = auto()
+    FLAKE_IN_CHANGED_FILE = auto()
+    # The job may have more failures than those that are excused.
     UNNAMED_TESTS = auto()
     UNCOUNTED_TESTS = auto()
     MORE_ERRORS_THAN_BASE = auto()
+    STEP_NOT_FOUND = auto()
+
+
+class Link(Value):
+    """The page of a job that a reason cites, with the branch and the commit that it ran on."""
+
+    url: str
+    branch: str = ""
+    sha: str = ""
 
 
 class Reason(Value):
@@ -68,8 +99,11 @@ class Reason(Value):
     sha: str = ""
     number: int = 0
     total: int = 0
-    # An error's message, or the outage that the log shows.
+    # An error's message, an outage, a step or a place.
     text: str = ""
+    # The changed file that may explain an outage.
+    path: str = ""
+    links: tuple[Link, ...] = ()
 
 
 class BlameResult(Value):
@@ -83,6 +117,10 @@ class BlameResult(Value):
         return self.reason.kind is ReasonKind.LOADING
 
 
-def unknown(kind: ReasonKind, sha: str = "", number: int = 0) -> BlameResult:
+def unknown_because(kind: ReasonKind, text: str = "") -> BlameResult:
     """Return the blame `unknown` with a reason of this kind."""
-    return BlameResult(Blame.UNKNOWN, Reason(kind, sha, number))
+    return BlameResult(Blame.UNKNOWN, Reason(kind, text=text))
+
+
+# A rule returns this while evidence that it needs has not been gathered.
+WAITING = unknown_because(ReasonKind.LOADING)

@@ -1,269 +1,243 @@
-"""The rules that give each failure of one job its blame. They are pure functions of a `FailedJob`.
+"""The rules that give each failure of a job its blame: one pure function for each blame.
 
-A failure is a test, or None for the error of a job that names no test or did not get to its end.
+Each returns None where its evidence is not there, and `WAITING` while that has not been gathered.
 """
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
 
-from ciwatch.blame.evidence import EvidenceFor, JobEvidence, PastFailure, PastResult, earlier_executions
-from ciwatch.blame.reasons import Blame, BlameResult, Reason, ReasonKind, unknown
-from ciwatch.blame.sameness import has_nothing_beyond, is_same_failure, may_have_had, passes_in
-from ciwatch.blame.scatter import could_be_flaky, is_scattered, marks_of
-from ciwatch.checks.groups import JobView
+from ciwatch.blame import objections
+from ciwatch.blame.changes import (
+    change_that_may_explain,
+    changed_place,
+    changed_test_file,
+    in_diff,
+    is_in_changed_file,
+)
+from ciwatch.blame.evidence import JobEvidence, PastResult
+from ciwatch.blame.failure import Failure, failures_of
+from ciwatch.blame.judgement import JobBlame, nearest_to_diff
+from ciwatch.blame.passes import known_pass, why_no_known_pass
+from ciwatch.blame.reasons import WAITING, Blame, BlameResult, Link, Reason, ReasonKind, unknown_because
+from ciwatch.blame.sameness import has_nothing_beyond, is_same_failure, is_same_step, may_have_had
+from ciwatch.blame.scatter import is_scattered, marks_of
 from ciwatch.diagnose.endings import EndingKind
 from ciwatch.diagnose.finding import Finding
-from ciwatch.model.errors import GoneError, NotFoundError, SkippedError
-from ciwatch.model.excerpt import Excerpt
-from ciwatch.model.failed_tests import FailedTest
-from ciwatch.model.fetched import FetchResult
-from ciwatch.model.requests import AnnotationsOf, ExcerptOf, earlier_attempts_of
-from ciwatch.model.runs import Annotation, Job, Origin
-from ciwatch.model.snapshot import Snapshot
+from ciwatch.model.excerpt import FailedStep, OutageKind
+from ciwatch.model.runs import Job
 from ciwatch.model.state import State
-from ciwatch.model.values import Value
-
-# An outage may well outlast one retry. What so many earlier attempts had too is the job's own doing.
-_REPEATS_OF_NO_OUTAGE = 2
+from ciwatch.model.values import Value, replace
 
 
-class FailedJob(Value, dict=True):
+class FailedJob(Value):
     """One failed job, with all that is known of it."""
 
-    job_view: JobView
+    job: Job
     finding: Finding
-    has_base_branch: bool
-    log: FetchResult[Excerpt] | None = None
-    annotations: tuple[Annotation, ...] = ()
-    # The job in its run's earlier attempts, oldest first. None until those have been listed.
-    earlier_executions: tuple[Job, ...] | None = ()
-    gathered: FetchResult[JobEvidence] | None = None
-
-    @cached_property
-    def evidence(self) -> JobEvidence:
-        return (self.gathered.value if self.gathered else None) or JobEvidence()
-
-    @cached_property
-    def outage(self) -> str | None:
-        """What the log or GitHub says of a lost runner, a full disk or a service that was down."""
-        # The rule table takes a while to compile, and a green run never needs it.
-        from ciwatch.diagnose.infrastructure import infrastructure_reason
-
-        log = self.log
-        if not is_actions_job(self.job_view) or self.finding.tests.failed or log is None or log.retrying:
-            return None
-        # A lost runner leaves no log. One that is there but was not read may hold a failed test.
-        was_never_written = isinstance(log.error, NotFoundError) and not isinstance(log.error, GoneError)
-        if log.error and not was_never_written:
-            return None
-        from_github = [each.message for each in self.annotations if each.path is None]
-        return infrastructure_reason(log.value, from_github)
-
-
-class JobBlame(Value):
-    """The blame of each failure of one job."""
-
-    of_tests: Mapping[str, BlameResult]
-    # For the job's own error, and for what keeps the job from being excused though its tests are.
-    others: tuple[BlameResult, ...]
-
-
-def is_actions_job(job_view: JobView) -> bool:
-    """Return whether it is a job of a run, and not a check that an app or a script has posted."""
-    return job_view.run is not None and job_view.job.origin is Origin.JOB
-
-
-def evidence_request(job_view: JobView, finding: Finding, snapshot: Snapshot) -> EvidenceFor | None:
-    """Return the request for the job's evidence, or None if it has none or its own log must come first."""
-    is_read = not finding.loading and not (finding.excerpt and finding.excerpt.is_partial)
-    return (
-        EvidenceFor.of(job_view, finding.excerpt, snapshot) if is_read and is_actions_job(job_view) else None
-    )
-
-
-def failed_job(job_view: JobView, finding: Finding, snapshot: Snapshot) -> FailedJob:
-    """Return the job with all that has been fetched about it."""
-    fetched, run, job_id = snapshot.fetched, job_view.run, job_view.executed_job.id
-    tries: tuple[Job, ...] | None = ()
-    if run and is_actions_job(job_view):
-        attempts = [fetched.value(each) for each in earlier_attempts_of(run)]
-        tries = None if None in attempts else earlier_executions(job_view, filter(None, attempts))
-    request = evidence_request(job_view, finding, snapshot)
-    return FailedJob(
-        job_view,
-        finding,
-        has_base_branch=snapshot.subject.pull is not None,
-        log=fetched.get(ExcerptOf(job_id)),
-        annotations=fetched.value(AnnotationsOf(job_id)) or (),
-        earlier_executions=tries,
-        gathered=fetched.get(request) if request else None,
-    )
+    evidence: JobEvidence
 
 
 def judge_job(job: FailedJob) -> JobBlame:
     """Return the blame of each of the job's failures."""
-    tests = job.finding.tests.failed
-    of_tests = {name: _judge_failure(job, test) for name, test in tests.items()}
-    has_own_error = not tests or job.finding.kind is not EndingKind.ERROR
-    others = [_judge_failure(job, None)] if has_own_error else []
-    if doubt := _doubt_beside_the_tests(job, of_tests):
-        others.append(doubt)
-    return JobBlame(of_tests, tuple(others))
+    results = [(failure, _judge(failure, job)) for failure in failures_of(job.job, job.finding)]
+    others = [(result, failure.step) for failure, result in results if failure.test is None]
+    if objection := _why_more_may_have_failed(results, job):
+        others.append((objection, None))
+    return JobBlame(
+        {failure.test.name: result for failure, result in results if failure.test},
+        tuple(others),
+        nearest_to_diff(in_diff(failure, job.evidence) for failure, _ in results),
+        job.evidence.base.nearest if job.evidence.base else None,
+    )
 
 
-def _judge_failure(job: FailedJob, test: FailedTest | None) -> BlameResult:
-    """Apply the rules in order. The first that has something to say decides."""
-    for rule in (_own_log_is_unread, _outage, _passed_in_another_attempt):
-        if result := rule(job, test):
+def _judge(failure: Failure, job: FailedJob) -> BlameResult:
+    for rule in (infrastructure, base, flaky, pull_request):
+        if result := rule(failure, job):
             return result
-    base = job.evidence.base
-    if base is None:
-        return _no_base_result(job)
-    return _fails_on_base(job, test, base) or _flaky_on_base(job, test) or _passes_on_base(job, test, base)
+    return unknown(failure, job)
 
 
-def _missing_evidence(job: FailedJob) -> BlameResult:
-    """Return `unknown`, with the reason why the gathering has not got further."""
-    gathered = job.gathered
-    if gathered and gathered.loading:
-        return unknown(ReasonKind.LOADING)
-    if gathered and gathered.error and not isinstance(gathered.error, SkippedError):
-        return BlameResult(Blame.UNKNOWN, Reason(ReasonKind.FETCH_FAILED, text=gathered.reason))
-    return unknown(ReasonKind.NOT_FETCHED)
-
-
-def _no_base_result(job: FailedJob) -> BlameResult:
-    if not is_actions_job(job.job_view):
-        return unknown(ReasonKind.NOT_AN_ACTIONS_JOB)
-    if not job.has_base_branch:
-        return unknown(ReasonKind.NO_BASE_BRANCH)
-    reason = job.evidence.why_no_base
-    return BlameResult(Blame.UNKNOWN, reason) if reason else _missing_evidence(job)
-
-
-def _own_log_is_unread(job: FailedJob, test: FailedTest | None) -> BlameResult | None:
-    finding = job.finding
-    if finding.loading:
-        return unknown(ReasonKind.LOADING)
-    if finding.excerpt and finding.excerpt.is_partial:
-        return unknown(ReasonKind.PARTIAL_LOG)
-    if test is None and finding.kind is EndingKind.RUNNER and not (job.outage or finding.excerpt):
-        return unknown(ReasonKind.LOST_RUNNER_WITHOUT_LOG)
-    return None
-
-
-def _outage(job: FailedJob, test: FailedTest | None) -> BlameResult | None:
-    if test is not None or not job.outage:
+def infrastructure(failure: Failure, job: FailedJob) -> BlameResult | None:
+    """Blame an outage that the log or GitHub shows for certain, and that the change cannot explain."""
+    evidence, diff = job.evidence, job.evidence.diff
+    if failure.test or failure.ending is EndingKind.TIMEOUT:
         return None
-    failed_executions = [each for each in job.earlier_executions or () if each.state is State.FAILED]
+    outage = evidence.lost_runner or failure.outage
     if (
-        job.earlier_executions is None
-        and job.job_view.run
-        and job.job_view.run.attempt > _REPEATS_OF_NO_OUTAGE
+        outage is None
+        or outage.kind is OutageKind.SUSPECTED
+        or objections.is_in_every_attempt(failure, evidence)
     ):
-        return _missing_evidence(job)
-    if len(failed_executions) >= _REPEATS_OF_NO_OUTAGE:
-        if any(each.id not in job.evidence.failures for each in failed_executions):
-            return _missing_evidence(job)
-        # A disk that is full in every attempt is filled by the job.
-        signatures = [each.excerpt.signature for each in _earlier_failures(job) if each.excerpt]
-        if job.finding.signature and signatures.count(job.finding.signature) >= _REPEATS_OF_NO_OUTAGE:
-            return None
-    return BlameResult(Blame.INFRASTRUCTURE, Reason(ReasonKind.OUTAGE, text=job.outage))
-
-
-def _passed_in_another_attempt(job: FailedJob, test: FailedTest | None) -> BlameResult | None:
-    if job.earlier_executions is None:
-        return _missing_evidence(job)
-    passes = [each for each in job.earlier_executions if each.state is State.PASSED]
-    if passes and not _was_repeated(job, test):
-        return BlameResult(Blame.FLAKY, Reason(ReasonKind.PASSED_IN_ATTEMPT, number=passes[-1].attempt))
-    return None
-
-
-def _fails_on_base(job: FailedJob, test: FailedTest | None, base: PastResult) -> BlameResult | None:
-    if not _fails_alike(job, test, base):
         return None
-    after = job.evidence.after_base
-    if after and not _fails_alike(job, test, after):
-        return unknown(ReasonKind.MAYBE_FIXED_BEFORE_MERGE, base.run.sha)
-    return BlameResult(Blame.BASE, Reason(ReasonKind.FAILS_ON_BASE, base.run.sha))
-
-
-def _flaky_on_base(job: FailedJob, test: FailedTest | None) -> BlameResult | None:
-    history = job.evidence.history
-    if history is None:
-        return _missing_evidence(job)
-    if not could_be_flaky(history) or _was_repeated(job, test):
+    if diff and (not diff.is_complete or change_that_may_explain(failure, outage, diff)):
         return None
-    if test is None and job.finding.excerpt is None:
-        # Without our own log, no past failure could be found to be the same.
-        return unknown(ReasonKind.SCATTERED_IN_UNREAD_LOGS)
-    read = _read_failures_of_history(job)
-    is_same = {job_id: is_same_failure(job.finding, test, past) for job_id, past in read.items()}
-    if is_scattered(marks_of(history, lambda job_id: is_same.get(job_id, False))):
-        reason = Reason(ReasonKind.SCATTERED_ON_BASE, number=sum(is_same.values()), total=len(history))
+    if is_in_changed_file(failure, diff):
+        return None
+    return BlameResult(Blame.INFRASTRUCTURE, Reason(ReasonKind.OUTAGE, text=outage.text))
+
+
+def base(failure: Failure, job: FailedJob) -> BlameResult | None:
+    """Blame the base branch for a failure that its commit has too, or that it had on both sides of that."""
+    evidence = job.evidence
+    if evidence.diff is None or _attempt_that_passed(failure, evidence):
+        return None
+    if evidence.base is None:
+        return WAITING
+    results = evidence.base
+    if results.at_merge:
+        same = _with_same_failure(failure, results.at_merge, evidence)
+    elif results.after and not _with_same_failure(failure, [results.after], evidence):
+        return None
+    else:
+        same = _with_same_failure(failure, filter(None, [results.before]), evidence)
+    if not same:
+        return None
+    return BlameResult(Blame.BASE, Reason(ReasonKind.FAILS_ON_BASE, same[0].run.sha, links=(same[0].link,)))
+
+
+def flaky(failure: Failure, job: FailedJob) -> BlameResult | None:
+    """Blame a flake for what passed in another attempt, or comes and goes without the pull request."""
+    evidence = job.evidence
+    if passed := _attempt_that_passed(failure, evidence):
+        reason = Reason(ReasonKind.PASSED_IN_ATTEMPT, number=passed.attempt, links=(Link(passed.url),))
         return BlameResult(Blame.FLAKY, reason)
-    if is_scattered(marks_of(history, lambda job_id: is_same.get(job_id, True))):
-        return unknown(ReasonKind.SCATTERED_IN_UNREAD_LOGS)
-    return None
+    if evidence.diff is None or changed_place(failure, evidence):
+        return None
+    known = _known_flake(failure, evidence)
+    if known is None:
+        return WAITING if evidence.others is None else None
+    is_excused = evidence.diff.is_complete and not _why_flake_is_no_excuse(failure, evidence, known)
+    return BlameResult(Blame.FLAKY, known) if is_excused else None
 
 
-def _passes_on_base(job: FailedJob, test: FailedTest | None, base: PastResult) -> BlameResult:
-    if not base.passed:
-        theirs = job.evidence.failures[base.job.id].excerpt
-        if not (test and theirs and passes_in(job.finding, test, theirs)):
-            return unknown(ReasonKind.FAILS_ON_BASE_DIFFERENTLY, base.run.sha)
-    after = job.evidence.after_base
-    if after and _fails_alike(job, test, after):
-        return unknown(ReasonKind.MAYBE_BROKEN_BEFORE_MERGE, base.run.sha)
-    kind = ReasonKind.PASSES_ON_BASE if base.passed else ReasonKind.BASE_FAILS_OTHER_TESTS
-    return BlameResult(Blame.PR, Reason(kind, base.run.sha))
+def pull_request(failure: Failure, job: FailedJob) -> BlameResult | None:
+    """Blame the pull request for an error on a line that it changed, or for what passes without it."""
+    evidence = job.evidence
+    if place := changed_place(failure, evidence):
+        return BlameResult(Blame.PR, Reason(ReasonKind.ON_CHANGED_LINE, text=f"{place.path}:{place.line}"))
+    found = known_pass(failure, job.finding.tests, evidence)
+    if (
+        found is None
+        or objections.objection_in_the_failure(failure, evidence)
+        or objections.objection_in_other_runs(failure, evidence)
+    ):
+        return None
+    kind, passing = found
+    if objections.objection_to_the_pass(failure, job.job, passing, evidence):
+        return None
+    return BlameResult(
+        Blame.PR,
+        Reason(kind, passing.run.sha, text=passing.run.branch, links=(passing.link,)),
+    )
 
 
-def _doubt_beside_the_tests(job: FailedJob, of_tests: Mapping[str, BlameResult]) -> BlameResult | None:
-    """Return why the job is not excused even if each of its named tests is."""
-    tests = job.finding.tests
-    if tests.unnamed:
-        return unknown(ReasonKind.UNNAMED_TESTS, number=tests.unnamed)
-    if tests.failed and tests.counted is None:
-        return unknown(ReasonKind.UNCOUNTED_TESTS)
-    precedents = _precedents(job, of_tests)
-    if precedents and not has_nothing_beyond(job.finding, precedents):
-        return unknown(ReasonKind.MORE_ERRORS_THAN_BASE)
-    return None
+def unknown(failure: Failure, job: FailedJob) -> BlameResult:
+    """Return what an undecided failure looks like, or which evidence is missing."""
+    evidence = job.evidence
+    if objection := objections.objection_in_the_failure(failure, evidence):
+        return BlameResult(Blame.UNKNOWN, objection)
+    if evidence.base is None:
+        return unknown_because(ReasonKind.NO_BASE_BRANCH)
+    gap = why_no_known_pass(failure, evidence.base, evidence)
+    flake, found = _known_flake(failure, evidence), known_pass(failure, job.finding.tests, evidence)
+    reasons = (
+        flake and _why_flake_is_no_excuse(failure, evidence, flake),
+        gap if gap.kind is ReasonKind.FAILS_ON_BASE_DIFFERENTLY else None,
+        objections.objection_in_other_runs(failure, evidence),
+        found and objections.objection_to_the_pass(failure, job.job, found[1], evidence),
+    )
+    return BlameResult(Blame.UNKNOWN, next((reason for reason in reasons if reason), gap))
 
 
-def _precedents(job: FailedJob, of_tests: Mapping[str, BlameResult]) -> list[PastFailure]:
-    """Return the past failures that the excuses of the job's tests rest on."""
-    finding, evidence = job.finding, job.evidence
-    kinds = {name: result.reason.kind for name, result in of_tests.items()}
-    flaky = [finding.tests.failed[name] for name in kinds if kinds[name] is ReasonKind.SCATTERED_ON_BASE]
-    precedents = [
-        past
-        for past in _read_failures_of_history(job).values()
-        if any(is_same_failure(finding, test, past) for test in flaky)
+def _with_same_failure(
+    failure: Failure, results: Iterable[PastResult], evidence: JobEvidence
+) -> list[PastResult]:
+    """Return those of the results, and of their shards, that ended with this very failure."""
+    members = (each for result in results for each in result.with_shards if not each.passed)
+    return [each for each in members if is_same_failure(failure, evidence.failure_of(each.job))]
+
+
+def _attempt_that_passed(failure: Failure, evidence: JobEvidence) -> Job | None:
+    passes = [
+        job
+        for job in evidence.attempts
+        if job.state is State.PASSED and not job.skipped_any(failure.step_names)
     ]
-    if evidence.base and ReasonKind.FAILS_ON_BASE in kinds.values():
-        precedents.append(evidence.failures[evidence.base.job.id])
-    return precedents
+    return passes[-1] if passes and not _was_repeated(failure, evidence) else None
 
 
-def _fails_alike(job: FailedJob, test: FailedTest | None, result: PastResult) -> bool:
-    return not result.passed and is_same_failure(job.finding, test, job.evidence.failures[result.job.id])
-
-
-def _was_repeated(job: FailedJob, test: FailedTest | None) -> bool:
+def _was_repeated(failure: Failure, evidence: JobEvidence) -> bool:
     """Return whether an earlier attempt may have had this failure."""
-    return any(may_have_had(job.finding, test, past) for past in _earlier_failures(job))
+    failed = (job for job in evidence.attempts if job.state is State.FAILED)
+    return any(may_have_had(failure, evidence.failure_of(job)) for job in failed)
 
 
-def _earlier_failures(job: FailedJob) -> list[PastFailure]:
-    failed = (each for each in job.earlier_executions or () if each.state is State.FAILED)
-    return [job.evidence.failures.get(each.id, PastFailure()) for each in failed]
+def _known_flake(failure: Failure, evidence: JobEvidence) -> Reason | None:
+    """Return the evidence that this very failure comes and goes, on the base branch or on others."""
+
+    def is_same(job: Job | None) -> bool:
+        return is_same_failure(failure, evidence.failure_of(job))
+
+    history = evidence.history or ()
+    if is_scattered(marks_of(history, is_same)):
+        same = [each for result in history for each in result.with_shards if is_same(each.failed_job)]
+        count = len({each.run.id for each in same})
+        return Reason(
+            ReasonKind.SCATTERED_ON_BASE, number=count, total=len(history), links=objections.links_to(same)
+        )
+    retried = [
+        each for each in (evidence.others.retried if evidence.others else ()) if is_same(each.failed_before)
+    ]
+    branches = objections.count_branches(retried)
+    if branches >= objections.OTHER_BRANCHES_NEEDED:
+        return Reason(
+            ReasonKind.FLAKES_ON_OTHER_BRANCHES, number=branches, links=objections.links_to(retried)
+        )
+    return None
 
 
-def _read_failures_of_history(job: FailedJob) -> dict[int, PastFailure]:
-    """Return the failures in the history whose logs were read, by job id."""
-    ids = {result.failed_job.id for result in job.evidence.history or () if result.failed_job}
-    return {job_id: past for job_id, past in job.evidence.failures.items() if job_id in ids and past.excerpt}
+def _why_flake_is_no_excuse(failure: Failure, evidence: JobEvidence, flake: Reason) -> Reason | None:
+    """Return what keeps a known flake from being excused. `judgement.py` looks at the commit's other jobs."""
+    if _was_repeated(failure, evidence):
+        return replace(flake, kind=ReasonKind.FLAKE_REPEATED)
+    if evidence.diff and (path := changed_test_file(failure, evidence.diff)):
+        return replace(flake, kind=ReasonKind.FLAKE_IN_CHANGED_FILE, path=path)
+    return None
+
+
+def _why_more_may_have_failed(
+    results: Sequence[tuple[Failure, BlameResult]], job: FailedJob
+) -> BlameResult | None:
+    """Return why the job is not excused even if each failure that is known of it is."""
+    tests, excerpt = job.finding.tests, job.finding.excerpt
+    if tests.unnamed:
+        return BlameResult(Blame.UNKNOWN, Reason(ReasonKind.UNNAMED_TESTS, number=tests.unnamed))
+    if tests.failed and tests.counted is None:
+        return unknown_because(ReasonKind.UNCOUNTED_TESTS)
+    if excerpt and excerpt.steps_not_found:
+        return unknown_because(ReasonKind.STEP_NOT_FOUND)
+    if not all(result.blame.is_excuse for _, result in results):
+        return None
+    compared = [
+        failure
+        for failure, result in results
+        if failure.test and result.reason.kind is not ReasonKind.PASSED_IN_ATTEMPT
+    ]
+    if compared and excerpt is None:
+        return unknown_because(ReasonKind.NO_LOG)
+    for step in excerpt.failed_steps if excerpt else ():
+        of_step = [failure for failure in compared if failure.step is step]
+        if of_step and not has_nothing_beyond(step, list(_steps_that_excuse(of_step, step, job.evidence))):
+            return unknown_because(ReasonKind.MORE_ERRORS_THAN_BASE)
+    return None
+
+
+def _steps_that_excuse(
+    failures: list[Failure], step: FailedStep, evidence: JobEvidence
+) -> Iterator[FailedStep]:
+    """Yield this step of each past job that had one of these failed tests."""
+    for past in evidence.failures.values():
+        is_own_attempt = any(past is evidence.failure_of(job) for job in evidence.attempts)
+        if past.excerpt and not is_own_attempt and any(is_same_failure(each, past) for each in failures):
+            steps = past.excerpt.failed_steps
+            yield from (each for each in steps if len(steps) == 1 or is_same_step(step, each))

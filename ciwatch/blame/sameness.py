@@ -1,58 +1,89 @@
-"""What makes two failures the same. A `test` of None stands for the job's own error."""
+"""When two failures are the same, which can excuse one, and when they are alike, which only casts doubt."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
 from ciwatch.blame.evidence import PastFailure
+from ciwatch.blame.failure import Failure
 from ciwatch.diagnose.endings import EndingKind
-from ciwatch.diagnose.finding import Finding
-from ciwatch.diagnose.signature import strip_run_noise
-from ciwatch.model.excerpt import Excerpt
+from ciwatch.diagnose.noise import mask_noise
+from ciwatch.diagnose.signature import stable_form
+from ciwatch.model.excerpt import FailedStep
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
+_NUMBER = re.compile(r"[\d.,#]*[\d#]")
 
-def is_same_failure(ours: Finding, test: FailedTest | None, past: PastFailure) -> bool:
-    """Return whether the past job had this very failure."""
-    theirs = past.excerpt
+
+def is_same_failure(failure: Failure, past: PastFailure) -> bool:
+    """Return whether the past job had this very failure, with nothing but noise between them."""
+    theirs, ours = past.excerpt, failure.step
     if theirs is None:
         return False
-    if test:
-        twin = theirs.tests.failed.get(test.name)
-        return bool(twin and twin.outcome is test.outcome and _is_same_text(test.message, twin.message))
+    if failure.test:
+        twin = theirs.tests.failed.get(failure.test.name)
+        return twin is not None and _is_same_test(failure.test, twin)
     # Two timeouts look alike whatever hung, so only an error's own text can match.
-    if ours.kind is not EndingKind.ERROR or not ours.excerpt or not ours.signature:
+    if ours is None or failure.ending is not EndingKind.ERROR or not failure.signature:
         return False
-    script = ours.excerpt.script
-    may_be_same_step = not script or not theirs.script or _is_same_text(script, theirs.script)
-    return (
-        ours.signature == theirs.signature
-        and may_be_same_step
-        and _is_same_text(ours.excerpt.whole_line, theirs.whole_line)
-        and has_nothing_beyond(ours, [past])
+    return any(
+        is_same_step(ours, step) and _has_error(step, failure.signature) and has_nothing_beyond(ours, [step])
+        for step in theirs.failed_steps
     )
 
 
-def has_nothing_beyond(ours: Finding, past: Sequence[PastFailure]) -> bool:
-    """Return whether every error in our log, as often as it is there, is in the past logs too."""
-    if ours.excerpt is None:
+def _is_same_test(ours: FailedTest, theirs: FailedTest) -> bool:
+    if ours.outcome is not theirs.outcome or ours.times > theirs.times:
         return False
-    errors = Counter(ours.excerpt.errors)
-    if not any(each.excerpt and errors <= Counter(each.excerpt.errors) for each in past):
+    if ours.message != theirs.message and mask_noise(ours.message) != mask_noise(theirs.message):
         return False
-    return all(
-        any(each.lines and each.lines.has(key) for each in past) for key in ours.excerpt.failure_line_keys
+    return ours.occurrences == theirs.occurrences or Counter(ours.occurrences) <= Counter(theirs.occurrences)
+
+
+def is_same_step(ours: FailedStep, theirs: FailedStep) -> bool:
+    """Return whether two steps have one name or one command, but for numbers such as a shard's."""
+    pairs = ((ours.name, theirs.name), (ours.script or ours.action, theirs.script or theirs.action))
+    return any(_NUMBER.sub("", one) == _NUMBER.sub("", other) for one, other in pairs if one) or not ours.name
+
+
+def _has_error(step: FailedStep, signature: str) -> bool:
+    return any(error.signature == signature for error in step.errors)
+
+
+def has_nothing_beyond(ours: FailedStep, past_steps: Sequence[FailedStep]) -> bool:
+    """Return whether each line that tells of our step's failure is in a past step too, and as often."""
+    theirs: Counter[int] = Counter()
+    for step in past_steps:
+        theirs |= Counter(memoryview(step.keys).cast("I"))
+    return Counter(memoryview(ours.required_keys).cast("I")) <= theirs
+
+
+def is_alike(failure: Failure, past: PastFailure) -> bool:
+    """Return whether the past job had this failure, perhaps with other numbers, times or paths."""
+    theirs = past.excerpt
+    if failure.ending is EndingKind.TIMEOUT:
+        return past.timed_out or bool(theirs and "timed out after" in theirs.headline)
+    if theirs is None:
+        return False
+    if failure.test:
+        twin = theirs.tests.by_name.get(failure.test.name)
+        # A test that its runner retried often has no message.
+        return twin is not None and (
+            twin.outcome is Outcome.FLAKY or _shape(twin.message) == _shape(failure.test.message)
+        )
+    steps = [step for step in theirs.failed_steps if failure.step and is_same_step(failure.step, step)]
+    return any(
+        _shape(error.signature) == _shape(failure.signature) for step in steps for error in step.errors
     )
 
 
-def passes_in(ours: Finding, test: FailedTest, theirs: Excerpt) -> bool:
-    """Return whether a job that failed has shown that this test was not among its failures."""
-    # A report may spell a name otherwise than a log does.
-    is_comparable = theirs.tests.are_all_named and not ours.tests_are_from_reports
-    return is_comparable and test.name not in theirs.tests.failed and not _has_unloaded(theirs)
+@lru_cache(maxsize=4096)
+def _shape(text: str | None) -> str:
+    return "".join(_NUMBER.sub("", stable_form(text or "")).split())
 
 
-def may_have_had(ours: Finding, test: FailedTest | None, past: PastFailure) -> bool:
+def may_have_had(failure: Failure, past: PastFailure) -> bool:
     """Return whether the past job may have had this failure.
 
     Only another error, or a complete list of failed tests without this one, shows that it did not.
@@ -60,15 +91,11 @@ def may_have_had(ours: Finding, test: FailedTest | None, past: PastFailure) -> b
     theirs = past.excerpt
     if theirs is None:
         return True
-    if test is None:
-        return theirs.signature in (None, ours.signature)
-    return test.name in theirs.tests.failed or bool(theirs.tests.unnamed) or ours.tests_are_from_reports
-
-
-def _has_unloaded(excerpt: Excerpt) -> bool:
-    return any(test.outcome is Outcome.NOT_LOADED for test in excerpt.tests.tests[:1000])
-
-
-@lru_cache(maxsize=32_768)
-def _is_same_text(ours: str, theirs: str) -> bool:
-    return ours == theirs or strip_run_noise(ours) == strip_run_noise(theirs)
+    if failure.test is None:
+        return theirs.signature is None or is_alike(failure, past)
+    # A report file may spell a name otherwise than a log does.
+    return (
+        failure.test.name in theirs.tests.failed
+        or bool(theirs.tests.unnamed)
+        or failure.test.log_line is None
+    )

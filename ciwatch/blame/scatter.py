@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from enum import StrEnum
 
 from ciwatch.blame.evidence import PastResult
+from ciwatch.model.runs import Job
 
 
 class Mark(StrEnum):
@@ -11,25 +12,21 @@ class Mark(StrEnum):
 
     PASSED = "."
     SAME = "x"
-    # It failed in the same way, and then passed on that very commit.
-    SAME_THEN_PASSED = "r"
     OTHER = "o"
 
 
-def marks_of(history: Sequence[PastResult], is_same: Callable[[int], bool]) -> list[Mark]:
-    """Return a mark for each result. `is_same` says whether the job with an id failed as ours did."""
-
-    def mark(result: PastResult) -> Mark:
-        if result.failed_job and is_same(result.failed_job.id):
-            return Mark.SAME_THEN_PASSED if result.passed else Mark.SAME
-        return Mark.PASSED if result.passed else Mark.OTHER
-
-    return [mark(result) for result in history]
-
-
-def could_be_flaky(history: Sequence[PastResult]) -> bool:
-    """Return whether the history would show a flake if all of its failures were the same as ours."""
-    return is_scattered(marks_of(history, lambda job_id: True))
+def marks_of(history: Sequence[PastResult], is_same: Callable[[Job], bool]) -> list[Mark]:
+    """Return the marks of the results. `is_same` says whether a job failed as ours did."""
+    marks = []
+    for result in history:
+        members = result.with_shards
+        has_it = any(each.failed_job and is_same(each.failed_job) for each in members)
+        if all(each.passed for each in members):
+            # A failure that a re-run of its commit did not repeat has a pass on each side.
+            marks += [Mark.PASSED, Mark.SAME, Mark.PASSED] if has_it else [Mark.PASSED]
+        else:
+            marks.append(Mark.SAME if has_it else Mark.OTHER)
+    return marks
 
 
 def is_scattered(marks: Sequence[Mark]) -> bool:
@@ -37,8 +34,6 @@ def is_scattered(marks: Sequence[Mark]) -> bool:
 
     One failure between passes may be a commit and its revert, and several in a row are a streak.
     """
-    if Mark.SAME_THEN_PASSED in marks:
-        return True
     stretches = "".join(marks).split(Mark.PASSED)
     episodes = [each for each in stretches if Mark.SAME in each]
     # The first and the last stretch may go on beyond what is known.

@@ -2,11 +2,13 @@
 
 import textwrap
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import PureWindowsPath
 
 from ciwatch.diagnose import context, reported_tests, window
+from ciwatch.diagnose.failed_steps import describe_step
 from ciwatch.diagnose.headline import completed, fitted, headline_of, statement_of, tidied, without_workspace
-from ciwatch.diagnose.known import LineSet, line_key
+from ciwatch.diagnose.known import LineSet
 from ciwatch.diagnose.locations import is_library, locations_in
 from ciwatch.diagnose.picker import LinePicker
 from ciwatch.diagnose.provenance import merge_in, uploads_in
@@ -19,13 +21,12 @@ from ciwatch.diagnose.signature import (
     signature_of,
     stable_form,
     stable_name,
-    strip_run_noise,
 )
-from ciwatch.diagnose.tests import find_tests
+from ciwatch.diagnose.tests import REPORTER, find_tests
 from ciwatch.diagnose.window import StepLine
 from ciwatch.logs.file import LogFile
-from ciwatch.logs.outline import Section, outline_of
-from ciwatch.model.excerpt import MAX_LINES, Excerpt, Location
+from ciwatch.logs.outline import Section
+from ciwatch.model.excerpt import MAX_LINES, Excerpt, FailedStep, Location, OutageKind, StepError
 from ciwatch.model.failed_tests import FailedTests, Outcome
 from ciwatch.model.runs import Step
 from ciwatch.model.state import State
@@ -33,8 +34,8 @@ from ciwatch.model.values import replace
 
 _EARLIER_STEPS = 3
 _TERSE_STEP_LINES = 3
-_ERRORS_COMPARED = 300
-_LAST_LINES_COMPARED = 20
+_FILES_FOLLOWED = 5
+_FINDINGS_READ = 300
 # A later step's error is usually a consequence, so it must score this much more to be preferred.
 _LATER_STEP_MARGIN = 3
 
@@ -52,31 +53,22 @@ def find_excerpt(
     section, picker = finder.likeliest(failed) if failed else finder.without_error_line(steps)
     if not picker or not picker.lines:
         return None
-    script = window.script_of(log, finder.outline, section)
-    if len(picker.lines) == 1 and not picker.top_score and script:
-        # The step printed only its exit code, so the end of its script is all there is to show.
-        commands = [row for row in script if row.text.strip()]
-        rows = [*commands[1 - MAX_LINES // 2 :], picker.lines[0].row]
-        excerpt = Excerpt(fitted(rows[-1].text), _shown(rows), _numbers(rows), rows[-1].number, None)
-    else:
-        excerpt = _excerpt_of(picker)
+    excerpt = finder.excerpt_of(section)
+    explaining = section
     if not section.name:
         section = finder.outline.section_at(excerpt.headline_number) or section
-        script = window.script_of(log, finder.outline, section)
     cut_short = window.is_cut_short(log, finder.outline, failed)
+    # The last lines of a log that stops show only where it was, which is no cause to share.
+    has_no_cause = cut_short and not picker.test and picker.top_score < STRONG
     return replace(
         excerpt,
-        # The last lines of a log that stops show only where it was, which is no cause to share.
-        signature=None if cut_short and not picker.test and picker.top_score < STRONG else excerpt.signature,
+        signature=None if has_no_cause else excerpt.signature,
         tests=tests,
         step=section.name,
-        script=window.script_text(script),
+        script=window.script_text(window.script_of(log, finder.outline, section)),
         cut_short=cut_short,
-        whole_line=log.line(excerpt.headline_number, colours=False).text,
-        later_messages=picker.messages_after(excerpt.headline_number),
-        is_from_earlier_step=bool(failed) and excerpt.headline_number < failed[0].start,
-        errors=finder.errors(picker, [each for each in failed if each != section]),
-        failure_line_keys=finder.failure_line_keys(picker, excerpt.line_numbers),
+        failed_steps=finder.failed_steps(failed or [section], explaining),
+        steps_not_found=finder.count_not_found(failed, steps),
         merge=merge_in(log),
         uploads=uploads_in(log),
     )
@@ -95,7 +87,8 @@ class _StepFinder:
     ) -> None:
         self._log, self._scorer, self._tests, self._known = log, scorer, tests, known
         self._pickers: dict[Section, LinePicker] = {}
-        self.outline = outline_of(log, steps)
+        self._excerpts: dict[Section, Excerpt] = {}
+        self.outline = window.trusted_outline(log, steps)
 
     def likeliest(self, failed: list[Section]) -> tuple[Section, LinePicker]:
         """Return the step that best explains the failure. It may be an earlier one than the `failed` ones."""
@@ -132,50 +125,55 @@ class _StepFinder:
         picker = self._picker_for(whole)
         return whole, picker if has_failed or picker.top_score >= STRONG else None
 
-    def errors(self, chosen: LinePicker, other_steps: list[Section]) -> tuple[str, ...]:
-        """Return the errors of the failed steps, for comparison with another run.
+    def excerpt_of(self, section: Section) -> Excerpt:
+        """Return the excerpt of one step that has printed something."""
+        if section not in self._excerpts:
+            picker, script = self._picker_for(section), window.script_of(self._log, self.outline, section)
+            has_only_exit_code = len(picker.lines) == 1 and not picker.top_score
+            self._excerpts[section] = (
+                _end_of_script(script, picker) if has_only_exit_code and script else _excerpt_of(picker)
+            )
+        return self._excerpts[section]
 
-        Named tests are compared one by one, so where there are some, only diagnostics are returned.
-        """
-        kinds = (
-            (LineKind.DIAGNOSTIC,)
-            if self._tests.named
-            else (LineKind.DIAGNOSTIC, LineKind.TEST, LineKind.MESSAGE)
-        )
-        pickers = [chosen, *map(self._picker_for, other_steps)]
-        texts = [picker.lead().text for picker in pickers[1:] if picker.lines]
-        texts += [
-            line.text
-            for picker in pickers
-            for line in picker.lines
-            if line.score > 0 and line.kind in kinds and line.rule.pattern
+    def failed_steps(self, failed: list[Section], explaining: Section) -> tuple[FailedStep, ...]:
+        """Describe the failed steps. One that only relays an earlier step's result gets that one's lines."""
+        # A step that only publishes the tests' results fails with them, and is no failure of its own.
+        own = [
+            section
+            for section in failed
+            if section is failed[0]
+            or not (self._tests.named and REPORTER.match(self._log.line(section.start).text))
         ]
-        rest = [f"{len(texts)} in all"] if len(texts) > _ERRORS_COMPARED else []
-        return (*map(strip_run_noise, texts[:_ERRORS_COMPARED]), *rest)
-
-    def failure_line_keys(self, picker: LinePicker, shown: Sequence[int]) -> frozenset[int]:
-        """Return the keys of the lines that another log must have to have failed in the same way.
-
-        No rule knows every tool, so without named tests the step's last lines count whatever their text.
-        """
-        lines = [line for line in picker.lines if line.kind is not LineKind.NOISE]
-        if picker.test:
-            # The tests themselves are compared by name, and what precedes them was printed by passing ones.
-            first = picker.test.heading.index
-            lines = [line for line in lines if not line.name and line.kind is not LineKind.TEST]
-            closing = [
-                line
-                for line in lines
-                if line.index > first and line.score > 0 and line.kind is not LineKind.DETAIL
-            ]
-        else:
-            closing = lines
-        compared = {*closing[-_LAST_LINES_COMPARED:], *(line for line in lines if line.row.number in shown)}
-        return frozenset(
-            line_key(self._log.line(line.row.number, colours=False).text)
-            for line in compared
-            if not is_generic(line.text)
+        is_relayed = explaining not in failed
+        return tuple(
+            self._failed_step(each, explaining if is_relayed and each is own[0] else each) for each in own
         )
+
+    def count_not_found(self, failed: list[Section], steps: Sequence[Step]) -> int:
+        """Return how many more steps have failed than these, by GitHub's list or by their exit codes."""
+        listed = sum(step.state is State.FAILED for step in steps)
+        exits = sum(window.exits_in(self._log, self.outline, section) for section in failed)
+        return max(max(listed, exits) - max(len(failed), 1), 0)
+
+    def _failed_step(self, section: Section, explaining: Section) -> FailedStep:
+        script = window.script_text(window.script_of(self._log, self.outline, section))
+        action = "" if script else window.action_of(self._log, section)
+        step = FailedStep(section.name, explaining.start, explaining.stop, script, action)
+        picker = self._picker_for(explaining)
+        if not picker.lines:
+            return step
+        excerpt = self.excerpt_of(explaining)
+        errors = {excerpt.signature: StepError(excerpt.headline, excerpt.signature)}
+        errors |= {
+            each.signature: each for each in _errors_in_other_files(picker) if each.signature not in errors
+        }
+        places = tuple(place for place in excerpt.locations[:1] if not _is_in_library(place))
+        step = replace(step, excerpt=excerpt, errors=tuple(errors.values()), places=places)
+        step = describe_step(step, self._log, picker, excerpt.line_numbers)
+        # The job survived that step, so the one that failed may have had any other reason.
+        if step.outage and explaining.stop <= section.start:
+            return replace(step, outage=replace(step.outage, kind=OutageKind.SUSPECTED))
+        return step
 
     def _tested_section(self) -> Section | None:
         lines = (test.log_line for test in self._tests.tests if test.outcome is not Outcome.FLAKY)
@@ -199,6 +197,30 @@ class _StepFinder:
         lines = score_lines(rows, self._scorer, tests)
         reported_tests.discount_flaky(tests, lines)
         return LinePicker(lines, reported_tests.locate(test, tests, lines) if test else None)
+
+
+def _end_of_script(script: list[StepLine], picker: LinePicker) -> Excerpt:
+    """Return the excerpt of a step that printed only its exit code, whose script is all there is to show."""
+    commands = [row for row in script if row.text.strip()]
+    rows = [*commands[1 - MAX_LINES // 2 :], picker.lines[0].row]
+    return Excerpt(fitted(rows[-1].text), _shown(rows), _numbers(rows), rows[-1].number, None)
+
+
+def _errors_in_other_files(picker: LinePicker) -> list[StepError]:
+    """Return a compiler's or a linter's first error in each of a few files."""
+    lines = picker.lines
+    by_file: dict[str, ScoredLine] = {}
+    findings = (line for line in lines if line.kind is LineKind.DIAGNOSTIC and line.score >= STRONG)
+    for line in islice(findings, _FINDINGS_READ):
+        places = locations_in(without_workspace(line.text))
+        if places and len(by_file) < _FILES_FOLLOWED:
+            by_file.setdefault(PureWindowsPath(places[0].path).name, line)
+    statements = {file: statement_of(line, lines) for file, line in by_file.items()}
+    return [
+        StepError(headline_of(statement), f"{signature} in {file}")
+        for file, statement in statements.items()
+        if (signature := signature_of(statement))
+    ]
 
 
 def _excerpt_of(picker: LinePicker) -> Excerpt:

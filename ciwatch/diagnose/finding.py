@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from ciwatch.diagnose.endings import EndingKind, read_ending
 from ciwatch.diagnose.signature import short_name
-from ciwatch.model.excerpt import MAX_LINE_LENGTH, MAX_LINES, Excerpt, Location
+from ciwatch.model.excerpt import MAX_LINE_LENGTH, MAX_LINES, Excerpt, FailedStep, Location
 from ciwatch.model.failed_tests import FailedTest, FailedTests
 from ciwatch.model.runs import Annotation
 from ciwatch.model.text import shorten
@@ -33,9 +33,15 @@ class Finding(Value):
     @property
     def identity(self) -> Hashable:
         """Return a key that is equal for the same failures in any order, or None if they are generic."""
+        steps = self.excerpt.failed_steps if self.excerpt else ()
+        others = (
+            tuple(step.errors[:1] and step.errors[0].signature for step in steps if step.name != self.step)
+            if steps[1:]
+            else ()
+        )
         if self.tests.failed:
-            return self.kind, self.tests.names, self.tests.unnamed
-        return (self.kind, self.signature) if self.signature else None
+            return self.kind, self.tests.names, self.tests.unnamed, others
+        return (self.kind, self.signature, others) if self.signature else None
 
     @property
     def step(self) -> str:
@@ -56,6 +62,22 @@ class Finding(Value):
             lines=clipped_lines(f"{test.name}\n{test.message}"),
             locations=place,
         )
+
+    def with_leading_step(self, step: FailedStep) -> "Finding":
+        """Return a copy whose headline, lines and place are those of another step that failed."""
+        own = step.excerpt
+        if own is None or self.excerpt is None or step.name == self.step:
+            return self
+        excerpt = replace(
+            self.excerpt,
+            headline=own.headline,
+            lines=own.lines,
+            line_numbers=own.line_numbers,
+            headline_number=own.headline_number,
+            step=step.name,
+            script=step.script,
+        )
+        return replace(self, headline=own.headline, lines=own.lines, locations=own.locations, excerpt=excerpt)
 
 
 def finding_in(excerpt: Excerpt) -> Finding:

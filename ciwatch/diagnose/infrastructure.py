@@ -1,14 +1,29 @@
-"""Detects a job that failed because of its runner or of a service outside the project.
+"""Tells whether a step failed because of its runner, or of a service outside the project.
 
-A false excuse gets a regression merged, so any doubt gives no reason at all.
+An outage is certain only if the step was fetching something, the service was not the project's own, and the
+step gave up on a temporary error. Where only some of that is shown, it is suspected.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import pairwise
 
-from ciwatch.diagnose.rules import INSTALLERS, RULES, LineKind
-from ciwatch.diagnose.scorer import default_scorer
-from ciwatch.model.excerpt import Excerpt
+from ciwatch.diagnose.context import message_of
+from ciwatch.diagnose.network import (
+    URL,
+    Certainty,
+    describe,
+    hosts_in,
+    is_assertion,
+    is_github,
+    is_own_host,
+    network_error_in,
+)
+from ciwatch.diagnose.ranking import STRONG, ScoredLine
+from ciwatch.diagnose.rules import ERROR_KINDS, INSTALLERS, PASSED, RULES, LineKind
+from ciwatch.diagnose.signature import is_generic
+from ciwatch.logs.line import Marker
+from ciwatch.model.excerpt import Excerpt, FailedStep, Outage, OutageKind
 
 _DISK_FULL = "the runner's disk was full"
 # The runner's own messages. They are matched from the start, since a test may quote them.
@@ -30,170 +45,258 @@ _LOW_DISK = "You are running out of disk space"
 _NO_SPACE = re.compile(r"(?i)no space left on device|not enough space on the disk")
 # These are small whatever the disk holds.
 _NOT_THE_DISK = re.compile(r"(?i)/dev/(?:full|shm)|inotify|watch|shared memory")
-_ASSERTION = re.compile(r"(?i)\bassert|\bexpect(?:ed|s)?\b|\bwant(?:ed)?\b|\bmock|\bsimulat|\binjected\b")
 _CANCELLED = re.compile(r"The operation was cancell?ed")
 
-# How package managers say that a download failed.
-_INSTALLER = re.compile(
-    r"^npm (?:ERR!|error) (?:\d{3} .* - GET|(?:network |FetchError: )?request to) http"
-    r"|ERR_PNPM_(?:META_)?FETCH|^error (?:An unexpected error occurred: |Error: )?\"?https?:|YN0035: "
-    r"|ERROR: (?:Could not install packages due to an|HTTP error \d+ while getting)|pip\._vendor\."
-    r"|Retrying \(Retry\(total=0,|Failed to (?:fetch: |download) `http|^Conda(?:HTTP)?Error"
-    r"|^(?:#\d+ [\d.]+ )?E: Failed to fetch|Gem::RemoteFetcher|error NU1301|/@v/"
-    r"|Could not (?:transfer artifact|GET '|HEAD ')|failed to get successful HTTP response"
-    r"|(?:from (?:HEAD|GET) request to|failed to do request:|response from daemon: (?:Get|Head)) .*/v2/"
-    r"|toomanyrequests: |response from daemon: received unexpected HTTP status"
-)
-_GIT = re.compile(r"fatal: unable to access '|^ssh: ")
-_ACTION = re.compile(r"Failed to (?:download action|resolve action download info)")
-_DOWNLOADER = re.compile(r"^(?:curl: \(\d+\)|wget: )")
-# A request for anything else may be a check of the project's own deployment.
-_ARCHIVE = re.compile(r"\.(?:t?gz|xz|bz2|zst|zip|deb|rpm|whl|jar|msi|exe|sh)$")
-_DOWNLOAD_COMMAND = re.compile(r"\b(?:curl|wget) ")
-_NO_VERSION = "(from versions: none)"
+# A step's last lines are read back to this many that are neither progress nor a stack frame.
+_CLOSING_LINES = 25
+_MOST_LINES = 400
+# One error's report takes a few lines, of which one has the address and another the reason.
+_LINES_OF_A_REPORT = 6
+_WEIGHT_OF_AN_ERROR = 3
 
-_STATUS = re.compile(
-    r"(?i)\b(?:error|status(?: code)?|got|HTTP(?:/[\d.]+)?|too many|success)"
-    r"[ :(]{1,3}(50[0234]|429)\b(?!\.\d)"
-    r"|\b(50[0234]|429)\W{1,3}(?:Internal Server|Bad Gateway|Service [\w ]{0,12}Unavail|Gateway T|Too Many)"
+_PATH_OR_URL = re.compile(r"(?<!\S)\S*[/\\]\S*")
+# That something was being fetched shows in the words around an error, or in the shape of its address.
+_FETCHING = re.compile(
+    r"(?i)download|upload|install|transfer|\bpull|\bclon(?:e|ing)|artifact|dependenc|registry|repositor"
+    r"|\bpackage|mirror|manifest|metadata|unable to access|\bimport |^(?:gzip|tar): "
+    r"|\bnpm (?:error|ERR!)|\bpip\b"
 )
-_NETWORK_ERRORS = [
-    (re.compile(pattern, re.IGNORECASE), reason)
-    for pattern, reason in [
-        (r"toomanyrequests", "limited its rate"),
-        (r"ECONNRESET|connection (?:was )?reset|socket hang up", "dropped the connection"),
-        (r"ETIMEDOUT|(?:connect(?:ion)?|read|operation) timed out|(?:handshake|i/o) timeout", "timed out"),
-        (r"EAI_AGAIN|temporary failure (?:in name resolution|resolving)", "could not be reached"),
-    ]
-]
-# A misspelt host or a wrong port gives these too, so they count only for GitHub's own hosts.
-_UNREACHABLE = re.compile(r"(?i)ENOTFOUND|resolve host|no such host|service not known|connection refused")
-_GITHUB = re.compile(
-    r"(?:(?:api|codeload)\.)?github\.com|(?:raw|objects|release-assets)\.githubusercontent\.com"
+_ADDRESS_OF_PACKAGE = re.compile(
+    r"/(?:v2|simple|@v)/|\.(?:t?gz|xz|bz2|zst|zip|deb|rpm|whl|jar|pom|gem|nupkg|git)\b"
 )
-_REFUSED = re.compile(r"(?i)\bE?40[134]\b(?![./-]\w)|unauthori[sz]ed|forbidden|authenticat|certificate")
-_URL = re.compile(r"https?://(?:[^\s/@]{1,200}@)?(\[[\w:]+\]|[\w.${}-]+)(?::\d+)?([^\s'\"`)]*)")
-_NAMED_HOST = re.compile(
-    r"(?:host='|resolve host(?:name)?:? |ENOTFOUND |EAI_AGAIN |connect to host )([\w.-]+)"
-)
-# An address, a name without a dot such as a service container's, a private name, or a variable.
-_OWN_HOST = re.compile(r"[\d.]+|[^.]+|.*\$.*|.*\.(?:localhost|local|localdomain|internal|test|svc|lan)")
-_LOOPBACK = re.compile(r"localhost|\b127\.0\.0\.1|\b0\.0\.0\.0|\[::1\]")
-# What tools go on to print about a download that failed.
+# A check of links asks for such addresses too, and a broken one may be the change's.
+_LINK_CHECK = re.compile(r"(?i)broken.?link|dead link|link.?check")
+# What tools go on to say of a request that failed.
 _FOLLOW_UP = re.compile(
-    r"network\b|(?:gzip|tar|xz): |body:$|\[notice\]|ERROR: No matching distribution|Total time: "
-    r"|E: (?:The repository|Unable to fetch|Some index files)|(?:> )?Could not (?:resolve|get resource)"
-    r"|fatal: Could not read from remote|Please make sure you have the correct access|and the repository"
+    r"(?i)download|upload|install|fetch|resol[vu]|retr[yi]|attempt|network|connect|prox(?:y|ies)|\bHTTP|request"
+    r"|remote|repositor|registry|mirror|packag|dependenc|artifact|index|access|try again|time:|^body:"
+    r"|^(?:gzip|tar|xz|unzip): |^\[notice\]|^Caused by|^\W*(?:code|errno|syscall)\b"
+    r"|stack ?trace|exception|continue|abort|giving up|\blayer|\bblob|^<"
+)
+_WILL_RETRY = re.compile(r"(?i)\bretrying\b|will retry|(?:tries|retries|attempts) (?:left|remaining)")
+_LAST_RETRY = re.compile(
+    r"(?i)total=0\b|\b0 (?:tries|retries|attempts)|giving up"
+    r"|(?:too many|max(?:imum)?|after \d+) (?:retries|attempts)"
+)
+# pip says this when it could not ask for the versions at all.
+_NO_VERSIONS = re.compile(r"\(from versions: none\)|No matching distribution found")
+_REFUSING_STATUS = re.compile(r"(?<![\w./:-])E?40[1349]\b(?![./-]\w|\s?m?s\b)")
+_REFUSED = re.compile(
+    r"(?i)not found|no such (?!host)|does not exist|no matching|denied"
+    r"|unauthori[sz]ed|forbidden|authentication (?:failed|required)|conflict|(?<!Hash Sum )mismatch"
+)
+_REQUEST = r"get|fetch|download|upload|connect|access|reach|resolv|load|retriev|request|open|clon|pull|push"
+_FAILED = r"fail(?:ed|ure)|could ?n[o']t|unable|cannot|error"
+_FAILED_REQUEST = re.compile(rf"(?i)(?=.*\b(?:{_FAILED})\b).*\b(?:{_REQUEST})")
+_TRANSFER = re.compile(r"(?i)\b(?:download|upload|cache|fetch|blob)(?:ing|ed)?\b")
+# An outside service at times answers 403 in an outage, so that alone is not among these.
+_WRONG_INPUT = re.compile(
+    r"(?i)\bE?40[0149]\b|not found|no such|not exist|no (?:\w+ )?match|(?:unable to|n[o']t) (?:find|locate)"
+    r"|denied|permission|unauthori|authentic|credential|token|not (?:accessible|allowed|supported)"
+    r"|invalid|mismatch"
+    r"|conflict|already exists|lock.?file|incompatible|unsupported|require[sd]|missing|syntax|pars(?:e|ing)"
+    r"|unknown|unexpected input|no files? |rejected"
 )
 
 
-def infrastructure_reason(excerpt: Excerpt | None, annotations: Iterable[str] = ()) -> str | None:
-    """Return a reason such as "the registry answered 503", or None if the project may be at fault.
+def outage_in(step: FailedStep, lines: list[ScoredLine], lead: ScoredLine) -> Outage | None:
+    """Return the outage that a failed step's lines show or suggest. `lead` is the line of its headline."""
+    closing = _closing_lines(lines)
+    if any(_is_own_failure(line, lines) for line in (lead, *closing)):
+        of_outside = [line for line in closing if URL.search(line.text) and not _is_warning(line)]
+        return _suspicion([*of_outside, lead], "", is_fetching=False)
+    if _was_refused(closing):
+        # The tool went on from what it retried, and failed for another reason.
+        closing = [line for line in closing if not (_is_warning(line) and _WILL_RETRY.search(line.text))]
+    # An action's code is not the project's, so even a bare timeout in it may be a service's.
+    may_be_fetching = step.only_fetches or bool(step.action) or _is_about_a_fetch([lead.row.text])
+    return (
+        _outage_of_runner(closing)
+        or _outage_of_service(step, closing)
+        or _suspicion([*closing, lead], step.script, is_fetching=may_be_fetching)
+        or _unexplained_fetch(step, closing, lead)
+    )
 
-    `annotations` are the messages of those that point to no file. Give no excerpt only for a job whose log is
-    gone or shows no failure, and not while it is still being read.
+
+def lost_runner(excerpt: Excerpt | None, messages: Sequence[str]) -> Outage | None:
+    """Return what GitHub says of the runner, for a log that just stops or was never written.
+
+    `messages` are those of the job's annotations that point to no file.
     """
-    if excerpt and _shows_own_failure(excerpt):
-        return None
-    if excerpt is None or _just_stops(excerpt):
-        messages = list(annotations)
-        if reason := next(filter(None, map(_runner_reason, messages)), None):
-            return reason
-        if excerpt and excerpt.cut_short and any(text.startswith(_LOW_DISK) for text in messages):
-            return _DISK_FULL
-    return _logged_reason(excerpt) if excerpt else None
+    reason = next(filter(None, map(_runner_reason, messages)), None)
+    if not reason and excerpt and excerpt.cut_short and any(text.startswith(_LOW_DISK) for text in messages):
+        reason = _DISK_FULL
+    return Outage(OutageKind.RUNNER, reason) if reason else None
 
 
-def _shows_own_failure(excerpt: Excerpt) -> bool:
-    if excerpt.tests.named or excerpt.tests.counted:
-        return True
-    for line in excerpt.lines:
-        text, rule, _, _ = default_scorer().classify(line)
-        is_finding = rule.kind is LineKind.DIAGNOSTIC and rule not in RULES[INSTALLERS]
-        # Go reports a failed download at the line of the import.
-        if rule.kind is LineKind.TEST or (is_finding and not _network_error_in(text) and "/@v/" not in text):
-            return True
-    return False
-
-
-def _just_stops(excerpt: Excerpt) -> bool:
-    return not excerpt.signature and (excerpt.cut_short or bool(_CANCELLED.match(excerpt.headline)))
+def just_stops(excerpt: Excerpt) -> bool:
+    """Return whether a log ends with no failure of its own."""
+    if excerpt.signature or excerpt.tests.named or excerpt.tests.counted:
+        return False
+    return excerpt.cut_short or bool(_CANCELLED.match(excerpt.headline))
 
 
 def _runner_reason(text: str) -> str | None:
     return next((reason for pattern, reason in _RUNNER if pattern.match(text)), None)
 
 
-def _logged_reason(excerpt: Excerpt) -> str | None:
-    line = excerpt.whole_line.strip()
-    # A line such as "Caused by:" is completed in the headline.
-    line = line if line and not line.endswith(":") else excerpt.headline
-    if excerpt.is_from_earlier_step or any(map(_ASSERTION.search, (line, *excerpt.lines))):
-        return None
-    if reason := _runner_reason(line):
-        return reason
-    # A step that went on to something else has survived the error.
-    if not all(map(_is_follow_up, excerpt.later_messages)) or default_scorer().classify(line).is_warning:
-        return None
-    if _NO_SPACE.search(line):
-        return None if _NOT_THE_DISK.search(line) else _DISK_FULL
-    return _network_reason(_last_retry(excerpt) if _NO_VERSION in line else line, excerpt)
+def _closing_lines(lines: Sequence[ScoredLine]) -> list[ScoredLine]:
+    closing, count = [], 0
+    for line in reversed(lines[-_MOST_LINES:]):
+        if line.rule is not PASSED and line.row.marker is not Marker.COMMAND:
+            closing.append(line)
+        count += line.kind not in (LineKind.NOISE, LineKind.DETAIL)
+        if count >= _CLOSING_LINES:
+            break
+    return closing[::-1]
 
 
-def _is_follow_up(text: str) -> bool:
-    """Return whether a line only follows from a failed download or a full disk.
-
-    Another network error counts only if it is a download's too.
-    """
-    if _FOLLOW_UP.match(text) or _NO_SPACE.search(text):
-        return True
-    return bool(_INSTALLER.search(text) and _network_error_in(text)) and not _LOOPBACK.search(text)
+def _is_warning(line: ScoredLine) -> bool:
+    """Return whether the line tells of trouble that the tool went on from."""
+    text = line.row.text
+    is_marked = line.row.marker is Marker.WARNING or bool(re.match(r"(?i)\W*(?:\S+ ){0,2}warn|W: ", text))
+    return (is_marked or bool(_WILL_RETRY.search(text))) and not _LAST_RETRY.search(text)
 
 
-def _last_retry(excerpt: Excerpt) -> str:
-    """Return the line above pip's "no versions" error, which shows why it could not ask for them."""
-    lines = dict(zip(excerpt.line_numbers, excerpt.lines, strict=False))
-    return lines.get(excerpt.headline_number - 1, "")
+def _is_own_failure(line: ScoredLine, lines: list[ScoredLine]) -> bool:
+    """Return whether a test, a compiler or a linter has found fault with the project."""
+    is_finding = line.kind is LineKind.DIAGNOSTIC and line.rule not in RULES[INSTALLERS]
+    if not line.score or not (is_finding or line.kind is LineKind.TEST) or _is_warning(line):
+        return False
+    # Some tools report a failed download at the line that asked for it.
+    words = _PATH_OR_URL.sub("", message_of(line, lines)).strip()
+    is_fetch = network_error_in(line.text) or _FOLLOW_UP.search(words) or URL.search(line.text)
+    return bool(line.name and line.rule.weight > STRONG + 1) or not is_fetch
 
 
-def _network_reason(line: str, excerpt: Excerpt) -> str | None:
-    """Return which outside service failed and how, if the line shows that one did."""
-    if _LOOPBACK.search(line) or _REFUSED.search(line):
-        return None
-    urls = _URL.findall(line)
-    if not urls and _DOWNLOADER.match(line):
-        urls = _downloads_of(excerpt.script)
-    hosts = [host for host, _ in urls] + _NAMED_HOST.findall(line)
-    if any(map(_OWN_HOST.fullmatch, hosts)) or (not hosts and _LOOPBACK.search(excerpt.script)):
-        return None
-    is_github = bool(hosts) and all(map(_GITHUB.fullmatch, hosts))
-    problem = _network_error_in(line)
-    if not problem and is_github and _UNREACHABLE.search(line):
-        problem = "could not be reached"
-    service = _service_name(line, hosts, [path for _, path in urls], is_github)
-    return f"{service} {problem}" if service and problem else None
-
-
-def _service_name(line: str, hosts: list[str], paths: list[str], is_github: bool) -> str | None:
-    """Return what to call the service that a request went to, or None unless it was a download."""
-    is_download = bool(_DOWNLOADER.match(line))
-    if _ACTION.search(line) or (is_github and (is_download or _GIT.search(line))):
-        return "GitHub"
-    if _INSTALLER.search(line):
-        return "GitHub" if is_github else "the registry"
-    if is_download and paths and all(map(_ARCHIVE.search, paths)):
-        return hosts[0] if len(set(hosts)) == 1 else "a download server"
+def _outage_of_runner(closing: list[ScoredLine]) -> Outage | None:
+    for position, line in enumerate(closing):
+        if line.row.marker is Marker.ERROR and (reason := _runner_reason(line.row.text)):
+            return Outage(OutageKind.RUNNER, reason)
+        text = line.row.text
+        is_full = _NO_SPACE.search(text) and not (_NOT_THE_DISK.search(text) or is_assertion(text))
+        if is_full and not _is_warning(line) and all(map(_is_follow_up, closing[position + 1 :])):
+            return Outage(OutageKind.RUNNER, _DISK_FULL)
     return None
 
 
-def _downloads_of(script: str) -> list[tuple[str, str]]:
-    """Return the hosts and paths that a script downloads, or none unless each command spells out its URL."""
-    commands = _DOWNLOAD_COMMAND.split(script.replace("\\\n", " "))[1:]
-    urls = [_URL.findall(command.partition("\n")[0]) for command in commands]
-    return [url for each in urls for url in each] if all(urls) else []
+def _outage_of_service(step: FailedStep, closing: list[ScoredLine]) -> Outage | None:
+    """Return the outage if the step gave up on a temporary error from an outside service while fetching."""
+    has_run_out_of_retries = any(_LAST_RETRY.search(line.row.text) for line in closing)
+    errors = [
+        (position, error)
+        for position, line in enumerate(closing)
+        if (has_run_out_of_retries or not _is_warning(line)) and (error := network_error_in(line.row.text))
+    ]
+    if not errors or step.tests_run:
+        return None
+    # The clearest error counts, and of those the last.
+    position, error = min(reversed(errors), key=lambda each: each[1].certainty.value)
+    # A tool may look in several places, and say of each before the one that failed that it found nothing.
+    if _was_refused(closing[position:]) or any(
+        _REFUSING_STATUS.search(line.text) for line in closing if line.score
+    ):
+        return None
+    hosts = _hosts_near(closing, position) or hosts_in(step.script)
+    around = closing[max(position - _LINES_OF_A_REPORT, 0) : position + _LINES_OF_A_REPORT]
+    report = [line.row.text for line in around if line.kind is not LineKind.NOISE or URL.search(line.text)]
+    if step.only_fetches:
+        is_fetching = True
+        has_given_up = not any(map(_is_another_error, closing[position + 1 :]))
+    else:
+        is_fetching = _is_about_a_fetch(report) and not error.is_asserted
+        has_given_up = _only_follow_ups(closing[position + 1 :])
+    is_temporary = {
+        Certainty.TEMPORARY: True,
+        Certainty.MAY_BE_LASTING: bool(hosts) and all(map(is_github, hosts)),
+        Certainty.VAGUE: any(map(URL.search, report)),
+    }[error.certainty]
+    if is_fetching and not any(map(is_own_host, hosts)) and is_temporary and has_given_up:
+        return Outage(OutageKind.SERVICE, describe(error, hosts), tuple(hosts))
+    return None
 
 
-def _network_error_in(line: str) -> str | None:
-    if status := _STATUS.search(line):
-        return f"answered {status[1] or status[2]}"
-    return next((reason for pattern, reason in _NETWORK_ERRORS if pattern.search(line)), None)
+def _is_about_a_fetch(texts: list[str]) -> bool:
+    if any(map(_LINK_CHECK.search, texts)):
+        return False
+    words = (" ".join((_PATH_OR_URL.sub("", text), *hosts_in(text))) for text in texts)
+    return any(map(_FETCHING.search, words)) or any(map(_ADDRESS_OF_PACKAGE.search, texts))
+
+
+def _was_refused(closing: list[ScoredLine]) -> bool:
+    """Return whether a service gave an answer that a re-run would get again."""
+    could_not_ask = any(
+        _LAST_RETRY.search(line.text) and _NO_VERSIONS.search(following.text)
+        for line, following in pairwise(closing)
+    )
+    errors = (line for line in closing if line.rule.weight >= _WEIGHT_OF_AN_ERROR and not _is_warning(line))
+    texts = (URL.sub("", line.text) for line in errors)
+    return any(_REFUSED.search(text) and not (could_not_ask and _NO_VERSIONS.search(text)) for text in texts)
+
+
+def _hosts_near(closing: list[ScoredLine], position: int) -> list[str]:
+    """Return the hosts of this line, or else of the nearest line of its report that names any."""
+    before = reversed(closing[max(position - _LINES_OF_A_REPORT, 0) : position + 1])
+    after = closing[position + 1 : position + _LINES_OF_A_REPORT]
+    return next(filter(None, (hosts_in(line.row.text) for line in (*before, *after))), [])
+
+
+def _is_follow_up(line: ScoredLine) -> bool:
+    """Return whether a line only follows from the error before it."""
+    if line.kind in (LineKind.NOISE, LineKind.SUMMARY, LineKind.DETAIL) or is_generic(line.text):
+        return True
+    is_indented = line.row.text.startswith("  ") and not line.rule.pattern
+    text = URL.sub("", line.row.text).strip()
+    if is_indented:
+        return True
+    return bool(
+        _FOLLOW_UP.search(text)
+        or network_error_in(text)
+        or _NO_SPACE.search(text)
+        or _NO_VERSIONS.search(text)
+    )
+
+
+def _only_follow_ups(lines: list[ScoredLine]) -> bool:
+    """Return whether a step did nothing after an error but report it.
+
+    An action may print anything once its command has failed, and then repeats that failure as its own.
+    """
+    ends_with_summary = bool(lines) and lines[-1].kind is LineKind.SUMMARY
+    summaries = (position for position, line in enumerate(lines) if line.kind is LineKind.SUMMARY)
+    stop = next(summaries) if ends_with_summary else len(lines)
+    return all(map(_is_follow_up, lines[:stop])) and not any(map(_is_another_error, lines[stop:]))
+
+
+def _is_another_error(line: ScoredLine) -> bool:
+    return line.kind in ERROR_KINDS and line.rule.weight > STRONG and not _is_follow_up(line)
+
+
+def _suspicion(lines: list[ScoredLine], script: str, *, is_fetching: bool) -> Outage | None:
+    """Return the last sign of trouble with a service that may be outside the project."""
+    for position, line in reversed(list(enumerate(lines))):
+        error = network_error_in(line.row.text)
+        if error is None:
+            continue
+        hosts = _hosts_near(lines, position) or hosts_in(script)
+        outside = [host for host in hosts if not is_own_host(host)]
+        is_clear = error.certainty is not Certainty.VAGUE and not error.is_asserted
+        names_outside_host = outside and (is_clear or hosts_in(line.row.text))
+        if names_outside_host or (not hosts and (is_clear or is_fetching)):
+            return Outage(OutageKind.SUSPECTED, describe(error, outside), tuple(outside))
+    return None
+
+
+def _unexplained_fetch(step: FailedStep, closing: list[ScoredLine], lead: ScoredLine) -> Outage | None:
+    """Return a suspicion if a request has failed, and nothing says that what it asked for was wrong."""
+    last = closing[-_LINES_OF_A_REPORT:]
+    errors = [line for line in (*closing, lead) if (line.score or line in last) and not _is_warning(line)]
+    is_wrong = any(_WRONG_INPUT.search(URL.sub("", line.text)) for line in errors) or is_assertion(lead.text)
+    # A tool that cannot reach its index warns, and then says that the package does not exist.
+    for line in [each for each in last if _is_warning(each)] if is_wrong else errors:
+        hosts = [host for host in hosts_in(line.text) if not is_own_host(host)]
+        if hosts and _FAILED_REQUEST.match(URL.sub("", line.text)):
+            return Outage(OutageKind.SUSPECTED, f"a request to {hosts[0]} failed", tuple(hosts))
+    if (step.only_fetches or _TRANSFER.search(lead.text)) and not is_wrong and not _is_another_error(lead):
+        return Outage(OutageKind.SUSPECTED, "a download, an upload or a set-up failed")
+    return None

@@ -1,4 +1,7 @@
-"""Remembers which lines a log has, whatever their times, numbers and ids."""
+"""Remembers which lines a log has, whatever their numbers, to show what is new since a passing log.
+
+It is rough, so as to be quick on a million lines. Blame never rests on it.
+"""
 
 import re
 from array import array
@@ -43,18 +46,10 @@ class LineSet(Value, eq=False):
 
     def is_new(self, text: str) -> bool:
         """Return whether the log lacks this `Line.text`. One that is blank or all numbers is never new."""
-        return not self.has(line_key(text))
-
-    def has(self, key: int) -> bool:
-        """Return whether the log has a line with this `line_key`."""
+        key = crc32(_masked(text.encode(errors="replace").translate(_ZEROS)))
         bucket = memoryview(self.buckets[key % _BUCKETS]).cast("I")
         index = bisect_left(bucket, key)
-        return key == _BLANK or (index < len(bucket) and bucket[index] == key)
-
-
-def line_key(text: str) -> int:
-    """Return a checksum of a line's text that ignores its times, numbers and ids."""
-    return crc32(_masked(text.encode(errors="replace").translate(_ZEROS)))
+        return key != _BLANK and not (index < len(bucket) and bucket[index] == key)
 
 
 def line_set_of(green: LogFile) -> LineSet:

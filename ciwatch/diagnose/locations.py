@@ -22,6 +22,7 @@ _PLACE = (
 )
 _ESLINT_FILE = _PATH
 _ESLINT_ROW = r"(\d{1,7}):\d+ +(?:error|warning) "
+_WORKSPACE = r"^.*?/(?:work|_work|__w|a)/([^/]+)/\1/|^/github/workspace/|^(?:\./)+"
 _HOST = r"^//[^/]|\.(?:com|org|net|io|dev|local|internal)$"
 _LIBRARY = (
     r"site-packages|dist-packages|node_modules|hostedtoolcache|[/\\]lib[/\\](?:python|ruby)|[/\\]gems[/\\]"
@@ -49,6 +50,11 @@ def locations_in(text: str) -> tuple[Location, ...]:
             if number and not re.search(_HOST, path):
                 in_library.setdefault(Location(path, number), is_library(path) or is_library(line))
     return tuple(sorted(in_library, key=in_library.__getitem__))
+
+
+def in_checkout(printed: str) -> str:
+    """Return a path without the runner's workspace before it, and with forward slashes."""
+    return re.sub(_WORKSPACE, "", printed.replace("\\", "/"))
 
 
 def is_library(text: str) -> bool:

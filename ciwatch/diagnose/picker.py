@@ -75,12 +75,6 @@ class LinePicker:
         ending = (line for line in self.lines[-_LAST_LINES:] if line.index > own.index and not line.name)
         return next((line for line in ending if _ends_the_job(line)), own)
 
-    def messages_after(self, number: int) -> tuple[str, ...]:
-        """Return those of the step's final messages that come after this line of the log."""
-        return tuple(
-            line.text for line in self._final_messages[-_FINAL_MESSAGES:] if line.row.number > number
-        )
-
     def _best(self) -> ScoredLine:
         """Return the best line, preferring a tool's error to its wrapper's, and its first to later ones."""
         if self.lines[-1].rule is KILLED and self.top_score < STRONG:

@@ -1,4 +1,7 @@
-"""Reduces a failure's text to what stays the same from one job to the next."""
+"""Reduces a failure's text to what stays the same from one job to the next, which groups jobs into causes.
+
+Failures with one signature are alike. They may differ in their values, so that never excuses one.
+"""
 
 import re
 from functools import lru_cache
@@ -33,18 +36,6 @@ _VOLATILE = [
     # pytest names the exception only when the explanation has several lines.
     (r"^assertionerror: (?=assert )", ""),
 ]
-# What differs between two runs of one job on one system. Sizes, versions and paths are real differences.
-_RUN_NOISE = (
-    r"\b\d{4}[-/]\d\d[-/]\d\d(?:[t ]\d\d:\d\d[\d:.,]*z?)?|\b\d\d:\d\d:\d\d[\d.,]*"
-    r"|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-f]{5,}|@[0-9a-f]{5,8}\b"
-    r"|\b(?=[a-f]{0,64}\d)(?=\d{0,64}[a-f])[0-9a-f]{7,64}\b|(?<![\d.])\d{9,}\b"
-    r"|\b(?:_?te?mp|var/folders)/[\w./@+~-]*|\btmp[\w.-]{6,}"
-    r"|[(\[]?\b\d+(?:[.,]\d+)? ?(?:[nµum]?s|sec(?:ond)?s?|m|min(?:ute)?s?)\b[)\]]?"
-    r"|\[ *\d+%\]|\[gw\d+\]|==\d+==|^\d+:\d+ |^\d+\) |\b\d+ +(?=killed|segmentation fault|aborted)"
-    r"|\b(?:pid|line|port|process|goroutine|thread)[ =:-]*\d+|(?<=') \(\d+\)(?= panicked)"
-    r"|(?:\b\d{1,3}(?:\.\d{1,3}){3}|localhost|\[[:0-9a-f]+\])(?::\d+|', \d+)?"
-    r"|(?<=[a-z])(?::\[?\d[\d:,]*\]?|\(\d+,\d+\))"
-)
 _EXIT = (
     r"\b(?:exit(?:ed|ing)?|return(?:ed)?)(?: with)?(?: non-?zero)?(?: exit)? ?(?:code|status|value)"
     r"|\bexited (?:with |\()\d"
@@ -111,11 +102,6 @@ def is_gate_text(text: str) -> bool:
 def stable_form(text: str) -> str:
     """Return the text as one line without paths, times and ids, even if it is generic."""
     return " ".join(_normalised(line) for line in _lines(text))
-
-
-def strip_run_noise(text: str) -> str:
-    """Remove only what changes by itself from run to run. This keeps more than `stable_form` does."""
-    return " ".join(" ".join(re.sub(_RUN_NOISE, " ", line) for line in _lines(text)).split())
 
 
 def stable_name(test: str) -> str:

@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
 
+from ciwatch.diagnose.occurrences import with_occurrences
 from ciwatch.diagnose.runners.output import MAX_HITS, Output, OutputLine, OutputLines
 from ciwatch.diagnose.runners.runner import Batch
 from ciwatch.diagnose.runners.table import RUNNERS
 from ciwatch.diagnose.runners.triggers import TRIGGER_KEYWORDS, joined, without_keywords
+from ciwatch.diagnose.window import trusted_outline
 from ciwatch.logs.file import LogFile
-from ciwatch.logs.outline import Outline, outline_of
+from ciwatch.logs.outline import Outline
 from ciwatch.model.failed_tests import FailedTest, FailedTests, Outcome
 from ciwatch.model.runs import Step
 from ciwatch.model.state import State
@@ -25,12 +27,12 @@ _ECHO_WORDS = ("shell: ", "with:", "env:")
 _MAX_ECHO_LINES = 4000
 # A step of so few lines only relays the result of an earlier one.
 _GATE_LINES = 3
-_REPORTER = re.compile(r"Run \S*(?:test-report|junit|test-result|test-summary)", re.IGNORECASE)
+REPORTER = re.compile(r"Run \S*(?:test-report|junit|test-result|test-summary)", re.IGNORECASE)
 
 
 def find_tests(log: LogFile, steps: Sequence[Step] = ()) -> FailedTests:
     """Return the failed tests of the failed steps, or of earlier ones if those only relay a result."""
-    outline = outline_of(log, steps)
+    outline = trusted_outline(log, steps)
     spans = list(_spans(log, outline))
     failed = [output for step, output in spans if _has_failed(outline, step)]
     rows = OutputLines(log)
@@ -80,7 +82,7 @@ def _has_failed(outline: Outline, step: range) -> bool:
 
 def _only_relays_result(log: LogFile, step: range, output: range) -> bool:
     """Return whether a step fails only for tests that an earlier step ran and was allowed to survive."""
-    return len(output) <= _GATE_LINES or bool(_REPORTER.match(log.line(step.start).text))
+    return len(output) <= _GATE_LINES or bool(REPORTER.match(log.line(step.start).text))
 
 
 @cache
@@ -98,7 +100,8 @@ def _batches(rows: OutputLines, span: range) -> list[Batch]:
     batches = [Batch(is_cut=True)] if len(numbers) == MAX_HITS else []
     numbers += rows.numbers_matching(_triggers(at_end=True), end, span.stop)
     for candidates in islice(_by_source(map(rows.at, numbers)), _MAX_SOURCES):
-        batches += _without_quoted(Output(rows, candidates, span.start, span.stop))
+        for batch in _without_quoted(Output(rows, candidates, span.start, span.stop)):
+            batches.append(replace(batch, tests=list(with_occurrences(batch.tests, rows, span.stop))))
     return batches
 
 
@@ -144,6 +147,8 @@ def _combined(batches: list[Batch]) -> FailedTests:
             known = tests.get(test.name)
             if not known or (known.outcome is Outcome.FLAKY and test.outcome is not Outcome.FLAKY):
                 tests[test.name] = test
+            elif test.outcome is not Outcome.FLAKY:
+                tests[test.name] = replace(known, occurrences=known.occurrences + test.occurrences)
     ordered = sorted(tests.values(), key=lambda test: (test.outcome is Outcome.FLAKY, test.log_line or 0))
     counted = FailedTests(tuple(ordered)).named + unnamed
     # Where one invocation gave no count, the sum can show that names are missing, but not that none is.

@@ -1,7 +1,7 @@
 """Decides which lines of a log are worth scoring: the output of the step that failed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,7 +9,8 @@ from ciwatch.diagnose.keywords import KEYWORDS, blocks_with
 from ciwatch.diagnose.known import LineSet
 from ciwatch.logs.file import LogFile
 from ciwatch.logs.line import CLIP_MARK, Marker
-from ciwatch.logs.outline import COMPLETE, Outline, Section
+from ciwatch.logs.outline import COMPLETE, Outline, Section, outline_of
+from ciwatch.model.runs import Step
 from ciwatch.model.state import State
 
 # No rule sees more of a line than this, so a long line costs no more than a short one.
@@ -21,10 +22,11 @@ EARLY_LINES = 4_000
 # Each holds one of the `KEYWORDS`.
 _EARLY_WORDS = (b"FAIL", b"rror:", b"error[", b"ERROR")
 _AROUND_EARLY_WORD = range(-2, 10)
-_MAX_FAILED_STEPS = 3
+_MAX_FAILED_STEPS = 6
 _MAX_SCRIPT_LINES = 1000
 MAX_SCRIPT_CHARACTERS = 20_000
 EXIT_LINE = re.compile(r"Process completed with exit code (-?\d+)")
+_RUN_ACTION = re.compile(r"Run ([\w.-]+/\S+)")
 _SKIPPED = frozenset({Marker.END_GROUP, Marker.DEBUG, Marker.START_ACTION, Marker.END_ACTION})
 
 
@@ -38,15 +40,28 @@ class StepLine(NamedTuple):
     is_known: bool = False
 
 
+def trusted_outline(log: LogFile, steps: Sequence[Step]) -> Outline:
+    """Return the log's outline, with GitHub's steps only if their times have placed the failed one in it."""
+    outline = outline_of(log, steps)
+    has_failed_step = any(step.state is State.FAILED for step in steps)
+    is_placed = any(section.state is State.FAILED for section in outline.sections)
+    return outline if is_placed or not has_failed_step else outline_of(log)
+
+
 def failed_sections(log: LogFile, outline: Outline) -> list[Section]:
-    """Return the steps that may have failed the job, the likeliest first."""
+    """Return the steps that may have failed the job, in order."""
     for state in (State.FAILED, State.CANCELLED):
-        known = next((section for section in outline.sections if section.state is state), None)
         # Lines are given to steps by a heuristic, and a step that failed logs an error unless the log stops.
-        if known and (
-            outline.errors_in(known.start, known.stop) or not outline.errors or known.stop == len(log)
-        ):
-            return [known]
+        known = [
+            section
+            for section in outline.sections
+            if section.state is state
+            if outline.errors_in(section.start, section.stop)
+            or not outline.errors
+            or section.stop == len(log)
+        ]
+        if known:
+            return known[:_MAX_FAILED_STEPS]
     sections = outline.sections or [Section("", 0, len(log))]
     with_errors = [section for section in sections if outline.errors_in(section.start, section.stop)]
     ended_by_error = [section for section in with_errors if _is_ended_by_error(log, outline, section)]
@@ -106,6 +121,18 @@ def script_of(log: LogFile, outline: Outline, section: Section) -> list[StepLine
             break
         rows.append(StepLine(number, line.marker, line.text.rstrip()))
     return []
+
+
+def action_of(log: LogFile, section: Section) -> str:
+    """Return the action that a step ran, such as "actions/checkout@v4". A script has none."""
+    found = _RUN_ACTION.fullmatch(log.line(section.start, colours=False).text.strip())
+    return found[1] if found else ""
+
+
+def exits_in(log: LogFile, outline: Outline, section: Section) -> int:
+    """Return how many scripts ended with an error in these lines."""
+    errors = outline.errors_in(section.start, section.stop)[-_MAX_SCRIPT_LINES:]
+    return sum(bool(EXIT_LINE.match(log.line(number, colours=False).text)) for number in errors)
 
 
 def script_text(script: list[StepLine]) -> str:

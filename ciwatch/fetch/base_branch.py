@@ -1,18 +1,23 @@
-"""Finds a job's results on the base branch: at the commit that its run was merged with, and lately."""
+"""Finds a job's results on the base branch: around the commit that its run was merged with, and lately."""
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
-from ciwatch.blame.evidence import FailedJobRequest, PastResult
+from ciwatch.blame.evidence import BaseResults, PastResult
+from ciwatch.blame.reasons import ReasonKind
+from ciwatch.blame.requests import BaseHistoryOf, FailedJobRequest, JobToCompare
 from ciwatch.fetch.context import FetchContext
+from ciwatch.fetch.past_logs import FailureOf
+from ciwatch.history.results import is_run_of_branch
 from ciwatch.history.store import JobExecutions
 from ciwatch.model.branches import RunFilter
 from ciwatch.model.errors import CiwatchError, NotFoundError, SkippedError, TransientError
 from ciwatch.model.fetched import Request
-from ciwatch.model.identity import jobs_by_matching_key
+from ciwatch.model.identity import jobs_by_matching_key, shards_of
 from ciwatch.model.requests import RunWithJobs
 from ciwatch.model.runs import Job, Run
 from ciwatch.model.state import State
@@ -30,6 +35,7 @@ _JOBS_LISTED_OVER_REST = 1200
 # Where the list of runs does not reach back to the merge, so many commits are asked about one by one.
 _COMMITS_PROBED = 3
 _RUNS_TRIED = 5
+_RUNS_OF_A_COMMIT = 3
 
 
 class BaseCommits(Request[tuple[str, ...]]):
@@ -42,6 +48,8 @@ class BaseCommits(Request[tuple[str, ...]]):
     sha: str = ""
     before: float | None = None
     head: str = ""
+    # The tip moves on, so it is read anew for each newer run of the branch.
+    newest_run_id: int = 0
 
 
 class RunList(Value):
@@ -52,11 +60,12 @@ class RunList(Value):
 
 
 class BranchRuns(Request[RunList]):
-    """A workflow's latest runs on a branch, or its runs there of the commit `sha`."""
+    """A workflow's latest runs that tested a branch or its merge queue, or those of the commit `sha`."""
 
     workflow_id: int
     branch: str
     sha: str = ""
+    of_merge_queue: bool = False
 
 
 class ExecutionsOf(Request[JobExecutions]):
@@ -77,12 +86,24 @@ async def commits(context: FetchContext, request: BaseCommits) -> tuple[str, ...
 
 
 async def branch_runs(context: FetchContext, request: BranchRuns) -> RunList:
-    run_filter = RunFilter(request.workflow_id, request.branch, sha=request.sha)
-    listed = await context.history.latest_runs(context.api, run_filter, _RUNS_LISTED)
-    # A pull request from a fork's branch of the same name is listed too.
-    runs = [run for run in listed if not run.event.startswith("pull_request")]
-    runs.sort(key=lambda run: (-(run.created_at or 0), -run.id))
-    return RunList(tuple(runs), has_older=len(listed) >= _RUNS_LISTED)
+    async def listed(event: str = "") -> tuple[Run, ...]:
+        # The merge queue's runs are filed under branches of their own.
+        branch = "" if request.sha or request.of_merge_queue else request.branch
+        run_filter = RunFilter(request.workflow_id, branch, event, sha=request.sha)
+        return await context.history.latest_runs(context.api, run_filter, _RUNS_LISTED)
+
+    pages = [await listed("merge_group" if request.of_merge_queue else "")]
+    is_crowded = len(pages[0]) >= _RUNS_LISTED and not all(
+        is_run_of_branch(run, request.branch) for run in pages[0]
+    )
+    if is_crowded and not request.of_merge_queue:
+        pages = await gather(map(listed, ("push", "schedule")))
+    runs = {run.id: run for page in pages for run in page if is_run_of_branch(run, request.branch)}
+    return RunList(_newest_first(runs.values()), has_older=any(len(page) >= _RUNS_LISTED for page in pages))
+
+
+def _newest_first(runs: Iterable[Run]) -> tuple[Run, ...]:
+    return tuple(sorted(runs, key=lambda run: (-(run.created_at or 0), -run.id)))
 
 
 async def executions(context: FetchContext, request: ExecutionsOf) -> JobExecutions:
@@ -107,7 +128,7 @@ def _minute_if_running(board: Board, runs: Iterable[Run]) -> float | None:
 
 def base_runs_version(board: Board, request: FailedJobRequest[Any]) -> Hashable:
     """Return a value that changes with the base branch's runs of the job's workflow."""
-    job_view = board.job_view(request.key)
+    job_view = board.job_view(request.job.key)
     return _versions_by_workflow(board).get(job_view.run.workflow_id) if job_view and job_view.run else None
 
 
@@ -124,19 +145,42 @@ def _versions_by_workflow(board: Board) -> dict[int, Hashable]:
     }
 
 
+async def base_history(context: FetchContext, request: BaseHistoryOf) -> tuple[PastResult, ...]:
+    return await BaseBranch(context, request.job).history()
+
+
 class BaseBranch:
     """The base branch as one failed job sees it. The fetcher keeps what is read, so asking twice is free."""
 
-    def __init__(self, context: FetchContext, request: FailedJobRequest[Any]) -> None:
-        job_view, pull = context.board.job_view(request.key), context.board.snapshot.subject.pull
+    def __init__(self, context: FetchContext, compared: JobToCompare) -> None:
+        job_view, pull = context.board.job_view(compared.key), context.board.snapshot.subject.pull
         if job_view is None or job_view.run is None or pull is None:
             raise NotFoundError("Only the latest attempt of a pull request's job is compared with its base.")
+        self.run, self.job = job_view.run, job_view.executed_job
+        # How many other runs' lists of jobs are read for one question.
+        self.job_lists_afforded = min(
+            _RUNS_LISTED_OVER_REST, max(3, _JOBS_LISTED_OVER_REST // len(self.run.jobs))
+        )
         self._fetch = context.fetch
-        self._request = request
-        self._run, self._pull = job_view.run, pull
-        self._latest_runs = BranchRuns(self._run.workflow_id, pull.base_branch)
+        self._compared = compared
+        self._pull = pull
+        self._latest_runs = BranchRuns(self.run.workflow_id, pull.base_branch)
 
-    async def merged_commits(self) -> list[str]:
+    async def runs(self) -> tuple[Run, ...]:
+        """Return the workflow's latest runs that tested the branch, newest first."""
+        merged, listed = await self._merged_commits(), await self._fetch(self._latest_runs)
+        if any(run.event == "push" for run in listed.runs):
+            return listed.runs
+        queued = (await self._fetch(replace(self._latest_runs, of_merge_queue=True))).runs
+        landed = {*merged, *await self._commits_from_tip(queued)}
+        return _newest_first((*listed.runs, *(run for run in queued if run.sha in landed)))
+
+    async def _commits_from_tip(self, runs: Sequence[Run]) -> tuple[str, ...]:
+        return (
+            await self._fetch(BaseCommits(self._pull.base_branch, newest_run_id=runs[0].id)) if runs else ()
+        )
+
+    async def _merged_commits(self) -> list[str]:
         """Return the base commit that the run was merged with, and its ancestors."""
         wanted = self._merged_commit()
         ancestors, listed = await asyncio.gather(self._fetch(wanted), self._fetch(self._latest_runs))
@@ -147,55 +191,147 @@ class BaseBranch:
             if wanted.before and run.event == "push" and (run.created_at or 0) > wanted.before
         }
         start = max((position + 1 for position, sha in enumerate(ancestors) if sha in too_late), default=0)
-        return [sha for sha in ancestors[start:] if sha != self._run.sha]
+        if merged := [sha for sha in ancestors[start:] if sha != self.run.sha]:
+            return merged
+        raise NotFoundError("the base commit was not found")
 
     def _merged_commit(self) -> BaseCommits:
-        run, pull = self._run, self._pull
-        if self._request.merged_with:
-            return BaseCommits(pull.base_branch, sha=self._request.merged_with)
+        run, pull = self.run, self._pull
+        if self._compared.merged_with:
+            return BaseCommits(pull.base_branch, sha=self._compared.merged_with)
         if run.event.startswith("pull_request"):
             return BaseCommits(pull.base_branch, before=run.created_at)
         # Nothing was merged in for a push's run.
         return BaseCommits(pull.base_sha if pull.merged and pull.base_sha else pull.base_branch, head=run.sha)
 
-    async def recent_executions(self) -> AsyncGenerator[tuple[Run, Job | None], None]:
-        """Yield a few runs from the merged commit back, each with its version of our job if it has one."""
-        left = _RUNS_TRIED
-        ancestors, latest = await self.merged_commits(), await self._fetch(self._latest_runs)
-        reaches_merge = not latest.has_older or any(run.sha in ancestors for run in latest.runs)
-        for sha in ancestors if reaches_merge else ancestors[:_COMMITS_PROBED]:
-            listed = latest if reaches_merge else await self._fetch(replace(self._latest_runs, sha=sha))
-            of_commit = (run for run in listed.runs if run.sha == sha)
-            for run in sorted(of_commit, key=lambda run: run.event != "push"):
-                yield run, await self._same_job_in(run)
-                left -= 1
-                if not left:
-                    return
+    async def results_around_merge(self) -> BaseResults:
+        """Return the job's results at the merged commit, and unless it passed there, those around it."""
+        results = await self._results_up_to_merge()
+        if results.at_merge and all(
+            each.passed for result in results.at_merge for each in result.with_shards
+        ):
+            return results
+        merged, runs = await self._merged_commits(), await self.runs()
+        if results.at_merge and runs and runs[0].sha in merged:
+            return results
+        from_tip = await self._commits_from_tip(runs or [self.run])
+        later_shas = list(takewhile(lambda sha: sha not in merged, from_tip))
+        later = [run for sha in reversed(later_shas) for run in reversed(runs) if run.sha == sha]
+        return replace(
+            results,
+            later_shas=frozenset(later_shas),
+            after=await self._first_result_in(later),
+            later_pass=await self._first_result_in(
+                [run for run in reversed(later) if run.state is State.PASSED]
+            ),
+        )
 
-    async def _same_job_in(self, run: Run) -> Job | None:
-        key = self._request.key
-        return jobs_by_matching_key(self._run, await self._fetch(RunWithJobs(run)), key.group).get(key)
+    async def nearest_result(self) -> PastResult | None:
+        """Return the job's result at the merged commit, or else the nearest before it."""
+        return (await self._results_up_to_merge()).nearest
 
-    async def has_been_green(self) -> bool:
-        """Return whether the workflow's runs alone show that there is no flake to find in the history."""
-        recent = (await self._fetch(self._latest_runs)).runs[:_HISTORY_LENGTH]
-        return all(run.state is State.PASSED and run.attempt == 1 for run in recent)
+    async def _results_up_to_merge(self) -> BaseResults:
+        merged, runs = await self._merged_commits(), await self.runs()
+        if (await self._fetch(self._latest_runs)).has_older and not any(run.sha in merged for run in runs):
+            lists = await gather(
+                self._fetch(replace(self._latest_runs, sha=sha)) for sha in merged[:_COMMITS_PROBED]
+            )
+            runs = tuple(run for each in lists for run in each.runs)
+        pushes_first = sorted(runs, key=lambda run: run.event != "push")
+        at_merge = [run for run in pushes_first if run.sha == merged[0]][:_RUNS_OF_A_COMMIT]
+        outcomes = await gather(map(self.result_in, at_merge))
+        if results := tuple(each for each in outcomes if isinstance(each, PastResult)):
+            return BaseResults(merged[0], results)
+        gaps = (each for each in outcomes if isinstance(each, ReasonKind))
+        earlier = [run for sha in merged[1:] for run in pushes_first if run.sha == sha]
+        gap = next(gaps, ReasonKind.BASE_HAS_NO_RUN)
+        # A job that the base commit lacks has been removed or renamed there, so its past says nothing.
+        before = None if gap is ReasonKind.BASE_HAS_NO_SUCH_JOB else await self._first_result_in(earlier)
+        return BaseResults(merged[0], gap=gap, before=before)
 
-    async def history(self, name: str) -> tuple[PastResult, ...]:
-        """Return the job's latest results, newest first. `name` is what the base branch calls it."""
-        listed = await self._fetch(self._latest_runs)
-        runs = [run for run in listed.runs if run.state is not State.SKIPPED][:_RUNS_IN_HISTORY]
-        found = await self._executions_by_name(name, runs)
+    async def _first_result_in(self, runs: Sequence[Run]) -> PastResult | None:
+        for run in runs[:_RUNS_TRIED]:
+            outcome = await self.result_in(run)
+            if isinstance(outcome, PastResult):
+                return outcome
+            if outcome is ReasonKind.BASE_HAS_NO_SUCH_JOB:
+                break
+        return None
+
+    async def result_in(self, run: Run) -> PastResult | ReasonKind:
+        """Return the job's result in another run, with those of its other shards, or why it has none."""
+        key = self._compared.key
+        jobs = jobs_by_matching_key(self.run, await self._fetch(RunWithJobs(run)), key.group)
+        shard_names = shards_of(key.name, [each.name for each in jobs])
+        members = [job for each, job in jobs.items() if each == key or each.name in shard_names]
+        # After a new sharding there may be no job of our name, and a failed one says the most.
+        members.sort(key=lambda job: (job is not jobs.get(key), job.state is not State.FAILED))
+        if not members:
+            was_not_started = any(
+                job.state is State.SKIPPED and key.name.startswith(job.name.partition("${{")[0])
+                for job in jobs.values()
+            )
+            if not run.completed:
+                return ReasonKind.BASE_RUN_UNFINISHED
+            if was_not_started or run.state is State.SKIPPED:
+                return ReasonKind.BASE_JOB_SKIPPED
+            return (
+                ReasonKind.BASE_JOB_CANCELLED
+                if run.state is State.CANCELLED
+                else ReasonKind.BASE_HAS_NO_SUCH_JOB
+            )
+        gap = await self._why_no_result(members[0])
+        if gap and not any(job.state is State.FAILED for job in members):
+            return gap
+        return PastResult(run, members[0], shards=tuple(PastResult(run, job) for job in members[1:]))
+
+    async def _why_no_result(self, job: Job) -> ReasonKind | None:
+        if job.state is State.SKIPPED or (
+            job.state is State.PASSED and job.skipped_any(self.job.failed_step_names)
+        ):
+            return ReasonKind.BASE_JOB_SKIPPED
+        if job.state is State.CANCELLED:
+            return None if await self._has_timed_out(job) else ReasonKind.BASE_JOB_CANCELLED
+        return None if job.state in (State.PASSED, State.FAILED) else ReasonKind.BASE_RUN_UNFINISHED
+
+    async def _has_timed_out(self, job: Job) -> bool:
+        # GitHub calls a timeout cancelled. That matters only beside an ending of our own.
+        is_worth_asking = job.state is State.CANCELLED and self._compared.has_stop_reason
+        return is_worth_asking and (await self._fetch(FailureOf(job))).timed_out
+
+    async def history(self) -> tuple[PastResult, ...]:
+        """Return the job's latest results, newest first."""
+        nearest = await self.nearest_result()
+        runs = [run for run in await self.runs() if run.state is not State.SKIPPED][:_RUNS_IN_HISTORY]
+        # The base branch's name for it may differ, where a workflow puts the event into it.
+        found = await self.executions_by_name(nearest.job.name if nearest else self.job.name, runs)
         if found is None:
-            runs = runs[: min(_RUNS_LISTED_OVER_REST, max(3, _JOBS_LISTED_OVER_REST // len(self._run.jobs)))]
-            found = tuple((job,) if job else () for job in await gather(map(self._same_job_in, runs)))
-        results = (_result_of(run, jobs) for run, jobs in zip(runs, found, strict=True))
+            runs = runs[: self.job_lists_afforded]
+            outcomes = await gather(map(self.result_in, runs))
+            found = tuple((each.job,) if isinstance(each, PastResult) else () for each in outcomes)
+        results = []
+        for run, jobs in zip(runs, found, strict=True):
+            has_timed_out = bool(jobs) and await self._has_timed_out(jobs[-1])
+            results.append(PastResult(run, jobs[-1]) if has_timed_out else result_of(run, jobs))
         return tuple(filter(None, results))[:_HISTORY_LENGTH]
 
-    async def _executions_by_name(self, name: str, runs: Sequence[Run]) -> tuple[tuple[Job, ...], ...] | None:
+    async def history_with_shards(self) -> tuple[PastResult, ...]:
+        """Return the history with the other shards of its failed runs, or nothing if no run has failed."""
+        runs = (await self.runs())[:_RUNS_IN_HISTORY]
+        if all(run.state is State.PASSED and run.attempt == 1 for run in runs):
+            return ()
+        history = await self._fetch(BaseHistoryOf(self._compared))
+        if not shards_of(self.job.name, [job.name for job in self.run.jobs]):
+            return history
+        failed = [each.run for each in history if each.run.state is State.FAILED][: self.job_lists_afforded]
+        outcomes = await gather(map(self.result_in, failed))
+        shards = {each.run.id: each.shards for each in outcomes if isinstance(each, PastResult)}
+        return tuple(replace(each, shards=shards.get(each.run.id, ())) for each in history)
+
+    async def executions_by_name(self, name: str, runs: Sequence[Run]) -> tuple[tuple[Job, ...], ...] | None:
         """Return the job's executions in each run from one GraphQL query, or None if that cannot tell."""
-        is_unique = sum(job.name == self._request.key.name for job in self._run.jobs) == 1
-        if not is_unique or not all(run.suite_node for run in runs):
+        is_unique = sum(job.name == self.job.name for job in self.run.jobs) == 1
+        if not runs or not is_unique or not all(run.suite_node for run in runs):
             return None
         try:
             return (await self._fetch(ExecutionsOf(name, tuple(runs)))).by_run
@@ -206,7 +342,8 @@ class BaseBranch:
             return None
 
 
-def _result_of(run: Run, attempts: tuple[Job, ...]) -> PastResult | None:
+def result_of(run: Run, attempts: tuple[Job, ...]) -> PastResult | None:
+    """Return the result of a job that had these executions in a run."""
     ended = [job for job in attempts if job.state in (State.PASSED, State.FAILED)]
     if not ended:
         return None

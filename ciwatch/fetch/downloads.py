@@ -79,11 +79,15 @@ class Downloads:
         self._in_use.update(job.id for job in jobs)
         try:
             paths = [await self.log(job, MAX_PREFETCH_BYTES) for job in jobs]
-            # One at a time: several threads would only take turns, and starve the screen between them.
-            async with self._reading:
-                return await scan(read, *paths, jobs[0])
+            return await self.in_thread(read, *paths, jobs[0])
         finally:
             self._in_use -= Counter(job.id for job in jobs)
+
+    async def in_thread(self, work: Callable[..., T], *arguments: object) -> T:
+        """Run slow work on logs, or on what they said, off the event loop."""
+        # One at a time: several threads would only take turns, and starve the screen between them.
+        async with self._reading:
+            return await scan(work, *arguments)
 
     async def excerpt(self, job: Job, on_partial: Callable[[Excerpt], None]) -> Excerpt:
         """Return the excerpt of the job's log. While a big log is on its way, its end gives a partial one."""

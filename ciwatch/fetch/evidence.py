@@ -1,44 +1,41 @@
-"""Gathers the evidence that blame rests on. `blame/rules.py` judges it."""
+"""Gathers the evidence that blame rests on, and has `blame/rules.py` judge it."""
 
-from collections.abc import Iterable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import aclosing, suppress
 from functools import partial
-from typing import Any
 
-from ciwatch.blame.evidence import (
-    BaseHistoryOf,
-    Comparison,
-    EvidenceFor,
-    FailedJobRequest,
-    GreenComparisonOf,
-    JobEvidence,
-    PastFailure,
-    PastResult,
-    earlier_executions,
-)
-from ciwatch.blame.reasons import Reason, ReasonKind
-from ciwatch.blame.scatter import could_be_flaky
+from ciwatch.blame.changes import is_in_changed_file
+from ciwatch.blame.evidence import JobEvidence, PastFailure, earlier_executions, failed_jobs_of
+from ciwatch.blame.failure import failures_of
+from ciwatch.blame.judgement import JobBlame
+from ciwatch.blame.requests import BaseHistoryOf, BlameOf, Comparison, GreenComparisonOf
+from ciwatch.blame.rules import FailedJob, judge_job
+from ciwatch.checks.groups import JobView
+from ciwatch.diagnose.finding import Finding
 from ciwatch.fetch.base_branch import BaseBranch
 from ciwatch.fetch.context import FetchContext
 from ciwatch.fetch.downloads import cache_key
+from ciwatch.fetch.files import ChangesBetween
 from ciwatch.fetch.jobs import known_job
 from ciwatch.fetch.log_reading import comparison_of
-from ciwatch.fetch.past_logs import read_failure
-from ciwatch.model.errors import CiwatchError, NotFoundError
+from ciwatch.fetch.other_branches import other_branches
+from ciwatch.fetch.past_logs import FailureOf
+from ciwatch.model.diff import ChangedFile, Diff
+from ciwatch.model.errors import ForbiddenError, GoneError, NotFoundError, RefusedError
+from ciwatch.model.excerpt import Outage
 from ciwatch.model.fetched import Request
-from ciwatch.model.requests import earlier_attempts_of
-from ciwatch.model.runs import Job
+from ciwatch.model.requests import AnnotationsOf, DiffOf, ExcerptOf, earlier_attempts_of
+from ciwatch.model.runs import Job, Run
 from ciwatch.model.state import State
+from ciwatch.model.subject import PullRequest
 from ciwatch.model.tasks import gather
 from ciwatch.model.values import replace
+from ciwatch.triage.findings import explain
 
-_FAILED_LOGS_OF_A_HISTORY = 8
-
-
-class FailureOf(Request[PastFailure]):
-    """How a job of another commit or attempt failed."""
-
-    job: Job
+_ATTEMPTS_READ = 3
+# What GitHub will not give, however often it is asked.
+_NEVER_GIVEN = (NotFoundError, ForbiddenError, RefusedError)
+_UNKNOWN_DIFF = Diff({}, is_complete=False)
 
 
 class LogComparison(Request[Comparison]):
@@ -48,8 +45,116 @@ class LogComparison(Request[Comparison]):
     passed_id: int
 
 
-async def past_failure(context: FetchContext, request: FailureOf) -> PastFailure:
-    return await read_failure(context.api, context.history, context.downloads, request.job)
+async def blame(context: FetchContext, request: BlameOf) -> JobBlame:
+    """Gather a failed job's evidence until each of its failures is decided, and return their blame.
+
+    What is known so far is published after each step, and stays if a later one fails.
+    """
+    job_view = context.board.job_view(request.job.key)
+    if job_view is None or job_view.run is None:
+        raise NotFoundError("GitHub no longer lists this job.")
+    finding = explain(job_view, context.board.fetched)
+    async with aclosing(_gather(context, request, job_view, job_view.run, finding)) as steps:
+        async for evidence in steps:
+            result = await context.downloads.in_thread(
+                judge_job, FailedJob(job_view.executed_job, finding, evidence)
+            )
+            # How the job does on the base commit is shown whatever its blame is.
+            if evidence.base and not result.is_waiting:
+                break
+            context.publish(result)
+    return result
+
+
+async def _gather(
+    context: FetchContext, request: BlameOf, job_view: JobView, run: Run, finding: Finding
+) -> AsyncGenerator[JobEvidence, None]:
+    """Yield more and more evidence: of this commit, the base commit, its history, and other branches."""
+    pull, job = context.board.snapshot.subject.pull, job_view.executed_job
+    attempts = earlier_executions(job_view, await gather(map(context.fetch, earlier_attempts_of(run))))
+    failed_attempts = [each for each in attempts if each.state is State.FAILED][-_ATTEMPTS_READ:]
+    evidence = JobEvidence(attempts, await _lost_runner(context, job, finding), await _diff(context, pull))
+    # After one failed attempt and no pass, its log can only keep history from excusing the failure.
+    if len(attempts) > 1:
+        evidence = await _with_failures(context, evidence, failed_attempts)
+    if pull is None or attempts or not finding.tests.failed:
+        yield evidence
+    if pull is None:
+        return
+
+    branch = BaseBranch(context, request.job)
+    base = await branch.results_around_merge()
+    evidence = replace(evidence, base=base)
+    around_merge = [each for each in (*base.at_merge, base.before, base.after) if each]
+    if any(is_in_changed_file(each, evidence.diff) for each in failures_of(job, finding)):
+        evidence = replace(
+            evidence, base_diff=await _base_diff(context, run, pull, request.job.merged_with, base.sha)
+        )
+    evidence = await _with_failures(
+        context, evidence, filter(None, (each.failed_job for each in around_merge))
+    )
+    yield evidence
+
+    if any(each.shards for each in around_merge):
+        evidence = await _with_failures(context, evidence, failed_jobs_of(around_merge))
+        yield evidence
+
+    history = await branch.history_with_shards()
+    evidence = await _with_failures(
+        context, replace(evidence, history=history), (*failed_attempts, *failed_jobs_of(history))
+    )
+    if history:
+        yield evidence
+
+    others = await other_branches(context, branch, base, history)
+    yield await _with_failures(
+        context,
+        replace(evidence, others=others),
+        failed_jobs_of((*others.beside_base, *others.retried, *others.failing)),
+    )
+
+
+async def _with_failures(context: FetchContext, evidence: JobEvidence, jobs: Iterable[Job]) -> JobEvidence:
+    """Add how these jobs failed."""
+    unread = {job.id: job for job in jobs if job.id not in evidence.failures}
+    read: list[PastFailure] = await gather(context.fetch(FailureOf(job)) for job in unread.values())
+    return replace(evidence, failures={**evidence.failures, **dict(zip(unread, read, strict=True))})
+
+
+async def _lost_runner(context: FetchContext, job: Job, finding: Finding) -> Outage | None:
+    # The rule table takes a while to compile, and a green run never needs it.
+    from ciwatch.diagnose.infrastructure import just_stops, lost_runner
+
+    log = context.board.fetched.get(ExcerptOf(job.id))
+    # A lost runner leaves no log. One that is there but was not read may hold a failed test.
+    was_never_written = log and isinstance(log.error, NotFoundError) and not isinstance(log.error, GoneError)
+    if finding.tests.failed or not (was_never_written or (finding.excerpt and just_stops(finding.excerpt))):
+        return None
+    with suppress(*_NEVER_GIVEN):
+        annotations = await context.fetch(AnnotationsOf(job.id))
+        return lost_runner(finding.excerpt, [each.message for each in annotations if each.path is None])
+    return None
+
+
+async def _diff(context: FetchContext, pull: PullRequest | None) -> Diff | None:
+    with suppress(*_NEVER_GIVEN):
+        return await context.fetch(DiffOf(pull.number, pull.base_branch)) if pull else None
+    return _UNKNOWN_DIFF
+
+
+async def _base_diff(
+    context: FetchContext, run: Run, pull: PullRequest, merged_with: str, base_sha: str
+) -> Diff:
+    """Return what the base added to the code that the run tested. Its line numbers shift the log's."""
+    if run.sha != pull.sha or (run.event == "pull_request_target" and not merged_with):
+        return _UNKNOWN_DIFF
+    if not (merged_with or run.event == "pull_request"):
+        return Diff({})
+    with suppress(*_NEVER_GIVEN):
+        diff = await context.fetch(ChangesBetween(run.sha, base_sha))
+        # Without the checkout's word the job may have tested the head, so only unshifted lines are sure.
+        return diff if merged_with else replace(diff, files=dict.fromkeys(diff.files, ChangedFile()))
+    return _UNKNOWN_DIFF
 
 
 async def log_comparison(context: FetchContext, request: LogComparison) -> Comparison:
@@ -58,110 +163,10 @@ async def log_comparison(context: FetchContext, request: LogComparison) -> Compa
     return await context.api.once(cache_key(failed, passed), Comparison, read)
 
 
-async def gather_evidence(context: FetchContext, request: EvidenceFor) -> JobEvidence:
-    """Gather a failed job's evidence: its earlier attempts, the base commit, and the base's history.
-
-    Each part is published as it comes, since the first ones often decide. After an error those stay.
-    """
-    job_view = context.board.job_view(request.key)
-    if job_view is None or job_view.run is None:
-        raise NotFoundError("GitHub no longer lists this job.")
-    attempts = await gather(map(context.fetch, earlier_attempts_of(job_view.run)))
-    tries = earlier_executions(job_view, attempts)
-    failed_executions = [job for job in tries if job.state is State.FAILED]
-    has_passed = any(job.state is State.PASSED for job in tries)
-    may_repeat_an_outage = len(failed_executions) > 1 and not request.has_failed_tests
-    failures = await _failures(context, failed_executions if has_passed or may_repeat_an_outage else [])
-    evidence = JobEvidence(failures)
-    if context.board.snapshot.subject.pull is None:
-        return evidence
-    context.publish(evidence)
-
-    branch = BaseBranch(context, request)
-    base = await _result_at_merge(context, request, branch)
-    if isinstance(base, Reason):
-        return replace(evidence, why_no_base=base)
-    after_base = await _result_after(context, request, branch, base)
-    failed = [each.job for each in (base, after_base) if each and not each.passed]
-    failures = failures | await _failures(context, failed)
-    evidence = replace(evidence, failures=failures, base=base, after_base=after_base)
-    if await branch.has_been_green():
-        return replace(evidence, history=())
-    context.publish(evidence)
-
-    history = await context.fetch(request.for_history())
-    if not could_be_flaky(history):
-        return replace(evidence, history=history)
-    failures = failures | await _failures(context, failed_executions)
-    return await _with_failed_logs(context, replace(evidence, failures=failures, history=history))
-
-
-async def _with_failed_logs(context: FetchContext, evidence: JobEvidence) -> JobEvidence:
-    """Add the history's failed logs. Those that cannot be read are left out, and an error is raised last."""
-    failures, errors = dict(evidence.failures), []
-
-    async def read(job: Job) -> None:
-        try:
-            failures[job.id] = await context.fetch(FailureOf(job))
-        except CiwatchError as error:
-            errors.append(error)
-
-    failed = [result.failed_job for result in evidence.history or () if result.failed_job]
-    await gather(map(read, failed[:_FAILED_LOGS_OF_A_HISTORY]))
-    evidence = replace(evidence, failures=failures)
-    if errors:
-        context.publish(evidence)
-        raise errors[0]
-    return evidence
-
-
-async def _failures(context: FetchContext, jobs: Iterable[Job]) -> dict[int, PastFailure]:
-    requests = [FailureOf(job) for job in jobs]
-    failures = await gather(map(context.fetch, requests))
-    return {request.job.id: failure for request, failure in zip(requests, failures, strict=True)}
-
-
-async def _result_at_merge(
-    context: FetchContext, request: FailedJobRequest[Any], branch: BaseBranch
-) -> PastResult | Reason:
-    """Return the job's result at the merged commit or the nearest earlier one, or why there is none."""
-    async with aclosing(branch.recent_executions()) as executions:
-        async for run, job in executions:
-            if job is None:
-                if run.state is State.PASSED:
-                    return Reason(ReasonKind.NO_SUCH_JOB, sha=run.sha)
-            elif job.state in (State.PASSED, State.FAILED):
-                return PastResult(run, job)
-            # GitHub calls a timeout cancelled. That matters only beside an ending of our own.
-            elif job.state is State.CANCELLED and request.has_stop_reason:
-                failure = await context.fetch(FailureOf(job))
-                if failure.timed_out:
-                    return PastResult(run, job)
-    return Reason(ReasonKind.NO_RESULT_ON_BASE)
-
-
-async def _result_after(
-    context: FetchContext, request: EvidenceFor, branch: BaseBranch, base: PastResult
-) -> PastResult | None:
-    """Return the first result after `base`, where that is of an earlier commit than the one merged in."""
-    if base.run.sha == (await branch.merged_commits())[0]:
-        return None
-    for result in reversed(await context.fetch(request.for_history())):
-        if (result.run.created_at or 0) > (base.run.created_at or 0) and result.run.sha != base.run.sha:
-            return result
-    return None
-
-
-async def base_history(context: FetchContext, request: BaseHistoryOf) -> tuple[PastResult, ...]:
-    branch = BaseBranch(context, request)
-    base = await _result_at_merge(context, request, branch)
-    return () if isinstance(base, Reason) else await branch.history(base.job.name)
-
-
 async def compare(context: FetchContext, request: GreenComparisonOf) -> Comparison:
-    base = await _result_at_merge(context, request, BaseBranch(context, request))
-    if isinstance(base, PastResult):
-        results = (base,) if base.passed else await context.fetch(request.for_history())
+    nearest = await BaseBranch(context, request.job).nearest_result()
+    if nearest:
+        results = (nearest,) if nearest.passed else await context.fetch(BaseHistoryOf(request.job))
         if green := next((each for each in results if each.passed), None):
-            return await context.fetch(LogComparison(request.job_id, green.job.id))
+            return await context.fetch(LogComparison(request.job.job_id, green.job.id))
     raise NotFoundError("This job has not passed on the base branch lately.")

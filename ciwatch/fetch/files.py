@@ -5,18 +5,20 @@ import re
 from collections.abc import Collection, Hashable
 from contextlib import suppress
 
+from ciwatch.diagnose.locations import in_checkout
 from ciwatch.fetch.context import FetchContext
 from ciwatch.github.api import Api
 from ciwatch.logs.decoding import decode
+from ciwatch.model.diff import Diff
 from ciwatch.model.errors import NotFoundError
-from ciwatch.model.requests import ChangedFilesOf, Snippet, SnippetAt
+from ciwatch.model.fetched import Request
+from ciwatch.model.requests import DiffOf, Snippet, SnippetAt
 from ciwatch.model.text import clean, shorten
 from ciwatch.triage.board import Board
 from ciwatch.workflow.definitions import BaseWorkflowOf, CalledWorkflowOf, JobDefinition, WorkflowOf
 from ciwatch.workflow.parser import parse_workflow
 
 _LINES_AROUND = 40
-_WORKSPACE = re.compile(r"^.*?/(?:work|_work|__w|a)/([^/]+)/\1/|^/github/workspace/|^(?:\./)+")
 _GUESSES = 3
 _FILES_READ = 1000
 _MAX_WORKFLOW_BYTES = 256 * 1024
@@ -55,8 +57,19 @@ async def called_workflow(context: FetchContext, request: CalledWorkflowOf) -> t
     return await asyncio.to_thread(parse_workflow, await api.file(path, ref, _MAX_WORKFLOW_BYTES))
 
 
-async def changed_files(context: FetchContext, request: ChangedFilesOf) -> frozenset[str]:
-    return await context.api.changed_files(request.number, _FILES_READ)
+class ChangesBetween(Request[Diff]):
+    """What the commit `head` has changed since it parted from the commit `base`."""
+
+    base: str
+    head: str
+
+
+async def diff(context: FetchContext, request: DiffOf) -> Diff:
+    return await context.api.pull_diff(request.number, _FILES_READ)
+
+
+async def changes_between(context: FetchContext, request: ChangesBetween) -> Diff:
+    return await context.api.diff_between(request.base, request.head)
 
 
 async def snippet(context: FetchContext, request: SnippetAt) -> Snippet:
@@ -91,7 +104,7 @@ async def _file_as_tested(api: Api, path: str, head: str, merge_commit: str | No
 
 def candidate_paths(printed: str, known: Collection[str]) -> list[str]:
     """Return the paths in the repository that a tool may have meant, likeliest first."""
-    path = _WORKSPACE.sub("", printed.replace("\\", "/"))
+    path = in_checkout(printed)
     parts = [part for part in path.split("/") if part not in ("", ".", "..") and not part.endswith(":")]
     tails = ["/".join(parts[start:]) for start in range(len(parts))]
     is_outside = bool(re.match(r"/|\w:/", path))

@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from ciwatch.blame.evidence import BaseHistoryOf, EvidenceFor, GreenComparisonOf
-from ciwatch.fetch import base_branch, breakages, evidence, files, jobs, runs
+from ciwatch.blame.requests import BaseHistoryOf, BlameOf, GreenComparisonOf
+from ciwatch.fetch import base_branch, breakages, evidence, files, jobs, other_branches, past_logs, runs
 from ciwatch.fetch.context import FetchContext, Handler
 from ciwatch.history.of_causes import BreakagesOf
 from ciwatch.model import requests
@@ -22,24 +22,28 @@ HANDLERS: dict[type[AnyRequest], Handler] = {
     requests.ReportsIn: Handler(jobs.reports, budget=12),
     requests.ArtifactsOf: Handler(runs.artifacts, budget=100, version=runs.progress_of_run),
     requests.JobsOfAttempt: Handler(runs.jobs_of_attempt, budget=100),
-    requests.RunWithJobs: Handler(runs.run_with_jobs, budget=40),
+    requests.RunWithJobs: Handler(runs.run_with_jobs, budget=60),
     requests.ReplacementOf: Handler(runs.replacement),
     requests.EarlierPushesOf: Handler(runs.earlier_pushes),
     requests.TypicalDurationsOf: Handler(runs.typical_durations, outlives_commit=True),
     # GraphQL has a quota of its own, and an old answer must not stay for want of REST's.
     requests.MergeFactsOf: Handler(runs.merge_facts, budget=None, version=runs.merge_facts_version),
     requests.QueueRunsOf: Handler(runs.queue_runs, version=runs.queue_version),
-    requests.ChangedFilesOf: Handler(files.changed_files),
+    requests.DiffOf: Handler(files.diff),
     requests.SnippetAt: Handler(files.snippet, version=files.snippet_version),
     BreakagesOf: Handler(breakages.breakages, budget=5, version=breakages.failures_of_run),
     WorkflowOf: Handler(files.workflow, version=files.tested_merge),
     BaseWorkflowOf: Handler(files.base_workflow),
     CalledWorkflowOf: Handler(files.called_workflow),
     # Blame. All of a commit's failures share the budgets of the requests that the composites await.
-    EvidenceFor: _about_failed_job(evidence.gather_evidence),
-    BaseHistoryOf: _about_failed_job(evidence.base_history),
+    BlameOf: _about_failed_job(evidence.blame),
+    BaseHistoryOf: _about_failed_job(base_branch.base_history),
     GreenComparisonOf: _about_failed_job(evidence.compare),
-    evidence.FailureOf: Handler(evidence.past_failure, budget=24),
+    past_logs.FailureOf: Handler(past_logs.past_failure, budget=80),
+    files.ChangesBetween: Handler(files.changes_between, budget=5),
+    other_branches.WorkflowRuns: Handler(other_branches.workflow_runs, budget=10),
+    other_branches.RunWithAttempts: Handler(other_branches.run_with_attempts, budget=40),
+    other_branches.MergeTestedBy: Handler(other_branches.merge_tested_by, budget=10),
     evidence.LogComparison: Handler(evidence.log_comparison, budget=6),
     base_branch.BaseCommits: Handler(base_branch.commits, budget=10),
     base_branch.BranchRuns: Handler(

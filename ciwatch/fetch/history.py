@@ -196,16 +196,18 @@ class HistoryReader:
         # The merge queue's runs are listed apart only once all runs have turned out to be too many.
         is_known_to_be_busy = self._store.lists.known(_MERGE_QUEUE, self._records.since).reach < math.inf
         may_be_quiet = not (self._from_run or self._session.anonymous or is_known_to_be_busy)
-        if may_be_quiet and await self._read_list(_EVERY_RUN, MAX_RUNS):
+        if may_be_quiet and await self._read_list(_EVERY_RUN, MAX_RUNS, all_or_none=True):
             return
         await gather(map(self._read_whole_list, self._filters_of_branch))
         if not self._from_run:
             # These are for flakes, so the branch is current even if they cannot be read.
             await self._attempt(partial(self._read_whole_list, _EVERY_RUN))
 
-    async def _read_list(self, run_filter: RunFilter, max_runs: int) -> bool:
+    async def _read_list(self, run_filter: RunFilter, max_runs: int, *, all_or_none: bool = False) -> bool:
         since = self._records.since
-        return await self._store.lists.read(self._api, run_filter, since, max_runs, self._lists_changed.set)
+        return await self._store.lists.read(
+            self._api, run_filter, since, max_runs, self._lists_changed.set, all_or_none=all_or_none
+        )
 
     async def _read_whole_list(self, run_filter: RunFilter) -> None:
         if not await self._read_list(run_filter, MOST_RUNS):

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
-from ciwatch.blame.evidence import Comparison, PastFailure
+from ciwatch.blame.evidence import PastFailure
+from ciwatch.blame.requests import Comparison
+from ciwatch.diagnose.provenance import merge_in
 from ciwatch.logs.file import LogFile
 from ciwatch.model.changes import LogDifferences
 from ciwatch.model.errors import NotFoundError
-from ciwatch.model.excerpt import Excerpt
+from ciwatch.model.excerpt import Excerpt, Merge
 from ciwatch.model.runs import Job
 from ciwatch.model.state import State
 
@@ -32,11 +34,16 @@ def excerpt_of(path: Path, job: Job) -> Excerpt:
 
 
 def past_failure_of(path: Path, job: Job) -> PastFailure:
-    from ciwatch.diagnose.known import line_set_of
-
     log, excerpt = read_log(path, job)
-    with log:
-        return PastFailure(excerpt, line_set_of(log) if excerpt else None)
+    log.close()
+    return PastFailure(excerpt)
+
+
+def merge_of(path: Path, job: Job) -> Merge:
+    with LogFile(path) as log:
+        if merge := merge_in(log):
+            return merge
+    raise NotFoundError("Its log names no merge commit.")
 
 
 def differences_of(red_path: Path, green_path: Path, job: Job) -> LogDifferences:

@@ -2,14 +2,26 @@
 
 from ciwatch.blame.evidence import PastFailure
 from ciwatch.diagnose.endings import EndingKind, read_ending
+from ciwatch.fetch.context import FetchContext
 from ciwatch.fetch.downloads import Downloads, cache_key
 from ciwatch.fetch.log_reading import differences_of, past_failure_of
 from ciwatch.github.api import Api
 from ciwatch.history.store import HistoryStore
 from ciwatch.model.changes import LogDifferences
 from ciwatch.model.errors import NotFoundError, TooLargeError
+from ciwatch.model.fetched import Request
 from ciwatch.model.runs import Job
 from ciwatch.model.state import State
+
+
+class FailureOf(Request[PastFailure]):
+    """How a job of another commit or attempt failed."""
+
+    job: Job
+
+
+async def past_failure(context: FetchContext, request: FailureOf) -> PastFailure:
+    return await read_failure(context.api, context.history, context.downloads, request.job)
 
 
 async def read_failure(api: Api, store: HistoryStore, downloads: Downloads, job: Job) -> PastFailure:

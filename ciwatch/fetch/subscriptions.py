@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, zip_longest
 
-from ciwatch.blame.evidence import BaseHistoryOf, GreenComparisonOf
 from ciwatch.blame.reasons import Blame
+from ciwatch.blame.requests import BaseHistoryOf, GreenComparisonOf
 from ciwatch.checks.groups import JobView
 from ciwatch.checks.timing import job_seconds
 from ciwatch.checks.unlisted import runs_needing_workflow, workflow_requests
@@ -14,7 +14,7 @@ from ciwatch.model.fetched import AnyRequest
 from ciwatch.model.requests import (
     AnnotationsOf,
     ArtifactsOf,
-    ChangedFilesOf,
+    DiffOf,
     EarlierPushesOf,
     ExcerptOf,
     MergeFactsOf,
@@ -98,7 +98,7 @@ def _for_inbox_row(board: Board) -> Requests:
     if _may_fetch_extras(board):
         # A row shows only its leading cause, and nothing leads before one that is the pull request's.
         for cause in board.causes[:2]:
-            yield from cause.evidence_requests
+            yield from cause.blame_requests
             if cause.blame is Blame.PR:
                 break
         yield from _merge_queue(board)
@@ -195,17 +195,16 @@ def _test_reports(board: Board) -> Requests:
 def _blame(board: Board) -> Requests:
     pull = board.snapshot.subject.pull
     # In turns, so that one cause of many jobs does not spend the others' share of a budget.
-    yield from filter(None, chain(*zip_longest(*(cause.evidence_requests for cause in board.causes))))
+    yield from filter(None, chain(*zip_longest(*(cause.blame_requests for cause in board.causes))))
     if pull is None:
         return
     for cause in board.causes:
-        if cause.evidence_requests:
-            job_view, excerpt = cause.job_views[0], cause.finding.excerpt
-            yield BaseHistoryOf.of(job_view, excerpt, board.snapshot)
-            if excerpt:
-                yield GreenComparisonOf.of(job_view, excerpt, board.snapshot)
+        if cause.blame_requests:
+            yield BaseHistoryOf(cause.blame_requests[0].job)
+            if cause.finding.excerpt:
+                yield GreenComparisonOf(cause.blame_requests[0].job)
     if any(cause.is_failure for cause in board.causes) or board.fetched.of_type(AnnotationsOf):
-        yield ChangedFilesOf(pull.number)
+        yield DiffOf(pull.number, pull.base_branch)
 
 
 def _breakages(board: Board) -> Requests:

@@ -14,6 +14,7 @@ from ciwatch.github.fields import Fields
 from ciwatch.github.paging import Listing, Pager
 from ciwatch.github.session import Reply
 from ciwatch.model.branches import BranchCommit, MergedPull, RunFilter, RunPage, TimeRange, WorkflowFacts
+from ciwatch.model.diff import Diff
 from ciwatch.model.errors import AuthError, NotFoundError, RefusedError, TransientError
 from ciwatch.model.rules import Rules
 from ciwatch.model.runs import Annotation, Artifact, Gate, Job, Run
@@ -25,6 +26,8 @@ T = TypeVar("T")
 
 # GitHub stops a filtered list of runs at 1,000, so a list of that length may not be all.
 MAX_RUNS = 999
+# A comparison lists no more, and does not say that it has left some out.
+_MOST_COMPARED_FILES = 300
 _MAX_FILE_BYTES = 2 * 1024 * 1024
 _BY_ID = attrgetter("id")
 
@@ -125,11 +128,22 @@ class Api:
         except RefusedError:
             return ()
 
-    async def changed_files(self, number: int, limit: int) -> frozenset[str]:
-        path = f"{self._home}/pulls/{number}/files"
-        return frozenset(
-            (await self._pager.read(path, lambda file: file.text("filename"), limit=limit)).items
+    async def pull_diff(self, number: int, limit: int) -> Diff:
+        listing = await self._pager.read(
+            f"{self._home}/pulls/{number}/files", parsing.parse_changed_file, limit=limit
         )
+        return Diff({path: file for paths, file in listing.items for path in paths}, listing.error is None)
+
+    async def diff_between(self, base: str, head: str) -> Diff:
+        """Return what `head` has changed since it parted from `base`."""
+
+        def parse(compared: Fields) -> Diff:
+            files = [parsing.parse_changed_file(each) for each in compared.children("files")]
+            return Diff(
+                {path: file for paths, file in files for path in paths}, len(files) < _MOST_COMPARED_FILES
+            )
+
+        return await self._object(f"{self._home}/compare/{base}...{head}", parse, {"per_page": 1})
 
     async def commit_sha(self, ref: str) -> str:
         path = f"{self._home}/commits/{_segment(ref)}"

@@ -4,6 +4,7 @@ import re
 
 from ciwatch.github.fields import Fields
 from ciwatch.model.branches import BranchCommit, MergedPull, WorkflowFacts
+from ciwatch.model.diff import ChangedFile, parse_patch
 from ciwatch.model.rules import RequiredCheck, RequiredWorkflow, Rules
 from ciwatch.model.runs import ACTIONS_APP, Annotation, Artifact, Gate, Job, Origin, Run, Step
 from ciwatch.model.state import State
@@ -134,6 +135,14 @@ def parse_job(fields: Fields) -> Job:
         runner=fields.text("runner_name"),
         app=ACTIONS_APP,
     )
+
+
+def parse_changed_file(fields: Fields) -> tuple[list[str], ChangedFile]:
+    """Parse a file of a diff, and return it with its name and any former name."""
+    paths = [fields.text(name) for name in ("filename", "previous_filename") if fields.text(name)]
+    # Only numbers and hosts are taken from the patch, so it needs no cleaning.
+    patch = fields.raw("patch")
+    return paths, parse_patch(patch if isinstance(patch, str) else "")
 
 
 def parse_check_node(node: Fields) -> Job:

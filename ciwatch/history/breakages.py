@@ -19,10 +19,11 @@ from ciwatch.history.failures import (
     failures_of,
     has_failure,
     only_relays_failure,
+    outage_of,
 )
 from ciwatch.history.flakes import Flake
 from ciwatch.history.records import Missing, Records
-from ciwatch.history.results import WORKFLOW_ERROR, WorkflowResults, are_shards, job_label
+from ciwatch.history.results import WORKFLOW_ERROR, RunResults, WorkflowResults, job_label
 from ciwatch.history.streaks import Streak, StreakStart, red_jobs, streak_from
 from ciwatch.model.branches import BranchCommit
 from ciwatch.model.changes import Change
@@ -222,9 +223,9 @@ class BreakageFinder:
         def has_it(job: Job | None) -> bool:
             return job is not None and has_failure(job, self._records.failures.get(job.id), failure)
 
-        def may_have_passed_it_on(key: JobKey) -> bool:
+        def may_have_passed_it_on(key: JobKey, results: RunResults) -> bool:
             # In any other job, as on another system, the same test is a failure of its own.
-            return are_shards(key, breakage.key) or workflow.runs[first].lacks(key)
+            return workflow.runs[first].lacks(key) or key in results.shards_of(breakage.key)
 
         position_of = partial(_position_of, workflow)
         first = position_of(breakage.first_seen)
@@ -233,7 +234,7 @@ class BreakageFinder:
         for position in range(first + 1, min(last + 1, len(workflow.runs))):
             results = workflow.runs[position]
             failed = {} if results.run.state is State.PASSED else results.failed
-            others = {key: job for key, job in failed.items() if may_have_passed_it_on(key)}
+            others = {key: job for key, job in failed.items() if may_have_passed_it_on(key, results)}
             no_longer_red = [job for key, job in others.items() if key not in failed_after]
             self._note_failures(no_longer_red[:_OTHER_JOBS_TRIED], missing)
             for key, job in others.items():
@@ -247,7 +248,7 @@ class BreakageFinder:
         if breakage.last_good is None or failure.kind not in (FailureKind.TEST, FailureKind.UNEXPLAINED):
             return False
         results = breakage.workflow.runs[_position_of(breakage.workflow, breakage.last_good)]
-        shards = (jobs[-1] for key, jobs in results.executions.items() if are_shards(key, breakage.key))
+        shards = (results.executions[key][-1] for key in results.shards_of(breakage.key))
         not_passed = [job for job in shards if job.state is not State.PASSED]
         self._note_failures([job for job in not_passed if job.state is State.FAILED], missing)
         logs = [self._records.failures.get(job.id) for job in not_passed]
@@ -309,13 +310,10 @@ class BreakageFinder:
         return breakage
 
     def _with_reason_for_no_suspect(self, breakage: Breakage) -> Breakage:
-        # The rule table takes a while to compile, and a green branch never needs it.
-        from ciwatch.diagnose.infrastructure import infrastructure_reason
-
         failure, past = breakage.failure, self._records.failures.get(breakage.first_seen.job.id)
         if failure.kind is FailureKind.UNEXPLAINED and not failure.steps:
             return replace(breakage, why_no_suspect=NoSuspectReason.NO_TRACE)
-        if failure.kind is FailureKind.ERROR and past and (outage := infrastructure_reason(past.excerpt)):
+        if outage := outage_of(failure, past):
             return replace(breakage, why_no_suspect=NoSuspectReason.OUTAGE, outage=outage)
         if breakage.times_seen < _FAILURES_TO_CALL_FLAKE_BROKEN and self._is_known_to_flake(breakage):
             return replace(breakage, why_no_suspect=NoSuspectReason.KNOWN_FLAKE)

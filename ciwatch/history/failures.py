@@ -4,8 +4,9 @@ from collections.abc import Collection
 from enum import Enum, auto
 
 from ciwatch.blame.evidence import PastFailure
-from ciwatch.diagnose.signature import is_gate_text, strip_run_noise
-from ciwatch.model.excerpt import Excerpt
+from ciwatch.diagnose.noise import mask_noise
+from ciwatch.diagnose.signature import is_gate_text
+from ciwatch.model.excerpt import Excerpt, FailedStep, StepError
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.runs import Job, Origin
 from ciwatch.model.state import State
@@ -60,12 +61,37 @@ def failures_of(job: Job, past: PastFailure | None) -> list[Failure]:
     if excerpt is None:
         return [Failure(FailureKind.UNEXPLAINED, steps=steps)]
     tests = list(excerpt.tests.failed.values())[:MAX_TESTS_FOLLOWED]
-    failures = [Failure(FailureKind.TEST, test.name, steps, test) for test in tests] or [
-        Failure(FailureKind.ERROR, _identity_of_error(excerpt), steps, headline=excerpt.headline)
+    failures = [Failure(FailureKind.TEST, test.name, steps, test) for test in tests]
+    untold = set(steps[len(excerpt.failed_steps) :]) - {step.name for step in excerpt.failed_steps}
+    for step in _steps_without_tests(excerpt):
+        names = (step.name,) if step.name in steps else steps
+        failures += [
+            Failure(FailureKind.ERROR, _identity_of(each), names, headline=each.headline)
+            for each in step.errors
+        ]
+    failures += [
+        Failure(FailureKind.UNEXPLAINED, steps=(step,))
+        for step in steps
+        if step in untold and excerpt.steps_not_found
     ]
-    # The excerpt explains one step. Another one that ran in spite of it is a failure of its own.
-    explained = excerpt.step if excerpt.step in steps else next(iter(steps), "")
-    return failures + [Failure(FailureKind.UNEXPLAINED, steps=(step,)) for step in steps if step != explained]
+    return failures or [Failure(FailureKind.UNEXPLAINED, steps=steps)]
+
+
+def _steps_without_tests(excerpt: Excerpt) -> list[FailedStep]:
+    lines = [test.log_line or 0 for test in excerpt.tests.failed.values()]
+    return [
+        step for step in excerpt.failed_steps if not any(step.start <= line < step.stop for line in lines)
+    ]
+
+
+def outage_of(failure: Failure, past: PastFailure | None) -> str:
+    """Return what a log that has this failure shows or suggests of an outage in it, or nothing."""
+    if past is None or past.excerpt is None:
+        return ""
+    if test := past.excerpt.tests.failed.get(failure.identity):
+        return test.network_trouble
+    steps = (step for step in past.excerpt.failed_steps if failure.identity in map(_identity_of, step.errors))
+    return next((step.outage.text for step in steps if step.outage), "")
 
 
 def evidence_of(
@@ -108,7 +134,8 @@ def only_relays_failure(past: PastFailure | None) -> bool:
 def _is_in(failure: Failure, excerpt: Excerpt) -> bool:
     if failure.kind is FailureKind.TEST:
         return failure.identity in excerpt.tests.failed
-    return failure.kind is FailureKind.ERROR and failure.identity == _identity_of_error(excerpt)
+    errors = (error for step in excerpt.failed_steps for error in step.errors)
+    return failure.kind is FailureKind.ERROR and failure.identity in map(_identity_of, errors)
 
 
 def _lists_every_failure(excerpt: Excerpt, failed_with_it: Collection[frozenset[str]]) -> bool:
@@ -118,11 +145,13 @@ def _lists_every_failure(excerpt: Excerpt, failed_with_it: Collection[frozenset[
     and all of it must once have failed beside that test without hiding it.
     """
     tests = excerpt.tests
+    if any(step.stopped_early for step in excerpt.failed_steps):
+        return False
     return tests.are_all_named and any(tests.names <= names for names in failed_with_it)
 
 
-def _identity_of_error(excerpt: Excerpt) -> str:
-    return excerpt.signature or strip_run_noise(excerpt.headline)
+def _identity_of(error: StepError) -> str:
+    return error.signature or mask_noise(error.headline)
 
 
 def _timed_out(job: Job, past: PastFailure | None) -> bool:

@@ -146,7 +146,9 @@ def _not_repeated(
     else:
         # A runner may stop early, so a test is known to have passed only if no new failure came before it.
         again = _tests_of(later[-1], records)
-        is_comparable = again.are_all_named and again.names <= tests.names
+        is_comparable = (
+            again.are_all_named and again.names <= tests.names and not _stopped_early(later[-1], records)
+        )
         passed = [test for name, test in tests.failed.items() if is_comparable and name not in again.names]
         # The job had to fail anyway.
         count, seconds = len(passed), 0
@@ -166,6 +168,11 @@ def _retried_by_the_runner(runs: Sequence[Run], records: Records) -> Iterator[Fl
                 retried = [test for test in logged[job.id].tests if test.outcome is Outcome.FLAKY]
                 tests = [None] if len(retried) >= MANY_TESTS else retried
                 yield from (FlakyFailure(PastResult(run, job), test) for test in tests)
+
+
+def _stopped_early(job: Job, records: Records) -> bool:
+    excerpt = records.failures[job.id].excerpt
+    return excerpt is not None and any(step.stopped_early for step in excerpt.failed_steps)
 
 
 def _tests_of(job: Job, records: Records) -> FailedTests:

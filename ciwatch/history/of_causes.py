@@ -28,11 +28,10 @@ def run_with_cause(cause: Cause, snapshot: Snapshot) -> tuple[BreakagesOf, Run] 
     if subject.pull is None:
         branch = subject.branch or run.branch
     else:
-        is_from_base = cause.blame is Blame.BASE and cause.evidence_requests
-        evidence = snapshot.fetched.value(cause.evidence_requests[0]) if is_from_base else None
-        if evidence is None or evidence.base is None:
+        on_base = cause.judgement.on_base
+        if on_base is None or Blame.BASE not in (cause.blame, *cause.judgement.blames_of_tests):
             return None
-        branch, run = subject.pull.base_branch, evidence.base.run
+        branch, run = subject.pull.base_branch, on_base.run
     return (BreakagesOf(branch, run.id), run) if is_run_of_branch(run, branch) else None
 
 
@@ -47,12 +46,9 @@ def breakages_of(cause: Cause, snapshot: Snapshot) -> list[Breakage]:
     result = history_of(cause, snapshot)
     if result is None or result.value is None:
         return []
-    names = {each.key.name for each in cause.job_views}
-    of_jobs = [each for each in result.value.broken if each.key.name in names]
     tests = cause.finding.tests.failed
-    # The base branch may fail other tests beside the pull request's.
-    return (
-        [each for each in of_jobs if each.failure.identity in tests]
-        if snapshot.subject.pull and tests
-        else of_jobs
-    )
+    # The base branch may fail other tests beside the pull request's, and may run them in other shards.
+    if snapshot.subject.pull and tests:
+        return [each for each in result.value.broken if each.failure.identity in tests]
+    names = {each.key.name for each in cause.job_views}
+    return [each for each in result.value.broken if each.key.name in names]

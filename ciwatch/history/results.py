@@ -1,6 +1,5 @@
 """Turns the runs that tested a branch into each job's results, commit by commit."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -10,7 +9,7 @@ from ciwatch.blame.evidence import PastFailure
 from ciwatch.checks.groups import execution_key
 from ciwatch.checks.timing import job_seconds
 from ciwatch.model.branches import BranchCommit
-from ciwatch.model.identity import JobKey, with_keys
+from ciwatch.model.identity import JobKey, shards_of, with_keys
 from ciwatch.model.runs import Job, Origin, Run
 from ciwatch.model.state import State
 from ciwatch.model.values import Value, replace
@@ -19,7 +18,6 @@ from ciwatch.model.values import Value, replace
 WORKFLOW_ERROR = JobKey("", "(workflow error)", 0)
 # Cancelled jobs that ran for this share of the longest one's time may have hit the same timeout.
 _ALMOST_LONGEST = 0.9
-_WHOLE_NUMBER = re.compile(r"(?<![\d.])\d+(?![\d.])")
 
 
 def is_run_of_branch(run: Run, branch: str) -> bool:
@@ -30,11 +28,6 @@ def is_run_of_branch(run: Run, branch: str) -> bool:
     if run.event == "merge_group":
         return run.branch.startswith(f"gh-readonly-queue/{branch}/")
     return run.event in ("push", "schedule") and run.branch == branch
-
-
-def are_shards(one: JobKey, other: JobKey) -> bool:
-    """Return whether two jobs may be shards of one suite: their names differ only in whole numbers."""
-    return one != other and _WHOLE_NUMBER.sub("", one.name) == _WHOLE_NUMBER.sub("", other.name)
 
 
 class RunResults(Value, dict=True):
@@ -53,6 +46,11 @@ class RunResults(Value, dict=True):
     def failed(self) -> Mapping[JobKey, Job]:
         """The jobs whose last execution failed."""
         return {key: jobs[-1] for key, jobs in self.executions.items() if jobs[-1].state is State.FAILED}
+
+    def shards_of(self, key: JobKey) -> list[JobKey]:
+        """Return the run's jobs that are other shards of this one."""
+        names = shards_of(key.name, [each.name for each in self.executions])
+        return [each for each in self.executions if each.name in names]
 
     def lacks(self, key: JobKey) -> bool:
         """Return whether the run shows that its workflow had no such job.

@@ -90,9 +90,19 @@ class RunLists:
             self._listed[key] = _ListedRange(listed.pages, has_more_pages=listed.has_more_pages)
 
     async def read(
-        self, api: Api, run_filter: RunFilter, since: float, max_runs: int, on_progress: Callable[[], None]
+        self,
+        api: Api,
+        run_filter: RunFilter,
+        since: float,
+        max_runs: int,
+        on_progress: Callable[[], None],
+        *,
+        all_or_none: bool = False,
     ) -> bool:
-        """Read the runs back to `since`, newest first. Stop and return False if there are over `max_runs`."""
+        """Read the runs back to `since`, newest first. Stop and return False if there are over `max_runs`.
+
+        With `all_or_none`, stop as soon as GitHub's count shows that, and not when so many have been read.
+        """
         async with self._locks[run_filter]:
             ranges = self._extend_ranges(run_filter, since)
             read_range = partial(self._read_range, api, run_filter, on_progress=on_progress)
@@ -104,8 +114,7 @@ class RunLists:
                 # The open range is short, so the next one does not wait for it.
                 batch = waiting[:2] if waiting[0].end is None else waiting[:1]
                 totals = await gather(map(read_range, batch))
-                # One range can show at once that there are too many, though GitHub counts only to 2,500.
-                if max(totals) > max(max_runs, MAX_RUNS):
+                if all_or_none and max(totals) > max_runs:
                     return False
                 done.update(batch)
                 # A range that was split is no longer in `ranges`, and its parts will be counted.

@@ -1,5 +1,7 @@
 """The lines of a log that explain a failure."""
 
+from enum import Enum, auto
+
 from ciwatch.model.failed_tests import FailedTests
 from ciwatch.model.values import Value, field
 
@@ -22,6 +24,59 @@ class Merge(Value):
     base: str
 
 
+class OutageKind(Enum):
+    """What a failed step shows of trouble that is not the project's."""
+
+    RUNNER = auto()
+    # It gave up on a temporary error from an outside service, while fetching or uploading.
+    SERVICE = auto()
+    # There are signs of that, and no more.
+    SUSPECTED = auto()
+
+
+class Outage(Value):
+    """Trouble with the runner or a service, in a clause such as "tools.example answered 503"."""
+
+    kind: OutageKind
+    text: str
+    hosts: tuple[str, ...] = ()
+
+
+class StepError(Value):
+    """One error of a step. The signature is that of an `Excerpt`."""
+
+    headline: str
+    signature: str | None
+
+
+class FailedStep(Value):
+    """What blame needs to know of one step that failed."""
+
+    name: str
+    # Its lines in the log.
+    start: int
+    stop: int
+    script: str = ""
+    action: str = ""
+    # The lines that explain this step alone. It has none if it printed nothing.
+    excerpt: "Excerpt | None" = None
+    # Its leading error, and then the first in each of a few other files.
+    errors: tuple[StepError, ...] = ()
+    # Where the errors are, without stack frames.
+    places: tuple[Location, ...] = ()
+    # Four-byte checksums of lines without their noise: those that another step must have among its `keys` to
+    # have failed in the same way, and those of this step.
+    required_keys: bytes = b""
+    keys: bytes = b""
+    outage: Outage | None = None
+    # It only fetches, installs or uploads, so its result can change with no change to the repository.
+    only_fetches: bool = False
+    reports_advisory: bool = False
+    # The sum of the tallies that its test runners printed, which tells roughly how far it got.
+    tests_run: int = 0
+    stopped_early: bool = False
+
+
 class Excerpt(Value):
     """The headline and the few lines of a log that explain its failure, with what else the log shows."""
 
@@ -39,15 +94,9 @@ class Excerpt(Value):
     script: str = ""
     # The log stops with no error line and before the job's end, so its last lines may be harmless.
     cut_short: bool = False
-    # The headline's line as the log has it, and the last few messages after it in its step.
-    whole_line: str = ""
-    later_messages: tuple[str, ...] = ()
-    # The step that failed printed next to nothing, so the lines are from one that the job survived.
-    is_from_earlier_step: bool = False
-    # Every error in the failed steps with its values, so that one more than the base has is noticed.
-    errors: tuple[str, ...] = ()
-    # Keys of the lines that describe the failure. A log that failed in the same way has them all.
-    failure_line_keys: frozenset[int] = frozenset()
+    # Each step that failed, in order, and the number of further ones that could not be told apart in the log.
+    failed_steps: tuple[FailedStep, ...] = ()
+    steps_not_found: int = 0
     # It is from the log's end alone, so its line numbers mean nothing and more may have failed.
     is_partial: bool = False
     merge: Merge | None = None

@@ -35,6 +35,10 @@ class FailedTest(Value):
     selector: tuple[str, ...] = ()
     times: int = 1
     errors: int = 0
+    # A checksum of the report of each time that it failed. A test from a report file has none.
+    occurrences: tuple[int, ...] = ()
+    # What its report says of a service that may be outside the project.
+    network_trouble: str = ""
 
 
 class FailedTests(Value, dict=True):
@@ -50,6 +54,10 @@ class FailedTests(Value, dict=True):
     def failed(self) -> dict[str, FailedTest]:
         """Return the tests by name, without the flaky ones, which the count does not cover."""
         return {test.name: test for test in self.tests if test.outcome is not Outcome.FLAKY}
+
+    @cached_property
+    def by_name(self) -> dict[str, FailedTest]:
+        return {test.name: test for test in self.tests}
 
     @cached_property
     def names(self) -> frozenset[str]:

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ciwatch.model.runs import Job, Run
+
+_WHOLE_NUMBER = re.compile(r"(?<![\d.])\d{1,4}(?![\d.])")
 
 
 class JobKey(NamedTuple):
@@ -33,6 +35,41 @@ def jobs_by_matching_key(reference: Run, other: Run, group: str = "") -> dict[Jo
         for job in other.jobs
     )
     return dict(zip(_keys(names, group), other.jobs, strict=True))
+
+
+def shards_of(name: str, names: Sequence[str]) -> list[str]:
+    """Return those of a run's job names that are other shards of the job with this name.
+
+    Shards differ only in a number that counts up from 0 or 1, and perhaps in their total. Versions do not.
+    """
+    stem, ours = _WHOLE_NUMBER.sub("#", name), _numbers_in(name)
+    alike = {other: _numbers_in(other) for other in names if ours and _WHOLE_NUMBER.sub("#", other) == stem}
+    for position in range(len(ours)):
+        shards = {
+            other: numbers[position]
+            for other, numbers in alike.items()
+            if _differ_only_in_shard(ours, numbers, position, alike.values())
+        }
+        counted = sorted(shards.values())
+        if (
+            len(counted) > 1
+            and counted[0] <= 1
+            and counted == list(range(counted[0], counted[0] + len(counted)))
+        ):
+            return [other for other in shards if other != name]
+    return []
+
+
+def _numbers_in(name: str) -> list[int]:
+    return [int(number) for number in _WHOLE_NUMBER.findall(name)]
+
+
+def _differ_only_in_shard(
+    ours: list[int], theirs: list[int], position: int, run: Iterable[list[int]]
+) -> bool:
+    total = len({numbers[position] for numbers in run})
+    others = (at for at in range(len(ours)) if at != position)
+    return all(ours[at] == theirs[at] or (at == position + 1 and theirs[at] == total) for at in others)
 
 
 def _keys(names: Iterable[str], group: str) -> Iterator[JobKey]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ciwatch.model.diff import Diff
 from ciwatch.model.excerpt import Excerpt, Location
 from ciwatch.model.failed_tests import FailedTests
 from ciwatch.model.fetched import Request
@@ -76,10 +77,11 @@ class QueueRunsOf(Request[tuple[Run, ...]]):
     number: int
 
 
-class ChangedFilesOf(Request[frozenset[str]]):
-    """The paths that a pull request changes."""
+class DiffOf(Request[Diff]):
+    """What a pull request changes against its base."""
 
     number: int
+    base_branch: str
 
 
 class TypicalDuration(Value):

@@ -1,10 +1,10 @@
 """Everything known about the watched commit at one moment."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from ciwatch.model.errors import CiwatchError
 from ciwatch.model.fetched import FetchResults
-from ciwatch.model.requests import ChangedFilesOf, MergeFactsOf
+from ciwatch.model.requests import DiffOf, MergeFactsOf
 from ciwatch.model.rules import Rules
 from ciwatch.model.runs import CheckCounts, Job, Run
 from ciwatch.model.scope import Scope
@@ -90,10 +90,11 @@ class Snapshot(Value):
         return facts if facts and facts.pull.sha == self.subject.sha else None
 
     @property
-    def changed_files(self) -> frozenset[str]:
+    def changed_files(self) -> Collection[str]:
         """The paths that the pull request changes, once they have been fetched."""
         pull = self.subject.pull
-        return (self.fetched.value(ChangedFilesOf(pull.number)) if pull else None) or frozenset()
+        diff = self.fetched.value(DiffOf(pull.number, pull.base_branch)) if pull else None
+        return diff.files if diff else ()
 
     @property
     def needed(self) -> frozenset[str]:

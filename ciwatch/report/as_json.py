@@ -25,7 +25,7 @@ from ciwatch.triage.merging import MergeState
 from ciwatch.triage.pushes import SincePush
 from ciwatch.watch.inbox import Inbox
 from ciwatch.wording import failures
-from ciwatch.wording.blame import evidence_sentences
+from ciwatch.wording.blame import evidence_links, evidence_sentences
 from ciwatch.wording.inbox import InboxLine, lines_of
 from ciwatch.wording.merging import obstacle_text, queue_failure
 from ciwatch.wording.summary import notices
@@ -234,6 +234,8 @@ def _cause(cause: Cause, board: Board) -> _Object:
         "consequence": cause.consequence,
         "blame": cause.blame,
         "evidence": evidence_sentences(cause, board.snapshot),
+        "evidence_urls": list(evidence_links(cause)),
+        "in_diff": cause.judgement.in_diff,
         "red_since": _red_since(cause, board),
         "history": [
             {"sha": each.run.sha, "state": each.job.state, "url": each.job.url or each.run.url}
@@ -262,6 +264,8 @@ def _cause_fields(finding: Finding, changes: tuple[Change, ...]) -> _Object:
         "consequence": False,
         "blame": Blame.UNKNOWN,
         "evidence": [],
+        "evidence_urls": [],
+        "in_diff": None,
         "red_since": None,
         "history": [],
         "step": finding.step or None,

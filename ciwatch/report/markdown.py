@@ -14,7 +14,7 @@ from ciwatch.triage.board import Board
 from ciwatch.triage.causes import Cause
 from ciwatch.watch.inbox import Inbox
 from ciwatch.wording import failures, summary
-from ciwatch.wording.blame import blame_label, evidence_sentences
+from ciwatch.wording.blame import blame_label, evidence_links, evidence_sentences
 from ciwatch.wording.inbox import SECTIONS, lines_of, notices_of, title_of
 from ciwatch.wording.marks import text_of
 from ciwatch.wording.merging import merge_words
@@ -94,6 +94,8 @@ def markdown_cause(cause: Cause, board: Board, *, only_ascii: bool = False) -> s
         f"### {quoter.code(failures.brief(cause.finding))}",
         " ".join(map(quoter.code, filter(None, facts))),
     ]
+    cited = [quoter.link(label, url) for url, label in evidence_links(cause).items()]
+    blocks += [f"See {', '.join(cited)}"] if cited else []
     blocks += _finding_blocks(cause.finding, quoter) if cause.is_failure else []
     links = [quoter.link(failures.job_label(each), each.job.url) for each in cause.job_views[:_JOBS_LINKED]]
     more = len(cause.job_views) - _JOBS_LINKED

@@ -17,7 +17,7 @@ from ciwatch.triage.causes import Cause
 from ciwatch.triage.forecast import slow_jobs
 from ciwatch.watch.inbox import Inbox
 from ciwatch.wording import failures, summary
-from ciwatch.wording.blame import blame_label, evidence_sentences
+from ciwatch.wording.blame import blame_label, evidence_links, evidence_sentences
 from ciwatch.wording.failures import job_label
 from ciwatch.wording.grid import paint, section_of
 from ciwatch.wording.inbox import SECTIONS, lines_of, notices_of, title_of
@@ -128,6 +128,7 @@ def _cause(cause: Cause, board: Board, only_ascii: bool) -> Iterator[str]:
     if cause.is_failure:
         sentences = (
             *evidence_sentences(cause, board.snapshot),
+            *(f"See {label}: {url}" for url, label in evidence_links(cause).items()),
             failures.reach_sentence(cause),
             failures.changes_sentence(failures.changes_of(cause)),
             cause.finding.remark,

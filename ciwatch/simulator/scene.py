@@ -71,6 +71,7 @@ class Commit(Tracked):
     merged_parent: str | None = None  # the second parent of a merge commit
     pull: "Pull | None" = None  # the pull request that brought it to its branch
     files: dict[str, str | bytes] = field(default_factory=dict)  # these differ from the scene's
+    patches: dict[str, str] = field(default_factory=dict)  # by path; a pull request's are its `files`
 
     @property
     def parents(self) -> list[str]:

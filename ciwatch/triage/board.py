@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import chain
 
 from ciwatch.blame.judgement import Judgement
-from ciwatch.blame.reasons import ReasonKind, unknown
+from ciwatch.blame.reasons import ReasonKind, unknown_because
 from ciwatch.checks.assessment import Assessment
 from ciwatch.checks.groups import JobGroup, JobView, run_group
 from ciwatch.model.identity import JobKey
@@ -71,10 +71,10 @@ class Board(Assessment):
     @cached_property
     def queue_causes(self) -> tuple[Cause, ...]:
         """The failures in the merge queue. They get no blame, as the queue tests other pull requests too."""
-        unjudged = Judgement(unknown(ReasonKind.IN_MERGE_QUEUE))
+        unjudged = Judgement(unknown_because(ReasonKind.IN_MERGE_QUEUE))
         causes = find_causes(self.queue_groups, self.snapshot, {})
         return tuple(
-            replace(cause, judgement=unjudged, evidence_requests=()) for cause in causes if cause.is_failure
+            replace(cause, judgement=unjudged, blame_requests=()) for cause in causes if cause.is_failure
         )
 
     def group(self, key: str) -> JobGroup | None:

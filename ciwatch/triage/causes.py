@@ -1,18 +1,26 @@
 """Groups failed and cancelled jobs by what went wrong, the most important first."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import takewhile
 
-from ciwatch.blame.evidence import BaseHistoryOf, Comparison, EvidenceFor, GreenComparisonOf, PastResult
-from ciwatch.blame.judgement import Judgement, judge
-from ciwatch.blame.reasons import Blame, ReasonKind, unknown
-from ciwatch.blame.rules import FailedJob, evidence_request, failed_job
+from ciwatch.blame.evidence import PastResult
+from ciwatch.blame.judgement import JobBlame, Judgement, judge, not_judged
+from ciwatch.blame.reasons import WAITING, Blame, BlameResult, ReasonKind, unknown_because
+from ciwatch.blame.requests import (
+    BaseHistoryOf,
+    BlameOf,
+    Comparison,
+    GreenComparisonOf,
+    blame_request,
+    is_actions_job,
+)
 from ciwatch.checks.groups import JobGroup, JobView
 from ciwatch.diagnose.endings import EndingKind
 from ciwatch.diagnose.finding import Finding
 from ciwatch.diagnose.signature import is_gate_text
-from ciwatch.model.fetched import FetchResults
+from ciwatch.model.errors import SkippedError
+from ciwatch.model.fetched import FetchResult, FetchResults
 from ciwatch.model.identity import JobKey
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State
@@ -35,8 +43,8 @@ class Cause(Value):
     # Where its jobs lie in their matrix, such as "every windows job".
     pattern: str | None = None
     judgement: Judgement = field(default_factory=Judgement)
-    # The evidence that the judgement needs.
-    evidence_requests: tuple[EvidenceFor, ...] = ()
+    # What is still wanted, or was, of its jobs' blame.
+    blame_requests: tuple[BlameOf, ...] = ()
     # These two are of the first job. Its results on the base branch come newest first.
     history: tuple[PastResult, ...] = ()
     comparison: Comparison | None = None
@@ -62,8 +70,8 @@ class Cause(Value):
 
 
 _Members = list[tuple[JobView, Finding]]
-# By a cause's first job: the jobs as they were judged, and the result.
-JudgementCache = dict[JobKey, tuple[list[FailedJob], Judgement]]
+# By a cause's first job: what it was judged on, and the result.
+JudgementCache = dict[JobKey, tuple[object, Judgement]]
 
 
 def find_causes(groups: Sequence[JobGroup], snapshot: Snapshot, cache: JudgementCache) -> tuple[Cause, ...]:
@@ -85,7 +93,7 @@ def find_causes(groups: Sequence[JobGroup], snapshot: Snapshot, cache: Judgement
         if cause.is_failure:
             group = by_key[job_views[0].key.group]
             pattern = shared_patterns[group.key] if isinstance(key, JobKey) else pattern_of(job_views, group)
-            cause = _with_blame(replace(cause, pattern=pattern), members, snapshot, cache)
+            cause = _with_blame(replace(cause, pattern=pattern), members, buckets, snapshot, cache)
         causes.append(cause)
     return tuple(sorted(causes, key=lambda cause: _rank(cause, causes)))
 
@@ -119,35 +127,84 @@ def _bucketed(group: JobGroup, fetched: FetchResults) -> Iterator[tuple[Hashable
             yield finding.identity or job_view.key, job_view, finding
 
 
-def _with_blame(cause: Cause, members: _Members, snapshot: Snapshot, cache: JudgementCache) -> Cause:
+def _with_blame(
+    cause: Cause,
+    members: _Members,
+    buckets: Mapping[Hashable, _Members],
+    snapshot: Snapshot,
+    cache: JudgementCache,
+) -> Cause:
     if cause.finding.unread:
-        return replace(cause, judgement=Judgement(unknown(ReasonKind.LOGS_NOT_READ)))
-    jobs = [failed_job(each, finding, snapshot) for each, finding in members]
-    first, fetched = jobs[0], snapshot.fetched
-    cached = cache.get(first.job_view.key)
-    if cached is None or cached[0] != jobs:
-        cached = cache[first.job_view.key] = jobs, judge(jobs)
-    judgement = cached[1]
-    requests = tuple(filter(None, (evidence_request(job.job_view, job.finding, snapshot) for job in jobs)))
-    # The first job often shows that it is the pull request's fault, which spares the others' requests.
-    is_first_due = bool(requests) and ((result := fetched.get(requests[0])) is None or result.loading)
-    cause = replace(
-        cause,
-        judgement=judgement,
-        evidence_requests=requests[:1] if is_first_due or judgement.is_final else requests,
-        history=fetched.value(BaseHistoryOf.of(first.job_view, first.finding.excerpt, snapshot)) or (),
-        comparison=fetched.value(GreenComparisonOf.of(first.job_view, first.finding.excerpt, snapshot)),
-    )
+        return replace(cause, judgement=Judgement(unknown_because(ReasonKind.LOGS_NOT_READ)))
+
+    def is_in_several_jobs(test_name: str | None) -> bool:
+        others = (each[0][1] for each in buckets.values() if each is not members)
+        return len(members) > 1 or any(test_name in finding.tests.failed for finding in others)
+
+    fetched, key = snapshot.fetched, members[0][0].key
+    wanted = [blame_request(job_view, finding, snapshot) for job_view, finding in members]
+    states = [
+        (fetched.get(request) if request else None) or _why_not_asked(job_view, finding)
+        for request, (job_view, finding) in zip(wanted, members, strict=True)
+    ]
+    inputs = (states, list(buckets))
+    if key not in cache or cache[key][0] != inputs:
+        cache[key] = inputs, judge([_blame_of_job(state) for state in states], is_in_several_jobs)
+    judgement, requests = cache[key][1], tuple(filter(None, wanted))
+    cause = replace(cause, judgement=judgement, blame_requests=requests)
+    if requests:
+        # The first job often shows that it is the pull request's fault, which spares the others' requests.
+        first = fetched.get(requests[0])
+        is_first_enough = first is None or first.loading or judgement.is_final
+        cause = replace(
+            cause,
+            blame_requests=requests[:1] if is_first_enough else requests,
+            history=fetched.value(BaseHistoryOf(requests[0].job)) or (),
+            comparison=fetched.value(GreenComparisonOf(requests[0].job)),
+        )
     return replace(cause, finding=_leading_finding(cause))
 
 
+def _why_not_asked(job_view: JobView, finding: Finding) -> BlameResult:
+    if finding.loading:
+        return WAITING
+    if finding.excerpt and finding.excerpt.is_partial:
+        return unknown_because(ReasonKind.PARTIAL_LOG)
+    return unknown_because(
+        ReasonKind.NOT_FETCHED if is_actions_job(job_view) else ReasonKind.NOT_AN_ACTIONS_JOB
+    )
+
+
+def _blame_of_job(state: FetchResult[JobBlame] | BlameResult) -> JobBlame:
+    """Return what has been decided of a job, with the reason why the rest has not."""
+    if isinstance(state, BlameResult):
+        return not_judged(state)
+    blame = state.value or not_judged(WAITING)
+    if state.error is None:
+        return blame
+    is_skipped = isinstance(state.error, SkippedError)
+    why = (
+        unknown_because(ReasonKind.NOT_FETCHED)
+        if is_skipped
+        else unknown_because(ReasonKind.FETCH_FAILED, state.reason)
+    )
+    return blame.changed(lambda _, result: why if result.loading else result)
+
+
 def _leading_finding(cause: Cause) -> Finding:
-    """Return the cause's finding, headed by its worst test, or by what is new since the job was green."""
+    """Return the cause's finding, headed by its worst failure, or by what is new since the job was green."""
     finding, judgement = cause.finding, cause.judgement
     if finding.kind is not EndingKind.ERROR:
         return finding
+    has_several = len(judgement.of_steps) + bool(judgement.of_tests) > 1
+    if (
+        has_several
+        and judgement.of_steps[0][0].blame is judgement.blame
+        and judgement.blame not in judgement.blames_of_tests
+    ):
+        return finding.with_leading_step(judgement.of_steps[0][1])
     if judgement.of_tests:
-        worst = finding.tests.failed[judgement.worst_test or ""] if judgement.is_mixed else None
+        worst = finding.tests.failed.get(judgement.worst_test or "") if judgement.is_mixed else None
         return finding.with_leading_test(worst) if worst else finding
     better = cause.comparison.excerpt if cause.comparison else None
     if better is None or not better.signature or judgement.blame.is_excuse:

@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ciwatch.diagnose.signature import short_name, strip_run_noise
+from ciwatch.diagnose.noise import mask_noise
+from ciwatch.diagnose.signature import short_name
 from ciwatch.history.breakages import Breakage, NoSuspectReason
 from ciwatch.history.failures import FailureKind
 from ciwatch.history.overview import History
@@ -138,9 +139,7 @@ def _first_message(breakage: Breakage, history: History) -> str:
     """Return the sentence that tells a test's first message, if it has another one now."""
     test, past = breakage.failure.test, history.records.failures.get(breakage.first_seen.job.id)
     first = past.excerpt.tests.failed.get(test.name) if test and past and past.excerpt else None
-    if not (test and first and first.message) or strip_run_noise(first.message) == strip_run_noise(
-        test.message
-    ):
+    if not (test and first and first.message) or mask_noise(first.message) == mask_noise(test.message):
         return ""
     return f"At first it failed in another way: {first.message}"
 

@@ -17,6 +17,7 @@ import psutil
 
 from tests.bench import (
     big_log,
+    blame,
     download,
     extras,
     grid_speed,
@@ -39,6 +40,7 @@ SECTIONS = {
     "soak": (f"{soak.HOURS} simulated hours with {soak.PUSHES} pushes", soak),
     "extras": ("Requests over the 30 simulated minutes of 300 jobs", extras),
     "heavy": ("Heavy loads", heavy),
+    "blame": ("Blame for 40 jobs of 2,000 failed tests", blame),
     "inbox": ("The inbox", inbox),
     "history": ("A branch's history", history),
     "many-logs": ("Logs over the network", many_logs),

@@ -1,114 +1,82 @@
-"""Scores blame on generated histories of known truth: python -m tests.bench.score_blame [FIRST_SEED]."""
+"""Scores blame on stories of known truth, and on outages: python -m tests.bench.score_blame [FIRST_SEED]."""
 
 import asyncio
-import random
 import sys
 from collections import Counter
+from itertools import cycle
 
 from ciwatch.simulator.scene import SimulatedToken
-from tests.support.logs import fixture
-from tests.support.scenes import pytest_failures, with_history
+from tests.blame.stories import STORIES, Dice, outages, passing_like, story
 from tests.support.world import World
 
-HISTORIES = 300
-EXCUSES = ("base", "flaky", "infrastructure")
-MESSAGES = {"test_a": "assert 1 == 2", "test_b": "KeyError: 'rank'", "test_c": "TimeoutError: no reply"}
-STORIES = [
-    "new",
-    "new beside old",
-    "broken again",
-    "new beside flake",
-    "other message",
-    "old",
-    "flake",
-    "outage",
-]
+HISTORIES = 12 * len(STORIES)
+MOST_UNKNOWN = 0.15
 
 
-def _job(failures, unnamed=0):
-    return {"conclusion": "failure", "log": pytest_failures(failures, unnamed=unnamed)} if failures else {}
+async def blame_in(scene):
+    return (await World(scene).board()).causes[0].blame.value
 
 
-def _main_and_ours(dice, length, merged):
-    """Main's failures at each commit, the pull request's job, and whose fault that is."""
-    main = [{} for _ in range(length)]
-    ours, other = dice.sample(sorted(MESSAGES), 2)
+async def outcomes_of(seeds):
+    """Count each story's blames. The stories take turns, so any run of seeds has them all alike."""
+    outcomes = Counter()
+    for seed, tell in zip(seeds, cycle(STORIES), strict=False):
+        dice = Dice(seed)
+        scene = tell(dice)
+        scene.tokens["demo"] = SimulatedToken(checks=dice.random() < 0.9)
+        outcomes[tell, await blame_in(scene)] += 1
+    return outcomes
 
-    def fail(test, commits):
-        for at in commits:
-            main[at][test] = MESSAGES[test]
 
-    def until_the_merge():
-        return range(max(0, merged - dice.randint(0, 5)), min(length, merged + dice.randint(1, 4)))
+def faults_in(outcomes):
+    """Return the numbers of false excuses and accusations, and the share of unknown among the knowable."""
+    counts = Counter()
+    for (tell, said), count in outcomes.items():
+        truth = STORIES[tell]
+        counts["false excuses"] += count * (truth.blame == "pr" and said not in ("pr", "unknown"))
+        counts["false accusations"] += count * (truth.blame != "pr" and said == "pr")
+        counts["knowable"] += count * truth.is_knowable
+        counts["unknown"] += count * (truth.is_knowable and said == "unknown")
+    return counts["false excuses"], counts["false accusations"], counts["unknown"] / counts["knowable"]
 
-    def now_and_then():
-        return [at for at in range(max(0, length - 20), length) if dice.random() < 0.22 and at != merged]
 
-    story, failures, truth = dice.choice(STORIES), {ours: MESSAGES[ours]}, "pr"
-    if story == "outage":
-        return (
-            main,
-            {"conclusion": "failure", "log": fixture(dice.choice(["npm-503", "apt-503"]))},
-            "infrastructure",
+def meets_targets(outcomes):
+    excuses, accusations, unknown = faults_in(outcomes)
+    return not excuses and not accusations and unknown <= MOST_UNKNOWN
+
+
+async def score_stories(first):
+    outcomes = await outcomes_of(range(first, first + HISTORIES))
+    for tell, truth in STORIES.items():
+        said = ", ".join(f"{count} {blame}" for (each, blame), count in outcomes.items() if each is tell)
+        print(f"{tell.__name__.replace('_', ' '):44}{truth.blame:16}{said}")
+    excuses, accusations, unknown = faults_in(outcomes)
+    print(f"Of {HISTORIES}: {excuses} false excuses, {accusations} false accusations.")
+    print(f"Unknown where the truth can be known: {unknown:.0%}.")
+    return meets_targets(outcomes)
+
+
+async def score_outages():
+    said = {}
+    for truth in ("outage", "change"):
+        said[truth] = Counter(
+            [await blame_in(story([passing_like(job)], job)) for job in outages(truth).values()]
         )
-    if story == "broken again":
-        end = dice.randint(1, merged)
-        fail(ours, range(max(0, end - dice.randint(1, 5)), end))
-    elif story in ("new beside old", "new beside flake"):
-        fail(other, until_the_merge() if story == "new beside old" else now_and_then())
-        failures = dict(dice.sample([*failures.items(), (other, MESSAGES[other])], 2))
-        if dice.random() < 0.15:
-            # The list is cut off before the new test.
-            return main, _job({other: MESSAGES[other]}, unnamed=1), truth
-    elif story == "other message":
-        fail(ours, now_and_then())
-        failures = {ours: "AttributeError: 'NoneType' object has no attribute 'shape'"}
-    elif story == "old":
-        fail(ours, until_the_merge())
-        truth = "base"
-    elif story == "flake":
-        while len(commits := now_and_then()) < 3:
-            pass
-        fail(ours, commits)
-        truth = "flaky"
-    return main, _job(failures), truth
-
-
-def generated(seed):
-    dice = random.Random(seed)
-    length = dice.randint(14, 28)
-    merged = length - 1 - dice.choice([0, 0, 1, 3])
-    main, ours, truth = _main_and_ours(dice, length, merged)
-    jobs = [_job(failures) for failures in main]
-    expired_before = dice.choice([0] * 5 + [length // 2])
-    renamed_at = dice.choice([0] * 9 + [dice.randint(0, length)])
-    for at, job in enumerate(jobs):
-        job |= {"log_state": "expired"} if at < expired_before else {}
-        job |= {"name": "tests (old name)"} if at < renamed_at else {}
-        jobs[at] = dice.choices([job, None, {"conclusion": "cancelled"}], [30, 1, 1])[0]
-    scene, shas = with_history(jobs)
-    scene.tokens["demo"] = SimulatedToken(checks=dice.random() < 0.9)
-    scene.pull(merge_base=shas[dice.randint(0, merged)])
-    says_its_merge = merged < length - 1 or dice.random() < 0.5
-    scene.run("CI", merged_with=shas[merged] if says_its_merge else None).job("test", **ours)
-    return scene, truth
-
-
-async def outcome_of(seed):
-    scene, truth = generated(seed)
-    return truth, (await World(scene).board()).causes[0].blame.value
+        print(f"Truth {truth}: {dict(said[truth])}")
+    real, alike = said["outage"], said["change"]
+    if not real:
+        print("Outages skipped: ../shared/outages.json is absent.")
+        return True
+    return (
+        real["pr"] <= 0.1 * real.total()
+        and real["infrastructure"] >= 0.65 * real.total()
+        and alike["pr"] + alike["unknown"] == alike.total()
+        and alike["pr"] >= 0.6 * alike.total()
+    )
 
 
 async def score(first):
-    outcomes = Counter([await outcome_of(seed) for seed in range(first, first + HISTORIES)])
-    right = sum(count for (truth, said), count in outcomes.items() if truth == said)
-    false_excuses = sum(
-        count for (truth, said), count in outcomes.items() if truth == "pr" and said in EXCUSES
-    )
-    for (truth, said), count in sorted(outcomes.items()):
-        print(f"{count:4}  {truth} called {said}")
-    print(f"Right: {right} of {HISTORIES} ({right / HISTORIES:.0%}). False excuses: {false_excuses}.")
-    return 1 if false_excuses or right < 0.9 * HISTORIES else 0
+    return 0 if all([await score_stories(first), await score_outages()]) else 1
 
 
 if __name__ == "__main__":

@@ -1,28 +1,36 @@
 import pytest
 
-from ciwatch.diagnose.infrastructure import infrastructure_reason
+from ciwatch.diagnose.infrastructure import just_stops, lost_runner
+from ciwatch.model.excerpt import OutageKind
 from ciwatch.model.runs import Step
 from ciwatch.model.state import State
 from tests.diagnose.tools import TOOLS
 from tests.support.logs import EXIT, excerpt_of, fixture, job_log, stamped, step
 
 EXCUSED = {
-    "apt-503": "the registry answered 503",
-    "cargo-503": "the registry answered 503",
-    "docker-pull": "the registry answered 503",
+    "apt-503": "packages.example answered 503",
+    "cargo-503": "packages.example answered 503",
+    "docker-pull": "packages.example answered 503",
+    "git-503": "packages.example answered 503",
     "git-host": "GitHub could not be reached",
-    "go-503": "the registry answered 503",
-    "maven-502": "the registry answered 502",
-    "npm-503": "the registry answered 503",
-    "npm-reset": "the registry dropped the connection",
-    "pip-reset": "the registry dropped the connection",
-    "pip-wheel-503": "the registry answered 503",
-    "ssh-host": "GitHub could not be reached",
+    "go-503": "packages.example answered 503",
+    "maven-502": "packages.example answered 502",
+    "npm-503": "packages.example answered 503",
+    "npm-reset": "packages.example dropped the connection",
+    "pip-reset": "packages.example dropped the connection",
+    "pip-wheel-503": "packages.example answered 503",
 }
 FROM_REGISTRY = ["apt-503", "cargo-503", "docker-pull", "go-503", "maven-502", "npm-503", "pip-wheel-503"]
 LOST = "The hosted runner lost communication with the server. Anything in your workflow that terminates it…"
 FULL = "System.IO.IOException: No space left on device : '/home/runner/runners/_diag/Worker.log'"
 SHUT_DOWN = "##[error]The runner has received a shutdown signal. This can happen when the service is stopped."
+
+
+def infrastructure_reason(excerpt, annotations=()):
+    if (excerpt is None or just_stops(excerpt)) and (outage := lost_runner(excerpt, annotations)):
+        return outage.text
+    outages = [step.outage for step in excerpt.failed_steps if not excerpt.tests.named] if excerpt else []
+    return next((each.text for each in outages if each and each.kind is not OutageKind.SUSPECTED), None)
 
 
 def reason(folder, output, annotations=(), script="make"):
@@ -74,6 +82,8 @@ def test_an_outage_in_a_step_that_passed_is_no_excuse(tmp_path):
         "AssertionError: 'No space left on device' not in output",
         "requests.exceptions.HTTPError: 503 Server Error: Service Unavailable for url: https://shop.example/",
         "npm error network request to https://pakages.example/a failed, reason: getaddrinfo ENOTFOUND",
+        "Error: guide/install.html: https://shop.example/download timed out",
+        "broken link: https://tools.example/frob.zip: 503 Service Unavailable",
         "npm error 404 Not Found - GET https://packages.example/error-503",
         "npm error notarget No matching version found for http-503@5.0.3.",
         "npm error Error: connect ETIMEDOUT 10.0.0.7:5432",

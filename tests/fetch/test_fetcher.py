@@ -8,11 +8,13 @@ from ciwatch.blame.reasons import ReasonKind
 from ciwatch.fetch import downloads
 from ciwatch.fetch.files import candidate_paths
 from ciwatch.fetch.handlers import HANDLERS
+from ciwatch.fetch.past_logs import FailureOf
 from ciwatch.fetch.subscriptions import EVIDENCE, Subscription, all_annotations, for_job
 from ciwatch.model.errors import UsageError
 from ciwatch.model.excerpt import Location
 from ciwatch.model.fetched import Request
 from ciwatch.model.requests import AnnotationsOf, ArtifactsOf, SnippetAt, TypicalDurationsOf
+from ciwatch.model.values import replace
 from ciwatch.simulator.scene import SimulatedAnnotation
 from ciwatch.target.git import Checkout
 from ciwatch.workflow.parser import parse_workflow
@@ -213,13 +215,14 @@ async def test_evidence_that_failed_halfway_is_gathered_again():
         assert watch.board.causes[0].blame == "base"
 
 
-async def test_evidence_past_its_budget_is_gathered_when_the_user_asks():
+async def test_evidence_past_its_budget_is_gathered_when_the_user_asks(monkeypatch):
     scene, _ = with_history([red(test_0="boom")])
     scene.pull()
     scene.run("CI").job("test", **red(test_0="boom"))
+    monkeypatch.setitem(HANDLERS, FailureOf, replace(HANDLERS[FailureOf], budget=24))
     for run in scene.runs:
-        for shard in range(1, 30):
-            run.job(f"shard ({shard})", **red(**{f"test_{shard}": "boom"}))
+        for part in range(1, 30):
+            run.job(f"part ({2 * part})", **red(**{f"test_{part}": "boom"}))
     world = World(scene)
     async with world.watching() as watch:
         await world.clock.advance(5)

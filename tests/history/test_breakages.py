@@ -333,3 +333,16 @@ async def test_a_history_is_not_complete_where_all_runs_may_have_been_deleted():
 async def test_an_unknown_workflow_is_named():
     scene, _ = with_history([GREEN])
     assert "has no workflow nope.yml" in (await World(scene).history(workflow="nope.yml"))["notices"][0]
+
+
+async def test_a_second_compile_error_has_a_first_commit_of_its_own():
+    both = BUILD_FAILS | {"log": f"b.c:9:1: error: unknown type name 'u8'\n{BUILD_FAILS['log']}"}
+    scene, shas = with_history([GREEN, BUILD_FAILS, BUILD_FAILS, both])
+    assert origins(await World(scene).history(), shas) == {"a.c": (1, 0, [1]), "b.c": (3, 0, [1, 2, 3])}
+
+
+async def test_no_commit_is_suspected_of_a_test_that_could_not_reach_a_service():
+    scene, shas = with_history(
+        [GREEN, red(test_x="HTTPError: 502 Bad Gateway for url: https://hub.example/a")]
+    )
+    assert origins(await World(scene).history(), shas) == {"test_x": (1, 0, [])}

@@ -135,3 +135,10 @@ async def test_a_second_run_that_skipped_the_step_shows_no_flake():
     skipped = [SimulatedStep("Run tests", conclusion="skipped")]
     scene.run("CI", sha=shas[0], at=-HOUR).job("test", steps=skipped)
     assert names(await World(scene).history()) == []
+
+
+async def test_a_test_that_a_rerun_never_reached_is_no_flake():
+    scene, _ = with_history([{}])
+    stopped = {"log": "!!!!! stopping after 1 failures !!!!!\n" + TIMER["log"]}
+    rerun(scene, red(test_timer="too slow", test_other="no"), stopped)
+    assert names(await World(scene).history()) == []

@@ -53,7 +53,7 @@ def add_recorded(scene, run_json, jobs_json):
     return run
 
 
-def pytest_failures(failures, *, unnamed=0):
+def pytest_failures(failures, *, unnamed=0, passed=40):
     """`failures` maps each test to its message. `unnamed` more are counted."""
     lines = ["=================================== FAILURES ==================================="]
     for test, message in failures.items():
@@ -66,7 +66,7 @@ def pytest_failures(failures, *, unnamed=0):
     lines.append("=========================== short test summary info ============================")
     lines += [f"FAILED tests/test_math.py::{test} - {message}" for test, message in failures.items()]
     return "\n".join(
-        [*lines, f"{'=' * 25} {len(failures) + unnamed} failed, 40 passed in 2.31s {'=' * 25}", ""]
+        [*lines, f"{'=' * 25} {len(failures) + unnamed} failed, {passed} passed in 2.31s {'=' * 25}", ""]
     )
 
 

@@ -126,6 +126,7 @@ def compare(call: Call, base_ref: str, head_ref: str) -> HttpResponse:
     if call.number("page", 1) == 1:
         pulls = [pull for pull in call.scene.pulls if head[0] in pull.commits]
         changes = [change for pull in pulls for change in _changes(pull, head[0].sha)]
+        changes += [(each.sha, *patch) for each in head[:ahead] for patch in each.patches.items()]
         body["files"] = [bodies.changed_file(call, change) for change in changes[:300]]
     return json_response(body, headers=headers)
 

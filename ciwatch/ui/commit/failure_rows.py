@@ -16,7 +16,7 @@ from ciwatch.ui.lines import cut, wrap
 from ciwatch.ui.widgets.failed_test import spans_of_test
 from ciwatch.ui.widgets.rows import GAP, Row, paragraph
 from ciwatch.wording import failures
-from ciwatch.wording.blame import blame_label, evidence_sentences, history_strip
+from ciwatch.wording.blame import blame_label, evidence_links, evidence_sentences, history_strip
 
 Rows = Iterator[Row[Selection]]
 
@@ -84,6 +84,8 @@ def _background_rows(cause: Cause, board: Board, width: int) -> Rows:
         branch = (f"{cut(pull.base_branch, 14)} ", "muted")
         yield Row([branch, *history_strip(history), ("  H for its history", "muted")])
     yield from (row for sentence in sentences for row in paragraph(sentence, "muted", width))
+    for url, label in evidence_links(cause).items():
+        yield Row([("Evidence: ", "muted"), (cut(label, width - 10), "accent")], url, Selection(url=url))
 
 
 def _test_rows(finding: Finding, cause: Cause | None, board: Board, width: int) -> Rows:

@@ -70,7 +70,7 @@ class JobActions(Container):
             return with_test(of_job, chosen.test) if chosen.test else of_job
         if inner.test:
             return with_test(chosen, inner.test)
-        return replace(chosen, annotation=inner.annotation, location=inner.location)
+        return replace(chosen, annotation=inner.annotation, location=inner.location, url=inner.url)
 
     def subscription(self) -> Subscription:
         chosen, board = self.selection, self.state.board
@@ -112,6 +112,8 @@ class JobActions(Container):
         chosen, inner = self.selection, self._in_detail
         if inner and inner.location:
             self.action_source()
+        elif chosen.url:
+            self.action_browse()
         elif chosen.job_view:
             self._open_log(chosen)
         elif chosen.group:
@@ -168,6 +170,8 @@ class JobActions(Container):
 
     def _url(self) -> str:
         chosen = self.selection
+        if chosen.url:
+            return chosen.url
         # A deployment is approved on the run's page.
         if chosen.job_view and chosen.job_view.job.url and not (chosen.run and chosen.run.gates):
             return chosen.job_view.job.url

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from textual.binding import Binding
 
-from ciwatch.blame.evidence import GreenComparisonOf
+from ciwatch.blame.requests import GreenComparisonOf, job_to_compare
 from ciwatch.checks.groups import JobGroup, JobView
 from ciwatch.diagnose.finding import finding_in
 from ciwatch.diagnose.locations import locations_in
@@ -180,7 +180,7 @@ class JobLogScreen(LogScreen):
         pull = self._watch.board.snapshot.subject.pull
         if self.file is None or pull is None or self._job_view.run is None:
             raise UsageError("Only the log of a pull request's job is compared with a green one.")
-        request = GreenComparisonOf.of(self._job_view, self.excerpt, self._watch.board.snapshot)
+        request = GreenComparisonOf(job_to_compare(self._job_view, self.excerpt, self._watch.board.snapshot))
         if self._watch.board.fetched.value(request) is None:
             self.app.show_message("Fetching the last green log…")
         try:

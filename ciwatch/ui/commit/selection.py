@@ -25,6 +25,8 @@ class Selection(Value):
     annotation: Annotation | None = None
     location: Location | None = None
     test: FailedTest | None = None
+    # The page of another job that the evidence cites.
+    url: str = ""
 
     @property
     def run(self) -> Run | None:

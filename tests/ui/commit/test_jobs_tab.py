@@ -33,7 +33,7 @@ async def test_the_cause_comes_on_screen_with_no_key_pressed():
         await screen.play(60)
         assert "✗ Failed · 6 of 38 jobs failed, 3 because of this PR" in screen.lines[1]
         assert (
-            "This PR: the job passes on main (9c1e07b). Same cause in 3 jobs: every x86 job, no other."
+            "This PR: it fails at a changed line, test/ops.jl:16. Same cause in 3 jobs: every x86 job"
             in screen.detail
         )
 
