@@ -6,6 +6,7 @@ Failures with one signature are alike. They may differ in their values, so that 
 import re
 from functools import lru_cache
 
+from ciwatch.diagnose.noise import mask_noise
 from ciwatch.model.text import clean
 
 # Every start imports this module, so its expressions are left for `re` to compile when first used.
@@ -13,23 +14,23 @@ from ciwatch.model.text import clean
 _MAX_LINES = 12
 _MAX_LINE_LENGTH = 400
 
-# Applied in order, to lower-case text with forward slashes.
-_PATH = r"(?<![\w./@+~-])(?:[a-z]:)?[\w./@+~-]*"
-_VOLATILE = [
+# What else differs between the jobs of a matrix, once the noise is masked: measurements, ids, paths, versions
+# and each system's own wording. Applied in order, to lower-case text with forward slashes.
+_PATH = r"(?<![\w./@+~#-])(?:[a-z]:)?[\w./@+~#-]*"
+_DIFFERS_BETWEEN_JOBS = [
     (r"[‘’“”`\"]", "'"),
     (r"\b\d{4}[-/]\d\d[-/]\d\d(?:[t ]\d\d:\d\d[\d:.,]*z?)?|\b\d\d:\d\d:\d\d[\d.,]*", " "),
     (r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-f]{5,}|@[0-9a-f]{5,8}\b", "#"),
     (r"\b(?=[a-f]{0,64}\d)[0-9a-f]{7,64}\b|\b\d{5,}\b|\btmp[\w.-]{6,}", "#"),
     (r"[(\[]?\b\d+(?:[.,]\d+)? ?(?:[nµum]?s|sec(?:ond)?s?|m|min(?:ute)?s?|[kmg]i?b)\b[)\]]?", " "),
-    (r"\[ *\d+%\]|\[gw\d+\]|\[(?:win)?err(?:no|or) -?\d+\]|\(os error \d+\)|==\d+==", " "),
+    (r"\[(?:win)?err(?:no|or) -?\d+\]|\(os error \d+\)|[(\[] ?(?:gw)?#%?[)\]]", " "),
     # Shells and linkers begin with their own name and position.
-    (r"^\S+: (?:line )?\d+: |^.*(?=undefined reference to)|^\d+:\d+ ", ""),
-    (r"\b(?:pid|line|port)[ =:]*[\d#]+|(?<=localhost):[\d#]+", " "),
-    (r"(?<!\S)[\d#]+ (?=killed|segmentation fault|aborted)", ""),
-    (r"\bthread '[^']*'(?: \(\S+\))? panicked at", "panicked"),
+    (r"^\S+: (?:line )?[\d#]+: |^.*(?=undefined reference to)|^#\)? |(?<!\S)# (?=killed|seg|abort)", ""),
+    (r"\b(?:line|port)[ =:]*[\d#]+|(?<=localhost):[\d#]+", " "),
+    (r"\bthread '[^']*' +panicked at", "panicked"),
     (r"\bhttps?://([\w.-]+)\S*", r"\1"),
     # A place in a source file goes whole. Of any other path the last name stays: it may be what differs.
-    (_PATH + r"\.[a-z]\w{0,9}(?::\[?\d[\d:,]*\]?|\(\d[\d,]*\)):?", " "),
+    (_PATH + r"\.[a-z]\w{0,9}(?:#\]?|\(\d[\d,]*\)):?", " "),
     (_PATH + "/", ""),
     (r"(?<![\d.])v?\d+\.\d+\.\d[\w.+-]*(?::\d+)?|(?<=python) ?\d[\d.]*|\.exe\b", ""),
     (r"^[ :>-]*(?:\d+\) |e {2,}|(?:fatal )?error:? )+", ""),
@@ -117,12 +118,12 @@ def short_name(name: str) -> str:
 
 
 def _lines(text: str) -> list[str]:
-    lines = (clean(line[:_MAX_LINE_LENGTH]).strip() for line in text.split("\n", _MAX_LINES)[:_MAX_LINES])
+    lines = (mask_noise(clean(line[:_MAX_LINE_LENGTH])) for line in text.split("\n", _MAX_LINES)[:_MAX_LINES])
     return [line.lower().replace("\\\\", "/").replace("\\", "/") for line in lines if line]
 
 
 def _normalised(line: str) -> str:
-    for pattern, replacement in _VOLATILE:
+    for pattern, replacement in _DIFFERS_BETWEEN_JOBS:
         line = re.sub(pattern, replacement, line)
     return " ".join(line.split()).strip(" .:")
 

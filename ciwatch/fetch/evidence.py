@@ -86,7 +86,7 @@ async def _gather(
     base = await branch.results_around_merge()
     evidence = replace(evidence, base=base)
     around_merge = [each for each in (*base.at_merge, base.before, base.after) if each]
-    if any(is_in_changed_file(each, evidence.diff) for each in failures_of(job, finding)):
+    if await context.downloads.in_thread(_fails_in_changed_file, job, finding, evidence.diff):
         evidence = replace(
             evidence, base_diff=await _base_diff(context, run, pull, request.job.merged_with, base.sha)
         )
@@ -112,6 +112,10 @@ async def _gather(
         replace(evidence, others=others),
         failed_jobs_of((*others.beside_base, *others.retried, *others.failing)),
     )
+
+
+def _fails_in_changed_file(job: Job, finding: Finding, diff: Diff | None) -> bool:
+    return any(is_in_changed_file(each, diff) for each in failures_of(job, finding))
 
 
 async def _with_failures(context: FetchContext, evidence: JobEvidence, jobs: Iterable[Job]) -> JobEvidence:

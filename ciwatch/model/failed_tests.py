@@ -17,7 +17,8 @@ class Outcome(StrEnum):
     NOT_LOADED = "not_loaded"  # A file or package that did not import or compile.
 
 
-class FailedTest(Value):
+# A commit may have 100,000, which would make each garbage collection a visible pause.
+class FailedTest(Value, gc=False):
     """A test that failed or was flaky. Its `name` is unique within a job and the same on every system.
 
     `log_line` is the zero-based line of the test's report, else of its mention. `selector` is whatever else

@@ -136,7 +136,7 @@ def _origin_sentences(cause: Cause, snapshot: Snapshot) -> list[str]:
         return ["Checking where it began…"] if result and result.loading else []
     sentences = []
     for group in groups[:_ORIGINS_NAMED]:
-        first, *rest = origin_sentences(group, result.value)
+        first, *rest = origin_sentences(group, result.value, has_recurred=bool(snapshot.subject.pull))
         sentences += [f"{name_of_group(group, groups)}: {first}" if len(groups) > 1 else first, *rest]
     return sentences
 

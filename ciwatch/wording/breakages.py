@@ -116,8 +116,11 @@ def leading_breakage(breakages: Sequence[Breakage]) -> Breakage:
     )
 
 
-def origin_sentences(group: Sequence[Breakage], history: History) -> list[str]:
-    """Return where a group of failures began, the suspects, and what else changed."""
+def origin_sentences(group: Sequence[Breakage], history: History, *, has_recurred: bool = False) -> list[str]:
+    """Return where a group of failures began, the suspects, and what else changed.
+
+    `has_recurred` says that it was seen outside this history too, as on a pull request.
+    """
     breakage = group[0]
     if history.is_checking(breakage):
         return ["Checking where it began…"]
@@ -128,7 +131,7 @@ def origin_sentences(group: Sequence[Breakage], history: History) -> list[str]:
         return [begins if breakage.first_bad else goes_back, _WHY_NO_LAST_GOOD[breakage.streak.start]]
     changes = next((each.changes for each in group if each.changes), ())
     sentences = [*_range_sentences(breakage, first, history), changes_sentence(changes, "Also changed")]
-    if breakage.suspects and max(each.times_seen for each in group) == 1:
+    if breakage.suspects and not has_recurred and max(each.times_seen for each in group) == 1:
         sentences.append("It has failed only once, so a re-run may show it to be a flake.")
     if breakage.has_unread:
         sentences.append("Some runs or logs were not read, so it may have begun at another commit.")
