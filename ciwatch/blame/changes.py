@@ -10,6 +10,9 @@ from ciwatch.diagnose.locations import in_checkout, is_library
 from ciwatch.model.diff import Diff
 from ciwatch.model.excerpt import Location, Outage, OutageKind
 
+_ABSOLUTE = re.compile(r"/|\w:[/\\]")
+_CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd) | -C | --(?:prefix|cwd)\b")
+_WORD = re.compile(r"[\w-]+")
 _CI_FILE = re.compile(r"^\.github/(?:workflows|actions)/|(?:^|/)action\.ya?ml$")
 # Files that say what is fetched, and from where.
 _DEPENDENCY_FILE = re.compile(
@@ -21,7 +24,7 @@ _DEPENDENCY_FILE = re.compile(
     r"|gradle[\w-]*\.properties|libs\.versions\.toml|nuget\.config|packages\.config|mix\.exs|pubspec\.yaml"
     r"|Package\.(?:swift|resolved)|Chart\.yaml|CMakeLists\.txt|conanfile\.\w+|WORKSPACE|DESCRIPTION|stack\.yaml"
     r"|(?:Gem|Pip|Pod|Brew|Make|Just|Cart)file|[\w.-]*(?:Docker|Container)file[\w.-]*|[\w.-]*compose[\w.-]*\.ya?ml"
-    r"|[^/]*(?:[.-]lock(?:b|file|\.\w+)?|\.(?:gradle(?:\.kts)?|sbt|gemspec|[cfv][sb]proj|props|nix|tf|bazel|bzl"
+    r"|[^/]*(?:[.-]lock(?:b|file|\.(?:json|ya?ml|hcl))?|\.(?:gradle(?:\.kts)?|sbt|gemspec|[cfv][sb]proj|props|nix|tf|bazel|bzl"
     r"|cmake|cabal|opam)))$"
 )
 
@@ -41,7 +44,7 @@ def changed_path(printed: str, diff: Diff) -> str | None:
         return path
     if is_library(path):
         return None
-    if re.match(r"/|\w:/", path):
+    if _ABSOLUTE.match(path):
         # The project was copied somewhere, as into a container.
         matches = [each for each in diff.files if "/" in each and path.endswith(f"/{each}")]
     else:
@@ -52,20 +55,34 @@ def changed_path(printed: str, diff: Diff) -> str | None:
 
 def changed_place(failure: Failure, evidence: JobEvidence) -> Location | None:
     """Return the first of the failure's places that is surely on a line which the pull request changed."""
-    base_diff = evidence.base_diff
-    for place, path in _places_in_changed_files(failure, evidence.diff):
-        # A bare name may be that of a file in any folder.
-        is_that_file = "/" in in_checkout(place.path) or "/" not in path
-        on_base = base_diff.files.get(path)
-        has_known_shift = on_base.edits is not None if on_base else base_diff.is_complete
-        if (
-            is_that_file
-            and has_known_shift
-            and evidence.diff
-            and evidence.diff.files[path].adds_line(place.line, on_base)
-        ):
+    diff, base_diff = evidence.diff, evidence.base_diff
+    for place, path in _places_in_changed_files(failure, diff):
+        base_patch = base_diff.files.get(path)
+        has_known_shift = base_patch.edits is not None if base_patch else base_diff.is_complete
+        is_on_added_line = diff is not None and diff.files[path].adds_line(place.line, base_patch)
+        if has_known_shift and is_on_added_line and _surely_means(place.path, path, failure):
             return Location(path, place.line)
     return None
+
+
+def is_surely_in_changed_file(failure: Failure, diff: Diff | None) -> bool:
+    return any(
+        _surely_means(place.path, path, failure) for place, path in _places_in_changed_files(failure, diff)
+    )
+
+
+def _surely_means(printed: str, path: str, failure: Failure) -> bool:
+    """Return whether a printed path is this file, and not one of that name in another folder."""
+    script = failure.step.script if failure.step else ""
+    relative = in_checkout(printed)
+    if _ABSOLUTE.match(printed):
+        return True
+    if relative == path:
+        return not _CHANGES_FOLDER.search(script)
+    # The folder that the path is relative to must show in the command, or in the test's package.
+    folder = path.removesuffix(f"/{relative}").rpartition("/")[2]
+    test = (failure.test.name, *failure.test.selector) if failure.test else ()
+    return folder in _WORD.findall(" ".join((script, printed, *failure.step_names, *test)))
 
 
 def _places_in_changed_files(failure: Failure, diff: Diff | None) -> Iterator[tuple[Location, str]]:
@@ -95,7 +112,7 @@ def _is_named_after(test_name: str, path: str) -> bool:
     """Return whether a test's name holds that of a file of tests, as it does a class's or a module's."""
     stem = path.rpartition("/")[2].partition(".")[0]
     is_test_file = re.search(r"(?i)test|spec", path) is not None
-    return is_test_file and bool(stem) and stem in re.split(r"[^\w-]+", test_name)
+    return is_test_file and bool(stem) and stem in _WORD.findall(test_name)
 
 
 def changed_ci_file(diff: Diff) -> str | None:
@@ -104,13 +121,13 @@ def changed_ci_file(diff: Diff) -> str | None:
 
 def change_that_may_explain(failure: Failure, outage: Outage | None, diff: Diff) -> str | None:
     """Return a changed file that bears on the job's runner, or on what the step fetches and from where."""
-    if outage and outage.kind is OutageKind.RUNNER:
-        return changed_ci_file(diff)
-    script = failure.step.script if failure.step else ""
-    scripts_run = {word.removeprefix("./") for word in re.findall(r"[\w./-]+\.\w+|\./[\w./-]+", script)}
+    is_of_runner = outage is not None and outage.kind is OutageKind.RUNNER
+    words = re.findall(r"[\w./-]+", failure.step.script if failure.step else "")
+    named = {word.removeprefix("./") for word in words if "/" in word or "." in word}
     for path, file in diff.files.items():
+        is_named = any(f"/{path}".endswith(f"/{each}") for each in named)
         names_the_host = outage is not None and not file.added_hosts.isdisjoint(outage.hosts)
-        is_run = any(f"/{path}".endswith(f"/{each}") for each in scripts_run)
-        if names_the_host or is_run or _CI_FILE.search(path) or _DEPENDENCY_FILE.search(path):
+        says_what_is_fetched = names_the_host or _DEPENDENCY_FILE.search(path)
+        if is_named or _CI_FILE.search(path) or (says_what_is_fetched and not is_of_runner):
             return path
     return None

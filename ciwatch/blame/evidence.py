@@ -11,6 +11,8 @@ from ciwatch.model.runs import Job, Run
 from ciwatch.model.state import State
 from ciwatch.model.values import Value, field
 
+_LINKS = 3
+
 
 class PastResult(Value):
     """A job's result in one run of another commit."""
@@ -46,6 +48,18 @@ class PastResult(Value):
         return Link((self.failed_job or self.job).url or self.run.url, self.run.branch, self.run.sha)
 
 
+def with_shards(results: Iterable[PastResult]) -> list[PastResult]:
+    return [each for result in results for each in result.with_shards]
+
+
+def count_branches(results: Iterable[PastResult]) -> int:
+    return len({(each.run.head_repository, each.run.branch) for each in results})
+
+
+def links_to_failures(results: Iterable[PastResult]) -> tuple[Link, ...]:
+    return tuple(dict.fromkeys(each.link_to_failure for each in results))[:_LINKS]
+
+
 def failed_jobs_of(results: Iterable[PastResult]) -> Iterator[Job]:
     """Yield each execution that failed in these results, or in their shards."""
     for result in results:
@@ -54,11 +68,14 @@ def failed_jobs_of(results: Iterable[PastResult]) -> Iterator[Job]:
         yield from (each.job for each in result.shards if each.job.state is State.FAILED)
 
 
-class PastFailure(Value, weakref=True):
-    """How a job of another commit or attempt failed. It has no excerpt if its log is gone."""
+class PastLog(Value, weakref=True):
+    """What the log of another commit's or attempt's job shows. It has no excerpt if it is gone."""
 
     excerpt: Excerpt | None = None
     timed_out: bool = False
+    # These two are read only of a job that passed. The first has the words of each line that tells of a skip.
+    skipped: frozenset[str] = frozenset()
+    ran_no_tests: bool = False
 
 
 class BaseResults(Value):
@@ -77,6 +94,10 @@ class BaseResults(Value):
     later_pass: PastResult | None = None
 
     @property
+    def around_merge(self) -> list[PastResult]:
+        return [each for each in (*self.at_merge, self.before, self.after, self.later_pass) if each]
+
+    @property
     def nearest(self) -> PastResult | None:
         return self.at_merge[0] if self.at_merge else self.before
 
@@ -85,7 +106,7 @@ class OtherBranches(Value):
     """What the workflow has done lately on branches other than the pull request's."""
 
     # Other jobs than ours that have failed on the base branch.
-    beside_base: tuple[PastResult, ...] = ()
+    other_jobs_on_base: tuple[PastResult, ...] = ()
 
     # Jobs that failed, and then passed on a re-run.
     retried: tuple[PastResult, ...] = ()
@@ -111,13 +132,13 @@ class JobEvidence(Value):
     history: tuple[PastResult, ...] | None = None
     others: OtherBranches | None = None
     # By a job's id, how each of the jobs above failed.
-    failures: Mapping[int, PastFailure] = field(default_factory=dict)
+    failures: Mapping[int, PastLog] = field(default_factory=dict)
 
-    def failure_of(self, job: Job | None) -> PastFailure:
+    def log_of(self, job: Job | None) -> PastLog:
         return self.failures.get(job.id, _UNREAD) if job else _UNREAD
 
 
-_UNREAD = PastFailure()
+_UNREAD = PastLog()
 
 
 def earlier_executions(job_view: JobView, attempts: Iterable[tuple[Job, ...]]) -> tuple[Job, ...]:

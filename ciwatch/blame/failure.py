@@ -5,14 +5,13 @@ import re
 from ciwatch.diagnose.endings import EndingKind
 from ciwatch.diagnose.finding import Finding
 from ciwatch.diagnose.network import outside_trouble_in
-from ciwatch.logs.outline import SET_UP
+from ciwatch.logs.outline import FIRST_STEPS
 from ciwatch.model.excerpt import FailedStep, Location, Outage, OutageKind
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.runs import Job
 from ciwatch.model.values import Value, replace
 
 _CHECKOUT = re.compile(r"(?i)^(?!Post ).*\bcheck(?:ing)?[ -]?out\b")
-_BEFORE_ANY_STEP = (SET_UP, "Initialize containers")
 
 
 class Failure(Value):
@@ -32,7 +31,7 @@ class Failure(Value):
     @property
     def signature(self) -> str | None:
         """The signature of the step's leading error."""
-        return self.step.excerpt.signature if self.step and self.step.excerpt else None
+        return self.step.signature if self.step else None
 
     @property
     def outage(self) -> Outage | None:
@@ -47,7 +46,7 @@ class Failure(Value):
 
 def failures_of(job: Job, finding: Finding) -> list[Failure]:
     """Return each failure of a job."""
-    steps = finding.excerpt.failed_steps if finding.excerpt else ()
+    steps = finding.failed_steps
     of_steps = [_failure_of_step(job, step, steps[:position]) for position, step in enumerate(steps)]
     of_steps = of_steps or [Failure(step_names=job.failed_step_names, places=finding.locations[:1])]
     failures, without_tests = [], dict(enumerate(of_steps))
@@ -71,7 +70,7 @@ def _failure_of_step(job: Job, step: FailedStep, earlier: tuple[FailedStep, ...]
 def _is_before_checkout(job: Job, names: tuple[str, ...]) -> bool:
     listed = [step.name for step in job.steps]
     checkout = next((position for position, name in enumerate(listed) if _CHECKOUT.match(name)), -1)
-    return all(name in (*_BEFORE_ANY_STEP, *listed[: checkout + 1]) for name in names)
+    return all(name in (*FIRST_STEPS, *listed[: checkout + 1]) for name in names)
 
 
 def _position_of(test: FailedTest, steps: tuple[FailedStep, ...], explaining_step: str) -> int:

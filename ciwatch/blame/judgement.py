@@ -30,7 +30,7 @@ class JobBlame(Value, dict=True):
     others: tuple[tuple[BlameResult, FailedStep | None], ...] = ()
     in_diff: InDiff | None = None
     # The job's result on the base commit, or else the nearest earlier one.
-    on_base: PastResult | None = None
+    base_result: PastResult | None = None
 
     @cached_property
     def results(self) -> frozenset[BlameResult]:
@@ -41,14 +41,16 @@ class JobBlame(Value, dict=True):
         return any(result.loading for result in self.results)
 
     def changed(self, change: Callable[[str | None, BlameResult], BlameResult]) -> "JobBlame":
-        """Return a copy with each result passed through a function, which also gets its test's name."""
+        """Return a copy with each result passed through a function, with its test's name or its signature."""
         of_tests = {name: change(name, result) for name, result in self.of_tests.items()}
-        others = tuple((change(None, result), step) for result, step in self.others)
+        others = tuple(
+            (change(step.signature if step else None, result), step) for result, step in self.others
+        )
         return replace(self, of_tests=of_tests, others=others)
 
 
 def not_judged(result: BlameResult) -> JobBlame:
-    """Return the blame of a job of which all that can be said is why it has none."""
+    """Return a blame that holds only the reason why the job was not judged."""
     return JobBlame(others=((result, None),))
 
 
@@ -62,7 +64,7 @@ class Judgement(Value, dict=True):
     of_steps: tuple[tuple[BlameResult, FailedStep], ...] = ()
     base: OnBase = OnBase.UNKNOWN
     in_diff: InDiff | None = None
-    on_base: PastResult | None = None
+    base_result: PastResult | None = None
 
     @property
     def blame(self) -> Blame:
@@ -90,7 +92,7 @@ class Judgement(Value, dict=True):
 def judge(jobs: Sequence[JobBlame], is_in_several_jobs: Callable[[str | None], bool]) -> Judgement:
     """Return the judgement of a cause that these jobs share.
 
-    `is_in_several_jobs` tells that of a test's name, or of the cause's error given None.
+    `is_in_several_jobs` tells that of a test's name, or of an error's signature.
     """
 
     def without_widespread_flake(name: str | None, result: BlameResult) -> BlameResult:
@@ -108,18 +110,23 @@ def judge(jobs: Sequence[JobBlame], is_in_several_jobs: Callable[[str | None], b
     return first if first.is_final or len(jobs) == 1 else _summed(jobs)
 
 
-def _summed(jobs: Sequence[JobBlame]) -> Judgement:
+def _worst_by_test(jobs: Sequence[JobBlame]) -> Mapping[str, BlameResult]:
+    """Return each test's worst result. The jobs of one cause have failed the same tests."""
     of_tests = next((job.of_tests for job in jobs if job.of_tests), {})
-    mildest = max((each.blame.rank for each in of_tests.values()), default=0)
+    mildest_rank = max((each.blame.rank for each in of_tests.values()), default=0)
     for job in jobs:
-        # Most often no test is worse in one job than in another, which spares a pass over thousands.
         worst = _worst(job.results)
-        if job.of_tests is not of_tests and worst.blame.rank < mildest:
-            # A job that has not been judged leaves each of its tests undecided.
-            of_tests = {
-                name: _worst((each, job.of_tests.get(name, worst))) for name, each in of_tests.items()
-            }
-            mildest = max(each.blame.rank for each in of_tests.values())
+        # Most often no test can be worse in one job than in another, which spares a pass over thousands.
+        if job.of_tests is of_tests or worst.blame.rank >= mildest_rank:
+            continue
+        # A job that has not been judged leaves each of its tests undecided.
+        of_tests = {name: _worst((each, job.of_tests.get(name, worst))) for name, each in of_tests.items()}
+        mildest_rank = max(each.blame.rank for each in of_tests.values())
+    return of_tests
+
+
+def _summed(jobs: Sequence[JobBlame]) -> Judgement:
+    of_tests = _worst_by_test(jobs)
     results = [*of_tests.values(), *(result for job in jobs for result, _ in job.others)]
     of_steps = [(result, step) for result, step in jobs[0].others if step]
     is_all_base = all(each.blame is Blame.BASE for each in results)
@@ -129,7 +136,7 @@ def _summed(jobs: Sequence[JobBlame]) -> Judgement:
         tuple(sorted(of_steps, key=lambda each: each[0].blame.rank)),
         OnBase.SAME_FAILURE if is_all_base else _on_base(jobs),
         nearest_to_diff(job.in_diff for job in jobs),
-        jobs[0].on_base,
+        jobs[0].base_result,
     )
 
 
@@ -138,7 +145,7 @@ def _worst(results: Iterable[BlameResult]) -> BlameResult:
 
 
 def _on_base(jobs: Sequence[JobBlame]) -> OnBase:
-    results = [job.on_base for job in jobs if job.on_base]
+    results = [job.base_result for job in jobs if job.base_result]
     # One job that passes there shows that the cause is new, whatever is wrong there with another.
     if any(result.passed for result in results):
         return OnBase.PASSES

@@ -1,21 +1,31 @@
 """Finds the evidence that a failed test or step passes without the pull request, or names what is missing."""
 
-from ciwatch.blame.changes import changed_ci_file, is_in_changed_file
-from ciwatch.blame.evidence import BaseResults, JobEvidence, PastResult
+import re
+from typing import NamedTuple
+
+from ciwatch.blame.changes import changed_ci_file, is_surely_in_changed_file
+from ciwatch.blame.evidence import BaseResults, JobEvidence, PastLog, PastResult, with_shards
 from ciwatch.blame.failure import Failure
 from ciwatch.blame.reasons import Reason, ReasonKind
-from ciwatch.blame.sameness import is_same_step
+from ciwatch.blame.sameness import is_alike, is_same_step
 from ciwatch.model.failed_tests import FailedTests
 from ciwatch.model.runs import Job
 from ciwatch.model.state import State
 
 # A pull request may add tests, so a run that got this far is taken to have run the rest.
 _SHARE_OF_TESTS_RUN = 0.9
+# These run one module after another, so as many tests may have been another module's.
+_STOP_AT_FIRST_RED_SUITE = ("cargo", "surefire", "gradle", "ant", "dotnet")
 
 
-def known_pass(
-    failure: Failure, tests: FailedTests, evidence: JobEvidence
-) -> tuple[ReasonKind, PastResult] | None:
+class KnownPass(NamedTuple):
+    """A run without the pull request in which a failed test or step ran and passed."""
+
+    kind: ReasonKind
+    result: PastResult
+
+
+def known_pass(failure: Failure, tests: FailedTests, evidence: JobEvidence) -> KnownPass | None:
     """Return where the test or step ran and passed. `tests` are all that failed in the pull request's job."""
     base = evidence.base
     if base is None or _fails_at_merge(failure, base, evidence):
@@ -26,13 +36,13 @@ def known_pass(
     ]
     if evidence.others and evidence.others.passing:
         candidates.append((ReasonKind.PASSES_ON_OTHER_PULL, evidence.others.passing))
-    if base.before and is_in_changed_file(failure, evidence.diff):
+    if base.before and is_surely_in_changed_file(failure, evidence.diff):
         candidates.append((ReasonKind.PASSED_BEFORE_IN_CHANGED_FILE, base.before))
     for kind, result in candidates:
         # A test may have run in any shard.
         members = result.with_shards if failure.test else (result,)
         if all(_ran_and_passed(failure, tests, each.job, evidence) for each in members):
-            return kind, result
+            return KnownPass(kind, result)
     return None
 
 
@@ -49,8 +59,8 @@ def why_no_known_pass(failure: Failure, base: BaseResults, evidence: JobEvidence
 
 def _fails_at_merge(failure: Failure, base: BaseResults, evidence: JobEvidence) -> PastResult | None:
     """Return the base commit's result in which this test or step failed, in whatever way."""
-    for result in (each for of_run in base.at_merge for each in of_run.with_shards if not each.passed):
-        past = evidence.failure_of(result.job)
+    for result in (each for each in with_shards(base.at_merge) if not each.passed):
+        past = evidence.log_of(result.job)
         if failure.test and past.excerpt:
             has_failed = failure.test.name in past.excerpt.tests.failed
         else:
@@ -63,6 +73,8 @@ def _fails_at_merge(failure: Failure, base: BaseResults, evidence: JobEvidence) 
 
 
 def _ran_and_passed(failure: Failure, tests: FailedTests, job: Job, evidence: JobEvidence) -> bool:
+    if job.state is State.PASSED and _shows_no_pass(failure, evidence.log_of(job)):
+        return False
     states = {step.state for step in job.steps if step.name in failure.step_names}
     if states == {State.PASSED}:
         return True
@@ -73,11 +85,21 @@ def _ran_and_passed(failure: Failure, tests: FailedTests, job: Job, evidence: Jo
     return failure.test is not None and _passed_beside_other_failures(failure, tests, job, evidence)
 
 
+def _shows_no_pass(failure: Failure, green: PastLog) -> bool:
+    """Return whether a green job's log shows that it skipped the test, or survived the same failure."""
+    if is_alike(failure, green):
+        return True
+    if failure.test is None:
+        return False
+    own_name = re.findall(r"\w+", failure.test.name.partition("[")[0])[-1:]
+    return green.ran_no_tests or not green.skipped.isdisjoint(own_name)
+
+
 def _passed_beside_other_failures(
     failure: Failure, tests: FailedTests, job: Job, evidence: JobEvidence
 ) -> bool:
     """Return whether a job that failed other tests got as far as this one, and does not list it."""
-    theirs, test, ours = evidence.failure_of(job).excerpt, failure.test, failure.step
+    theirs, test, ours = evidence.log_of(job).excerpt, failure.test, failure.step
     # A report file may spell a name otherwise than a log does.
     if theirs is None or test is None or ours is None or test.log_line is None:
         return False
@@ -87,5 +109,7 @@ def _passed_beside_other_failures(
     if step is None or step.stopped_early:
         return False
     # A script may end at its first red suite. Failures that did not stop our run did not stop theirs.
-    has_run_as_many = step.tests_run > 0 and step.tests_run >= _SHARE_OF_TESTS_RUN * ours.tests_run
-    return has_run_as_many or (theirs.tests.names <= tests.names and not (step.tests_run and ours.tests_run))
+    if step.tallies and ours.tallies and test.runner not in _STOP_AT_FIRST_RED_SUITE:
+        has_run_as_many = sum(step.tallies) >= _SHARE_OF_TESTS_RUN * sum(ours.tallies)
+        return has_run_as_many and len(step.tallies) >= len(ours.tallies)
+    return theirs.tests.names <= tests.names

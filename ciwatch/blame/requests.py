@@ -29,7 +29,7 @@ class JobToCompare(Value):
 
 
 def job_to_compare(job_view: JobView, excerpt: Excerpt | None, snapshot: Snapshot) -> JobToCompare:
-    """Return that value for a job whose log gave this excerpt."""
+    """Return the `JobToCompare` of a failed job whose log gave this excerpt."""
     pull = snapshot.subject.pull
     merge = excerpt.merge if excerpt else None
     is_of_this_run = merge is not None and job_view.run is not None and merge.head == job_view.run.sha
@@ -49,8 +49,9 @@ class FailedJobRequest(Request[V]):
 
 
 class BlameOf(FailedJobRequest[JobBlame]):
-    """The blame of each of a job's failures. When more is learnt of those, it is another request."""
+    """The blame of each of a job's failures."""
 
+    # These are only part of the key, so that the job is judged anew when more is learnt of how it failed.
     ending: EndingKind
     failed_tests: int
     log_error: str

@@ -13,12 +13,19 @@ from ciwatch.blame.changes import (
     in_diff,
     is_in_changed_file,
 )
-from ciwatch.blame.evidence import JobEvidence, PastResult
+from ciwatch.blame.evidence import (
+    JobEvidence,
+    PastResult,
+    count_branches,
+    failed_jobs_of,
+    links_to_failures,
+    with_shards,
+)
 from ciwatch.blame.failure import Failure, failures_of
 from ciwatch.blame.judgement import JobBlame, nearest_to_diff
-from ciwatch.blame.passes import known_pass, why_no_known_pass
+from ciwatch.blame.passes import KnownPass, known_pass, why_no_known_pass
 from ciwatch.blame.reasons import WAITING, Blame, BlameResult, Link, Reason, ReasonKind, unknown_because
-from ciwatch.blame.sameness import has_nothing_beyond, is_same_failure, is_same_step, may_have_had
+from ciwatch.blame.sameness import errors_are_subset_of, is_same_failure, is_same_step, may_have_had
 from ciwatch.blame.scatter import is_scattered, marks_of
 from ciwatch.diagnose.endings import EndingKind
 from ciwatch.diagnose.finding import Finding
@@ -66,7 +73,7 @@ def infrastructure(failure: Failure, job: FailedJob) -> BlameResult | None:
     if (
         outage is None
         or outage.kind is OutageKind.SUSPECTED
-        or objections.is_in_every_attempt(failure, evidence)
+        or objections.was_repeated_twice(failure, evidence)
     ):
         return None
     if diff and (not diff.is_complete or change_that_may_explain(failure, outage, diff)):
@@ -81,17 +88,20 @@ def base(failure: Failure, job: FailedJob) -> BlameResult | None:
     evidence = job.evidence
     if evidence.diff is None or _attempt_that_passed(failure, evidence):
         return None
-    if evidence.base is None:
-        return WAITING
     results = evidence.base
+    if results is None:
+        return WAITING
+    after = results.after or results.later_pass
     if results.at_merge:
         same = _with_same_failure(failure, results.at_merge, evidence)
-    elif results.after and not _with_same_failure(failure, [results.after], evidence):
-        return None
+        same = [each for each in same if not _is_at_another_line(failure, each, evidence)]
+    elif results.before is None or (after and not _with_same_failure(failure, [after], evidence)):
+        same = []
     else:
-        same = _with_same_failure(failure, filter(None, [results.before]), evidence)
+        same = _with_same_failure(failure, [results.before], evidence)
     if not same:
-        return None
+        has_unread = any(each.id not in evidence.failures for each in failed_jobs_of(results.at_merge))
+        return WAITING if has_unread else None
     return BlameResult(Blame.BASE, Reason(ReasonKind.FAILS_ON_BASE, same[0].run.sha, links=(same[0].link,)))
 
 
@@ -116,19 +126,10 @@ def pull_request(failure: Failure, job: FailedJob) -> BlameResult | None:
     if place := changed_place(failure, evidence):
         return BlameResult(Blame.PR, Reason(ReasonKind.ON_CHANGED_LINE, text=f"{place.path}:{place.line}"))
     found = known_pass(failure, job.finding.tests, evidence)
-    if (
-        found is None
-        or objections.objection_in_the_failure(failure, evidence)
-        or objections.objection_in_other_runs(failure, evidence)
-    ):
+    if found is None or _objection(failure, job, found):
         return None
-    kind, passing = found
-    if objections.objection_to_the_pass(failure, job.job, passing, evidence):
-        return None
-    return BlameResult(
-        Blame.PR,
-        Reason(kind, passing.run.sha, text=passing.run.branch, links=(passing.link,)),
-    )
+    run = found.result.run
+    return BlameResult(Blame.PR, Reason(found.kind, run.sha, text=run.branch, links=(found.result.link,)))
 
 
 def unknown(failure: Failure, job: FailedJob) -> BlameResult:
@@ -138,23 +139,43 @@ def unknown(failure: Failure, job: FailedJob) -> BlameResult:
         return BlameResult(Blame.UNKNOWN, objection)
     if evidence.base is None:
         return unknown_because(ReasonKind.NO_BASE_BRANCH)
+    flake = _known_flake(failure, evidence)
+    if flake and (objection := _why_flake_is_no_excuse(failure, evidence, flake)):
+        return BlameResult(Blame.UNKNOWN, objection)
     gap = why_no_known_pass(failure, evidence.base, evidence)
-    flake, found = _known_flake(failure, evidence), known_pass(failure, job.finding.tests, evidence)
-    reasons = (
-        flake and _why_flake_is_no_excuse(failure, evidence, flake),
-        gap if gap.kind is ReasonKind.FAILS_ON_BASE_DIFFERENTLY else None,
-        objections.objection_in_other_runs(failure, evidence),
-        found and objections.objection_to_the_pass(failure, job.job, found[1], evidence),
+    if gap.kind is ReasonKind.FAILS_ON_BASE_DIFFERENTLY:
+        return BlameResult(Blame.UNKNOWN, gap)
+    found = known_pass(failure, job.finding.tests, evidence)
+    return BlameResult(Blame.UNKNOWN, _objection(failure, job, found) or gap)
+
+
+def _objection(failure: Failure, job: FailedJob, found: KnownPass | None) -> Reason | None:
+    """Return the first thing that points away from the pull request."""
+    evidence = job.evidence
+    return (
+        objections.objection_in_the_failure(failure, evidence)
+        or objections.objection_in_other_runs(failure, evidence)
+        or (objections.objection_to_the_pass(failure, job.job, found.result, evidence) if found else None)
     )
-    return BlameResult(Blame.UNKNOWN, next((reason for reason in reasons if reason), gap))
+
+
+def _is_at_another_line(failure: Failure, at_merge: PastResult, evidence: JobEvidence) -> bool:
+    """Return whether the base fails this test elsewhere in a file that is the same in both."""
+    ours, theirs = failure.test, evidence.log_of(at_merge.job).excerpt
+    if ours is None or theirs is None or evidence.diff is None or not (ours.path and ours.line):
+        return False
+    twin, name = theirs.tests.failed[ours.name], ours.path.rpartition("/")[2]
+    if twin.line in (None, ours.line) or not evidence.diff.is_complete:
+        return False
+    return not any(path.rpartition("/")[2] == name for path in evidence.diff.files)
 
 
 def _with_same_failure(
     failure: Failure, results: Iterable[PastResult], evidence: JobEvidence
 ) -> list[PastResult]:
     """Return those of the results, and of their shards, that ended with this very failure."""
-    members = (each for result in results for each in result.with_shards if not each.passed)
-    return [each for each in members if is_same_failure(failure, evidence.failure_of(each.job))]
+    members = (each for each in with_shards(results) if not each.passed)
+    return [each for each in members if is_same_failure(failure, evidence.log_of(each.job))]
 
 
 def _attempt_that_passed(failure: Failure, evidence: JobEvidence) -> Job | None:
@@ -169,30 +190,28 @@ def _attempt_that_passed(failure: Failure, evidence: JobEvidence) -> Job | None:
 def _was_repeated(failure: Failure, evidence: JobEvidence) -> bool:
     """Return whether an earlier attempt may have had this failure."""
     failed = (job for job in evidence.attempts if job.state is State.FAILED)
-    return any(may_have_had(failure, evidence.failure_of(job)) for job in failed)
+    return any(may_have_had(failure, evidence.log_of(job)) for job in failed)
 
 
 def _known_flake(failure: Failure, evidence: JobEvidence) -> Reason | None:
     """Return the evidence that this very failure comes and goes, on the base branch or on others."""
 
     def is_same(job: Job | None) -> bool:
-        return is_same_failure(failure, evidence.failure_of(job))
+        return is_same_failure(failure, evidence.log_of(job))
 
     history = evidence.history or ()
     if is_scattered(marks_of(history, is_same)):
-        same = [each for result in history for each in result.with_shards if is_same(each.failed_job)]
+        same = [each for each in with_shards(history) if is_same(each.failed_job)]
         count = len({each.run.id for each in same})
         return Reason(
-            ReasonKind.SCATTERED_ON_BASE, number=count, total=len(history), links=objections.links_to(same)
+            ReasonKind.SCATTERED_ON_BASE, number=count, total=len(history), links=links_to_failures(same)
         )
     retried = [
         each for each in (evidence.others.retried if evidence.others else ()) if is_same(each.failed_before)
     ]
-    branches = objections.count_branches(retried)
+    branches = count_branches(retried)
     if branches >= objections.OTHER_BRANCHES_NEEDED:
-        return Reason(
-            ReasonKind.FLAKES_ON_OTHER_BRANCHES, number=branches, links=objections.links_to(retried)
-        )
+        return Reason(ReasonKind.FLAKES_ON_OTHER_BRANCHES, number=branches, links=links_to_failures(retried))
     return None
 
 
@@ -227,7 +246,7 @@ def _why_more_may_have_failed(
         return unknown_because(ReasonKind.NO_LOG)
     for step in excerpt.failed_steps if excerpt else ():
         of_step = [failure for failure in compared if failure.step is step]
-        if of_step and not has_nothing_beyond(step, list(_steps_that_excuse(of_step, step, job.evidence))):
+        if of_step and not errors_are_subset_of(step, list(_steps_that_excuse(of_step, step, job.evidence))):
             return unknown_because(ReasonKind.MORE_ERRORS_THAN_BASE)
     return None
 
@@ -237,7 +256,7 @@ def _steps_that_excuse(
 ) -> Iterator[FailedStep]:
     """Yield this step of each past job that had one of these failed tests."""
     for past in evidence.failures.values():
-        is_own_attempt = any(past is evidence.failure_of(job) for job in evidence.attempts)
+        is_own_attempt = any(past is evidence.log_of(job) for job in evidence.attempts)
         if past.excerpt and not is_own_attempt and any(is_same_failure(each, past) for each in failures):
             steps = past.excerpt.failed_steps
             yield from (each for each in steps if len(steps) == 1 or is_same_step(step, each))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ciwatch.blame.evidence import PastFailure
+from ciwatch.blame.evidence import PastLog
 from ciwatch.blame.failure import Failure
 from ciwatch.diagnose.endings import EndingKind
 from ciwatch.diagnose.noise import mask_noise
@@ -13,10 +13,11 @@ from ciwatch.diagnose.signature import stable_form
 from ciwatch.model.excerpt import FailedStep
 from ciwatch.model.failed_tests import FailedTest, Outcome
 
-_NUMBER = re.compile(r"[\d.,#]*[\d#]")
+_NUMBER = re.compile(r"[\d#](?:[.,]?[\d#])*")
+_NUMBER_OF_ITS_OWN = re.compile(r"(?<![\w.])\d+(?![\w.])")
 
 
-def is_same_failure(failure: Failure, past: PastFailure) -> bool:
+def is_same_failure(failure: Failure, past: PastLog) -> bool:
     """Return whether the past job had this very failure, with nothing but noise between them."""
     theirs, ours = past.excerpt, failure.step
     if theirs is None:
@@ -28,7 +29,9 @@ def is_same_failure(failure: Failure, past: PastFailure) -> bool:
     if ours is None or failure.ending is not EndingKind.ERROR or not failure.signature:
         return False
     return any(
-        is_same_step(ours, step) and _has_error(step, failure.signature) and has_nothing_beyond(ours, [step])
+        is_same_step(ours, step)
+        and _has_error(step, failure.signature)
+        and errors_are_subset_of(ours, [step])
         for step in theirs.failed_steps
     )
 
@@ -44,22 +47,29 @@ def _is_same_test(ours: FailedTest, theirs: FailedTest) -> bool:
 def is_same_step(ours: FailedStep, theirs: FailedStep) -> bool:
     """Return whether two steps have one name or one command, but for numbers such as a shard's."""
     pairs = ((ours.name, theirs.name), (ours.script or ours.action, theirs.script or theirs.action))
-    return any(_NUMBER.sub("", one) == _NUMBER.sub("", other) for one, other in pairs if one) or not ours.name
+    return (
+        any(
+            _NUMBER_OF_ITS_OWN.sub("", one) == _NUMBER_OF_ITS_OWN.sub("", other)
+            for one, other in pairs
+            if one
+        )
+        or not ours.name
+    )
 
 
 def _has_error(step: FailedStep, signature: str) -> bool:
     return any(error.signature == signature for error in step.errors)
 
 
-def has_nothing_beyond(ours: FailedStep, past_steps: Sequence[FailedStep]) -> bool:
+def errors_are_subset_of(ours: FailedStep, past_steps: Sequence[FailedStep]) -> bool:
     """Return whether each line that tells of our step's failure is in a past step too, and as often."""
     theirs: Counter[int] = Counter()
     for step in past_steps:
-        theirs |= Counter(memoryview(step.keys).cast("I"))
-    return Counter(memoryview(ours.required_keys).cast("I")) <= theirs
+        theirs |= Counter(memoryview(step.checksums).cast("I"))
+    return Counter(memoryview(ours.required_checksums).cast("I")) <= theirs
 
 
-def is_alike(failure: Failure, past: PastFailure) -> bool:
+def is_alike(failure: Failure, past: PastLog) -> bool:
     """Return whether the past job had this failure, perhaps with other numbers, times or paths."""
     theirs = past.excerpt
     if failure.ending is EndingKind.TIMEOUT:
@@ -83,7 +93,7 @@ def _shape(text: str | None) -> str:
     return "".join(_NUMBER.sub("", stable_form(text or "")).split())
 
 
-def may_have_had(failure: Failure, past: PastFailure) -> bool:
+def may_have_had(failure: Failure, past: PastLog) -> bool:
     """Return whether the past job may have had this failure.
 
     Only another error, or a complete list of failed tests without this one, shows that it did not.

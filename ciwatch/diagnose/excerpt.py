@@ -167,7 +167,7 @@ class _StepFinder:
         errors |= {
             each.signature: each for each in _errors_in_other_files(picker) if each.signature not in errors
         }
-        places = tuple(place for place in excerpt.locations[:1] if not _is_in_library(place))
+        places = _place_of_lead(picker)
         step = replace(step, excerpt=excerpt, errors=tuple(errors.values()), places=places)
         step = describe_step(step, self._log, picker, excerpt.line_numbers)
         # The job survived that step, so the one that failed may have had any other reason.
@@ -204,6 +204,14 @@ def _end_of_script(script: list[StepLine], picker: LinePicker) -> Excerpt:
     commands = [row for row in script if row.text.strip()]
     rows = [*commands[1 - MAX_LINES // 2 :], picker.lines[0].row]
     return Excerpt(fitted(rows[-1].text), _shown(rows), _numbers(rows), rows[-1].number, None)
+
+
+def _place_of_lead(picker: LinePicker) -> tuple[Location, ...]:
+    """Return the first place in the project that the leading error's own report names."""
+    lead = picker.lead()
+    report = [*_report(lead, picker.lines), *context.details_of(lead, picker.lines)]
+    report = [line for line in report if line is lead or "warning" not in line.text.lower()]
+    return tuple(place for place in _places(report, report) if not _is_in_library(place))[:1]
 
 
 def _errors_in_other_files(picker: LinePicker) -> list[StepError]:

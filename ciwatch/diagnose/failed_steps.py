@@ -25,15 +25,17 @@ _MOST_PLACES = 300
 # Beside failed tests, a line that scores less is taken for something that a test printed.
 _LEAST_SCORE = 2
 _TALLY = re.compile(
-    r"\b(\d{1,7}) (?:passed|passing|examples|runs|tests completed)\b"
+    r"\b(\d{1,7}) (?:passed|passing|examples|runs)\b"
     r"|(?:Passed|^Tests run|^Tests): +(\d{1,7})\b(?! \w)"
     r"|^Ran (\d{1,7}) tests"
 )
 _STOPPED_EARLY = re.compile(
     r"(?i)stopping after \d+ fail|\bInterrupted\b|\bbail(?:ed|ing)? out|(?<!no-)fail-fast|not run due to"
-    r"|\d+ did not run|maximum allowed failures"
+    r"|\d+ did not run|maximum allowed failures|\.{3} SKIPPED$"
 )
-_ADVISORY = re.compile(r"\b(?:CVE|GHSA|RUSTSEC|PYSEC|GO)-\w{4}-\w|(?i:\d+ (?:\w+ ){0,2}vulnerabilit)")
+_ADVISORY = re.compile(
+    r"\b(?:CVE|GHSA|RUSTSEC|PYSEC|GO)-\w{4}-\w|(?i:vulnerabilit|\badvisor(?:y|ies)|yanked)"
+)
 
 
 def describe_step(step: FailedStep, log: LogFile, picker: LinePicker, shown: Sequence[int]) -> FailedStep:
@@ -56,19 +58,28 @@ def describe_step(step: FailedStep, log: LogFile, picker: LinePicker, shown: Seq
     step = replace(
         step,
         places=tuple(dict.fromkeys((*step.places, *_places_of_findings(lines))))[:_MOST_PLACES],
-        required_keys=array("I", sorted(keys[line] for line in required)).tobytes(),
-        keys=array("I", sorted(keys.values())).tobytes(),
+        required_checksums=array("I", sorted(keys[line] for line in required)).tobytes(),
+        checksums=array("I", sorted(keys.values())).tobytes(),
         only_fetches=commands.only_fetches(step.name, step.action, step.script),
-        reports_advisory=any(map(_ADVISORY.search, ending[-_LAST_LINES_COMPARED:]))
-        and not picker.is_confident(),
-        tests_run=sum(int(found[found.lastindex or 0]) for found in tallies),
+        reports_advisory=_reports_advisory(picker),
+        tallies=tuple(int(found[found.lastindex or 0]) for found in tallies),
         stopped_early=commands.stops_at_first_failure(step.script) or any(map(_STOPPED_EARLY.search, ending)),
     )
     # A failed test's own report says whether it looks like an outage.
     if picker.test:
         return step
     whole = [_uncut(line, log) if line.index >= len(lines) - _LAST_LINES_KEPT else line for line in lines]
-    return replace(step, outage=outage_in(step, whole, _uncut(picker.lead(), log)))
+    outage = outage_in(step, whole, _uncut(picker.lead(), log))
+    # The line that asked for a download, or a warning before it, is not where the error is.
+    return replace(step, outage=outage, places=()) if outage else step
+
+
+def _reports_advisory(picker: LinePicker) -> bool:
+    # An installer may mention vulnerabilities in passing, before the step fails for another reason.
+    lines = (
+        [picker.lead(), *picker.lines[-2:]] if picker.is_confident() else picker.lines[-_LAST_LINES_COMPARED:]
+    )
+    return not picker.test and any(_ADVISORY.search(line.text) for line in lines)
 
 
 def _is_error(line: ScoredLine) -> bool:

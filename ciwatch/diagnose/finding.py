@@ -33,15 +33,15 @@ class Finding(Value):
     @property
     def identity(self) -> Hashable:
         """Return a key that is equal for the same failures in any order, or None if they are generic."""
-        steps = self.excerpt.failed_steps if self.excerpt else ()
-        others = (
-            tuple(step.errors[:1] and step.errors[0].signature for step in steps if step.name != self.step)
-            if steps[1:]
-            else ()
-        )
+        has_several = len(self.failed_steps) > 1
+        others = tuple(step.signature for step in self.failed_steps if has_several and step.name != self.step)
         if self.tests.failed:
             return self.kind, self.tests.names, self.tests.unnamed, others
         return (self.kind, self.signature, others) if self.signature else None
+
+    @property
+    def failed_steps(self) -> tuple[FailedStep, ...]:
+        return self.excerpt.failed_steps if self.excerpt else ()
 
     @property
     def step(self) -> str:

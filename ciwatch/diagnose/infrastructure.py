@@ -12,6 +12,7 @@ from ciwatch.diagnose.context import message_of
 from ciwatch.diagnose.network import (
     URL,
     Certainty,
+    NetworkError,
     describe,
     hosts_in,
     is_assertion,
@@ -54,6 +55,7 @@ _MOST_LINES = 400
 _LINES_OF_A_REPORT = 6
 _WEIGHT_OF_AN_ERROR = 3
 
+_QUOTED = re.compile(r"(['\"`]).{0,80}?\1")
 _PATH_OR_URL = re.compile(r"(?<!\S)\S*[/\\]\S*")
 # That something was being fetched shows in the words around an error, or in the shape of its address.
 _FETCHING = re.compile(
@@ -95,7 +97,7 @@ _WRONG_INPUT = re.compile(
     r"|denied|permission|unauthori|authentic|credential|token|not (?:accessible|allowed|supported)"
     r"|invalid|mismatch"
     r"|conflict|already exists|lock.?file|incompatible|unsupported|require[sd]|missing|syntax|pars(?:e|ing)"
-    r"|unknown|unexpected input|no files? |rejected"
+    r"|unknown|unexpected input|ERESOLVE|no files? |rejected"
 )
 
 
@@ -104,7 +106,9 @@ def outage_in(step: FailedStep, lines: list[ScoredLine], lead: ScoredLine) -> Ou
     closing = _closing_lines(lines)
     if any(_is_own_failure(line, lines) for line in (lead, *closing)):
         of_outside = [line for line in closing if URL.search(line.text) and not _is_warning(line)]
-        return _suspicion([*of_outside, lead], "", is_fetching=False)
+        # A compiler may well quote the name of a network error.
+        of_lead = [] if lead.kind is LineKind.DIAGNOSTIC else [lead]
+        return _suspicion([*of_outside, *of_lead], "", is_fetching=False)
     if _was_refused(closing):
         # The tool went on from what it retried, and failed for another reason.
         closing = [line for line in closing if not (_is_warning(line) and _WILL_RETRY.search(line.text))]
@@ -165,8 +169,10 @@ def _is_own_failure(line: ScoredLine, lines: list[ScoredLine]) -> bool:
         return False
     # Some tools report a failed download at the line that asked for it.
     words = _PATH_OR_URL.sub("", message_of(line, lines)).strip()
-    is_fetch = network_error_in(line.text) or _FOLLOW_UP.search(words) or URL.search(line.text)
-    return bool(line.name and line.rule.weight > STRONG + 1) or not is_fetch
+    words = _QUOTED.sub("", words)
+    is_fetch = network_error_in(words) or _FOLLOW_UP.search(words) or URL.search(line.text)
+    is_surely_a_test = bool(line.name) and line.rule.weight > STRONG + 1
+    return is_surely_a_test or not is_fetch
 
 
 def _outage_of_runner(closing: list[ScoredLine]) -> Outage | None:
@@ -182,38 +188,49 @@ def _outage_of_runner(closing: list[ScoredLine]) -> Outage | None:
 
 def _outage_of_service(step: FailedStep, closing: list[ScoredLine]) -> Outage | None:
     """Return the outage if the step gave up on a temporary error from an outside service while fetching."""
+    found = _clearest_error(closing)
+    if found is None or step.tallies:
+        return None
+    position, error = found
+    hosts = _hosts_near(closing, position) or hosts_in(step.script)
+    around = closing[max(position - _LINES_OF_A_REPORT, 0) : position + _LINES_OF_A_REPORT]
+    report = [line.row.text for line in around if line.kind is not LineKind.NOISE or URL.search(line.text)]
+    was_fetching = step.only_fetches or (_is_about_a_fetch(report) and not error.is_asserted)
+    # Where no host is named, it must be plain that what was asked for is a package or an action's.
+    is_outside = (
+        not any(map(is_own_host, hosts))
+        if hosts
+        else not step.script or _is_about_a_fetch([*report, step.script])
+    )
+    is_temporary = {
+        Certainty.TEMPORARY: True,
+        Certainty.MAY_BE_LASTING: bool(hosts) and all(map(is_github, hosts)),
+        Certainty.VAGUE: any(map(URL.search, report)),
+    }[error.certainty]
+    if was_fetching and is_outside and is_temporary and _gave_up_at(position, closing, step):
+        return Outage(OutageKind.SERVICE, describe(error, hosts), tuple(hosts))
+    return None
+
+
+def _clearest_error(closing: list[ScoredLine]) -> tuple[int, NetworkError] | None:
+    """Return the last of the surest network errors that the step did not go on from, with its position."""
     has_run_out_of_retries = any(_LAST_RETRY.search(line.row.text) for line in closing)
     errors = [
         (position, error)
         for position, line in enumerate(closing)
         if (has_run_out_of_retries or not _is_warning(line)) and (error := network_error_in(line.row.text))
     ]
-    if not errors or step.tests_run:
-        return None
-    # The clearest error counts, and of those the last.
-    position, error = min(reversed(errors), key=lambda each: each[1].certainty.value)
+    return min(reversed(errors), key=lambda each: each[1].certainty.value, default=None)
+
+
+def _gave_up_at(position: int, closing: list[ScoredLine], step: FailedStep) -> bool:
+    """Return whether the error in this line ended the step, and no refusal or other failure did."""
+    has_refusing_status = any(_REFUSING_STATUS.search(line.text) for line in closing if line.score)
     # A tool may look in several places, and say of each before the one that failed that it found nothing.
-    if _was_refused(closing[position:]) or any(
-        _REFUSING_STATUS.search(line.text) for line in closing if line.score
-    ):
-        return None
-    hosts = _hosts_near(closing, position) or hosts_in(step.script)
-    around = closing[max(position - _LINES_OF_A_REPORT, 0) : position + _LINES_OF_A_REPORT]
-    report = [line.row.text for line in around if line.kind is not LineKind.NOISE or URL.search(line.text)]
-    if step.only_fetches:
-        is_fetching = True
-        has_given_up = not any(map(_is_another_error, closing[position + 1 :]))
-    else:
-        is_fetching = _is_about_a_fetch(report) and not error.is_asserted
-        has_given_up = _only_follow_ups(closing[position + 1 :])
-    is_temporary = {
-        Certainty.TEMPORARY: True,
-        Certainty.MAY_BE_LASTING: bool(hosts) and all(map(is_github, hosts)),
-        Certainty.VAGUE: any(map(URL.search, report)),
-    }[error.certainty]
-    if is_fetching and not any(map(is_own_host, hosts)) and is_temporary and has_given_up:
-        return Outage(OutageKind.SERVICE, describe(error, hosts), tuple(hosts))
-    return None
+    if has_refusing_status or _was_refused(closing[position:]):
+        return False
+    after = closing[position + 1 :]
+    return not any(map(_is_another_error, after)) if step.only_fetches else _only_follow_ups(after)
 
 
 def _is_about_a_fetch(texts: list[str]) -> bool:
@@ -245,10 +262,10 @@ def _is_follow_up(line: ScoredLine) -> bool:
     """Return whether a line only follows from the error before it."""
     if line.kind in (LineKind.NOISE, LineKind.SUMMARY, LineKind.DETAIL) or is_generic(line.text):
         return True
-    is_indented = line.row.text.startswith("  ") and not line.rule.pattern
-    text = URL.sub("", line.row.text).strip()
-    if is_indented:
+    continues_a_report = line.row.text.startswith("  ") and not line.rule.pattern
+    if continues_a_report:
         return True
+    text = URL.sub("", line.row.text).strip()
     return bool(
         _FOLLOW_UP.search(text)
         or network_error_in(text)
@@ -293,7 +310,8 @@ def _unexplained_fetch(step: FailedStep, closing: list[ScoredLine], lead: Scored
     errors = [line for line in (*closing, lead) if (line.score or line in last) and not _is_warning(line)]
     is_wrong = any(_WRONG_INPUT.search(URL.sub("", line.text)) for line in errors) or is_assertion(lead.text)
     # A tool that cannot reach its index warns, and then says that the package does not exist.
-    for line in [each for each in last if _is_warning(each)] if is_wrong else errors:
+    warnings = [line for line in last if _is_warning(line)]
+    for line in warnings if is_wrong else errors:
         hosts = [host for host in hosts_in(line.text) if not is_own_host(host)]
         if hosts and _FAILED_REQUEST.match(URL.sub("", line.text)):
             return Outage(OutageKind.SUSPECTED, f"a request to {hosts[0]} failed", tuple(hosts))

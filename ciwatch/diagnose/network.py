@@ -9,7 +9,7 @@ from ciwatch.model.values import Value, replace
 
 
 class Certainty(Enum):
-    """How surely some words mean that a service failed for a while."""
+    """How surely some words mean that a service failed for a while, surest first."""
 
     TEMPORARY = auto()
     # A misspelt host, a wrong port or a missing token gives the same.
@@ -54,7 +54,7 @@ _WORDS = [
         (
             Certainty.TEMPORARY,
             "dropped the connection",
-            r"ECONNRESET|connection ?(?:was |has been )?(?:reset|closed|aborted|broken|lost)|socket hang up"
+            r"\bECONNRESET|connection ?(?:was |has been )?(?:reset|closed|aborted|broken|lost)|socket hang up"
             r"|forcibly closed|early EOF|unexpected disconnect|end hung up|RemoteDisconnected|IncompleteRead"
             r"|stream error|not closed cleanly|empty reply|transfer closed|other side closed|GOAWAY"
             r"|premature (?:end|close)|ended prematurely|SSL_ERROR_SYSCALL|handshake failure"
@@ -63,7 +63,7 @@ _WORDS = [
         (
             Certainty.TEMPORARY,
             "timed out",
-            r"E(?:SOCKET)?TIMEDOUT|timeout was reached|Client\.Timeout|_TIMED_OUT"
+            r"\bE(?:SOCKET)?TIMEDOUT|timeout was reached|Client\.Timeout|_TIMED_OUT"
             r"|(?:connect(?:ion)?|open|read|socket|request|i/o|handshake|network|download)"
             r"[ _]?timed?[ -]?out|operation too slow"
             r"|connect\b.{0,120} after \d{5,} ms|curl:? (?:error |\()28\b",
@@ -78,13 +78,13 @@ _WORDS = [
         (
             Certainty.MAY_BE_LASTING,
             "could not be reached",
-            r"ENOTFOUND|resolve host|no such host|service not known|UnknownHost|NAME_NOT_RESOLVED"
+            r"\bENOTFOUND|resolve host|no such host|service not known|UnknownHost|NAME_NOT_RESOLVED"
             r"|ECONNREFUSED|connection refused|ConnectionError"
             r"|(?:could not|couldn't|failed to|unable to|cannot) connect",
         ),
         (Certainty.MAY_BE_LASTING, "had a bad certificate", r"certificate (?:has expired|verify failed)"),
         (Certainty.VAGUE, "timed out", r"timed out|(?<![\w/-])time-?out\b|deadline exceeded"),
-        (Certainty.VAGUE, "dropped the connection", r"\bEOF\b|broken pipe|EPIPE"),
+        (Certainty.VAGUE, "dropped the connection", r"\bEOF\b|broken pipe|\bEPIPE\b"),
     )
 ]
 # Each of the above holds one of these, which rules most lines out far sooner.
@@ -102,7 +102,7 @@ _HOST = re.compile(
     r"|(?<![\w./-])([\w-]+(?:\.[\w-]+)+):(?:443|80)\b"
 )
 # The runner's own end of a connection, and its name server.
-_OUR_END = re.compile(r"[\d.]+:\d+->|on [\d.]+:53\b")
+_OUR_END = re.compile(r"(?<![\d.])[\d.]+:\d+->|on [\d.]+:53\b")
 # A private address, a name without a dot such as a service container's, a private name, or a variable.
 _OWN_HOST = re.compile(
     r"(?:0|10|127|169\.254|192\.168|172\.(?:1[6-9]|2\d|3[01]))\.[\d.]+|[^.]+|.*\$.*"

@@ -15,13 +15,17 @@ _LOG_LEVEL = r"(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL)"
 _THEN_TEXT = r"(?=[\]\"]?:? +[\[A-Za-z\d])"
 _TIME_LABEL = r"Time|Duration|Elapsed|Total time|duration_ms"
 _TOOL_ENDED = r"BUILD FAILED|^\W*(?:Done|Finished)|; finished"
-_FILES_WITHOUT_FAULT = r"source files?|files? (?:checked|already|would be left|left)"
-_END_OF_HOST = r"(?:com|org|net|io|dev|local|internal|example)\b"
+_FILES_WITHOUT_FAULT = r"source files?|files? (?:checked|already|would be left|left unchanged)"
+_SOURCE_FILE = (
+    r"\w\.(?:pyi?|[cm]?[jt]sx?|go|rs|java|kts?|scala|groovy|[cf]s|c(?:c|pp|xx)?|h(?:h|pp)?|mm?|rb|php|swift"
+    r"|dart|exs?|erl|jl|lua|hs|ml|zig|vue|svelte|s?css|ya?ml|toml|json|xml|md|rst|txt|cmake|gradle|bzl|sh)"
+)
 _TEST_RESULT = r"^\W*(?:--- FAIL|FAIL|FAILED|Failed|not ok|ok|[✕×✗✘✖●]|\d+\)|\(fail\))(?!\w|.* - ).*?"
 _THINGS_COUNTED = r"files?|tests?|modules?|packages?|examples?|failed|passed|skipped|errors?|warnings?"
 # The system picks a free port from 32768 up. A lower one was chosen by someone.
 _FREE_PORT = r"(?:3(?:2[89]|[3-9]\d)\d\d|[4-6]\d{4})\b"
 _LOCAL_HOST = r"(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]|::1)"
+_RANDOM_NAME = r"(?=[\w.-]*(?:\d|[a-z][A-Z]))[\w.-]+"
 _FILE_NAME = r"[^\s/\\'\":]+"
 
 
@@ -38,9 +42,10 @@ _NOISE = (
     # When a line was printed.
     _Noise([":"], rf"^\s*\[?(?:{_LOG_LEVEL}[\]\s]+\[?|[IWEF]\d{{4}} |time=\")?", rf"{_CLOCK}{_THEN_TEXT}"),
     _Noise(["#"], r"^\s*", r"#\d+ (?:\d+\.\d+ )?"),
+    _Noise(["--- ", "+++ "], r"^(?:---|\+\+\+) \S+\s+", rf"{_CLOCK}.*"),
     _Noise(["Finished at"], r"Finished at: ", r".*"),
     # How long a test or a tool took, as it says of itself.
-    _Noise(["s)", "s]"], rf"{_TEST_RESULT}[(\[] *", rf"{_DURATION}(?=\)$|\])"),
+    _Noise(["s)", "s]"], rf"{_TEST_RESULT}[(\[] *", rf"(?:< )?{_DURATION}(?=\)$|\])"),
     _Noise(["FAIL", "ok"], r"^(?:FAIL|ok)\s+\S+\s+", rf"{_DURATION}$"),
     _Noise(
         ["ime", "uration", "lapsed"], rf"(?:^\W*(?:{_TIME_LABEL})|Time elapsed):? +", rf"{_DURATION}|[\d.:]+"
@@ -54,17 +59,25 @@ _NOISE = (
     _Noise(["Killed", "Segm", "Aborted"], r": +", r"\d+(?= +(?:Killed|Segmentation fault|Aborted))"),
     _Noise(["%]"], r"\[", r" *\d+%(?=\])"),
     _Noise([") "], r"^\s*", r"\d+(?=\) )"),
-    _Noise(["localhost", "0.0.", "::", "port"], rf"{_LOCAL_HOST}(?::|', (?:port=)?)|\bport[ =]", _FREE_PORT),
+    _Noise(
+        ["localhost", "0.0.", "::", "port"],
+        rf"{_LOCAL_HOST}(?::|', (?:port=)?)|(?:listening|started) on port ",
+        _FREE_PORT,
+    ),
     # Where an object was in memory.
     _Noise(["0x"], r"\bat 0x", r"[0-9a-fA-F]+(?=[>;,])"),
     _Noise(["0x"], r"\b0xc000| \+0x|\b(?:pc|sp|bp|fp)[ =]0x|^\s*#\d* ?0x", r"[0-9a-f]+"),
+    _Noise(["0x"], r"#<[\w:]+:0x", r"[0-9a-f]+"),
+    _Noise(["Mock"], r"Mock\b[^<>]{0,200} id='", r"\d+"),
     _Noise(["@"], r"\b[A-Z][\w$]*@", r"[0-9a-f]{5,8}\b(?!\.\w)"),
     # The random part of a temporary path, and the number that a service gives to a request.
     _Noise(["pytest-", "go-build"], r"\bpytest-|\bgo-build", r"\d+"),
     _Noise(["/var/folders"], r"/var/folders/", r"[\w/]+?(?=/T/)"),
     _Noise(["_temp"], r"[/\\]_temp[/\\]", r"[0-9a-f-]{36}"),
     _Noise(
-        ["/tmp", "/T/", "Temp"], r"(?:/tmp|/T|[/\\]Temp)[/\\]+", rf"\.?tmp{_FILE_NAME}|{_FILE_NAME}(?=[/\\])"
+        ["/tmp", "/T/", "Temp"],
+        r"(?:/tmp|/T|[/\\]Temp)[/\\]+",
+        rf"\.?tmp{_FILE_NAME}|{_RANDOM_NAME}(?=[/\\])",
     ),
     _Noise(
         ["equest", "race", "orrelation"],
@@ -72,11 +85,15 @@ _NOISE = (
         r"[\w:-]{8,}",
     ),
     # Where in a file it is, which any edit above it changes.
-    _Noise(["."], rf"\w\.(?!{_END_OF_HOST})[A-Za-z]\w{{0,7}}", r":\[?\d[\d:,]*|\(\d+,\d+\)(?= ?:)"),
+    _Noise(["."], _SOURCE_FILE, r":\[?\d[\d:,]*|\(\d+,\d+\)(?= ?:)"),
     _Noise(["line "], r"(?:\",|\.\w{1,4}:?|^\S+:)(?: on| at)? ?line ", r"\d+"),
     _Noise([" │", ":", " |"], r"^\s*(?:> *)?", r"\d+(?= +[|│])|\d+:\d+(?= )"),
     # How much else went well.
-    _Noise(["pass", "skipped", "file"], r"\b", rf"\d+(?= (?:passed|passing|skipped|{_FILES_WITHOUT_FAULT}))"),
+    _Noise(
+        ["pass", "skipped", "file"],
+        r"^\s*|[,;:|=.(] *|\bin ",
+        rf"\d+(?= (?:passed|passing|skipped|{_FILES_WITHOUT_FAULT}))",
+    ),
     _Noise(["hecked "], r"\b[Cc]hecked ", r"\d+"),
 )
 

@@ -1,9 +1,7 @@
 """Finds a job's results on the base branch: around the commit that its run was merged with, and lately."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
@@ -57,6 +55,8 @@ class RunList(Value):
 
     runs: tuple[Run, ...]
     has_older: bool
+    # How often the list has changed since it was first read.
+    changes: int = 0
 
 
 class BranchRuns(Request[RunList]):
@@ -99,7 +99,9 @@ async def branch_runs(context: FetchContext, request: BranchRuns) -> RunList:
     if is_crowded and not request.of_merge_queue:
         pages = await gather(map(listed, ("push", "schedule")))
     runs = {run.id: run for page in pages for run in page if is_run_of_branch(run, request.branch)}
-    return RunList(_newest_first(runs.values()), has_older=any(len(page) >= _RUNS_LISTED for page in pages))
+    ordered, before = _newest_first(runs.values()), context.board.fetched.value(request)
+    changes = before.changes + (before.runs != ordered) if before else 0
+    return RunList(ordered, any(len(page) >= _RUNS_LISTED for page in pages), changes)
 
 
 def _newest_first(runs: Iterable[Run]) -> tuple[Run, ...]:
@@ -116,11 +118,7 @@ def minute_if_running(board: Board, request: BranchRuns) -> float | None:
     An earlier commit stands in for that run's, and must give way when the run has ended.
     """
     listed = board.fetched.value(request)
-    return _minute_if_running(board, listed.runs) if listed else None
-
-
-def _minute_if_running(board: Board, runs: Iterable[Run]) -> float | None:
-    running = [run.created_at or 0 for run in runs if not run.completed]
+    running = [run.created_at or 0 for run in listed.runs if not run.completed] if listed else []
     if running and min(running) <= max((run.created_at or 0 for run in board.runs), default=0):
         return (board.snapshot.checked_at or 0) // 60
     return None
@@ -129,20 +127,10 @@ def _minute_if_running(board: Board, runs: Iterable[Run]) -> float | None:
 def base_runs_version(board: Board, request: FailedJobRequest[Any]) -> Hashable:
     """Return a value that changes with the base branch's runs of the job's workflow."""
     job_view = board.job_view(request.job.key)
-    return _versions_by_workflow(board).get(job_view.run.workflow_id) if job_view and job_view.run else None
-
-
-# It is asked for each failed job of each new board.
-@lru_cache(maxsize=1)
-def _versions_by_workflow(board: Board) -> dict[int, Hashable]:
-    by_workflow: dict[int, list[Run]] = defaultdict(list)
-    for result in board.fetched.of_type(BranchRuns):
-        for run in result.value.runs if result.value else ():
-            by_workflow[run.workflow_id].append(run)
-    return {
-        workflow_id: (_minute_if_running(board, runs), *((run.id, run.attempt, run.state) for run in runs))
-        for workflow_id, runs in by_workflow.items()
-    }
+    if job_view is None or job_view.run is None:
+        return None
+    listed = board.fetched.value(BranchRuns(job_view.run.workflow_id, request.job.base_branch))
+    return listed.changes if listed else 0
 
 
 async def base_history(context: FetchContext, request: BaseHistoryOf) -> tuple[PastResult, ...]:
@@ -158,9 +146,7 @@ class BaseBranch:
             raise NotFoundError("Only the latest attempt of a pull request's job is compared with its base.")
         self.run, self.job = job_view.run, job_view.executed_job
         # How many other runs' lists of jobs are read for one question.
-        self.job_lists_afforded = min(
-            _RUNS_LISTED_OVER_REST, max(3, _JOBS_LISTED_OVER_REST // len(self.run.jobs))
-        )
+        self.max_job_lists = min(_RUNS_LISTED_OVER_REST, max(3, _JOBS_LISTED_OVER_REST // len(self.run.jobs)))
         self._fetch = context.fetch
         self._compared = compared
         self._pull = pull
@@ -220,7 +206,7 @@ class BaseBranch:
         return replace(
             results,
             later_shas=frozenset(later_shas),
-            after=await self._first_result_in(later),
+            after=await self._first_result_in(later) or await self._first_result_in(later[::-1]),
             later_pass=await self._first_result_in(
                 [run for run in reversed(later) if run.state is State.PASSED]
             ),
@@ -306,7 +292,7 @@ class BaseBranch:
         # The base branch's name for it may differ, where a workflow puts the event into it.
         found = await self.executions_by_name(nearest.job.name if nearest else self.job.name, runs)
         if found is None:
-            runs = runs[: self.job_lists_afforded]
+            runs = runs[: self.max_job_lists]
             outcomes = await gather(map(self.result_in, runs))
             found = tuple((each.job,) if isinstance(each, PastResult) else () for each in outcomes)
         results = []
@@ -323,7 +309,7 @@ class BaseBranch:
         history = await self._fetch(BaseHistoryOf(self._compared))
         if not shards_of(self.job.name, [job.name for job in self.run.jobs]):
             return history
-        failed = [each.run for each in history if each.run.state is State.FAILED][: self.job_lists_afforded]
+        failed = [each.run for each in history if each.run.state is State.FAILED][: self.max_job_lists]
         outcomes = await gather(map(self.result_in, failed))
         shards = {each.run.id: each.shards for each in outcomes if isinstance(each, PastResult)}
         return tuple(replace(each, shards=shards.get(each.run.id, ())) for each in history)

@@ -5,7 +5,7 @@ from contextlib import aclosing, suppress
 from functools import partial
 
 from ciwatch.blame.changes import is_in_changed_file
-from ciwatch.blame.evidence import JobEvidence, PastFailure, earlier_executions, failed_jobs_of
+from ciwatch.blame.evidence import JobEvidence, PastLog, earlier_executions, failed_jobs_of
 from ciwatch.blame.failure import failures_of
 from ciwatch.blame.judgement import JobBlame
 from ciwatch.blame.requests import BaseHistoryOf, BlameOf, Comparison, GreenComparisonOf
@@ -77,7 +77,9 @@ async def _gather(
     # After one failed attempt and no pass, its log can only keep history from excusing the failure.
     if len(attempts) > 1:
         evidence = await _with_failures(context, evidence, failed_attempts)
-    if pull is None or attempts or not finding.tests.failed:
+    # Only an outage or another attempt's pass is decided this early, and a failed test is never an outage.
+    may_be_decided = bool(attempts) or not finding.tests.failed
+    if pull is None or may_be_decided:
         yield evidence
     if pull is None:
         return
@@ -85,7 +87,7 @@ async def _gather(
     branch = BaseBranch(context, request.job)
     base = await branch.results_around_merge()
     evidence = replace(evidence, base=base)
-    around_merge = [each for each in (*base.at_merge, base.before, base.after) if each]
+    around_merge = base.around_merge
     if await context.downloads.in_thread(_fails_in_changed_file, job, finding, evidence.diff):
         evidence = replace(
             evidence, base_diff=await _base_diff(context, run, pull, request.job.merged_with, base.sha)
@@ -107,11 +109,10 @@ async def _gather(
         yield evidence
 
     others = await other_branches(context, branch, base, history)
-    yield await _with_failures(
-        context,
-        replace(evidence, others=others),
-        failed_jobs_of((*others.beside_base, *others.retried, *others.failing)),
-    )
+    failed = failed_jobs_of((*others.other_jobs_on_base, *others.retried, *others.failing))
+    # A green job may have skipped the test, which only its log shows.
+    passed = (each.job for each in (*around_merge, others.passing) if each and each.passed)
+    yield await _with_failures(context, replace(evidence, others=others), (*failed, *passed))
 
 
 def _fails_in_changed_file(job: Job, finding: Finding, diff: Diff | None) -> bool:
@@ -119,9 +120,9 @@ def _fails_in_changed_file(job: Job, finding: Finding, diff: Diff | None) -> boo
 
 
 async def _with_failures(context: FetchContext, evidence: JobEvidence, jobs: Iterable[Job]) -> JobEvidence:
-    """Add how these jobs failed."""
+    """Add what the logs of these jobs show."""
     unread = {job.id: job for job in jobs if job.id not in evidence.failures}
-    read: list[PastFailure] = await gather(context.fetch(FailureOf(job)) for job in unread.values())
+    read: list[PastLog] = await gather(context.fetch(FailureOf(job)) for job in unread.values())
     return replace(evidence, failures={**evidence.failures, **dict(zip(unread, read, strict=True))})
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 
-from ciwatch.blame.evidence import PastFailure
+from ciwatch.blame.evidence import PastLog
 from ciwatch.fetch.downloads import Downloads
 from ciwatch.fetch.past_logs import read_differences, read_failure
 from ciwatch.github.api import MAX_RUNS, Api
@@ -78,7 +78,7 @@ class HistoryReader:
             query, self._since(), is_loading=True, event=from_run.event if from_run else ""
         )
         self._runs_with_jobs: dict[int, Run] = {}
-        self._failures: dict[int, PastFailure] = {}
+        self._failures: dict[int, PastLog] = {}
         self._differences: dict[tuple[int, int], LogDifferences] = {}
         self._workflows: dict[int, WorkflowFacts] = {}
         self._errors: dict[str, CiwatchError] = {}

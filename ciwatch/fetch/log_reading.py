@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from ciwatch.blame.evidence import PastFailure
+from ciwatch.blame.evidence import PastLog
 from ciwatch.blame.requests import Comparison
 from ciwatch.diagnose.provenance import merge_in
 from ciwatch.logs.file import LogFile
+from ciwatch.logs.outline import outline_of
 from ciwatch.model.changes import LogDifferences
 from ciwatch.model.errors import NotFoundError
 from ciwatch.model.excerpt import Excerpt, Merge
@@ -33,10 +34,18 @@ def excerpt_of(path: Path, job: Job) -> Excerpt:
     return excerpt
 
 
-def past_failure_of(path: Path, job: Job) -> PastFailure:
-    log, excerpt = read_log(path, job)
-    log.close()
-    return PastFailure(excerpt)
+def past_failure_of(path: Path, job: Job) -> PastLog:
+    from ciwatch.diagnose.excerpt import find_excerpt
+    from ciwatch.diagnose.skips import has_run_no_tests, words_of_skips
+    from ciwatch.diagnose.tests import find_tests
+
+    with LogFile(path) as log:
+        if job.state is not State.PASSED:
+            return PastLog(find_excerpt(log, job.current_steps))
+        # A step may have failed under continue-on-error, and a test may have been retried.
+        survived = find_excerpt(log) if outline_of(log).errors else None
+        excerpt = survived or Excerpt("", (), (), 0, None, tests=find_tests(log))
+        return PastLog(excerpt, skipped=words_of_skips(log), ran_no_tests=has_run_no_tests(log))
 
 
 def merge_of(path: Path, job: Job) -> Merge:

@@ -80,12 +80,10 @@ async def other_branches(
         run for run in of_base if run.state is State.PASSED
     ]
     last_pass = max((run.started_at or 0 for run in passes), default=0)
-    beside_base = await _failed_jobs_in(
-        context, branch, [run for run in of_base if run.state is State.FAILED]
-    )
+    on_base = await _failed_jobs_in(context, branch, [run for run in of_base if run.state is State.FAILED])
     has_passed = base.later_pass or any(each.passed for each in base.at_merge)
     return OtherBranches(
-        tuple(each for each in beside_base if each.job.name != branch.job.name),
+        tuple(each for each in on_base if each.job.name != branch.job.name),
         await _retried(context, branch, [run for run in runs if run.attempt > 1]),
         await _failing(context, branch, [run for run in of_pulls if (run.started_at or 0) > last_pass]),
         None if has_passed else await _passing(context, branch, base, of_pulls),
@@ -98,7 +96,7 @@ def _branch_of(run: Run) -> tuple[str, str]:
 
 async def _retried(context: FetchContext, branch: BaseBranch, reruns: list[Run]) -> tuple[PastResult, ...]:
     """Return the jobs that failed and then passed, those that are most like ours first."""
-    listed = await gather(context.fetch(RunWithAttempts(run)) for run in reruns[: branch.job_lists_afforded])
+    listed = await gather(context.fetch(RunWithAttempts(run)) for run in reruns[: branch.max_job_lists])
     results = [
         result_of(run, executions) for run in listed for executions in results_of(run, {}).executions.values()
     ]
@@ -124,7 +122,7 @@ async def _failed_jobs_in(
 ) -> tuple[PastResult, ...]:
     """Return the failed jobs that are most like ours, in each of the first few runs."""
     results: list[PastResult] = []
-    for run in await gather(context.fetch(RunWithJobs(run)) for run in runs[: branch.job_lists_afforded]):
+    for run in await gather(context.fetch(RunWithJobs(run)) for run in runs[: branch.max_job_lists]):
         failed = [
             PastResult(run, job) for job in run.jobs if job.state is State.FAILED and job.origin is Origin.JOB
         ]

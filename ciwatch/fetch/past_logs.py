@@ -1,6 +1,6 @@
 """Reads the logs of past jobs into the repository's store. A log that is gone is not asked for again."""
 
-from ciwatch.blame.evidence import PastFailure
+from ciwatch.blame.evidence import PastLog
 from ciwatch.diagnose.endings import EndingKind, read_ending
 from ciwatch.fetch.context import FetchContext
 from ciwatch.fetch.downloads import Downloads, cache_key
@@ -14,29 +14,29 @@ from ciwatch.model.runs import Job
 from ciwatch.model.state import State
 
 
-class FailureOf(Request[PastFailure]):
+class FailureOf(Request[PastLog]):
     """How a job of another commit or attempt failed."""
 
     job: Job
 
 
-async def past_failure(context: FetchContext, request: FailureOf) -> PastFailure:
+async def past_failure(context: FetchContext, request: FailureOf) -> PastLog:
     return await read_failure(context.api, context.history, context.downloads, request.job)
 
 
-async def read_failure(api: Api, store: HistoryStore, downloads: Downloads, job: Job) -> PastFailure:
+async def read_failure(api: Api, store: HistoryStore, downloads: Downloads, job: Job) -> PastLog:
     """Return how a job failed. Of a cancelled job, return only whether it timed out."""
 
-    async def read() -> PastFailure:
+    async def read() -> PastLog:
         if job.state is State.CANCELLED:
             ending = read_ending(await api.annotations(job.id))
-            return PastFailure(timed_out=bool(ending and ending.kind is EndingKind.TIMEOUT))
+            return PastLog(timed_out=bool(ending and ending.kind is EndingKind.TIMEOUT))
         try:
             return await downloads.read_logs(past_failure_of, job)
         except (NotFoundError, TooLargeError):
-            return PastFailure()
+            return PastLog()
 
-    return await store.once(api, cache_key(job), PastFailure, read)
+    return await store.once(api, cache_key(job), PastLog, read)
 
 
 async def read_differences(

@@ -9,6 +9,7 @@ from ciwatch.checks.groups import JobView
 from ciwatch.checks.timing import job_seconds
 from ciwatch.checks.unlisted import runs_needing_workflow, workflow_requests
 from ciwatch.diagnose.endings import EndingKind
+from ciwatch.fetch.base_branch import BranchRuns
 from ciwatch.history.of_causes import run_with_cause
 from ciwatch.model.fetched import AnyRequest
 from ciwatch.model.requests import (
@@ -30,6 +31,7 @@ from ciwatch.model.snapshot import CHECKS
 from ciwatch.model.state import State
 from ciwatch.model.values import Value
 from ciwatch.triage.board import Board
+from ciwatch.triage.causes import Cause
 from ciwatch.triage.forecast import SLOW_MARGIN
 from ciwatch.triage.merging import MergeState
 from ciwatch.triage.pushes import red_runs_of_last_push
@@ -99,6 +101,7 @@ def _for_inbox_row(board: Board) -> Requests:
         # A row shows only its leading cause, and nothing leads before one that is the pull request's.
         for cause in board.causes[:2]:
             yield from cause.blame_requests
+            yield from _base_runs(cause, board)
             if cause.blame is Blame.PR:
                 break
         yield from _merge_queue(board)
@@ -200,11 +203,20 @@ def _blame(board: Board) -> Requests:
         return
     for cause in board.causes:
         if cause.blame_requests:
+            yield from _base_runs(cause, board)
             yield BaseHistoryOf(cause.blame_requests[0].job)
             if cause.finding.excerpt:
                 yield GreenComparisonOf(cause.blame_requests[0].job)
     if any(cause.is_failure for cause in board.causes) or board.fetched.of_type(AnnotationsOf):
         yield DiffOf(pull.number, pull.base_branch)
+
+
+def _base_runs(cause: Cause, board: Board) -> Requests:
+    """Yield the base branch's lists of runs. They are read again while one runs, and blame follows them."""
+    if pull := board.snapshot.subject.pull:
+        views = (board.job_view(each.job.key) for each in cause.blame_requests)
+        workflow_ids = dict.fromkeys(each.run.workflow_id for each in views if each and each.run)
+        yield from (BranchRuns(each, pull.base_branch) for each in workflow_ids)
 
 
 def _breakages(board: Board) -> Requests:

@@ -13,13 +13,13 @@ from ciwatch.blame.evidence import PastResult
 from ciwatch.history.commits import shas_between
 from ciwatch.history.failures import (
     Evidence,
-    Failure,
     FailureKind,
+    TrackedFailure,
     evidence_of,
-    failures_of,
     has_failure,
     only_relays_failure,
     outage_of,
+    tracked_failures_of,
 )
 from ciwatch.history.flakes import Flake
 from ciwatch.history.records import Missing, Records
@@ -60,7 +60,7 @@ class Breakage(Value):
 
     workflow: WorkflowResults
     key: JobKey
-    failure: Failure
+    failure: TrackedFailure
     latest: PastResult
     # The failures, for any reason, of the job in which it began. It may have moved from there to `key`.
     streak: Streak
@@ -119,7 +119,7 @@ class BreakageFinder:
             is_in_scope = key == WORKFLOW_ERROR or self._records.query.scope.names(workflow.name, key.name)
             if not is_in_scope or (len(results.failed) > 1 and only_relays_failure(past)):
                 continue
-            for failure in failures_of(job, past):
+            for failure in tracked_failures_of(job, past):
                 # Until the logs tell the failures apart, the workflow's first red job stands for all.
                 is_first = (failure.kind, failure.identity) not in self._followed if past else number == 0
                 self._followed.add((failure.kind, failure.identity))
@@ -133,7 +133,7 @@ class BreakageFinder:
         workflow: WorkflowResults,
         key: JobKey,
         position: int,
-        failure: Failure,
+        failure: TrackedFailure,
         missing: Missing,
         *,
         in_full: bool,
@@ -153,7 +153,9 @@ class BreakageFinder:
             return replace(breakage, why_no_suspect=NoSuspectReason.FAILS_WITHOUT_THEM)
         return breakage
 
-    def _occurrences(self, failure: Failure, streak: Streak) -> tuple[list[PastResult], PastResult | None]:
+    def _occurrences(
+        self, failure: TrackedFailure, streak: Streak
+    ) -> tuple[list[PastResult], PastResult | None]:
         """Return the results that have had the failure without a break, and the last one without it."""
         present: list[PastResult] = []
         failed_with_it: set[frozenset[str]] = set()
@@ -174,7 +176,7 @@ class BreakageFinder:
 
     def _note_logs(
         self,
-        failure: Failure,
+        failure: TrackedFailure,
         streak: Streak,
         first_seen: PastResult,
         last_good: PastResult | None,

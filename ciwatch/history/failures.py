@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from enum import Enum, auto
 
-from ciwatch.blame.evidence import PastFailure
+from ciwatch.blame.evidence import PastLog
 from ciwatch.diagnose.noise import mask_noise
 from ciwatch.diagnose.signature import is_gate_text
 from ciwatch.model.excerpt import Excerpt, FailedStep, StepError
@@ -26,7 +26,7 @@ class FailureKind(Enum):
     UNEXPLAINED = auto()
 
 
-class Failure(Value):
+class TrackedFailure(Value):
     """One reason for which a job is red."""
 
     kind: FailureKind
@@ -50,31 +50,31 @@ class Evidence(Enum):
     OTHER_FAILURE = auto()
 
 
-def failures_of(job: Job, past: PastFailure | None) -> list[Failure]:
+def tracked_failures_of(job: Job, past: PastLog | None) -> list[TrackedFailure]:
     """Return a failed job's failures. `past` is None while its log has not been read."""
     if job.origin is Origin.PLACEHOLDER:
-        return [Failure(FailureKind.WORKFLOW_ERROR)]
+        return [TrackedFailure(FailureKind.WORKFLOW_ERROR)]
     if _timed_out(job, past):
-        return [Failure(FailureKind.TIMEOUT)]
+        return [TrackedFailure(FailureKind.TIMEOUT)]
     steps = job.failed_step_names
     excerpt = past.excerpt if past else None
     if excerpt is None:
-        return [Failure(FailureKind.UNEXPLAINED, steps=steps)]
+        return [TrackedFailure(FailureKind.UNEXPLAINED, steps=steps)]
     tests = list(excerpt.tests.failed.values())[:MAX_TESTS_FOLLOWED]
-    failures = [Failure(FailureKind.TEST, test.name, steps, test) for test in tests]
+    failures = [TrackedFailure(FailureKind.TEST, test.name, steps, test) for test in tests]
     untold = set(steps[len(excerpt.failed_steps) :]) - {step.name for step in excerpt.failed_steps}
     for step in _steps_without_tests(excerpt):
         names = (step.name,) if step.name in steps else steps
         failures += [
-            Failure(FailureKind.ERROR, _identity_of(each), names, headline=each.headline)
+            TrackedFailure(FailureKind.ERROR, _identity_of(each), names, headline=each.headline)
             for each in step.errors
         ]
     failures += [
-        Failure(FailureKind.UNEXPLAINED, steps=(step,))
+        TrackedFailure(FailureKind.UNEXPLAINED, steps=(step,))
         for step in steps
         if step in untold and excerpt.steps_not_found
     ]
-    return failures or [Failure(FailureKind.UNEXPLAINED, steps=steps)]
+    return failures or [TrackedFailure(FailureKind.UNEXPLAINED, steps=steps)]
 
 
 def _steps_without_tests(excerpt: Excerpt) -> list[FailedStep]:
@@ -84,7 +84,7 @@ def _steps_without_tests(excerpt: Excerpt) -> list[FailedStep]:
     ]
 
 
-def outage_of(failure: Failure, past: PastFailure | None) -> str:
+def outage_of(failure: TrackedFailure, past: PastLog | None) -> str:
     """Return what a log that has this failure shows or suggests of an outage in it, or nothing."""
     if past is None or past.excerpt is None:
         return ""
@@ -95,7 +95,7 @@ def outage_of(failure: Failure, past: PastFailure | None) -> str:
 
 
 def evidence_of(
-    failure: Failure, job: Job, past: PastFailure | None, failed_with_it: Collection[frozenset[str]] = ()
+    failure: TrackedFailure, job: Job, past: PastLog | None, failed_with_it: Collection[frozenset[str]] = ()
 ) -> Evidence:
     """Return what a failed job shows of a failure. `failed_with_it` has the tests of each log that has it."""
     if failure.kind is FailureKind.WORKFLOW_ERROR:
@@ -120,18 +120,18 @@ def evidence_of(
     return Evidence.OTHER_FAILURE
 
 
-def has_failure(job: Job, past: PastFailure | None, failure: Failure) -> bool:
+def has_failure(job: Job, past: PastLog | None, failure: TrackedFailure) -> bool:
     """Return whether a failed job is known to have had this failure."""
     return evidence_of(failure, job, past) is Evidence.PRESENT
 
 
-def only_relays_failure(past: PastFailure | None) -> bool:
+def only_relays_failure(past: PastLog | None) -> bool:
     """Return whether the job's log says only that a job which it needs has failed."""
     excerpt = past.excerpt if past else None
     return excerpt is not None and not excerpt.tests.failed and is_gate_text("\n".join(excerpt.lines))
 
 
-def _is_in(failure: Failure, excerpt: Excerpt) -> bool:
+def _is_in(failure: TrackedFailure, excerpt: Excerpt) -> bool:
     if failure.kind is FailureKind.TEST:
         return failure.identity in excerpt.tests.failed
     errors = (error for step in excerpt.failed_steps for error in step.errors)
@@ -154,5 +154,5 @@ def _identity_of(error: StepError) -> str:
     return error.signature or mask_noise(error.headline)
 
 
-def _timed_out(job: Job, past: PastFailure | None) -> bool:
+def _timed_out(job: Job, past: PastLog | None) -> bool:
     return job.conclusion == "timed_out" or bool(past and past.timed_out)

@@ -28,7 +28,7 @@ def run_with_cause(cause: Cause, snapshot: Snapshot) -> tuple[BreakagesOf, Run] 
     if subject.pull is None:
         branch = subject.branch or run.branch
     else:
-        on_base = cause.judgement.on_base
+        on_base = cause.judgement.base_result
         if on_base is None or Blame.BASE not in (cause.blame, *cause.judgement.blames_of_tests):
             return None
         branch, run = subject.pull.base_branch, on_base.run

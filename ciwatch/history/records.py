@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
-from ciwatch.blame.evidence import PastFailure
+from ciwatch.blame.evidence import PastLog
 from ciwatch.history.run_lists import ListedRuns
 from ciwatch.model.branches import BranchCommit, HistoryQuery, WorkflowFacts
 from ciwatch.model.changes import LogDifferences
@@ -25,7 +25,7 @@ class Records(Value):
     all_runs: ListedRuns = field(default_factory=ListedRuns)
     workflows: Mapping[int, WorkflowFacts] = field(default_factory=dict)
     # By a job's id.
-    failures: Mapping[int, PastFailure] = field(default_factory=dict)
+    failures: Mapping[int, PastLog] = field(default_factory=dict)
     # By the ids of a failed job and of the earlier one that it is compared with.
     differences: Mapping[tuple[int, int], LogDifferences] = field(default_factory=dict)
     # More is on its way.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 
-from ciwatch.blame.evidence import PastFailure
+from ciwatch.blame.evidence import PastLog
 from ciwatch.checks.groups import execution_key
 from ciwatch.checks.timing import job_seconds
 from ciwatch.model.branches import BranchCommit
@@ -77,7 +77,7 @@ def job_label(workflow: str, job: str) -> str:
     return f"{workflow} / {job}"
 
 
-def results_of(run: Run, failures: Mapping[int, PastFailure]) -> RunResults:
+def results_of(run: Run, failures: Mapping[int, PastLog]) -> RunResults:
     """Return the results of a run whose `jobs` are those of all of its attempts."""
     if not run.jobs_loaded:
         return RunResults(run, {})
@@ -98,7 +98,7 @@ def results_of(run: Run, failures: Mapping[int, PastFailure]) -> RunResults:
     return RunResults(run, executions, maybe_timed_out(latest, failures))
 
 
-def maybe_timed_out(jobs: Sequence[Job], failures: Mapping[int, PastFailure]) -> tuple[Job, ...]:
+def maybe_timed_out(jobs: Sequence[Job], failures: Mapping[int, PastLog]) -> tuple[Job, ...]:
     """Return the cancelled jobs to ask about. Each costs a request, so the longest is asked about alone."""
     stopped = [job for job in jobs if job.conclusion == "cancelled" and job.had_a_runner]
     if not stopped:
@@ -138,7 +138,7 @@ class WorkflowResults(Value, dict=True):
 
 
 def workflow_results(
-    runs: Iterable[Run], commits: Sequence[BranchCommit], failures: Mapping[int, PastFailure]
+    runs: Iterable[Run], commits: Sequence[BranchCommit], failures: Mapping[int, PastLog]
 ) -> list[WorkflowResults]:
     """Group the runs of these commits. A run of any other commit was force-pushed away, or never landed."""
     positions = {commit.sha: position for position, commit in enumerate(commits)}

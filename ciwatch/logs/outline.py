@@ -14,6 +14,8 @@ from ciwatch.model.state import State
 from ciwatch.model.values import Value, field
 
 SET_UP = "Set up job"
+# The runner's own steps, which come before any of the workflow's.
+FIRST_STEPS = (SET_UP, "Initialize containers")
 POST_STEP = "Post job cleanup."
 COMPLETE = "Complete job"
 _COMPLETE_TEXT = "Cleaning up orphan processes"

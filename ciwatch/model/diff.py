@@ -27,12 +27,11 @@ class ChangedFile(Value):
     # Whatever its added lines hold that could be a host's name.
     added_hosts: frozenset[str] = frozenset()
 
-    def adds_line(self, number: int, others: "ChangedFile | None" = None) -> bool:
-        """Return whether this line was added or changed. With `others`, it is a line of their merge."""
+    def adds_line(self, number: int, base_patch: "ChangedFile | None" = None) -> bool:
+        """Return whether this line was added or changed. With `base_patch`, it is a line of the merge."""
+        base_edits = (base_patch.edits if base_patch else None) or ()
         for edit in self.edits or ():
-            above = (
-                each for each in (others.edits or () if others else ()) if each.old_start < edit.old_start
-            )
+            above = (each for each in base_edits if each.old_start < edit.old_start)
             start = edit.new_start + sum(each.added - each.removed for each in above)
             if start <= number < start + edit.added:
                 return True

@@ -64,17 +64,22 @@ class FailedStep(Value):
     errors: tuple[StepError, ...] = ()
     # Where the errors are, without stack frames.
     places: tuple[Location, ...] = ()
-    # Four-byte checksums of lines without their noise: those that another step must have among its `keys` to
+    # Four-byte checksums of lines without their noise: those that another step must have among its own to
     # have failed in the same way, and those of this step.
-    required_keys: bytes = b""
-    keys: bytes = b""
+    required_checksums: bytes = b""
+    checksums: bytes = b""
     outage: Outage | None = None
     # It only fetches, installs or uploads, so its result can change with no change to the repository.
     only_fetches: bool = False
     reports_advisory: bool = False
-    # The sum of the tallies that its test runners printed, which tells roughly how far it got.
-    tests_run: int = 0
+    # The number of tests in each summary that a runner printed, which tells roughly how far it got.
+    tallies: tuple[int, ...] = ()
     stopped_early: bool = False
+
+    @property
+    def signature(self) -> str | None:
+        """The signature of its leading error."""
+        return self.errors[0].signature if self.errors else None
 
 
 class Excerpt(Value):

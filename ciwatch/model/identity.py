@@ -8,6 +8,8 @@ from typing import NamedTuple
 from ciwatch.model.runs import Job, Run
 
 _WHOLE_NUMBER = re.compile(r"(?<![\d.])\d{1,4}(?![\d.])")
+_SHARD_WORD = re.compile(r"(?i)(?:shard|split|part(?:ition)?|group|chunk|batch|slice|index)[\W_]{0,3}$")
+_TOTAL = re.compile(r" ?(?:/|of) ?\d")
 
 
 class JobKey(NamedTuple):
@@ -40,22 +42,27 @@ def jobs_by_matching_key(reference: Run, other: Run, group: str = "") -> dict[Jo
 def shards_of(name: str, names: Sequence[str]) -> list[str]:
     """Return those of a run's job names that are other shards of the job with this name.
 
-    Shards differ only in a number that counts up from 0 or 1, and perhaps in their total. Versions do not.
+    Shards differ only in a number that counts up from 0 or 1, and perhaps in their total. That number follows
+    a word such as "shard", or is a value of its own in a matrix. One as in "numpy 2" is a version.
     """
     stem, ours = _WHOLE_NUMBER.sub("#", name), _numbers_in(name)
     alike = {other: _numbers_in(other) for other in names if ours and _WHOLE_NUMBER.sub("#", other) == stem}
-    for position in range(len(ours)):
+    for position, number in enumerate(_WHOLE_NUMBER.finditer(name)):
+        before, after = name[: number.start()], name[number.end() :]
+        is_called_shard = bool(_SHARD_WORD.search(before) or _TOTAL.match(after))
         shards = {
             other: numbers[position]
             for other, numbers in alike.items()
             if _differ_only_in_shard(ours, numbers, position, alike.values())
         }
         counted = sorted(shards.values())
-        if (
-            len(counted) > 1
-            and counted[0] <= 1
-            and counted == list(range(counted[0], counted[0] + len(counted)))
-        ):
+        counts_up = len(counted) > 1 and counted in (
+            list(range(len(counted))),
+            list(range(1, len(counted) + 1)),
+        )
+        # A bare 0 or 1 is more often a switch.
+        is_bare_value = before.endswith(("(", ", ")) and counted != [0, 1]
+        if counts_up and (is_called_shard or is_bare_value):
             return [other for other in shards if other != name]
     return []
 

@@ -43,7 +43,7 @@ class Cause(Value):
     # Where its jobs lie in their matrix, such as "every windows job".
     pattern: str | None = None
     judgement: Judgement = field(default_factory=Judgement)
-    # What is still wanted, or was, of its jobs' blame.
+    # The requests to fetch for its jobs' blame.
     blame_requests: tuple[BlameOf, ...] = ()
     # These two are of the first job. Its results on the base branch come newest first.
     history: tuple[PastResult, ...] = ()
@@ -137,9 +137,11 @@ def _with_blame(
     if cause.finding.unread:
         return replace(cause, judgement=Judgement(unknown_because(ReasonKind.LOGS_NOT_READ)))
 
-    def is_in_several_jobs(test_name: str | None) -> bool:
-        others = (each[0][1] for each in buckets.values() if each is not members)
-        return len(members) > 1 or any(test_name in finding.tests.failed for finding in others)
+    def is_in_several_jobs(name_or_signature: str | None) -> bool:
+        others = [each[0][1] for each in buckets.values() if each is not members]
+        is_in_other_tests = any(name_or_signature in finding.tests.failed for finding in others)
+        signatures = (step.signature for finding in others for step in finding.failed_steps)
+        return len(members) > 1 or is_in_other_tests or name_or_signature in signatures
 
     fetched, key = snapshot.fetched, members[0][0].key
     wanted = [blame_request(job_view, finding, snapshot) for job_view, finding in members]

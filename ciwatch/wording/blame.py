@@ -98,7 +98,10 @@ def evidence_sentences(cause: Cause, snapshot: Snapshot) -> list[str]:
     sentences += _other_blames(cause, snapshot)
     if pull and not origins and (since := cause.red_since):
         at_least = "at least " if since is cause.history[-1] else ""
-        sentences.append(f"The job has been red on {pull.base_branch} {at_least}since {since.run.sha[:7]}.")
+        how = ", for other reasons," if cause.blame is Blame.PR else ""
+        sentences.append(
+            f"The job has been red on {pull.base_branch}{how} {at_least}since {since.run.sha[:7]}."
+        )
     return sentences + origins
 
 

@@ -5,7 +5,7 @@ import json
 import graphql
 import pytest
 
-from ciwatch.blame.evidence import PastFailure
+from ciwatch.blame.evidence import PastLog
 from ciwatch.blame.failure import Failure
 from ciwatch.blame.sameness import is_same_failure
 from ciwatch.blame.scatter import Mark, is_scattered
@@ -105,7 +105,7 @@ def jest(received):
         ),
         (
             [red(test_io="no reply from 127.0.0.1:40210 to /tmp/a1/x")],
-            red(test_io="no reply from 127.0.0.1:51877 to /tmp/zq/x"),
+            red(test_io="no reply from 127.0.0.1:51877 to /tmp/z9/x"),
             "base",
             "same_failure",
         ),
@@ -243,7 +243,7 @@ async def test_the_history_and_since_when_main_is_red_cost_under_45_requests():
     world = World(scene)
     (cause,) = (await world.report())["causes"]
     assert [each["sha"] for each in cause["history"]] == shas[::-1][:20]
-    assert f"red on main since {shas[-3][:7]}" in " ".join(cause["evidence"])
+    assert f"red on main, for other reasons, since {shas[-3][:7]}" in " ".join(cause["evidence"])
     assert sum(each.charged for each in world.github.requests) <= 45
 
 
@@ -458,7 +458,7 @@ async def blame_after(history, ours):
 def test_a_test_with_another_outcome_is_not_the_same_failure(outcome, expected):
     ours = FailedTest("suite", Outcome.FAILED, "ImportError: no numpy")
     theirs = Excerpt("", (), (), 0, None, tests=FailedTests((replace(ours, outcome=outcome),)))
-    assert is_same_failure(Failure(ours), PastFailure(theirs)) is expected
+    assert is_same_failure(Failure(ours), PastLog(theirs)) is expected
 
 
 async def test_a_failure_that_a_later_attempt_repeated_is_no_flake_though_the_first_passed():

@@ -17,7 +17,7 @@ from tests.blame.stories import (
     two_failed_steps,
 )
 from tests.support.logs import fixture
-from tests.support.scenes import red
+from tests.support.scenes import pytest_failures, red
 from tests.support.world import World
 
 FLAKY_MAIN = [GREEN, OLD, GREEN, OLD, GREEN]
@@ -186,10 +186,81 @@ async def test_a_test_is_not_known_to_pass_while_another_shard_was_cancelled():
     [
         ("t (1/2)", ["t (1/2)", "t (2/2)", "lint"], ["t (2/2)"]),
         ("t (3/3)", ["t (1/2)", "t (2/2)"], ["t (1/2)", "t (2/2)"]),
-        ("t (18, 0)", ["t (18, 0)", "t (18, 1)", "t (20, 0)", "t (20, 1)"], ["t (18, 1)"]),
+        ("t (18, 1)", ["t (18, 1)", "t (18, 2)", "t (20, 1)", "t (20, 2)"], ["t (18, 2)"]),
         ("t (18)", ["t (18)", "t (19)", "t (20)"], []),
+        ("t (numpy 1)", ["t (numpy 1)", "t (numpy 2)"], []),
+        ("t (CGO=0)", ["t (CGO=0)", "t (CGO=1)"], []),
         ("t (3.10)", ["t (3.10)", "t (3.11)"], []),
     ],
 )
 def test_shards_count_up_and_versions_do_not(name, names, shards):
     assert shards_of(name, names) == shards
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "tests/test_math.py::test_old SKIPPED (needs a database)\n==== 40 passed, 1 skipped in 2.31s ====",
+        "==== no tests ran in 0.01s ====",
+        OLD["log"] + "##[error]Process completed with exit code 1.",
+    ],
+    ids=["skipped", "no tests", "continue-on-error"],
+)
+async def test_a_green_job_whose_log_shows_no_pass_of_the_test_accuses_nobody(log):
+    assert (await cause_of(story([{"log": log}], OLD)))["blame"] == "unknown"
+
+
+async def test_a_script_that_ended_at_an_earlier_suite_did_not_reach_the_test():
+    ours = failing("==== 900 passed in 9.10s ====\n" + pytest_failures({"test_web": "boom"}, passed=3))
+    main = failing(pytest_failures({"test_core": "bang"}, passed=899))
+    assert (await cause_of(story([main], ours)))["blame"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        (">       assert emailed\nE       assert False", ">       assert created\nE       assert False"),
+        (
+            "E       assert False\n\nshop/billing.py:9: KeyError",
+            "E       assert False\n\nshop/login.py:9: KeyError",
+        ),
+        (
+            "E       assert False\n\ntests/test_math.py:9: Error",
+            "E       assert False\n\ntests/test_math.py:25: Error",
+        ),
+    ],
+)
+async def test_one_message_from_other_code_is_another_failure(theirs, ours):
+    log = red(test_old="assert False")["log"]
+    main, job = (failing(log.replace("E       assert False", each)) for each in (theirs, ours))
+    assert (await cause_of(story([main], job)))["blame"] == "unknown"
+    assert (await cause_of(story([job], job)))["blame"] == "base"
+
+
+async def test_a_value_on_a_messages_next_line_is_compared():
+    def go_test(total):
+        report = f"    x_test.go:9: result differs\n        total is {total}\n"
+        return failing(f"--- FAIL: TestTotal (0.00s)\n{report}FAIL\nFAIL\tshop/cart\t0.012s\nFAIL")
+
+    assert (await cause_of(story([go_test(3)], go_test(3))))["blame"] == "base"
+    assert (await cause_of(story([go_test(3)], go_test(9000))))["blame"] == "unknown"
+
+
+async def test_a_pass_behind_many_cancelled_runs_still_shows_that_main_was_fixed():
+    main = [OLD, None, *[{"conclusion": "cancelled"}] * 6, GREEN]
+    assert (await cause_of(story(main, OLD, merged=1)))["blame"] == "unknown"
+
+
+async def test_an_error_on_a_changed_line_waits_for_the_other_shards_logs():
+    scene = story([GREEN], GREEN)
+    scene.runs[0].job("shard 1", **failing("Error: no"))
+    scene.runs[0].job("shard 2", **failing(UNUSED_IMPORT))
+    scene.runs[1].job("shard 1", **failing(UNUSED_IMPORT))
+    assert (await cause_of(scene))["blame"] == "base"
+
+
+@pytest.mark.parametrize(
+    "message", ["ModuleNotFoundError: No module named 'yaml'", "FileNotFoundError: [Errno 2] 'a.json'"]
+)
+async def test_what_is_not_found_is_no_network_error(message):
+    assert (await cause_of(story([GREEN], red(test_load=message))))["blame"] == "pr"

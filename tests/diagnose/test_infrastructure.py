@@ -152,3 +152,17 @@ def test_a_tool_that_finds_the_disk_full_is_excused(tmp_path):
 def test_a_runner_that_is_shut_down_says_so_in_the_log(tmp_path):
     log = job_log(f"linking\n{SHUT_DOWN}", ending="##[error]The operation was canceled.")
     assert infrastructure_reason(excerpt_of(tmp_path, log)) == "the runner was shut down"
+
+
+@pytest.mark.parametrize(
+    ("script", "output"),
+    [
+        ("tox -e ci", "HTTPError: 500 Server Error: Internal Server Error for url: /api/cart"),
+        ("bash ci/smoke.sh update", "GET /cart: HTTP 500"),
+        ("go test -run download ./...", "panic: connection closed"),
+        ("mytool init", "Error: connection closed"),
+        ("curl -f https://staging.shop.example/api/orders -o orders.json", fixture("curl-503")),
+    ],
+)
+def test_a_step_that_runs_the_project_does_not_only_fetch(tmp_path, script, output):
+    assert reason(tmp_path, output, script=script) is None
