@@ -9,6 +9,7 @@ from ciwatch.blame.failure import Failure
 from ciwatch.diagnose.locations import in_checkout, is_library
 from ciwatch.model.diff import Diff
 from ciwatch.model.excerpt import Location, Outage, OutageKind
+from ciwatch.model.failed_tests import FailedTest
 
 _ABSOLUTE = re.compile(r"/|\w:[/\\]")
 _CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd) | -C | --(?:prefix|cwd)\b")
@@ -104,8 +105,13 @@ def in_diff(failure: Failure, evidence: JobEvidence) -> InDiff | None:
 
 def changed_test_file(failure: Failure, diff: Diff) -> str | None:
     """Return the changed file that holds the failed test or the error, by its place or by the test's name."""
-    named = (path for path in diff.files if failure.test and _is_named_after(failure.test.name, path))
-    return next((path for _, path in _places_in_changed_files(failure, diff)), None) or next(named, None)
+    placed = next((path for _, path in _places_in_changed_files(failure, diff)), None)
+    return placed or (changed_file_of_test(failure.test, diff) if failure.test else None)
+
+
+def changed_file_of_test(test: FailedTest, diff: Diff) -> str | None:
+    named = (path for path in diff.files if _is_named_after(test.name, path))
+    return (changed_path(test.path, diff) if test.path else None) or next(named, None)
 
 
 def _is_named_after(test_name: str, path: str) -> bool:

@@ -15,7 +15,7 @@ from ciwatch.model.state import State
 # A pull request may add tests, so a run that got this far is taken to have run the rest.
 _SHARE_OF_TESTS_RUN = 0.9
 # These run one module after another, so as many tests may have been another module's.
-_STOP_AT_FIRST_RED_SUITE = ("cargo", "surefire", "gradle", "ant", "dotnet")
+STOP_AT_FIRST_RED_SUITE = ("cargo", "surefire", "gradle", "ant", "dotnet")
 
 
 class KnownPass(NamedTuple):
@@ -109,7 +109,7 @@ def _passed_beside_other_failures(
     if step is None or step.stopped_early:
         return False
     # A script may end at its first red suite. Failures that did not stop our run did not stop theirs.
-    if step.tallies and ours.tallies and test.runner not in _STOP_AT_FIRST_RED_SUITE:
+    if step.tallies and ours.tallies and test.runner not in STOP_AT_FIRST_RED_SUITE:
         has_run_as_many = sum(step.tallies) >= _SHARE_OF_TESTS_RUN * sum(ours.tallies)
         return has_run_as_many and len(step.tallies) >= len(ours.tallies)
     return theirs.tests.names <= tests.names

@@ -1,6 +1,6 @@
 """The requests about a failed job: its blame, its history on the base branch, and what has changed."""
 
-from ciwatch.blame.evidence import PastResult
+from ciwatch.blame.evidence import PastLog, PastResult
 from ciwatch.blame.judgement import JobBlame
 from ciwatch.checks.groups import JobView
 from ciwatch.diagnose.endings import EndingKind
@@ -11,7 +11,7 @@ from ciwatch.model.excerpt import Excerpt
 from ciwatch.model.fetched import Request, V
 from ciwatch.model.identity import JobKey
 from ciwatch.model.requests import ExcerptOf
-from ciwatch.model.runs import Origin
+from ciwatch.model.runs import Job, Origin
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.values import Value
 
@@ -59,6 +59,18 @@ class BlameOf(FailedJobRequest[JobBlame]):
 
 class BaseHistoryOf(FailedJobRequest[tuple[PastResult, ...]]):
     """A job's latest results on the base branch, newest first."""
+
+
+class FailureOf(Request[PastLog]):
+    """How a job of another commit or attempt failed."""
+
+    job: Job
+
+
+class KnownFlakesOf(Request[frozenset[str]]):
+    """The names of the tests that have lately flaked in a workflow."""
+
+    workflow_id: int
 
 
 class Comparison(Value):

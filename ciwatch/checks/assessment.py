@@ -31,7 +31,7 @@ class _CachedGroup(Value):
     results: list[FetchResult[Any] | None]
 
 
-class Assessment(Value, eq=False, dict=True):
+class Assessment(Value, eq=False, dict=True, weakref=True):
     """A snapshot's groups of jobs and its verdict. It is compared by identity, so it is a cheap cache key."""
 
     snapshot: Snapshot
@@ -89,10 +89,11 @@ class Assessment(Value, eq=False, dict=True):
         """Yield the jobs that make the verdict."""
         return (each for group in self.deciding for each in group.job_views)
 
+    @cached_property
     def passes_required_checks(self) -> bool:
-        """Return whether the verdict is a pass, and the required checks outside its scope are green too."""
-        if self.snapshot.scope.is_everything or self.verdict is not Verdict.PASSED:
-            return self.verdict is Verdict.PASSED
+        """Whether all required checks are green, also those outside the scope."""
+        if self.snapshot.scope.is_everything and self.verdict is Verdict.PASSED:
+            return True
         required = _scoped_with_checks(self.unscoped, replace(self.snapshot, scope=Scope(required=True)))
         return not required.unreported and deciding_states(required.groups) <= GREEN
 

@@ -25,6 +25,7 @@ examples:
   ciwatch --history                  who broke main, and which tests flake
   ciwatch 358                        a pull request of this repository
   ciwatch owner/repo#358 --plain     a report of any pull request
+  ciwatch --next --wait              what to do next, and whose move that is
   ciwatch --wait --fail-fast         wait, and exit with the verdict
   ciwatch --wait --required          wait for the required checks alone
   ciwatch 358 --download 'wheel-*'   fetch artifacts, verified
@@ -35,6 +36,7 @@ examples:
 
 exit codes of a report:
   0 passed   1 failed or cancelled   8 pending or blocked
+  with --next: 0 merge or merged   1 another step   8 wait
   2 could not tell   4 a token is needed or was refused   130 interrupted
 """
 
@@ -96,6 +98,7 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="your pull requests and reviews; with -R, a repository's pull requests",
     )
+    add("--search", type=_text, metavar="QUERY", help="with --inbox: those that a GitHub search finds")
     add(
         "--history",
         nargs="?",
@@ -133,6 +136,7 @@ def _parser() -> argparse.ArgumentParser:
             f"--{name}", action="store_const", const=name, dest="format", help=f"report {text}"
         )
     add = reports.add_argument
+    add("--next", action="store_true", help="report only the next step, and the causes behind it")
     add("--wait", action="store_true", help="report when the checks have ended")
     add("--fail-fast", action="store_true", help="with --wait: report at the first failure")
     add("--timeout", type=_seconds, metavar="S", help="with --wait: report after S seconds at the latest")
@@ -178,11 +182,16 @@ _CONFLICTS = (
         "inbox run branch log required wait rerun grep download save_logs",
         "--history goes only with -R, --days, --only, --ignore and a report's format",
     ),
+    (
+        "next",
+        "inbox history log grep download",
+        "--next reports on one target, so it goes with no other mode",
+    ),
     ("log", "save_logs rerun", "--log reads a file, so it takes no --save-logs or --rerun"),
     ("rerun", "read_only", "--rerun changes something on GitHub, which --read-only forbids"),
     ("rerun", "download", "--rerun makes a report, so it does not go with --download"),
 )
-_WITHOUT_A_SCREEN = {"grep", "format", "wait", "download", "save_logs", "rerun"}
+_WITHOUT_A_SCREEN = {"grep", "next", "format", "wait", "download", "save_logs", "rerun"}
 
 
 def parse_arguments(argv: Sequence[str] | None) -> options.Command:
@@ -197,6 +206,8 @@ def parse_arguments(argv: Sequence[str] | None) -> options.Command:
             parser.error(message.format(format=args.format))
     if "days" in given and "history" not in given:
         parser.error("--days goes with --history")
+    if "search" in given and "inbox" not in given:
+        parser.error("--search goes with --inbox")
     if "against" in given and "log" not in given:
         parser.error("--against goes with --log")
     mode = replace(_mode(args, given), only_ascii=args.ascii or not can_write_unicode())
@@ -218,6 +229,7 @@ def _mode(args: argparse.Namespace, given: set[str]) -> options.Mode:
         args.run,
         args.branch,
         args.inbox,
+        clean(args.search or "").strip(),
         args.history,
         args.days or DEFAULT_DAYS,
         args.demo,
@@ -239,7 +251,7 @@ def _mode_without_screen(args: argparse.Namespace, source: options.Source) -> op
         return options.HistoryReportMode(source, args.format or "plain")
     if args.grep is not None:
         return options.GrepMode(source, wait, args.grep)
-    if args.download is not None or (args.save_logs and not args.format and not args.rerun):
+    if args.download is not None or (args.save_logs and not (args.format or args.rerun or args.next)):
         return options.DownloadMode(source, wait, args.download, args.save_logs, args.dir)
     logs_folder = args.dir if args.save_logs else None
-    return options.ReportMode(source, args.format or "plain", wait, args.rerun, logs_folder)
+    return options.ReportMode(source, args.format or "plain", wait, args.rerun, logs_folder, args.next)

@@ -48,7 +48,7 @@ async def connect(
                 text, repo = None, demo.repository
             interval = _DEMO_INTERVAL if interval is None else interval
         if source.inbox:
-            chosen = inbox_target(env, source.repo)
+            chosen = inbox_target(env, source.repo, source.search)
         elif source.history is not None:
             chosen = history_target(checkout, env, text, repo, source.history, source.days)
         else:

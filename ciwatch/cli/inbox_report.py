@@ -4,6 +4,7 @@ from ciwatch.cli.connect import connect
 from ciwatch.cli.options import InboxReportMode
 from ciwatch.cli.streams import print_output
 from ciwatch.cli.waiting import within
+from ciwatch.fetch.subscriptions import INBOX_REPORT
 from ciwatch.report.as_json import json_inbox
 from ciwatch.report.markdown import markdown_inbox
 from ciwatch.report.plain import plain_inbox
@@ -16,7 +17,7 @@ _LONGEST_WAIT = 900.0
 
 async def run(mode: InboxReportMode) -> int:
     async with connect(mode.source) as (watcher, launch_target):
-        inbox = await open_inbox(watcher, launch_target.repository)
+        inbox = await open_inbox(watcher, launch_target)
         try:
             await within(watcher.session.clock, _LONGEST_WAIT, _until_settled(inbox))
             if mode.format == "markdown":
@@ -31,5 +32,7 @@ async def run(mode: InboxReportMode) -> int:
 
 async def _until_settled(inbox: Inbox) -> None:
     async for _ in inbox.changes():
+        for watch in inbox.watches:
+            watch.subscribe(INBOX_REPORT, INBOX_REPORT)
         if inbox.is_settled:
             return

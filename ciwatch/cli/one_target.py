@@ -36,18 +36,25 @@ class TargetReader:
             return None
         return self._wait.timeout - (self.watch.session.clock.monotonic() - self._began)
 
-    async def read(self, subscription: Subscription) -> waiting.Reading:
-        """Return the board once the subscription's requests have been fetched."""
+    async def read(self, subscription: Subscription, *, until_step: bool = False) -> waiting.Reading:
+        """Return the board once the subscription's requests have been fetched.
+
+        With `until_step`, a wait for a pull request lasts until its next step is not to wait.
+        """
         if self._wait is None:
             return await waiting.read_now(self.watch, subscription)
         async with ticker(self.watch, only_ascii=self._only_ascii):
             return await waiting.read_at_end(
-                self.watch, subscription, fail_fast=self._wait.fail_fast, timeout=self.time_left()
+                self.watch,
+                subscription,
+                fail_fast=self._wait.fail_fast,
+                timeout=self.time_left(),
+                until_step=until_step,
             )
 
-    async def read_last(self, subscription: Subscription) -> waiting.Reading:
+    async def read_last(self, subscription: Subscription, *, until_step: bool = False) -> waiting.Reading:
         """Read as `read` does, and print why if the wait has ended without a result."""
-        reading = await self.read(subscription)
+        reading = await self.read(subscription, until_step=until_step)
         if reading.unfinished:
             print_error(reading.unfinished)
         return reading

@@ -17,6 +17,7 @@ class Source(Value):
     run: int | None
     branch: str | None
     inbox: bool
+    search: str
     # The branch whose history is wanted, which is empty for the default one. None means no history.
     history: str | None
     days: int
@@ -66,6 +67,8 @@ class ReportMode(Mode):
     rerun: Literal["failed", "flaky"] | None = None
     # Where `--save-logs` writes the failed jobs' logs.
     logs_folder: Path | None = None
+    # It reports only the next step, and exits by that.
+    only_next: bool = False
 
 
 class InboxReportMode(Mode):

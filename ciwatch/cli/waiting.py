@@ -29,11 +29,14 @@ from ciwatch.model.errors import (
 )
 from ciwatch.model.runs import Run
 from ciwatch.model.snapshot import CHECKS, RUNS, STATUSES, Snapshot
-from ciwatch.model.state import GREEN, State, Verdict
+from ciwatch.model.state import ACTIVE, GREEN, State, Verdict
 from ciwatch.model.values import Value, replace
-from ciwatch.triage.board import Board
+from ciwatch.triage.board import Board, assess
+from ciwatch.triage.next_step import Action, Situation, next_step
+from ciwatch.triage.unstarted import Hindrance
 from ciwatch.watch.watch import Watch
 from ciwatch.wording.checks import unconfirmed_text
+from ciwatch.wording.unstarted import why_unstarted
 
 # A first poll that is incomplete is repeated, up to this many in all. As many refusals end a wait.
 _TRIES = 3
@@ -47,6 +50,7 @@ _MERGE_STATE_LAGS = 30.0
 _LONGEST_SILENCE = 120.0
 _LONGEST_OUTAGE = 900.0
 TIMED_OUT = "The timeout came before the checks had ended."
+_STILL_WAITING = "The timeout came while the next step was still to wait."
 
 
 class Reading(Value):
@@ -191,19 +195,27 @@ async def read_now(watch: Watch, subscription: Subscription) -> Reading:
 
 
 async def read_at_end(
-    watch: Watch, subscription: Subscription, *, fail_fast: bool, timeout: float | None
+    watch: Watch,
+    subscription: Subscription,
+    *,
+    fail_fast: bool,
+    timeout: float | None,
+    until_step: bool = False,
 ) -> Reading:
-    """Return the board when the checks have ended or the timeout has come."""
+    """Return the board at the timeout, or when the checks have ended. `until_step` waits for a step."""
     ended: list[Reading] = []
+    until_step = until_step and watch.board.merging is not None
 
     def still_stands() -> bool:
         """Return whether no push or re-run has come since the wait ended."""
+        if until_step and next_step(watch.board).action is Action.WAIT:
+            return False
         return bool(ended) and _outcome(ended[-1].board) == _outcome(watch.board)
 
     async def wait() -> None:
         await _first_poll(watch)
         while not still_stands():
-            reason = await _until_ended(watch, fail_fast)
+            reason = await (_until_step(watch) if until_step else _until_ended(watch, fail_fast))
             ended.append(Reading(watch.board, reason))
             await _finish_fetches(watch, subscription, _FETCHES_MAY_TAKE)
 
@@ -215,8 +227,10 @@ async def read_at_end(
     _raise_if_unreadable(watch.board)
     await _finish_fetches(watch, subscription, _FETCHES_AFTER_A_TIMEOUT)
     # A pass has not had its second poll.
-    is_pass = watch.board.verdict is Verdict.PASSED
-    return Reading(replace(watch.board, verdict=Verdict.PENDING) if is_pass else watch.board, TIMED_OUT, True)
+    board = watch.board
+    if next_step(board).action is Action.MERGE or (board.verdict is Verdict.PASSED and not until_step):
+        board = assess(replace(board.snapshot, is_expired=True), board)
+    return Reading(board, _STILL_WAITING if until_step else TIMED_OUT, True)
 
 
 def _no_answer_in_time() -> TransientError:
@@ -229,13 +243,46 @@ def _outcome(board: Board) -> tuple[str, Verdict, set[tuple[int, int]]]:
     return board.snapshot.subject.sha, board.verdict, {(run.id, run.attempt) for run in board.runs}
 
 
+async def _after_local_push(watch: Watch) -> None:
+    if watch.board.snapshot.subject.remark:
+        # Just after `git push`, a pull request still shows its old head, which differs from the local one.
+        await watch.session.clock.sleep(_SECOND_POLL_AFTER)
+        await watch.poll()
+
+
+async def _until_step(watch: Watch) -> str:
+    """Wait until the next step is not to wait. Return why if there is none to be had, and else nothing."""
+    await _after_local_push(watch)
+    failure_limit = _FailureLimit(watch.session.clock)
+    confirmed: tuple[str, Action] | None = None
+    async for board in watch.boards():
+        failure_limit.check(board)
+        if too_large := _error_past_a_limit(board.snapshot):
+            return too_large
+        outcome = board.snapshot.subject.sha, next_step(board).action
+        if outcome[1] is Action.WAIT:
+            confirmed = None
+        elif outcome == confirmed or not _step_needs_second_poll(board):
+            return ""
+        else:
+            await watch.session.clock.sleep(_SECOND_POLL_AFTER)
+            await watch.poll()
+            confirmed = outcome
+    raise AssertionError("a watch has no end")
+
+
+def _step_needs_second_poll(board: Board) -> bool:
+    """Return whether the step rests on all checks having ended, while more may yet be listed."""
+    step = next_step(board)
+    if step.action in (Action.MERGE, Action.REVIEW) or step.situation is Situation.FINISHED_DRAFT:
+        return _is_recent(board.runs, board.snapshot)
+    return board.verdict is Verdict.BLOCKED
+
+
 async def _until_ended(watch: Watch, fail_fast: bool) -> str:
     """Wait until the verdict is final. Return why if there is none to be had, and else nothing."""
     clock = watch.session.clock
-    if watch.board.snapshot.subject.remark:
-        # Just after `git push`, a pull request still shows its old head, which differs from the local one.
-        await clock.sleep(_SECOND_POLL_AFTER)
-        await watch.poll()
+    await _after_local_push(watch)
     last_active, failure_limit = clock.monotonic(), _FailureLimit(clock)
     # The verdict that a second poll must confirm, and the number of that poll.
     confirming: tuple[Verdict, int] | None = None
@@ -253,6 +300,8 @@ async def _until_ended(watch: Watch, fail_fast: bool) -> str:
             return ""
         if too_large := _error_past_a_limit(snapshot):
             return too_large
+        if never := _why_it_cannot_end(board):
+            return never
         lacks_permission = _lacks_only_permission(board)
         reason = ""
         if lacks_permission:
@@ -272,6 +321,21 @@ async def _until_ended(watch: Watch, fail_fast: bool) -> str:
         elif snapshot.polls >= confirming[1]:
             return reason
     raise AssertionError("a watch has no end")
+
+
+def _why_it_cannot_end(board: Board) -> str:
+    """Return which check will surely not start, once no other is left to wait for."""
+    certain = [
+        each for each in board.unstarted if each.is_certain and each.kind is not Hindrance.NO_MERGE_GROUP
+    ]
+    if not certain or board.snapshot.unread:
+        return ""
+    names = {each.name for each in certain}
+    awaited = {each.job.name for each in board.job_views() if each.state in ACTIVE}
+    if not {*awaited, *board.unreported} <= names or (board.active and not awaited):
+        return ""
+    is_open = board.verdict is Verdict.PENDING or board.active
+    return f"{certain[0].name} will not start: {why_unstarted(certain[0])}." if is_open else ""
 
 
 def _error_past_a_limit(snapshot: Snapshot) -> str:

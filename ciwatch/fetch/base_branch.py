@@ -6,10 +6,9 @@ from itertools import takewhile
 from typing import Any
 
 from ciwatch.blame.evidence import BaseResults, PastResult
-from ciwatch.blame.reasons import ReasonKind
-from ciwatch.blame.requests import BaseHistoryOf, FailedJobRequest, JobToCompare
+from ciwatch.blame.reasons import Blame, ReasonKind
+from ciwatch.blame.requests import BaseHistoryOf, FailedJobRequest, FailureOf, JobToCompare
 from ciwatch.fetch.context import FetchContext
-from ciwatch.fetch.past_logs import FailureOf
 from ciwatch.history.results import is_run_of_branch
 from ciwatch.history.store import JobExecutions
 from ciwatch.model.branches import RunFilter
@@ -112,15 +111,18 @@ async def executions(context: FetchContext, request: ExecutionsOf) -> JobExecuti
     return await context.history.executions(context.api, request.name, request.runs)
 
 
-def minute_if_running(board: Board, request: BranchRuns) -> float | None:
-    """Return the minute of the last poll, while the list has an unfinished run that is older than ours.
+def period_if_changing(board: Board, request: BranchRuns) -> float | None:
+    """Return the minute of the last poll, while the list is expected to change.
 
-    An earlier commit stands in for that run's, and must give way when the run has ended.
+    It is while it has an unfinished run that is older than ours, for which an earlier commit stands in. And
+    it is while a failure is the base's, whose fix makes a new step. That is looked for less often.
     """
     listed = board.fetched.value(request)
     running = [run.created_at or 0 for run in listed.runs if not run.completed] if listed else []
     if running and min(running) <= max((run.created_at or 0 for run in board.runs), default=0):
         return (board.snapshot.checked_at or 0) // 60
+    if any(cause.blame is Blame.BASE for cause in board.causes):
+        return (board.snapshot.checked_at or 0) // 120
     return None
 
 

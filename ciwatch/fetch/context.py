@@ -48,6 +48,7 @@ class Handler(Value):
     version: Callable[[Board, Any], Hashable] = lambda board, request: None
     # It only awaits other requests, so it does not count among the fetches in flight.
     is_composite: bool = False
-    outlives_commit: bool = False
+    # How many pushes its value outlives.
+    pushes_kept: float = 0
     # Without a token it fails at once and costs nothing, so no budget applies then.
     needs_token: bool = False

@@ -8,7 +8,7 @@ from ciwatch.blame.changes import is_in_changed_file
 from ciwatch.blame.evidence import JobEvidence, PastLog, earlier_executions, failed_jobs_of
 from ciwatch.blame.failure import failures_of
 from ciwatch.blame.judgement import JobBlame
-from ciwatch.blame.requests import BaseHistoryOf, BlameOf, Comparison, GreenComparisonOf
+from ciwatch.blame.requests import BaseHistoryOf, BlameOf, Comparison, FailureOf, GreenComparisonOf
 from ciwatch.blame.rules import FailedJob, judge_job
 from ciwatch.checks.groups import JobView
 from ciwatch.diagnose.finding import Finding
@@ -19,7 +19,6 @@ from ciwatch.fetch.files import ChangesBetween
 from ciwatch.fetch.jobs import known_job
 from ciwatch.fetch.log_reading import comparison_of
 from ciwatch.fetch.other_branches import other_branches
-from ciwatch.fetch.past_logs import FailureOf
 from ciwatch.model.diff import ChangedFile, Diff
 from ciwatch.model.errors import ForbiddenError, GoneError, NotFoundError, RefusedError
 from ciwatch.model.excerpt import Outage

@@ -45,6 +45,7 @@ class _Entry(Struct, eq=False):
     version: Hashable = None
     is_stale: bool = False
     failures: int = 0
+    pushes: int = 0
     fetching: asyncio.Task[None] | None = None
     waiting_to_retry: asyncio.Task[None] | None = None
 
@@ -130,7 +131,15 @@ class Fetcher:
 
     def leave_commit(self) -> None:
         """Drop the results that belong to the old commit, and renew the budgets."""
-        self._drop([request for request, each in self._entries.items() if not each.handler.outlives_commit])
+        for entry in self._entries.values():
+            entry.pushes += 1
+        self._drop(
+            [
+                request
+                for request, each in self._entries.items()
+                if each.pushes > each.handler.pushes_kept or each.result.loading
+            ]
+        )
         self._prefetched.clear()
         self.mark_stale()
 

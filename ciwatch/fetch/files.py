@@ -21,14 +21,14 @@ from ciwatch.workflow.parser import parse_workflow
 _LINES_AROUND = 40
 _GUESSES = 3
 _FILES_READ = 1000
-_MAX_WORKFLOW_BYTES = 256 * 1024
+MAX_WORKFLOW_BYTES = 256 * 1024
 _IN_ANOTHER_REPOSITORY = re.compile(r"(\w[\w-]*/(?!\.+/)[\w.-]+)/(.+)@(.+)", re.ASCII)
 
 
 async def workflow(context: FetchContext, request: WorkflowOf) -> tuple[JobDefinition, ...]:
     head, merge = context.board.snapshot.subject.sha, tested_merge(context.board, request)
     path = request.path.partition("@")[0]
-    content = await _file_as_tested(context.api, path, head, merge, _MAX_WORKFLOW_BYTES)
+    content = await _file_as_tested(context.api, path, head, merge, MAX_WORKFLOW_BYTES)
     return await asyncio.to_thread(parse_workflow, content)
 
 
@@ -42,7 +42,7 @@ def tested_merge(board: Board, request: WorkflowOf) -> str | None:
 
 async def base_workflow(context: FetchContext, request: BaseWorkflowOf) -> tuple[JobDefinition, ...]:
     try:
-        content = await context.api.file(request.path.partition("@")[0], request.branch, _MAX_WORKFLOW_BYTES)
+        content = await context.api.file(request.path.partition("@")[0], request.branch, MAX_WORKFLOW_BYTES)
     except NotFoundError:
         # The pull request adds the workflow.
         return ()
@@ -54,7 +54,7 @@ async def called_workflow(context: FetchContext, request: CalledWorkflowOf) -> t
     if remote := _IN_ANOTHER_REPOSITORY.fullmatch(request.uses):
         repository, path, ref = remote.groups()
         api = Api(api.client, repository)
-    return await asyncio.to_thread(parse_workflow, await api.file(path, ref, _MAX_WORKFLOW_BYTES))
+    return await asyncio.to_thread(parse_workflow, await api.file(path, ref, MAX_WORKFLOW_BYTES))
 
 
 class ChangesBetween(Request[Diff]):

@@ -1,14 +1,18 @@
 """Finds what a failed job's workflow has done lately on other branches: re-runs, failures and a pass."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain, groupby
+from operator import attrgetter
 
 from ciwatch.blame.evidence import BaseResults, OtherBranches, PastResult
+from ciwatch.blame.requests import FailureOf, KnownFlakesOf
 from ciwatch.fetch.base_branch import BaseBranch, result_of
 from ciwatch.fetch.context import FetchContext
 from ciwatch.fetch.log_reading import merge_of
-from ciwatch.history.results import results_of
+from ciwatch.history.results import is_run_of_branch, results_of
 from ciwatch.model.branches import DEFAULT_DAYS, RunFilter
 from ciwatch.model.clock import DAY
 from ciwatch.model.errors import NotFoundError, TooLargeError
@@ -25,6 +29,7 @@ _RERUNS_ASKED_ABOUT = 100
 _LOGS_OF_RERUNS = 24
 _LOGS_OF_A_FAILED_RUN = 2
 _PASSES_TRIED = 2
+_RUNS_READ_FOR_FLAKES = 8
 # Runs of other events may have checked out anything, and the merge queue's hold this pull request too.
 _EVENTS = ("push", "schedule", "pull_request", "pull_request_target")
 
@@ -61,6 +66,38 @@ async def run_with_attempts(context: FetchContext, request: RunWithAttempts) -> 
 async def merge_tested_by(context: FetchContext, request: MergeTestedBy) -> Merge:
     read = partial(context.downloads.read_logs, merge_of, request.job)
     return await context.api.once(request.job.id, Merge, read)
+
+
+async def known_flakes(context: FetchContext, request: KnownFlakesOf) -> frozenset[str]:
+    """Return the tests that passed on a re-run, or that have failed now and then on the base branch."""
+    pull = context.board.snapshot.subject.pull
+    assert pull, "only a pull request has pushes"
+    runs = [run for run in await context.fetch(WorkflowRuns(request.workflow_id)) if run.event in _EVENTS]
+
+    async def tests_of(jobs: Iterable[Job | None]) -> set[str]:
+        chosen = list(filter(None, jobs))[:_LOGS_OF_A_FAILED_RUN]
+        logs = await gather(context.fetch(FailureOf(job)) for job in chosen)
+        return {name for log in logs if log.excerpt for name in log.excerpt.tests.failed}
+
+    async def passed_on_rerun(run: Run) -> set[str]:
+        attempts = results_of(await context.fetch(RunWithAttempts(run)), {}).executions.values()
+        results = (result_of(run, each) for each in attempts)
+        return await tests_of(each.failed_before for each in results if each and each.passed)
+
+    async def failed_in(run: Run) -> set[str]:
+        jobs = (await context.fetch(RunWithJobs(run))).jobs
+        return await tests_of(job for job in jobs if job.state is State.FAILED and job.origin is Origin.JOB)
+
+    reruns = [run for run in runs if run.attempt > 1][:_RUNS_READ_FOR_FLAKES]
+    of_base = (run for run in runs if is_run_of_branch(run, pull.base_branch))
+    streaks = groupby(
+        (run for run in of_base if run.state in (State.PASSED, State.FAILED)), key=attrgetter("state")
+    )
+    # A test that fails in two streaks has passed between them.
+    red = [next(streak) for state, streak in streaks if state is State.FAILED][:_RUNS_READ_FOR_FLAKES]
+    streak_counts = Counter(chain(*await gather(map(failed_in, red)))) if len(red) > 1 else Counter[str]()
+    scattered = (name for name, count in streak_counts.items() if count > 1)
+    return frozenset(chain(scattered, *await gather(map(passed_on_rerun, reruns))))
 
 
 async def other_branches(

@@ -1,6 +1,7 @@
 """Reads the logs of past jobs into the repository's store. A log that is gone is not asked for again."""
 
 from ciwatch.blame.evidence import PastLog
+from ciwatch.blame.requests import FailureOf
 from ciwatch.diagnose.endings import EndingKind, read_ending
 from ciwatch.fetch.context import FetchContext
 from ciwatch.fetch.downloads import Downloads, cache_key
@@ -9,15 +10,8 @@ from ciwatch.github.api import Api
 from ciwatch.history.store import HistoryStore
 from ciwatch.model.changes import LogDifferences
 from ciwatch.model.errors import NotFoundError, TooLargeError
-from ciwatch.model.fetched import Request
 from ciwatch.model.runs import Job
 from ciwatch.model.state import State
-
-
-class FailureOf(Request[PastLog]):
-    """How a job of another commit or attempt failed."""
-
-    job: Job
 
 
 async def past_failure(context: FetchContext, request: FailureOf) -> PastLog:

@@ -12,12 +12,15 @@ from ciwatch.github.pulls import PullReader
 from ciwatch.github.retry import retry_pause
 from ciwatch.model.branches import RunFilter
 from ciwatch.model.errors import NotFoundError
+from ciwatch.model.fetched import AnyRequest
 from ciwatch.model.identity import jobs_by_matching_key
 from ciwatch.model.requests import (
     ArtifactsOf,
+    ConversationsOf,
     EarlierPushesOf,
     JobsOfAttempt,
     MergeFactsOf,
+    PullsBelow,
     QueueRunsOf,
     ReplacementOf,
     RunWithJobs,
@@ -26,7 +29,7 @@ from ciwatch.model.requests import (
 )
 from ciwatch.model.runs import Artifact, Job, Run
 from ciwatch.model.state import State, Verdict
-from ciwatch.model.subject import MergeFacts
+from ciwatch.model.subject import Conversation, MergeFacts, PullRequest
 from ciwatch.model.tasks import gather
 from ciwatch.triage.board import Board
 from ciwatch.triage.merging import MergeState
@@ -41,6 +44,7 @@ _BUSY_PAUSE = 600
 # GitHub's merge state takes up to this many seconds to notice that the checks have ended.
 _MERGE_STATE_LAG = 60
 _REREADS_OF_UNKNOWN = 3
+_TALLEST_STACK = 100
 
 
 async def artifacts(context: FetchContext, request: ArtifactsOf) -> tuple[Artifact, ...]:
@@ -165,6 +169,29 @@ def merge_facts_version(board: Board, request: MergeFactsOf) -> Hashable:
         # While checks run, they are in the way whatever a review says.
         pause = _BUSY_PAUSE if board.active else _RESTING_PAUSE
     return board.verdict is Verdict.PASSED, pull.sha, pull.base_branch, pull.merge_status, now // pause
+
+
+async def conversations(context: FetchContext, request: ConversationsOf) -> tuple[Conversation, ...]:
+    repository = context.board.snapshot.subject.repository
+    return await PullReader(context.api.client).unresolved_conversations(repository, request.number)
+
+
+async def pulls_below(context: FetchContext, request: PullsBelow) -> tuple[PullRequest, ...]:
+    subject = context.board.snapshot.subject
+    below: list[PullRequest] = []
+    branch = request.base_branch
+    while branch != subject.rules_branch and len(below) < _TALLEST_STACK:
+        listed = await context.api.pulls({"state": "open", "head": f"{subject.repository.owner}:{branch}"}, 1)
+        if not listed:
+            break
+        below.append(await context.api.pull(listed[0].number))
+        branch = below[-1].base_branch
+    return tuple(below)
+
+
+def resting_period(board: Board, request: AnyRequest) -> Hashable:
+    """Return a value that changes by the clock, for what no poll tells of."""
+    return (board.snapshot.checked_at or 0) // _RESTING_PAUSE
 
 
 async def queue_runs(context: FetchContext, request: QueueRunsOf) -> tuple[Run, ...]:

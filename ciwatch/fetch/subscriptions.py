@@ -5,7 +5,7 @@ from itertools import chain, zip_longest
 
 from ciwatch.blame.reasons import Blame
 from ciwatch.blame.requests import BaseHistoryOf, GreenComparisonOf
-from ciwatch.checks.groups import JobView
+from ciwatch.checks.groups import OTHER_CHECKS, JobView
 from ciwatch.checks.timing import job_seconds
 from ciwatch.checks.unlisted import runs_needing_workflow, workflow_requests
 from ciwatch.diagnose.endings import EndingKind
@@ -16,13 +16,10 @@ from ciwatch.model.requests import (
     AnnotationsOf,
     ArtifactsOf,
     DiffOf,
-    EarlierPushesOf,
     ExcerptOf,
     MergeFactsOf,
-    QueueRunsOf,
     ReplacementOf,
     ReportsIn,
-    RunWithJobs,
     TypicalDurationsOf,
     earlier_attempts_of,
 )
@@ -33,15 +30,21 @@ from ciwatch.model.values import Value
 from ciwatch.triage.board import Board
 from ciwatch.triage.causes import Cause
 from ciwatch.triage.forecast import SLOW_MARGIN
+from ciwatch.triage.in_the_way import causes_in_the_way, is_being_judged, needs_fix
 from ciwatch.triage.merging import MergeState
-from ciwatch.triage.pushes import red_runs_of_last_push
+from ciwatch.triage.next_step import requests_for_step
+from ciwatch.triage.pushes import requests_for_last_push
 from ciwatch.triage.reports import artifacts_of, may_have_more_tests
-from ciwatch.workflow.definitions import WorkflowOf
+from ciwatch.triage.retried import requests_for_retried_tests
+from ciwatch.workflow.definitions import WorkflowOf, WorkflowsOf
 
 Requests = Iterator[AnyRequest]
 
 _POLLS_A_MINUTE = 8
 _MANY_JOBS = 200
+_CAUSES_AT_ONCE = 2
+# A row reads the usual times of its largest run, and of any whose job has run for so many seconds.
+_MAY_BE_OVERDUE = 600.0
 
 
 def _nothing(board: Board) -> Requests:
@@ -73,11 +76,33 @@ def _for_causes(board: Board) -> Requests:
         yield from _blame(board)
 
 
-def _for_report(board: Board) -> Requests:
+def _for_wait(board: Board) -> Requests:
+    yield from _for_causes(board)
+    pull = board.snapshot.subject.pull
+    if pull and board.unreported and not board.active and _may_fetch_extras(board):
+        yield WorkflowsOf(pull.base_branch)
+
+
+def _for_next_step(board: Board) -> Requests:
     yield from _for_causes(board)
     if _may_fetch_extras(board):
         yield from _merge_facts(board)
+        yield from requests_for_step(board, while_running=_lacks_a_run(board))
         yield from _merge_queue(board)
+        yield from requests_for_retried_tests(board)
+
+
+def _lacks_a_run(board: Board) -> bool:
+    """Return whether a required check is missing that no unfinished run's workflow file has in store."""
+    files = (board.fetched.get(WorkflowOf(run.path)) for run in board.runs if not run.completed)
+    is_loading = any(each is None or each.loading for each in files)
+    others = board.group(OTHER_CHECKS)
+    return not is_loading and others is not None and bool(others.counts[State.EXPECTED])
+
+
+def _for_report(board: Board) -> Requests:
+    yield from _for_next_step(board)
+    if _may_fetch_extras(board):
         yield from _breakages(board)
         yield from _last_push(board)
         yield from _affordable_durations(board)
@@ -98,18 +123,40 @@ def _for_screen(board: Board) -> Requests:
 def _for_inbox_row(board: Board) -> Requests:
     yield from _failures(board)
     if _may_fetch_extras(board):
-        # A row shows only its leading cause, and nothing leads before one that is the pull request's.
-        for cause in board.causes[:2]:
-            yield from cause.blame_requests
-            yield from _base_runs(cause, board)
-            if cause.blame is Blame.PR:
-                break
+        yield from _blame_for_row(board)
+        yield from requests_for_step(board)
         yield from _merge_queue(board)
+        yield from requests_for_retried_tests(board)
+
+
+def _blame_for_row(board: Board) -> Requests:
+    """Yield blame for a few causes at a time, until one needs a fix. A row shows only that one."""
+    undecided = 0
+    for cause in causes_in_the_way(board) or board.causes[:1]:
+        yield from cause.blame_requests
+        yield from _base_runs(cause, board)
+        undecided += is_being_judged(cause, board) or needs_fix(cause, board)
+        if cause.blame is Blame.PR or undecided == _CAUSES_AT_ONCE:
+            return
+
+
+def _for_inbox_report(board: Board) -> Requests:
+    yield from _for_causes(board)
+    if _may_fetch_extras(board):
+        yield from _breakages(board)
 
 
 def _for_estimate(board: Board) -> Requests:
     if _may_fetch_extras(board) and board.active and not board.causes:
         yield from _typical_durations(board)[:1]
+        now = board.snapshot.checked_at or 0
+        for each in board.job_views():
+            if (
+                each.run
+                and each.state is State.RUNNING
+                and (job_seconds(each.job, now) or 0) > _MAY_BE_OVERDUE
+            ):
+                yield TypicalDurationsOf(each.run.workflow_id)
 
 
 def _all_evidence(board: Board) -> Requests:
@@ -232,19 +279,15 @@ def _merge_facts(board: Board) -> Requests:
 
 
 def _merge_queue(board: Board) -> Requests:
-    facts, merging = board.snapshot.merge_facts, board.merging
-    if facts and facts.queue_sha and merging and merging.state in (MergeState.QUEUED, MergeState.EJECTED):
-        yield QueueRunsOf(facts.pull.number)
-        for job_view in chain(*(group.failed_or_cancelled for group in board.queue_groups)):
-            yield from _log_and_annotations(job_view, board)
+    for job_view in chain(*(group.failed_or_cancelled for group in board.queue_groups)):
+        yield from _log_and_annotations(job_view, board)
 
 
 def _last_push(board: Board) -> Requests:
     subject = board.snapshot.subject
     if subject.pull and not subject.run_id and board.runs:
-        yield EarlierPushesOf(subject.sha)
-        _, red_runs = red_runs_of_last_push(subject.sha, board.fetched)
-        yield from map(RunWithJobs, red_runs)
+        yield from requests_for_last_push(subject.sha, board.causes, board.fetched)
+        yield from board.since_last_push.flake_requests if board.since_last_push else ()
 
 
 def _typical_durations(board: Board) -> list[AnyRequest]:
@@ -269,9 +312,12 @@ def _workflows(board: Board) -> Requests:
 
 
 CAUSES = Subscription(prefetch=_for_causes)
+WAIT = Subscription(prefetch=_for_wait)
+NEXT_STEP = Subscription(prefetch=lambda board: chain(_for_next_step(board), _workflows(board)))
 REPORT = Subscription(prefetch=_for_report)
 JSON_REPORT = Subscription(foreground=all_artifacts, prefetch=_for_json)
 SCREEN = Subscription(prefetch=_for_screen)
+INBOX_REPORT = Subscription(prefetch=_for_inbox_report)
 INBOX_ROW = Subscription(prefetch=_for_inbox_row)
 ESTIMATE = Subscription(prefetch=_for_estimate)
 # The user asks for this: without a token at all, and with one past the budgets.

@@ -1,5 +1,6 @@
 """The endpoints that ciwatch uses, for one repository, in terms of the model."""
 
+import json
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from datetime import UTC, datetime
@@ -215,6 +216,24 @@ class Api:
             accept="application/vnd.github.raw+json",
             max_bytes=max_bytes,
         )
+
+    async def folder(self, path: str, ref: str) -> dict[str, str]:
+        """Return the SHA of each file in a folder by its path, and nothing if there is no such folder."""
+
+        def parse(reply: Reply) -> dict[str, str]:
+            entries = Fields({"entries": json.loads(reply.body)}).children("entries")
+            return {each.text("path"): each.text("sha") for each in entries if each.text("type") == "file"}
+
+        try:
+            return await self.client.get(f"{self._home}/contents/{quote(path)}", parse, {"ref": ref})
+        except NotFoundError:
+            return {}
+
+    async def commit_message(self, sha: str) -> str:
+        def parse(commit: Fields) -> str:
+            return str(commit.child("commit").raw("message") or "")
+
+        return await self._object(f"{self._home}/commits/{sha}", parse, {"per_page": 1})
 
     async def runs(self, sha: str, event: str = "") -> Listing[Run]:
         """Return the commit's runs. Of a list that passes the limit, that is only the newest."""

@@ -35,16 +35,40 @@ query RollupState($owner: String!, $name: String!, $sha: GitObjectID!) {
 }
 """
 
+CONVERSATIONS = """
+query Conversations($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) {
+    reviewThreads(first: 100, after: $after) {
+      pageInfo { hasNextPage endCursor }
+      nodes { isResolved path line comments(first: 1) { nodes { author { login } body } } }
+    }
+  } }
+}
+"""
+
 _BASICS = """
   number title url state isDraft createdAt updatedAt mergeable reviewDecision
   author { login }
   headRefName headRefOid headRepository { nameWithOwner }
-  baseRefName baseRefOid repository { nameWithOwner defaultBranchRef { name } }
+  baseRefName baseRefOid repository { nameWithOwner defaultBranchRef { name } viewerPermission }
 """
-_QUEUE = """
+_MERGING = """
+  mergeStateStatus isMergeQueueEnabled autoMergeRequest { enabledAt }
+  repository { viewerDefaultMergeMethod }
+  baseRef { refUpdateRule { requiresConversationResolution } }
   mergeQueueEntry { position headCommit { oid } }
-  timelineItems(last: 1, itemTypes: [ADDED_TO_MERGE_QUEUE_EVENT, REMOVED_FROM_MERGE_QUEUE_EVENT]) {
-    nodes { ... on RemovedFromMergeQueueEvent { createdAt reason beforeCommit { oid } } }
+  reviewRequests(first: 20) { nodes { requestedReviewer { ... on User { login } } } }
+  latestOpinionatedReviews(first: 20, writersOnly: true) { nodes { state author { login } } }
+  timelineItems(last: 30, itemTypes: [
+    ADDED_TO_MERGE_QUEUE_EVENT, REMOVED_FROM_MERGE_QUEUE_EVENT, BASE_REF_CHANGED_EVENT,
+    READY_FOR_REVIEW_EVENT
+  ]) {
+    nodes {
+      __typename
+      ... on RemovedFromMergeQueueEvent { createdAt reason beforeCommit { oid } }
+      ... on BaseRefChangedEvent { createdAt }
+      ... on ReadyForReviewEvent { createdAt }
+    }
   }
 """
 # The rollup keeps superseded failures and misses runs with no jobs. It tells that something changed,
@@ -57,7 +81,7 @@ _CHECK_COUNTS = """
     } }
   } } }
 """
-_FULL = f"fragment Pull on PullRequest {{ {_BASICS} mergeStateStatus {_QUEUE} {_CHECK_COUNTS} }}"
+_FULL = f"fragment Pull on PullRequest {{ {_BASICS} {_MERGING} {_CHECK_COUNTS} }}"
 # Without the fields that take GitHub long to work out.
 _LIGHT = f"fragment Pull on PullRequest {{ {_BASICS} }}"
 
@@ -101,4 +125,12 @@ OWN_PULLS = ListQuery(_OWN_PULLS + _FULL, _OWN_PULLS + _LIGHT)
 PULLS_OF_REPOSITORY = ListQuery(_PULLS_OF_REPOSITORY + _FULL, _PULLS_OF_REPOSITORY + _LIGHT)
 ONE_PULL = _ONE_PULL + _FULL
 
-QUERIES = (JOB_HISTORY, COMMIT_HISTORY, ROLLUP_STATE, ONE_PULL, *OWN_PULLS, *PULLS_OF_REPOSITORY)
+QUERIES = (
+    JOB_HISTORY,
+    COMMIT_HISTORY,
+    ROLLUP_STATE,
+    CONVERSATIONS,
+    ONE_PULL,
+    *OWN_PULLS,
+    *PULLS_OF_REPOSITORY,
+)

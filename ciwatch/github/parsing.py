@@ -36,7 +36,7 @@ _BY_COMMIT_STATUS = {
 }
 # Rules on how a branch may be written to, and on reviews. No check's result bears on them.
 _NOT_ABOUT_CHECKS = re.compile(
-    r"creation|update|deletion|non_fast_forward|pull_request|copilot_code_review"
+    r"creation|update|deletion|non_fast_forward|copilot_code_review"
     r"|required_(?:linear_history|signatures)|\w+_pattern|file_\w+_restriction|max_file_\w+"
 )
 
@@ -301,6 +301,8 @@ def parse_rule(fields: Fields) -> Rules:
     if kind == "required_status_checks":
         checks = parameters.children("required_status_checks")
         return Rules(checks=frozenset(_required_check(check, "integration_id") for check in checks))
+    if kind == "pull_request":
+        return Rules(must_resolve_conversations=parameters.flag("required_review_thread_resolution"))
     if kind == "workflows":
         return Rules(
             workflows=frozenset(

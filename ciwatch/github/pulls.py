@@ -1,6 +1,5 @@
 """Lists of pull requests across repositories, and what GitHub says of merging each."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,10 +7,17 @@ from contextlib import suppress
 from enum import StrEnum
 from typing import Any
 
-from ciwatch.github import graphql, parsing
+from ciwatch.github import graphql
 from ciwatch.github.api import Api
 from ciwatch.github.client import Client
 from ciwatch.github.fields import Fields
+from ciwatch.github.pull_nodes import (
+    FULL_NAME,
+    checks_fingerprint,
+    parse_check_counts,
+    parse_conversation,
+    parse_merge_facts,
+)
 from ciwatch.github.refusals import ServerError
 from ciwatch.model.errors import (
     CiwatchError,
@@ -22,7 +28,7 @@ from ciwatch.model.errors import (
     TransientError,
 )
 from ciwatch.model.runs import CheckCounts
-from ciwatch.model.subject import MergeFacts, PullRequest, Repository
+from ciwatch.model.subject import Conversation, MergeFacts, Repository
 from ciwatch.model.text import plural
 from ciwatch.model.values import Value, field
 
@@ -35,9 +41,8 @@ _LIST_SHAPES = ((100, True), (20, True), (20, False))
 _LIGHTER_AT_FIRST, _LIGHTER_AT_MOST = 60.0, 1800.0
 # A rate limit that ends within so many seconds is waited out, since the list from REST makes rows costly.
 _SHORT_LIMIT = 150.0
-_RED_STATES = ("FAILURE", "ERROR", "TIMED_OUT", "CANCELLED", "ACTION_REQUIRED")
-_UNFINISHED_STATES = ("QUEUED", "PENDING", "IN_PROGRESS", "WAITING")
-_FULL_NAME = re.compile(r"[\w.-]+/[\w.-]+", re.ASCII)
+_MAX_CONVERSATION_PAGES = 10
+_NAMES_A_STATE = re.compile(r"(?<!\S)-?(?:state:\w+|is:(?:open|closed|merged)|(?:merged|closed):\S+)(?!\S)")
 
 
 PullKey = tuple[str, int]
@@ -56,7 +61,6 @@ class ListedPull(Value):
 
     facts: MergeFacts
     role: Role
-    updated_at: float = 0.0
     # It changes when the checks do. None where GitHub does not tell.
     checks_fingerprint: str | None = None
     counts: CheckCounts = field(default_factory=CheckCounts)
@@ -146,16 +150,46 @@ class PullReader:
         variables = {"owner": repository.owner, "name": repository.name, "number": number}
         with suppress(RefusedError, TransientError, ValueError):
             data, _ = await self._query(graphql.ONE_PULL, variables)
-            if (facts := _facts(data.child("repository").child("pullRequest"))).pull.merge_status:
+            if (facts := parse_merge_facts(data.child("repository").child("pullRequest"))).pull.merge_status:
                 return facts
         return MergeFacts(await Api(self._client, repository.full_name).pull(number))
 
-    async def own(self) -> PullList:
-        """Return the user's open pull requests, and those that await the user's review."""
-        searches = {"yours": f"{_OPEN} author:@me", "asked": f"{_OPEN} review-requested:@me"}
-        pages = await self._read_list(graphql.OWN_PULLS, searches)
+    async def unresolved_conversations(self, repository: Repository, number: int) -> tuple[Conversation, ...]:
+        variables = {"owner": repository.owner, "name": repository.name, "number": number}
+        threads: list[Fields] = []
+        for _ in range(_MAX_CONVERSATION_PAGES):
+            data, _ = await self._query(graphql.CONVERSATIONS, variables)
+            page = data.child("repository").child("pullRequest").child("reviewThreads")
+            threads += page.children("nodes")
+            if not page.child("pageInfo").flag("hasNextPage"):
+                break
+            variables["after"] = page.child("pageInfo").text("endCursor")
+        return tuple(parse_conversation(each) for each in threads if not each.flag("isResolved"))
+
+    async def search(self, query: str, repository: Repository | None) -> PullList:
+        """Return the pull requests that a search finds. They are open ones, unless it names a state."""
+        terms = [query, "is:pr"]
+        terms += [] if _NAMES_A_STATE.search(query) else ["is:open"]
+        terms += [] if "sort:" in query else ["sort:updated-desc"]
+        terms += [f"repo:{repository.full_name}"] if repository else []
+        wanted = " ".join(terms)
+        pages = await self._search(wanted, f"{wanted} review-requested:@me")
+        awaiting = {node.text("url") for node in pages.nodes["asked"]}
+        nodes = [
+            (node, _role(node.child("author").text("login") == pages.login, node.text("url") in awaiting))
+            for node in pages.nodes["listed"]
+        ]
+        return self._pull_list(nodes, pages.totals.get("listed", 0), pages.errors)
+
+    async def _search(self, listed: str, asked: str) -> _Pages:
+        pages = await self._read_list(graphql.OWN_PULLS, {"yours": listed, "asked": asked})
         if not pages.totals:
             raise TransientError(f"GitHub's search gave no answer. {_first_message(pages.errors)}".strip())
+        return pages
+
+    async def own(self) -> PullList:
+        """Return the user's open pull requests, and those that await the user's review."""
+        pages = await self._search(f"{_OPEN} author:@me", f"{_OPEN} review-requested:@me")
         nodes = [(node, Role.AUTHOR) for node in pages.nodes["listed"]]
         nodes += [(node, Role.REVIEWER) for node in pages.nodes["asked"]]
         return self._pull_list(nodes, sum(pages.totals.values()), pages.errors)
@@ -180,7 +214,7 @@ class PullReader:
                 f"{repository.full_name} was not found; check its name and the token. {why}".strip()
             )
         names = (node.child("repository").text("nameWithOwner") for node in pages.nodes["listed"])
-        present = next(filter(_FULL_NAME.fullmatch, names), name)
+        present = next(filter(FULL_NAME.fullmatch, names), name)
         if present.lower() != name.lower() and repository not in self._present_names:
             # A search does not follow a repository's rename.
             self._present_names[repository] = present
@@ -211,12 +245,11 @@ class PullReader:
         read: dict[tuple[str, int], ListedPull] = {}
         for node, role in nodes:
             with suppress(ValueError):
-                updated_at = node.time("updatedAt") or 0
                 listed = ListedPull(
-                    _facts(node), role, updated_at, _checks_fingerprint(node), _check_counts(node)
+                    parse_merge_facts(node), role, checks_fingerprint(node), parse_check_counts(node)
                 )
                 read.setdefault(listed.key, listed)
-        shown = sorted(read.values(), key=lambda each: -each.updated_at)[:MAX_PULLS]
+        shown = sorted(read.values(), key=lambda each: -each.facts.updated_at)[:MAX_PULLS]
         if total and errors and not shown:
             kind = ForbiddenError if errors[0].text("type") == "FORBIDDEN" else TransientError
             raise kind(f"None of the pull requests could be read. GitHub says: {_first_message(errors)}")
@@ -239,65 +272,3 @@ def _first_message(errors: Sequence[Fields]) -> str:
 
 def _role(is_author: bool, is_asked: bool) -> Role:
     return Role.AUTHOR if is_author else Role.REVIEWER if is_asked else Role.OTHER
-
-
-def _head_commit(node: Fields) -> Fields:
-    return next((each.child("commit") for each in node.child("commits").children("nodes")), Fields(None))
-
-
-def _check_counts(node: Fields) -> CheckCounts:
-    rollup = _head_commit(node).child("statusCheckRollup")
-    contexts = rollup.child("contexts")
-    red = unfinished = 0
-    for entry in (
-        *contexts.children("checkRunCountsByState"),
-        *contexts.children("statusContextCountsByState"),
-    ):
-        if entry.text("state") in _RED_STATES:
-            red += entry.number("count") or 0
-        elif entry.text("state") in _UNFINISHED_STATES:
-            unfinished += entry.number("count") or 0
-    # A partial answer may have the state without the counts.
-    return CheckCounts(max(red, int(rollup.text("state") in _RED_STATES)), unfinished)
-
-
-def _checks_fingerprint(node: Fields) -> str | None:
-    commit = _head_commit(node)
-    rollup = commit.raw("statusCheckRollup")
-    return json.dumps([node.raw("headRefOid"), commit.raw("checkSuites"), rollup]) if rollup else None
-
-
-def _facts(node: Fields) -> MergeFacts:
-    home, mergeable = node.child("repository"), node.text("mergeable")
-    if not _FULL_NAME.fullmatch(home.text("nameWithOwner")):
-        raise ValueError("no repository")
-    pull = PullRequest(
-        number=node.identity("number"),
-        title=node.text("title"),
-        author=node.child("author").text("login"),
-        url=node.link("url"),
-        sha=parsing.parse_sha(node.text("headRefOid")),
-        branch=node.text("headRefName"),
-        head_repository=node.child("headRepository").text("nameWithOwner"),
-        base_branch=node.text("baseRefName"),
-        base_repository=home.text("nameWithOwner"),
-        base_sha=node.text("baseRefOid"),
-        default_branch=home.child("defaultBranchRef").text("name"),
-        is_open=node.text("state") == "OPEN",
-        merged=node.text("state") == "MERGED",
-        draft=node.flag("isDraft"),
-        mergeable={"MERGEABLE": True, "CONFLICTING": False}.get(mergeable),
-        merge_status=node.text("mergeStateStatus").lower(),
-        created_at=node.time("createdAt"),
-    )
-    left = next(iter(node.child("timelineItems").children("nodes")), Fields(None))
-    entry = node.child("mergeQueueEntry")
-    position = (entry.number("position") or 0) if entry else None
-    return MergeFacts(
-        pull,
-        node.text("reviewDecision").lower(),
-        position,
-        left.time("createdAt"),
-        left.text("reason").lower(),
-        (entry.child("headCommit") if entry else left.child("beforeCommit")).text("oid"),
-    )

@@ -7,7 +7,7 @@ from ciwatch.model.excerpt import Excerpt, Location
 from ciwatch.model.failed_tests import FailedTests
 from ciwatch.model.fetched import Request
 from ciwatch.model.runs import Annotation, Artifact, Job, Run
-from ciwatch.model.subject import MergeFacts
+from ciwatch.model.subject import Conversation, MergeFacts, PullRequest
 from ciwatch.model.values import Value, field
 
 
@@ -69,6 +69,18 @@ class MergeFactsOf(Request[MergeFacts]):
     """What GitHub says of merging a pull request."""
 
     number: int
+
+
+class ConversationsOf(Request[tuple[Conversation, ...]]):
+    """A pull request's unresolved review conversations."""
+
+    number: int
+
+
+class PullsBelow(Request[tuple[PullRequest, ...]]):
+    """The open pull requests below one in a stack, nearest first. Merging it merges them too."""
+
+    base_branch: str
 
 
 class QueueRunsOf(Request[tuple[Run, ...]]):

@@ -40,10 +40,14 @@ class Rules(Value):
     workflows: frozenset[RequiredWorkflow] = frozenset()
     # The names of rules that may hold a merge back, and that no check's state answers.
     unjudged: frozenset[str] = frozenset()
+    must_resolve_conversations: bool = False
 
     def __or__(self, other: "Rules") -> "Rules":
         return Rules(
-            self.checks | other.checks, self.workflows | other.workflows, self.unjudged | other.unjudged
+            self.checks | other.checks,
+            self.workflows | other.workflows,
+            self.unjudged | other.unjudged,
+            self.must_resolve_conversations or other.must_resolve_conversations,
         )
 
     @property

@@ -7,6 +7,8 @@ from ciwatch.model.state import ENDED, State
 from ciwatch.model.values import Value
 
 ACTIONS_APP = "GitHub Actions"
+# On github.com. An Enterprise Server has an id of its own.
+ACTIONS_APP_ID = 15368
 
 
 class Step(Value):

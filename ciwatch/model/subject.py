@@ -101,3 +101,23 @@ class MergeFacts(Value):
     left_queue_for: str = ""
     # The commit that the merge queue is testing, or was testing when the pull request left it.
     queue_sha: str = ""
+    updated_at: float = 0.0
+    base_changed_at: float | None = None
+    left_draft_at: float | None = None
+    # The logins of those whose latest review requests changes.
+    changes_requested_by: tuple[str, ...] = ()
+    has_auto_merge: bool = False
+    # Classic branch protection requires that. A ruleset's wish is in `Rules`.
+    must_resolve_conversations: bool = False
+    # Whether the user has write access, and the method that GitHub offers them. A merge queue has its own.
+    can_write: bool = False
+    merge_method: str = ""
+
+
+class Conversation(Value):
+    """An unresolved review conversation, with its first comment."""
+
+    path: str
+    line: int | None
+    author: str
+    text: str

@@ -17,7 +17,7 @@ from ciwatch.model.errors import CiwatchError, RefusedError
 from ciwatch.model.runs import Job, Origin
 from ciwatch.model.scope import Scope
 from ciwatch.model.snapshot import CHECKS, HEAD, STATUSES, RateLimitStatus, Snapshot
-from ciwatch.model.state import ACTIVE, State
+from ciwatch.model.state import ACTIVE, GREEN, State
 from ciwatch.model.subject import Subject
 from ciwatch.model.tasks import gather
 from ciwatch.model.values import replace
@@ -200,7 +200,7 @@ class Poller:
             self._sources.record(HEAD, None)
 
     async def _confirm_good_news(self, head: HeadReading, *, has_read_rules: bool) -> None:
-        """Read what only a pass needs: the pull request, its rules, and the rollup of unreadable checks."""
+        """Read what only good news needs: the pull request, its rules, and unreadable checks' rollup."""
         if not head.confirmed or not self._may_pass():
             return
         try:
@@ -222,7 +222,7 @@ class Poller:
             self._sources.record(HEAD, error)
 
     def _may_pass(self) -> bool:
-        """Return False where the verdict is surely not a pass. It only saves requests."""
+        """Return False where it surely neither passes nor may merge. It only saves requests."""
         commit_state = self._reader.commit_state
         if self._sources.failing or not self._scope.is_everything:
             return not self._sources.failing
@@ -233,7 +233,13 @@ class Poller:
             run.state for run in own_runs if not run.completed or runs_by_workflow[run.workflow_id] == 1
         }
         states |= {check.state for check in commit_state.checks()}
-        return states.isdisjoint({*ACTIVE, State.FAILED})
+        return states.isdisjoint(ACTIVE) and (State.FAILED not in states or self._are_failures_optional())
+
+    def _are_failures_optional(self) -> bool:
+        rules, known = self._rules.rules, self.snapshot()
+        jobs = (*known.checks, *(job for run in known.runs for job in run.jobs))
+        passed = {job.name for job in jobs if job.state in GREEN}
+        return bool(rules and rules.require_anything and all(each.name in passed for each in rules.checks))
 
     async def _confirm_rules(self, has_read_rules: bool) -> None:
         """Read the rules again if anything has changed since they were confirmed, or that was long ago."""

@@ -1,6 +1,7 @@
 """The report for scripts. Fields may be added; none is ever removed or changed in meaning."""
 
 import json
+from itertools import accumulate
 from typing import Any
 
 from ciwatch.blame.judgement import OnBase
@@ -18,19 +19,33 @@ from ciwatch.model.state import State
 from ciwatch.triage.annotations import merge_annotations
 from ciwatch.triage.blockers import blockers, unjudged_rules
 from ciwatch.triage.board import Board
-from ciwatch.triage.broken_tests import blame_of
+from ciwatch.triage.broken_tests import blame_of, broken_tests
 from ciwatch.triage.causes import Cause
 from ciwatch.triage.forecast import slowness, typical_duration
 from ciwatch.triage.merging import MergeState
+from ciwatch.triage.next_step import CHECKING, causes_behind_step, next_step
 from ciwatch.triage.pushes import SincePush
 from ciwatch.watch.inbox import Inbox
 from ciwatch.wording import failures
 from ciwatch.wording.blame import evidence_links, evidence_sentences
 from ciwatch.wording.inbox import InboxLine, lines_of
 from ciwatch.wording.merging import obstacle_text, queue_failure
+from ciwatch.wording.next_step import CHECKING_TEXT, step_command, step_text
 from ciwatch.wording.summary import notices
+from ciwatch.wording.unstarted import why_not_started
 
 SCHEMA = 1
+# These keep the JSON of `--next` small.
+_BYTES_FOR_A_CAUSE = 3900
+_BYTES_FOR_A_LIST = {
+    "jobs": 40,
+    "excerpt": 900,
+    "evidence": 300,
+    "evidence_urls": 100,
+    "history": 150,
+    "changes": 150,
+}
+_LONGEST_COMMAND = 400
 _Object = dict[str, Any]
 
 
@@ -44,7 +59,10 @@ def json_report(board: Board, now: float) -> str:
         "repository": subject.repository.full_name,
         "pull_request": subject.pull.number if subject.pull else None,
         "sha": subject.sha,
+        "author": subject.pull.author if subject.pull else None,
+        "base_branch": subject.pull.base_branch if subject.pull else None,
         "verdict": board.verdict,
+        "next": _next(board, now),
         "unreadable": list(snapshot.unreadable),
         "failing": sorted(snapshot.failing),
         "scope": _scope(board),
@@ -64,7 +82,10 @@ def json_report(board: Board, now: float) -> str:
         "runs": [_run(group, run, board, now) for group in board.deciding for run in group.runs],
         "checks": [
             *(_check(each.job.id, each.job.name, each.state, each.job.url, each.required) for each in checks),
-            *(_check(None, name, State.EXPECTED, "", True) for name in board.unreported),
+            *(
+                _check(None, name, State.EXPECTED, "", True) | {"why": why_not_started(name, board)}
+                for name in board.unreported
+            ),
         ],
         "annotations": [
             {
@@ -83,6 +104,51 @@ def json_report(board: Board, now: float) -> str:
         "since_last_push": _since_last_push(board.since_last_push) if board.since_last_push else None,
     }
     return dump_json(report)
+
+
+def json_next(board: Board, now: float) -> str:
+    """Return the next step and the causes behind it, with long lists cut short."""
+    subject, causes = board.snapshot.subject, causes_behind_step(board)
+    tests = broken_tests(causes)
+    report: _Object = {
+        "schema": SCHEMA,
+        "repository": subject.repository.full_name,
+        "pull_request": subject.pull.number if subject.pull else None,
+        "sha": subject.sha,
+        "verdict": board.verdict,
+        "next": _next(board, now),
+        "causes": [_cut_short(_cause(cause, board)) for cause in causes],
+        "tests": [],
+    }
+    for each in tests:
+        tests_so_far = [*report["tests"], _cut_short(_test(each.test, each.job_views, each.blame))]
+        if len(dump_json(report | {"tests": tests_so_far}, indent=None)) > _BYTES_FOR_A_CAUSE * len(causes):
+            break
+        report["tests"] = tests_so_far
+    return dump_json(report, indent=None)
+
+
+def _cut_short(item: _Object) -> _Object:
+    """Return a cause or a test with only the start of each list, and without a long command."""
+    cut = item | {"job_count": len(item["jobs"])}
+    for name, room in _BYTES_FOR_A_LIST.items():
+        if name in item:
+            sizes = accumulate(len(json.dumps(each)) for each in item[name])
+            cut[name] = item[name][: max(1, sum(size <= room for size in sizes))]
+    # A part of a command would run other tests than those that failed.
+    return cut | {
+        name: None for name in ("command", "reproduce") if len(item.get(name) or "") > _LONGEST_COMMAND
+    }
+
+
+def _next(board: Board | None, now: float) -> _Object:
+    step = next_step(board) if board else CHECKING
+    return {
+        "action": step.action,
+        "who": step.who,
+        "text": step_text(board, now) if board else CHECKING_TEXT,
+        "command": step_command(board) if board else None,
+    }
 
 
 def json_saved(saved: SavedFile) -> str:
@@ -109,7 +175,10 @@ def json_inbox(inbox: Inbox) -> str:
             "url": pull.url,
             "role": entry.listed.role,
             "sha": pull.sha,
+            "author": pull.author,
+            "base_branch": pull.base_branch,
             "verdict": entry.verdict,
+            "next": _next(entry.board, inbox.session.now()),
             "merge": _merge(entry.board) if entry.board else {"state": MergeState.UNKNOWN, "reasons": []},
             "causes": [_cause(cause, entry.board) for cause in entry.board.causes] if entry.board else [],
             "needs_you": line.needs_you,
@@ -120,9 +189,9 @@ def json_inbox(inbox: Inbox) -> str:
     return dump_json({"schema": SCHEMA, "pull_requests": pulls, "notices": list(inbox.notices)})
 
 
-def dump_json(report: _Object) -> str:
+def dump_json(report: _Object, indent: int | None = 2) -> str:
     # An Actions runner obeys "##[" anywhere in a line. The escape hides it and leaves the value as it is.
-    return json.dumps(report, indent=2).replace("##[", "##\\u005b")
+    return json.dumps(report, indent=indent).replace("##[", "##\\u005b")
 
 
 def _merge(board: Board) -> _Object | None:
@@ -156,6 +225,8 @@ def _since_last_push(since: SincePush) -> _Object:
     return {
         "sha": since.sha,
         **{name: list(map(failures.job_label, job_views)) for name, job_views in lists.items()},
+        "tests_fixed": list(since.tests_fixed),
+        "tests_new": list(since.tests_new),
     }
 
 
@@ -223,7 +294,14 @@ def _job(job_view: JobView, board: Board, now: float) -> _Object:
 
 
 def _check(check_id: int | None, name: str, state: State, url: str, required: bool | None) -> _Object:
-    return {"id": check_id, "name": name, "state": state, "url": url or None, "required": required}
+    return {
+        "id": check_id,
+        "name": name,
+        "state": state,
+        "url": url or None,
+        "required": required,
+        "why": None,
+    }
 
 
 def _cause(cause: Cause, board: Board) -> _Object:

@@ -12,12 +12,14 @@ from ciwatch.model.text import plural, shorten, to_ascii
 from ciwatch.model.values import Value
 from ciwatch.triage.board import Board
 from ciwatch.triage.causes import Cause
+from ciwatch.triage.next_step import Action, causes_behind_step, next_step
 from ciwatch.watch.inbox import Inbox
 from ciwatch.wording import failures, summary
 from ciwatch.wording.blame import blame_label, evidence_links, evidence_sentences
-from ciwatch.wording.inbox import SECTIONS, lines_of, notices_of, title_of
+from ciwatch.wording.inbox import lines_of, notices_of, title_of
 from ciwatch.wording.marks import text_of
 from ciwatch.wording.merging import merge_words
+from ciwatch.wording.next_step import step_command, step_lead, step_text
 
 _JOBS_LINKED = 5
 _CAUSES_UP_FRONT = 5
@@ -69,11 +71,32 @@ def markdown_report(board: Board, now: float, *, only_ascii: bool = False) -> st
         for text, role in counts
     ]
     blocks = [f"**{verdict[0]}**{text_of(counts)} · {subject} at {quoter.code(snapshot.subject.sha[:7])}"]
+    blocks += _step_blocks(board, now, quoter)
     # What qualifies the verdict is never folded away.
     blocks += filter(None, ("\n".join(items), "\\\n".join(notices)))
     folded = [markdown_cause(cause, board, only_ascii=only_ascii) for cause in causes[:_CAUSES_SHOWN]]
     if folded:
         blocks += ["<details><summary>Tests, excerpts and evidence</summary>", *folded, "</details>"]
+    return "\n\n".join(blocks)
+
+
+def _step_blocks(board: Board, now: float, quoter: Quoter) -> list[str]:
+    step = next_step(board)
+    return [] if step.action is Action.NONE else [step_lead(step) + quoter.code(step_text(board, now))]
+
+
+def markdown_next(board: Board, now: float, *, only_ascii: bool = False) -> str:
+    """Return the next step, its command and the causes behind it."""
+    quoter, command = Quoter(only_ascii), step_command(board)
+    subject = quoter.link(summary.subject_name(board.snapshot.subject), summary.subject_url(board.snapshot))
+    causes = causes_behind_step(board)[:_CAUSES_SHOWN]
+    verdict, _ = summary.verdict_line(board)[0]
+    blocks = [
+        f"**{verdict}** · {subject} at {quoter.code(board.snapshot.subject.sha[:7])}",
+        *_step_blocks(board, now, quoter),
+        *([quoter.fenced([command], "sh")] if command else []),
+        *(markdown_cause(cause, board, only_ascii=only_ascii) for cause in causes),
+    ]
     return "\n\n".join(blocks)
 
 
@@ -123,13 +146,13 @@ def markdown_inbox(inbox: Inbox, *, only_ascii: bool = False) -> str:
         f"**{quoter.code(title_of(inbox, listed))}**",
         *(f"> {quoter.code(text)}" for text, _ in notices_of(inbox)),
     ]
-    for role, alike in groupby(listed, key=lambda line: line.entry.listed.role):
+    for section, alike in groupby(listed, key=lambda line: line.section):
         items = (
             f"- {line.mark[0]} {quoter.link(line.name, line.entry.listed.facts.pull.url)} "
-            f"{quoter.code(line.title)}: {quoter.code(line.why_text)}"
+            f"{quoter.code(line.title)} by {quoter.code(line.origin)}: {quoter.code(line.why_text)}"
             for line in alike
         )
-        blocks += [f"### {SECTIONS[role]}", "\n".join(items)]
+        blocks += [f"### {section}", "\n".join(items)]
     return "\n\n".join(blocks)
 
 

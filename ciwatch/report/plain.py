@@ -15,13 +15,15 @@ from ciwatch.triage.board import Board
 from ciwatch.triage.broken_tests import blame_of
 from ciwatch.triage.causes import Cause
 from ciwatch.triage.forecast import slow_jobs
+from ciwatch.triage.next_step import causes_behind_step
 from ciwatch.watch.inbox import Inbox
 from ciwatch.wording import failures, summary
 from ciwatch.wording.blame import blame_label, evidence_links, evidence_sentences
 from ciwatch.wording.failures import job_label
 from ciwatch.wording.grid import paint, section_of
-from ciwatch.wording.inbox import SECTIONS, lines_of, notices_of, title_of
+from ciwatch.wording.inbox import CHANGED_MARK, lines_of, nothing_listed, notices_of, title_of
 from ciwatch.wording.marks import LEVEL_MARKS, NOTICE_MARK, mark_of, text_of
+from ciwatch.wording.next_step import step_command, step_line
 
 _WIDTH = 100
 _TITLE_WIDTH = 36
@@ -70,14 +72,24 @@ def plain_inbox(inbox: Inbox) -> str:
     name_width = max((len(line.name) for line in listed), default=0)
     title_width = min(max((cell_len(line.title) for line in listed), default=0), _TITLE_WIDTH)
     lines = [title_of(inbox, listed), *(text for text, _ in notices_of(inbox))]
-    for role, alike in groupby(listed, key=lambda line: line.entry.listed.role):
-        lines += ["", SECTIONS[role]]
+    origin_width = max((len(line.origin) for line in listed), default=0)
+    for section, alike in groupby(listed, key=lambda line: line.section):
+        lines += ["", section]
         for line in alike:
             title = set_cell_size(shorten(line.title, title_width), title_width)
-            lines.append(
-                f"{line.mark[0]} {line.name:{name_width}}  {title}  {shorten(line.why_text, _WIDTH)}"
-            )
-    return "\n".join(lines if listed else [*lines, "There are no open pull requests."])
+            marks = line.mark[0] + (CHANGED_MARK if line.has_changed else " ")
+            why = shorten(text_of(list(line.why)), 2 * _WIDTH) + line.extent
+            lines.append(f"{marks} {line.name:{name_width}}  {title}  {line.origin:{origin_width}}  {why}")
+    return "\n".join(lines if listed else [*lines, nothing_listed(inbox)])
+
+
+def plain_next(board: Board, now: float, *, only_ascii: bool = False) -> str:
+    """Return the next step, its command and the causes behind it."""
+    command = step_command(board)
+    lines = [*_verdict_and_step(board, now), *([f"$ {command}"] if command else [])]
+    for cause in causes_behind_step(board):
+        lines += ["", *_cause(cause, board, only_ascii)]
+    return "\n".join(lines)
 
 
 def plain_saved(saved: SavedFile, *, only_ascii: bool = False) -> str:
@@ -108,6 +120,11 @@ def _finding_lines(
 
 
 def _head(board: Board, now: float) -> Iterator[str]:
+    yield from _verdict_and_step(board, now)
+    yield from (text for text, _ in summary.notices(board, now))
+
+
+def _verdict_and_step(board: Board, now: float) -> Iterator[str]:
     subject = board.snapshot.subject
     parts = (
         summary.subject_name(subject),
@@ -116,7 +133,8 @@ def _head(board: Board, now: float) -> Iterator[str]:
     )
     yield "  ".join(filter(None, (*parts, subject.sha[:7])))
     yield text_of(summary.verdict_line(board))
-    yield from (text for text, _ in summary.notices(board, now))
+    if line := step_line(board, now):
+        yield line
 
 
 def _cause(cause: Cause, board: Board, only_ascii: bool) -> Iterator[str]:

@@ -97,7 +97,12 @@ class Pull(Tracked):
     left_queue: tuple[float, str] | None = None  # when and why
     stack_base: str | None = None  # the branch at the bottom of its stack
     lag: float = 0  # it names a pushed commit this much later than its branch does
-    reviewers: Sequence[str] = ()
+    reviewers: Sequence[str] = ()  # those whose review is asked for
+    changes_requested_by: Sequence[str] = ()
+    conversations: Sequence[tuple[str, int, str, str]] = ()  # unresolved: path, line, author and text
+    auto_merge: bool = False
+    base_changed_at: float | None = None
+    left_draft_at: float | None = None
     files: Sequence[str] | Mapping[str, str] = ()  # changed paths, or paths with their patches
     commits: list[Commit] = field(default_factory=list)
     raw: dict[str, Any] = field(default_factory=dict)
@@ -180,6 +185,7 @@ class Scene(Tracked):
         self.statuses: list[Status] = []
         self.required: list[tuple[str, str, int | None, bool]] = []  # branch, context, app, classic
         self.other_rules: list[tuple[str, dict[str, Any]]] = []  # branch, the rule as it is served
+        self.protects_conversations = False  # classic protection requires that they are resolved
         self.workflow_states: dict[str, str] = {}  # by name, such as "disabled_manually"
         self.lists_old_attempts = False  # reports differ on whether a commit's check runs include them
         self.reaction_seconds = 3.0  # until a re-run, a cancellation or an approval shows

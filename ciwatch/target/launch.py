@@ -25,13 +25,16 @@ class LaunchTarget(Value):
     target: Target | None = None
     repository: Repository | None = None
     history: HistoryQuery | None = None
+    search: str = ""
 
 
-def inbox_target(env: Mapping[str, str], repo: str | None) -> LaunchTarget:
-    """Return the inbox of a repository, or without one the user's own."""
+def inbox_target(env: Mapping[str, str], repo: str | None, search: str = "") -> LaunchTarget:
+    """Return the inbox of a repository, or without one the user's own. `search` chooses others."""
     repository = parse_repository(repo, default_host(env)) if repo else None
     host = repository.host if repository else default_host(env)
-    return LaunchTarget(host, is_known(host, env) or "://" not in (repo or ""), repository=repository)
+    return LaunchTarget(
+        host, is_known(host, env) or "://" not in (repo or ""), repository=repository, search=search
+    )
 
 
 def history_target(

@@ -16,8 +16,9 @@ from ciwatch.model.state import State
 from ciwatch.model.values import field, replace
 from ciwatch.triage.broken_tests import BrokenTest, broken_tests
 from ciwatch.triage.causes import Cause, JudgementCache, find_causes
-from ciwatch.triage.merging import Merging, merging, was_ejected
+from ciwatch.triage.merging import MergeState, Merging, merging, was_ejected
 from ciwatch.triage.pushes import SincePush, since_last_push
+from ciwatch.triage.unstarted import Unstarted, jobs_without_runner, unstarted_checks, unstarted_in_queue
 
 
 class Board(Assessment):
@@ -46,7 +47,7 @@ class Board(Assessment):
 
     @cached_property
     def since_last_push(self) -> SincePush | None:
-        return since_last_push(self.deciding, self.snapshot.subject.sha, self.fetched)
+        return since_last_push(self.deciding, self.causes, self.snapshot.subject.sha, self.fetched)
 
     @cached_property
     def cause_of(self) -> Mapping[JobKey, Cause]:
@@ -54,7 +55,14 @@ class Board(Assessment):
 
     @cached_property
     def merging(self) -> Merging | None:
-        return merging(self.snapshot, self.verdict, passes_required_checks=self.passes_required_checks())
+        return merging(self)
+
+    @cached_property
+    def unstarted(self) -> tuple[Unstarted, ...]:
+        """The checks that have not started, here or in the merge queue, and whose reason is known."""
+        is_in_queue = self.merging and self.merging.state in (MergeState.QUEUED, MergeState.EJECTED)
+        in_queue = unstarted_in_queue(self.snapshot) if is_in_queue else ()
+        return (*unstarted_checks(self), *in_queue, *jobs_without_runner(self))
 
     @cached_property
     def queue_groups(self) -> tuple[JobGroup, ...]:

@@ -3,12 +3,18 @@
 from collections.abc import Iterator
 from enum import Enum, StrEnum, auto
 
+from ciwatch.checks.assessment import Assessment
+from ciwatch.checks.groups import JobView
 from ciwatch.checks.verdict import is_ready
-from ciwatch.model.requests import MergeFactsOf
+from ciwatch.model.requests import ConversationsOf, MergeFactsOf
 from ciwatch.model.snapshot import Snapshot
-from ciwatch.model.state import Verdict
-from ciwatch.model.subject import MergeFacts, PullRequest
+from ciwatch.model.state import State, Verdict
+from ciwatch.model.subject import Conversation, MergeFacts, PullRequest
 from ciwatch.model.values import Value
+from ciwatch.triage.unstarted import has_gone_quiet, workflows_of
+from ciwatch.workflow.definitions import WorkflowOf
+from ciwatch.workflow.graph import may_give
+from ciwatch.workflow.triggers import why_excluded
 
 _LEFT_ON_PURPOSE = ("merged", "merge", "manual")
 
@@ -36,7 +42,10 @@ class Obstacle(Enum):
     CONFLICT = auto()
     DRAFT = auto()
     BEHIND = auto()
+    BASE_CHANGED = auto()
+    SKIPPED_FOR_DRAFT = auto()
     CHANGES_REQUESTED = auto()
+    CONVERSATIONS = auto()
     REVIEW_REQUIRED = auto()
     CHECKS_NOT_PASSED = auto()
     REQUIRED_OUTSIDE_SCOPE = auto()
@@ -67,8 +76,9 @@ def was_ejected(facts: MergeFacts, snapshot: Snapshot) -> bool:
     return is_out and facts.left_queue_for not in _LEFT_ON_PURPOSE and (facts.left_queue_at or 0) > pushed_at
 
 
-def merging(snapshot: Snapshot, verdict: Verdict, *, passes_required_checks: bool) -> Merging | None:
-    """Return the merge state. `passes_required_checks` includes those outside the scope."""
+def merging(board: Assessment) -> Merging | None:
+    """Return the merge state, or None if the board is not a pull request's."""
+    snapshot = board.snapshot
     polled, facts = snapshot.subject.pull, snapshot.merge_facts
     if polled is None or snapshot.subject.run_id:
         return None
@@ -78,16 +88,16 @@ def merging(snapshot: Snapshot, verdict: Verdict, *, passes_required_checks: boo
     if facts and facts.queue_position is not None:
         return Merging(MergeState.QUEUED, (Obstacle.IN_QUEUE,))
     status = _current_status(snapshot, polled)
-    obstacles = list(_obstacles_beside_checks(snapshot, pull, status))
-    if verdict is not Verdict.PASSED:
+    obstacles = list(_obstacles_beside_checks(board, pull, status))
+    if board.verdict is not Verdict.PASSED:
         obstacles.append(Obstacle.CHECKS_NOT_PASSED)
-    elif not passes_required_checks:
+    elif not board.passes_required_checks:
         obstacles.append(Obstacle.REQUIRED_OUTSIDE_SCOPE)
     if status == "blocked" and not obstacles:
         obstacles.append(Obstacle.OTHER_RULE)
     if obstacles:
         return Merging(_STATES.get(obstacles[0], MergeState.BLOCKED), tuple(obstacles))
-    if is_ready(snapshot, verdict, passes_required_checks=passes_required_checks):
+    if is_ready(snapshot, passes_required_checks=board.passes_required_checks):
         return Merging(MergeState.READY)
     return Merging(MergeState.UNKNOWN)
 
@@ -100,8 +110,8 @@ def _current_status(snapshot: Snapshot, polled: PullRequest) -> str:
     return facts.pull.merge_status if facts and result and not result.error else ""
 
 
-def _obstacles_beside_checks(snapshot: Snapshot, pull: PullRequest, status: str) -> Iterator[Obstacle]:
-    facts = snapshot.merge_facts
+def _obstacles_beside_checks(board: Assessment, pull: PullRequest, status: str) -> Iterator[Obstacle]:
+    snapshot, facts = board.snapshot, board.snapshot.merge_facts
     review = facts.review if facts else ""
     if facts and was_ejected(facts, snapshot):
         yield Obstacle.EJECTED
@@ -111,7 +121,78 @@ def _obstacles_beside_checks(snapshot: Snapshot, pull: PullRequest, status: str)
         yield Obstacle.DRAFT
     if status == "behind":
         yield Obstacle.BEHIND
+    if facts and (_has_tested_another_base(board, facts) or _lacks_run_for_new_base(board)):
+        yield Obstacle.BASE_CHANGED
+    if any(_may_skip_drafts(each, snapshot) for each in skipped_in_draft(board)):
+        yield Obstacle.SKIPPED_FOR_DRAFT
     if review == "changes_requested":
         yield Obstacle.CHANGES_REQUESTED
+    if status == "blocked" and unresolved_conversations(snapshot):
+        yield Obstacle.CONVERSATIONS
     if review == "review_required" and not pull.can_merge:
         yield Obstacle.REVIEW_REQUIRED
+
+
+def _has_tested_another_base(board: Assessment, facts: MergeFacts) -> bool:
+    """Return whether a result is from a merge with the base that the pull request had before."""
+    changed_at = facts.base_changed_at
+    return changed_at is not None and any(
+        each.run and each.run.event == "pull_request" and (each.run.created_at or 0) < changed_at
+        for each in board.job_views()
+        if each.state is not State.SKIPPED
+    )
+
+
+def has_no_run_since_base_change(board: Assessment) -> bool:
+    facts = board.snapshot.merge_facts
+    if facts is None or facts.base_changed_at is None or not (board.counts or has_gone_quiet(board)):
+        return False
+    own = (run for run in board.runs if run.event in ("push", "pull_request"))
+    return all((run.created_at or 0) < facts.base_changed_at for run in own)
+
+
+def _lacks_run_for_new_base(board: Assessment) -> bool:
+    """Return whether a workflow that the old base's filter kept out may be due for the new one."""
+    if not has_no_run_since_base_change(board):
+        return False
+    workflows = workflows_of(board.snapshot)
+    return workflows is None or any(
+        trigger.event == "pull_request" and why_excluded(trigger, workflows.change) is None
+        for file in workflows.files
+        if not file.is_disabled
+        for trigger in file.triggers
+    )
+
+
+def skipped_in_draft(board: Assessment) -> Iterator[JobView]:
+    """Yield the jobs that were skipped before it left draft, and whose workflow has not run since."""
+    facts = board.snapshot.merge_facts
+    if facts is None or facts.left_draft_at is None or facts.pull.draft:
+        return
+    for group in board.deciding:
+        created_at = max((run.created_at or 0 for run in (*group.runs, *group.older)), default=0)
+        is_of_pull = group.run and group.run.event.startswith("pull_request")
+        if is_of_pull and created_at < facts.left_draft_at:
+            yield from (each for each in group.job_views if each.state is State.SKIPPED)
+
+
+def _may_skip_drafts(job_view: JobView, snapshot: Snapshot) -> bool:
+    """Return True unless the workflow's file shows that the job was skipped for something else."""
+    name = job_view.job.name
+    definitions = snapshot.fetched.value(WorkflowOf(job_view.run.path)) if job_view.run else None
+    own = [each for each in definitions or () if name == each.name or may_give(each, name)]
+    return not own or any(each.may_skip_drafts or (each.calls and name != each.name) for each in own)
+
+
+def conversations_to_read(snapshot: Snapshot) -> ConversationsOf | None:
+    """Return the request for the conversations, if they can be what blocks the merge."""
+    facts, rules = snapshot.merge_facts, snapshot.rules
+    if facts is None or facts.pull.merge_status != "blocked":
+        return None
+    must_resolve = facts.must_resolve_conversations or (rules and rules.must_resolve_conversations)
+    return ConversationsOf(facts.pull.number) if must_resolve else None
+
+
+def unresolved_conversations(snapshot: Snapshot) -> tuple[Conversation, ...]:
+    request = conversations_to_read(snapshot)
+    return (snapshot.fetched.value(request) if request else None) or ()

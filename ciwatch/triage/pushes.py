@@ -1,15 +1,23 @@
 """What the last push fixed and broke."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from ciwatch.blame.passes import STOP_AT_FIRST_RED_SUITE
+from ciwatch.blame.requests import FailureOf, KnownFlakesOf
 from ciwatch.checks.groups import JobGroup, JobView
 from ciwatch.checks.series import run_series
-from ciwatch.model.fetched import FetchResults
-from ciwatch.model.identity import with_keys
-from ciwatch.model.requests import EarlierPushesOf, RunWithJobs
-from ciwatch.model.runs import Origin, Run
+from ciwatch.diagnose.finding import Finding
+from ciwatch.model.excerpt import Excerpt
+from ciwatch.model.fetched import AnyRequest, FetchResults
+from ciwatch.model.identity import JobKey, with_keys
+from ciwatch.model.requests import EarlierPushesOf, ExcerptOf, RunWithJobs
+from ciwatch.model.runs import Job, Origin, Run
 from ciwatch.model.state import State
 from ciwatch.model.values import Value
+from ciwatch.triage.causes import Cause
+
+_LOGS_READ = 20
 
 
 class SincePush(Value):
@@ -21,6 +29,26 @@ class SincePush(Value):
     newly_failing: tuple[JobView, ...]
     # How many of its failures have no result on this commit.
     undecided: int
+    tests_fixed: tuple[str, ...] = ()
+    tests_new: tuple[str, ...] = ()
+    # These failed then and pass now, which a flake does with no fix.
+    flakes_passing: tuple[str, ...] = ()
+    # What must be fetched to tell them from the fixed ones.
+    flake_requests: tuple[KnownFlakesOf, ...] = ()
+    # The jobs whose news is told by their tests, and those that fail again with another error.
+    told_by_tests: frozenset[JobKey] = frozenset()
+    failing_differently: frozenset[JobKey] = frozenset()
+
+
+class _Pair(Value):
+    """A job of this commit with its finding if it has failed, and the same job of the last push."""
+
+    job_view: JobView
+    finding: Finding | None
+    # None if it did not fail then.
+    failed_job: Job | None
+    excerpt: Excerpt | None
+    had_passed: bool
 
 
 def red_runs_of_last_push(head: str, fetched: FetchResults) -> tuple[str, list[Run]]:
@@ -35,35 +63,154 @@ def red_runs_of_last_push(head: str, fetched: FetchResults) -> tuple[str, list[R
     return sha, [run for run in latest if run.state not in (State.PASSED, State.SKIPPED)]
 
 
-def since_last_push(groups: Sequence[JobGroup], head: str, fetched: FetchResults) -> SincePush | None:
+def requests_for_last_push(head: str, causes: Sequence[Cause], fetched: FetchResults) -> Iterator[AnyRequest]:
+    """Yield the requests for the last push's failures, each once the one before it has been answered."""
+    yield EarlierPushesOf(head)
+    yield from map(RunWithJobs, _green_runs_that_fail_tests_now(head, causes, fetched))
+    logs_left = _LOGS_READ
+    for run in red_runs_of_last_push(head, fetched)[1]:
+        yield RunWithJobs(run)
+        listed = fetched.value(RunWithJobs(run))
+        failed = [job for job in listed.jobs if _has_failed(job)][:logs_left] if listed else []
+        logs_left -= len(failed)
+        yield from (FailureOf(job) for job in failed if not _as_watched(job, fetched))
+
+
+def _green_runs_that_fail_tests_now(head: str, causes: Sequence[Cause], fetched: FetchResults) -> list[Run]:
+    sha, _ = red_runs_of_last_push(head, fetched)
+    with_tests = (cause for cause in causes if cause.finding.tests.failed)
+    failing = {each.run.workflow_id for cause in with_tests for each in cause.job_views if each.run}
+    earlier = (run for run in fetched.value(EarlierPushesOf(head)) or () if run.sha == sha)
+    latest = (series.run for series in run_series(earlier))
+    return [run for run in latest if run.state is State.PASSED and run.workflow_id in failing]
+
+
+def _has_failed(job: Job) -> bool:
+    return job.state is State.FAILED and job.origin is Origin.JOB
+
+
+def _excerpt_of(job: Job, fetched: FetchResults) -> Excerpt | None:
+    log = fetched.value(FailureOf(job))
+    return log.excerpt if log else _as_watched(job, fetched)
+
+
+def _as_watched(job: Job, fetched: FetchResults) -> Excerpt | None:
+    """Return the excerpt that was read while the job's own commit was watched."""
+    excerpt = fetched.value(ExcerptOf(job.id))
+    return excerpt if excerpt and not excerpt.is_partial else None
+
+
+def since_last_push(
+    groups: Sequence[JobGroup], causes: Sequence[Cause], head: str, fetched: FetchResults
+) -> SincePush | None:
     sha, red = red_runs_of_last_push(head, fetched)
-    runs = [fetched.value(RunWithJobs(run)) for run in red]
-    if not sha or not all(runs):
+    red_runs = [run for each in red if (run := fetched.value(RunWithJobs(each)))]
+    if not sha or len(red_runs) < len(red):
         return None
-    failed_then = {
-        (run.workflow_id, run.event, key.name, key.occurrence)
-        for run in filter(None, runs)
-        for key, job in with_keys(run.jobs)
-        if job.state is State.FAILED
-    }
-    fixed: list[JobView] = []
-    still: list[JobView] = []
-    newly: list[JobView] = []
-    for job_view in (
-        each for group in groups for each in (group.job_views if failed_then else group.failed_or_cancelled)
-    ):
-        if job_view.run is None or job_view.job.origin is not Origin.JOB or not job_view.counts:
-            continue
-        had_failed = (
-            job_view.run.workflow_id,
-            job_view.run.event,
-            job_view.key.name,
-            job_view.key.occurrence,
-        ) in failed_then
-        if job_view.state is State.FAILED:
-            (still if had_failed else newly).append(job_view)
-        elif job_view.state is State.PASSED and had_failed:
-            fixed.append(job_view)
-    return SincePush(
-        sha, tuple(fixed), tuple(still), tuple(newly), len(failed_then) - len(fixed) - len(still)
+    green = (
+        fetched.value(RunWithJobs(run)) for run in _green_runs_that_fail_tests_now(head, causes, fetched)
     )
+    runs_then = {(run.workflow_id, run.event): run for run in (*green, *red_runs) if run}
+    findings = {each.key: cause.finding for cause in causes if cause.is_failure for each in cause.job_views}
+    pairs = [pair for group in groups for pair in _pairs(group, runs_then, findings, fetched)]
+    failed_then = [job for run in red_runs for job in run.jobs if job.state is State.FAILED]
+    fixed = [each for each in pairs if each.failed_job and each.job_view.state is State.PASSED]
+    still = [each for each in pairs if each.failed_job and each.job_view.state is State.FAILED]
+    newly = [each for each in pairs if not each.failed_job and each.job_view.state is State.FAILED]
+
+    excerpts = filter(None, (_excerpt_of(job, fetched) for job in failed_then))
+    failures_then = Counter(name for excerpt in excerpts for name in excerpt.tests.failed)
+    failing_now = {name for cause in causes for name in cause.finding.tests.failed}
+    passes = Counter(name for each in (*fixed, *still) for name in _tests_that_pass_now(each))
+    passing = [
+        name for name, count in failures_then.items() if passes[name] == count and name not in failing_now
+    ]
+    flake_requests = tuple(KnownFlakesOf(run.workflow_id) for run in red_runs if passing)
+    flakes = {name for each in flake_requests for name in fetched.value(each) or ()}
+    # Until all is read, a test that passes is not called fixed.
+    asked = map(fetched.get, (*requests_for_last_push(head, causes, fetched), *flake_requests))
+    passing = passing if all(each and not each.loading for each in asked) else []
+    new = (
+        name for each in (*still, *newly) for name in _tests_that_are_new(each) if name not in failures_then
+    )
+    tests_new = dict.fromkeys(new)
+    told = {*passing, *tests_new}
+    return SincePush(
+        sha,
+        fixed=tuple(each.job_view for each in fixed),
+        still_failing=tuple(each.job_view for each in still),
+        newly_failing=tuple(each.job_view for each in newly),
+        undecided=len(failed_then) - len(fixed) - len(still),
+        tests_fixed=tuple(name for name in passing if name not in flakes),
+        tests_new=tuple(tests_new),
+        flake_requests=flake_requests,
+        flakes_passing=tuple(name for name in passing if name in flakes),
+        told_by_tests=frozenset(each.job_view.key for each in pairs if _is_told_by(told, each)),
+        failing_differently=frozenset(each.job_view.key for each in still if _fails_differently(each)),
+    )
+
+
+def _pairs(
+    group: JobGroup,
+    runs_then: Mapping[tuple[int, str], Run],
+    findings: Mapping[JobKey, Finding],
+    fetched: FetchResults,
+) -> Iterator[_Pair]:
+    """Yield the group's jobs that failed on either push."""
+    run = runs_then.get((group.run.workflow_id, group.run.event)) if group.run else None
+    jobs_then = dict(with_keys(run.jobs, group.key)) if run else {}
+    for job_view in group.job_views if jobs_then else group.failed_or_cancelled:
+        then = jobs_then.get(job_view.key)
+        was_red = run is not None and run.state is not State.PASSED
+        failed_job = then if was_red and then and then.state is State.FAILED else None
+        is_counted = job_view.counts and job_view.job.origin is Origin.JOB
+        if is_counted and (failed_job or job_view.state is State.FAILED):
+            # After a re-run, the same test may have failed in the first attempt.
+            had_passed = bool(run and then and then.state is State.PASSED and run.attempt == 1)
+            excerpt = _excerpt_of(failed_job, fetched) if failed_job else None
+            yield _Pair(job_view, findings.get(job_view.key), failed_job, excerpt, had_passed)
+
+
+def _ran_all_tests(excerpt: Excerpt | None) -> bool:
+    """Return whether a failed log's list of tests is whole, so that one which it lacks has not failed."""
+    if excerpt is None or not excerpt.tests.are_all_named or excerpt.tests.not_loaded:
+        return False
+    if any(test.runner in STOP_AT_FIRST_RED_SUITE for test in excerpt.tests.tests):
+        return False
+    return not any(step.stopped_early for step in excerpt.failed_steps)
+
+
+def _fails_in_same_steps(pair: _Pair) -> bool:
+    steps_now = pair.job_view.executed_job.failed_step_names
+    return pair.failed_job is not None and pair.failed_job.failed_step_names == steps_now
+
+
+def _tests_that_pass_now(pair: _Pair) -> Collection[str]:
+    if pair.excerpt is None or pair.failed_job is None:
+        return ()
+    if pair.job_view.state is State.PASSED:
+        has_skipped_them = pair.job_view.executed_job.skipped_any(pair.failed_job.failed_step_names)
+        return () if has_skipped_them else pair.excerpt.tests.names
+    if pair.finding and _ran_all_tests(pair.finding.excerpt) and _fails_in_same_steps(pair):
+        return pair.excerpt.tests.names - pair.finding.tests.names
+    return ()
+
+
+def _tests_that_are_new(pair: _Pair) -> Collection[str]:
+    is_known = pair.had_passed or (_ran_all_tests(pair.excerpt) and _fails_in_same_steps(pair))
+    return pair.finding.tests.failed if pair.finding and is_known else ()
+
+
+def _is_told_by(tests: set[str], pair: _Pair) -> bool:
+    """Return whether these tests are all that the job fails, or all that it failed if it passes now."""
+    source = pair.finding if pair.job_view.state is State.FAILED else pair.excerpt
+    return source is not None and bool(source.tests.names) and source.tests.names <= tests
+
+
+def _fails_differently(pair: _Pair) -> bool:
+    now, then = pair.finding.excerpt if pair.finding else None, pair.excerpt
+    if now is None or then is None:
+        return False
+    if now.tests.names or then.tests.names:
+        return now.tests.names.isdisjoint(then.tests.names)
+    return bool(now.signature and then.signature) and now.signature != then.signature

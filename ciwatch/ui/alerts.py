@@ -1,48 +1,66 @@
-"""Decides when to alert the user: once on the first real failure, and once when everything has ended."""
+"""Decides when to ring: once for each new step, and with no pull request at a failure or the end."""
 
-from ciwatch.checks.confirmation import unconfirmed_reasons
 from ciwatch.github.pulls import PullKey, Role
 from ciwatch.model.state import State, Verdict
 from ciwatch.triage.board import Board
-from ciwatch.triage.merging import MergeState
+from ciwatch.triage.next_step import Action, Situation, next_step
+from ciwatch.watch.inbox import Inbox
 from ciwatch.watch.inbox_row import InboxEntry
 from ciwatch.wording.marks import text_of
+from ciwatch.wording.next_step import step_alert
 from ciwatch.wording.summary import subject_name, verdict_line
 
 _RUNS_ARE_LISTED_WITHIN = 30.0
-_MERGE_ALERTS = {
-    MergeState.READY: "is ready to merge",
-    MergeState.MERGED: "has been merged",
-    MergeState.EJECTED: "was thrown out of the merge queue",
-}
+# While it is one of these, the step that follows is news even if it is the one that came before.
+_UNDER_WAY = (Situation.RUNNING, Situation.IN_QUEUE, Situation.AUTO_MERGE, Situation.NOT_REPORTED)
 
 
-class Alerts:
-    """The alerts of one watch, and which of them have been raised."""
+def _has_listed_all_runs(board: Board) -> bool:
+    """Return False while one quick workflow may have passed before the others of its push are listed."""
+    started = max((run.started_at or 0 for run in board.runs), default=0)
+    return (board.snapshot.checked_at or 0) - started >= _RUNS_ARE_LISTED_WITHIN
+
+
+def _is_confirmed(board: Board) -> bool:
+    """Return whether the board's step is worth ringing for, and will not be taken back in a moment."""
+    step = next_step(board)
+    if step.situation is Situation.CHECKING or board.snapshot.failing:
+        return False
+    return step.action not in (Action.MERGE, Action.REVIEW) or _has_listed_all_runs(board)
+
+
+class StepAlerts:
+    """The alerts of one open pull request. What was so when it was opened is no news."""
+
+    def __init__(self) -> None:
+        self._last: tuple[str, Situation] | None = None
+
+    def news(self, board: Board, now: float, *, settled: bool, reruns_to_come: bool) -> str | None:
+        """Return an alert if there is a new step. `settled` says that no fetch is under way."""
+        step = next_step(board)
+        is_under_way = step.situation in _UNDER_WAY or reruns_to_come
+        is_first = self._last is None and step.situation is not Situation.CHECKING
+        if not (is_first or is_under_way or (settled and _is_confirmed(board))):
+            return None
+        before, self._last = (
+            self._last,
+            (board.snapshot.subject.sha, Situation.RUNNING if is_under_way else step.situation),
+        )
+        if is_under_way or before in (None, self._last) or step.situation is Situation.CLOSED:
+            return None
+        return f"{subject_name(board.snapshot.subject)}: {step_alert(board, now)}"
+
+
+class RunAlerts:
+    """The alerts of a branch, a commit or a run: once at the first real failure, and once at the end."""
 
     def __init__(self) -> None:
         self._has_begun = False
         self._sha = ""
         self._alerted_failure = False
         self._alerted_end = False
-        self._merge_state: MergeState | None = None
 
-    def merge_news(self, board: Board) -> str | None:
-        """Return an alert if the pull request has just become ready, been merged or left the queue."""
-        before, merge, snapshot = self._merge_state, board.merging, board.snapshot
-        if merge is None or merge.state is MergeState.UNKNOWN or snapshot.failing or snapshot.loading:
-            return None
-        if snapshot.merge_facts is None and merge.state is not MergeState.MERGED:
-            return None
-        is_no_longer_ready = before is MergeState.READY and merge.state not in _MERGE_ALERTS
-        if is_no_longer_ready and any(unconfirmed_reasons(snapshot)):
-            # It is only unconfirmed, as after a sleep, so its confirmation must not alert again.
-            return None
-        self._merge_state = merge.state
-        words = _MERGE_ALERTS.get(merge.state) if before not in (None, merge.state) else None
-        return words and f"{subject_name(board.snapshot.subject)} {words}"
-
-    def run_news(self, board: Board, *, settled: bool, reruns_to_come: bool) -> str | None:
+    def news(self, board: Board, now: float, *, settled: bool, reruns_to_come: bool) -> str | None:
         """Return an alert for the first failure or for the end, if either is new.
 
         `settled` says that no fetch is under way, since one may turn a cancellation into a timeout.
@@ -75,29 +93,53 @@ class Alerts:
         if board.active or board.verdict is Verdict.PENDING:
             return False
         if self._has_begun and board.verdict is Verdict.PASSED and not self._alerted_end:
-            # One quick workflow can pass before the others of its push are listed.
-            started = max((run.started_at or 0 for run in board.runs), default=0)
-            return (board.snapshot.checked_at or 0) - started >= _RUNS_ARE_LISTED_WITHIN
+            return _has_listed_all_runs(board)
         return True
 
 
 class InboxAlerts:
-    """The alerts for the user's own pull requests: turned red, ready, merged or thrown out of the queue."""
+    """The alerts of an inbox: once when a move becomes the user's, and when one of their own is merged."""
 
-    def __init__(self) -> None:
-        self._by_row: dict[PullKey, Alerts] = {}
-        self._red_at: dict[PullKey, str] = {}
+    def __init__(self, inbox: Inbox) -> None:
+        self._inbox = inbox
+        # By row, the commit and the situation in which it last needed the user. None while it did not.
+        self._moves: dict[PullKey, tuple[str, Situation | None] | None] = {}
+        self._first_listed: set[PullKey] | None = None
+        self._merged: set[PullKey] = set()
 
-    def news(self, entries: list[InboxEntry]) -> list[tuple[PullKey, str]]:
-        found = []
-        for entry in entries:
-            key, board = entry.listed.key, entry.board
-            if entry.listed.role is not Role.AUTHOR or board is None or entry.error:
-                continue
-            red_at = board.snapshot.subject.sha if board.verdict is Verdict.FAILED else ""
-            if red_at and self._red_at.get(key, red_at) != red_at:
-                found.append((key, f"{subject_name(board.snapshot.subject)} has turned red"))
-            self._red_at[key] = red_at
-            if words := self._by_row.setdefault(key, Alerts()).merge_news(board):
-                found.append((key, words))
-        return found
+    def news(self) -> list[tuple[PullKey, str]]:
+        inbox, entries = self._inbox, self._inbox.entries()
+        if inbox.is_remembered:
+            return []
+        if self._first_listed is None:
+            self._first_listed = {entry.listed.key for entry in entries}
+        listed = {entry.listed.key for entry in entries}
+        # A row that comes back, as when a review is asked for again, is news.
+        self._first_listed &= listed
+        self._moves = {key: move for key, move in self._moves.items() if key in listed}
+        found = [(entry.listed.key, text) for entry in entries if (text := self._news_of(entry))]
+        found += [(key, "has been merged") for key in inbox.merged - self._merged]
+        self._merged |= inbox.merged
+        return [(key, f"{key[0]} #{key[1]}: {text}") for key, text in found]
+
+    def _news_of(self, entry: InboxEntry) -> str | None:
+        key, board = entry.listed.key, entry.board
+        if board is None or entry.error or entry.step.situation is Situation.CHECKING:
+            return None
+        if entry.step.situation is Situation.MERGED:
+            # An open row shows its merge itself, before it leaves the list.
+            self._merged |= {key} if self._inbox.is_open(key) else set()
+            return None
+        is_first = key not in self._moves and key in (self._first_listed or ())
+        if entry.needs_you and not is_first and not _is_confirmed(board):
+            return None
+        is_review = entry.listed.role is Role.REVIEWER and entry.verdict is Verdict.PASSED
+        move = (
+            (board.snapshot.subject.sha, None if is_review else entry.step.situation)
+            if entry.needs_you
+            else None
+        )
+        before, self._moves[key] = self._moves.get(key), move
+        if is_first or move in (None, before):
+            return None
+        return "needs your review" if is_review else step_alert(board, self._inbox.session.now())

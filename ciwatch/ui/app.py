@@ -21,7 +21,7 @@ from ciwatch.report.plain import exit_summary_text
 from ciwatch.target.parse import Target
 from ciwatch.triage.board import Board
 from ciwatch.ui import keys, terminal
-from ciwatch.ui.alerts import Alerts, InboxAlerts
+from ciwatch.ui.alerts import InboxAlerts, RunAlerts, StepAlerts
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.cached_frame import CachedFrame
 from ciwatch.ui.commit.downloads import DownloadQueue
@@ -126,7 +126,8 @@ class WatchApp(BaseApp):
         watch.writes.on_outcome = self._show_outcomes
         self.clear_notifications()
         await self.push_screen(screen)
-        follow(screen, watch, partial(self._announce, screen, Alerts()))
+        alerts = StepAlerts() if watch.board.merging else RunAlerts()
+        follow(screen, watch, partial(self._announce, screen, alerts))
 
     def _show_outcomes(self, outcomes: Sequence[WriteOutcome]) -> None:
         """Show the outcomes as one message, failures first, since each message replaces the last."""
@@ -140,7 +141,7 @@ class WatchApp(BaseApp):
             ]
 
     async def _show_inbox(self, inbox: Inbox) -> None:
-        announce = partial(self._announce_inbox, inbox, InboxAlerts())
+        announce = partial(self._announce_inbox, inbox, InboxAlerts(inbox))
         self.clear_notifications()
         await self.push_screen(InboxScreen(inbox, announce))
 
@@ -266,18 +267,17 @@ class WatchApp(BaseApp):
             self._save_cached_frame()
             self.exit()
 
-    def _announce(self, screen: CommitScreen, alerts: Alerts, board: Board) -> None:
+    def _announce(self, screen: CommitScreen, alerts: StepAlerts | RunAlerts, board: Board) -> None:
         watch = screen.watched
         if screen is self.commit_screen:
+            self._watcher.seen.note(board)
             self.set_terminal_title(
                 f"{text_of(verdict_line(board))} · {subject_name(board.snapshot.subject)}"
             )
         if self._cached_frame and self._cached_frame.is_due() and not watch.is_fetching():
             screen.call_after_refresh(self._save_cached_frame)
-        alert = alerts.run_news(
-            board, settled=not watch.is_fetching(), reruns_to_come=watch.writes.has_reruns_to_come
-        )
-        self._alert(alerts.merge_news(board) or alert)
+        settled, reruns_to_come = not watch.is_fetching(), watch.writes.has_reruns_to_come
+        self._alert(alerts.news(board, watch.session.now(), settled=settled, reruns_to_come=reruns_to_come))
 
     def _announce_inbox(self, inbox: Inbox, alerts: InboxAlerts) -> None:
         screens = self._live_screens
@@ -288,7 +288,7 @@ class WatchApp(BaseApp):
         lowest = next((screen.inbox for screen in self._inbox_screens), None)
         subjects = (each.state.board.snapshot.subject for each in screens if isinstance(each, CommitScreen))
         opened = {(each.repository.full_name, each.pull.number) for each in subjects if each.pull}
-        for key, text in alerts.news(inbox.entries()):
+        for key, text in alerts.news():
             if inbox is lowest and key not in opened:
                 self._alert(text)
 

@@ -12,11 +12,13 @@ from typing import NamedTuple
 from ciwatch.model.text import clean, to_ascii
 from ciwatch.target.parse import Target
 from ciwatch.triage.board import Board
+from ciwatch.triage.next_step import CHECKING
 from ciwatch.ui.terminal import ENTER_FULL_SCREEN, LEAVE_FULL_SCREEN
 from ciwatch.watch.snapshot_cache import lasting_part
 from ciwatch.watch.watcher import Watcher
 from ciwatch.wording import summary
 from ciwatch.wording.marks import text_of
+from ciwatch.wording.next_step import CHECKING_TEXT, step_lead
 
 _SAVE_INTERVAL = 60.0
 _DIM, _PLAIN = "\x1b[2m", "\x1b[0m"
@@ -28,6 +30,8 @@ class _SavedScreen(NamedTuple):
     counts: str
     body: tuple[str, ...]
     at: float
+    # The next step's line, which only a pull request has.
+    step: tuple[str, ...] = ()
 
 
 class CachedFrame:
@@ -61,7 +65,7 @@ class CachedFrame:
 
     def _painted(self, saved: _SavedScreen, height: int) -> str:
         age = summary.remembered(self._clock.now() - saved.at)
-        head = [f" {line}" for line in (saved.title, saved.counts, age)]
+        head = [f" {line}" for line in (saved.title, saved.counts, *saved.step, age)]
         lines = [to_ascii(line) if self._only_ascii else line for line in map(clean, (*head, *saved.body))]
         rows = (
             f"\x1b[{row + 1}H{_DIM if row >= len(head) else ''}{line}{_PLAIN}"
@@ -81,7 +85,8 @@ class CachedFrame:
         if self._key and body and snapshot.checked_at and snapshot.is_worth_remembering:
             title = f"{summary.subject_name(snapshot.subject)}  {summary.subject_title(snapshot)}"
             counts = text_of(summary.unconfirmed_line(board))
-            saved = _SavedScreen(title, counts, tuple(body), snapshot.checked_at)
+            step = (step_lead(CHECKING) + CHECKING_TEXT,) if board.merging else ()
+            saved = _SavedScreen(title, counts, tuple(body), snapshot.checked_at, step)
             self._token_cache.put((self._key, *size), saved, snapshot.subject.repository.full_name)
             self._saved_at = self._clock.now()
 

@@ -3,12 +3,13 @@
 import asyncio
 import math
 from collections.abc import AsyncIterator, Collection
+from contextlib import suppress
 from typing import Self
 
 from ciwatch.fetch.subscriptions import ESTIMATE, INBOX_ROW, SCREEN
 from ciwatch.github.cache import ANY_REPOSITORY
 from ciwatch.github.client import Client
-from ciwatch.github.pulls import ListedPull, PullKey, PullList, PullReader
+from ciwatch.github.pulls import ListedPull, PullKey, PullList, PullReader, Role
 from ciwatch.github.retry import retry_pause
 from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError, TransientError, UsageError
 from ciwatch.model.subject import Repository, Subject
@@ -26,8 +27,14 @@ _EARLY_LISTS = 2
 class Inbox:
     """All of a repository's pull requests, or with none the user's own and those that await their review."""
 
-    def __init__(self, watcher: Watcher, repository: Repository | None, *, warm: bool = False) -> None:
-        """If `warm`, it starts with the list that the cache has."""
+    def __init__(
+        self, watcher: Watcher, repository: Repository | None, *, search: str = "", warm: bool = False
+    ) -> None:
+        """With `search`, it lists what that finds. If `warm`, it starts with the list that the cache has."""
+        self.search = search
+        self.seen = watcher.seen
+        # The user's own pull requests that have left the list by being merged.
+        self.merged: set[PullKey] = set()
         self.repository = repository
         self.session = watcher.session
         # The list is still the one from the cache.
@@ -36,6 +43,7 @@ class Inbox:
         self.checked_at: float | None = None
         self.error = ""
         self.has_polled_all = False
+        self._has_estimates = False
         self._warm = warm
         self._watcher = watcher
         self._reader = PullReader(Client(watcher.session))
@@ -49,7 +57,7 @@ class Inbox:
 
     async def start(self) -> Self:
         """Get the first list, or raise its error, and start polling the rows."""
-        key = ("inbox", self.repository)
+        key = ("inbox", self.repository, self.search)
         cached = self.session.token_cache.get(key, tuple[PullList, float]) if self._warm else None
         if cached:
             (self._list, self.checked_at), self.is_remembered = cached, True
@@ -80,8 +88,11 @@ class Inbox:
     @property
     def is_settled(self) -> bool:
         """Whether every row has been read, with all that is fetched for it."""
-        is_fetching = any(watch.is_fetching() for watch in self.watches)
-        return self.has_polled_all and not (is_fetching or self._awaits_merge_status)
+        return self._has_estimates and not (self._is_fetching or self._awaits_merge_status)
+
+    @property
+    def _is_fetching(self) -> bool:
+        return any(watch.is_fetching() for watch in self.watches)
 
     @property
     def _awaits_merge_status(self) -> bool:
@@ -117,6 +128,9 @@ class Inbox:
         row.watch.open()
         return row.watch
 
+    def is_open(self, key: PullKey) -> bool:
+        return key in self._rows and self._rows[key].watch.is_open
+
     def hand_back(self, watch: Watch) -> None:
         """Take back a watch that `open` has returned."""
         watch.move_to_background()
@@ -127,6 +141,8 @@ class Inbox:
                 self._woken.set()
 
     def _publish(self) -> None:
+        if not self._has_estimates:
+            self._add_estimates()
         changed, self._changed = self._changed, asyncio.Event()
         changed.set()
 
@@ -166,21 +182,36 @@ class Inbox:
 
     async def _read_list(self) -> None:
         reader, repository, token_cache = self._reader, self.repository, self.session.token_cache
-        self._list = await (reader.of_repository(repository) if repository else reader.own())
+        if self.search:
+            self._list = await reader.search(self.search, repository)
+        else:
+            self._list = await (reader.of_repository(repository) if repository else reader.own())
         self.checked_at, self.error, self._failed_lists = self.session.now(), "", 0
-        token_cache.put(("inbox", repository), (self._list, self.checked_at), ANY_REPOSITORY)
+        token_cache.put(("inbox", repository, self.search), (self._list, self.checked_at), ANY_REPOSITORY)
         listed = {each.key: each for each in self._list.listed}
         is_incomplete = any(each.facts.pull.merge_status == "unknown" for each in listed.values())
         self._incomplete_lists = self._incomplete_lists + 1 if is_incomplete else 0
         was_remembered, self.is_remembered = self.is_remembered, False
-        for key, row in list(self._rows.items()):
-            if _is_obsolete(row, listed.get(key), was_remembered):
-                await self._rows.pop(key).close()
+        obsolete = [
+            row for key, row in self._rows.items() if _is_obsolete(row, listed.get(key), was_remembered)
+        ]
+        for row in obsolete:
+            await self._rows.pop(row.listed.key).close()
         for key, each in listed.items():
             if key not in self._rows:
                 self._rows[key] = self._new_row(each)
             self._rows[key].take_listing(each)
         self._publish()
+        for row in obsolete:
+            if row.listed.role is Role.AUTHOR and row.listed.key not in listed and not was_remembered:
+                await self._note_if_merged(row)
+
+    async def _note_if_merged(self, row: InboxRow) -> None:
+        repository = row.watch.board.snapshot.subject.repository
+        with suppress(CiwatchError):
+            if (await self._reader.merge_facts(repository, row.listed.key[1])).pull.merged:
+                self.merged.add(row.listed.key)
+                self._publish()
 
     def _new_row(self, listed: ListedPull) -> InboxRow:
         pull = listed.facts.pull
@@ -210,10 +241,13 @@ class Inbox:
 
         await asyncio.gather(*(work() for _ in range(_POLLS_AT_ONCE)))
         self.has_polled_all = self.has_polled_all or not any(row.polled_at == -math.inf for row in due)
-        if self.has_polled_all:
-            # Only now, so that estimates do not use up the room under the secondary limit before the polls.
-            for watch in self.watches:
-                watch.subscribe(ESTIMATE, ESTIMATE)
+        self._add_estimates()
+
+    def _add_estimates(self) -> None:
+        """Have the usual durations fetched, once that cannot delay a first poll or a red row's blame."""
+        self._has_estimates = self._has_estimates or (self.has_polled_all and not self._is_fetching)
+        for watch in self.watches if self._has_estimates else ():
+            watch.subscribe(ESTIMATE, ESTIMATE)
 
 
 def _is_obsolete(row: InboxRow, listed: ListedPull | None, was_remembered: bool) -> bool:

@@ -5,12 +5,13 @@ import math
 from collections.abc import Callable
 
 from ciwatch.checks.confirmation import awaits_merge_state, unconfirmed_reasons
-from ciwatch.github.pulls import ListedPull
+from ciwatch.github.pulls import ListedPull, Role
 from ciwatch.github.session import Stopwatch
 from ciwatch.model.errors import CiwatchError, LowQuotaError, RateLimitError, TransientError
 from ciwatch.model.state import Verdict
 from ciwatch.model.values import Value, replace
 from ciwatch.triage.board import Board
+from ciwatch.triage.next_step import CHECKING, Action, NextStep, Situation, Who, has_good_news, next_step
 from ciwatch.watch.watch import Watch
 
 LIST_PAUSE = 40.0
@@ -20,6 +21,13 @@ _PERIODIC_POLL_PAUSE = 1800.0
 _ROUNDS_IF_LIST_IS_RED = 8
 # A stale pass is withdrawn at the next try of the list after this, so within three minutes.
 _STALE_PASS_LASTS = 150.0
+# These steps end by the clock, or by what happens outside the pull request's checks and merge status.
+_NOT_SHOWN_BY_THE_LIST = (
+    Situation.CONVERSATIONS,
+    Situation.NOT_REPORTED,
+    Situation.BASE_BROKEN,
+    Situation.STACK,
+)
 
 
 class InboxEntry(Value):
@@ -36,6 +44,27 @@ class InboxEntry(Value):
     @property
     def verdict(self) -> Verdict:
         return self.board.verdict if self.board else Verdict.PENDING
+
+    @property
+    def step(self) -> NextStep:
+        return next_step(self.board) if self.board else CHECKING
+
+    @property
+    def needs_you(self) -> bool:
+        """Whether the next move is the user's."""
+        role, facts, who = self.listed.role, self.listed.facts, self.step.who
+        if role is Role.REVIEWER and not facts.pull.draft and self.verdict is Verdict.PASSED:
+            return True
+        if who is Who.MAINTAINER:
+            return role is not Role.OTHER and self._may_make_the_move()
+        return (who, role) in ((Who.AUTHOR, Role.AUTHOR), (Who.REVIEWER, Role.REVIEWER))
+
+    def _may_make_the_move(self) -> bool:
+        runs = self.board.runs if self.board else ()
+        if self.step.action is Action.APPROVE_RUNS and not any(run.awaits_approval for run in runs):
+            return any(gate.can_approve for run in runs for gate in run.gates or ())
+        # Only the user can change their own token.
+        return self.listed.facts.can_write or self.step.situation is Situation.NO_PERMISSION
 
 
 class InboxRow:
@@ -138,7 +167,7 @@ class InboxRow:
             return None
         if self._is_contradicted(board):
             return None
-        if board.verdict is Verdict.PASSED and self._since_confirmed.elapsed() >= _STALE_PASS_LASTS:
+        if has_good_news(board) and self._since_confirmed.elapsed() >= _STALE_PASS_LASTS:
             return InboxEntry(self.listed, None, str(error), is_stale=True)
         return InboxEntry(self.listed, board, str(error), is_stale=True)
 
@@ -184,6 +213,7 @@ class InboxRow:
             or self._extra_rounds
             or any(unconfirmed_reasons(board.snapshot))
             or self.watch.writes.has_reruns_to_come
+            or next_step(board).situation in _NOT_SHOWN_BY_THE_LIST
         )
         list_shows_changes = (
             listed.checks_fingerprint is not None

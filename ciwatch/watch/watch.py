@@ -21,13 +21,13 @@ from ciwatch.model.requests import MergeFactsOf
 from ciwatch.model.runs import CheckCounts
 from ciwatch.model.scope import Scope
 from ciwatch.model.snapshot import RUNS, Push, Snapshot
-from ciwatch.model.state import Verdict
 from ciwatch.model.subject import Subject
 from ciwatch.model.values import Value, field, replace
 from ciwatch.poll.poller import Poller
 from ciwatch.poll.sources import REFUSALS_TO_BELIEVE
 from ciwatch.target.git import Checkout
 from ciwatch.triage.board import Board, assess
+from ciwatch.triage.next_step import has_good_news
 from ciwatch.watch.snapshot_cache import SnapshotCache
 
 # A pass that nothing confirms expires after this many seconds. Without a token, polls are minutes apart.
@@ -221,7 +221,7 @@ class Watch:
     async def _publish_boards(self) -> None:
         assessed = self._polled
         while True:
-            if self.board.verdict is Verdict.PASSED:
+            if has_good_news(self.board):
                 await self.session.clock.wait(self._changed, max(self._seconds_until_expiry(), 1.0))
             else:
                 await self._changed.wait()

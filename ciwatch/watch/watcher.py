@@ -19,6 +19,7 @@ from ciwatch.target.git import Checkout
 from ciwatch.target.parse import Target, target_of
 from ciwatch.target.resolve import read_repository, resolve
 from ciwatch.watch.history import HistoryWatch
+from ciwatch.watch.seen import SeenPulls
 from ciwatch.watch.snapshot_cache import SnapshotCache
 from ciwatch.watch.watch import Options, Watch
 
@@ -30,6 +31,7 @@ class Watcher:
         self.session = session
         self._checkout = checkout
         self.options = options
+        self.seen = SeenPulls(session)
         self._stores = HistoryStores()
         # A warm start sends no request before this is done, since reading answers would delay the screen.
         self.screen_loading: Awaitable[object] | None = None

@@ -22,12 +22,19 @@ _QUALIFIERS = (
     re.compile(r"(?<![\w./])(?:[a-z]\w*\.){2,}(?=[A-Z])"),
 )
 _CHANGES_NAMED = 6
+_NAMES_SHOWN = 3
 # What a runner failed to load, where that is no file, and its word for loading.
 _UNITS = {"go": ("package", "build"), "bazel": ("target", "build"), "unittest": ("module", "load")}
 
 
 def job_label(job_view: JobView) -> str:
     return f"{job_view.run.workflow} / {job_view.job.name}" if job_view.run else job_view.job.name
+
+
+def first_names(names: Sequence[str]) -> str:
+    """Return the first few names, and how many more there are."""
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def changes_sentence(changes: Sequence[Change], lead: str = "Changed since it was green") -> str:

@@ -1,29 +1,30 @@
 """The inbox's order and words, the same on the screen and in reports."""
 
 from ciwatch.blame.reasons import Blame
-from ciwatch.checks.confirmation import unconfirmed_sources
 from ciwatch.github.pulls import Role
-from ciwatch.model.state import ENDED, Verdict
+from ciwatch.model.state import State, Verdict
+from ciwatch.model.text import plural
 from ciwatch.model.values import Value, replace
-from ciwatch.triage.blockers import BlockerKind, blockers
-from ciwatch.triage.board import Board
-from ciwatch.triage.forecast import forecast
-from ciwatch.triage.merging import MergeState, Obstacle
+from ciwatch.triage.causes import Cause
+from ciwatch.triage.merging import Obstacle
+from ciwatch.triage.next_step import Action, Situation, Who
 from ciwatch.watch.inbox import Inbox
 from ciwatch.watch.inbox_row import InboxEntry
 from ciwatch.wording import failures, summary
 from ciwatch.wording.blame import blame_label
-from ciwatch.wording.marks import VERDICT_MARKS, Span, ago, rough_duration, text_of
-from ciwatch.wording.merging import merge_words, queue_failure
+from ciwatch.wording.marks import VERDICT_MARKS, Span, ago, text_of
+from ciwatch.wording.merging import queue_failure
+from ciwatch.wording.next_step import progress, remarks_of, step_as_news, step_role
 
-SECTIONS = {Role.AUTHOR: "Yours", Role.REVIEWER: "To review", Role.OTHER: "Others"}
-_FOR_THE_AUTHOR = (MergeState.READY, MergeState.CONFLICT, MergeState.BEHIND, MergeState.EJECTED)
-_BLOCKERS = {
-    BlockerKind.APPROVAL: "its runs need approval",
-    BlockerKind.DEPLOYMENT: "a deployment needs approval",
-    BlockerKind.CHECK: "a check asks for action",
-    BlockerKind.CONFLICT: "a conflict keeps its checks from starting",
+_YOUR_MOVE = "Your move"
+_SECTIONS = {
+    Who.AUTHOR: "The author's move",
+    Who.REVIEWER: "A reviewer's move",
+    Who.MAINTAINER: "A maintainer's move",
+    None: "Waiting",
 }
+_UNTESTED = (Obstacle.CONFLICT, Obstacle.BASE_CHANGED, Obstacle.SKIPPED_FOR_DRAFT)
+CHANGED_MARK = "•"
 
 
 class InboxLine(Value):
@@ -33,7 +34,24 @@ class InboxLine(Value):
     mark: Span
     name: str
     why: tuple[Span, ...]
-    needs_you: bool
+    # How many jobs have failed and how many further causes there are, where that is more than one job.
+    extent: str
+    # It stands differently from when the user last had it open.
+    has_changed: bool
+
+    @property
+    def needs_you(self) -> bool:
+        return self.entry.needs_you
+
+    @property
+    def section(self) -> str:
+        return _YOUR_MOVE if self.needs_you else _SECTIONS[self.entry.step.who]
+
+    @property
+    def origin(self) -> str:
+        """The author, and the base unless that is the default branch."""
+        pull = self.entry.listed.facts.pull
+        return pull.author + ("" if pull.base_branch == pull.default_branch else f" → {pull.base_branch}")
 
     @property
     def title(self) -> str:
@@ -41,11 +59,11 @@ class InboxLine(Value):
 
     @property
     def why_text(self) -> str:
-        return "".join(text for text, _ in self.why)
+        return "".join(text for text, _ in self.why) + self.extent
 
 
 def lines_of(inbox: Inbox) -> list[InboxLine]:
-    """Return the rows by section, and in each what needs the user first."""
+    """Return the rows by whose move it is, the user's first."""
     now = inbox.session.now()
     return sorted((_line(entry, inbox, now) for entry in inbox.entries()), key=_rank)
 
@@ -53,11 +71,16 @@ def lines_of(inbox: Inbox) -> list[InboxLine]:
 def title_of(inbox: Inbox, lines: list[InboxLine]) -> str:
     count = sum(line.needs_you for line in lines)
     name = f"Pull requests of {inbox.repository.full_name}" if inbox.repository else "Inbox"
+    name += f" · {inbox.search}" if inbox.search else ""
     return (
         f"{name} · {count or 'none'} need{'s' if count == 1 else ''} you"
         if inbox.has_polled_all or count
         else name
     )
+
+
+def nothing_listed(inbox: Inbox) -> str:
+    return "The search finds no pull requests." if inbox.search else "There are no open pull requests."
 
 
 def notices_of(inbox: Inbox) -> list[Span]:
@@ -76,86 +99,69 @@ def notices_of(inbox: Inbox) -> list[Span]:
 def _line(entry: InboxEntry, inbox: Inbox, now: float) -> InboxLine:
     repository, number = entry.listed.key
     mark = VERDICT_MARKS[entry.verdict] if entry.board else ("?" if entry.error else " ", "warning")
+    merging = entry.board.merging if entry.board else None
+    if entry.verdict is Verdict.PASSED and merging and any(each in _UNTESTED for each in merging.obstacles):
+        mark = ("!", "warning")
     name = f"#{number}" if inbox.repository else f"{repository} #{number}"
     why = _why(entry, now)
     if entry.is_stale:
         # The notice above the rows gives the error, once.
         before = text_of(_why(replace(entry, error=""), now)) if entry.board else "not confirmed"
         mark, why = (mark[0], "muted"), [(f"stale: {' '.join(before.split())}", "muted")]
-    return InboxLine(entry, mark, name, tuple(why), _needs_you(entry))
+    has_changed = entry.board is not None and inbox.seen.has_changed(entry.board)
+    return InboxLine(entry, mark, name, tuple(why), _extent(entry), has_changed)
 
 
-def _needs_you(entry: InboxEntry) -> bool:
-    merge = entry.board.merging if entry.board else None
-    if entry.listed.role is Role.REVIEWER:
-        return not entry.listed.facts.pull.draft and entry.verdict in (Verdict.PASSED, Verdict.BLOCKED)
-    if entry.listed.role is not Role.AUTHOR or merge is None:
-        return False
-    is_stopped = entry.verdict not in (Verdict.PASSED, Verdict.PENDING)
-    return is_stopped or merge.state in _FOR_THE_AUTHOR or Obstacle.CHANGES_REQUESTED in merge.obstacles
-
-
-def _rank(line: InboxLine) -> tuple[int, bool, bool, int, float, tuple[str, int]]:
-    listed, board = line.entry.listed, line.entry.board
-    blame = board.causes[0].blame if board and board.causes else Blame.UNKNOWN
-    is_red = line.entry.verdict is Verdict.FAILED
+def _rank(line: InboxLine) -> tuple[int, bool, int, float, tuple[str, int]]:
+    listed, cause = line.entry.listed, _cause_shown(line.entry)
     return (
-        list(SECTIONS).index(listed.role),
-        not line.needs_you,
-        not is_red,
-        blame.rank,
-        -listed.updated_at,
+        [_YOUR_MOVE, *_SECTIONS.values()].index(line.section),
+        line.entry.verdict is not Verdict.FAILED,
+        (cause.blame if cause else Blame.UNKNOWN).rank,
+        -listed.facts.updated_at,
         listed.key,
     )
 
 
+def _cause_shown(entry: InboxEntry) -> Cause | None:
+    """Return the cause that a red row shows in place of its step, which the blame implies."""
+    step, board = entry.step, entry.board
+    if step.situation in (Situation.FAILURE, Situation.FLAKE_OR_OUTAGE, Situation.BASE_BROKEN):
+        return step.causes[0]
+    is_red = board is not None and board.verdict is Verdict.FAILED
+    return (
+        next(iter(board.causes), None) if board and is_red and step.situation is Situation.CHECKING else None
+    )
+
+
+def _extent(entry: InboxEntry) -> str:
+    if entry.board is None or _cause_shown(entry) is None:
+        return ""
+    jobs, others = entry.board.counts[State.FAILED], sum(each.is_failure for each in entry.board.causes) - 1
+    more = f", +{plural(others, 'cause')}" if others > 0 else ""
+    return f" ({plural(jobs, 'job')}{more})" if jobs > 1 else ""
+
+
 def _why(entry: InboxEntry, now: float) -> list[Span]:
-    board = entry.board
-    if board and board.verdict is Verdict.FAILED and board.causes:
-        cause = board.causes[0]
-        label, role = (
-            ("…", "muted") if cause.judgement.worst.loading else blame_label(cause.blame, board.snapshot)
-        )
+    board, step = entry.board, entry.step
+    if board and (cause := _cause_shown(entry)):
+        is_checking = step.situation is Situation.CHECKING
+        label, role = ("…", "muted") if is_checking else blame_label(cause.blame, board.snapshot)
         return [(f"{label:7}  ", role), (failures.brief(cause.finding), "")]
     if (old := entry.remembered) and not entry.error:
         return [(f"unconfirmed: {text_of(summary.verdict_line(old)[2:])}", "muted")]
     if board is None or entry.error:
         return [(entry.error or "checking…", "warning" if entry.error else "muted")]
-    if failure := queue_failure(board):
-        return [("queue    ", "failed strong"), (failure, "")]
-    if board.active:
-        return [(_progress(board, now), "muted")]
-    if board.verdict is Verdict.PASSED:
-        merge = merge_words(board)
-        is_waiting = entry.listed.role is Role.REVIEWER and not entry.listed.facts.pull.draft
-        if is_waiting and board.merging and board.merging.state is not MergeState.QUEUED:
-            return [
-                ("needs your review", "warning"),
-                (
-                    f" · updated {ago(now - entry.listed.updated_at)}" if entry.listed.updated_at else "",
-                    "muted",
-                ),
-            ]
-        return [merge or ("passed", "muted")]
-    return [(_why_stopped(board), "warning")]
-
-
-def _progress(board: Board, now: float) -> str:
-    done = sum(count for state, count in board.counts.items() if state in ENDED)
-    outlook = forecast(board, now)
-    text = f"{done:,} of {board.counts.total():,}"
-    if outlook and outlook.seconds >= 1:
-        text += f" · {'at least' if outlook.partial else 'about'} {rough_duration(outlook.seconds)} left"
-    return text
-
-
-def _why_stopped(board: Board) -> str:
-    if board.verdict is Verdict.BLOCKED and (found := blockers(board)):
-        return _BLOCKERS[found[0].kind]
-    if board.verdict is Verdict.CANCELLED and board.causes:
-        return board.causes[0].finding.headline
-    if board.unreported:
-        return f"required, and not reported: {', '.join(board.unreported)}"
-    if unreadable := unconfirmed_sources(board.snapshot):
-        return f"not confirmed: this token may not read {' or '.join(sorted(unreadable))}"
-    return "not confirmed" if board.counts else "no checks have reported"
+    if step.situation is Situation.QUEUE_FAILURE:
+        return [("queue    ", "failed strong"), (queue_failure(board), "")]
+    if step.situation is Situation.RUNNING:
+        return [("; ".join((progress(board, now), *remarks_of(board))), "muted")]
+    if (
+        entry.needs_you
+        and entry.listed.role is Role.REVIEWER
+        and step.action in (Action.REVIEW, Action.MERGE)
+    ):
+        updated_at = entry.listed.facts.updated_at
+        remarks = [*remarks_of(board), *([f"updated {ago(now - updated_at)}"] if updated_at else [])]
+        return [("needs your review", "warning"), ("".join(f" · {each}" for each in remarks), "muted")]
+    return [(step_as_news(board, now), step_role(step))]

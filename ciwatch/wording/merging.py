@@ -2,7 +2,7 @@
 
 from ciwatch.model.state import Verdict
 from ciwatch.triage.board import Board
-from ciwatch.triage.merging import MergeState, Obstacle
+from ciwatch.triage.merging import MergeState, Obstacle, unresolved_conversations
 from ciwatch.wording.failures import brief, reach
 from ciwatch.wording.marks import Span
 
@@ -12,6 +12,9 @@ _OBSTACLES = {
     Obstacle.CONFLICT: "conflicts with {base}",
     Obstacle.DRAFT: "still a draft",
     Obstacle.BEHIND: "behind {base}",
+    Obstacle.BASE_CHANGED: "untested with {base}, which became its base after the checks ran",
+    Obstacle.SKIPPED_FOR_DRAFT: "untested: jobs were skipped while it was a draft",
+    Obstacle.CONVERSATIONS: "unresolved conversation on {conversation}",
     Obstacle.CHANGES_REQUESTED: "changes were requested",
     Obstacle.REVIEW_REQUIRED: "needs a review",
     Obstacle.CHECKS_NOT_PASSED: "its checks have not passed",
@@ -25,7 +28,18 @@ def obstacle_text(obstacle: Obstacle, board: Board) -> str:
     facts = board.snapshot.merge_facts
     pull = facts.pull if facts else board.snapshot.subject.pull
     place = f", at place {facts.queue_position}" if facts and facts.queue_position else ""
-    return _OBSTACLES[obstacle].format(base=pull.base_branch if pull else "", place=place)
+    base = pull.base_branch if pull else ""
+    return _OBSTACLES[obstacle].format(base=base, place=place, conversation=_first_conversation(board))
+
+
+def _first_conversation(board: Board) -> str:
+    """Return the place of the first unresolved conversation, and how many more there are."""
+    conversations = unresolved_conversations(board.snapshot)
+    if not conversations:
+        return ""
+    first = conversations[0]
+    place = f"{first.path}:{first.line}" if first.line else first.path
+    return place + (f" and {len(conversations) - 1:,} more" if conversations[1:] else "")
 
 
 def merge_words(board: Board) -> Span | None:

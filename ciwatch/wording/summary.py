@@ -4,10 +4,13 @@ from collections import Counter
 
 from ciwatch.blame.reasons import Blame
 from ciwatch.checks.confirmation import unconfirmed_reasons, unconfirmed_sources
+from ciwatch.checks.groups import JobView
 from ciwatch.diagnose.endings import EndingKind
+from ciwatch.diagnose.signature import short_name
 from ciwatch.github.download import SavedArtifact
 from ciwatch.history.of_causes import breakages_of, history_of
 from ciwatch.model.errors import RateLimitError
+from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Artifact
 from ciwatch.model.snapshot import RUNS, Snapshot
 from ciwatch.model.state import GREEN, State, Verdict
@@ -16,14 +19,19 @@ from ciwatch.model.text import plural
 from ciwatch.triage.blockers import BlockerKind, blockers, unjudged_rules
 from ciwatch.triage.board import Board
 from ciwatch.triage.forecast import slow_jobs
+from ciwatch.triage.next_step import Situation, lasting_hindrances, next_step
+from ciwatch.triage.pushes import SincePush
 from ciwatch.wording.breakages import leading_breakage, since_clause
 from ciwatch.wording.checks import unconfirmed_text
-from ciwatch.wording.failures import slow_sentence
+from ciwatch.wording.failures import first_names, slow_sentence
 from ciwatch.wording.marks import STATE_MARKS, STATE_NAMES, VERDICT_MARKS, Span, ago, rough_duration, size
 from ciwatch.wording.merging import merge_words, queue_failure
+from ciwatch.wording.next_step import STEPS_WITH_REMARKS, retried_remarks
+from ciwatch.wording.unstarted import why_unstarted
 
 _PUSH_IS_NEWS_FOR = 120.0
 _LOW_QUOTA_SHARE = 0.2
+_REASONS_SHOWN = 3
 _UNCONFIRMED = "? Unconfirmed"
 
 
@@ -229,6 +237,13 @@ def _about_the_commit(board: Board, now: float) -> list[Span]:
         spans.append((snapshot.subject.remark, "warning"))
     if board.unreported and snapshot.polls and not board.active and not snapshot.failing:
         spans.append((f"Required, and not reported: {', '.join(board.unreported)}.", "warning"))
+    step = next_step(board)
+    # The step itself names the first.
+    in_step = lasting_hindrances(board)[:1] if step.situation is Situation.WILL_NOT_START else []
+    for each in [each for each in board.unstarted if each not in in_step][:_REASONS_SHOWN]:
+        spans.append((f"{each.name} has not started: {why_unstarted(each)}.", "warning"))
+    if step.action not in STEPS_WITH_REMARKS:
+        spans += [(f"{each}.", "warning") for each in retried_remarks(board)]
     return spans
 
 
@@ -247,22 +262,39 @@ def _red_since(board: Board) -> str:
 
 def _push_news(board: Board, now: float) -> str:
     push, since = board.snapshot.push, board.since_last_push
-    counts = (
-        {
-            "fixed": len(since.fixed),
-            "still failing": len(since.still_failing),
-            "newly failing": len(since.newly_failing),
-            "yet to run again": since.undecided if board.active else 0,
-        }
-        if since
-        else {}
-    )
-    if since and any(counts.values()):
-        parts = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
-        return f"Since the last push ({since.sha[:7]}): {parts}."
+    if since and (changes := _changes_since(since, board)):
+        return f"Since the last push ({since.sha[:7]}): {', '.join(changes)}."
     if push and now - push.seen_at <= _PUSH_IS_NEWS_FOR:
         return f"New push: {board.snapshot.subject.sha[:7]} follows {push.previous_sha[:7]}."
     return ""
+
+
+def _changes_since(since: SincePush, board: Board) -> list[str]:
+    """Return what has changed by the tests' names, and as counts of jobs where those do not tell."""
+
+    def untold(job_views: tuple[JobView, ...]) -> set[JobKey]:
+        return {each.key for each in job_views} - since.told_by_tests
+
+    tests = {
+        "fixed": since.tests_fixed,
+        "new": since.tests_new,
+        "passing, but known to flake": since.flakes_passing,
+    }
+    jobs = {
+        "passing now": len(untold(since.fixed)),
+        "still failing": len(untold(since.still_failing) - since.failing_differently),
+        "failing for a new reason": len(untold(since.still_failing) & since.failing_differently),
+        "newly failing": len(untold(since.newly_failing)),
+        "yet to run again": since.undecided if board.active else 0,
+    }
+    return [
+        *(
+            f"{first_names([short_name(each) for each in names])} {words}"
+            for words, names in tests.items()
+            if names
+        ),
+        *(f"{plural(count, 'job')} {words}" for words, count in jobs.items() if count),
+    ]
 
 
 def _slowness(board: Board, now: float) -> list[Span]:

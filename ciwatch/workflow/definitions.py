@@ -1,7 +1,8 @@
-"""The jobs that a workflow file defines, and the requests for them."""
+"""What a workflow file defines, and the requests for it."""
 
 from ciwatch.model.fetched import Request
 from ciwatch.model.values import Value
+from ciwatch.workflow.triggers import Change, Trigger
 
 
 class Variant(Value):
@@ -25,6 +26,36 @@ class JobDefinition(Value, cache_hash=True):
     variants: tuple[Variant, ...] = ()
     # The reusable workflow that it calls, as `PATH` or `OWNER/REPO/PATH@REF`. Its jobs are "caller / callee".
     calls: str = ""
+    # Its `if` may skip it while the pull request is a draft.
+    may_skip_drafts: bool = False
+
+
+class WorkflowFile(Value):
+    """A workflow file: the events that start it, and its jobs."""
+
+    path: str
+    triggers: tuple[Trigger, ...]
+    jobs: tuple[JobDefinition, ...]
+    is_disabled: bool = False
+
+
+class Workflows(Value):
+    """The workflows of a pull request as it would be merged, with what else decides whether they start."""
+
+    files: tuple[WorkflowFile, ...]
+    # False if there is, or may be, a workflow that is not among them.
+    is_complete: bool
+    # The base branch's versions of those that the pull request changes or deletes.
+    replaced: tuple[WorkflowFile, ...]
+    change: Change
+    # Whether other apps check the base's tip. It is looked up only for a commit that has no checks.
+    has_other_apps: bool = False
+
+
+class WorkflowsOf(Request[Workflows]):
+    """All workflows of the watched pull request, as merged into this branch."""
+
+    base_branch: str
 
 
 class WorkflowOf(Request[tuple[JobDefinition, ...]]):

@@ -97,6 +97,21 @@ def _predicted_names(definitions: Sequence[JobDefinition]) -> dict[tuple[str, bo
     return predicted
 
 
+def may_give(definition: JobDefinition, name: str) -> bool:
+    """Return whether one of the definition's jobs may have this name."""
+    if not has_known_names(definition):
+        return _fits(name, _EXPRESSION.split(definition.name))
+    names = {variant.name[0] for variant in definition.variants}
+    if definition.calls:
+        return name in names or any(caller in names for caller, _ in _callers(name))
+    return name in names or name in map(as_listed, names)
+
+
+def has_known_names(definition: JobDefinition) -> bool:
+    """Return whether the file alone says what the definition's jobs are called."""
+    return bool(definition.variants) and all(len(variant.name) == 1 for variant in definition.variants)
+
+
 def as_listed(name: str) -> str:
     """Return the name as GitHub lists it, which cuts a long one."""
     units = name.encode("utf-16-le")

@@ -1,4 +1,4 @@
-"""Reads names, `needs` and matrices from a workflow file, which anyone may have written."""
+"""Reads triggers, names, `needs` and matrices from a workflow file, which anyone may have written."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -8,9 +8,10 @@ from typing import Any
 from ciwatch.model.errors import UsageError
 from ciwatch.model.text import clean
 from ciwatch.model.values import replace
-from ciwatch.workflow.definitions import JobDefinition
+from ciwatch.workflow.definitions import JobDefinition, WorkflowFile
 from ciwatch.workflow.expansion import Budget, expand
 from ciwatch.workflow.expressions import UndecidedError, Value, as_text, number_in
+from ciwatch.workflow.triggers import FILTERS, Trigger
 
 _MAX_ALIASES = 100
 _MAX_DEPTH = 30
@@ -27,6 +28,11 @@ _KEYWORDS: dict[str, Value] = {
 
 def parse_workflow(content: bytes) -> tuple[JobDefinition, ...]:
     """Return the jobs that a workflow file defines. Raise `UsageError` if it is invalid or too large."""
+    return parse_workflow_file("", content).jobs
+
+
+def parse_workflow_file(path: str, content: bytes) -> WorkflowFile:
+    """Return a workflow file's triggers and jobs. Raise `UsageError` if it is invalid or too large."""
     import yaml
 
     try:
@@ -36,16 +42,24 @@ def parse_workflow(content: bytes) -> tuple[JobDefinition, ...]:
     jobs = _mapping(_mapping(document).get("jobs"))
     if len(jobs) > _MAX_JOBS:
         raise UsageError("The workflow file has too many jobs.")
-    budget = Budget()
+    budget, mentions_drafts = Budget(), b"draft" in content.lower()
     definitions = [
-        _definition(clean(key[:_LONGEST_NAME]), _mapping(job), budget) for key, job in jobs.items()
+        _definition(clean(key[:_LONGEST_NAME]), _mapping(job), budget, mentions_drafts)
+        for key, job in jobs.items()
     ]
     # GitHub ignores case in `needs`.
     keys = {each.key.casefold(): each.key for each in definitions}
-    return tuple(
+    definitions = [
         replace(each, needs=tuple(keys.get(need.casefold(), need) for need in each.needs))
         for each in definitions
-    )
+    ]
+    return WorkflowFile(path, _triggers(_mapping(document).get("on")), tuple(definitions))
+
+
+def _triggers(events: Value) -> tuple[Trigger, ...]:
+    if not isinstance(events, dict):
+        return tuple(Trigger(event, {}) for event in _strings(events))
+    return tuple(Trigger(clean(event), _filters(_mapping(each))) for event, each in events.items())
 
 
 def _build(events: Iterable[Any]) -> Value:
@@ -86,16 +100,21 @@ def _build(events: Iterable[Any]) -> Value:
     return next(iter(opened[0][1]), None)
 
 
+def _filters(options: dict[str, Any]) -> dict[str, tuple[str, ...]]:
+    return {name: _strings(options[name]) for name in FILTERS if name in options}
+
+
 def _number(text: str) -> float | str:
     number = number_in(text) if len(text) <= _LONGEST_NAME else None
     return text if number is None else number
 
 
-def _definition(key: str, job: dict[str, Any], budget: Budget) -> JobDefinition:
+def _definition(key: str, job: dict[str, Any], budget: Budget, mentions_drafts: bool) -> JobDefinition:
     strategy, title = job.get("strategy"), job.get("name")
     # A strategy that is an expression may hold any matrix.
     matrix = strategy.get("matrix") if isinstance(strategy, dict) else strategy
     name = clean(title[:_LONGEST_NAME]).strip() if isinstance(title, str) else ""
+    condition = "".join(_strings(job.get("if"))).lower()
     return JobDefinition(
         key,
         name or key,
@@ -103,6 +122,8 @@ def _definition(key: str, job: dict[str, Any], budget: Budget) -> JobDefinition:
         _declared_values(_mapping(matrix)),
         expand(key, name, matrix, budget),
         next(iter(_strings(job.get("uses"))), "").removeprefix("./"),
+        # An earlier job may look at the draft, and pass the result on as an output.
+        "draft" in condition or (mentions_drafts and "outputs" in condition),
     )
 
 

@@ -51,9 +51,10 @@ def watched(tmp_path):
 
 def test_the_jobs_and_the_cause_are_there_before_textual_and_stay_until_it_paints(watched):
     with start(*watched) as terminal:
-        title, verdict, age, *body = cached_frame(terminal).split("\n")
+        title, verdict, step, age, *body = cached_frame(terminal).split("\n")
         assert "acme/reactor #1" in title
         assert verdict.startswith(" ? Unconfirmed · 1 of 1 job failed")
+        assert step.startswith(" Next: checking")
         assert age.startswith(" As it was")
         assert any("assert 1 == 2" in line for line in body)
         terminal.until("✗ Failed")

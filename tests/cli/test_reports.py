@@ -189,3 +189,48 @@ def test_a_signal_stops_the_reading_of_a_pipe(tmp_path):
         process.terminate()
         assert process.wait(60) == 143
     assert {each.name for each in tmp_path.iterdir()} <= {".cache"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "job", "action", "code"),
+    [
+        ({}, {}, "merge", 0),
+        ({"state": "merged"}, {"conclusion": "failure"}, "none", 0),
+        ({"state": "closed"}, {}, "none", 1),
+        ({"mergeable": False}, {}, "resolve_conflict", 1),
+        ({}, {"start": -5, "end": 9000}, "wait", 8),
+    ],
+)
+def test_the_exit_code_of_next_follows_the_step(tmp_path, fields, job, action, code):
+    scene, _, ci = pull_request(**fields)
+    ci.job("test", **job)
+    with serve(Simulator(scene)) as server:
+        done = run(TARGET, "--next", "--json", env=environment(tmp_path, server))
+    assert (json.loads(done.stdout)["next"]["action"], done.returncode, done.stderr) == (action, code, "")
+
+
+def test_a_search_chooses_the_inboxs_rows(tmp_path):
+    scene = Scene()
+    scene.pull(1, author="octocat")
+    scene.pull(2, author="mona", base="release", reviewers=["octocat"])
+    scene.pull(3, author="mona", state="merged")
+    with serve(Simulator(scene)) as server:
+        found = [
+            json.loads(run("--inbox", "--json", "--search", query, env=environment(tmp_path, server)).stdout)
+            for query in ("author:mona", "is:merged")
+        ]
+    rows = [
+        [(row["pull_request"], row["role"], row["base_branch"]) for row in each["pull_requests"]]
+        for each in found
+    ]
+    assert rows == [[(2, "reviewer", "release")], [(3, "other", "main")]]
+
+
+def test_the_inboxs_report_gives_each_cause_the_blame_of_the_pull_requests_own(tmp_path):
+    own, inbox = (
+        json.loads(run("--demo", "--json", *more, env=environment(tmp_path)).stdout)
+        for more in ((), ["--inbox"])
+    )
+    blames = [cause["blame"] for cause in own["causes"]]
+    assert {"pr", "base", "flaky"} <= set(blames)
+    assert [cause["blame"] for cause in inbox["pull_requests"][0]["causes"]] == blames

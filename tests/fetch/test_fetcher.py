@@ -5,10 +5,10 @@ import subprocess
 import pytest
 
 from ciwatch.blame.reasons import ReasonKind
+from ciwatch.blame.requests import FailureOf
 from ciwatch.fetch import downloads
 from ciwatch.fetch.files import candidate_paths
 from ciwatch.fetch.handlers import HANDLERS
-from ciwatch.fetch.past_logs import FailureOf
 from ciwatch.fetch.subscriptions import EVIDENCE, Subscription, all_annotations, for_job
 from ciwatch.model.errors import UsageError
 from ciwatch.model.excerpt import Location

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ciwatch.model.scope import Scope
 from ciwatch.simulator.scene import NEVER, Scene, SimulatedToken
+from ciwatch.triage.next_step import next_step
 from ciwatch.watch.inbox import Inbox
 from tests.support import faults
 from tests.support.world import LIVE, World
@@ -17,6 +18,7 @@ ENDS = 330
 USUAL_AGE = 45
 GREATEST_AGE = 190
 
+NO_NEWS = (False, False, False)
 FILES = {
     "plain": "jobs: {lint: {}, build: {}, test: {needs: NEED, strategy: {matrix: {os: [a]}}}}",
     "called": "jobs: {ci: {uses: ./.github/workflows/checks.yml}}",
@@ -62,8 +64,11 @@ class Story:
         )
 
     def is_ready(self, now):
+        return self.is_passed(now) and self.may_merge(now)
+
+    def may_merge(self, now):
         required = (green for (_, name), green in self.green_checks(now).items() if name in self.required)
-        return self.is_passed(now) and all(required) and self.world.scene.pulls[0].review is None
+        return all(required) and self.world.scene.pulls[0].review is None
 
 
 def add_ci(story, dice):
@@ -148,22 +153,24 @@ async def boards_of_row(watcher, story):
         await inbox.close()
 
 
+def good_news_of(board):
+    return board.verdict == "passed", board.merging.state == "ready", next_step(board).action == "merge"
+
+
 async def play(story, source, until):
-    """Return what was said and what was true at each second, as (passed, ready)."""
-    world, said, true, showing = story.world, {}, {}, [(False, False)]
+    """Return what was said and what was true at each second, as (passed, ready, merge)."""
+    world, said, true, showing = story.world, {}, {}, [NO_NEWS]
 
     async def follow():
         async with world.watcher(world.target(), scope=story.scope) as watcher:
             async for board in source(watcher, story):
-                showing.append(
-                    (board.verdict == "passed", board.merging.state == "ready") if board else (False, False)
-                )
+                showing.append(good_news_of(board) if board else NO_NEWS)
 
     following = asyncio.create_task(follow())
     while (now := int(world.github.now)) < until:
         story.events.pop(now, lambda: None)()
         await world.clock.advance(1)
-        true[now] = story.is_passed(now), story.is_ready(now)
+        true[now] = story.is_passed(now), story.is_ready(now), story.may_merge(now)
         # What was shown for only a moment counts too.
         said[now] = tuple(map(any, zip(*showing, strict=True)))
         del showing[:-1]
@@ -188,7 +195,7 @@ async def wrongs(seed, cache):
         story.events.setdefault(BEGINS + 15, lambda: setattr(world.github.quota(), "used", 4990))
     said, true = await play(story, source, ENDS)
     found, age = [], GREATEST_AGE if is_quota_short else USUAL_AGE
-    for position, word in enumerate(("passed", "ready")):
+    for position, word in enumerate(("passed", "ready", "merge")):
         for now in (now for now in said if said[now][position]):
             if not any(true[then][position] for then in range(max(now - age, BEGINS), min(now + 2, ENDS))):
                 found.append(f"falsely {word} at {now}")

@@ -1,12 +1,14 @@
 """The absence of bad news is no good news."""
 
+from functools import partial
+
 import pytest
 
 from ciwatch.model.errors import AuthError
 from ciwatch.model.scope import Scope
 from ciwatch.simulator.scene import NEVER, SimulatedToken
 from ciwatch.triage.merging import Obstacle
-from ciwatch.ui.alerts import Alerts
+from ciwatch.ui.alerts import StepAlerts
 from tests.poll.watching import head, one_job_world, pull_world, recording, verdicts
 from tests.support import faults
 
@@ -107,16 +109,16 @@ async def test_a_pass_and_ready_expire_while_the_quota_keeps_them_from_being_con
     world = one_job_world()
     async with world.watching() as watch:
         await world.clock.until(lambda: watch.board.merging.state == "ready")
-        alerts = Alerts()
-        alerts.merge_news(watch.board)
+        news = partial(StepAlerts().news, now=0, settled=True, reruns_to_come=False)
+        news(watch.board)
         world.github.quota().used = 4990
         await world.clock.advance(300)
-        alerts.merge_news(watch.board)
+        assert news(watch.board) is None
         assert (watch.board.verdict, watch.board.merging.state) == ("pending", "blocked")
         await world.clock.run(watch.refresh())
         await world.clock.advance(1)
         assert (watch.board.verdict, watch.board.merging.state) == ("passed", "ready")
-        assert alerts.merge_news(watch.board) is None
+        assert news(watch.board) is None
 
 
 @pytest.mark.parametrize("used", [0, 4400, 4480])

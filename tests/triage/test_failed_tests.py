@@ -122,7 +122,7 @@ async def test_reports_lead_with_the_causes_and_markdown_fits_a_comment():
     for job in range(30):
         run.job(f"test ({job})", **red(**{f"test_{job}_{each}": "boom" for each in range(40)}))
     board = await World(scene).board()
-    assert plain_report(board, 0).split("\n")[3].startswith("✗ 40 tests")
+    assert plain_report(board, 0).split("\n")[4].startswith("✗ 40 tests")
     markdown = markdown_report(board, 0)
     assert markdown.partition("<details>")[0].count("\n") <= 15
     assert len(markdown) < 65_536

@@ -18,8 +18,16 @@ def rings(screen):
     return [each for each in screen.sequences if "\x1b]9;" in each]
 
 
-async def test_it_rings_once_for_the_first_failure_and_once_at_the_end():
+async def test_a_pull_request_rings_once_with_the_cause_and_its_blame():
     async with on_screen(demo()) as screen:
+        for _ in range(12):
+            await screen.play(8)
+        (ring,) = rings(screen)
+        assert "acme/reactor #358: [this PR] fix hlo_call" in ring
+
+
+async def test_a_commit_rings_once_for_the_first_failure_and_once_at_the_end():
+    async with on_screen(demo(), target="https://github.com/acme/reactor/commit/1a95462") as screen:
         for _ in range(12):
             await screen.play(8)
         first, last = rings(screen)

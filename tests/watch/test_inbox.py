@@ -83,13 +83,15 @@ async def test_each_row_says_why_and_what_needs_the_user_comes_first():
         assert [(line.name, why, line.needs_you) for line, why in zip(lines, whys, strict=True)] == [
             ("acme/reactor #358", "this", True),
             ("acme/docs #77", "flaky", True),
+            ("acme/cli #19", "approve", True),
             ("acme/engine #4242", "ready", True),
             ("acme/engine #4238", "queue", True),
-            ("acme/engine #4250", "pending", False),
-            ("acme/cli #19", "its", True),
             ("acme/engine #4231", "needs", True),
             ("acme/reactor #361", "pending", False),
+            ("acme/engine #4250", "pending", False),
         ]
+        assert [line.section for line in lines] == ["Your move"] * 6 + ["Waiting"] * 2
+        assert lines[0].extent == " (6 jobs, +3 causes)"
         assert title_of(inbox, lines) == "Inbox · 6 need you"
         first = json.loads(json_inbox(inbox))["pull_requests"][0]
     assert (first["role"], first["verdict"], first["causes"][0]["blame"]) == ("author", "failed", "pr")
@@ -103,7 +105,7 @@ async def test_the_verdict_is_ours_and_not_the_rollups():
     async with world.inbox() as inbox:
         assert rows(inbox) == {
             "acme/reactor #1": ("passed", "ready to merge"),
-            "acme/other #2": ("pending", "required, and not reported: never reported"),
+            "acme/other #2": ("pending", "wait for never reported to report"),
         }
 
 

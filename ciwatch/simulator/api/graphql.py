@@ -15,7 +15,7 @@ def answer(call: Call) -> HttpResponse:
         return error_response(401, "This endpoint requires you to be authenticated.")
     body = json.loads(call.request.body)
     query = body["query"]
-    if "fragment Pull " in query or "statusCheckRollup" in query:
+    if any(each in query for each in ("fragment Pull ", "statusCheckRollup", "reviewThreads")):
         return json_response(graphql_pulls.answer(call, query, body["variables"]))
     if "history(" in query:
         return json_response(_history(call, body["variables"]))

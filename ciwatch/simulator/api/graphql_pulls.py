@@ -59,27 +59,42 @@ def _lists(
             "nodes": [_pull(*each, query, errors) for each in page],
         }
 
-    pulls = [(call, pull) for call, pull in pulls if pull.state == "open"]
-    asked = [
-        (call, pull) for call, pull in pulls if login in pull.reviewers and _is_searched(call, variables)
-    ]
+    asked = [each for each in pulls if _is_found(*each, variables["asked"], login)]
     if "owner" in variables:
-        listed = page_of(pulls, variables.get("listedAfter"))
+        listed = page_of([each for each in pulls if each[1].state == "open"], variables.get("listedAfter"))
         return {
             "repository": {"listed": listed},
             "asked": {"nodes": [{"number": pull.number} for _, pull in asked]},
         }
-    own = [(call, pull) for call, pull in pulls if pull.author == login]
+    found = [each for each in pulls if _is_found(*each, variables["yours"], login)]
     return {
-        "listed": page_of(own, variables.get("listedAfter")),
+        "listed": page_of(found, variables.get("listedAfter")),
         "asked": page_of(asked, variables.get("askedAfter")),
     }
 
 
-def _is_searched(call: Call, variables: Json) -> bool:
-    """Return whether the search covers this repository. Its `repo:` does not follow a rename."""
-    _, has_repository, name = variables["asked"].partition("repo:")
-    return not has_repository or bool(name.lower() == call.scene.repository.lower())
+def _is_found(call: Call, pull: Pull, search: str, login: str) -> bool:
+    """Return whether a search finds the pull request. Its `repo:` does not follow a rename."""
+    states = ["open"] if pull.state == "open" else ["closed", pull.state]
+    values = {
+        "is": ["pr", *states, *(["draft"] if pull.draft else [])],
+        "state": states,
+        "repo": [call.scene.repository],
+        "author": [pull.author],
+        "review-requested": list(pull.reviewers),
+        "base": [pull.base],
+        "head": [pull.branch],
+        "archived": ["false"],
+    }
+
+    def matches(term: str) -> bool:
+        qualifier, has_value, value = term.partition(":")
+        if not has_value:
+            return term in pull.title.lower()
+        return qualifier == "sort" or value in map(str.lower, values.get(qualifier, ()))
+
+    terms = search.replace("@me", login).lower().split()
+    return all(matches(term.removeprefix("-")) != term.startswith("-") for term in terms)
 
 
 def _pull(call: Call, pull: Pull, query: str, errors: list[Json]) -> Json | None:
@@ -89,13 +104,11 @@ def _pull(call: Call, pull: Pull, query: str, errors: list[Json]) -> Json | None
         return None
     base = call.branch(pull.base)
     head_repository = f"{pull.fork}/{scene.repository.partition('/')[2]}" if pull.fork else scene.repository
-    queue_commit = _queue_commit(call, pull)
-    entry, events = None, list[Json]()
-    if pull.queue_position is not None:
-        entry, events = {"position": pull.queue_position, "headCommit": queue_commit}, [{}]
-    elif pull.left_queue:
-        at, reason = pull.left_queue
-        events = [{"createdAt": stamp(at), "reason": reason, "beforeCommit": queue_commit}]
+    entry = {"position": pull.queue_position, "headCommit": _queue_commit(call, pull)}
+    has_queue = any(rule["type"] == "merge_queue" for _, rule in scene.other_rules)
+    reviews = [
+        {"state": "CHANGES_REQUESTED", "author": {"login": each}} for each in pull.changes_requested_by
+    ]
     node: Json = {
         "number": pull.number,
         "title": pull.title,
@@ -113,13 +126,54 @@ def _pull(call: Call, pull: Pull, query: str, errors: list[Json]) -> Json | None
         "headRepository": {"nameWithOwner": head_repository},
         "baseRefName": pull.base,
         "baseRefOid": base and base.sha,
-        "repository": {"nameWithOwner": scene.repository, "defaultBranchRef": {"name": scene.default_branch}},
-        "mergeQueueEntry": entry,
-        "timelineItems": {"nodes": events},
+        "baseRef": {
+            "refUpdateRule": {"requiresConversationResolution": True}
+            if scene.protects_conversations
+            else None
+        },
+        "repository": {
+            "nameWithOwner": scene.repository,
+            "defaultBranchRef": {"name": scene.default_branch},
+            "viewerPermission": "WRITE" if call.token.write else "READ",
+            "viewerDefaultMergeMethod": "SQUASH",
+        },
+        "isMergeQueueEnabled": has_queue,
+        "mergeQueueEntry": None if pull.queue_position is None else entry,
+        "autoMergeRequest": {"enabledAt": stamp(head.at)} if pull.auto_merge else None,
+        "reviewRequests": {"nodes": [{"requestedReviewer": {"login": each}} for each in pull.reviewers]},
+        "latestOpinionatedReviews": {"nodes": reviews},
+        "reviewThreads": {
+            "pageInfo": {"hasNextPage": False, "endCursor": None},
+            "nodes": [_thread(*each) for each in pull.conversations],
+        },
+        "timelineItems": {"nodes": _events(call, pull)},
     }
     if "statusCheckRollup" in query:
         node["commits"] = {"nodes": [{"commit": _commit(call, head.sha, errors)}]}
     return {name: value for name, value in node.items() if name in query}
+
+
+def _thread(path: str, line: int, author: str, text: str) -> Json:
+    comments = {"nodes": [{"author": {"login": author}, "body": text}]}
+    return {"isResolved": False, "path": path, "line": line, "comments": comments}
+
+
+def _events(call: Call, pull: Pull) -> list[Json]:
+    stamp = call.timeline.stamp
+    times = {
+        "BaseRefChangedEvent": pull.base_changed_at,
+        "ReadyForReviewEvent": pull.left_draft_at,
+    }
+    events: list[Json] = [
+        {"__typename": kind, "createdAt": stamp(at)} for kind, at in times.items() if at is not None
+    ]
+    if pull.queue_position is not None:
+        events.append({"__typename": "AddedToMergeQueueEvent"})
+    elif pull.left_queue:
+        at, reason = pull.left_queue
+        removal = {"createdAt": stamp(at), "reason": reason, "beforeCommit": _queue_commit(call, pull)}
+        events.append({"__typename": "RemovedFromMergeQueueEvent", **removal})
+    return events
 
 
 def _queue_commit(call: Call, pull: Pull) -> Json | None:

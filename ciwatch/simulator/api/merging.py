@@ -45,6 +45,12 @@ def rollup(call: Call, sha: str) -> Json | None:
     }
 
 
+def _must_resolve_conversations(call: Call, pull: Pull) -> bool:
+    rules = (rule for branch, rule in call.scene.other_rules if branch == (pull.stack_base or pull.base))
+    by_ruleset = any(rule["parameters"].get("required_review_thread_resolution") for rule in rules)
+    return by_ruleset or call.scene.protects_conversations
+
+
 def merge_state(call: Call, pull: Pull) -> str:
     """Return the pull request's `mergeable_state`, which is the same whatever the token may read."""
     if pull.state != "open" or pull.mergeable is None:
@@ -59,6 +65,8 @@ def merge_state(call: Call, pull: Pull) -> str:
     required = (
         name for branch, name, _, _ in call.scene.required if branch == (pull.stack_base or pull.base)
     )
+    if pull.conversations and _must_resolve_conversations(call, pull):
+        return "blocked"
     if pull.review not in (None, "approved") or any(latest.get(name) not in _GREEN for name in required):
         return "blocked"
     return "clean" if all(state in _GREEN for _, state in results) else "unstable"

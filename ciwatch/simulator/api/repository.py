@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections import ChainMap
 from collections.abc import Mapping
 from urllib.parse import quote
 
@@ -9,7 +10,7 @@ from ciwatch.simulator.api import merging
 from ciwatch.simulator.api import repository_bodies as bodies
 from ciwatch.simulator.api.call import Call, Json, found
 from ciwatch.simulator.messages import HttpResponse, RefusalError, json_response
-from ciwatch.simulator.scene import DAY, Pull
+from ciwatch.simulator.scene import DAY, Commit, Pull
 
 
 def viewer(call: Call) -> HttpResponse:
@@ -136,33 +137,41 @@ def contents(call: Call, path: str) -> HttpResponse:
     commit = call.resolve(ref)
     if commit is None:
         raise RefusalError(404, f"No commit found for the ref {ref}")
-    versions = [*(each.files for each in call.ancestry(commit)), call.scene.files]
-    stored = found(next((files[path] for files in versions if path in files), None))
-    content = stored.encode() if isinstance(stored, str) else stored
+    files = ChainMap(*(each.files for each in call.ancestry(commit)), call.scene.files)
+    if path not in files:
+        in_folder = [each for each in sorted(files) if each.rpartition("/")[0] == path]
+        return json_response(found([_file(call, each, files[each], commit) for each in in_folder] or None))
+    content = _bytes_of(files[path])
     if ".raw" in call.accept:
         return HttpResponse(200, {"content-type": "application/vnd.github.raw+json; charset=utf-8"}, content)
+    encoded = {"content": base64.encodebytes(content).decode(), "encoding": "base64"}
+    return json_response(_file(call, path, content, commit) | encoded)
+
+
+def _bytes_of(stored: str | bytes) -> bytes:
+    return stored.encode() if isinstance(stored, str) else stored
+
+
+def _file(call: Call, path: str, stored: str | bytes, commit: Commit) -> Json:
+    content, ref = _bytes_of(stored), call.query.get("ref") or "HEAD"
     sha = hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest()
     links = {
         "self": f"{call.repo_api}/contents/{quote(path)}?ref={quote(ref)}",
         "git": f"{call.repo_api}/git/blobs/{sha}",
         "html": f"{call.repo_web}/blob/{commit.sha}/{quote(path)}",
     }
-    return json_response(
-        {
-            "type": "file",
-            "name": path.rpartition("/")[2],
-            "path": path,
-            "sha": sha,
-            "size": len(content),
-            "url": links["self"],
-            "html_url": links["html"],
-            "git_url": links["git"],
-            "download_url": f"{call.repo_web}/raw/{commit.sha}/{quote(path)}",
-            "content": base64.encodebytes(content).decode(),
-            "encoding": "base64",
-            "_links": links,
-        }
-    )
+    return {
+        "type": "file",
+        "name": path.rpartition("/")[2],
+        "path": path,
+        "sha": sha,
+        "size": len(content),
+        "url": links["self"],
+        "html_url": links["html"],
+        "git_url": links["git"],
+        "download_url": f"{call.repo_web}/raw/{commit.sha}/{quote(path)}",
+        "_links": links,
+    }
 
 
 def git_ref(call: Call, ref: str) -> HttpResponse:

@@ -36,6 +36,7 @@ from ciwatch.wording.marks import (
     mark_of,
     rough_duration,
 )
+from ciwatch.wording.unstarted import why_not_started
 
 _SOURCE_LINES_AROUND = 2
 _ANNOTATION_LINES = 6
@@ -121,6 +122,8 @@ def _state_rows(job_view: JobView, board: Board, now: float, width: int) -> Rows
         yield from paragraph(f"It{text}", "warning", width)
     if job_view.notes and not (job.origin is Origin.PLACEHOLDER and job_view.state is State.FAILED):
         yield from paragraph(notes_text(job_view), "", width)
+    if job_view.state in (State.EXPECTED, State.QUEUED) and (why := why_not_started(job.name, board)):
+        yield from paragraph(f"It has not started: {why}.", "warning", width)
     if job_view.run and job_view.state is State.BLOCKED:
         yield from _approval_rows(job_view.run, width)
 

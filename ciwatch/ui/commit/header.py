@@ -1,13 +1,19 @@
-"""The top of the commit screen: what is watched, the verdict and notices."""
+"""The top of the commit screen: what is watched, the verdict, the next step and notices."""
+
+from textual.binding import Binding
 
 from ciwatch.model.state import ENDED, State
 from ciwatch.triage.forecast import forecast
+from ciwatch.triage.next_step import Action, NextStep, Situation, next_step
+from ciwatch.ui import keys
 from ciwatch.ui.commit.state import ViewState
 from ciwatch.ui.lines import cut, meter, spread, width_of, wrap
 from ciwatch.ui.widgets.canvas import Banner
 from ciwatch.wording import summary
+from ciwatch.wording.failures import tightened
 from ciwatch.wording.grid import count_glyphs
 from ciwatch.wording.marks import Span, ago, rough_duration
+from ciwatch.wording.next_step import step_lead, step_role, step_text
 
 _NOTICE_LINES = 3
 _METER_WIDTH = 18
@@ -25,10 +31,12 @@ class Header(Banner):
         notices += [(f"To be re-run when it ends: {held}.", "accent")] if held else []
         causes = min(sum(cause.is_failure for cause in state.board.causes), _CAUSES_KEPT)
         room = self.app.size.height - _FIXED_LINES - causes
+        step = _next_step(state, width)[: max(room, 0)]
         lines = [
             _title(state, width, simulated),
             _verdict(state, width),
-            *_notice_lines(notices, width, room),
+            *step,
+            *_notice_lines(notices, width, room - len(step)),
         ]
         self.set_lines([([(" ", ""), *line], "") for line in lines])
 
@@ -62,6 +70,26 @@ def _verdict(state: ViewState, width: int) -> list[Span]:
         done = ended / max(board.counts.total(), 1)
         estimate = [*meter(done, room, "accent"), *([("  ", ""), *estimate] if estimate else [])]
     return spread(left, estimate if width_of(left) + width_of(estimate) < width else [], width)
+
+
+def _next_step(state: ViewState, width: int) -> list[list[Span]]:
+    """Return the step's line. A failure's headline is pinned below, so only other texts may wrap."""
+    step = next_step(state.board)
+    if step.situation is Situation.NO_PULL_REQUEST:
+        return []
+    key, lead, role = key_for_step(step), step_lead(step), step_role(step)
+    right = [(keys.shown(key)[0], "accent strong"), (f" {key.description}", "muted")] if key else []
+    text = step_text(state.board, state.now)
+    room = width - len(lead) - (width_of(right) + 2 if right else 0)
+    may_wrap = step.action in (Action.CONFIGURE, Action.MERGE, Action.REVIEW, Action.UPDATE_BRANCH)
+    first, *rest = (wrap(text, max(room, 1)) if may_wrap else None) or [tightened(text, room)]
+    lines = [spread([(lead, "strong"), (first, role)], right, width)]
+    return [*lines, *([[(cut(" ".join(rest), width), role)]] if rest else [])]
+
+
+def key_for_step(step: NextStep) -> Binding | None:
+    """Return the key that makes the step, if there is one."""
+    return {Action.RERUN: keys.RERUN, Action.APPROVE_RUNS: keys.APPROVE}.get(step.action)
 
 
 def _estimate(state: ViewState) -> list[Span]:

@@ -20,11 +20,12 @@ from ciwatch.model.state import State
 from ciwatch.report.markdown import markdown_report
 from ciwatch.target.parse import Target, target_of
 from ciwatch.triage.board import Board
+from ciwatch.triage.next_step import next_step
 from ciwatch.ui import keys
 from ciwatch.ui.commit.artifacts_tab import ArtifactsTab
 from ciwatch.ui.commit.confirm import ConfirmDialog
 from ciwatch.ui.commit.downloads import DownloadQueue
-from ciwatch.ui.commit.header import Header
+from ciwatch.ui.commit.header import Header, key_for_step
 from ciwatch.ui.commit.jobs_tab import JobListTab, JobsTab
 from ciwatch.ui.commit.problems_tab import ProblemsTab
 from ciwatch.ui.commit.selection import Selection
@@ -155,12 +156,19 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
         may_approve_deployment = any(gate.can_approve for run in board.runs for gate in run.gates or ())
         urgent = [
             (keys.BACK, self.tab.detail.shows_cursor or has_choices_to_undo or self._previous_target),
+            (keys.RERUN, key_for_step(next_step(board)) is keys.RERUN),
             (keys.APPROVE, may_approve_deployment or any(run.awaits_approval for run in board.runs)),
             (keys.NEWER_RUN, any(cause.finding.kind is EndingKind.SUPERSEDED for cause in board.causes)),
             (keys.REFRESH, board.snapshot.failing or board.snapshot.rate_limit.resumes_at),
         ]
         first = [key for key, applies in urgent if applies and key is not self.exit_key]
-        return [*first, *self.tab.hints(), keys.PICK_PULL, keys.HELP, self.exit_key]
+        return [
+            *first,
+            *(key for key in self.tab.hints() if key not in first),
+            keys.PICK_PULL,
+            keys.HELP,
+            self.exit_key,
+        ]
 
     def on_key(self) -> None:
         self.state.touched = True

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from textual.binding import Binding
@@ -21,13 +22,25 @@ from ciwatch.ui.widgets.prompt import Prompt
 from ciwatch.ui.widgets.rows import GAP, Row
 from ciwatch.watch.inbox import Inbox
 from ciwatch.wording.failures import tightened
-from ciwatch.wording.inbox import SECTIONS, InboxLine, lines_of, notices_of, title_of
+from ciwatch.wording.inbox import CHANGED_MARK, InboxLine, lines_of, nothing_listed, notices_of, title_of
 from ciwatch.wording.marks import Span, ago
 
 # Thirty rows change hundreds of times while they load.
 _REDRAW_PAUSE = 0.1
 _TICK = 5
-_ONE_LINE_FROM = 72
+_ONE_LINE_FROM = 100
+# The two marks, and the spaces after them, the name and the title.
+_GAPS = 7
+_NARROWEST_TITLE = 20
+
+
+class _Widths(NamedTuple):
+    """The widths of a row's columns. `why` is 0 where that has a line of its own."""
+
+    name: int
+    title: int
+    origin: int
+    why: int
 
 
 class InboxScreen(ListPage[InboxLine]):
@@ -100,25 +113,27 @@ class InboxScreen(ListPage[InboxLine]):
 
     def _matches(self, line: InboxLine) -> bool:
         listed = line.entry.listed
-        shown = (line.name, line.title, line.why_text, SECTIONS[listed.role], line.entry.verdict)
-        return has_words(" ".join((*shown, listed.facts.pull.author, listed.facts.pull.branch)), self._words)
+        shown = (line.name, line.title, line.why_text, line.section, line.entry.verdict)
+        return has_words(" ".join((*shown, line.origin, listed.facts.pull.branch)), self._words)
 
     def build(self, width: int) -> Iterator[Row[InboxLine]]:
         shown = [line for line in self.lines if self._matches(line)]
         name_width = min(max((len(line.name) for line in self.lines), default=0), max(width * 3 // 10, 16))
         longest = max((cell_len(line.title) for line in self.lines), default=0)
         is_wide = width >= _ONE_LINE_FROM
-        title_width = min(longest, (width - name_width) // 3) if is_wide else width - name_width - 4
-        for position, (role, alike) in enumerate(groupby(shown, key=lambda line: line.entry.listed.role)):
+        origin_width = min(max((cell_len(line.origin) for line in self.lines), default=0), width // 6)
+        left = width - name_width - origin_width - _GAPS
+        title_width = min(longest, max(left // 4, _NARROWEST_TITLE)) if is_wide else left
+        widths = _Widths(name_width, title_width, origin_width, left - title_width - 2 if is_wide else 0)
+        for position, (section, alike) in enumerate(groupby(shown, key=lambda line: line.section)):
             yield from [GAP] if position else []
-            yield Row([(SECTIONS[role], "strong")])
+            yield Row([(section, "strong")])
             for line in alike:
-                room = width - name_width - title_width - 6 if is_wide else 0
-                yield Row(partial(_spans, line, name_width, title_width, room), line.entry.listed.key, line)
+                yield Row(partial(_spans, line, widths), line.entry.listed.key, line)
                 if not is_wide:
-                    yield Row([("  ", ""), *_why(line, width - 2)])
+                    yield Row([("   ", ""), *_why(line, width - 3)])
         if not shown:
-            yield Row([("None matches." if self.lines else "There are no open pull requests.", "muted")])
+            yield Row([("None matches." if self.lines else nothing_listed(self.inbox), "muted")])
 
     @property
     def _line(self) -> InboxLine:
@@ -158,16 +173,16 @@ class InboxScreen(ListPage[InboxLine]):
 
 def _why(line: InboxLine, width: int) -> list[Span]:
     *first, (text, role) = line.why
-    return [*first, (tightened(text, width - sum(len(each) for each, _ in first)), role)]
+    room = width - sum(len(each) for each, _ in first) - len(line.extent)
+    return [*first, (cut(tightened(text, room), max(room, 1)), role), (line.extent, "muted")]
 
 
-def _spans(line: InboxLine, name_width: int, title_width: int, room: int) -> list[Span]:
+def _spans(line: InboxLine, widths: _Widths) -> list[Span]:
     return [
-        (f"{line.mark[0]} ", line.mark[1]),
-        (padded(cut_middle(line.name, name_width), name_width + 2), "muted"),
-        (
-            padded(cut(line.title, title_width), title_width + (2 if room else 0)),
-            "strong" if line.needs_you else "",
-        ),
-        *(_why(line, room) if room else ()),
+        line.mark,
+        (f"{CHANGED_MARK if line.has_changed else ' '} ", "accent"),
+        (padded(cut_middle(line.name, widths.name), widths.name + 2), "muted"),
+        (padded(cut(line.title, widths.title), widths.title + 2), "strong" if line.needs_you else ""),
+        (padded(cut_middle(line.origin, widths.origin), widths.origin + (2 if widths.why else 0)), "muted"),
+        *(_why(line, widths.why) if widths.why else ()),
     ]

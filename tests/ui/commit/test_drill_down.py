@@ -41,7 +41,7 @@ async def test_enter_opens_the_log_at_the_cause_and_esc_comes_back(tmp_path):
         assert b"Evaluated: Int32" in (tmp_path / f"{job}.log").read_bytes()
         await screen.press("escape", "escape")
         assert screen.job == job
-        assert "1 Jobs" in screen.lines[2]
+        assert "1 Jobs" in screen.lines[3]
 
 
 async def test_a_running_job_shows_its_steps_and_then_its_log():

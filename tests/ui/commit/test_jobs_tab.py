@@ -154,7 +154,7 @@ async def test_the_mouse_picks_opens_and_changes_tab():
         await screen.pilot.click(offset=spot, times=2)
         await screen.until("Complete job")
         await screen.press("escape")
-        await screen.pilot.click(offset=(screen.lines[2].index("Time"), 2))
+        await screen.pilot.click(offset=(screen.lines[3].index("Time"), 3))
         await screen.until("job time")
 
 
@@ -191,7 +191,7 @@ async def test_a_push_keeps_the_cursor_and_says_what_was_fixed():
         assert "assert 3 == 4" not in screen.text
         await screen.play(60)
         assert screen.job == job
-        assert "2 fixed, 1 still failing." in screen.text
+        assert "2 jobs passing now, 1 job still failing." in screen.text
 
 
 async def test_an_outage_keeps_the_data_and_shows_its_age():

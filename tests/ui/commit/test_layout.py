@@ -23,7 +23,8 @@ def with_causes(count):
 @pytest.mark.parametrize("size", [(80, 24), (100, 8), (45, 50), (120, 40)])
 async def test_four_causes_are_readable_with_no_key_pressed(size):
     async with on_screen(with_causes(4), size) as screen:
-        assert all(f"KeyError: 'k{number}'" in line for number, line in enumerate(screen.lines[3:7]))
+        pinned = screen.lines[3:7] if size[1] == 8 else screen.lines[4:8]
+        assert all(f"KeyError: 'k{number}'" in line for number, line in enumerate(pinned))
 
 
 @pytest.mark.parametrize("size", [(80, 20), (80, 24), (80, 30), (60, 24)])
@@ -41,7 +42,7 @@ async def test_a_pattern_is_shown_whole_or_not_at_all(width, where):
     async with on_screen(demo(at=37), (width, 24)) as screen:
         await screen.play()
         await screen.until("flaky")
-        assert screen.lines[3].rstrip().endswith(f" {where}")
+        assert screen.lines[4].rstrip().endswith(f" {where}")
 
 
 async def test_in_a_short_pane_the_keys_move_among_the_causes():

@@ -1,6 +1,6 @@
 """The inbox on the screen, and the news of merging."""
 
-from ciwatch.simulator.scene import SimulatedGate
+from ciwatch.simulator.scene import Scene, SimulatedGate
 from tests.support.faults import Hang
 from tests.support.scenes import demo, pull_request, red
 from tests.support.screen import on_screen
@@ -57,7 +57,10 @@ async def test_the_cursor_stays_on_its_row_and_news_of_ones_own_rings():
         assert ("#2" in screen.lines[2], "#1" in cursor_line(screen)) == (True, True)
         await world.clock.advance(60)
         await screen.until("ready to merge")
-        assert rings(screen) == ["acme/reactor #2 has turned red", "acme/reactor #1 is ready to merge"]
+        assert rings(screen) == [
+            "acme/reactor #2: [unknown] look into an unexplained failure: test_x (boom)",
+            "acme/reactor #1: ready to merge",
+        ]
 
 
 async def test_p_lists_the_repository_and_each_level_leads_back():
@@ -106,9 +109,9 @@ async def test_one_pull_request_rings_when_it_is_ready_thrown_out_and_merged():
             for name, value in change.items():
                 setattr(pull, name, value)
             await screen.play(180)
-        assert [each.partition("#1 ")[2] for each in rings(screen)] == [
-            "is ready to merge",
-            "was thrown out of the merge queue",
+        assert [each.partition("#1: ")[2] for each in rings(screen)] == [
+            "ready to merge",
+            "look into why the merge queue threw it out (failed checks)",
             "has been merged",
         ]
 
@@ -122,3 +125,48 @@ async def test_a_reviewer_of_a_deployment_approves_it_with_a():
         await screen.press("enter")
         await screen.play(90)
         assert "✓ Passed" in screen.lines[1]
+
+
+async def test_each_move_that_becomes_mine_rings_once():
+    scene = Scene()
+    mine = [scene.pull(number, author="octocat", review="review_required") for number in (1, 2, 3, 4)]
+    asked, turns_green = scene.pull(5, review="review_required"), scene.pull(6, reviewers=["octocat"])
+    outage = {"conclusion": "failure", "log": "npm error code ECONNRESET\nnpm error network aborted\n"}
+    for pull in scene.pulls:
+        later = {4: {"end": 100, **outage}, 6: {"end": 100}}.get(pull.number, {"end": -400})
+        scene.run("CI", sha=pull.sha, at=-600).job("test", start=-500, **later)
+    world = World(scene)
+    async with on_screen(world, inbox=True) as screen:
+        await screen.until("Inbox · none need you")
+        mine[0].review, mine[1].mergeable, mine[2].state = "changes_requested", False, "merged"
+        asked.reviewers = ["octocat"]
+        for rung in (4, 6, 6):
+            await world.clock.advance(80)
+            await screen.until(lambda rung=rung: len(rings(screen)) >= rung)
+        by_number = dict(each.removeprefix("acme/reactor #").split(": ", 1) for each in rings(screen))
+        assert len(rings(screen)) == len(by_number) == 6
+        assert by_number["1"].startswith("make the changes requested")
+        assert by_number["2"] == "resolve the conflict with main"
+        assert by_number["3"] == "has been merged"
+        assert "outage" in by_number["4"]
+        assert by_number[str(asked.number)] == by_number[str(turns_green.number)] == "needs your review"
+        assert next(line for line in screen.lines if "#2" in line)[1] == "!"
+
+
+async def test_a_row_is_marked_when_it_has_changed_since_it_was_open():
+    scene, pull, run = pull_request(author="octocat", review="review_required")
+    run.job("test")
+    world = World(scene)
+    async with on_screen(world, inbox=True) as screen:
+        await screen.until("review it")
+        await screen.press("enter")
+        await screen.play()
+        await screen.press("escape")
+        assert "•" not in screen.text
+        pull.review = "approved"
+        await world.clock.advance(50)
+        await screen.until("✓•")
+        await screen.press("enter")
+        await screen.play()
+        await screen.press("escape")
+        assert "•" not in screen.text
