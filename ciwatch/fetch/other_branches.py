@@ -53,10 +53,10 @@ class MergeTestedBy(Request[Merge]):
 
 
 async def workflow_runs(context: FetchContext, request: WorkflowRuns) -> tuple[Run, ...]:
-    lists, run_filter = context.history.lists, RunFilter(request.workflow_id)
     since = context.api.session.now() - DEFAULT_DAYS * DAY
-    await lists.read(context.api, run_filter, since, _RUNS_LISTED, lambda: None)
-    return lists.known(run_filter, since).runs
+    return await context.history.lists.past_runs(
+        context.api, RunFilter(request.workflow_id), since, _RUNS_LISTED
+    )
 
 
 async def run_with_attempts(context: FetchContext, request: RunWithAttempts) -> Run:

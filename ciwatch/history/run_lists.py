@@ -121,6 +121,20 @@ class RunLists:
                 count += sum(total for each, total in zip(batch, totals, strict=True) if each in ranges)
             return True
 
+    async def past_runs(
+        self, api: Api, run_filter: RunFilter, since: float, max_runs: int
+    ) -> tuple[Run, ...]:
+        """Read and return the runs back to `since`, for a reader that can do without the last moment's.
+
+        That saves a request the first time, when the open range has only just begun.
+        """
+        newest = self._extend_ranges(run_filter, since)[0]
+        if self._session.now() - newest.start < _RECENT_RANGE_TTL:
+            empty = _ListedRange((RunPage((), 0),), self._session.clock.monotonic())
+            self._listed.setdefault((run_filter, newest), empty)
+        await self.read(api, run_filter, since, max_runs, lambda: None)
+        return self.known(run_filter, since).runs
+
     def _extend_ranges(self, run_filter: RunFilter, since: float) -> list[TimeRange]:
         """Return the filter's ranges, with one added if they do not reach back to `since`."""
         now = self._session.now()

@@ -40,7 +40,7 @@ class StepAlerts:
         step = next_step(board)
         is_under_way = step.situation in _UNDER_WAY or reruns_to_come
         is_first = self._last is None and step.situation is not Situation.CHECKING
-        if not (is_first or is_under_way or (settled and _is_confirmed(board))):
+        if not (is_under_way or (settled and (is_first or _is_confirmed(board)))):
             return None
         before, self._last = (
             self._last,
@@ -126,9 +126,12 @@ class InboxAlerts:
         key, board = entry.listed.key, entry.board
         if board is None or entry.error or entry.step.situation is Situation.CHECKING:
             return None
+        watch = self._inbox.watch_of(key)
         if entry.step.situation is Situation.MERGED:
             # An open row shows its merge itself, before it leaves the list.
-            self._merged |= {key} if self._inbox.is_open(key) else set()
+            self._merged |= {key} if watch.is_open else set()
+            return None
+        if entry.needs_you and watch.is_fetching():
             return None
         is_first = key not in self._moves and key in (self._first_listed or ())
         if entry.needs_you and not is_first and not _is_confirmed(board):

@@ -128,8 +128,8 @@ class Inbox:
         row.watch.open()
         return row.watch
 
-    def is_open(self, key: PullKey) -> bool:
-        return key in self._rows and self._rows[key].watch.is_open
+    def watch_of(self, key: PullKey) -> Watch:
+        return self._rows[key].watch
 
     def hand_back(self, watch: Watch) -> None:
         """Take back a watch that `open` has returned."""

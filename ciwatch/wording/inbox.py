@@ -164,4 +164,6 @@ def _why(entry: InboxEntry, now: float) -> list[Span]:
         updated_at = entry.listed.facts.updated_at
         remarks = [*remarks_of(board), *([f"updated {ago(now - updated_at)}"] if updated_at else [])]
         return [("needs your review", "warning"), ("".join(f" · {each}" for each in remarks), "muted")]
+    if step.situation is Situation.CHECKING and entry.verdict is Verdict.PASSED:
+        return [("passed", "muted")]
     return [(step_as_news(board, now), step_role(step))]

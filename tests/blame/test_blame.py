@@ -302,8 +302,10 @@ async def test_what_the_last_push_fixed_is_known_from_a_cold_start(forced):
         "fixed": ["CI / fixed"],
         "still_failing": ["CI / still"],
         "newly_failing": ["CI / newly"],
+        "tests_fixed": [],
+        "tests_new": [],
     }
-    assert "1 fixed, 1 still failing, 1 newly failing" in json.dumps(report["notices"])
+    assert "1 job passing now, 1 job still failing, 1 job newly failing" in json.dumps(report["notices"])
 
 
 async def test_a_finished_job_that_was_slow_names_the_step_that_grew():

@@ -261,3 +261,12 @@ async def test_a_notice_gives_way_to_the_causes_in_a_short_pane():
     async with on_screen(World(scene), (100, 8), target=scene.url(run)) as screen:
         await screen.until(lambda: screen.text.count("widget is missing") == 4)
         assert "required checks do not apply" not in screen.text
+
+
+async def test_an_outage_that_was_there_at_the_start_does_not_ring():
+    scene, _, run = pull_request()
+    run.job("test", conclusion="failure", log="npm error code ECONNRESET\nnpm error network aborted\n")
+    async with on_screen(World(scene)) as screen:
+        await screen.play(60)
+        await screen.until("Next, for the author: re-run test")
+        assert not rings(screen)

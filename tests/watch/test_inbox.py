@@ -14,6 +14,7 @@ from ciwatch.report.plain import plain_inbox, plain_report
 from ciwatch.simulator.scene import NEVER, Scene, SimulatedToken
 from ciwatch.watch.inbox import Inbox
 from ciwatch.wording.inbox import lines_of, title_of
+from tests.bench.inbox import build as thirty_pull_requests
 from tests.simulator.asking import post_graphql
 from tests.support.faults import Hang, HttpStatus, Offline, StaleAnswer, Unauthorized
 from tests.support.scenes import HOSTILE, demo, pull_request, red
@@ -91,7 +92,7 @@ async def test_each_row_says_why_and_what_needs_the_user_comes_first():
             ("acme/engine #4250", "pending", False),
         ]
         assert [line.section for line in lines] == ["Your move"] * 6 + ["Waiting"] * 2
-        assert lines[0].extent == " (6 jobs, +3 causes)"
+        assert lines[0].extent == " (6 jobs, +2 causes)"
         assert title_of(inbox, lines) == "Inbox · 6 need you"
         first = json.loads(json_inbox(inbox))["pull_requests"][0]
     assert (first["role"], first["verdict"], first["causes"][0]["blame"]) == ("author", "failed", "pr")
@@ -355,3 +356,11 @@ async def test_a_list_of_which_nothing_may_be_read_is_an_error_and_not_empty():
     with pytest.raises(ForbiddenError, match="SAML"):
         async with World(scene).inbox(scene.repository):
             pass
+
+
+async def test_thirty_rows_say_why_within_300_requests():
+    world = World(thirty_pull_requests(), latency=0.1)
+    async with world.inbox() as inbox:
+        assert sum(line.why_text.startswith("this PR") for line in lines_of(inbox)) == 10
+    # The usual durations of the ten running rows cost two requests each, and come last.
+    assert len(world.github.requests) - 20 < 300

@@ -32,7 +32,8 @@ def heading_of(group: str) -> JobKey:
 
 def _causes_are_loaded(board: Board) -> bool:
     is_loading = any(cause.finding.loading or cause.judgement.worst.loading for cause in board.causes)
-    return bool(board.snapshot.polls and not is_loading and board.fetched.of_type(ExcerptOf))
+    logs = (ExcerptOf(each.executed_job.id) for cause in board.causes for each in cause.job_views)
+    return bool(board.snapshot.polls and not is_loading and any(map(board.fetched.get, logs)))
 
 
 class ViewState(TextFilter):

@@ -191,7 +191,7 @@ async def test_a_push_keeps_the_cursor_and_says_what_was_fixed():
         assert "assert 3 == 4" not in screen.text
         await screen.play(60)
         assert screen.job == job
-        assert "2 jobs passing now, 1 job still failing." in screen.text
+        assert "2 jobs passing now, 1 job failing for a new reason." in screen.text
 
 
 async def test_an_outage_keeps_the_data_and_shows_its_age():

@@ -53,7 +53,7 @@ async def test_the_cursor_stays_on_its_row_and_news_of_ones_own_rings():
         await screen.until("0 of 1")
         await screen.press("g")
         await world.clock.advance(90)
-        await screen.until("test_x")
+        await screen.until("unknown")
         assert ("#2" in screen.lines[2], "#1" in cursor_line(screen)) == (True, True)
         await world.clock.advance(60)
         await screen.until("ready to merge")
