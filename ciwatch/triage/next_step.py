@@ -143,7 +143,7 @@ def causes_behind_step(board: Board) -> tuple[Cause, ...]:
     step = next_step(board)
     if step.situation is Situation.NO_PULL_REQUEST:
         return tuple(cause for cause in board.causes if not cause.consequence)
-    return step.causes
+    return step.causes or (optional_failures(board) if step.action in (Action.WAIT, Action.REVIEW) else ())
 
 
 def has_good_news(board: Board) -> bool:

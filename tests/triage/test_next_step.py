@@ -352,3 +352,8 @@ async def test_a_row_does_not_blame_the_pull_request_for_a_job_that_only_sums_up
     scene.runs[1].job("all", conclusion="failure", **ENDED)
     async with World(scene).inbox() as inbox:
         assert inbox.entries()[0].step.action == "rerun"
+
+
+async def test_an_optional_failure_that_the_step_names_is_among_its_causes():
+    board = await World(CASES["optional failure, and a review"][0]()).board()
+    assert [cause["blame"] for cause in json.loads(json_next(board, 0))["causes"]] == ["pr"]
