@@ -93,7 +93,7 @@ def _for_next_step(board: Board) -> Requests:
 
 
 def _lacks_a_run(board: Board) -> bool:
-    """Return whether a required check is missing that no unfinished run's workflow file has in store."""
+    """Return whether a required check is missing, and no unfinished run is known to list it later."""
     files = (board.fetched.get(WorkflowOf(run.path)) for run in board.runs if not run.completed)
     is_loading = any(each is None or each.loading for each in files)
     others = board.group(OTHER_CHECKS)

@@ -16,7 +16,7 @@ from ciwatch.model.state import State
 from ciwatch.model.values import field, replace
 from ciwatch.triage.broken_tests import BrokenTest, broken_tests
 from ciwatch.triage.causes import Cause, JudgementCache, find_causes
-from ciwatch.triage.merging import MergeState, Merging, merging, was_ejected
+from ciwatch.triage.merging import Merging, merging, was_ejected
 from ciwatch.triage.pushes import SincePush, since_last_push
 from ciwatch.triage.unstarted import Unstarted, jobs_without_runner, unstarted_checks, unstarted_in_queue
 
@@ -60,8 +60,7 @@ class Board(Assessment):
     @cached_property
     def unstarted(self) -> tuple[Unstarted, ...]:
         """The checks that have not started, here or in the merge queue, and whose reason is known."""
-        is_in_queue = self.merging and self.merging.state in (MergeState.QUEUED, MergeState.EJECTED)
-        in_queue = unstarted_in_queue(self.snapshot) if is_in_queue else ()
+        in_queue = unstarted_in_queue(self.snapshot) if self.merging and self.merging.involves_queue else ()
         return (*unstarted_checks(self), *in_queue, *jobs_without_runner(self))
 
     @cached_property

@@ -68,6 +68,11 @@ class Merging(Value):
     state: MergeState
     obstacles: tuple[Obstacle, ...] = ()
 
+    @property
+    def involves_queue(self) -> bool:
+        """Whether it is in the merge queue, or has been thrown out of it."""
+        return self.state in (MergeState.QUEUED, MergeState.EJECTED)
+
 
 def was_ejected(facts: MergeFacts, snapshot: Snapshot) -> bool:
     """Return whether the merge queue has thrown out this very commit."""

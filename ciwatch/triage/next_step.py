@@ -202,20 +202,23 @@ def requests_for_step(board: Board, *, while_running: bool = False) -> Iterator[
     yield from workflows_to_read(board)
     if conversations := conversations_to_read(snapshot):
         yield conversations
-    if pull.stack_base not in ("", pull.base_branch):
+    if _has_pulls_below(pull):
         yield PullsBelow(pull.base_branch)
     in_draft = (each.run for each in skipped_in_draft(board))
     yield from (WorkflowOf(run.path) for run in in_draft if run and run.has_readable_file)
     for cause in board.causes:
         if cause.is_failure and cause.blame is Blame.BASE and cause.blame_requests:
             yield BaseHistoryOf(cause.blame_requests[0].job)
-    is_in_queue = merging.state in (MergeState.QUEUED, MergeState.EJECTED)
-    if facts and facts.queue_sha and is_in_queue:
+    if facts and facts.queue_sha and merging.involves_queue:
         yield QueueRunsOf(pull.number)
     lacks_checks = (board.unreported or not board.counts) and (while_running or not board.active)
-    may_stall_queue = is_in_queue and snapshot.rules and snapshot.rules.require_anything
+    may_stall_queue = merging.involves_queue and snapshot.rules and snapshot.rules.require_anything
     if lacks_checks or may_stall_queue or has_no_run_since_base_change(board):
         yield WorkflowsOf(pull.base_branch)
+
+
+def _has_pulls_below(pull: PullRequest) -> bool:
+    return pull.stack_base not in ("", pull.base_branch)
 
 
 def _is_awaited(board: Board, request: AnyRequest) -> bool:
@@ -339,8 +342,8 @@ def _has_all_results(board: Board) -> bool:
 
 def _may_merge(board: Board, obstacles: tuple[Obstacle, ...]) -> bool:
     snapshot = board.snapshot
-    unread = (each for each in requests_for_step(board) if isinstance(each, PullsBelow))
-    if any(board.fetched.value(each) is None for each in unread):
+    pull = snapshot.subject.pull
+    if pull and _has_pulls_below(pull) and board.fetched.value(PullsBelow(pull.base_branch)) is None:
         return False
     if board.verdict is Verdict.PASSED:
         return board.merging is not None and board.merging.state is MergeState.READY

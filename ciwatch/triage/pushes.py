@@ -51,15 +51,20 @@ class _Pair(Value):
     had_passed: bool
 
 
-def red_runs_of_last_push(head: str, fetched: FetchResults) -> tuple[str, list[Run]]:
-    """Return the last push's commit, and its runs that did not pass.
+def _runs_of_last_push(head: str, fetched: FetchResults) -> tuple[str, list[Run]]:
+    """Return the last push's commit, and its latest run of each workflow.
 
     A push whose runs were all cancelled, as by the next one, is passed over.
     """
     earlier = fetched.value(EarlierPushesOf(head)) or ()
     with_results = (run.sha for run in earlier if run.state in (State.PASSED, State.FAILED))
     sha = next(with_results, earlier[0].sha if earlier else "")
-    latest = (series.run for series in run_series(run for run in earlier if run.sha == sha))
+    return sha, [series.run for series in run_series(run for run in earlier if run.sha == sha)]
+
+
+def red_runs_of_last_push(head: str, fetched: FetchResults) -> tuple[str, list[Run]]:
+    """Return the last push's commit, and its runs that did not pass."""
+    sha, latest = _runs_of_last_push(head, fetched)
     return sha, [run for run in latest if run.state not in (State.PASSED, State.SKIPPED)]
 
 
@@ -77,11 +82,9 @@ def requests_for_last_push(head: str, causes: Sequence[Cause], fetched: FetchRes
 
 
 def _green_runs_that_fail_tests_now(head: str, causes: Sequence[Cause], fetched: FetchResults) -> list[Run]:
-    sha, _ = red_runs_of_last_push(head, fetched)
+    _, latest = _runs_of_last_push(head, fetched)
     with_tests = (cause for cause in causes if cause.finding.tests.failed)
     failing = {each.run.workflow_id for cause in with_tests for each in cause.job_views if each.run}
-    earlier = (run for run in fetched.value(EarlierPushesOf(head)) or () if run.sha == sha)
-    latest = (series.run for series in run_series(earlier))
     return [run for run in latest if run.state is State.PASSED and run.workflow_id in failing]
 
 

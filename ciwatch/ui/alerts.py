@@ -42,10 +42,8 @@ class StepAlerts:
         is_first = self._last is None and step.situation is not Situation.CHECKING
         if not (is_under_way or (settled and (is_first or _is_confirmed(board)))):
             return None
-        before, self._last = (
-            self._last,
-            (board.snapshot.subject.sha, Situation.RUNNING if is_under_way else step.situation),
-        )
+        situation = Situation.RUNNING if is_under_way else step.situation
+        before, self._last = self._last, (board.snapshot.subject.sha, situation)
         if is_under_way or before in (None, self._last) or step.situation is Situation.CLOSED:
             return None
         return f"{subject_name(board.snapshot.subject)}: {step_alert(board, now)}"

@@ -23,7 +23,7 @@ _SECTIONS = {
     Who.MAINTAINER: "A maintainer's move",
     None: "Waiting",
 }
-_UNTESTED = (Obstacle.CONFLICT, Obstacle.BASE_CHANGED, Obstacle.SKIPPED_FOR_DRAFT)
+_WITHOUT_A_TICK = (Obstacle.CONFLICT, Obstacle.BASE_CHANGED, Obstacle.SKIPPED_FOR_DRAFT)
 CHANGED_MARK = "•"
 
 
@@ -36,7 +36,7 @@ class InboxLine(Value):
     why: tuple[Span, ...]
     # How many jobs have failed and how many further causes there are, where that is more than one job.
     extent: str
-    # It stands differently from when the user last had it open.
+    # Its commit, verdict or next action has changed since the user last had it open.
     has_changed: bool
 
     @property
@@ -100,7 +100,11 @@ def _line(entry: InboxEntry, inbox: Inbox, now: float) -> InboxLine:
     repository, number = entry.listed.key
     mark = VERDICT_MARKS[entry.verdict] if entry.board else ("?" if entry.error else " ", "warning")
     merging = entry.board.merging if entry.board else None
-    if entry.verdict is Verdict.PASSED and merging and any(each in _UNTESTED for each in merging.obstacles):
+    if (
+        entry.verdict is Verdict.PASSED
+        and merging
+        and any(each in _WITHOUT_A_TICK for each in merging.obstacles)
+    ):
         mark = ("!", "warning")
     name = f"#{number}" if inbox.repository else f"{repository} #{number}"
     why = _why(entry, now)

@@ -29,10 +29,10 @@ def obstacle_text(obstacle: Obstacle, board: Board) -> str:
     pull = facts.pull if facts else board.snapshot.subject.pull
     place = f", at place {facts.queue_position}" if facts and facts.queue_position else ""
     base = pull.base_branch if pull else ""
-    return _OBSTACLES[obstacle].format(base=base, place=place, conversation=_first_conversation(board))
+    return _OBSTACLES[obstacle].format(base=base, place=place, conversation=conversation_place(board))
 
 
-def _first_conversation(board: Board) -> str:
+def conversation_place(board: Board) -> str:
     """Return the place of the first unresolved conversation, and how many more there are."""
     conversations = unresolved_conversations(board.snapshot)
     if not conversations:
@@ -49,7 +49,7 @@ def merge_words(board: Board) -> Span | None:
         return None
     if merge.state is MergeState.READY:
         return "ready to merge", "passed strong"
-    if board.verdict is not Verdict.PASSED and merge.state not in (MergeState.QUEUED, MergeState.EJECTED):
+    if board.verdict is not Verdict.PASSED and not merge.involves_queue:
         return None
     role = {MergeState.QUEUED: "accent", MergeState.EJECTED: "failed"}.get(merge.state, "warning")
     others = (each for each in merge.obstacles if each is not Obstacle.CHECKS_NOT_PASSED)

@@ -27,7 +27,7 @@ from ciwatch.triage.unstarted import starts_no_check
 from ciwatch.wording.blame import blame_label
 from ciwatch.wording.failures import brief, first_names
 from ciwatch.wording.marks import rough_duration
-from ciwatch.wording.merging import queue_failure
+from ciwatch.wording.merging import conversation_place, queue_failure
 from ciwatch.wording.unstarted import why_unstarted
 
 CHECKING_TEXT = "checking…"
@@ -176,11 +176,10 @@ def _changes_requested(board: Board, step: NextStep) -> str:
 
 
 def _conversations(board: Board, step: NextStep) -> str:
-    first, *others = unresolved_conversations(board.snapshot)
+    first = unresolved_conversations(board.snapshot)[0]
     whose = f"{first.author}'s" if first.author else "the"
-    place = f"{first.path}:{first.line}" if first.line else first.path
-    more = f" and {len(others):,} more" if others else ""
-    return f'resolve {whose} conversation on {place}{more}: "{shorten(first.text, _LONGEST_QUOTE)}"'
+    quote = shorten(first.text, _LONGEST_QUOTE)
+    return f'resolve {whose} conversation on {conversation_place(board)}: "{quote}"'
 
 
 def _flake_or_outage(board: Board, step: NextStep) -> str:
