@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from ciwatch.fetch.context import FetchContext
 from ciwatch.fetch.files import MAX_WORKFLOW_BYTES
 from ciwatch.github.api import Api
+from ciwatch.model.diff import Diff
 from ciwatch.model.errors import TooLargeError, UsageError
 from ciwatch.model.requests import DiffOf
 from ciwatch.model.runs import ACTIONS_APP_ID
@@ -46,14 +47,18 @@ async def workflows(context: FetchContext, request: WorkflowsOf) -> Workflows:
         tuple(replace(each, is_disabled=each.path in disabled) for each in merged.values() if each),
         is_complete=diff.is_complete and all(merged.values()) and ran <= merged.keys(),
         replaced=tuple(file for path, file in of_base.items() if file and path in diff.files),
-        change=Change(
-            base_branch=snapshot.subject.rules_branch or pull.base_branch,
-            branch=pull.branch,
-            is_from_fork=pull.head_repository.lower() != pull.base_repository.lower(),
-            head_message=message,
-            paths=tuple(diff.files) if diff.is_complete else None,
-        ),
+        change=_change_of(pull, snapshot.subject.rules_branch, message, diff),
         has_other_apps=has_no_checks and await _has_other_apps(api, pull),
+    )
+
+
+def _change_of(pull: PullRequest, rules_branch: str | None, message: str, diff: Diff) -> Change:
+    return Change(
+        base_branch=rules_branch or pull.base_branch,
+        branch=pull.branch,
+        is_from_fork=pull.head_repository.lower() != pull.base_repository.lower(),
+        head_message=message,
+        paths=tuple(diff.files) if diff.is_complete else None,
     )
 
 

@@ -174,18 +174,18 @@ def _steps_that_apply(board: Board) -> Iterator[NextStep]:
         yield NextStep(Action.FIX, Situation.EJECTED)
     yield from _address_review(board, obstacles)
     yield from _update_branch(board, obstacles, causes)
-    if to_rerun := _to_rerun(causes):
-        is_failure = to_rerun[0].is_failure
-        yield NextStep(
-            Action.RERUN, Situation.FLAKE_OR_OUTAGE if is_failure else Situation.CANCELLED, to_rerun
-        )
+    yield from _rerun(causes)
     yield from _configure(board, causes)
     yield from _wait(board, obstacles, causes)
+    yield from _review_or_merge(board, obstacles)
+
+
+def _review_or_merge(board: Board, obstacles: tuple[Obstacle, ...]) -> Iterator[NextStep]:
     if Obstacle.REVIEW_REQUIRED in obstacles or Obstacle.CHANGES_REQUESTED in obstacles:
         yield NextStep(Action.REVIEW, Situation.NEEDS_REVIEW)
     if _may_merge(board, obstacles):
         yield NextStep(Action.MERGE, Situation.READY, optional_failures(board))
-    facts = snapshot.merge_facts
+    facts = board.snapshot.merge_facts
     is_blocked = facts is not None and facts.pull.merge_status == "blocked"
     yield NextStep(Action.WAIT, Situation.OTHER_RULE) if is_blocked else CHECKING
 
@@ -206,15 +206,21 @@ def requests_for_step(board: Board, *, while_running: bool = False) -> Iterator[
         yield PullsBelow(pull.base_branch)
     in_draft = (each.run for each in skipped_in_draft(board))
     yield from (WorkflowOf(run.path) for run in in_draft if run and run.has_readable_file)
-    for cause in board.causes:
-        if cause.is_failure and cause.blame is Blame.BASE and cause.blame_requests:
+    for cause in _from_base(board.causes):
+        if cause.blame_requests:
             yield BaseHistoryOf(cause.blame_requests[0].job)
     if facts and facts.queue_sha and merging.involves_queue:
         yield QueueRunsOf(pull.number)
-    lacks_checks = (board.unreported or not board.counts) and (while_running or not board.active)
-    may_stall_queue = merging.involves_queue and snapshot.rules and snapshot.rules.require_anything
-    if lacks_checks or may_stall_queue or has_no_run_since_base_change(board):
+    if _needs_all_workflows(board, while_running):
         yield WorkflowsOf(pull.base_branch)
+
+
+def _needs_all_workflows(board: Board, while_running: bool) -> bool:
+    """Return whether a check may never start: here, in the merge queue, or for a new base."""
+    merging, rules = board.merging, board.snapshot.rules
+    lacks_checks = (board.unreported or not board.counts) and (while_running or not board.active)
+    may_stall_queue = merging and merging.involves_queue and rules and rules.require_anything
+    return bool(lacks_checks or may_stall_queue) or has_no_run_since_base_change(board)
 
 
 def _has_pulls_below(pull: PullRequest) -> bool:
@@ -276,6 +282,12 @@ def _update_branch(
 
 def _from_base(causes: tuple[Cause, ...]) -> tuple[Cause, ...]:
     return tuple(cause for cause in causes if cause.is_failure and cause.blame is Blame.BASE)
+
+
+def _rerun(causes: tuple[Cause, ...]) -> Iterator[NextStep]:
+    if to_rerun := _to_rerun(causes):
+        situation = Situation.FLAKE_OR_OUTAGE if to_rerun[0].is_failure else Situation.CANCELLED
+        yield NextStep(Action.RERUN, situation, to_rerun)
 
 
 def _to_rerun(causes: tuple[Cause, ...]) -> tuple[Cause, ...]:

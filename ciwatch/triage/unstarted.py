@@ -115,6 +115,11 @@ def _why_unreported(name: str, workflows: Workflows, board: Assessment) -> Unsta
         return None
     if reasons:
         return min(reasons, key=lambda each: (each.is_certain, each.kind is Hindrance.NO_TRIGGER))
+    return _why_undefined(name, apps, workflows, board)
+
+
+def _why_undefined(name: str, apps: set[int | None], workflows: Workflows, board: Assessment) -> Unstarted:
+    """Return the reason for a check that no job gives. `apps` are those that the rules take it from."""
     for file, job in _sources_of(name, workflows.replaced):
         if job and has_known_names(job):
             return Unstarted(name, Hindrance.RENAMED, file.path)
