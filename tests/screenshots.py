@@ -27,11 +27,12 @@ class Shot(NamedTuple):
 
 SHOTS = {
     "jobs": Shot("review", 37, (120, 40), (), "16>"),
-    "inbox": Shot("review", 70, (120, 14), (), "index::grows", inbox=True),
+    "inbox": Shot("review", 70, (120, 16), (), "index::grows", inbox=True),
     "history": Shot("history", 0, (120, 17), (), "2 Flaky (2)", history=True),
     "300-jobs": Shot("large", 0, (120, 40), (), "5>"),
     "log": Shot("review", 70, (120, 32), ("enter",), "▸46"),
     "problems": Shot("review", 70, (120, 34), ("2",), "H for its history"),
+    "change": Shot("review", 70, (120, 24), ("5",), "✗ test/ops.jl"),
     "time": Shot("usage-rerun", 0, (120, 32), ("3",), "4h 44m 52s", "catppuccin-latte"),
     "artifacts": Shot("artifacts", 0, (120, 26), ("4",), "18 artifacts"),
 }

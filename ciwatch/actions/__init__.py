@@ -1,1 +1,1 @@
-"""Writes to GitHub: re-run, cancel and approve."""
+"""Writes to GitHub: re-run, cancel, approve, comment, update and merge."""

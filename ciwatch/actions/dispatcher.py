@@ -2,26 +2,36 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from contextlib import asynccontextmanager
 from typing import Any
 from weakref import WeakSet
 
 from msgspec import Struct
 
-from ciwatch.actions.writes import Verb, WriteRequest, failed_jobs, name_of
+from ciwatch.actions.outcomes import (
+    EFFECT_TAKES,
+    STOPPED,
+    OutdatedWriteError,
+    WriteOutcome,
+    may_have_taken_effect,
+    reason_to_hold_back,
+)
+from ciwatch.actions.pull_queue import PullQueue
+from ciwatch.actions.pull_writes import PullWrite
+from ciwatch.actions.run_writes import RunWrite, Verb, name_of, same_job, why_needless
 from ciwatch.checks.series import series_key
 from ciwatch.github.api import Api
-from ciwatch.model.errors import CiwatchError, NotFoundError, RateLimitError, TransientError
-from ciwatch.model.identity import JobKey, jobs_by_matching_key, with_keys
+from ciwatch.github.writes import RunWrites
+from ciwatch.model.errors import CiwatchError, NotFoundError, TransientError
 from ciwatch.model.runs import Job, Run
-from ciwatch.model.snapshot import HEAD, RUNS, Snapshot
-from ciwatch.model.values import Value, replace
+from ciwatch.model.snapshot import HEAD, Snapshot
+from ciwatch.model.values import replace
+from ciwatch.triage.board import Board
 
 # GitHub asks for a second between writes.
 _WRITE_PAUSE = 1.0
-_EFFECT_TAKES = 45.0
 _OUTDATED = "A push or a new attempt came first."
-_STOPPED = "The sending was stopped."
 _SENT = {
     Verb.RERUN: "Re-run of {} requested.",
     Verb.RERUN_FAILED: "Re-run of the failed jobs of {} requested.",
@@ -32,22 +42,10 @@ _SENT = {
 }
 
 
-class OutdatedWriteError(CiwatchError):
-    """A push, a newer run or someone else's re-run came between the question and the answer."""
-
-
-class WriteOutcome(Value):
-    """What became of one request."""
-
-    text: str
-    failed: bool = False
-    is_held: bool = False
-
-
 class _Confirmed(Struct, eq=False):
     """A write for one run, from the user's yes until its effect shows."""
 
-    write: WriteRequest
+    write: RunWrite
     # The runs that the user could see. Any other in the series has replaced this one.
     known_runs: frozenset[int]
     sent_at: float = 0.0
@@ -71,18 +69,20 @@ class Dispatcher:
         self,
         api: Api,
         poll: Callable[[], Awaitable[Snapshot]],
+        reread: Callable[[], Awaitable[Board]],
         why_not_allowed: Callable[[], CiwatchError | None],
         after_write: Callable[[], None],
         spawn: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]],
     ) -> None:
-        """`spawn` runs the sending of held re-runs, which nobody awaits."""
-        self._api = api
+        """`reread` also reads the merge state. `spawn` sends the held re-runs, which nobody awaits."""
+        self._pull_queue = PullQueue(api, reread, self._turn, lambda outcome: self._report([], outcome))
+        self._endpoints = RunWrites(api)
         self._clock = api.session.clock
         self._poll = poll
         self._why_not_allowed = why_not_allowed
         self._after_write = after_write
         self._spawn = spawn
-        self._tasks: WeakSet[asyncio.Task[None]] = WeakSet()
+        self._tasks: WeakSet[asyncio.Task[Any]] = WeakSet()
         # It is called after each request, with all the outcomes of that write so far.
         self.on_outcome: Callable[[Sequence[WriteOutcome]], None] = lambda outcomes: None
         self.ignored_cancels: set[tuple[int, int]] = set()
@@ -102,7 +102,21 @@ class Dispatcher:
     @property
     def unsent_names(self) -> str:
         """The names of all that would be lost if the watch ended now."""
-        return ", ".join(dict.fromkeys(each.write.subject for each in (*self._held, *self._sending)))
+        names = (each.write.subject for each in (*self._held, *self._sending))
+        return ", ".join(dict.fromkeys((*names, *self._pull_queue.unsent.values())))
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether anything is still to be sent, or is being followed."""
+        return self.has_reruns_to_come or not all(task.done() for task in self._tasks)
+
+    @property
+    def has_reviewed(self) -> bool:
+        return self._pull_queue.has_reviewed
+
+    @property
+    def is_allowed(self) -> bool:
+        return self._why_not_allowed() is None
 
     @property
     def has_reruns_to_come(self) -> bool:
@@ -118,7 +132,7 @@ class Dispatcher:
         if error := self._why_not_allowed():
             raise error
 
-    async def submit(self, write: WriteRequest, seen: Snapshot) -> None:
+    async def submit(self, write: RunWrite, seen: Snapshot) -> None:
         """Send or hold each part of the write. `seen` is what the user was asked about."""
         self.check_allowed()
         # A task of its own, so that `stop` can cancel it without cancelling the caller.
@@ -126,6 +140,25 @@ class Dispatcher:
         self._tasks.add(task)
         await task
         self._after_write()
+
+    async def submit_to_pull(self, write: PullWrite, name: str) -> bool:
+        """Send a write to the pull request of this name, follow it, and return whether it has worked."""
+        self.check_allowed()
+        task = asyncio.create_task(self._pull_queue.submit(write, name))
+        self._tasks.add(task)
+        return await task
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        async with self._one_at_a_time:
+            await self._pause_after_last_write()
+            try:
+                yield
+            finally:
+                self._last_write = self._clock.monotonic()
+
+    async def _pause_after_last_write(self) -> None:
+        await self._clock.sleep(max(self._last_write + _WRITE_PAUSE - self._clock.monotonic(), 0))
 
     async def stop(self) -> str:
         """Cancel the writes under way and drop the held re-runs. Return the names of the latter."""
@@ -143,7 +176,7 @@ class Dispatcher:
             self._tasks.add(self._spawn(self._send_due(snapshot)))
         return awaits_effect
 
-    async def _submit(self, write: WriteRequest, seen: Snapshot) -> None:
+    async def _submit(self, write: RunWrite, seen: Snapshot) -> None:
         known = frozenset(run.id for run in seen.runs)
         outcomes: list[WriteOutcome] = []
         waiting: list[_Confirmed] = []
@@ -158,7 +191,7 @@ class Dispatcher:
             async with self._one_at_a_time:
                 await self._send_in_turn(waiting, outcomes)
         except asyncio.CancelledError:
-            self._report_unsent(outcomes, [each for each in waiting if each in self._sending], _STOPPED)
+            self._report_unsent(outcomes, [each for each in waiting if each in self._sending], STOPPED)
             raise
         finally:
             self._sending = [each for each in self._sending if each not in waiting]
@@ -169,7 +202,7 @@ class Dispatcher:
             rest = waiting[position:]
             if position == 0 and any(self._run_now(other, snapshot) is None for other in rest):
                 raise OutdatedWriteError("A push or a new attempt has arrived, so nothing was sent.")
-            error_text = _reason_to_hold_back(snapshot)
+            error_text = reason_to_hold_back(snapshot)
             if error_text and position == 0:
                 raise TransientError(f"Nothing was sent. {error_text}")
             if snapshot.subject.sha != each.run.sha or error_text:
@@ -185,7 +218,7 @@ class Dispatcher:
 
     async def _poll_before_writing(self) -> Snapshot:
         """Return the present state. A push may come between any two requests, and none can be undone."""
-        await self._clock.sleep(max(self._last_write + _WRITE_PAUSE - self._clock.monotonic(), 0))
+        await self._pause_after_last_write()
         snapshot = await self._poll()
         if HEAD in snapshot.loading:
             # A head that has moved, above all back to an earlier commit, is believed at the second poll.
@@ -228,8 +261,8 @@ class Dispatcher:
         """Send one request and return its outcome. If it is interrupted, add that to `outcomes`."""
         write, run = confirmed.write, self._run_now(confirmed, snapshot)
         assert run, "an outdated write is never sent"
-        job = _same_job(write.job, confirmed.run, run) if write.job else None
-        if reason := _why_needless(write, run, job):
+        job = same_job(write.job, confirmed.run, run) if write.job else None
+        if reason := why_needless(write, run, job):
             return WriteOutcome(reason)
         try:
             if write.is_rerun:
@@ -237,7 +270,7 @@ class Dispatcher:
                 self._own_attempts.add((run.id, run.attempt + 1))
             await self._post(write, run, job)
         except CiwatchError as error:
-            if _may_have_taken_effect(error):
+            if may_have_taken_effect(error):
                 unanswered = replace(write, runs=(run,), job=job)
                 self._awaited.append(
                     _Confirmed(unanswered, confirmed.known_runs, self._clock.monotonic(), False)
@@ -258,13 +291,13 @@ class Dispatcher:
             text += f" The re-run of {names} is withdrawn."
         return WriteOutcome(text)
 
-    async def _post(self, write: WriteRequest, run: Run, job: Job | None) -> None:
+    async def _post(self, write: RunWrite, run: Run, job: Job | None) -> None:
         if write.gate:
-            await self._api.approve_deployments(run.id, [write.gate.environment_id or 0])
+            await self._endpoints.approve_deployments(run.id, [write.gate.environment_id or 0])
         elif job:
-            await self._api.rerun_job(job.id, debug=write.debug)
+            await self._endpoints.rerun_job(job.id, debug=write.debug)
         else:
-            await self._api.post_to_run(run.id, write.verb, debug=write.debug)
+            await self._endpoints.post_to_run(run.id, write.verb, debug=write.debug)
 
     def _drop_held_of(self, run: Run) -> str:
         """Drop the held re-runs of a cancelled run, which would restart its jobs. Return their names."""
@@ -284,7 +317,7 @@ class Dispatcher:
                 continue
             if write.gate and write.gate not in (run.gates or ()):
                 continue
-            if self._clock.monotonic() - each.sent_at < _EFFECT_TAKES:
+            if self._clock.monotonic() - each.sent_at < EFFECT_TAKES:
                 still.append(each)
             elif not each.was_answered:
                 continue
@@ -314,7 +347,7 @@ class Dispatcher:
         return [each for each in self._held if each not in self._sending and self._may_go(each, snapshot)]
 
     def _may_go(self, held: _Confirmed, snapshot: Snapshot) -> bool:
-        is_sure = not (_reason_to_hold_back(snapshot) or snapshot.loading)
+        is_sure = not (reason_to_hold_back(snapshot) or snapshot.loading)
         return is_sure and held in self._held and self._has_its_turn(held, snapshot)
 
     async def _send_due(self, snapshot: Snapshot) -> None:
@@ -344,40 +377,9 @@ class Dispatcher:
             self.on_outcome(tuple(outcomes))
 
 
-def _reason_to_hold_back(snapshot: Snapshot) -> str:
-    """Return why it is not known that the commit is still the head, or nothing."""
-    if error := snapshot.failing.get(RUNS) or snapshot.failing.get(HEAD):
-        return str(error)
-    return (
-        "A push seems to be on its way." if snapshot.conflicting_head_sha or HEAD in snapshot.loading else ""
-    )
-
-
-def _why_needless(write: WriteRequest, run: Run, job: Job | None) -> str:
-    """Return why a re-run has nothing left to do in the run as it is now, or nothing."""
-    if write.job:
-        has_run_again = job is None or (
-            job.id != write.job.id and (job.started_at or 0) >= (run.started_at or 0)
-        )
-        if has_run_again:
-            return f"{write.subject} is not re-run once more: attempt {run.attempt} took it along."
-    if write.verb is Verb.RERUN_FAILED and not failed_jobs(run):
-        return f"{write.subject} has no failed jobs left to re-run."
-    return ""
-
-
-def _same_job(job: Job, then: Run, now: Run) -> Job | None:
-    key = next((key for key, each in with_keys(then.jobs) if each.id == job.id), JobKey("", job.name, 0))
-    return jobs_by_matching_key(then, now).get(key)
-
-
-def _may_have_taken_effect(error: CiwatchError) -> bool:
-    return isinstance(error, TransientError) and not isinstance(error, RateLimitError)
-
-
 def _refusal(error: CiwatchError) -> str:
     if isinstance(error, NotFoundError):
         return "GitHub hides this from the token; it needs write access."
-    if _may_have_taken_effect(error):
+    if may_have_taken_effect(error):
         return f"{error} It may have taken effect, and was not sent again."
     return str(error)

@@ -1,7 +1,7 @@
 """Relates a failure to the pull request's diff: whether it is in it, and whether the diff may explain it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from enum import StrEnum
 
 from ciwatch.blame.evidence import JobEvidence
@@ -38,19 +38,19 @@ class InDiff(StrEnum):
     NONE = "none"
 
 
-def changed_path(printed: str, diff: Diff) -> str | None:
+def changed_path(printed: str, changed: Collection[str]) -> str | None:
     """Return the changed file that a tool may have meant by this path."""
     path = in_checkout(printed)
-    if path in diff.files:
+    if path in changed:
         return path
     if is_library(path):
         return None
     if _ABSOLUTE.match(path):
         # The project was copied somewhere, as into a container.
-        matches = [each for each in diff.files if "/" in each and path.endswith(f"/{each}")]
+        matches = [each for each in changed if "/" in each and path.endswith(f"/{each}")]
     else:
         # Tools print paths relative to the folder that they ran in.
-        matches = [each for each in diff.files if each.endswith(f"/{path}")]
+        matches = [each for each in changed if each.endswith(f"/{path}")]
     return matches[0] if len(matches) == 1 else None
 
 
@@ -88,7 +88,7 @@ def _surely_means(printed: str, path: str, failure: Failure) -> bool:
 
 def _places_in_changed_files(failure: Failure, diff: Diff | None) -> Iterator[tuple[Location, str]]:
     for place in failure.places:
-        if diff and (path := changed_path(place.path, diff)):
+        if diff and (path := changed_path(place.path, diff.files)):
             yield place, path
 
 
@@ -111,7 +111,7 @@ def changed_test_file(failure: Failure, diff: Diff) -> str | None:
 
 def changed_file_of_test(test: FailedTest, diff: Diff) -> str | None:
     named = (path for path in diff.files if _is_named_after(test.name, path))
-    return (changed_path(test.path, diff) if test.path else None) or next(named, None)
+    return (changed_path(test.path, diff.files) if test.path else None) or next(named, None)
 
 
 def _is_named_after(test_name: str, path: str) -> bool:

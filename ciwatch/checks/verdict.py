@@ -62,12 +62,17 @@ def decide(snapshot: Snapshot, states: set[State], scoped: ScopedGroups) -> Verd
 
 
 def is_ready(snapshot: Snapshot, *, passes_required_checks: bool) -> bool:
-    """Return whether the required checks have passed, and two current answers say that GitHub would merge.
+    """Return whether the required checks have surely passed, and GitHub would merge."""
+    return passes_required_checks and not any(unconfirmed_reasons(snapshot)) and would_github_merge(snapshot)
+
+
+def would_github_merge(snapshot: Snapshot) -> bool:
+    """Return whether two current answers say that GitHub would merge.
 
     One is the poll's own. The other also tells of reviews and the merge queue.
     """
     polled, facts = snapshot.subject.pull, snapshot.merge_facts
-    if not passes_required_checks or any(unconfirmed_reasons(snapshot)) or polled is None or facts is None:
+    if polled is None or facts is None:
         return False
     result = snapshot.fetched.get(MergeFactsOf(polled.number))
     is_current = result is not None and result.error is None and facts.pull.base_branch == polled.base_branch

@@ -149,7 +149,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--theme", metavar="NAME", help="any Textual theme (or set TEXTUAL_THEME)")
     add("--ascii", action="store_true", help="draw with ASCII only")
     add("--no-notify", action="store_true", help="no bell and no notifications")
-    add("--read-only", action="store_true", help="no re-run, cancel or approve")
+    add("--read-only", action="store_true", help="change nothing on GitHub")
     add("--interval", type=_seconds, metavar="S", help="the shortest pause between polls")
     add("--no-cache", action="store_true", help="neither read nor write the cache on disk")
     add("--clear-cache", action="store_true", help="delete the cache, and exit if that is all")

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from ciwatch.actions.dispatcher import WriteOutcome
-from ciwatch.actions.writes import rerun_of_excused, rerun_of_failed
-from ciwatch.cli.waiting import within
+from ciwatch.actions.outcomes import WriteOutcome
+from ciwatch.actions.run_writes import rerun_of_excused, rerun_of_failed
 from ciwatch.model.errors import RefusedError
+from ciwatch.model.tasks import within
 from ciwatch.watch.watch import Watch
 
 

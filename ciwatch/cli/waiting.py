@@ -1,9 +1,7 @@
 """Decides when a report is due: at once, or when the checks have ended."""
 
-import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Sequence
 
 from ciwatch.checks.confirmation import (
     Unconfirmed,
@@ -30,6 +28,7 @@ from ciwatch.model.errors import (
 from ciwatch.model.runs import Run
 from ciwatch.model.snapshot import CHECKS, RUNS, STATUSES, Snapshot
 from ciwatch.model.state import ACTIVE, GREEN, State, Verdict
+from ciwatch.model.tasks import within
 from ciwatch.model.values import Value, replace
 from ciwatch.triage.board import Board, assess
 from ciwatch.triage.next_step import Action, Situation, next_step
@@ -60,19 +59,6 @@ class Reading(Value):
     # Why a wait ended with no result.
     unfinished: str = ""
     timed_out: bool = False
-
-
-async def within(clock: Clock, seconds: float | None, work: Coroutine[Any, Any, Any]) -> bool:
-    """Run the work for at most so many seconds, and return whether it ended in time."""
-    task, done = asyncio.create_task(work), asyncio.Event()
-    task.add_done_callback(lambda _: done.set())
-    try:
-        await (done.wait() if seconds is None else clock.wait(done, seconds))
-        if task.done():
-            task.result()
-        return task.done()
-    finally:
-        task.cancel()
 
 
 async def open_with_retries(

@@ -114,6 +114,19 @@ class Fetcher:
             entry.is_stale = True
         return await self._value_of(request, Priority.FOREGROUND)
 
+    async def fetch_anew(self, request: Request[V]) -> V:
+        """Return a value that was asked for after this call, or raise the error of that fetch."""
+        entry = self._entries.get(request)
+        if entry and entry.fetching:
+            await asyncio.wait([entry.fetching])
+        if entry:
+            entry.is_stale = True
+        value = await self._value_of(request, Priority.FOREGROUND)
+        result = self.results.get(request)
+        if result and result.error:
+            raise result.error
+        return value
+
     def provide(self, request: Request[V], value: V) -> None:
         """Store a value that came by another way. It is fetched anew as soon as it is scheduled."""
         entry = self._entries.setdefault(request, _Entry(self._handlers[type(request)]))

@@ -8,11 +8,13 @@ from contextlib import suppress
 from ciwatch.diagnose.locations import in_checkout
 from ciwatch.fetch.context import FetchContext
 from ciwatch.github.api import Api
+from ciwatch.github.pulls import PullReader
 from ciwatch.logs.decoding import decode
 from ciwatch.model.diff import Diff
 from ciwatch.model.errors import NotFoundError
 from ciwatch.model.fetched import Request
-from ciwatch.model.requests import DiffOf, Snippet, SnippetAt
+from ciwatch.model.pull_details import Patches
+from ciwatch.model.requests import DiffOf, PatchesOf, Snippet, SnippetAt
 from ciwatch.model.text import clean, shorten
 from ciwatch.triage.board import Board
 from ciwatch.workflow.definitions import BaseWorkflowOf, CalledWorkflowOf, JobDefinition, WorkflowOf
@@ -66,6 +68,12 @@ class ChangesBetween(Request[Diff]):
 
 async def diff(context: FetchContext, request: DiffOf) -> Diff:
     return await context.api.pull_diff(request.number, _FILES_READ)
+
+
+async def patches(context: FetchContext, request: PatchesOf) -> Patches:
+    return await PullReader(context.api.client).patches(
+        context.board.snapshot.subject.repository, request.number
+    )
 
 
 async def changes_between(context: FetchContext, request: ChangesBetween) -> Diff:

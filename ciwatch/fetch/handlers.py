@@ -41,6 +41,8 @@ HANDLERS: dict[type[AnyRequest], Handler] = {
     # GraphQL has a quota of its own, and an old answer must not stay for want of REST's.
     requests.MergeFactsOf: Handler(runs.merge_facts, budget=None, version=runs.merge_facts_version),
     requests.ConversationsOf: Handler(runs.conversations, budget=None, version=runs.resting_period),
+    requests.DetailsOf: Handler(runs.details, version=runs.resting_period),
+    requests.PatchesOf: Handler(files.patches),
     requests.PullsBelow: Handler(runs.pulls_below, version=runs.resting_period),
     requests.QueueRunsOf: Handler(runs.queue_runs, version=runs.queue_version),
     requests.DiffOf: Handler(files.diff),

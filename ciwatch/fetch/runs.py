@@ -14,9 +14,11 @@ from ciwatch.model.branches import RunFilter
 from ciwatch.model.errors import NotFoundError
 from ciwatch.model.fetched import AnyRequest
 from ciwatch.model.identity import jobs_by_matching_key
+from ciwatch.model.pull_details import Conversation, PullDetails
 from ciwatch.model.requests import (
     ArtifactsOf,
     ConversationsOf,
+    DetailsOf,
     EarlierPushesOf,
     JobsOfAttempt,
     MergeFactsOf,
@@ -29,7 +31,7 @@ from ciwatch.model.requests import (
 )
 from ciwatch.model.runs import Artifact, Job, Run
 from ciwatch.model.state import State, Verdict
-from ciwatch.model.subject import Conversation, MergeFacts, PullRequest
+from ciwatch.model.subject import MergeFacts, PullRequest
 from ciwatch.model.tasks import gather
 from ciwatch.triage.board import Board
 from ciwatch.triage.merging import MergeState
@@ -174,6 +176,12 @@ def merge_facts_version(board: Board, request: MergeFactsOf) -> Hashable:
 async def conversations(context: FetchContext, request: ConversationsOf) -> tuple[Conversation, ...]:
     repository = context.board.snapshot.subject.repository
     return await PullReader(context.api.client).unresolved_conversations(repository, request.number)
+
+
+async def details(context: FetchContext, request: DetailsOf) -> PullDetails:
+    return await PullReader(context.api.client).details(
+        context.board.snapshot.subject.repository, request.number
+    )
 
 
 async def pulls_below(context: FetchContext, request: PullsBelow) -> tuple[PullRequest, ...]:

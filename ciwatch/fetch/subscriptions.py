@@ -15,9 +15,12 @@ from ciwatch.model.fetched import AnyRequest
 from ciwatch.model.requests import (
     AnnotationsOf,
     ArtifactsOf,
+    ConversationsOf,
+    DetailsOf,
     DiffOf,
     ExcerptOf,
     MergeFactsOf,
+    PatchesOf,
     ReplacementOf,
     ReportsIn,
     TypicalDurationsOf,
@@ -194,6 +197,24 @@ def all_annotations(board: Board) -> Requests:
         # A carried-over copy does not count its original's annotations.
         if job and (job.annotation_count or job is not job_view.job) and _can_have_annotations(job):
             yield AnnotationsOf(job.id)
+
+
+def summary_requests(board: Board) -> Requests:
+    """Yield what the summary of a pull request shows."""
+    pull = board.snapshot.subject.pull
+    if pull and board.snapshot.polls:
+        yield DetailsOf(pull.number)
+        if not board.snapshot.rate_limit.anonymous:
+            yield ConversationsOf(pull.number)
+
+
+def for_change(board: Board) -> Requests:
+    """Yield what the Change tab shows."""
+    pull = board.snapshot.subject.pull
+    if pull and board.snapshot.polls:
+        yield from summary_requests(board)
+        yield PatchesOf(pull.number, pull.base_branch)
+        yield from all_annotations(board)
 
 
 def all_artifacts(board: Board) -> Requests:

@@ -1,9 +1,8 @@
-"""The endpoints that ciwatch uses, for one repository, in terms of the model."""
+"""The endpoints that ciwatch reads, for one repository, in terms of the model."""
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
-from datetime import UTC, datetime
 from functools import reduce
 from operator import attrgetter, or_
 from typing import NamedTuple, TypeVar
@@ -42,10 +41,6 @@ def _sha_of(reply: Reply) -> str:
     return parsing.parse_sha(Fields.decode(reply.body).text("sha") if text.startswith("{") else text)
 
 
-def _timestamp(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
 def _run_page_of(reply: Reply) -> RunPage:
     body = Fields.decode(reply.body)
     if not isinstance(body.raw("workflow_runs"), list):
@@ -76,7 +71,8 @@ class Api:
         self.full_name = full_name
 
     @property
-    def _home(self) -> str:
+    def home(self) -> str:
+        """The path of the repository."""
         return f"/repos/{self.full_name}"
 
     async def once(self, key: object, kind: type[T], fetch: Callable[[], Awaitable[T]]) -> T:
@@ -107,16 +103,16 @@ class Api:
             return RepositoryFacts(repo.text("full_name"), repo.text("default_branch"), parent)
 
         try:
-            return await self._object(self._home, parse)
+            return await self._object(self.home, parse)
         except (NotFoundError, AuthError):
             self.session.token_cache.forget(self.full_name)
             raise
 
     async def pull(self, number: int) -> PullRequest:
-        return await self._object(f"{self._home}/pulls/{number}", parsing.parse_pull, polled=True)
+        return await self._object(f"{self.home}/pulls/{number}", parsing.parse_pull, polled=True)
 
     async def pulls(self, query: Query, limit: int) -> tuple[PullRequest, ...]:
-        path, by_number = f"{self._home}/pulls", attrgetter("number")
+        path, by_number = f"{self.home}/pulls", attrgetter("number")
         listing = await self._pager.read(
             path, parsing.parse_pull, query=query, polled=True, limit=limit, identity_of=by_number
         )
@@ -125,13 +121,13 @@ class Api:
     async def pulls_holding(self, sha: str) -> tuple[PullRequest, ...]:
         """Return the pull requests that hold the commit. GitHub leaves out those from forks."""
         try:
-            return (await self._pager.read(f"{self._home}/commits/{sha}/pulls", parsing.parse_pull)).items
+            return (await self._pager.read(f"{self.home}/commits/{sha}/pulls", parsing.parse_pull)).items
         except RefusedError:
             return ()
 
     async def pull_diff(self, number: int, limit: int) -> Diff:
         listing = await self._pager.read(
-            f"{self._home}/pulls/{number}/files", parsing.parse_changed_file, limit=limit
+            f"{self.home}/pulls/{number}/files", parsing.parse_changed_file, limit=limit
         )
         return Diff({path: file for paths, file in listing.items for path in paths}, listing.error is None)
 
@@ -144,10 +140,12 @@ class Api:
                 {path: file for paths, file in files for path in paths}, len(files) < _MOST_COMPARED_FILES
             )
 
-        return await self._object(f"{self._home}/compare/{base}...{head}", parse, {"per_page": 1})
+        return await self._object(
+            f"{self.home}/compare/{_segment(base)}...{_segment(head)}", parse, {"per_page": 1}
+        )
 
     async def commit_sha(self, ref: str) -> str:
-        path = f"{self._home}/commits/{_segment(ref)}"
+        path = f"{self.home}/commits/{_segment(ref)}"
         try:
             return await self.client.get(path, _sha_of, accept="application/vnd.github.sha", polled=True)
         except RefusedError as error:
@@ -155,7 +153,7 @@ class Api:
             raise NotFoundError(str(error)) from None
 
     async def branch_sha(self, branch: str) -> str:
-        path = f"{self._home}/git/ref/heads/{quote(branch)}"
+        path = f"{self.home}/git/ref/heads/{quote(branch)}"
         return await self._object(path, lambda ref: parsing.parse_sha(ref.child("object").text("sha")))
 
     async def poll_branch(self, branch: str) -> str:
@@ -163,7 +161,7 @@ class Api:
         return await self.commit_sha(f"heads/{branch}")
 
     async def merge_base(self, base: str, head: str) -> str:
-        path = f"{self._home}/compare/{_segment(base)}...{head}"
+        path = f"{self.home}/compare/{_segment(base)}...{head}"
         # Only page 1 carries the patches, and every page names the merge base.
         return await self._object(
             path,
@@ -173,9 +171,9 @@ class Api:
 
     async def commits(self, start: str, limit: int, until: float | None = None) -> tuple[str, ...]:
         """Return the SHAs from `start` back, and only of the commits made by the time `until`."""
-        query = {"sha": start, **({} if until is None else {"until": _timestamp(until)})}
+        query = {"sha": start, **({} if until is None else {"until": parsing.timestamp(until)})}
         listing = await self._pager.read(
-            f"{self._home}/commits", parsing.parse_commit, query=query, limit=limit
+            f"{self.home}/commits", parsing.parse_commit, query=query, limit=limit
         )
         return tuple(each.sha for each in listing.items if until is None or each.committed_at <= until)
 
@@ -192,9 +190,7 @@ class Api:
                 return tuple(parsing.parse_commit_node(node, branch) for node in nodes)
         # The list would take a tag or a SHA for a branch.
         query = {"sha": start or await self.poll_branch(branch)}
-        listing = await self._pager.read(
-            f"{self._home}/commits", parsing.parse_commit, query=query, limit=100
-        )
+        listing = await self._pager.read(f"{self.home}/commits", parsing.parse_commit, query=query, limit=100)
         if not listing.items:
             raise self.session.unexpected_reply()
         return listing.items
@@ -210,7 +206,7 @@ class Api:
         if {"", ".", ".."} & set(path.split("/")):
             raise NotFoundError("The path leaves the repository.")
         return await self.client.get(
-            f"{self._home}/contents/{quote(path)}",
+            f"{self.home}/contents/{quote(path)}",
             lambda reply: reply.body,
             {"ref": sha},
             accept="application/vnd.github.raw+json",
@@ -225,7 +221,7 @@ class Api:
             return {each.text("path"): each.text("sha") for each in entries if each.text("type") == "file"}
 
         try:
-            return await self.client.get(f"{self._home}/contents/{quote(path)}", parse, {"ref": ref})
+            return await self.client.get(f"{self.home}/contents/{quote(path)}", parse, {"ref": ref})
         except NotFoundError:
             return {}
 
@@ -233,13 +229,13 @@ class Api:
         def parse(commit: Fields) -> str:
             return str(commit.child("commit").raw("message") or "")
 
-        return await self._object(f"{self._home}/commits/{sha}", parse, {"per_page": 1})
+        return await self._object(f"{self.home}/commits/{sha}", parse, {"per_page": 1})
 
     async def runs(self, sha: str, event: str = "") -> Listing[Run]:
         """Return the commit's runs. Of a list that passes the limit, that is only the newest."""
         query = {"head_sha": parsing.parse_sha(sha), **({"event": event} if event else {})}
         return await self._pager.read(
-            f"{self._home}/actions/runs",
+            f"{self.home}/actions/runs",
             parsing.parse_run,
             items_field="workflow_runs",
             query=query,
@@ -254,20 +250,20 @@ class Api:
     ) -> RunPage:
         """Return a page of the runs that were created in a range. It is `known` if that still holds."""
         workflow = f"/workflows/{run_filter.workflow_id}" if run_filter.workflow_id else ""
-        start = _timestamp(created.start)
+        start = parsing.timestamp(created.start)
         query: Query = {
             "branch": run_filter.branch,
             "event": run_filter.event,
             "status": run_filter.status,
             "head_sha": run_filter.sha,
-            "created": f">={start}" if created.end is None else f"{start}..{_timestamp(created.end)}",
+            "created": f">={start}" if created.end is None else f"{start}..{parsing.timestamp(created.end)}",
             # They change with every push to a pull request, and the page's ETag with them.
             "exclude_pull_requests": "true",
             "per_page": size,
             "page": number,
         }
         page = await self.client.get_if_changed(
-            f"{self._home}/actions{workflow}/runs",
+            f"{self.home}/actions{workflow}/runs",
             _run_page_of,
             {name: value for name, value in query.items() if value},
             known.etag if known else "",
@@ -277,11 +273,11 @@ class Api:
         return page
 
     async def workflow(self, workflow_id: int) -> WorkflowFacts:
-        path = f"{self._home}/actions/workflows/{workflow_id}"
+        path = f"{self.home}/actions/workflows/{workflow_id}"
         return await self._object(path, parsing.parse_workflow_facts)
 
     async def workflows(self) -> tuple[WorkflowFacts, ...]:
-        path, parse = f"{self._home}/actions/workflows", parsing.parse_workflow_facts
+        path, parse = f"{self.home}/actions/workflows", parsing.parse_workflow_facts
         return (await self._pager.read(path, parse, items_field="workflows", polled=True)).items
 
     async def executions(self, name: str, suite_nodes: Sequence[str]) -> tuple[tuple[Job, ...], ...]:
@@ -305,7 +301,7 @@ class Api:
 
     async def run(self, run_id: int, attempt: int | None = None) -> Run:
         tail = f"/attempts/{attempt}" if attempt else ""
-        return await self._object(f"{self._home}/actions/runs/{run_id}{tail}", parsing.parse_run, polled=True)
+        return await self._object(f"{self.home}/actions/runs/{run_id}{tail}", parsing.parse_run, polled=True)
 
     async def jobs(self, run_id: int, attempt: int, *, polled: bool = False) -> Listing[Job]:
         try:
@@ -319,20 +315,20 @@ class Api:
         return await self._jobs(str(run_id), {"filter": "all"}, polled)
 
     async def _jobs(self, run_path: str, query: Query, polled: bool) -> Listing[Job]:
-        path = f"{self._home}/actions/runs/{run_path}/jobs"
+        path = f"{self.home}/actions/runs/{run_path}/jobs"
         return await self._pager.read(
             path, parsing.parse_job, items_field="jobs", query=query, polled=polled, identity_of=_BY_ID
         )
 
     async def job(self, job_id: int) -> Job:
-        return await self._object(f"{self._home}/actions/jobs/{job_id}", parsing.parse_job, polled=True)
+        return await self._object(f"{self.home}/actions/jobs/{job_id}", parsing.parse_job, polled=True)
 
     async def check_sha(self, check_id: int) -> str:
-        path = f"{self._home}/check-runs/{check_id}"
+        path = f"{self.home}/check-runs/{check_id}"
         return await self._object(path, lambda check: parsing.parse_sha(check.text("head_sha")))
 
     async def checks(self, sha: str) -> Listing[Job]:
-        path = f"{self._home}/commits/{sha}/check-runs"
+        path = f"{self.home}/commits/{sha}/check-runs"
         # The default filter keeps one check run per name in a suite, and job names are not unique.
         return await self._pager.read(
             path,
@@ -344,7 +340,7 @@ class Api:
         )
 
     async def statuses(self, sha: str) -> Listing[Job]:
-        path = f"{self._home}/commits/{sha}/status"
+        path = f"{self.home}/commits/{sha}/status"
         listing = await self._pager.read(
             path, parsing.parse_status, items_field="statuses", polled=True, identity_of=_BY_ID
         )
@@ -359,21 +355,21 @@ class Api:
         return replace(listing, error=error)
 
     async def rulesets(self, branch: str) -> Rules:
-        path = f"{self._home}/rules/branches/{_segment(branch)}"
+        path = f"{self.home}/rules/branches/{_segment(branch)}"
         return reduce(
             or_, (await self._pager.read(path, parsing.parse_rule, polled=True)).items_or_raise(), Rules()
         )
 
     async def protection(self, branch: str) -> Rules:
-        path = f"{self._home}/branches/{_segment(branch)}"
+        path = f"{self.home}/branches/{_segment(branch)}"
         return await self._object(path, parsing.parse_protection, polled=True)
 
     async def gates(self, run_id: int) -> tuple[Gate, ...]:
-        path = f"{self._home}/actions/runs/{run_id}/pending_deployments"
+        path = f"{self.home}/actions/runs/{run_id}/pending_deployments"
         return (await self._pager.read(path, parsing.parse_gate, polled=True)).items_or_raise()
 
     async def annotations(self, job_id: int) -> tuple[Annotation, ...]:
-        path = f"{self._home}/check-runs/{job_id}/annotations"
+        path = f"{self.home}/check-runs/{job_id}/annotations"
         try:
             return (await self._pager.read(path, parsing.parse_annotation, limit=300)).items
         except NotFoundError:
@@ -381,7 +377,7 @@ class Api:
 
     async def artifacts(self, run_id: int) -> tuple[Artifact, ...]:
         listing = await self._pager.read(
-            f"{self._home}/actions/runs/{run_id}/artifacts",
+            f"{self.home}/actions/runs/{run_id}/artifacts",
             lambda fields: parsing.parse_artifact(fields, run_id),
             items_field="artifacts",
             polled=True,
@@ -390,26 +386,11 @@ class Api:
         return listing.items_or_raise()
 
     def log(self, job_id: int) -> AbstractAsyncContextManager[DownloadStream]:
-        return self.client.download(f"{self._home}/actions/jobs/{job_id}/logs", may_be_html=False)
+        return self.client.download(f"{self.home}/actions/jobs/{job_id}/logs", may_be_html=False)
 
     def artifact(self, artifact: Artifact) -> AbstractAsyncContextManager[DownloadStream]:
         # A single page can be stored as it is. Where there is a digest, that tells it from a proxy's.
         may_be_html = bool(artifact.digest) or artifact.name.lower().endswith((".html", ".htm"))
         return self.client.download(
-            f"{self._home}/actions/artifacts/{artifact.id}/zip", may_be_html=may_be_html
-        )
-
-    async def post_to_run(self, run_id: int, verb: str, *, debug: bool = False) -> None:
-        await self._post(f"runs/{run_id}/{verb}", debug)
-
-    async def rerun_job(self, job_id: int, *, debug: bool = False) -> None:
-        await self._post(f"jobs/{job_id}/rerun", debug)
-
-    async def approve_deployments(self, run_id: int, environment_ids: Sequence[int]) -> None:
-        body = {"environment_ids": list(environment_ids), "state": "approved", "comment": ""}
-        await self.client.post(f"{self._home}/actions/runs/{run_id}/pending_deployments", body)
-
-    async def _post(self, tail: str, debug: bool) -> None:
-        await self.client.post(
-            f"{self._home}/actions/{tail}", {"enable_debug_logging": True} if debug else None
+            f"{self.home}/actions/artifacts/{artifact.id}/zip", may_be_html=may_be_html
         )

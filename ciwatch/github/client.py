@@ -154,11 +154,12 @@ class Client:
             await self.session.clock.sleep(QUICK_PAUSE)
             return await attempt()
 
-    async def post(self, path: str, body: Mapping[str, Any] | None = None) -> None:
+    async def write(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> Reply:
         """Send a write. It is never repeated, since one that failed may have taken effect."""
-        reply = await self._request("POST", path, {"Accept": JSON}, body)
+        reply = await self._request(method, path, {"Accept": JSON}, body)
         if reply.status not in (200, 201, 202, 204):
             raise self.session.unexpected_reply()
+        return reply
 
     async def graphql(self, query: str, variables: Mapping[str, Any]) -> tuple[Fields, list[Fields]]:
         """Return the data, which may be partial or absent, and the errors beside it."""

@@ -1,4 +1,4 @@
-"""The GraphQL queries. Everything works without them, with less."""
+"""The GraphQL queries and mutations. Everything but merging works without them, with less."""
 
 from typing import NamedTuple
 
@@ -40,22 +40,53 @@ query Conversations($owner: String!, $name: String!, $number: Int!, $after: Stri
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {
     reviewThreads(first: 100, after: $after) {
       pageInfo { hasNextPage endCursor }
-      nodes { isResolved path line comments(first: 1) { nodes { author { login } body } } }
+      nodes { isResolved path line comments(first: 30) { totalCount nodes { author { login } body } } }
     }
   } }
 }
 """
 
+PULL_DETAILS = """
+query PullDetails($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) {
+    body changedFiles additions deletions
+    latestReviews(first: 50) { nodes { ...Review } }
+    latestOpinionatedReviews(first: 50) { nodes { ...Review } }
+    reviewRequests(first: 50) { nodes { requestedReviewer { ... on Actor { login } ... on Team { slug } } } }
+  } }
+}
+fragment Review on PullRequestReview { state body author { login } commit { oid } }
+"""
+
+ENABLE_AUTO_MERGE = """
+mutation EnableAutoMerge($input: EnablePullRequestAutoMergeInput!) {
+  enablePullRequestAutoMerge(input: $input) { clientMutationId }
+}
+"""
+DISABLE_AUTO_MERGE = """
+mutation DisableAutoMerge($input: DisablePullRequestAutoMergeInput!) {
+  disablePullRequestAutoMerge(input: $input) { clientMutationId }
+}
+"""
+ENQUEUE = """
+mutation Enqueue($input: EnqueuePullRequestInput!) {
+  enqueuePullRequest(input: $input) { clientMutationId }
+}
+"""
+
 _BASICS = """
   number title url state isDraft createdAt updatedAt mergeable reviewDecision
-  author { login }
+  viewerDidAuthor author { login }
   headRefName headRefOid headRepository { nameWithOwner }
   baseRefName baseRefOid repository { nameWithOwner defaultBranchRef { name } viewerPermission }
 """
 _MERGING = """
-  mergeStateStatus isMergeQueueEnabled autoMergeRequest { enabledAt }
-  repository { viewerDefaultMergeMethod }
-  baseRef { refUpdateRule { requiresConversationResolution } }
+  id mergeStateStatus isMergeQueueEnabled autoMergeRequest { enabledAt }
+  repository {
+    viewerDefaultMergeMethod mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed autoMergeAllowed
+  }
+  baseRef { refUpdateRule { requiresConversationResolution requiresLinearHistory } }
+  viewerLatestReview { state commit { oid } }
   mergeQueueEntry { position headCommit { oid } }
   reviewRequests(first: 20) { nodes { requestedReviewer { ... on User { login } } } }
   latestOpinionatedReviews(first: 20, writersOnly: true) { nodes { state author { login } } }
@@ -130,6 +161,10 @@ QUERIES = (
     COMMIT_HISTORY,
     ROLLUP_STATE,
     CONVERSATIONS,
+    PULL_DETAILS,
+    ENABLE_AUTO_MERGE,
+    DISABLE_AUTO_MERGE,
+    ENQUEUE,
     ONE_PULL,
     *OWN_PULLS,
     *PULLS_OF_REPOSITORY,

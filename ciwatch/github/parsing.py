@@ -1,14 +1,17 @@
 """Turns GitHub's JSON into the model. Raises ValueError for an object that cannot be identified."""
 
 import re
+from datetime import UTC, datetime
 
 from ciwatch.github.fields import Fields
 from ciwatch.model.branches import BranchCommit, MergedPull, WorkflowFacts
 from ciwatch.model.diff import ChangedFile, parse_patch
-from ciwatch.model.rules import RequiredCheck, RequiredWorkflow, Rules
+from ciwatch.model.pull_details import FilePatch
+from ciwatch.model.rules import MERGE_METHODS, RequiredCheck, RequiredWorkflow, Rules
 from ciwatch.model.runs import ACTIONS_APP, Annotation, Artifact, Gate, Job, Origin, Run, Step
 from ciwatch.model.state import State
 from ciwatch.model.subject import PullRequest
+from ciwatch.model.text import with_visible_controls
 
 _BY_STATUS = {
     "requested": State.QUEUED,
@@ -37,7 +40,7 @@ _BY_COMMIT_STATUS = {
 # Rules on how a branch may be written to, and on reviews. No check's result bears on them.
 _NOT_ABOUT_CHECKS = re.compile(
     r"creation|update|deletion|non_fast_forward|copilot_code_review"
-    r"|required_(?:linear_history|signatures)|\w+_pattern|file_\w+_restriction|max_file_\w+"
+    r"|required_signatures|\w+_pattern|file_\w+_restriction|max_file_\w+"
 )
 
 
@@ -134,6 +137,23 @@ def parse_job(fields: Fields) -> Job:
         labels=labels,
         runner=fields.text("runner_name"),
         app=ACTIONS_APP,
+    )
+
+
+def timestamp(moment: float) -> str:
+    """Return a time in the form that GitHub's filters take."""
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def parse_file_patch(fields: Fields) -> FilePatch:
+    patch = fields.raw("patch")
+    return FilePatch(
+        path=fields.text("filename"),
+        previous_path=fields.text("previous_filename"),
+        status=fields.word("status"),
+        additions=fields.number("additions") or 0,
+        deletions=fields.number("deletions") or 0,
+        patch=with_visible_controls(patch) if isinstance(patch, str) else "",
     )
 
 
@@ -302,7 +322,14 @@ def parse_rule(fields: Fields) -> Rules:
         checks = parameters.children("required_status_checks")
         return Rules(checks=frozenset(_required_check(check, "integration_id") for check in checks))
     if kind == "pull_request":
-        return Rules(must_resolve_conversations=parameters.flag("required_review_thread_resolution"))
+        return Rules(
+            must_resolve_conversations=parameters.flag("required_review_thread_resolution"),
+            forbidden_methods=frozenset(MERGE_METHODS).difference(
+                parameters.words("allowed_merge_methods") or MERGE_METHODS
+            ),
+        )
+    if kind == "required_linear_history":
+        return Rules(forbidden_methods=frozenset({"merge"}))
     if kind == "workflows":
         return Rules(
             workflows=frozenset(

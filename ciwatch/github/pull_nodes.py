@@ -5,8 +5,10 @@ import re
 
 from ciwatch.github import parsing
 from ciwatch.github.fields import Fields
+from ciwatch.model.pull_details import Comment, Conversation, PullDetails, Reviewer
 from ciwatch.model.runs import CheckCounts
-from ciwatch.model.subject import Conversation, MergeFacts, PullRequest
+from ciwatch.model.subject import MergeFacts, PullRequest
+from ciwatch.model.values import replace
 
 _RED_STATES = ("FAILURE", "ERROR", "TIMED_OUT", "CANCELLED", "ACTION_REQUIRED")
 _UNFINISHED_STATES = ("QUEUED", "PENDING", "IN_PROGRESS", "WAITING")
@@ -69,6 +71,7 @@ def parse_merge_facts(node: Fields) -> MergeFacts:
     entry = node.child("mergeQueueEntry")
     reviews = node.child("latestOpinionatedReviews").children("nodes")
     protection = node.child("baseRef").child("refUpdateRule")
+    own_review = node.child("viewerLatestReview")
     return MergeFacts(
         pull,
         review=node.text("reviewDecision").lower(),
@@ -86,11 +89,24 @@ def parse_merge_facts(node: Fields) -> MergeFacts:
         ),
         has_auto_merge=bool(node.child("autoMergeRequest")),
         must_resolve_conversations=protection.flag("requiresConversationResolution"),
-        can_write=home.text("viewerPermission") in ("WRITE", "MAINTAIN", "ADMIN"),
-        merge_method=""
-        if node.flag("isMergeQueueEnabled")
-        else home.text("viewerDefaultMergeMethod").lower(),
+        has_queue=node.flag("isMergeQueueEnabled"),
+        merge_methods=_merge_methods(home, protection),
+        allows_auto_merge=home.flag("autoMergeAllowed"),
+        permission=home.text("viewerPermission").lower(),
+        is_own=node.flag("viewerDidAuthor"),
+        approved_sha=own_review.child("commit").text("oid") if own_review.text("state") == "APPROVED" else "",
+        node_id=node.text("id"),
     )
+
+
+def _merge_methods(repository: Fields, protection: Fields) -> tuple[str, ...]:
+    is_allowed = {
+        "merge": repository.flag("mergeCommitAllowed") and not protection.flag("requiresLinearHistory"),
+        "squash": repository.flag("squashMergeAllowed"),
+        "rebase": repository.flag("rebaseMergeAllowed"),
+    }
+    usual = repository.text("viewerDefaultMergeMethod").lower()
+    return tuple(sorted(filter(is_allowed.get, is_allowed), key=lambda method: method != usual))
 
 
 def _last_event(node: Fields, *types: str) -> Fields:
@@ -99,6 +115,28 @@ def _last_event(node: Fields, *types: str) -> Fields:
 
 
 def parse_conversation(thread: Fields) -> Conversation:
-    first = next(iter(thread.child("comments").children("nodes")), Fields(None))
-    author = first.child("author").text("login")
-    return Conversation(thread.text("path"), thread.number("line"), author, first.text("body"))
+    nodes = thread.child("comments").children("nodes") or [Fields(None)]
+    comments = tuple(Comment(each.child("author").text("login"), each.block("body")) for each in nodes)
+    unread = max((thread.child("comments").number("totalCount") or 0) - len(comments), 0)
+    return Conversation(thread.text("path"), thread.number("line"), comments, unread)
+
+
+def parse_details(node: Fields) -> PullDetails:
+    reviewers: dict[str, Reviewer] = {}
+    # A later comment does not take back an approval or a request for changes.
+    for kind in ("latestReviews", "latestOpinionatedReviews"):
+        for review in node.child(kind).children("nodes"):
+            name, state = review.child("author").text("login"), review.text("state").lower()
+            reviewers[name] = Reviewer(name, state, review.child("commit").text("oid"), review.block("body"))
+    for request in node.child("reviewRequests").children("nodes"):
+        asked = request.child("requestedReviewer")
+        # A token that may not read the organisation gets null for a team.
+        name = asked.text("login") or asked.text("slug") or "a team"
+        reviewers[name] = replace(reviewers.get(name, Reviewer(name)), is_asked=True)
+    return PullDetails(
+        node.block("body"),
+        node.identity("changedFiles"),
+        node.identity("additions"),
+        node.identity("deletions"),
+        tuple(each for each in reviewers.values() if each.state != "pending" or each.is_asked),
+    )

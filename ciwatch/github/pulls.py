@@ -1,4 +1,4 @@
-"""Lists of pull requests across repositories, and what GitHub says of merging each."""
+"""Lists of pull requests across repositories, and what GitHub says of one of them."""
 
 import re
 from collections import defaultdict
@@ -11,14 +11,18 @@ from ciwatch.github import graphql
 from ciwatch.github.api import Api
 from ciwatch.github.client import Client
 from ciwatch.github.fields import Fields
+from ciwatch.github.paging import Pager
+from ciwatch.github.parsing import parse_file_patch
 from ciwatch.github.pull_nodes import (
     FULL_NAME,
     checks_fingerprint,
     parse_check_counts,
     parse_conversation,
+    parse_details,
     parse_merge_facts,
 )
 from ciwatch.github.refusals import ServerError
+from ciwatch.github.session import Reply
 from ciwatch.model.errors import (
     CiwatchError,
     ForbiddenError,
@@ -27,12 +31,15 @@ from ciwatch.model.errors import (
     RefusedError,
     TransientError,
 )
+from ciwatch.model.pull_details import Conversation, Patches, PullDetails
 from ciwatch.model.runs import CheckCounts
-from ciwatch.model.subject import Conversation, MergeFacts, Repository
+from ciwatch.model.subject import MergeFacts, Repository
 from ciwatch.model.text import plural
-from ciwatch.model.values import Value, field
+from ciwatch.model.values import Value, field, replace
 
 MAX_PULLS = 100
+# GitHub's list of a pull request's files ends here.
+MAX_FILES = 3000
 _OPEN = "is:pr is:open archived:false sort:updated-desc"
 # GitHub gives up on a query after 10 s. The list is then asked for in the next of these shapes, each a
 # page size and whether it has all fields.
@@ -64,6 +71,12 @@ class ListedPull(Value):
     # It changes when the checks do. None where GitHub does not tell.
     checks_fingerprint: str | None = None
     counts: CheckCounts = field(default_factory=CheckCounts)
+    # The user's review is no longer asked for, since they have just given it.
+    has_been_reviewed: bool = False
+
+    @property
+    def is_review_asked(self) -> bool:
+        return self.role is Role.REVIEWER and not self.has_been_reviewed
 
     @property
     def key(self) -> PullKey:
@@ -154,12 +167,42 @@ class PullReader:
                 return facts
         return MergeFacts(await Api(self._client, repository.full_name).pull(number))
 
+    async def reviewed(self, repository: Repository, number: int) -> ListedPull:
+        """Return a pull request that the user has reviewed, as a list would have it."""
+        variables = {"owner": repository.owner, "name": repository.name, "number": number}
+        data, _ = await self._query(graphql.ONE_PULL, variables)
+        with suppress(ValueError):
+            listed = _listed(data.child("repository").child("pullRequest"), Role.REVIEWER)
+            return replace(listed, has_been_reviewed=True)
+        raise NotFoundError(f"GitHub no longer shows {repository.full_name} #{number}.")
+
+    async def details(self, repository: Repository, number: int) -> PullDetails:
+        """Return the pull request's description, size and reviewers. REST is not asked for the reviewers."""
+
+        def parse_rest(reply: Reply) -> PullDetails:
+            pull = Fields.decode(reply.body)
+            additions, deletions = pull.identity("additions"), pull.identity("deletions")
+            return PullDetails(pull.block("body"), pull.identity("changed_files"), additions, deletions)
+
+        variables = {"owner": repository.owner, "name": repository.name, "number": number}
+        with suppress(RefusedError, TransientError, ValueError):
+            data, _ = await self._query(graphql.PULL_DETAILS, variables)
+            return parse_details(data.child("repository").child("pullRequest"))
+        return await self._client.get(f"/repos/{repository.full_name}/pulls/{number}", parse_rest)
+
+    async def patches(self, repository: Repository, number: int) -> Patches:
+        path = f"/repos/{repository.full_name}/pulls/{number}/files"
+        listing = await Pager(self._client).read(path, parse_file_patch, limit=MAX_FILES)
+        return Patches(listing.items, listing.error is None and len(listing.items) < MAX_FILES)
+
     async def unresolved_conversations(self, repository: Repository, number: int) -> tuple[Conversation, ...]:
         variables = {"owner": repository.owner, "name": repository.name, "number": number}
         threads: list[Fields] = []
         for _ in range(_MAX_CONVERSATION_PAGES):
             data, _ = await self._query(graphql.CONVERSATIONS, variables)
             page = data.child("repository").child("pullRequest").child("reviewThreads")
+            if not page:
+                raise TransientError("GitHub's GraphQL did not give the conversations; try again.")
             threads += page.children("nodes")
             if not page.child("pageInfo").flag("hasNextPage"):
                 break
@@ -245,9 +288,7 @@ class PullReader:
         read: dict[tuple[str, int], ListedPull] = {}
         for node, role in nodes:
             with suppress(ValueError):
-                listed = ListedPull(
-                    parse_merge_facts(node), role, checks_fingerprint(node), parse_check_counts(node)
-                )
+                listed = _listed(node, role)
                 read.setdefault(listed.key, listed)
         shown = sorted(read.values(), key=lambda each: -each.facts.updated_at)[:MAX_PULLS]
         if total and errors and not shown:
@@ -264,6 +305,10 @@ class PullReader:
             dict.fromkeys(f"GitHub left something out: {each.text('message')}" for each in errors)
         )[:2]
         return PullList(tuple(shown), tuple(notices))
+
+
+def _listed(node: Fields, role: Role) -> ListedPull:
+    return ListedPull(parse_merge_facts(node), role, checks_fingerprint(node), parse_check_counts(node))
 
 
 def _first_message(errors: Sequence[Fields]) -> str:

@@ -37,7 +37,13 @@ def message_of(body: bytes, headers: Mapping[str, str]) -> str:
     is_githubs = fields.text("documentation_url") or any(
         name.startswith(("x-github-", "x-ratelimit-")) for name in headers
     )
-    return shorten(fields.text("message"), 300).rstrip(".") if is_githubs else ""
+    # The entries of `errors` are strings at some endpoints, and objects at others.
+    reasons = [*fields.words("errors"), *(each.text("message") for each in fields.children("errors"))]
+    # An asynchronous merge has its message in `details`.
+    message = (
+        "; ".join(filter(None, reasons)) or fields.text("message") or fields.child("details").text("message")
+    )
+    return shorten(message, 300).rstrip(".") if is_githubs else ""
 
 
 def is_rate_limit(status: int, headers: Mapping[str, str], message: str) -> bool:

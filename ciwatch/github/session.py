@@ -36,6 +36,7 @@ from ciwatch.model.values import Value
 _API_VERSION = "2022-11-28"
 _DEADLINE = 40.0
 _MAX_REDIRECTS = 5
+_CONFIRM_AGAIN = "The token had expired and has been read again; confirm it once more."
 # What is left is kept for the pull request that is open.
 _LOW_PRIORITY_IN_FLIGHT = MAX_IN_FLIGHT - 2
 MAX_BODY = 64 * 1024 * 1024
@@ -149,7 +150,7 @@ class Session:
             if reply.status == 401 and message_of(reply.body, reply.headers):
                 await self._handle_bad_token(token)
                 if method != "GET":
-                    raise AuthError("The token had expired and has been read again; confirm it once more.")
+                    raise AuthError(_CONFIRM_AGAIN)
             elif reply.status in (307, 308) or (reply.status == 301 and method == "GET"):
                 if not location.startswith(self.api_url + "/"):
                     raise self.unexpected_reply()
@@ -180,6 +181,8 @@ class Session:
         reply, token = await self._exchange("POST", url, headers, body, MAX_BODY)
         while reply.status == 401 and message_of(reply.body, reply.headers):
             await self._handle_bad_token(token)
+            if body["query"].lstrip().startswith("mutation"):
+                raise AuthError(_CONFIRM_AGAIN)
             reply, token = await self._exchange("POST", url, headers, body, MAX_BODY)
         quota.record(reply.headers, charged=True, succeeded=False)
         if reply.status >= 400:

@@ -55,6 +55,19 @@ def parse_patch(patch: str) -> ChangedFile:
     return ChangedFile(tuple(_edits(lines)), frozenset(_HOST_LIKE.findall(added.lower())))
 
 
+def numbered_lines(patch: str) -> Iterator[tuple[int | None, str]]:
+    """Yield each line of a patch with its number in the new file, which only some lines have."""
+    number = 0
+    for line in patch.split("\n"):
+        if hunk := _HUNK.match(line):
+            number = int(hunk[3])
+        if hunk or line.startswith(("-", "\\")):
+            yield None, line
+        else:
+            yield number, line
+            number += 1
+
+
 def _edits(lines: list[str]) -> Iterator[Edit]:
     old = new = removed = added = 0
     for line in (*lines, " "):

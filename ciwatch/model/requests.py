@@ -6,8 +6,9 @@ from ciwatch.model.diff import Diff
 from ciwatch.model.excerpt import Excerpt, Location
 from ciwatch.model.failed_tests import FailedTests
 from ciwatch.model.fetched import Request
+from ciwatch.model.pull_details import Conversation, Patches, PullDetails
 from ciwatch.model.runs import Annotation, Artifact, Job, Run
-from ciwatch.model.subject import Conversation, MergeFacts, PullRequest
+from ciwatch.model.subject import MergeFacts, PullRequest
 from ciwatch.model.values import Value, field
 
 
@@ -75,6 +76,19 @@ class ConversationsOf(Request[tuple[Conversation, ...]]):
     """A pull request's unresolved review conversations."""
 
     number: int
+
+
+class DetailsOf(Request[PullDetails]):
+    """A pull request's description, size and reviewers."""
+
+    number: int
+
+
+class PatchesOf(Request[Patches]):
+    """The files that a pull request changes against its base, with their patches."""
+
+    number: int
+    base_branch: str
 
 
 class PullsBelow(Request[tuple[PullRequest, ...]]):

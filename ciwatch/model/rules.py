@@ -3,6 +3,7 @@
 from ciwatch.model.runs import Job, Run
 from ciwatch.model.values import Value
 
+MERGE_METHODS = ("merge", "squash", "rebase")
 # GitHub takes a required workflow's result from these events alone.
 _RULESET_EVENTS = ("pull_request", "pull_request_target", "merge_group")
 
@@ -41,6 +42,7 @@ class Rules(Value):
     # The names of rules that may hold a merge back, and that no check's state answers.
     unjudged: frozenset[str] = frozenset()
     must_resolve_conversations: bool = False
+    forbidden_methods: frozenset[str] = frozenset()
 
     def __or__(self, other: "Rules") -> "Rules":
         return Rules(
@@ -48,6 +50,7 @@ class Rules(Value):
             self.workflows | other.workflows,
             self.unjudged | other.unjudged,
             self.must_resolve_conversations or other.must_resolve_conversations,
+            self.forbidden_methods | other.forbidden_methods,
         )
 
     @property

@@ -109,15 +109,23 @@ class MergeFacts(Value):
     has_auto_merge: bool = False
     # Classic branch protection requires that. A ruleset's wish is in `Rules`.
     must_resolve_conversations: bool = False
-    # Whether the user has write access, and the method that GitHub offers them. A merge queue has its own.
-    can_write: bool = False
-    merge_method: str = ""
+    has_queue: bool = False
+    # The methods that the repository and classic protection allow, the user's usual one first.
+    merge_methods: tuple[str, ...] = ()
+    allows_auto_merge: bool = False
+    # The user's role in the repository, such as "read" or "write". An app has none.
+    permission: str = ""
+    is_own: bool = False
+    # The commit that the user's latest review has approved.
+    approved_sha: str = ""
+    # The pull request's id in GraphQL. It is empty where only REST has answered.
+    node_id: str = ""
 
+    @property
+    def can_write(self) -> bool:
+        return self.permission in ("write", "maintain", "admin")
 
-class Conversation(Value):
-    """An unresolved review conversation, with its first comment."""
-
-    path: str
-    line: int | None
-    author: str
-    text: str
+    @property
+    def can_only_read(self) -> bool:
+        """Whether the user is known to lack write access."""
+        return bool(self.permission) and not self.can_write

@@ -39,6 +39,11 @@ def clean(text: str) -> str:
     return clean_block(text.replace("\t", " ")).replace("\n", " ")
 
 
+def with_visible_controls(code: str) -> str:
+    """Return source code with a stand-in for each control character, since a reviewer must see all of it."""
+    return _CONTROL.sub("\ufffd", code.replace("\r\n", "\n").removesuffix("\r"))
+
+
 def without_markup(text: str) -> str:
     """Return the plain words of Markdown that an app wrote for a web page."""
     for pattern, kept in _MARKUP:

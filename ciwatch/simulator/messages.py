@@ -1,7 +1,7 @@
 """HTTP requests and responses as plain values, and GitHub's form of a refusal."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -96,9 +96,11 @@ def json_response(value: Any, status: int = 200, headers: dict[str, str] | None 
     return HttpResponse(status, {"content-type": JSON_TYPE, **(headers or {})}, encode(value))
 
 
-def error_response(status: int, message: str, headers: dict[str, str] | None = None) -> HttpResponse:
+def error_response(
+    status: int, message: str, headers: dict[str, str] | None = None, errors: Sequence[object] = ()
+) -> HttpResponse:
     body = {"message": message, "documentation_url": "https://docs.github.com/rest", "status": str(status)}
-    return json_response(body, status, headers)
+    return json_response({**body, **({"errors": errors} if errors else {})}, status, headers)
 
 
 class RefusalError(Exception):

@@ -1,6 +1,6 @@
 """A scene's workflow runs: their attempts, and what re-running, cancelling and approving do to them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -197,6 +197,17 @@ class SimulatedRun(Tracked):
         attempt.jobs = list(successors.values())
         self.attempts.append(attempt)
         return attempt
+
+    def repeat_jobs_of(self, other: "SimulatedRun", fixed: Collection[str], *, longest: float) -> None:
+        """Run another run's jobs anew. Those named in `fixed` pass, as do those that pass on a retry."""
+        attempt = self.attempts[-1]
+        copies: dict[SimulatedJob, SimulatedJob] = {}
+        for job in (each for each in other.jobs if not each.posted):
+            needs = [copies[need] for need in job.needs if need in copies]
+            copy = copies[job] = replace(job, id=next(self.ids), attempt=attempt, needs=needs, listed=None)
+            copy.passes_on_retry = job.passes_on_retry or job.name in fixed
+            _run_again(copy, longest)
+        attempt.jobs = list(copies.values())
 
     def rerun_failed(self, at: float, *, longest: float = NEVER) -> Attempt:
         return self.rerun(at, self.failed_jobs(), longest=longest)

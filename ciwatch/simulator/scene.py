@@ -4,14 +4,15 @@ import hashlib
 import itertools
 import re
 import zlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ciwatch.simulator.artifacts import HUGE, SimulatedArtifact
 from ciwatch.simulator.jobs import SimulatedAnnotation, SimulatedGate, SimulatedJob, SimulatedStep
+from ciwatch.simulator.pulls import Commit, Pull, Review
 from ciwatch.simulator.runs import Attempt, SimulatedRun
-from ciwatch.simulator.timeline import NEVER, SceneTimeline
+from ciwatch.simulator.timeline import NEVER
 from ciwatch.simulator.tracking import Tracked
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "Check",
     "Commit",
     "Pull",
+    "Review",
     "Scene",
     "SimulatedAnnotation",
     "SimulatedArtifact",
@@ -55,72 +57,9 @@ class SimulatedToken:
     rules: bool = True
     write: bool = True
     private: bool = True  # whether it sees a private repository
+    admin: bool = False  # its user may bypass a branch's rules
+    lacks: tuple[str, ...] = ()  # the write permissions that it lacks: "contents" or "pull_requests"
     saml: bool = False  # not authorised for the organisation
-
-
-@dataclass(eq=False)
-class Commit(Tracked):
-    """A commit, pushed to a branch at the time `at`."""
-
-    sha: str
-    message: str
-    at: float
-    parent: str | None = None
-    branch: str = "main"
-    author: str = "mona"
-    merged_parent: str | None = None  # the second parent of a merge commit
-    pull: "Pull | None" = None  # the pull request that brought it to its branch
-    files: dict[str, str | bytes] = field(default_factory=dict)  # these differ from the scene's
-    patches: dict[str, str] = field(default_factory=dict)  # by path; a pull request's are its `files`
-
-    @property
-    def parents(self) -> list[str]:
-        return [sha for sha in (self.parent, self.merged_parent) if sha]
-
-
-@dataclass(eq=False)
-class Pull(Tracked):
-    """A pull request, with every commit that is or will be pushed to it."""
-
-    number: int
-    title: str
-    branch: str
-    base: str
-    author: str = "mona"
-    fork: str | None = None  # the owner of the head repository
-    state: str = "open"  # or "closed", or "merged"
-    draft: bool = False
-    mergeable: bool | None = True  # false is a conflict; None is still being computed
-    review: str | None = None  # GitHub's decision: "approved", "review_required" or "changes_requested"
-    behind: bool = False
-    queue_position: int | None = None  # its place in the merge queue
-    left_queue: tuple[float, str] | None = None  # when and why
-    stack_base: str | None = None  # the branch at the bottom of its stack
-    lag: float = 0  # it names a pushed commit this much later than its branch does
-    reviewers: Sequence[str] = ()  # those whose review is asked for
-    changes_requested_by: Sequence[str] = ()
-    conversations: Sequence[tuple[str, int, str, str]] = ()  # unresolved: path, line, author and text
-    auto_merge: bool = False
-    base_changed_at: float | None = None
-    left_draft_at: float | None = None
-    files: Sequence[str] | Mapping[str, str] = ()  # changed paths, or paths with their patches
-    commits: list[Commit] = field(default_factory=list)
-    raw: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def sha(self) -> str:
-        """Return the last commit pushed, even when that push is still to come."""
-        return self.commits[-1].sha
-
-    def head_at(self, timeline: SceneTimeline) -> Commit:
-        """Return the commit that the pull request names now, which may lag behind its branch."""
-        return self.tip_at(timeline, self.lag)
-
-    def tip_at(self, timeline: SceneTimeline, lag: float = 0) -> Commit:
-        """Return the commit that the branch had `lag` seconds ago."""
-        return next(
-            (each for each in reversed(self.commits) if timeline.reached(each.at + lag)), self.commits[0]
-        )
 
 
 @dataclass(eq=False)
@@ -186,9 +125,13 @@ class Scene(Tracked):
         self.required: list[tuple[str, str, int | None, bool]] = []  # branch, context, app, classic
         self.other_rules: list[tuple[str, dict[str, Any]]] = []  # branch, the rule as it is served
         self.protects_conversations = False  # classic protection requires that they are resolved
+        self.requires_linear_history = False  # by classic protection
+        self.merge_methods = ["squash", "merge", "rebase"]  # those that are allowed, the default first
+        self.allows_auto_merge = True
+        self.has_async_merge = True  # Enterprise Server lacks it
         self.workflow_states: dict[str, str] = {}  # by name, such as "disabled_manually"
         self.lists_old_attempts = False  # reports differ on whether a commit's check runs include them
-        self.reaction_seconds = 3.0  # until a re-run, a cancellation or an approval shows
+        self.reaction_seconds = 3.0  # until a write shows its effect
         self.longest_retry = NEVER  # shortens the jobs of an attempt that the API starts
         self._ids = itertools.count(41_000_000_001)
         self.commit("Start the project", at=-60 * DAY)
@@ -273,6 +216,20 @@ class Scene(Tracked):
     def push(self, pull: Pull, at: float, *, sha: str | None = None, message: str = "Address review") -> str:
         pull.commits.append(self._new_commit(sha, message, at, pull.sha, pull.branch))
         return pull.sha
+
+    def push_and_test(self, pull: Pull, at: float, message: str, *, fixed: Collection[str] = ()) -> str:
+        """Push a commit with the same runs and checks as the last. The jobs named in `fixed` now pass."""
+        before, sha = pull.sha, self.push(pull, at, message=message)
+        for old in [run for run in self.runs if run.sha == before]:
+            run = self.run(old.name, sha=sha, event=old.event, path=old.path, at=at)
+            run.repeat_jobs_of(old, fixed, longest=self.longest_retry)
+        for status in [each for each in self.statuses if each.sha == before]:
+            self.status(sha, status.context, status.state, at=at, description=status.description)
+        for check in [each for each in self.checks if each.sha == before]:
+            self.checks.append(
+                replace(check, id=next(self._ids), sha=sha, start=at, end=at + 10, listed=None)
+            )
+        return sha
 
     def run(
         self,

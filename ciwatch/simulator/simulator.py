@@ -10,7 +10,7 @@ from email.utils import formatdate
 from urllib.parse import unquote, urlencode
 
 from ciwatch.model.clock import Clock
-from ciwatch.simulator.api import graphql, repository, storage
+from ciwatch.simulator.api import graphql, merge_writes, repository, storage
 from ciwatch.simulator.api.call import Call
 from ciwatch.simulator.api.routes import dispatch
 from ciwatch.simulator.messages import HttpRequest, HttpResponse, RefusalError, error_response, json_response
@@ -71,9 +71,17 @@ class Simulator:
     def handle(self, request: HttpRequest) -> HttpResponse:
         with self._lock:
             self._timeline.move_to(self.now)
+            self._carry_out_merges(request)
             response, _ = self._respond(request)
             date = formatdate(self.epoch + self._timeline.now, usegmt=True)
             return replace(response, headers={"date": date, **response.headers})
+
+    def _carry_out_merges(self, request: HttpRequest) -> None:
+        """Make the merges that were asked for and have become due, before anything is answered."""
+        for scene in (self.scene, *self.scene.neighbours):
+            for pull in filter(merge_writes.is_waiting, scene.pulls):
+                merge_writes.carry_out(self._call(replace(request, as_of=None), scene), pull)
+                self._timeline.move_to(self.now)
 
     def _call(self, request: HttpRequest, scene: Scene | None = None) -> Call:
         scene = scene or self._scene_of(request)

@@ -2,16 +2,20 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 
+from ciwatch.blame.changes import changed_path
 from ciwatch.checks.groups import JobView
 from ciwatch.diagnose.endings import is_generic_annotation, read_ending
+from ciwatch.diagnose.signature import short_name
 from ciwatch.model.requests import AnnotationsOf
 from ciwatch.model.runs import Annotation
 from ciwatch.model.snapshot import Snapshot
-from ciwatch.model.values import Value
+from ciwatch.model.values import Value, replace
 from ciwatch.triage.board import Board
 
 _KEPT_OF_A_STEP = 10
+_PATHS_MATCHED = 200
 _LEVELS = {"failure": 0, "warning": 1}
 _DEPRECATION = re.compile(r"deprecat|will be (?:removed|retired)|end.of.life", re.IGNORECASE)
 
@@ -68,3 +72,30 @@ def merge_annotations(board: Board) -> list[Merged]:
         for seen in occurrences.values()
     ]
     return sorted(merged, key=lambda each: (reading_order(each.annotation, board.snapshot), -each.count))
+
+
+def notes_by_file(board: Board, changed: Collection[str]) -> dict[str, list[Annotation]]:
+    """Return the failures and annotations in each of these files, the most serious first."""
+    annotations = [each.annotation for each in merge_annotations(board) if each.annotation.path in changed]
+    annotated = {(each.path, each.line) for each in annotations if each.level == "failure"}
+    failures = list(dict.fromkeys(_failures_with_places(board)))
+    # Each path is compared with every changed file, and there may be thousands of both.
+    printed = list(dict.fromkeys(each.path for each in failures))[:_PATHS_MATCHED]
+    paths = {each: changed_path(each or "", changed) for each in printed}
+    placed = (replace(each, path=paths.get(each.path, each.path)) for each in failures)
+    notes = defaultdict(list)
+    for note in (*(each for each in placed if (each.path, each.line) not in annotated), *annotations):
+        if note.path and note.path in changed:
+            notes[note.path].append(note)
+    return dict(notes)
+
+
+def _failures_with_places(board: Board) -> Iterator[Annotation]:
+    for cause in (each for each in board.causes if each.is_failure):
+        finding = cause.finding
+        tests = [test for test in finding.tests.failed.values() if test.path]
+        for test in tests:
+            yield Annotation("failure", test.message or "failed", short_name(test.name), test.path, test.line)
+        places = {(test.path, test.line) for test in tests}
+        for place in (each for each in finding.locations if (each.path, each.line) not in places):
+            yield Annotation("failure", finding.headline, "", place.path, place.line)

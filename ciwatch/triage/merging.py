@@ -6,10 +6,11 @@ from enum import Enum, StrEnum, auto
 from ciwatch.checks.assessment import Assessment
 from ciwatch.checks.groups import JobView
 from ciwatch.checks.verdict import is_ready
+from ciwatch.model.pull_details import Conversation
 from ciwatch.model.requests import ConversationsOf, MergeFactsOf
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State, Verdict
-from ciwatch.model.subject import Conversation, MergeFacts, PullRequest
+from ciwatch.model.subject import MergeFacts, PullRequest
 from ciwatch.model.values import Value
 from ciwatch.triage.unstarted import has_gone_quiet, workflows_of
 from ciwatch.workflow.definitions import WorkflowOf
@@ -17,6 +18,8 @@ from ciwatch.workflow.graph import may_give
 from ciwatch.workflow.triggers import why_excluded
 
 _LEFT_ON_PURPOSE = ("merged", "merge", "manual")
+# An administrator can be told "unstable" where others are told "blocked".
+_MAY_BREAK_A_RULE = ("blocked", "unstable")
 
 
 class MergeState(StrEnum):
@@ -132,9 +135,9 @@ def _obstacles_beside_checks(board: Assessment, pull: PullRequest, status: str) 
         yield Obstacle.SKIPPED_FOR_DRAFT
     if review == "changes_requested":
         yield Obstacle.CHANGES_REQUESTED
-    if status == "blocked" and unresolved_conversations(snapshot):
+    if status in _MAY_BREAK_A_RULE and unresolved_conversations(snapshot):
         yield Obstacle.CONVERSATIONS
-    if review == "review_required" and not pull.can_merge:
+    if review == "review_required":
         yield Obstacle.REVIEW_REQUIRED
 
 
@@ -192,7 +195,7 @@ def _may_skip_drafts(job_view: JobView, snapshot: Snapshot) -> bool:
 def conversations_to_read(snapshot: Snapshot) -> ConversationsOf | None:
     """Return the request for the conversations, if they can be what blocks the merge."""
     facts, rules = snapshot.merge_facts, snapshot.rules
-    if facts is None or facts.pull.merge_status != "blocked":
+    if facts is None or facts.pull.merge_status not in _MAY_BREAK_A_RULE:
         return None
     must_resolve = facts.must_resolve_conversations or (rules and rules.must_resolve_conversations)
     return ConversationsOf(facts.pull.number) if must_resolve else None
@@ -201,3 +204,10 @@ def conversations_to_read(snapshot: Snapshot) -> ConversationsOf | None:
 def unresolved_conversations(snapshot: Snapshot) -> tuple[Conversation, ...]:
     request = conversations_to_read(snapshot)
     return (snapshot.fetched.value(request) if request else None) or ()
+
+
+def merge_methods(snapshot: Snapshot) -> list[str]:
+    """Return the methods that the repository and every rule allow, the user's usual one first."""
+    facts, rules = snapshot.merge_facts, snapshot.rules
+    forbidden = rules.forbidden_methods if rules else frozenset()
+    return [method for method in facts.merge_methods if method not in forbidden] if facts else []

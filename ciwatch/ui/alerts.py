@@ -1,6 +1,6 @@
 """Decides when to ring: once for each new step, and with no pull request at a failure or the end."""
 
-from ciwatch.github.pulls import PullKey, Role
+from ciwatch.github.pulls import PullKey
 from ciwatch.model.state import State, Verdict
 from ciwatch.triage.board import Board
 from ciwatch.triage.next_step import Action, Situation, next_step
@@ -134,7 +134,7 @@ class InboxAlerts:
         is_first = key not in self._moves and key in (self._first_listed or ())
         if entry.needs_you and not is_first and not _is_confirmed(board):
             return None
-        is_review = entry.listed.role is Role.REVIEWER and entry.verdict is Verdict.PASSED
+        is_review = entry.listed.is_review_asked and entry.verdict is Verdict.PASSED
         move = (
             (board.snapshot.subject.sha, None if is_review else entry.step.situation)
             if entry.needs_you

@@ -12,7 +12,7 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Label
 
-from ciwatch.actions.dispatcher import WriteOutcome
+from ciwatch.actions.outcomes import WriteOutcome
 from ciwatch.fetch.subscriptions import SCREEN
 from ciwatch.model.subject import Subject
 from ciwatch.model.text import plural
@@ -32,6 +32,8 @@ from ciwatch.ui.history.tab import HistoryTab
 from ciwatch.ui.inbox.screen import InboxScreen
 from ciwatch.ui.settings import Settings
 from ciwatch.ui.textual_internals import driver_keeping_the_screen
+from ciwatch.ui.writes.asking import Asker
+from ciwatch.ui.writes.questions import WriteRequested
 from ciwatch.watch.history import HistoryWatch
 from ciwatch.watch.inbox import Inbox
 from ciwatch.watch.watch import Watch
@@ -74,6 +76,7 @@ class WatchApp(BaseApp):
         self._watcher = watcher
         self._opening = opening
         self._downloads = DownloadQueue(self)
+        self._asker = Asker(self)
         self._warned_of = ""
         # What became of the write requests that the exit interrupted, to be printed afterwards.
         self.unfinished_writes: list[str] = []
@@ -123,11 +126,14 @@ class WatchApp(BaseApp):
         self, watch: Watch, release: Callable[[], Awaitable[None]], previous_target: Target | None = None
     ) -> None:
         screen = CommitScreen(watch, release, self._downloads, previous_target)
-        watch.writes.on_outcome = self._show_outcomes
         self.clear_notifications()
         await self.push_screen(screen)
         alerts = StepAlerts() if watch.board.merging else RunAlerts()
         follow(screen, watch, partial(self._announce, screen, alerts))
+
+    def on_write_requested(self, message: WriteRequested) -> None:
+        message.target.watch.writes.on_outcome = self._show_outcomes
+        self._asker.ask(message.question, message.target)
 
     def _show_outcomes(self, outcomes: Sequence[WriteOutcome]) -> None:
         """Show the outcomes as one message, failures first, since each message replaces the last."""
@@ -253,11 +259,12 @@ class WatchApp(BaseApp):
         return ", ".join(filter(None, (watch.writes.unsent_names for watch in self._watches())))
 
     def on_page_quit_requested(self) -> None:
-        """Quit, but ask once before dropping a download or a held re-run."""
+        """Quit, but ask once before dropping a download, a held re-run or a draft."""
         held, downloads = self._unsent(), len(self._downloads.in_progress)
         losses = (
             f"the request for {held}" if held else "",
             plural(downloads, "download") if downloads else "",
+            f"your draft for {', '.join(self._asker.drafts)}" if self._asker.drafts else "",
         )
         unfinished = " and ".join(filter(None, losses))
         if unfinished and unfinished != self._warned_of:
@@ -303,6 +310,12 @@ class WatchApp(BaseApp):
             return history_summary(top.watched.history, now)
         return exit_summary_text(top.watched.board, now) if isinstance(top, CommitScreen) else ""
 
+    def unsent_drafts(self) -> list[str]:
+        """Return the drafts to leave in the terminal, so that nothing that the user wrote is lost."""
+        return [
+            f"Your unsent draft for {name}:\n\n{draft.text}" for name, draft in self._asker.drafts.items()
+        ]
+
     async def release_all(self) -> None:
         """Stop sending, and release every watch and inbox that was open at exit."""
         for watch in self._watches():
@@ -326,5 +339,5 @@ async def run_watch(
         return app.exit_summary()
     finally:
         await app.release_all()
-        for text in app.unfinished_writes:
+        for text in (*app.unfinished_writes, *app.unsent_drafts()):
             on_unfinished_write(text)

@@ -32,6 +32,8 @@ class BaseApp(TerminalApp):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.key_queue = KeyQueue(self, self._deliver)
+        # When the key that is being handled came from the terminal, by `time.monotonic`.
+        self.key_typed_at = 0.0
 
     def on_mount(self) -> None:
         self.run_worker(self.key_queue.run)  # type: ignore[arg-type]
@@ -39,7 +41,9 @@ class BaseApp(TerminalApp):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key) and not event.is_forwarded and event.key not in ("ctrl+c", "ctrl+z"):
             # Until Textual has set the terminal up, it turns enter into a line feed, which reads as ctrl+j.
-            self.key_queue.put(events.Key("enter", "\r") if event.key == "ctrl+j" else event)
+            key = events.Key("enter", "\r") if event.key == "ctrl+j" else event
+            key.time = event.time
+            self.key_queue.put(key)
         elif isinstance(event, events.AppBlur):
             # Textual would clear the focus, and people often read this screen while another window is active.
             return
@@ -47,6 +51,7 @@ class BaseApp(TerminalApp):
             await super().on_event(event)
 
     async def _deliver(self, key: events.Key) -> None:
+        self.key_typed_at = key.time
         if has_notifications(self):
             self.clear_notifications()
         is_text = self.focused and self.focused.check_consume_key(key.key, key.character)

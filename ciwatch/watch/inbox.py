@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections import Counter
 from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
 from typing import Self
@@ -33,6 +34,7 @@ class Inbox:
         """With `search`, it lists what that finds. If `warm`, it starts with the list that the cache has."""
         self.search = search
         self.seen = watcher.seen
+        self.is_read_only = watcher.options.read_only
         # The user's own pull requests that have left the list by being merged.
         self.merged: set[PullKey] = set()
         self.repository = repository
@@ -49,6 +51,7 @@ class Inbox:
         self._reader = PullReader(Client(watcher.session))
         self._list = PullList()
         self._rows: dict[PullKey, InboxRow] = {}
+        self._borrowers: Counter[Watch] = Counter()
         # How many lists in a row have failed, or have had an unknown merge status.
         self._failed_lists = self._incomplete_lists = 0
         self._changed = asyncio.Event()
@@ -124,6 +127,7 @@ class Inbox:
             raise UsageError("That pull request has just left the list.")
         if row.following.done():
             raise TransientError(str(row.error))
+        self._borrowers[row.watch] += 1
         row.watch.subscribe(self, SCREEN)
         row.watch.open()
         return row.watch
@@ -132,12 +136,18 @@ class Inbox:
         return self._rows[key].watch
 
     def hand_back(self, watch: Watch) -> None:
-        """Take back a watch that `open` has returned."""
+        """Take back a watch that `open` has returned. A screen and a write may each have it."""
+        self._borrowers -= Counter([watch])
+        if self._borrowers[watch]:
+            return
         watch.move_to_background()
         watch.subscribe(self, None)
+        self._publish()
         for row in self._rows.values():
             if row.watch is watch and row.is_outdated:
                 row.expire()
+                self._woken.set()
+            elif row.watch is watch and row.is_ahead_of_list:
                 self._woken.set()
 
     def _publish(self) -> None:
@@ -189,6 +199,7 @@ class Inbox:
         self.checked_at, self.error, self._failed_lists = self.session.now(), "", 0
         token_cache.put(("inbox", repository, self.search), (self._list, self.checked_at), ANY_REPOSITORY)
         listed = {each.key: each for each in self._list.listed}
+        listed |= {each.key: each for each in await self._reviewed_but_unlisted(listed)}
         is_incomplete = any(each.facts.pull.merge_status == "unknown" for each in listed.values())
         self._incomplete_lists = self._incomplete_lists + 1 if is_incomplete else 0
         was_remembered, self.is_remembered = self.is_remembered, False
@@ -205,6 +216,20 @@ class Inbox:
         for row in obsolete:
             if row.listed.role is Role.AUTHOR and row.listed.key not in listed and not was_remembered:
                 await self._note_if_merged(row)
+
+    async def _reviewed_but_unlisted(self, listed: Collection[PullKey]) -> list[ListedPull]:
+        """Return the open pull requests that left the list because the user has reviewed them here.
+
+        They stay, since the next step may well be the user's merge.
+        """
+        kept = []
+        for key, row in list(self._rows.items()):
+            if key not in listed and row.watch.writes.has_reviewed:
+                with suppress(CiwatchError):
+                    kept.append(
+                        await self._reader.reviewed(row.watch.board.snapshot.subject.repository, key[1])
+                    )
+        return [each for each in kept if each.facts.pull.is_open]
 
     async def _note_if_merged(self, row: InboxRow) -> None:
         repository = row.watch.board.snapshot.subject.repository
@@ -252,7 +277,7 @@ class Inbox:
 
 def _is_obsolete(row: InboxRow, listed: ListedPull | None, was_remembered: bool) -> bool:
     """Return whether a row should be closed, because it has left the list or needs a new watch."""
-    if row.watch.is_open or row.watch.writes.has_reruns_to_come:
+    if row.watch.is_open or row.watch.writes.is_busy:
         return False
     if listed is None or (was_remembered and listed.facts.pull != row.listed.facts.pull):
         return True

@@ -53,11 +53,12 @@ class InboxEntry(Value):
     def needs_you(self) -> bool:
         """Whether the next move is the user's."""
         role, facts, who = self.listed.role, self.listed.facts, self.step.who
-        if role is Role.REVIEWER and not facts.pull.draft and self.verdict is Verdict.PASSED:
+        is_asked = self.listed.is_review_asked
+        if is_asked and not facts.pull.draft and self.verdict is Verdict.PASSED:
             return True
         if who is Who.MAINTAINER:
             return role is not Role.OTHER and self._may_make_the_move()
-        return (who, role) in ((Who.AUTHOR, Role.AUTHOR), (Who.REVIEWER, Role.REVIEWER))
+        return is_asked if who is Who.REVIEWER else (who, role) == (Who.AUTHOR, Role.AUTHOR)
 
     def _may_make_the_move(self) -> bool:
         runs = self.board.runs if self.board else ()
@@ -98,6 +99,13 @@ class InboxRow:
     def is_outdated(self) -> bool:
         """Whether the list shows a change that the row's last poll has not seen."""
         return not self.watch.is_open and self._has_changed(self.listed)
+
+    @property
+    def is_ahead_of_list(self) -> bool:
+        """Whether its watch has seen a push, a review or a merge that the list has not, as after a write."""
+        snapshot = self.watch.board.snapshot
+        is_closed = snapshot.subject.pull is not None and not snapshot.subject.pull.is_open
+        return is_closed or snapshot.merge_facts != self.listed.facts
 
     @property
     def needs_periodic_poll(self) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable
+from contextlib import suppress
 from itertools import chain
 from typing import Any, Self
 
@@ -17,17 +18,17 @@ from ciwatch.github.session import Stopwatch
 from ciwatch.history.store import HistoryStores
 from ciwatch.model.errors import AuthError, CiwatchError, NotFoundError, TransientError, UsageError
 from ciwatch.model.fetched import Request, V
-from ciwatch.model.requests import MergeFactsOf
+from ciwatch.model.requests import ConversationsOf, DetailsOf, MergeFactsOf, PullsBelow
 from ciwatch.model.runs import CheckCounts
 from ciwatch.model.scope import Scope
-from ciwatch.model.snapshot import RUNS, Push, Snapshot
+from ciwatch.model.snapshot import HEAD, RUNS, Push, Snapshot
 from ciwatch.model.subject import Subject
 from ciwatch.model.values import Value, field, replace
 from ciwatch.poll.poller import Poller
 from ciwatch.poll.sources import REFUSALS_TO_BELIEVE
 from ciwatch.target.git import Checkout
 from ciwatch.triage.board import Board, assess
-from ciwatch.triage.next_step import has_good_news
+from ciwatch.triage.next_step import has_good_news, requests_for_step
 from ciwatch.watch.snapshot_cache import SnapshotCache
 
 # A pass that nothing confirms expires after this many seconds. Without a token, polls are minutes apart.
@@ -86,7 +87,9 @@ class Watch:
         self._polled = self._poller.snapshot()
         self.board = assess(self._to_show(self._polled))
         self.downloads = Downloads(api)
-        self.writes = Dispatcher(api, self.poll, self._why_no_writes, self._after_write, self._spawn)
+        self.writes = Dispatcher(
+            api, self.poll, self.reread, self._why_no_writes, self._after_write, self._spawn
+        )
         self._fetcher = Fetcher(
             HANDLERS, api, checkout, self.downloads, stores, lambda: self.board, self._changed.set
         )
@@ -153,14 +156,35 @@ class Watch:
         if with_pull:
             self._poller.read_pull_next()
         snapshot = await self._poller.poll()
+        await self._current_board()
+        return snapshot
+
+    async def reread(self) -> Board:
+        """Read anew all that a write to the pull request depends on, and return the board that shows it."""
+        snapshot = await self.poll(with_pull=True)
+        if HEAD in snapshot.loading:
+            # A head that has moved is believed at the second poll.
+            snapshot = await self.poll(with_pull=True)
+        pull = snapshot.subject.pull
+        if pull and pull.is_open:
+            await self._fetcher.fetch_anew(MergeFactsOf(pull.number))
+            for request in requests_for_step(await self._current_board()):
+                is_changing = isinstance(request, ConversationsOf | PullsBelow)
+                # The board shows the error, and what needs this value is then not offered.
+                with suppress(CiwatchError):
+                    await (self._fetcher.fetch_anew if is_changing else self._fetcher.fetch)(request)
+        self._fetcher.mark_stale(DetailsOf)
+        return await self._current_board()
+
+    async def _current_board(self) -> Board:
         while self._changed.is_set() and self._tasks and not self._failure:
             await self._published.wait()
-        return snapshot
+        return self.board
 
     async def refresh(self) -> None:
         """Read everything again that may have changed or has failed, because the user asks for it."""
         await self._poller.refresh()
-        self._fetcher.mark_stale(MergeFactsOf)
+        self._fetcher.mark_stale(MergeFactsOf, ConversationsOf, DetailsOf)
 
     def take_listing(self, listed: ListedPull, *, confirms_poll: bool) -> None:
         """Take what the inbox's list says of the pull request, which may be that nothing has changed."""

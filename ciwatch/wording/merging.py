@@ -37,9 +37,7 @@ def conversation_place(board: Board) -> str:
     conversations = unresolved_conversations(board.snapshot)
     if not conversations:
         return ""
-    first = conversations[0]
-    place = f"{first.path}:{first.line}" if first.line else first.path
-    return place + (f" and {len(conversations) - 1:,} more" if conversations[1:] else "")
+    return conversations[0].place + (f" and {len(conversations) - 1:,} more" if conversations[1:] else "")
 
 
 def merge_words(board: Board) -> Span | None:

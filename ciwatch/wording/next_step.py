@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from ciwatch.blame.reasons import Blame
 from ciwatch.diagnose.signature import short_name
 from ciwatch.model.state import ENDED, State
-from ciwatch.model.text import plural, shorten
+from ciwatch.model.text import clean, plural, shorten
 from ciwatch.triage.blockers import BlockerKind, blockers
 from ciwatch.triage.board import Board
 from ciwatch.triage.broken_tests import blame_of
 from ciwatch.triage.causes import Cause
 from ciwatch.triage.forecast import forecast, slow_jobs
 from ciwatch.triage.in_the_way import optional_failures, red_outside_scope
-from ciwatch.triage.merging import unresolved_conversations
+from ciwatch.triage.merging import merge_methods, unresolved_conversations
 from ciwatch.triage.next_step import (
     Action,
     NextStep,
@@ -176,9 +176,9 @@ def _changes_requested(board: Board, step: NextStep) -> str:
 
 
 def _conversations(board: Board, step: NextStep) -> str:
-    first = unresolved_conversations(board.snapshot)[0]
+    first = unresolved_conversations(board.snapshot)[0].comments[0]
     whose = f"{first.author}'s" if first.author else "the"
-    quote = shorten(first.text, _LONGEST_QUOTE)
+    quote = shorten(clean(first.text), _LONGEST_QUOTE)
     return f'resolve {whose} conversation on {conversation_place(board)}: "{quote}"'
 
 
@@ -288,11 +288,9 @@ def step_command(board: Board) -> str | None:
         commands = [["ciwatch", url, "--next", "--wait"]]
     # gh cannot merge a pull request of a stack.
     elif step.action is Action.MERGE and not subject.pull.stack_base:
-        method = (
-            [f"--{facts.merge_method}"]
-            if facts and facts.merge_method in ("merge", "squash", "rebase")
-            else []
-        )
+        # A merge queue has a method of its own.
+        methods = [] if facts and facts.has_queue else merge_methods(board.snapshot)
+        method = [f"--{each}" for each in methods[:1]]
         commands = [["gh", "pr", "merge", url, *method, "--match-head-commit", subject.sha]]
     return " && ".join(map(shlex.join, commands)) or None
 

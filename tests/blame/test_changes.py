@@ -131,4 +131,4 @@ def test_a_patch_is_read_as_its_edits():
 )
 def test_a_printed_path_is_matched_only_to_the_one_file_that_it_can_mean(printed, expected):
     diff = Diff(dict.fromkeys(["web/src/a.ts", "setup.py", "a/index.ts", "b/index.ts"], ChangedFile()))
-    assert changed_path(printed, diff) == expected
+    assert changed_path(printed, diff.files) == expected

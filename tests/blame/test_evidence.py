@@ -2,7 +2,7 @@
 
 import pytest
 
-from ciwatch.actions.writes import rerun_of_excused
+from ciwatch.actions.run_writes import rerun_of_excused
 from ciwatch.model.identity import shards_of
 from ciwatch.simulator.jobs import CHECKOUT
 from ciwatch.simulator.scene import HOUR, SimulatedStep

@@ -233,4 +233,5 @@ def test_the_inboxs_report_gives_each_cause_the_blame_of_the_pull_requests_own(t
     )
     blames = [cause["blame"] for cause in own["causes"]]
     assert {"pr", "base", "flaky"} <= set(blames)
-    assert [cause["blame"] for cause in inbox["pull_requests"][0]["causes"]] == blames
+    row = next(each for each in inbox["pull_requests"] if each["pull_request"] == 358)
+    assert [cause["blame"] for cause in row["causes"]] == blames

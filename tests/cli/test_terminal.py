@@ -101,11 +101,13 @@ def test_a_frozen_terminal_stops_neither_the_polls_nor_the_end(tmp_path, red, en
         terminal.until("assert 3 == 4")
         terminal.freeze()
         # Each of these keys paints, and Textual's own queue holds 30 writes.
-        terminal.press("21" * 30 + "R\r")
-        wait_for(lambda: any("/rerun" in each.path for each in red.simulator.requests))
+        terminal.press("21" * 30 + "r")
+        polls = len(red.simulator.requests)
+        wait_for(lambda: len(red.simulator.requests) > polls + 20)
         if ending == "thaw":
             terminal.freeze(False)
-            terminal.until("attempt 2")
+            terminal.press("R")
+            terminal.until("Re-run?")
         if ending == "close":
             terminal.hang_up()
         else:
@@ -132,7 +134,9 @@ def test_a_signal_names_the_order_that_the_screen_was_holding(tmp_path, red):
     red.simulator.scene.runs[0].job("slow", start=-5, end=9000)
     with Terminal([CIWATCH, TARGET], environment(tmp_path, red)) as terminal:
         terminal.until("assert 3 == 4")
-        terminal.press("R\r")
+        terminal.press("R")
+        terminal.until("enter yes")
+        terminal.press("\r")
         terminal.until("To be re-run when it ends")
         terminal.process.send_signal(signal.SIGTERM)
         assert terminal.exit_code() == 143

@@ -47,13 +47,17 @@ READS = [
     ("/pulls/{pull_number}", "/pulls/358"),
     ("/pulls/{pull_number}", "/pulls/359"),
     ("/pulls/{pull_number}/files", "/pulls/358/files"),
+    ("/pulls/{pull_number}/reviews", "/pulls/358/reviews"),
     ("/rules/branches/{branch}", "/rules/branches/main"),
 ]
 
 
 def problems(template, method, response):
     operation = (SPEC["paths"].get(template) or SPEC["paths"][REPOSITORY + template])[method]
-    schema = operation["responses"][str(response.status)]["content"]["application/json"]["schema"]
+    described = operation["responses"][str(response.status)]
+    if "$ref" in described:
+        described = SPEC["components"]["responses"][described["$ref"].rpartition("/")[2]]
+    schema = described["content"]["application/json"]["schema"]
     if "discriminator" in schema:
         choice = response.json()[schema["discriminator"]["propertyName"]]
         schema = {"$ref": schema["discriminator"]["mapping"][choice]}
@@ -106,8 +110,57 @@ def test_writes_match_the_description(template, path):
     assert problems(template, "post", response) == []
 
 
+PULL_WRITES = [
+    ("POST", "/issues/{issue_number}/comments", 358, {"body": "Hello"}, 201),
+    ("POST", "/issues/{issue_number}/comments", 358, {"body": "x" * 65_537}, 422),
+    ("POST", "/pulls/{pull_number}/reviews", 358, {"event": "APPROVE"}, 200),
+    ("POST", "/pulls/{pull_number}/reviews", 358, {"event": "REQUEST_CHANGES"}, 422),
+    ("PUT", "/pulls/{pull_number}/update-branch", 355, {}, 202),
+    ("PUT", "/pulls/{pull_number}/update-branch", 355, {"expected_head_sha": "0" * 40}, 422),
+    ("PUT", "/pulls/{pull_number}/merge", 355, {}, 200),
+    ("PUT", "/pulls/{pull_number}/merge", 358, {}, 405),
+    ("PUT", "/pulls/{pull_number}/merge", 355, {"sha": "0" * 40}, 409),
+    ("PUT", "/pulls/{pull_number}/merge-async", 355, {}, 202),
+    ("PUT", "/pulls/{pull_number}/merge-async", 360, {}, 400),
+]
+
+
+@pytest.mark.parametrize(("method", "template", "number", "body", "status"), PULL_WRITES, ids=range(11))
+def test_writes_to_a_pull_request_and_their_refusals_match_the_description(
+    method, template, number, body, status
+):
+    github, _ = review()
+    github.scene.commit(at=0)
+    response = github.get(
+        re.sub("{.*}", str(number), template), method=method, body=json.dumps(body).encode()
+    )
+    assert response.status == status
+    assert problems(template, method.lower(), response) == []
+
+
+def test_an_asynchronous_merge_matches_the_description_at_each_stage():
+    github, _ = review()
+    template = "/pulls/{pull_number}/merge-async"
+    stages = [github.get("/pulls/355/merge-async", method="PUT") for _ in range(2)]
+    path = f"/pulls/355/merge-async/{stages[0].json()['details']['uuid']}"
+    results = [github.get(path), github.at(20).get(path)]
+    stages.append(github.get("/pulls/355/merge-async", method="PUT"))
+    assert [each.status for each in stages] == [202, 409, 200]
+    assert [each.json()["status"] for each in results] == ["pending", "merged"]
+    assert [problems(template, "put", each) for each in stages] == [[]] * 3
+    assert [problems(template + "/{uuid}", "get", each) for each in results] == [[]] * 2
+
+
+def test_the_list_of_comments_matches_the_description():
+    github, _ = review()
+    github.post("/issues/358/comments", {"body": "Hello"})
+    response = github.get("/issues/358/comments")
+    assert len(response.json()) == 1
+    assert problems("/issues/{issue_number}/comments", "get", response) == []
+
+
 def test_every_json_endpoint_is_validated():
     _, named = review()
     paths = [path.format(**named).partition("?")[0] for _, path in READS]
     reached = {next((key for key in ROUTES["GET"] if re.fullmatch(key, path)), None) for path in paths}
-    assert all(re.search("logs|zip", key) for key in set(ROUTES["GET"]) - reached)
+    assert all(re.search("logs|zip|merge-async|comments", key) for key in set(ROUTES["GET"]) - reached)

@@ -1,3 +1,5 @@
+import pytest
+
 from ciwatch.simulator.scene import DAY, Scene, SimulatedGate, SimulatedToken
 from tests.simulator.asking import GitHub
 
@@ -88,3 +90,14 @@ def test_a_gate_holds_its_job_until_a_reviewer_or_its_timer_opens_it():
     assert github.post(path, decision).status == 422
     assert github.post(path, {**decision, "comment": ""}).status == 200
     assert github.at(200).run(run) == github.run(timed) == (1, "completed", "success")
+
+
+@pytest.mark.parametrize(("is_admin", "state", "status"), [(False, "blocked", 405), (True, "unstable", 200)])
+def test_an_administrators_plain_merge_bypasses_a_required_check(is_admin, state, status):
+    scene = Scene()
+    scene.pull()
+    scene.require("test")
+    scene.tokens["demo"] = SimulatedToken(admin=is_admin)
+    github = GitHub(scene)
+    assert github.json("/pulls/1")["mergeable_state"] == state
+    assert github.get("/pulls/1/merge", method="PUT").status == status

@@ -68,13 +68,17 @@ async def test_u_goes_from_a_superseded_run_to_the_newer_one():
 
 
 async def test_every_key_of_the_table_is_bound_somewhere_and_every_binding_has_its_action(tmp_path):
-    ways_in = ["", "2", "3", "4", "tab", "enter", "v", "p", "4 j enter", "R", "?", "H", "S escape"]
+    ways_in = ["", "2", "3", "4", "tab", "enter", "v", "p", "4 j enter", "R", "?", "H", "S escape", "C"]
+    ways_in.append("5 G enter")
     bound = set()
     async with on_screen(demo(at=70), folder=tmp_path, simulated=True) as screen:
         for keys in ways_in:
             while screen.app.screen is not screen.app.commit_screen:
-                await screen.press("q")
-            await screen.press("1", *keys.split())
+                await screen.press("escape")
+            await screen.press("1")
+            for key in keys.split():
+                await screen.press(key)
+                await screen.until("2 files" if key == "5" else "")
             await screen.until({"enter": "/ search", "H": "2 Flaky"}.get(keys, ""))
             names = [name for _, bindings in screen.app.screen._modal_binding_chain for name, _ in bindings]
             assert not {name for name in names if names.count(name) > 1} - {"ctrl+p"}
@@ -86,7 +90,7 @@ async def test_every_key_of_the_table_is_bound_somewhere_and_every_binding_has_i
 
 
 async def test_help_and_the_palette_list_the_tables_keys():
-    async with on_screen(demo(at=70), (80, 130)) as screen:
+    async with on_screen(demo(at=70), (80, 150)) as screen:
         await screen.press("?")
         assert all(key.tooltip in screen.dialog for key in KEYS)
         await screen.press("escape", "ctrl+p", *"time tab", "enter")
@@ -128,14 +132,16 @@ async def test_keys_typed_ahead_reach_the_screen_that_an_earlier_one_opens():
     async with on_screen(demo(at=70)) as screen:
         screen.type_ahead("enter", "slash", *"expression", "enter")
         await screen.until("1 of 1")
-        screen.type_ahead("escape", "escape", "ctrl+p", *"re-run (", "enter", "j", "enter")
+        screen.type_ahead("escape", "escape", "ctrl+p", *"re-run", "enter", "j")
+        await screen.until(lambda: "▸This job" in screen.text)
+        await screen.press("enter")
         await screen.until(lambda: screen.world.requests(method="POST"))
         assert "/actions/jobs/" in screen.world.requests(method="POST")[0].path
 
 
 async def test_the_footer_offers_what_can_act_and_takes_clicks():
     async with on_screen(demo(at=70), (80, 24)) as screen:
-        assert screen.lines[-1].startswith(" n next failure  enter open  c command  v source  R re-run")
+        assert screen.lines[-1].startswith(" C tell them  n next failure  enter open  c command  v source")
         await screen.press("G")
         assert "v source" not in screen.lines[-1]
         await screen.pilot.click(offset=(screen.lines[-1].index("help"), 23))
@@ -183,7 +189,8 @@ async def test_the_cursor_asks_for_what_it_rests_on():
     for name in "ab":
         run.job(name, annotations=[SimulatedAnnotation(f"Note about {name}", "warning")])
     async with on_screen(World(scene)) as screen:
-        assert "Note about a" in screen.detail
+        await screen.press("l", "h")
+        await screen.until("Note about a")
         assert len(screen.world.requests("/annotations")) == 1
         await screen.press("G")
         await screen.until("Note about b")
@@ -240,6 +247,7 @@ async def test_b_reads_the_logs_that_are_past_the_budget():
 async def test_a_job_that_comes_under_the_cursor_by_itself_is_looked_up():
     scene, _, run = pull_request()
     run.job("test", end=20, annotations=[SimulatedAnnotation("A late note", "warning")])
+    run.job("slow", start=-5, end=900)
     async with on_screen(World(scene)) as screen:
         await screen.play(40)
         await screen.until("A late note")

@@ -82,21 +82,21 @@ async def test_each_row_says_why_and_what_needs_the_user_comes_first():
         lines = lines_of(inbox)
         whys = [re.sub(r"^\d+ of \d+", "pending", line.why_text).split()[0] for line in lines]
         assert [(line.name, why, line.needs_you) for line, why in zip(lines, whys, strict=True)] == [
-            ("acme/reactor #358", "this", True),
             ("acme/docs #77", "flaky", True),
             ("acme/cli #19", "approve", True),
             ("acme/engine #4242", "ready", True),
             ("acme/engine #4238", "queue", True),
             ("acme/engine #4231", "needs", True),
+            ("acme/reactor #358", "this", False),
             ("acme/reactor #361", "pending", False),
             ("acme/engine #4250", "pending", False),
         ]
-        assert [line.section for line in lines] == ["Your move"] * 6 + ["Waiting"] * 2
-        assert lines[0].extent == " (6 jobs, +2 causes)"
-        assert title_of(inbox, lines) == "Inbox · 6 need you"
-        first = json.loads(json_inbox(inbox))["pull_requests"][0]
-    assert (first["role"], first["verdict"], first["causes"][0]["blame"]) == ("author", "failed", "pr")
-    assert first.keys() >= {"repository", "pull_request", "title", "url", "sha", "merge"}
+        assert [line.section for line in lines] == ["Your move"] * 5 + ["The author's move"] + ["Waiting"] * 2
+        assert lines[5].extent == " (6 jobs, +2 causes)"
+        assert title_of(inbox, lines) == "Inbox · 5 need you"
+        row = json.loads(json_inbox(inbox))["pull_requests"][5]
+    assert (row["role"], row["verdict"], row["causes"][0]["blame"]) == ("reviewer", "failed", "pr")
+    assert row.keys() >= {"repository", "pull_request", "title", "url", "sha", "merge"}
 
 
 async def test_the_verdict_is_ours_and_not_the_rollups():

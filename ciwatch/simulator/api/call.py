@@ -1,5 +1,6 @@
 """One API request being answered: who asks, where URLs point, paging and look-ups."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from ciwatch.simulator.messages import JSON_TYPE, HttpRequest, HttpResponse, RefusalError, encode
-from ciwatch.simulator.scene import Attempt, Commit, Scene, SimulatedJob, SimulatedRun, SimulatedToken
+from ciwatch.simulator.scene import Attempt, Commit, Pull, Scene, SimulatedJob, SimulatedRun, SimulatedToken
 from ciwatch.simulator.timeline import SceneTimeline
 
 T = TypeVar("T")
@@ -89,6 +90,35 @@ class Call:
         if not allowed:
             headers = {"x-accepted-github-permissions": permission}
             raise RefusalError(403, "Resource not accessible by personal access token", headers)
+
+    def require_user(self) -> SimulatedToken:
+        """Return the token, or refuse the request if there is none."""
+        if self.token is None:
+            raise RefusalError(401, "Requires authentication")
+        return self.token
+
+    def options(self) -> Json:
+        """Return the request's body, which must be a JSON object or empty."""
+        try:
+            options = json.loads(self.request.body or b"{}")
+        except ValueError:
+            raise RefusalError(400, "Problems parsing JSON") from None
+        if not isinstance(options, dict | None):
+            raise RefusalError(400, "Body should be a JSON object")
+        return options or {}
+
+    @property
+    def reaction_time(self) -> float:
+        """Return the time when a write that is accepted now shows its effect."""
+        return self.timeline.now + self.scene.reaction_seconds
+
+    def pulls(self) -> list[Pull]:
+        """Return the pull requests that have been opened by now, newest first."""
+        opened = (pull for pull in self.scene.pulls if self.timeline.reached(pull.commits[0].at))
+        return sorted(opened, key=lambda pull: -pull.number)
+
+    def pull(self, number: str) -> Pull:
+        return found(next((pull for pull in self.pulls() if pull.number == int(number)), None))
 
     def runs(self) -> list[SimulatedRun]:
         """Return the runs that exist now, newest first."""

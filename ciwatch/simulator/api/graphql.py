@@ -2,7 +2,7 @@
 
 import json
 
-from ciwatch.simulator.api import checks, graphql_pulls
+from ciwatch.simulator.api import checks, graphql_pulls, merge_writes
 from ciwatch.simulator.api.call import Call, Json
 from ciwatch.simulator.jobs import SimulatedJob
 from ciwatch.simulator.messages import HttpResponse, error_response, json_response
@@ -15,7 +15,9 @@ def answer(call: Call) -> HttpResponse:
         return error_response(401, "This endpoint requires you to be authenticated.")
     body = json.loads(call.request.body)
     query = body["query"]
-    if any(each in query for each in ("fragment Pull ", "statusCheckRollup", "reviewThreads")):
+    if query.lstrip().startswith("mutation"):
+        return json_response(merge_writes.mutate(call, query, body["variables"]))
+    if any(each in query for each in ("fragment Pull ", "statusCheckRollup", "pullRequest(")):
         return json_response(graphql_pulls.answer(call, query, body["variables"]))
     if "history(" in query:
         return json_response(_history(call, body["variables"]))

@@ -2,7 +2,7 @@
 
 from ciwatch.simulator.api import merging
 from ciwatch.simulator.api.call import Call, Json
-from ciwatch.simulator.scene import Pull
+from ciwatch.simulator.scene import Pull, Review
 
 _SAML = "Resource protected by organization SAML enforcement."
 _NO_CHECKS = "Resource not accessible by personal access token"
@@ -105,11 +105,17 @@ def _pull(call: Call, pull: Pull, query: str, errors: list[Json]) -> Json | None
     base = call.branch(pull.base)
     head_repository = f"{pull.fork}/{scene.repository.partition('/')[2]}" if pull.fork else scene.repository
     entry = {"position": pull.queue_position, "headCommit": _queue_commit(call, pull)}
-    has_queue = any(rule["type"] == "merge_queue" for _, rule in scene.other_rules)
-    reviews = [
-        {"state": "CHANGES_REQUESTED", "author": {"login": each}} for each in pull.changes_requested_by
-    ]
+    protection = {
+        "requiresConversationResolution": scene.protects_conversations,
+        "requiresLinearHistory": scene.requires_linear_history,
+    }
     node: Json = {
+        "id": f"PR_{scene.id}_{pull.number}",
+        "body": pull.body or "",
+        "additions": pull.count_lines("+"),
+        "deletions": pull.count_lines("-"),
+        "changedFiles": len(pull.files),
+        "viewerDidAuthor": pull.author == call.token.login,
         "number": pull.number,
         "title": pull.title,
         "url": f"{call.repo_web}/pull/{pull.number}",
@@ -126,22 +132,22 @@ def _pull(call: Call, pull: Pull, query: str, errors: list[Json]) -> Json | None
         "headRepository": {"nameWithOwner": head_repository},
         "baseRefName": pull.base,
         "baseRefOid": base and base.sha,
-        "baseRef": {
-            "refUpdateRule": {"requiresConversationResolution": True}
-            if scene.protects_conversations
-            else None
-        },
+        "baseRef": {"refUpdateRule": protection if any(protection.values()) else None},
         "repository": {
             "nameWithOwner": scene.repository,
             "defaultBranchRef": {"name": scene.default_branch},
-            "viewerPermission": "WRITE" if call.token.write else "READ",
-            "viewerDefaultMergeMethod": "SQUASH",
+            "viewerPermission": "ADMIN" if call.token.admin else "WRITE" if call.token.write else "READ",
+            "viewerDefaultMergeMethod": scene.merge_methods[0].upper(),
+            "mergeCommitAllowed": "merge" in scene.merge_methods,
+            "squashMergeAllowed": "squash" in scene.merge_methods,
+            "rebaseMergeAllowed": "rebase" in scene.merge_methods,
+            "autoMergeAllowed": scene.allows_auto_merge,
         },
-        "isMergeQueueEnabled": has_queue,
+        "isMergeQueueEnabled": "merge_queue" in merging.rules_of(call, pull),
         "mergeQueueEntry": None if pull.queue_position is None else entry,
         "autoMergeRequest": {"enabledAt": stamp(head.at)} if pull.auto_merge else None,
         "reviewRequests": {"nodes": [{"requestedReviewer": {"login": each}} for each in pull.reviewers]},
-        "latestOpinionatedReviews": {"nodes": reviews},
+        **_reviews(pull, call.token.login),
         "reviewThreads": {
             "pageInfo": {"hasNextPage": False, "endCursor": None},
             "nodes": [_thread(*each) for each in pull.conversations],
@@ -153,8 +159,28 @@ def _pull(call: Call, pull: Pull, query: str, errors: list[Json]) -> Json | None
     return {name: value for name, value in node.items() if name in query}
 
 
-def _thread(path: str, line: int, author: str, text: str) -> Json:
-    comments = {"nodes": [{"author": {"login": author}, "body": text}]}
+def _reviews(pull: Pull, viewer: str) -> Json:
+    """Return the fields on reviews. Only the opinionated ones keep a reviewer who has been asked again."""
+    objections = (Review(login, "CHANGES_REQUESTED") for login in pull.changes_requested_by)
+    submitted = [each for each in (*objections, *pull.reviews) if each.state != "PENDING"]
+    latest = {each.login: _review(pull, each) for each in submitted}
+    opinionated = {each.login: _review(pull, each) for each in submitted if each.state != "COMMENTED"}
+    return {
+        "viewerLatestReview": latest.get(viewer),
+        "latestReviews": {"nodes": [node for login, node in latest.items() if login not in pull.reviewers]},
+        "latestOpinionatedReviews": {"nodes": list(opinionated.values())},
+    }
+
+
+def _review(pull: Pull, review: Review) -> Json:
+    commit = {"oid": review.sha or pull.commits[0].sha}
+    return {"state": review.state, "author": {"login": review.login}, "commit": commit, "body": review.body}
+
+
+def _thread(path: str, line: int | None, *authors_and_texts: str) -> Json:
+    pairs = zip(authors_and_texts[::2], authors_and_texts[1::2], strict=True)
+    nodes = [{"author": {"login": author}, "body": text} for author, text in pairs]
+    comments = {"totalCount": len(nodes), "nodes": nodes}
     return {"isResolved": False, "path": path, "line": line, "comments": comments}
 
 

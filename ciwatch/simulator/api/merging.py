@@ -45,10 +45,28 @@ def rollup(call: Call, sha: str) -> Json | None:
     }
 
 
-def _must_resolve_conversations(call: Call, pull: Pull) -> bool:
+def rules_of(call: Call, pull: Pull) -> dict[str, Json]:
+    """Return the parameters of each ruleset's rule that applies to the pull request, by its type."""
     rules = (rule for branch, rule in call.scene.other_rules if branch == (pull.stack_base or pull.base))
-    by_ruleset = any(rule["parameters"].get("required_review_thread_resolution") for rule in rules)
-    return by_ruleset or call.scene.protects_conversations
+    return {rule["type"]: rule["parameters"] for rule in rules}
+
+
+def broken_rule(call: Call, pull: Pull, *, skips_classic_rules: bool = False) -> str | None:
+    """Return GitHub's words for a rule that the pull request does not meet. Reviews are a classic rule."""
+    scene, sha = call.scene, pull.head_at(call.timeline).sha
+    latest = dict([*_check_runs(call, sha), *_statuses(call, sha)])
+    for branch, name, _, is_classic in scene.required:
+        applies = branch == (pull.stack_base or pull.base) and not (is_classic and skips_classic_rules)
+        if applies and latest.get(name) not in _GREEN:
+            return f'Required status check "{name}" has not succeeded.'
+    by_ruleset = rules_of(call, pull).get("pull_request", {}).get("required_review_thread_resolution")
+    if pull.conversations and (by_ruleset or (scene.protects_conversations and not skips_classic_rules)):
+        return "All comments must be resolved."
+    if skips_classic_rules:
+        return None
+    if pull.review not in (None, "approved"):
+        return "At least 1 approving review is required by reviewers with write access."
+    return "Head branch is out of date." if pull.behind else None
 
 
 def merge_state(call: Call, pull: Pull) -> str:
@@ -59,14 +77,9 @@ def merge_state(call: Call, pull: Pull) -> str:
         return "dirty"
     if pull.draft or pull.behind:
         return "draft" if pull.draft else "behind"
+    if broken_rule(call, pull):
+        # An administrator has been told "unstable" while required checks were pending.
+        return "unstable" if call.token and call.token.admin else "blocked"
     sha = pull.head_at(call.timeline).sha
     results = [*_check_runs(call, sha), *_statuses(call, sha)]
-    latest = dict(results)
-    required = (
-        name for branch, name, _, _ in call.scene.required if branch == (pull.stack_base or pull.base)
-    )
-    if pull.conversations and _must_resolve_conversations(call, pull):
-        return "blocked"
-    if pull.review not in (None, "approved") or any(latest.get(name) not in _GREEN for name in required):
-        return "blocked"
     return "clean" if all(state in _GREEN for _, state in results) else "unstable"

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 from collections import ChainMap
-from collections.abc import Mapping
 from urllib.parse import quote
 
 from ciwatch.simulator.api import merging
@@ -14,30 +13,20 @@ from ciwatch.simulator.scene import DAY, Commit, Pull
 
 
 def viewer(call: Call) -> HttpResponse:
-    if call.token is None:
-        raise RefusalError(401, "Requires authentication")
+    login = call.require_user().login
     profile = {
         **dict.fromkeys(("name", "company", "blog", "location", "email", "hireable", "bio")),
         **dict.fromkeys(("public_repos", "public_gists", "followers", "following"), 0),
         **dict.fromkeys(("created_at", "updated_at"), call.timeline.stamp(-900 * DAY)),
     }
-    return json_response(bodies.user(call, call.token.login) | profile)
+    return json_response(bodies.user(call, login) | profile)
 
 
 def repository(call: Call) -> HttpResponse:
     body = bodies.repository(call)
     if call.token:
-        body["permissions"] = {"admin": False, "push": call.token.write, "pull": True}
+        body["permissions"] = {"admin": call.token.admin, "push": call.token.write, "pull": True}
     return json_response(body)
-
-
-def _opened(call: Call) -> list[Pull]:
-    pulls = (pull for pull in call.scene.pulls if call.timeline.reached(pull.commits[0].at))
-    return sorted(pulls, key=lambda pull: -pull.number)
-
-
-def _pull(call: Call, number: str) -> Pull:
-    return found(next((pull for pull in _opened(call) if pull.number == int(number)), None))
 
 
 def pulls(call: Call) -> HttpResponse:
@@ -46,7 +35,7 @@ def pulls(call: Call) -> HttpResponse:
     owner, _, branch = call.query.get("head", "").rpartition(":")
     matching = [
         pull
-        for pull in _opened(call)
+        for pull in call.pulls()
         if state in ("all", "open" if pull.state == "open" else "closed")
         and (not owner or (owner.lower(), branch) == ((pull.fork or call.scene.owner).lower(), pull.branch))
     ]
@@ -56,18 +45,19 @@ def pulls(call: Call) -> HttpResponse:
 
 
 def pull(call: Call, number: str) -> HttpResponse:
-    requested = _pull(call, number)
+    requested = call.pull(number)
     return json_response(bodies.pull(call, requested, merging.merge_state(call, requested)))
 
 
 def _changes(pull: Pull, sha: str) -> list[tuple[str, str, str]]:
-    patches = pull.files if isinstance(pull.files, Mapping) else dict.fromkeys(pull.files, "")
-    return [(sha, path, patch) for path, patch in patches.items()]
+    return [(sha, path, patch) for path, patch in pull.patches.items()]
 
 
 def pull_files(call: Call, number: str) -> HttpResponse:
-    pull = _pull(call, number)
-    return call.page(_changes(pull, pull.head_at(call.timeline).sha)[:3000], bodies.changed_file)
+    pull = call.pull(number)
+    shown, headers = call.paginate(_changes(pull, pull.head_at(call.timeline).sha)[:3000])
+    files = [bodies.changed_file(call, each) | pull.file_fields.get(each[1], {}) for each in shown]
+    return json_response(files, headers=headers)
 
 
 def commits(call: Call) -> HttpResponse:
@@ -96,7 +86,7 @@ def commit_pulls(call: Call, ref: str) -> HttpResponse:
     commit = call.commit(ref)
     containing = [
         pull
-        for pull in _opened(call)
+        for pull in call.pulls()
         if commit in pull.commits and (pull.state == "merged" or (pull.state == "open" and not pull.fork))
     ]
     return call.page([commit.pull] if commit.pull else containing, bodies.simple_pull)

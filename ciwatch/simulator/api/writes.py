@@ -1,7 +1,4 @@
-"""Endpoints that change the scene: re-run, cancel and approve, with GitHub's refusals."""
-
-import json
-from typing import Any
+"""Endpoints that change runs: re-run, cancel and approve, with GitHub's refusals."""
 
 from ciwatch.simulator.api.actions import waiting_gates
 from ciwatch.simulator.api.call import Call, Json
@@ -14,24 +11,9 @@ _MAX_ATTEMPTS = 50
 
 def _require_writer(call: Call) -> str:
     """Return the user's login, or refuse the request if the token may not write."""
-    if call.token is None:
-        raise RefusalError(401, "Requires authentication")
-    call.require(call.token.write, "actions=write")
-    return call.token.login
-
-
-def _options(call: Call) -> dict[str, Any]:
-    try:
-        options = json.loads(call.request.body or b"{}")
-    except ValueError:
-        raise RefusalError(400, "Problems parsing JSON") from None
-    if not isinstance(options, dict | None):
-        raise RefusalError(400, "Body should be a JSON object")
-    return options or {}
-
-
-def _reaction_time(call: Call) -> float:
-    return call.timeline.now + call.scene.reaction_seconds
+    token = call.require_user()
+    call.require(token.write, "actions=write")
+    return token.login
 
 
 def _is_over(call: Call, run: SimulatedRun) -> bool:
@@ -40,7 +22,7 @@ def _is_over(call: Call, run: SimulatedRun) -> bool:
 
 
 def _rerun(call: Call, run: SimulatedRun, only: list[SimulatedJob] | None) -> HttpResponse:
-    debug = bool(_options(call).get("enable_debug_logging"))
+    debug = bool(call.options().get("enable_debug_logging"))
     if not _is_over(call, run):
         raise RefusalError(403, "This workflow is already running")
     if call.timeline.now - run.created > 30 * DAY:
@@ -50,7 +32,7 @@ def _rerun(call: Call, run: SimulatedRun, only: list[SimulatedJob] | None) -> Ht
     unstarted = not run.jobs or run.conclusion in ("startup_failure", "action_required")
     if unstarted or only == [] or len(run.attempts) > _MAX_ATTEMPTS:
         raise RefusalError(403, "This workflow run cannot be retried")
-    run.rerun(_reaction_time(call), only, longest=call.scene.longest_retry).debug = debug
+    run.rerun(call.reaction_time, only, longest=call.scene.longest_retry).debug = debug
     return json_response({}, 201)
 
 
@@ -84,7 +66,7 @@ def cancel(call: Call, run_id: str, force: str | None) -> HttpResponse:
     if run.status == "requested" or not call.timeline.reached(run.attempts[-1].start):
         raise RefusalError(409, "Cannot cancel a workflow run that has not been queued yet.")
     if force or not run.ignores_cancel:
-        run.cancel(_reaction_time(call), f"The run was canceled by @{login}.")
+        run.cancel(call.reaction_time, f"The run was canceled by @{login}.")
     return json_response({}, 202)
 
 
@@ -100,7 +82,7 @@ def approve(call: Call, run_id: str) -> HttpResponse:
 
 def _start_approved(call: Call, run: SimulatedRun) -> HttpResponse:
     """Start a run that was waiting for approval."""
-    run.rerun(_reaction_time(call), longest=call.scene.longest_retry)
+    run.rerun(call.reaction_time, longest=call.scene.longest_retry)
     if not run.jobs:
         run.job("build")
     return json_response({}, 201)
@@ -126,7 +108,7 @@ def _deployment(call: Call, run: SimulatedRun, environment_id: int, environment:
 
 
 def review_deployments(call: Call, run_id: str) -> HttpResponse:
-    login, options = _require_writer(call), _options(call)
+    login, options = _require_writer(call), call.options()
     run, gates = call.run(run_id), waiting_gates(call, run_id)
     requested = options.get("environment_ids")
     has_decision = "comment" in options and options.get("state") in ("approved", "rejected")
@@ -136,5 +118,5 @@ def review_deployments(call: Call, run_id: str) -> HttpResponse:
     if not chosen:
         raise RefusalError(422, "No pending deployment requests to approve or reject")
     for gate in chosen.values():
-        run.review_deployment(_reaction_time(call), gate.environment, approved=options["state"] == "approved")
+        run.review_deployment(call.reaction_time, gate.environment, approved=options["state"] == "approved")
     return json_response([_deployment(call, run, key, gate.environment) for key, gate in chosen.items()])

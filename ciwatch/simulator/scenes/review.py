@@ -1,11 +1,13 @@
 """The default demo: a pull request in its last minute of CI, and its neighbours in the inbox."""
 
 import random
+from functools import partial
 
 from ciwatch.simulator.jobs import CHECKOUT, EXIT_CODE_1
 from ciwatch.simulator.scene import (
     HOUR,
     Pull,
+    Review,
     Scene,
     SimulatedAnnotation,
     SimulatedGate,
@@ -86,9 +88,14 @@ def _under_review(scene: Scene) -> None:
         branch="hlo-call",
         sha="1a95462",
         at=_PUSHED,
-        files=text.PATCHES,
-        author="octocat",
+        files=text.patches(text.SOURCES),
+        body=text.DESCRIPTION,
+        reviewers=["octocat"],
+        review="review_required",
+        conversations=[("src/Ops.jl", text.DISCUSSED_LINE, *text.CONVERSATION)],
     )
+    pull.reviews.append(Review("lisa", "COMMENTED", pull.sha, "A welcome addition. I have one question."))
+    pull.on_feedback = partial(_answer_feedback, scene, pull)
     for path, source in text.SOURCES.items():
         scene.file(path, source, sha=pull.sha)
 
@@ -131,6 +138,16 @@ def _under_review(scene: Scene) -> None:
     scene.check(
         pull.sha, "codecov/project", listed=-9, start=30, end=53, title="91.4% (+0.1%) against 9c1e07b"
     )
+
+
+def _answer_feedback(scene: Scene, pull: Pull, now: float) -> None:
+    """Have the author push a fix, and main gain a commit that the pull request must be updated with."""
+    mended = scene.commit("Mend the link to the tutorial", at=now)
+    _all_green(scene, mended, now - 600)
+    failing = [_test_name("1.10", group, "ubuntu", "x86") for group in _GROUPS]
+    fix = scene.push_and_test(pull, now + 6, "Use Int64 on 32-bit systems too", fixed=failing)
+    scene.file("src/Ops.jl", text.FIXED_SOURCES["src/Ops.jl"], sha=fix)
+    pull.files, pull.conversations, pull.behind = text.patches(text.FIXED_SOURCES), (), True
 
 
 def _neighbours(scene: Scene) -> None:

@@ -51,10 +51,13 @@ end
 """
 
 SOURCES = {"src/Ops.jl": _OPS, "test/ops.jl": _OPS_TEST}
-PATCHES = {
-    path: f"@@ -0,0 +1,{len(source.splitlines())} @@" + "".join(f"\n+{line}" for line in source.splitlines())
-    for path, source in SOURCES.items()
-}
+FIXED_SOURCES = SOURCES | {"src/Ops.jl": _OPS.replace("? Int :", "? Int64 :")}
+DESCRIPTION = """\
+Adds `Ops.hlo_call`, which splices a StableHLO module into the current trace and calls its entry point.
+
+With it, a model that was exported from another framework can be used inside a compiled function."""
+DISCUSSED_LINE = next(at for at, line in enumerate(_OPS.splitlines(), 1) if line.startswith("element_type"))
+CONVERSATION = ("lisa", "Is `Int` right here? Its width depends on the system.", "mona", "I will check.")
 FAILING_LINE = _OPS_TEST.splitlines().index("    @test eltype(y) == Int64") + 1
 FAILURE = f"""\
 Test Failed at test/ops.jl:{FAILING_LINE}
@@ -279,3 +282,12 @@ Test Summary: | Pass  Fail  Total
 debounce      |   11     1     12
 ERROR: LoadError: Some tests did not pass: 11 passed, 1 failed, 0 errored, 0 broken.
 """
+
+
+def patches(sources: dict[str, str]) -> dict[str, str]:
+    """Return the patches that add these files."""
+    lines = {path: source.splitlines() for path, source in sources.items()}
+    return {
+        path: f"@@ -0,0 +1,{len(added)} @@" + "".join(f"\n+{line}" for line in added)
+        for path, added in lines.items()
+    }

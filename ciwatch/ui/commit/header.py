@@ -4,7 +4,7 @@ from textual.binding import Binding
 
 from ciwatch.model.state import ENDED, State
 from ciwatch.triage.forecast import forecast
-from ciwatch.triage.next_step import Action, NextStep, Situation, next_step
+from ciwatch.triage.next_step import Action, Situation, next_step
 from ciwatch.ui import keys
 from ciwatch.ui.commit.state import ViewState
 from ciwatch.ui.lines import cut, meter, spread, width_of, wrap
@@ -25,13 +25,14 @@ _CAUSES_KEPT = 4
 class Header(Banner):
     """The lines above the tabs."""
 
-    def show(self, state: ViewState, *, simulated: bool, held: str) -> None:
+    def show(self, state: ViewState, *, simulated: bool, held: str, key: Binding | None) -> None:
+        """Draw the header. `key` is the one that makes the next step."""
         width = (self.size.width or self.app.size.width) - 2
         notices = summary.notices(state.board, state.now)
         notices += [(f"To be re-run when it ends: {held}.", "accent")] if held else []
         causes = min(sum(cause.is_failure for cause in state.board.causes), _CAUSES_KEPT)
         room = self.app.size.height - _FIXED_LINES - causes
-        step = _next_step(state, width)[: max(room, 0)]
+        step = _next_step(state, width, key)[: max(room, 0)]
         lines = [
             _title(state, width, simulated),
             _verdict(state, width),
@@ -72,12 +73,12 @@ def _verdict(state: ViewState, width: int) -> list[Span]:
     return spread(left, estimate if width_of(left) + width_of(estimate) < width else [], width)
 
 
-def _next_step(state: ViewState, width: int) -> list[list[Span]]:
+def _next_step(state: ViewState, width: int, key: Binding | None) -> list[list[Span]]:
     """Return the step's line. A failure's headline is pinned below, so only other texts may wrap."""
     step = next_step(state.board)
     if step.situation is Situation.NO_PULL_REQUEST:
         return []
-    key, lead, role = key_for_step(step), step_lead(step), step_role(step)
+    lead, role = step_lead(step), step_role(step)
     right = [(keys.shown(key)[0], "accent strong"), (f" {key.description}", "muted")] if key else []
     text = step_text(state.board, state.now)
     room = width - len(lead) - (width_of(right) + 2 if right else 0)
@@ -85,11 +86,6 @@ def _next_step(state: ViewState, width: int) -> list[list[Span]]:
     first, *rest = (wrap(text, max(room, 1)) if may_wrap else None) or [tightened(text, room)]
     lines = [spread([(lead, "strong"), (first, role)], right, width)]
     return [*lines, *([[(cut(" ".join(rest), width), role)]] if rest else [])]
-
-
-def key_for_step(step: NextStep) -> Binding | None:
-    """Return the key that makes the step, if there is one."""
-    return {Action.RERUN: keys.RERUN, Action.APPROVE_RUNS: keys.APPROVE}.get(step.action)
 
 
 def _estimate(state: ViewState) -> list[Span]:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from ciwatch.fetch.subscriptions import Subscription
+from ciwatch.fetch.subscriptions import Subscription, summary_requests
 from ciwatch.model.errors import UsageError
 from ciwatch.model.identity import JobKey
 from ciwatch.ui import keys
 from ciwatch.ui.commit import detail_rows
 from ciwatch.ui.commit.causes import PinnedCauses
+from ciwatch.ui.commit.change_rows import summary_rows
 from ciwatch.ui.commit.job_actions import JobActions
 from ciwatch.ui.commit.matrix import MatrixView
 from ciwatch.ui.commit.selection import Selection, select_job
@@ -112,8 +113,16 @@ class JobsTab(JobListTab):
     def cursor(self) -> JobKey | None:
         return self.state.cursor if self.screen.focused is self.pinned else self.view.cursor
 
+    def subscription(self) -> Subscription:
+        if self.state.shows_summary:
+            return Subscription(foreground=summary_requests)
+        return super().subscription()
+
     def describe(self, width: int) -> Iterator[Row[Selection]]:
         chosen, board, now = self.chosen(), self.state.board, self.state.now
+        if self.state.shows_summary:
+            yield from summary_rows(board, width)
+            return
         if chosen.group is None:
             return
         if chosen.job_view:

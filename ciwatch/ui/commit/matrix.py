@@ -147,6 +147,7 @@ class MatrixView(Canvas):
 
     def move(self, dx: int, dy: int) -> None:
         grid, cell = self._grid, self._cursor_cell
+        self.state.has_moved_cursor = True
         if not grid or not grid.cells:
             return
         if cell is None:
@@ -229,6 +230,7 @@ class MatrixView(Canvas):
         offset = event.get_content_offset(self)
         cell = self._grid.cell_at(offset.x, self._line_at(offset.y)[0]) if self._grid and offset else None
         if cell:
+            self.state.has_moved_cursor = True
             self._put_cursor_on(cell)
             self.picked(event)
 

@@ -7,33 +7,30 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.timer import Timer
 
-from ciwatch.actions import writes
-from ciwatch.actions.writes import WriteRequest
+from ciwatch.actions.run_writes import name_of
 from ciwatch.diagnose.endings import EndingKind
 from ciwatch.fetch.subscriptions import EVIDENCE
 from ciwatch.model.branches import HistoryQuery
 from ciwatch.model.errors import UsageError
 from ciwatch.model.identity import JobKey
 from ciwatch.model.requests import ReplacementOf
-from ciwatch.model.runs import Job, Run
 from ciwatch.model.state import State
 from ciwatch.report.markdown import markdown_report
 from ciwatch.target.parse import Target, target_of
 from ciwatch.triage.board import Board
-from ciwatch.triage.next_step import next_step
 from ciwatch.ui import keys
 from ciwatch.ui.commit.artifacts_tab import ArtifactsTab
-from ciwatch.ui.commit.confirm import ConfirmDialog
+from ciwatch.ui.commit.change_tab import ChangeTab
 from ciwatch.ui.commit.downloads import DownloadQueue
-from ciwatch.ui.commit.header import Header, key_for_step
+from ciwatch.ui.commit.header import Header
 from ciwatch.ui.commit.jobs_tab import JobListTab, JobsTab
 from ciwatch.ui.commit.problems_tab import ProblemsTab
-from ciwatch.ui.commit.selection import Selection
 from ciwatch.ui.commit.state import ViewState
 from ciwatch.ui.commit.time_tab import TimeTab
 from ciwatch.ui.following import follow
 from ciwatch.ui.screens.tabbed import TabbedScreen
 from ciwatch.ui.textual_internals import screen_text
+from ciwatch.ui.writes.questions import WriteRequested, WriteTarget, key_for_step
 from ciwatch.watch.watch import Watch
 
 # With nothing running, only the age of the last check changes.
@@ -42,13 +39,13 @@ _IDLE_TICKS = 10
 _SUBSCRIBE_DELAY = 0.12
 
 
-class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
+class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab | ChangeTab]):
     """The tabbed screen that follows a watch."""
 
     BINDINGS = [
         *keys.TABS,
         *(keys.NEXT_FAILURE, keys.PREVIOUS_FAILURE, keys.ATTEMPT, keys.REFRESH, keys.EVIDENCE),
-        *(keys.COPY_SUMMARY, keys.NEWER_RUN, keys.PICK_PULL, keys.RERUN, keys.CANCEL, keys.APPROVE),
+        *(keys.COPY_SUMMARY, keys.NEWER_RUN, keys.PICK_PULL, *keys.ACTING),
         *(keys.SEARCH_LOGS, keys.HISTORY),
     ]
 
@@ -83,7 +80,7 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
         self._commit_header = Header()
         self._jobs_tab = JobsTab(watch, state)
         others = (ProblemsTab(watch, state), TimeTab(watch, state), ArtifactsTab(watch, state, downloads))
-        super().__init__(self._commit_header, [self._jobs_tab, *others])
+        super().__init__(self._commit_header, [self._jobs_tab, *others, ChangeTab(watch, state)])
         self.watched = watch
         self.state = state
         self.release = release
@@ -138,9 +135,13 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
             self.tab.tick()
             self._draw_header()
 
+    @property
+    def _key_for_step(self) -> Binding | None:
+        return key_for_step(self.state.board) if self.watched.writes.is_allowed else None
+
     def _draw_header(self) -> None:
-        held = self.watched.writes.held_names
-        self._commit_header.show(self.state, simulated=self.app.settings.simulated, held=held)
+        held, key = self.watched.writes.held_names, self._key_for_step
+        self._commit_header.show(self.state, simulated=self.app.settings.simulated, held=held, key=key)
         self.draw_tab_labels()
 
     def body_text(self) -> list[str]:
@@ -154,14 +155,15 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
         state, board = self.state, self.state.board
         has_choices_to_undo = state.is_filtered or state.viewing or state.marked
         may_approve_deployment = any(gate.can_approve for run in board.runs for gate in run.gates or ())
+        for_step = self._key_for_step
         urgent = [
             (keys.BACK, self.tab.detail.shows_cursor or has_choices_to_undo or self._previous_target),
-            (keys.RERUN, key_for_step(next_step(board)) is keys.RERUN),
+            *([(for_step, True)] if for_step else []),
             (keys.APPROVE, may_approve_deployment or any(run.awaits_approval for run in board.runs)),
             (keys.NEWER_RUN, any(cause.finding.kind is EndingKind.SUPERSEDED for cause in board.causes)),
             (keys.REFRESH, board.snapshot.failing or board.snapshot.rate_limit.resumes_at),
         ]
-        first = [key for key, applies in urgent if applies and key is not self.exit_key]
+        first = list(dict.fromkeys(key for key, applies in urgent if applies and key is not self.exit_key))
         return [
             *first,
             *(key for key in self.tab.hints() if key not in first),
@@ -276,28 +278,14 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab]):
         if not result or not result.value:
             raise UsageError((result and result.reason) or "Still looking for the newer run; press u again.")
         newer = Target(self.watched.board.snapshot.subject.repository, run=result.value.id)
-        self._switch(writes.name_of(result.value), newer, target_of(board.snapshot.subject))
+        self._switch(name_of(result.value), newer, target_of(board.snapshot.subject))
 
-    def action_rerun(self) -> None:
-        marked = self.state.marked
-        self._ask("Re-run?", lambda board, run, job: writes.rerun_choices(board, run, job, marked))
-
-    def action_cancel(self) -> None:
-        ignored = self.watched.writes.ignored_cancels
-        self._ask("Stop the run?", lambda board, run, job: writes.cancel_choices(board, run, ignored))
-
-    def action_approve(self) -> None:
-        self._ask("Approve?", lambda board, run, job: writes.approve_choices(board))
-
-    def _ask(
-        self, title: str, choices: Callable[[Board, Run | None, Job | None], list[WriteRequest]]
-    ) -> None:
-        chosen = self.tab.selection
-
-        def choices_on(board: Board) -> list[WriteRequest]:
-            # Looking up by key finds the latest attempt, even while an earlier one is shown.
-            group = board.group(chosen.group.key) if chosen.group else None
-            job_view = board.job_view(chosen.job_view.key) if chosen.job_view else None
-            return choices(board, Selection(group, job_view).run, job_view.job if job_view else None)
-
-        self.app.push_screen(ConfirmDialog(self, self.watched, title, choices_on))
+    def action_ask(self, question: str) -> None:
+        chosen, sha = self.tab.selection, self.state.board.snapshot.subject.sha
+        group, job = (
+            chosen.group.key if chosen.group else "",
+            chosen.job_view.key if chosen.job_view else None,
+        )
+        self.post_message(
+            WriteRequested(question, WriteTarget(self.watched, sha, group, job, self.state.marked))
+        )

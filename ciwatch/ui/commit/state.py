@@ -45,6 +45,7 @@ class ViewState(TextFilter):
     cursor: JobKey | None = None
     # After the user's first key, only the user moves the cursor or folds anything.
     touched: bool = False
+    has_moved_cursor: bool = False
     narrowing: Narrowing = Narrowing.ALL
     folded: set[str] = field(default_factory=set)
     marked: frozenset[JobKey] = frozenset()
@@ -107,6 +108,16 @@ class ViewState(TextFilter):
         return group.job_view(key) if group and key else None
 
     @property
+    def shows_summary(self) -> bool:
+        """Whether the pull request is green and no job has been picked, so its summary is of more use."""
+        board = self.board
+        is_green = bool(board.counts) and board.counts.keys() <= GREEN and not board.active
+        has_picked = (
+            self.has_moved_cursor or self.is_filtered or self.viewing or board.snapshot.subject.job_id
+        )
+        return is_green and board.merging is not None and not has_picked
+
+    @property
     def is_filtered(self) -> bool:
         return bool(self.words.strip()) or self.narrowing is not Narrowing.ALL
 
@@ -124,7 +135,7 @@ class ViewState(TextFilter):
         self.update(self.board, self.now)
         if (job_view := self.job_view(key)) and not self.admits(job_view):
             self.words, self.narrowing = "", Narrowing.ALL
-        self.cursor = key
+        self.cursor, self.has_moved_cursor = key, True
         self.folded.discard(key.group)
 
     def failures(self) -> list[JobKey]:

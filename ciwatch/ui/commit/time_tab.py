@@ -44,7 +44,7 @@ class _Timeline(RowsView[JobKey]):
 
     @cursor.setter
     def cursor(self, key: Hashable) -> None:
-        self._state.cursor = cast(JobKey, key)
+        self._state.cursor, self._state.has_moved_cursor = cast(JobKey, key), True
 
 
 class TimeTab(JobListTab):

@@ -20,6 +20,7 @@ from ciwatch.ui.screens.page import ListPage
 from ciwatch.ui.widgets.canvas import Painted
 from ciwatch.ui.widgets.prompt import Prompt
 from ciwatch.ui.widgets.rows import GAP, Row
+from ciwatch.ui.writes.questions import WriteRequested, WriteTarget, key_for_step
 from ciwatch.watch.inbox import Inbox
 from ciwatch.wording.failures import tightened
 from ciwatch.wording.inbox import CHANGED_MARK, InboxLine, lines_of, nothing_listed, notices_of, title_of
@@ -46,7 +47,7 @@ class _Widths(NamedTuple):
 class InboxScreen(ListPage[InboxLine]):
     """The list of pull requests that follows an inbox."""
 
-    BINDINGS = [keys.OPEN, keys.FILTER, keys.BROWSE, keys.COPY, keys.COPY_SUMMARY, keys.REFRESH]
+    BINDINGS = [keys.OPEN, keys.FILTER, keys.BROWSE, keys.COPY, keys.COPY_SUMMARY, keys.REFRESH, *keys.ACTING]
 
     class PullChosen(Message):
         """The user wants to open a pull request of the list."""
@@ -94,7 +95,13 @@ class InboxScreen(ListPage[InboxLine]):
     on_mouse_down = on_key
 
     def hints(self) -> list[Binding]:
-        return [keys.OPEN, keys.FILTER, keys.BROWSE, keys.REFRESH, keys.HELP, self.exit_key]
+        for_step = self._key_for(self.rows.item) if self.rows.item else None
+        usual = [keys.FILTER, keys.BROWSE, keys.REFRESH, keys.HELP, self.exit_key]
+        return [keys.OPEN, *([for_step] if for_step else []), *usual]
+
+    def _key_for(self, line: InboxLine) -> Binding | None:
+        entry = line.entry
+        return key_for_step(entry.board) if entry.board and not self.inbox.is_read_only else None
 
     def draw_bars(self) -> None:
         super().draw_bars()
@@ -129,9 +136,10 @@ class InboxScreen(ListPage[InboxLine]):
             yield from [GAP] if position else []
             yield Row([(section, "strong")])
             for line in alike:
-                yield Row(partial(_spans, line, widths), line.entry.listed.key, line)
+                key = self._key_for(line)
+                yield Row(partial(_spans, line, widths, key), line.entry.listed.key, line)
                 if not is_wide:
-                    yield Row([("   ", ""), *_why(line, width - 3)])
+                    yield Row([("   ", ""), *_why(line, width - 3, key)])
         if not shown:
             yield Row([("None matches." if self.lines else nothing_listed(self.inbox), "muted")])
 
@@ -143,6 +151,13 @@ class InboxScreen(ListPage[InboxLine]):
 
     def action_open(self) -> None:
         self.post_message(self.PullChosen(self.inbox, self._line.entry.listed.key))
+
+    def action_ask(self, question: str) -> None:
+        entry = self._line.entry
+        sha = entry.board.snapshot.subject.sha if entry.board else entry.listed.facts.pull.sha
+        watch = self.inbox.open(entry.listed.key)
+        target = WriteTarget(watch, sha, release=partial(self.inbox.hand_back, watch))
+        self.post_message(WriteRequested(question, target))
 
     def action_back(self) -> None:
         if self._words:
@@ -171,18 +186,21 @@ class InboxScreen(ListPage[InboxLine]):
         self.app.show_message("Refreshing…")
 
 
-def _why(line: InboxLine, width: int) -> list[Span]:
+def _why(line: InboxLine, width: int, key: Binding | None) -> list[Span]:
+    """Return the row's step or cause, with the key that makes the step at the right edge."""
     *first, (text, role) = line.why
-    room = width - sum(len(each) for each, _ in first) - len(line.extent)
-    return [*first, (cut(tightened(text, room), max(room, 1)), role), (line.extent, "muted")]
+    right = [(keys.shown(key)[0], "accent strong")] if key else []
+    room = width - sum(len(each) for each, _ in first) - len(line.extent) - 2 * len(right)
+    why = [*first, (cut(tightened(text, room), max(room, 1)), role), (line.extent, "muted")]
+    return spread(why, right, width)
 
 
-def _spans(line: InboxLine, widths: _Widths) -> list[Span]:
+def _spans(line: InboxLine, widths: _Widths, key: Binding | None) -> list[Span]:
     return [
         line.mark,
         (f"{CHANGED_MARK if line.has_changed else ' '} ", "accent"),
         (padded(cut_middle(line.name, widths.name), widths.name + 2), "muted"),
         (padded(cut(line.title, widths.title), widths.title + 2), "strong" if line.needs_you else ""),
         (padded(cut_middle(line.origin, widths.origin), widths.origin + (2 if widths.why else 0)), "muted"),
-        *(_why(line, widths.why) if widths.why else ()),
+        *(_why(line, widths.why, key) if widths.why else ()),
     ]

@@ -262,7 +262,6 @@ async def test_a_leads_to_an_older_run_on_the_commit():
         ("e", "Nothing here names a file"),
         ("u", "No run here was superseded"),
         ("X", "nothing to cancel"),
-        ("A", "No run is waiting"),
         ("d", "In Artifacts: Download"),
         ("w", "In a log: Wrap"),
     ],

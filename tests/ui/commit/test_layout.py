@@ -140,7 +140,8 @@ async def test_annotations_that_github_has_cut_are_said_to_be():
         "lint", annotations=[SimulatedAnnotation(f"unused {each}", "warning", "a.py") for each in range(10)]
     )
     async with on_screen(World(scene)) as screen:
-        assert "GitHub keeps ten errors and ten warnings of a step" in screen.detail
+        await screen.press("l")
+        await screen.until("GitHub keeps ten errors and ten warnings of a step")
 
 
 def test_a_long_path_breaks_between_its_parts():

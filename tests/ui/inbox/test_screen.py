@@ -18,11 +18,11 @@ def rings(screen):
 async def test_enter_opens_with_what_is_known_and_esc_comes_back():
     world = demo(at=70)
     async with on_screen(world, inbox=True) as screen:
-        await screen.until("Inbox · 6 need you")
+        await screen.until("Inbox · 5 need you")
         await screen.until("this PR")
-        assert "\x1b]2;Inbox · 6 need you" in screen.sequences[-1]
+        assert "\x1b]2;Inbox · 5 need you" in screen.sequences[-1]
         world.github.faults.append(Hang(end=world.github.now + 1))
-        await screen.press("enter")
+        await screen.press(*"jjjjj", "enter")
         await screen.until("Evaluated: Int32 == Int64")
         await screen.play(60)
         assert "Runner: ubuntu-latest" in screen.detail

@@ -1,0 +1,65 @@
+"""Decides whether a merge would break a rule. GitHub lets an administrator's do so without a word."""
+
+from ciwatch.checks.confirmation import Unconfirmed, unconfirmed_reasons
+from ciwatch.checks.groups import JobView
+from ciwatch.checks.verdict import would_github_merge
+from ciwatch.model.requests import ConversationsOf, PullsBelow
+from ciwatch.model.state import State
+from ciwatch.triage.board import Board
+from ciwatch.triage.in_the_way import causes_in_the_way
+from ciwatch.triage.merging import Obstacle
+from ciwatch.triage.next_step import lasting_hindrances, requests_for_step, unready_below
+
+# Neither is a rule: optional checks may be red, and the queue may be joined again.
+_NOT_RULES = {Obstacle.CHECKS_NOT_PASSED, Obstacle.EJECTED}
+# Auto-merge would merge what is untested. A conflict and a draft need their author first.
+_RULE_OUT_AUTO_MERGE = {Obstacle.BASE_CHANGED, Obstacle.SKIPPED_FOR_DRAFT, Obstacle.CONFLICT, Obstacle.DRAFT}
+
+
+def may_merge_now(board: Board) -> bool:
+    """Return whether we have seen every required check pass, and no other rule is in the way.
+
+    Unlike the next step, this allows optional checks that are still running, or red where none is required.
+    """
+    snapshot, merging = board.snapshot, board.merging
+    if merging is None or snapshot.remembered_at or not _NOT_RULES.issuperset(merging.obstacles):
+        return False
+    # Polls do not read the pull request while checks run. It is read before each merge all the same.
+    is_confirmed = set(unconfirmed_reasons(snapshot)) <= {Unconfirmed.PULL_NOT_READ_AGAIN}
+    return (
+        is_confirmed
+        and board.passes_required_checks
+        and not has_failure_in_the_way(board)
+        and would_github_merge(snapshot)
+        and _has_read_stack_and_conversations(board)
+        and unready_below(board) is None
+    )
+
+
+def may_merge_later(board: Board) -> bool:
+    """Return whether auto-merge is allowed, and has something to wait for that needs no new commit."""
+    snapshot, facts, merging = board.snapshot, board.snapshot.merge_facts, board.merging
+    pull = snapshot.subject.pull
+    if pull is None or facts is None or merging is None or not facts.allows_auto_merge or pull.stack_base:
+        return False
+    if snapshot.unread or has_failure_in_the_way(board) or lasting_hindrances(board):
+        return False
+    return facts.pull.merge_status == "blocked" and _RULE_OUT_AUTO_MERGE.isdisjoint(merging.obstacles)
+
+
+def has_failure_in_the_way(board: Board) -> bool:
+    """Return whether a failure has stopped a required check. GitHub takes one that was skipped for a pass."""
+    rules = board.snapshot.rules
+    return bool(rules and rules.require_anything and causes_in_the_way(board))
+
+
+def _has_read_stack_and_conversations(board: Board) -> bool:
+    kinds = (ConversationsOf, PullsBelow)
+    results = (board.fetched.get(each) for each in requests_for_step(board) if type(each) in kinds)
+    return all(result and result.value is not None and not result.error for result in results)
+
+
+def red_checks(board: Board) -> list[JobView]:
+    """Return the jobs and checks that failed or were cancelled, also those outside the scope."""
+    job_views = (*board.job_views(), *board.scoped.left_out)
+    return [each for each in job_views if each.state in (State.FAILED, State.CANCELLED)]
