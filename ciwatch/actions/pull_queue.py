@@ -1,7 +1,7 @@
 """Takes a pull request's confirmed writes in turn, and checks each against a new reading of its state."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 
@@ -29,7 +29,7 @@ class PullQueue:
         self._turn = turn
         self._report = report
         self._under_way: set[PullWrite] = set()
-        self._in_doubt: dict[PullWrite, PullSender] = {}
+        self._in_doubt: dict[Hashable, PullSender] = {}
         # The pull request's name, for each write that has not been sent yet.
         self.unsent: dict[PullWrite, str] = {}
         self.has_reviewed = False
@@ -54,16 +54,17 @@ class PullQueue:
         return has_worked
 
     async def _send(self, write: PullWrite) -> bool:
-        # An earlier try whose answer was lost may have worked after all.
-        if (earlier := self._in_doubt.get(write)) and await earlier.confirm_effect():
-            del self._in_doubt[write]
+        # An earlier try whose answer was lost may have worked after all, a comment also before a push.
+        key = write.text or write
+        if (earlier := self._in_doubt.get(key)) and await earlier.confirm_effect():
+            del self._in_doubt[key]
             return True
         sender = self._new_sender(write, await self._checked_board(write))
         del self.unsent[write]
         has_worked = await sender.send()
-        self._in_doubt.pop(write, None)
+        self._in_doubt.pop(key, None)
         if sender.is_in_doubt:
-            self._in_doubt[write] = sender
+            self._in_doubt[key] = sender
         return has_worked
 
     async def _checked_board(self, write: PullWrite) -> Board:

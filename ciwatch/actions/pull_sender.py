@@ -8,7 +8,15 @@ from ciwatch.actions.outcomes import EFFECT_TAKES, WriteOutcome, may_have_taken_
 from ciwatch.actions.pull_writes import MERGING_VERBS, PullVerb, PullWrite
 from ciwatch.github.api import Api
 from ciwatch.github.writes import MergeProgress, PullWrites
-from ciwatch.model.errors import CiwatchError, ForbiddenError, NotFoundError, RefusedError, TransientError
+from ciwatch.model.errors import (
+    CiwatchError,
+    ConflictError,
+    ForbiddenError,
+    NotFoundError,
+    RefusedError,
+    TransientError,
+)
+from ciwatch.target.hosts import is_cloud
 from ciwatch.triage.blockers import unjudged_rules
 from ciwatch.triage.board import Board
 
@@ -24,8 +32,8 @@ _DONE = {
     PullVerb.APPROVE: "Approved {name} at {sha}.",
     PullVerb.COMMENT: "Commented on {name}.",
     PullVerb.REQUEST_CHANGES: "Requested changes on {name}.",
-    PullVerb.UPDATE_BRANCH: "The branch of {name} has its new head, {head}.",
-    PullVerb.MERGE: "Merged {name} into {base}.",
+    PullVerb.UPDATE_BRANCH: "The branch of {name} has a new head, {head}.",
+    PullVerb.MERGE: "Merged {name}{below} into {base}.",
     PullVerb.ENQUEUE: "{name} has joined the merge queue, and is not merged yet.",
     PullVerb.ENABLE_AUTO_MERGE: "Auto-merge is on for {name}.",
     PullVerb.DISABLE_AUTO_MERGE: "Auto-merge is off for {name}.",
@@ -37,7 +45,7 @@ _ADVICE = {
     "base branch was modified": "That is often temporary; press M again.",
     "conflict": "Only a push can resolve that; C tells the author.",
     "no new commits": "Only a push starts new runs then; C tells the author.",
-    "update head repository": "Only the author can update that fork; C tells them.",
+    "update head repository": "You may not push to its branch; C tells the author.",
     "pending review": "Submit or discard your unsent review in the browser.",
     "`workflow` scope": "Run gh auth refresh -s workflow, or give the token write access to Workflows.",
     "own pull request": "Ask someone else for the review.",
@@ -123,21 +131,23 @@ class PullSender:
             # Enterprise Server lacks the endpoint, so nothing has been asked for yet.
             await self._merge_on_older_host()
             return True
+        except ConflictError:
+            raise TransientError("An earlier request to merge it is still under way.") from None
         if progress.status == "pending":
-            self._report(WriteOutcome(f"GitHub has accepted the request for {self._name}, and is at work…"))
+            self._report(WriteOutcome(f"GitHub has accepted the request to merge {self._name}. Waiting…"))
             progress = await self._follow_merge(progress)
         if progress.status == "failed":
             raise RefusedError(f"GitHub did not merge it: {progress.message.rstrip('.') or 'no reason'}.")
         return progress.status == ("merged" if self._write.verb is PullVerb.MERGE else "enqueued")
 
     async def _merge_on_older_host(self) -> None:
-        facts = self._board.snapshot.merge_facts
+        facts, host = self._board.snapshot.merge_facts, self._board.snapshot.subject.repository.host
+        # In the cloud the 404 is a passing fault, and no reason to take a risk.
+        may_bypass = is_cloud(host) or unjudged_rules(self._board)
         if self._write.verb is PullVerb.ENQUEUE:
             await self._endpoints.enqueue()
-        elif (rules := unjudged_rules(self._board)) and not (facts and facts.pull.is_clean):
-            raise RefusedError(
-                f"Not merged, since on this host that could bypass a rule: {', '.join(rules)}."
-            )
+        elif may_bypass and not (facts and facts.pull.is_clean):
+            raise RefusedError("Not merged: this host offers only a merge that could bypass a rule.")
         else:
             await self._endpoints.merge_at_once(self._write.method)
 
@@ -162,14 +172,21 @@ class PullSender:
             await self._clock.sleep(pause)
             pause = min(1.5 * pause, _LONGEST_PAUSE)
             with suppress(CiwatchError):
-                if await self.confirm_effect():
-                    return True
+                has_worked = await self.confirm_effect()
+                if not self.is_in_doubt:
+                    return has_worked
         self._fail(f"{what_is_known} No effect shows so far, and it was not sent again; o opens its page.")
         return False
 
     async def confirm_effect(self) -> bool:
-        """Read whether the write has taken effect, and if so report that."""
+        """Read whether the write has taken effect, and report its end if that is known now."""
         self._board = await self._reread()
+        head = self._board.snapshot.subject.sha
+        if self._write.verb in MERGING_VERBS and head != self._write.sha:
+            self.is_in_doubt = False
+            ending = "it was merged at" if self._is_merged else "it is now at"
+            self._fail(f"a push replaced {self._write.sha[:7]}, and {ending} {head[:7]}.")
+            return False
         if not await self._has_effect():
             return False
         self._succeed()
@@ -214,8 +231,9 @@ class PullSender:
         self.is_in_doubt = False
         write, subject = self._write, self._board.snapshot.subject
         verb = PullVerb.MERGE if write.verb in MERGING_VERBS and self._is_merged else write.verb
+        below = "".join(f" and #{number}" for number, _ in write.below)
         text = _DONE[verb].format(
-            name=self._name, sha=write.sha[:7], head=subject.sha[:7], base=subject.rules_branch
+            name=self._name, below=below, sha=write.sha[:7], head=subject.sha[:7], base=subject.rules_branch
         )
         self._report(WriteOutcome(text))
 
@@ -229,7 +247,9 @@ def _refusal(error: CiwatchError, verb: PullVerb) -> str:
     if advice := next((each for words, each in _ADVICE.items() if words in text.lower()), None):
         return f"{text} {advice}"
     if isinstance(error, NotFoundError) or (isinstance(error, ForbiddenError) and _is_about_token(text)):
-        return f"{text} It takes write access to {_permission_for(verb)}, or a classic token's repo scope."
+        # GitHub's own name for the permission is given in other words.
+        reason = text.partition("; the token needs")[0].rstrip(".")
+        return f"{reason}. The token needs write access to {_permission_for(verb)}, or the repo scope."
     return f"{text} See its page with o." if isinstance(error, RefusedError | ForbiddenError) else text
 
 

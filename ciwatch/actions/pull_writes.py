@@ -1,16 +1,15 @@
 """The writes that are possible for a pull request. `wording/pull_writes.py` has the words for them."""
 
+from collections.abc import Hashable
 from enum import Enum, auto
 
 from ciwatch.actions.outcomes import OutdatedWriteError
 from ciwatch.model.errors import UsageError
-from ciwatch.model.requests import PullsBelow
-from ciwatch.model.state import GREEN, State
 from ciwatch.model.subject import PullRequest
 from ciwatch.model.values import Value, replace
 from ciwatch.triage.board import Board
-from ciwatch.triage.mergeable import may_merge_later, may_merge_now, red_checks
-from ciwatch.triage.merging import merge_methods
+from ciwatch.triage.mergeable import may_merge_later, may_merge_now, red_checks, unfinished_checks
+from ciwatch.triage.merging import merge_methods, pulls_below
 
 LONGEST_COMMENT = 65_536
 
@@ -40,19 +39,14 @@ class PullWrite(Value):
     text: str = ""
     # There is none where a merge queue has its own.
     method: str = ""
-    # What a merge takes along or passes over: the stack below by number and commit, and optional checks.
+    # The pull requests that a merge takes along, by number and commit.
     below: tuple[tuple[int, str], ...] = ()
-    red_checks: frozenset[str] = frozenset()
-    has_unfinished_checks: bool = False
+    # What the question warns of, such as each red check. The values are only compared.
+    warnings: frozenset[Hashable] = frozenset()
 
     def covers(self, other: "PullWrite") -> bool:
-        """Return whether to agree to this write is to agree to the other, which has no new bad news."""
-        is_no_worse = (
-            other.red_checks <= self.red_checks and other.has_unfinished_checks <= self.has_unfinished_checks
-        )
-        return is_no_worse and self == replace(
-            other, red_checks=self.red_checks, has_unfinished_checks=self.has_unfinished_checks
-        )
+        """Return whether to agree to this write is to agree to the other, which has no new warning."""
+        return other.warnings <= self.warnings and self == replace(other, warnings=self.warnings)
 
 
 def pull_at(board: Board, sha: str) -> PullRequest:
@@ -77,7 +71,8 @@ def approval(board: Board, sha: str) -> list[PullWrite]:
         raise UsageError("You cannot approve your own pull request.")
     if facts and facts.approved_sha == sha and facts.review != "review_required":
         raise UsageError(f"You have already approved {sha[:7]}.")
-    return [PullWrite(PullVerb.APPROVE, sha, pull.base_branch)]
+    warnings = frozenset({"auto-merge"} if facts and facts.has_auto_merge else ())
+    return [PullWrite(PullVerb.APPROVE, sha, pull.base_branch, warnings=warnings)]
 
 
 def ways_to_tell(board: Board, sha: str, text: str) -> list[PullWrite]:
@@ -109,24 +104,25 @@ def ways_to_merge(board: Board, sha: str) -> list[PullWrite]:
         return []
     if facts.has_auto_merge:
         return [PullWrite(PullVerb.DISABLE_AUTO_MERGE, sha, pull.base_branch)]
+    if facts.can_only_read:
+        return []
     if may_merge_now(board):
         verb = PullVerb.ENQUEUE if facts.has_queue else PullVerb.MERGE
     elif may_merge_later(board):
         verb = PullVerb.ENABLE_AUTO_MERGE
     else:
         return []
-    below = board.fetched.value(PullsBelow(pull.base_branch)) or ()
-    unfinished = board.counts.keys() - GREEN - {State.FAILED, State.CANCELLED}
-    write = PullWrite(
-        verb,
-        sha,
-        pull.base_branch,
-        below=tuple((each.number, each.sha) for each in below),
-        red_checks=frozenset(each.job.name for each in red_checks(board)),
-        has_unfinished_checks=bool(unfinished) and verb is not PullVerb.ENABLE_AUTO_MERGE,
+    warnings: set[Hashable] = {("red", each.job.name) for each in red_checks(board)}
+    warnings |= {("changes requested", login) for login in facts.changes_requested_by}
+    if unfinished_checks(board) and verb is not PullVerb.ENABLE_AUTO_MERGE:
+        warnings.add("unfinished checks")
+    below = tuple((each.number, each.sha) for each in pulls_below(board.snapshot))
+    write = PullWrite(verb, sha, pull.base_branch, below=below, warnings=frozenset(warnings))
+    return (
+        [write]
+        if facts.has_queue
+        else [replace(write, method=each) for each in merge_methods(board.snapshot)]
     )
-    methods = [""] if facts.has_queue else merge_methods(board.snapshot)
-    return [] if facts.can_only_read else [replace(write, method=method) for method in methods]
 
 
 def is_still_possible(write: PullWrite, board: Board) -> bool:

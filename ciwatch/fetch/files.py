@@ -11,7 +11,7 @@ from ciwatch.github.api import Api
 from ciwatch.github.pulls import PullReader
 from ciwatch.logs.decoding import decode
 from ciwatch.model.diff import Diff
-from ciwatch.model.errors import NotFoundError
+from ciwatch.model.errors import NotFoundError, TransientError
 from ciwatch.model.fetched import Request
 from ciwatch.model.pull_details import Patches
 from ciwatch.model.requests import DiffOf, PatchesOf, Snippet, SnippetAt
@@ -71,9 +71,14 @@ async def diff(context: FetchContext, request: DiffOf) -> Diff:
 
 
 async def patches(context: FetchContext, request: PatchesOf) -> Patches:
-    return await PullReader(context.api.client).patches(
-        context.board.snapshot.subject.repository, request.number
-    )
+    """Read the files of the commit on screen. GitHub lists those of whatever the head is by now."""
+    subject = context.board.snapshot.subject
+    before = await context.api.pull(request.number)
+    listed = await PullReader(context.api.client).patches(subject.repository, request.number)
+    after = await context.api.pull(request.number)
+    if not before.sha == after.sha == subject.sha:
+        raise TransientError("A push came while its files were being read.")
+    return listed
 
 
 async def changes_between(context: FetchContext, request: ChangesBetween) -> Diff:

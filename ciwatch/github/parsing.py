@@ -39,7 +39,7 @@ _BY_COMMIT_STATUS = {
 }
 # Rules on how a branch may be written to, and on reviews. No check's result bears on them.
 _NOT_ABOUT_CHECKS = re.compile(
-    r"creation|update|deletion|non_fast_forward|copilot_code_review"
+    r"creation|update|deletion|non_fast_forward|copilot_code_review|merge_queue"
     r"|required_signatures|\w+_pattern|file_\w+_restriction|max_file_\w+"
 )
 

@@ -6,6 +6,7 @@ from ciwatch.github.fields import Fields
 from ciwatch.model.errors import (
     AuthError,
     CiwatchError,
+    ConflictError,
     ForbiddenError,
     GoneError,
     NotFoundError,
@@ -76,4 +77,4 @@ def refusal(status: int, headers: Mapping[str, str], message: str, advice: str) 
         needed = clean(headers.get("x-accepted-github-permissions", ""))
         hint = f"; the token needs {needed}" if needed and "not accessible" in message else ""
         return ForbiddenError(f"GitHub refused: {message}{hint}.")
-    return RefusedError(f"GitHub refused: {message}.")
+    return (ConflictError if status == 409 else RefusedError)(f"GitHub refused: {message}.")

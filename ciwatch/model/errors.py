@@ -45,6 +45,10 @@ class RefusedError(CiwatchError):
     """GitHub understood the request and declined it."""
 
 
+class ConflictError(RefusedError):
+    """GitHub declined the request because of another request, or of the present state."""
+
+
 class TooLargeError(CiwatchError):
     """Past one of the limits that the manual states."""
 

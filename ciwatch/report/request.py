@@ -1,6 +1,7 @@
 """The draft of a comment to the author. All text from GitHub goes inside code, where it mentions nobody."""
 
 from collections.abc import Sequence
+from urllib.parse import quote
 
 from ciwatch.blame.reasons import Blame
 from ciwatch.diagnose.locations import in_checkout
@@ -17,7 +18,6 @@ from ciwatch.wording import failures
 _CAUSES_SHOWN = 5
 _TESTS_SHOWN = 5
 _NAMES_SHOWN = 3
-_LONGEST_REACH = 30
 _LONGEST_QUOTE = 160
 _LONGEST_COMMAND = 600
 _QUOTER = Quoter(only_ascii=False)
@@ -38,15 +38,14 @@ def request_to_author(board: Board) -> str:
     own = [cause for cause in failed if cause.blame is Blame.PR]
     blocks = []
     if own:
-        what = "this failure? It comes" if len(own) == 1 else "these failures? They come"
-        blocks.append(f"Could you look at {what} from this pull request, at {_code(subject.sha[:7])}.")
-        blocks += [block for cause in own[:_CAUSES_SHOWN] for block in _own_failure(cause, board)]
+        blocks.append(f"Could you look at what this pull request breaks, as of {_code(subject.sha[:7])}?")
+        blocks += [block for cause in own[:_CAUSES_SHOWN] for block in _own_failure(cause)]
     if len(own) > _CAUSES_SHOWN:
         blocks.append(f"Also from this pull request: {_names(own[_CAUSES_SHOWN:], Blame.PR)}.")
     if names := _names(failed, Blame.UNKNOWN):
         blocks.append(f"Failing, and it is not clear why: {names}.")
-    if in_queue := board.queue_causes:
-        blocks.append(f"Failed in the merge queue: {_names(in_queue, Blame.UNKNOWN)}.")
+    if names := _names(board.queue_causes, Blame.UNKNOWN):
+        blocks.append(f"Failed in the merge queue: {names}.")
     base = _code(subject.pull.base_branch)
     obstacles = board.merging.obstacles if board.merging else ()
     blocks += [_ASKS[each].format(base=base) for each in obstacles if each in _ASKS]
@@ -65,28 +64,40 @@ def _tests_with(blame: Blame, cause: Cause) -> list[FailedTest]:
     return [test for test in cause.finding.tests.failed.values() if blame_of(test, cause) is blame]
 
 
-def _own_failure(cause: Cause, board: Board) -> list[str]:
+def _own_failure(cause: Cause) -> list[str]:
     """Return the blocks for one cause: what fails and where, and the command that reproduces it."""
     finding, tests = cause.finding, _tests_with(Blame.PR, cause)
-    items = [_test_item(test) for test in tests[:_TESTS_SHOWN]]
-    if len(tests) > _TESTS_SHOWN:
-        items.append(f"- and {plural(len(tests) - _TESTS_SHOWN, 'more test')}")
+    items = _test_items(tests)
     if not tests:
         place = next((_place(each.path, each.line) for each in finding.locations), "")
-        items = [f"- {_code(finding.headline)}{place}"]
-    commands = (failures.command_of(tests), failures.command_of(tests[:_TESTS_SHOWN]), finding.script)
-    command = next((each for each in commands if each and len(each) <= _LONGEST_COMMAND), None)
-    jobs = _QUOTER.link(
-        clean(failures.reach(cause.job_views, board, _LONGEST_REACH)), cause.job_views[0].job.url
-    )
-    reproduction = ["To reproduce it:\n" + _QUOTER.fenced([command], "sh")] if command else []
-    return ["\n".join([f"In {jobs}:", *items]), *reproduction]
+        items = [f"- {_code(failures.tightened(finding.headline, _LONGEST_QUOTE))}{place}"]
+    first, others = cause.job_views[0].job, len(cause.job_views) - 1
+    jobs = _code(first.name) + (f" and {plural(others, 'more job')}" if others else "")
+    log = f" ([log]({quote(first.url, safe=':/?&=#%')}))" if first.url else ""
+    return ["\n".join([f"In {jobs}{log}:", *items]), *_reproduction(tests, finding.script)]
 
 
-def _test_item(test: FailedTest) -> str:
-    message = failures.message_of(test)
-    place = _place(test.path, test.line) if test.path else ""
-    return f"- {_code(short_name(test.name))}{place}" + (f": {_code(message)}" if message else "")
+def _test_items(tests: Sequence[FailedTest]) -> list[str]:
+    items, last_message = [], ""
+    for test in tests[:_TESTS_SHOWN]:
+        name, message = short_name(test.name), failures.tightened(failures.message_of(test), _LONGEST_QUOTE)
+        place = _place(test.path, test.line) if test.path else ""
+        said = ": the same" if message == last_message else f": {_code(message)}"
+        items.append(f"- {_code(name)}{place}{said if message else ''}")
+        last_message = message
+    if len(tests) > _TESTS_SHOWN:
+        items.append(f"- and {plural(len(tests) - _TESTS_SHOWN, 'more test')}")
+    return items
+
+
+def _reproduction(tests: Sequence[FailedTest], script: str) -> list[str]:
+    for command in (failures.command_of(tests), failures.command_of(tests[:_TESTS_SHOWN])):
+        if command and len(command) <= _LONGEST_COMMAND:
+            return ["To reproduce it:\n" + _QUOTER.fenced([command], "sh")]
+    # A step may also publish or deploy, so nobody is asked to run it. With a masked secret it would not run.
+    if script and len(script) <= _LONGEST_COMMAND and "***" not in script:
+        return ["The step ran:\n" + _QUOTER.fenced([script], "sh")]
+    return []
 
 
 def _place(path: str, line: int | None) -> str:

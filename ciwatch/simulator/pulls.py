@@ -85,6 +85,7 @@ class Pull(Tracked):
     # The unresolved ones: a path, a line, and then the author and the text of each comment.
     conversations: Sequence[tuple[Any, ...]] = ()
     auto_merge: bool = False
+    lacks_signatures: bool = False  # classic protection requires them
     base_changed_at: float | None = None
     left_draft_at: float | None = None
     files: Sequence[str] | Mapping[str, str] = ()  # changed paths, or paths with their patches

@@ -4,12 +4,15 @@ from ciwatch.checks.confirmation import Unconfirmed, unconfirmed_reasons
 from ciwatch.checks.groups import JobView
 from ciwatch.checks.verdict import would_github_merge
 from ciwatch.model.requests import ConversationsOf, PullsBelow
-from ciwatch.model.state import State
-from ciwatch.triage.board import Board
+from ciwatch.model.scope import Scope
+from ciwatch.model.state import GREEN, State
+from ciwatch.model.values import replace
+from ciwatch.triage.board import Board, assess
 from ciwatch.triage.in_the_way import causes_in_the_way
-from ciwatch.triage.merging import Obstacle
-from ciwatch.triage.next_step import lasting_hindrances, requests_for_step, unready_below
+from ciwatch.triage.merging import Obstacle, is_blocked_by_github
+from ciwatch.triage.next_step import lasting_hindrances, requests_for_step
 
+_RED = {State.FAILED, State.CANCELLED}
 # Neither is a rule: optional checks may be red, and the queue may be joined again.
 _NOT_RULES = {Obstacle.CHECKS_NOT_PASSED, Obstacle.EJECTED}
 # Auto-merge would merge what is untested. A conflict and a draft need their author first.
@@ -21,8 +24,13 @@ def may_merge_now(board: Board) -> bool:
 
     Unlike the next step, this allows optional checks that are still running, or red where none is required.
     """
-    snapshot, merging = board.snapshot, board.merging
-    if merging is None or snapshot.remembered_at or not _NOT_RULES.issuperset(merging.obstacles):
+    snapshot, merging, facts = board.snapshot, board.merging, board.snapshot.merge_facts
+    if (
+        merging is None
+        or facts is None
+        or snapshot.remembered_at
+        or not _NOT_RULES.issuperset(merging.obstacles)
+    ):
         return False
     # Polls do not read the pull request while checks run. It is read before each merge all the same.
     is_confirmed = set(unconfirmed_reasons(snapshot)) <= {Unconfirmed.PULL_NOT_READ_AGAIN}
@@ -31,8 +39,8 @@ def may_merge_now(board: Board) -> bool:
         and board.passes_required_checks
         and not has_failure_in_the_way(board)
         and would_github_merge(snapshot)
+        and not is_blocked_by_github(snapshot, facts.pull.merge_status)
         and _has_read_stack_and_conversations(board)
-        and unready_below(board) is None
     )
 
 
@@ -50,7 +58,12 @@ def may_merge_later(board: Board) -> bool:
 def has_failure_in_the_way(board: Board) -> bool:
     """Return whether a failure has stopped a required check. GitHub takes one that was skipped for a pass."""
     rules = board.snapshot.rules
-    return bool(rules and rules.require_anything and causes_in_the_way(board))
+    return bool(rules and rules.require_anything and causes_in_the_way(_unscoped(board)))
+
+
+def _unscoped(board: Board) -> Board:
+    """Return the board with every check in it. A scope narrows the verdict, and not what a merge needs."""
+    return board if board.snapshot.scope.is_everything else assess(replace(board.snapshot, scope=Scope()))
 
 
 def _has_read_stack_and_conversations(board: Board) -> bool:
@@ -61,5 +74,8 @@ def _has_read_stack_and_conversations(board: Board) -> bool:
 
 def red_checks(board: Board) -> list[JobView]:
     """Return the jobs and checks that failed or were cancelled, also those outside the scope."""
-    job_views = (*board.job_views(), *board.scoped.left_out)
-    return [each for each in job_views if each.state in (State.FAILED, State.CANCELLED)]
+    return [each for each in _unscoped(board).job_views() if each.state in _RED]
+
+
+def unfinished_checks(board: Board) -> list[JobView]:
+    return [each for each in _unscoped(board).job_views() if each.counts and each.state not in GREEN | _RED]

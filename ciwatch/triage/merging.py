@@ -7,7 +7,7 @@ from ciwatch.checks.assessment import Assessment
 from ciwatch.checks.groups import JobView
 from ciwatch.checks.verdict import is_ready
 from ciwatch.model.pull_details import Conversation
-from ciwatch.model.requests import ConversationsOf, MergeFactsOf
+from ciwatch.model.requests import ConversationsOf, MergeFactsOf, PullsBelow
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State, Verdict
 from ciwatch.model.subject import MergeFacts, PullRequest
@@ -50,6 +50,7 @@ class Obstacle(Enum):
     CHANGES_REQUESTED = auto()
     CONVERSATIONS = auto()
     REVIEW_REQUIRED = auto()
+    STACK = auto()
     CHECKS_NOT_PASSED = auto()
     REQUIRED_OUTSIDE_SCOPE = auto()
     # GitHub says "blocked", and none of the above is why.
@@ -101,13 +102,23 @@ def merging(board: Assessment) -> Merging | None:
         obstacles.append(Obstacle.CHECKS_NOT_PASSED)
     elif not board.passes_required_checks:
         obstacles.append(Obstacle.REQUIRED_OUTSIDE_SCOPE)
-    if status == "blocked" and not obstacles:
+    if is_blocked_by_github(snapshot, status) and not obstacles:
         obstacles.append(Obstacle.OTHER_RULE)
     if obstacles:
         return Merging(_STATES.get(obstacles[0], MergeState.BLOCKED), tuple(obstacles))
-    if is_ready(snapshot, passes_required_checks=board.passes_required_checks):
+    if has_read_stack(snapshot) and is_ready(snapshot, passes_required_checks=board.passes_required_checks):
         return Merging(MergeState.READY)
     return Merging(MergeState.UNKNOWN)
+
+
+def is_blocked_by_github(snapshot: Snapshot, status: str) -> bool:
+    """Return whether GitHub's word means that a rule is in the way.
+
+    To an administrator it can say "unstable" for that, and there is then no red or pending check to see.
+    """
+    facts, seen = snapshot.merge_facts, snapshot.seen_counts
+    is_admin = facts is not None and facts.permission == "admin"
+    return status == "blocked" or (status == "unstable" and is_admin and not (seen.red or seen.unfinished))
 
 
 def _current_status(snapshot: Snapshot, polled: PullRequest) -> str:
@@ -139,6 +150,8 @@ def _obstacles_beside_checks(board: Assessment, pull: PullRequest, status: str) 
         yield Obstacle.CONVERSATIONS
     if review == "review_required":
         yield Obstacle.REVIEW_REQUIRED
+    if unready_below(snapshot):
+        yield Obstacle.STACK
 
 
 def _has_tested_another_base(board: Assessment, facts: MergeFacts) -> bool:
@@ -211,3 +224,25 @@ def merge_methods(snapshot: Snapshot) -> list[str]:
     facts, rules = snapshot.merge_facts, snapshot.rules
     forbidden = rules.forbidden_methods if rules else frozenset()
     return [method for method in facts.merge_methods if method not in forbidden] if facts else []
+
+
+def pulls_below_to_read(snapshot: Snapshot) -> PullsBelow | None:
+    pull = snapshot.subject.pull
+    return PullsBelow(pull.base_branch) if pull and pull.stack_base not in ("", pull.base_branch) else None
+
+
+def has_read_stack(snapshot: Snapshot) -> bool:
+    request = pulls_below_to_read(snapshot)
+    return request is None or snapshot.fetched.value(request) is not None
+
+
+def pulls_below(snapshot: Snapshot) -> tuple[PullRequest, ...]:
+    """Return the pull requests that a merge would take along, nearest first."""
+    request = pulls_below_to_read(snapshot)
+    return (snapshot.fetched.value(request) if request else None) or ()
+
+
+def unready_below(snapshot: Snapshot) -> PullRequest | None:
+    """Return the lowest pull request of its stack that is not ready."""
+    # Only "clean" shows that its checks have passed, since those are not read.
+    return next((each for each in reversed(pulls_below(snapshot)) if not each.is_clean), None)

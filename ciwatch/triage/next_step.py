@@ -10,9 +10,8 @@ from ciwatch.checks.confirmation import awaits_merge_state
 from ciwatch.checks.verdict import is_ready
 from ciwatch.model.clock import DAY
 from ciwatch.model.fetched import AnyRequest
-from ciwatch.model.requests import MergeFactsOf, PullsBelow, QueueRunsOf
+from ciwatch.model.requests import MergeFactsOf, QueueRunsOf
 from ciwatch.model.state import GREEN, Verdict
-from ciwatch.model.subject import PullRequest
 from ciwatch.model.values import Value
 from ciwatch.triage.blockers import BlockerKind, blockers
 from ciwatch.triage.board import Board
@@ -31,6 +30,9 @@ from ciwatch.triage.merging import (
     Obstacle,
     conversations_to_read,
     has_no_run_since_base_change,
+    has_read_stack,
+    is_blocked_by_github,
+    pulls_below_to_read,
     skipped_in_draft,
 )
 from ciwatch.triage.unstarted import Hindrance, Unstarted, has_gone_quiet, starts_no_check
@@ -186,7 +188,7 @@ def _review_or_merge(board: Board, obstacles: tuple[Obstacle, ...]) -> Iterator[
     if _may_merge(board, obstacles):
         yield NextStep(Action.MERGE, Situation.READY, optional_failures(board))
     facts = board.snapshot.merge_facts
-    is_blocked = facts is not None and facts.pull.merge_status == "blocked"
+    is_blocked = facts is not None and is_blocked_by_github(board.snapshot, facts.pull.merge_status)
     yield NextStep(Action.WAIT, Situation.OTHER_RULE) if is_blocked else CHECKING
 
 
@@ -202,8 +204,8 @@ def requests_for_step(board: Board, *, while_running: bool = False) -> Iterator[
     yield from workflows_to_read(board)
     if conversations := conversations_to_read(snapshot):
         yield conversations
-    if _has_pulls_below(pull):
-        yield PullsBelow(pull.base_branch)
+    if below := pulls_below_to_read(snapshot):
+        yield below
     in_draft = (each.run for each in skipped_in_draft(board))
     yield from (WorkflowOf(run.path) for run in in_draft if run and run.has_readable_file)
     for cause in _from_base(board.causes):
@@ -221,10 +223,6 @@ def _needs_all_workflows(board: Board, while_running: bool) -> bool:
     lacks_checks = (board.unreported or not board.counts) and (while_running or not board.active)
     may_stall_queue = merging and merging.involves_queue and rules and rules.require_anything
     return bool(lacks_checks or may_stall_queue) or has_no_run_since_base_change(board)
-
-
-def _has_pulls_below(pull: PullRequest) -> bool:
-    return pull.stack_base not in ("", pull.base_branch)
 
 
 def _is_awaited(board: Board, request: AnyRequest) -> bool:
@@ -316,14 +314,6 @@ def _configure(board: Board, causes: tuple[Cause, ...]) -> Iterator[NextStep]:
         yield NextStep(Action.CONFIGURE, Situation.NO_PERMISSION)
 
 
-def unready_below(board: Board) -> PullRequest | None:
-    """Return the lowest pull request of its stack that is not ready."""
-    pull = board.snapshot.subject.pull
-    below = (board.fetched.value(PullsBelow(pull.base_branch)) if pull else None) or ()
-    # Only "clean" shows that its checks have passed, since those are not read.
-    return next((each for each in reversed(below) if not each.is_clean), None)
-
-
 def _wait(board: Board, obstacles: tuple[Obstacle, ...], causes: tuple[Cause, ...]) -> Iterator[NextStep]:
     facts = board.snapshot.merge_facts
     if Obstacle.IN_QUEUE in obstacles:
@@ -338,7 +328,7 @@ def _wait(board: Board, obstacles: tuple[Obstacle, ...], causes: tuple[Cause, ..
         yield NextStep(Action.WAIT, Situation.NOT_REPORTED)
     if facts and facts.has_auto_merge:
         yield NextStep(Action.WAIT, Situation.AUTO_MERGE)
-    if unready_below(board):
+    if Obstacle.STACK in obstacles:
         yield NextStep(Action.WAIT, Situation.STACK)
 
 
@@ -354,8 +344,7 @@ def _has_all_results(board: Board) -> bool:
 
 def _may_merge(board: Board, obstacles: tuple[Obstacle, ...]) -> bool:
     snapshot = board.snapshot
-    pull = snapshot.subject.pull
-    if pull and _has_pulls_below(pull) and board.fetched.value(PullsBelow(pull.base_branch)) is None:
+    if not has_read_stack(snapshot):
         return False
     if board.verdict is Verdict.PASSED:
         return board.merging is not None and board.merging.state is MergeState.READY

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from textual import events
@@ -25,20 +26,26 @@ class KeyQueue:
         self._keys: deque[events.Key] = deque()
         self._arrived = asyncio.Event()
         self._hold: asyncio.Future[Any] | None = None
+        self._is_held_for_dialog = False
         self.is_idle = False
 
     def put(self, key: events.Key) -> None:
         is_text = any(each.key == "slash" for each in self._keys)
-        if self._hold and key.key in ("q", "escape") and not is_text:
+        if self._hold and self._is_held_for_dialog:
+            # A q may be a letter of a comment, and escape closes only the dialog that is to come.
+            if key.key == "escape" and self._hold.cancel():
+                self._keys.clear()
+                return
+        elif self._hold and key.key in ("q", "escape") and not is_text:
             self._hold.cancel()
             self._keys.clear()
         self._keys.append(key)
         self.is_idle = False
         self._arrived.set()
 
-    def hold(self, until: Awaitable[Any]) -> None:
+    def hold(self, until: Awaitable[Any], *, for_dialog: bool = False) -> None:
         """Hold back all keys until the awaitable is done. Pressing q or escape cancels it."""
-        self._hold = asyncio.ensure_future(until)
+        self._hold, self._is_held_for_dialog = asyncio.ensure_future(until), for_dialog
 
     async def run(self) -> None:
         try:
@@ -69,7 +76,8 @@ class KeyQueue:
     async def _wait_out(self, hold: asyncio.Future[Any]) -> None:
         await asyncio.wait([hold])
         self._hold = None if self._hold is hold else self._hold
-        if not hold.cancelled():
+        # A gather that was cancelled raises this too, though it does not count as cancelled.
+        with suppress(asyncio.CancelledError):
             hold.result()
 
     async def _settle(self) -> None:

@@ -131,6 +131,7 @@ CONFIRM = _key("enter,y", "confirm", "Yes, send it", "yes")
 DECLINE = _key("n", "back", "No, send nothing", "no")
 DEBUG = _key("d", "debug", "Turn debug logging on for a re-run")
 SEND = _key("ctrl+s", "send", "Go on from the draft of a comment to its question", "send…")
+NEW_DRAFT = _key("ctrl+n", "new_draft", "Replace the draft with a new one", "new draft")
 
 KEYS = tuple(key for section in SECTIONS.values() for key in section)
 

@@ -17,6 +17,7 @@ _OBSTACLES = {
     Obstacle.CONVERSATIONS: "unresolved conversation on {conversation}",
     Obstacle.CHANGES_REQUESTED: "changes were requested",
     Obstacle.REVIEW_REQUIRED: "needs a review",
+    Obstacle.STACK: "a pull request below it in the stack is not ready",
     Obstacle.CHECKS_NOT_PASSED: "its checks have not passed",
     Obstacle.REQUIRED_OUTSIDE_SCOPE: "a required check outside the scope has not passed",
     Obstacle.OTHER_RULE: "a review or another of the branch's rules is in the way",

@@ -13,14 +13,13 @@ from ciwatch.triage.broken_tests import blame_of
 from ciwatch.triage.causes import Cause
 from ciwatch.triage.forecast import forecast, slow_jobs
 from ciwatch.triage.in_the_way import optional_failures, red_outside_scope
-from ciwatch.triage.merging import merge_methods, unresolved_conversations
+from ciwatch.triage.merging import merge_methods, unready_below, unresolved_conversations
 from ciwatch.triage.next_step import (
     Action,
     NextStep,
     Situation,
     lasting_hindrances,
     next_step,
-    unready_below,
 )
 from ciwatch.triage.retried import retried_own_tests
 from ciwatch.triage.unstarted import starts_no_check
@@ -59,6 +58,8 @@ def step_text(board: Board, now: float) -> str:
     step = next_step(board)
     if step.situation is Situation.RUNNING:
         text = f"wait for the checks: {progress(board, now)}"
+        facts = board.snapshot.merge_facts
+        text += "; auto-merge is on" if facts and facts.has_auto_merge else ""
     elif step.situation in _TEXTS:
         unreadable = " and ".join(board.snapshot.unreadable)
         text = _TEXTS[step.situation].format(base=_base(board), unreadable=unreadable)
@@ -206,7 +207,7 @@ def _not_reported(board: Board, step: NextStep) -> str:
 
 
 def _stack(board: Board, step: NextStep) -> str:
-    below = unready_below(board)
+    below = unready_below(board.snapshot)
     assert below
     why = "has a check that did not pass" if below.can_merge else "is not ready"
     return f"wait for #{below.number}, which is below it in the stack and {why}"

@@ -3,21 +3,20 @@
 from collections.abc import Sequence
 
 from ciwatch.actions.pull_writes import PullVerb, PullWrite
-from ciwatch.model.requests import MergeFactsOf, PatchesOf, PullsBelow
-from ciwatch.model.state import GREEN, State, Verdict
+from ciwatch.model.requests import MergeFactsOf, PatchesOf
+from ciwatch.model.state import Verdict
 from ciwatch.model.text import plural
 from ciwatch.triage.board import Board
-from ciwatch.triage.mergeable import may_merge_now, red_checks
-from ciwatch.triage.merging import MergeState, Obstacle
+from ciwatch.triage.mergeable import may_merge_now, red_checks, unfinished_checks
+from ciwatch.triage.merging import MergeState, Obstacle, pulls_below
 from ciwatch.triage.next_step import Action, Situation, next_step
 from ciwatch.triage.unstarted import starts_no_check
+from ciwatch.wording.failures import first_names
 from ciwatch.wording.marks import Span, ago, text_of
-from ciwatch.wording.merging import obstacle_text
-from ciwatch.wording.next_step import retried_remarks, step_line
+from ciwatch.wording.merging import obstacle_text, queue_failure
+from ciwatch.wording.next_step import retried_remarks, step_text
 from ciwatch.wording.summary import verdict_line
 
-_NAMES_LISTED = 100
-_PUSH_IS_NEWS_FOR = 300.0
 _METHODS = {
     "merge": ("Create a merge commit", "Adds its commits and a merge commit to {base}."),
     "squash": ("Squash and merge", "Adds one commit with all its changes to {base}."),
@@ -51,21 +50,27 @@ def describe(write: PullWrite, board: Board) -> tuple[str, str]:
 
 def approval_remarks(board: Board, now: float) -> list[Span]:
     """Return what a reviewer should know before approving a pull request or its runs."""
-    if any(run.awaits_approval for run in board.runs):
-        return [*_push_remarks(board, now), _workflow_changes(board)]
-    role = "muted" if board.verdict is Verdict.PASSED else "warning"
-    remarks = [(f"Its checks: {text_of(verdict_line(board))}", role)]
-    facts = board.snapshot.merge_facts
+    remarks, facts = _push_remarks(board, now), board.snapshot.merge_facts
     if facts and facts.has_auto_merge:
         remarks.append(("Auto-merge is on, so your approval may merge it.", "warning"))
-    return [*_push_remarks(board, now), *remarks]
+    if any(run.awaits_approval for run in board.runs):
+        return [*remarks, _workflow_changes(board)]
+    role = "muted" if board.verdict is Verdict.PASSED else "warning"
+    return [*remarks, (f"Its checks: {text_of(verdict_line(board))}", role)]
+
+
+def update_remarks(board: Board) -> list[Span]:
+    is_queued = board.merging is not None and board.merging.state is MergeState.QUEUED
+    return (
+        [("It is in the merge queue, and a new commit would lose its place.", "warning")] if is_queued else []
+    )
 
 
 def _push_remarks(board: Board, now: float) -> list[Span]:
     push = board.snapshot.push
-    if push is None or now - push.seen_at > _PUSH_IS_NEWS_FOR:
+    if push is None:
         return []
-    return [(f"This commit replaced {push.previous_sha[:7]} {ago(now - push.seen_at)}.", "muted")]
+    return [(f"This commit replaced {push.previous_sha[:7]} {ago(now - push.seen_at)}.", "warning")]
 
 
 def _workflow_changes(board: Board) -> Span:
@@ -80,38 +85,39 @@ def _workflow_changes(board: Board) -> Span:
         if path.startswith(".github/")
     ]
     paths.sort(key=lambda path: not path.startswith(".github/workflows/"))
-    unlisted = "" if patches.is_complete else " GitHub lists only some of its files, so there may be more."
+    unlisted = not patches.is_complete
     if paths:
-        return f"It changes {plural(len(paths), 'file')} in .github/: {_listed(paths)}.{unlisted}", "failed"
+        return _listed(
+            f"It changes {'at least ' if unlisted else ''}{plural(len(paths), 'file')} in .github/", paths
+        ), "failed"
     if unlisted:
         return "GitHub lists only some of its files, so it may change a workflow.", "failed"
     return "It changes no workflow file, and nothing else in .github/.", ""
 
 
 def merge_remarks(board: Board, now: float, verb: PullVerb) -> list[Span]:
-    """Return what a merge would take along, and all that it would pass over."""
-    if verb is PullVerb.DISABLE_AUTO_MERGE:
+    """Return what a merge would take along, and all that it would pass over. The lists come last."""
+    facts, texts = board.snapshot.merge_facts, []
+    if verb is PullVerb.DISABLE_AUTO_MERGE or facts is None:
         return []
-    texts = [*_stack_remarks(board), *_check_remarks(board, verb)]
-    texts += [f"Note that {each}." for each in retried_remarks(board)]
-    if board.merging and Obstacle.EJECTED in board.merging.obstacles:
-        texts.append("The merge queue has thrown this commit out before.")
     if verb is PullVerb.ENABLE_AUTO_MERGE:
         texts.append(
-            "It cannot be merged yet. Auto-merge waits only for what is required, "
-            "and also merges what someone with write access pushes later."
+            f"It cannot be merged yet: {_in_the_way(board, now)}. Auto-merge also merges what someone with "
+            "write access pushes later, and takes a required job that was skipped for a pass."
         )
-    all_clear = [] if texts else [("Every check has passed.", "passed")]
-    return [*_push_remarks(board, now), *all_clear, *((text, "warning") for text in texts)]
-
-
-def _stack_remarks(board: Board) -> list[str]:
-    pull = board.snapshot.subject.pull
-    below = (board.fetched.value(PullsBelow(pull.base_branch)) if pull else None) or ()
-    if not below:
-        return []
-    lead = f"This also merges {plural(len(below), 'pull request')} below it in the stack:"
-    return [lead, *(f"  #{each.number} {each.title}" for each in below)]
+    if facts.changes_requested_by:
+        texts.append(f"Changes are requested by {first_names(facts.changes_requested_by)}.")
+    if board.merging and Obstacle.EJECTED in board.merging.obstacles:
+        texts.append(f"The merge queue has thrown this commit out before. {queue_failure(board)}".strip())
+    texts += [f"Note that {each}." for each in retried_remarks(board)]
+    if below := pulls_below(board.snapshot):
+        lead = f"This also merges {plural(len(below), 'pull request')} below it in the stack"
+        texts.append(_listed(lead, [f"#{each.number} {each.title}" for each in below]))
+    of_checks = _check_remarks(board, verb)
+    all_clear = (
+        [] if of_checks or verb is PullVerb.ENABLE_AUTO_MERGE else [("Every check has passed.", "passed")]
+    )
+    return [*_push_remarks(board, now), *((text, "warning") for text in (*texts, *of_checks)), *all_clear]
 
 
 def _check_remarks(board: Board, verb: PullVerb) -> list[str]:
@@ -119,20 +125,27 @@ def _check_remarks(board: Board, verb: PullVerb) -> list[str]:
         return ["No check runs for it." if starts_no_check(board) else "No check has reported yet."]
     texts = []
     if red := [each.job.name for each in red_checks(board)]:
-        texts.append(f"{plural(len(red), 'optional check')} did not pass: {_listed(red)}.")
-    ended = GREEN | {State.FAILED, State.CANCELLED}
-    job_views = (*board.job_views(), *board.scoped.left_out)
-    if unfinished := [each.job.name for each in job_views if each.counts and each.state not in ended]:
-        kind = "check" if verb is PullVerb.ENABLE_AUTO_MERGE else "optional check"
-        texts.append(f"{plural(len(unfinished), kind)} still to end: {_listed(unfinished)}.")
+        texts.append(_listed(f"{plural(len(red), 'optional check')} did not pass", red))
+    if verb is PullVerb.ENABLE_AUTO_MERGE:
+        return texts
+    if unfinished := [each.job.name for each in unfinished_checks(board)]:
+        texts.append(_listed(f"{plural(len(unfinished), 'optional check')} still to end", unfinished))
     elif board.active:
         texts.append("A run has not ended, and may start more jobs.")
     return texts
 
 
-def _listed(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_LISTED
-    return ", ".join(names[:_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+def _listed(lead: str, names: Sequence[str]) -> str:
+    """Return a list with each name on a line of its own, since names may hold commas."""
+    return "\n  ".join((f"{lead}:", *names))
+
+
+def _in_the_way(board: Board, now: float) -> str:
+    awaited = [each.job.name for each in unfinished_checks(board) if each.required]
+    if awaited and next_step(board).action is Action.WAIT:
+        return f"the rules require {first_names(awaited)}, still to pass"
+    lead = "" if next_step(board).action is Action.CONFIGURE else "the next step is to "
+    return lead + step_text(board, now)
 
 
 def why_no_merge(board: Board, now: float) -> str:
@@ -153,4 +166,4 @@ def why_no_merge(board: Board, now: float) -> str:
     step = next_step(board)
     if step.situation is Situation.CHECKING or step.action is Action.MERGE:
         return "It is not yet known whether it may be merged; try again in a moment."
-    return f"It cannot be merged yet, and ciwatch bypasses no rule. {step_line(board, now)}."
+    return f"It cannot be merged yet: {_in_the_way(board, now)}."

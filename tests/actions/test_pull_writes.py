@@ -1,5 +1,6 @@
 """Approving, commenting, updating and merging, through the dispatcher and HTTP."""
 
+import asyncio
 import json
 from contextlib import asynccontextmanager
 
@@ -135,8 +136,8 @@ async def test_only_methods_that_the_repository_and_every_rule_allow_are_offered
             assert "No merge method is allowed" in why_no_merge(user.watch.board, 0)
 
 
-def gate_skipped_after_a_failure():
-    scene = theirs(BROKEN, requires("all done"))
+def gate_skipped_after_a_failure(**fields):
+    scene = theirs(BROKEN, requires("all done"), **fields)
     scene.runs[-1].job("all done", needs=["test"])
     return scene
 
@@ -174,7 +175,7 @@ async def test_an_administrator_who_cannot_read_the_rules_is_not_offered_a_merge
 @pytest.mark.parametrize("changes", [(), (requires("lint"),)], ids=["none required", "another required"])
 @pytest.mark.parametrize(
     ("job", "words"),
-    [(BROKEN, "1 optional check did not pass: test."), (RUNNING, "1 optional check still to end: test.")],
+    [(BROKEN, "1 optional check did not pass:\n  test"), (RUNNING, "1 optional check still to end:\n  test")],
 )
 async def test_an_optional_check_is_named_and_not_in_the_way(job, words, changes):
     async with acting(theirs(job, *changes)) as user:
@@ -183,7 +184,7 @@ async def test_an_optional_check_is_named_and_not_in_the_way(job, words, changes
 
 
 @pytest.mark.parametrize(
-    "meanwhile", ["push", "re-run", "review", "new rule", "optional failure", "new base"]
+    "meanwhile", ["push", "re-run", "review", "new rule", "optional failure", "objection", "new base"]
 )
 async def test_the_state_is_read_once_more_before_a_merge(meanwhile):
     scene = theirs(None, classic("test"), token(admin=True))
@@ -196,6 +197,8 @@ async def test_the_state_is_read_once_more_before_a_merge(meanwhile):
             scene.runs[-1].rerun(now - 1)
         elif meanwhile == "review":
             pull.review = "changes_requested"
+        elif meanwhile == "objection":
+            pull.changes_requested_by = ["lisa"]
         elif meanwhile == "new rule":
             scene.require("ghost", classic=True)
         elif meanwhile == "optional failure":
@@ -230,9 +233,10 @@ async def test_an_accepted_merge_that_fails_is_not_called_merged():
 async def test_a_stack_is_named_and_merged_whole():
     scene = stacked()
     async with acting(scene) as user:
-        remarks = [text for text, _ in merge_remarks(user.watch.board, 0, PullVerb.MERGE)]
-        assert remarks == ["This also merges 1 pull request below it in the stack:", "  #2 Add a feature"]
+        (remark, _), _ = merge_remarks(user.watch.board, 0, PullVerb.MERGE)
+        assert remark == "This also merges 1 pull request below it in the stack:\n  #2 Add a feature"
         assert await user.send("merge")
+        assert user.said[-1] == "Merged acme/reactor #1 and #2 into main."
         assert [pull.state for pull in scene.pulls] == ["merged", "merged"]
 
 
@@ -270,7 +274,7 @@ async def test_an_older_host_is_not_asked_for_a_merge_that_could_bypass_a_rule_t
     scene = theirs(BROKEN, requires("lint"), rule("code_scanning"), setting(has_async_merge=False))
     async with acting(scene) as user:
         assert not await user.send("merge")
-        assert "could bypass a rule: code scanning" in user.said[-1]
+        assert "could bypass a rule" in user.said[-1]
         assert scene.pulls[0].state == "open"
 
 
@@ -297,10 +301,12 @@ async def test_auto_merge_is_turned_on_and_off():
         lambda: theirs(RUNNING, requires("test"), setting(allows_auto_merge=False)),
         lambda: theirs(BROKEN, requires("test")),
         lambda: theirs(review="review_required", base_changed_at=-100),
+        lambda: gate_skipped_after_a_failure(review="review_required"),
     ],
 )
-async def test_auto_merge_is_not_offered_where_it_is_off_or_would_merge_what_has_not_passed(scene):
-    async with acting(scene()) as user:
+@pytest.mark.parametrize("scope", [Scope(), Scope(only=("lint",))], ids=["all", "only lint"])
+async def test_auto_merge_is_not_offered_where_it_is_off_or_would_merge_what_has_not_passed(scene, scope):
+    async with acting(scene(), scope=scope) as user:
         assert user.merges() == []
 
 
@@ -354,6 +360,7 @@ async def test_a_comment_that_was_posted_unseen_is_not_posted_again():
             Offline(start=now + 0.5, end=now + 80),
         ]
         assert not await user.send("comment")
+        user.sha = scene.push(scene.pulls[0], now + 90)
         await user.world.clock.advance(100)
         assert await user.send("comment")
         assert len(scene.pulls[0].comments) == 1
@@ -384,7 +391,7 @@ def unsent_review(scene):
         (
             "update",
             lambda: theirs(None, fix_main, fork="mona", maintainer_can_modify=False),
-            "permission to update head repository. Only the author",
+            "permission to update head repository. You may not push",
         ),
     ],
 )
@@ -399,3 +406,40 @@ async def test_someone_who_may_only_read_is_told_who_can_merge():
     async with acting(theirs(ENDED, token(write=False))) as user:
         assert user.merges() == []
         assert "ask a maintainer" in why_no_merge(user.watch.board, 0)
+
+
+async def test_an_administrator_who_is_told_unstable_with_no_check_to_explain_it_is_offered_no_merge():
+    scene = theirs(None, token(admin=True))
+    scene.pulls[0].lacks_signatures = True
+    async with acting(scene) as user:
+        assert user.merges() == []
+        assert "does not say by which rule" in why_no_merge(user.watch.board, 0)
+
+
+async def test_an_approval_stops_if_auto_merge_has_been_turned_on_since_the_question():
+    scene = theirs(review="review_required")
+    async with acting(scene) as user:
+        write, scene.pulls[0].auto_merge = user.choice("approve"), True
+        with pytest.raises(OutdatedWriteError):
+            await user.send(write)
+
+
+async def test_someone_elses_merge_of_a_later_commit_is_not_reported_as_ours():
+    scene = theirs()
+    async with acting(scene) as user:
+        user.world.github.faults.append(Reset(method="PUT"))
+        sending = asyncio.create_task(user.watch.writes.submit_to_pull(user.choice("merge"), "#1"))
+        await user.world.clock.until(lambda: writes_of(user.world))
+        scene.push(scene.pulls[0], 0)
+        scene.merge(scene.pulls[0], 0)
+        assert not await user.world.clock.run(sending)
+        assert f"it was merged at {scene.pulls[0].sha[:7]}" in user.said[-1]
+
+
+async def test_a_merge_that_is_already_under_way_is_followed():
+    scene = theirs(None, setting(reaction_seconds=70))
+    async with acting(scene) as user:
+        user.world.github.faults.append(Reset(handled=True, method="PUT", times=1))
+        assert not await user.send("merge")
+        assert await user.send("merge")
+        assert user.said[-1] == "Merged acme/reactor #1 into main."

@@ -6,6 +6,7 @@ import pytest
 
 from ciwatch.github.api import Api
 from ciwatch.github.client import Client
+from ciwatch.github.writes import RunWrites
 from ciwatch.model import errors
 from ciwatch.simulator.messages import STORAGE_ORIGIN
 from ciwatch.simulator.scene import SimulatedToken
@@ -128,14 +129,14 @@ async def test_a_write_whose_answer_was_lost_is_not_repeated(world):
     run = world.scene.runs[0]
     world.github.faults.append(faults.Reset(handled=True))
     with pytest.raises(errors.TransientError):
-        await ask(world, lambda api: api.post_to_run(run.id, "rerun"))
+        await ask(world, lambda api: RunWrites(api).post_to_run(run.id, "rerun"))
     assert (len(world.github.requests), len(run.attempts)) == (1, 2)
 
 
 async def test_a_write_reaches_a_renamed_repository(world):
     run = world.scene.runs[0]
     world.scene.rename("acme/fusion")
-    await ask(world, lambda api: api.post_to_run(run.id, "rerun"))
+    await ask(world, lambda api: RunWrites(api).post_to_run(run.id, "rerun"))
     assert [(each.method, each.status) for each in world.github.requests] == [("POST", 307), ("POST", 201)]
 
 

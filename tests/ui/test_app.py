@@ -247,8 +247,7 @@ async def test_b_reads_the_logs_that_are_past_the_budget():
 async def test_a_job_that_comes_under_the_cursor_by_itself_is_looked_up():
     scene, _, run = pull_request()
     run.job("test", end=20, annotations=[SimulatedAnnotation("A late note", "warning")])
-    run.job("slow", start=-5, end=900)
-    async with on_screen(World(scene)) as screen:
+    async with on_screen(World(scene), target=scene.url(run)) as screen:
         await screen.play(40)
         await screen.until("A late note")
 

@@ -64,6 +64,8 @@ def broken_rule(call: Call, pull: Pull, *, skips_classic_rules: bool = False) ->
         return "All comments must be resolved."
     if skips_classic_rules:
         return None
+    if pull.lacks_signatures:
+        return "Commits must have verified signatures."
     if pull.review not in (None, "approved"):
         return "At least 1 approving review is required by reviewers with write access."
     return "Head branch is out of date." if pull.behind else None

@@ -129,7 +129,8 @@ def update_branch(call: Call, number: str) -> HttpResponse:
     may_push = call.require_user().write and (pull.maintainer_can_modify or not pull.fork)
     if not may_push and login != pull.fork:
         raise RefusalError(403, "user doesn't have permission to update head repository")
-    if call.options().get("expected_head_sha", pull.sha) != pull.sha:
+    head = pull.tip_at(call.timeline).sha
+    if call.options().get("expected_head_sha", head) != head:
         raise RefusalError(422, "expected head sha didn't match current head ref.")
     if pull.mergeable is False:
         raise RefusalError(422, "merge conflict between base and head")
@@ -140,7 +141,7 @@ def update_branch(call: Call, number: str) -> HttpResponse:
     passing = {job.name for job in on_base if job.conclusion == "success"}
     fixed = passing & _failing_before(call, pull)
     title = f"Merge branch '{pull.base}' into {pull.branch}"
-    sha = scene.push_and_test(pull, call.reaction_time, title, fixed=fixed)
+    sha = scene.push_and_test(pull, max(call.reaction_time, pull.commits[-1].at), title, fixed=fixed)
     scene.commits[sha].merged_parent, pull.behind = base.sha, False
     url = f"{call.repo_web}/pull/{pull.number}"
     return json_response({"message": "Updating pull request branch.", "url": url}, 202)

@@ -28,6 +28,7 @@ def add_to(scene: Scene) -> None:
     )
 
     engine = scene.neighbour("acme/engine")
+    engine.rule("merge_queue")
     engine.history("CI", {f"test ({system}, {shard})": 420 for system in _SYSTEMS for shard in range(4)})
     _tested(engine, 4242, "Fuse truncations", -3 * HOUR, author="octocat", review="approved")
     _tested(engine, 4250, "Bump numpy", -300, author="octocat", review="review_required")

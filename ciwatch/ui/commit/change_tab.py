@@ -14,6 +14,7 @@ from ciwatch.model.subject import PullRequest
 from ciwatch.model.text import plural
 from ciwatch.model.values import replace
 from ciwatch.triage.annotations import notes_by_file
+from ciwatch.triage.next_step import Action, next_step
 from ciwatch.ui import keys
 from ciwatch.ui.commit import change_rows
 from ciwatch.ui.commit.change_rows import TextRows
@@ -29,6 +30,7 @@ from ciwatch.wording.marks import LEVEL_MARKS, NOTICE_MARK, Span
 
 Item = PullRequest | Reviewer | Conversation | FilePatch
 
+_NO_PULL = "This is not a pull request; p lists the repository's."
 _PREVIEW_LINES = 60
 _NOTES_PREVIEWED = 20
 _LEVELS = list(LEVEL_MARKS)
@@ -52,16 +54,15 @@ class ChangeTab(TabBody):
         return Subscription(foreground=for_change)
 
     def hints(self) -> list[Binding]:
-        opens = [keys.OPEN] if isinstance(self.view.item, FilePatch | Conversation) else []
-        acts = (
-            [keys.APPROVE, keys.TELL, keys.MERGE] if self.view.item and self.watched.writes.is_allowed else []
-        )
-        return [*opens, keys.SWITCH_PANE, *acts, keys.FILTER, keys.BROWSE]
+        board = self.state.board
+        is_open = next_step(board).action is not Action.NONE
+        acts = [keys.APPROVE, keys.TELL, keys.MERGE] if is_open and self.watched.writes.is_allowed else []
+        return [keys.OPEN, keys.SWITCH_PANE, *acts, keys.FILTER, keys.BROWSE]
 
     @property
     def _pull(self) -> PullRequest:
         if (pull := self.state.board.snapshot.subject.pull) is None:
-            raise UsageError("This is not a pull request; p lists the repository's.")
+            raise UsageError(_NO_PULL)
         return pull
 
     @property
@@ -73,7 +74,7 @@ class ChangeTab(TabBody):
         board, words = self.state.board, self.state.words
         pull = board.snapshot.subject.pull
         if pull is None:
-            yield from paragraph("This is not a pull request; p lists the repository's.", "muted", width)
+            yield from paragraph(_NO_PULL, "muted", width)
             return
         if not words:
             yield Row(change_rows.origin_spans(board), "description", pull)
@@ -153,6 +154,7 @@ class ChangeTab(TabBody):
     def action_open(self) -> None:
         item = self.view.item
         if not isinstance(item, FilePatch | Conversation):
+            self.is_zoomed = True
             self.take_focus(self.detail)
             return
         file = next((each for each in self._files if each.path == item.path), None)

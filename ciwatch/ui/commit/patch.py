@@ -23,6 +23,7 @@ from ciwatch.ui.following import follow
 from ciwatch.ui.lines import cut_middle, spread, width_of, wrap
 from ciwatch.ui.screens.page import ListPage
 from ciwatch.ui.widgets.rows import Row
+from ciwatch.ui.writes.questions import WriteRequested, WriteTarget
 from ciwatch.watch.watch import Watch
 
 
@@ -33,7 +34,7 @@ def url_of_file(pull: PullRequest, path: str) -> str:
 class PatchScreen(ListPage[int]):
     """A screen with one patch, as of the commit that it was opened on."""
 
-    BINDINGS = [keys.NEXT_NOTE, keys.PREVIOUS_NOTE, keys.EDIT, keys.COPY, keys.BROWSE]
+    BINDINGS = [keys.NEXT_NOTE, keys.PREVIOUS_NOTE, keys.EDIT, keys.COPY, keys.BROWSE, *keys.ACTING]
 
     def __init__(self, watch: Watch, file: FilePatch, line: int | None) -> None:
         """Open at this line of the new file, or else at the first note."""
@@ -126,6 +127,9 @@ class PatchScreen(ListPage[int]):
         """The cursor's line in the new file, or the nearest above it."""
         above = self.rows.rows[: self.rows.reading_order().get(self.rows.cursor, 0) + 1]
         return Location(self._file.path, next((row.item for row in reversed(above) if row.item), 1))
+
+    def action_ask(self, question: str) -> None:
+        self.post_message(WriteRequested(question, WriteTarget(self._watch, self._sha)))
 
     def action_edit(self) -> None:
         self.app.in_background(self, partial(edit_at, self.app, self._watch, self._here))

@@ -1,13 +1,14 @@
 """Leads from a key to its question, and from the answer to the dispatcher."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ciwatch.actions.outcomes import OutdatedWriteError
 from ciwatch.actions.pull_writes import PullWrite, pull_at
 from ciwatch.fetch.subscriptions import Subscription
+from ciwatch.model.errors import UsageError
 from ciwatch.model.fetched import AnyRequest
 from ciwatch.model.tasks import within
 from ciwatch.report.request import request_to_author
@@ -16,7 +17,8 @@ from ciwatch.triage.in_the_way import is_being_judged
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.writes import questions
 from ciwatch.ui.writes.confirm import Answer, ConfirmDialog
-from ciwatch.ui.writes.questions import WriteTarget, is_loading, merge_facts_of
+from ciwatch.ui.writes.questions import WriteTarget, is_loading, missing_merge_facts
+from ciwatch.watch.watch import Watch
 from ciwatch.wording.summary import subject_name
 
 if TYPE_CHECKING:
@@ -45,13 +47,16 @@ class Asker:
 
     def __init__(self, app: BaseApp) -> None:
         self._app = app
+        # All three are by the pull request's name. The last has the commit of the last comment.
         self.drafts: dict[str, Draft] = {}
+        self._being_sent: set[str] = set()
+        self._told_at: dict[str, str] = {}
 
     def ask(self, name: str, target: WriteTarget) -> None:
         """Ask the question of this name. Further keys wait until it is open."""
         answered: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
         opening = asyncio.create_task(self._open(name, target, answered))
-        self._app.key_queue.hold(asyncio.gather(opening, return_exceptions=True))
+        self._app.key_queue.hold(asyncio.gather(opening, return_exceptions=True), for_dialog=True)
         # The app owns the work, so that leaving the screen does not stop it.
         self._app.in_background(self._app, partial(self._send_answer, name, target, opening, answered))
 
@@ -61,17 +66,22 @@ class Asker:
         if name in ("tell", "update", "merge"):
             pull_at(watch.board, target.sha)
         if name == "tell":
-            await self._wait_for(target, merge_facts_of, _has_blame)
+            await self._wait_for(target, missing_merge_facts, _has_blame)
             self._push(self._editor(target), answered)
             return
-        question = _QUESTIONS[name](target)
         if name == "merge":
             # A review may have come since the merge state was last read, and no poll tells of that.
-            self._app.show_message("Reading its state…")
-            await watch.reread()
-            self._app.clear_notifications()
+            await self._with_patience(target, watch.reread())
+        question = _QUESTIONS[name](target)
         await self._wait_for(target, question.needs)
         self._push(ConfirmDialog(watch, question), answered)
+
+    async def _with_patience(self, target: WriteTarget, reading: Coroutine[Any, Any, object]) -> None:
+        self._app.show_message("Reading its state… esc cancels.")
+        try:
+            await within(target.watch.session.clock, _LONGEST_WAIT, reading)
+        finally:
+            self._app.clear_notifications()
 
     async def _wait_for(
         self,
@@ -92,13 +102,11 @@ class Asker:
 
         if is_done(watch.board):
             return
-        self._app.show_message("Reading…")
         watch.subscribe(self, Subscription(foreground=needs))
         try:
-            await within(watch.session.clock, _LONGEST_WAIT, wait())
+            await self._with_patience(target, wait())
         finally:
             watch.subscribe(self, None)
-            self._app.clear_notifications()
 
     def _push(self, dialog: "ConfirmDialog | DraftDialog", answered: asyncio.Future[Answer | None]) -> None:
         def on_close(_: None) -> None:
@@ -114,17 +122,20 @@ class Asker:
         board = target.watch.board
         pull_at(board, target.sha)
         name, fresh = subject_name(board.snapshot.subject), request_to_author(board)
-        draft = self.drafts.get(name, Draft(fresh, target.sha))
+        if name in self._being_sent:
+            raise UsageError("Your last comment is still on its way.")
+        draft, remark = self.drafts.get(name, Draft(fresh, target.sha)), ""
+        if draft.sha != target.sha:
+            remark = f"You began this for {draft.sha[:7]}, before a push."
+        elif name not in self.drafts and self._told_at.get(name) == target.sha:
+            draft, remark = Draft("", target.sha), "You have already told the author of this commit."
 
         def save(text: str) -> None:
-            self.drafts.pop(name, None)
+            before = self.drafts.pop(name, None)
             if text.strip() and text != fresh:
-                self.drafts[name] = Draft(text, draft.sha)
+                self.drafts[name] = Draft(text, before.sha if before else target.sha)
 
-        remark = (
-            f"You began this for {draft.sha[:7]}, before a push. For a new draft, empty it and press C again."
-        )
-        return DraftDialog(target, draft.text, "" if draft.sha == target.sha else remark, save)
+        return DraftDialog(target, draft.text, fresh, remark, save)
 
     async def _send_answer(
         self, name: str, target: WriteTarget, opening: Awaitable[None], answered: Awaitable[Answer | None]
@@ -144,10 +155,7 @@ class Asker:
         watch, write, screen = target.watch, answer.write, self._app.screen
         self._app.show_message("Sending…")
         if isinstance(write, PullWrite):
-            subject = subject_name(answer.seen.subject)
-            has_worked = await watch.writes.submit_to_pull(write, subject)
-            if has_worked and subject in self.drafts and self.drafts[subject].text == write.text:
-                del self.drafts[subject]
+            await self._send_to_pull(watch, write, subject_name(answer.seen.subject))
             return None
         try:
             await watch.writes.submit(write, answer.seen)
@@ -161,6 +169,18 @@ class Asker:
             self._push(ConfirmDialog(watch, question, changed=True), answered)
             return await answered
         return None
+
+    async def _send_to_pull(self, watch: Watch, write: PullWrite, name: str) -> None:
+        if not write.text:
+            await watch.writes.submit_to_pull(write, name)
+            return
+        self._being_sent.add(name)
+        try:
+            if await watch.writes.submit_to_pull(write, name):
+                self.drafts.pop(name, None)
+                self._told_at[name] = write.sha
+        finally:
+            self._being_sent.remove(name)
 
 
 def _has_blame(board: Board) -> bool:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from rich.text import Text
 from textual.binding import Binding
 from textual.containers import VerticalScroll
+from textual.geometry import Region
+from textual.strip import Strip
 from textual.widgets import OptionList, Static
 
 from ciwatch.actions.pull_writes import PullWrite
@@ -14,6 +16,7 @@ from ciwatch.actions.run_writes import RunWrite
 from ciwatch.fetch.subscriptions import Subscription
 from ciwatch.model.errors import CiwatchError
 from ciwatch.model.snapshot import Snapshot
+from ciwatch.model.text import plural
 from ciwatch.model.values import Value, replace
 from ciwatch.triage.board import Board
 from ciwatch.ui import keys
@@ -31,6 +34,7 @@ from ciwatch.wording.summary import subject_name, subject_title
 _WIDTH = 76
 # The frame and its padding take so many columns, and with the heading and the gaps so many lines.
 _FRAME_WIDTH, _FRAME_HEIGHT = 6, 7
+_FEWEST_REMARK_LINES = 3
 _CHANGED = "Something changed while you were being asked, so this is a new question."
 _MUST_WAIT = "GitHub refuses a re-run until the run has ended, so ciwatch will send it then."
 
@@ -55,6 +59,16 @@ class _Choices(OptionList, inherit_bindings=False):
         self.highlighted = max(0, (self.highlighted or 0) + direction)
 
 
+class _Heading(Static):
+    """The question's first lines, which know when the question was first painted."""
+
+    painted_at = math.inf
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self.painted_at = min(self.painted_at, time.monotonic())
+        return super().render_lines(crop)
+
+
 class ConfirmDialog(Dialog):
     """A question. It takes only a key that came after it was drawn, and asks again if it changes."""
 
@@ -63,7 +77,7 @@ class ConfirmDialog(Dialog):
     def __init__(self, watch: Watch, question: Question, *, changed: bool = False) -> None:
         """Raise the reason if the question has no choices."""
         self._board, self._writes = watch.board, question.choices(watch.board)
-        self._top, self._remarks, self._list, self._foot = Static(), Static(), _Choices(), Static()
+        self._top, self._remarks, self._list, self._foot = _Heading(), Static(), _Choices(), Static()
         self._scroller = VerticalScroll(self._remarks, can_focus=False)
         parts = (self._top, self._scroller, self._list, self._foot)
         super().__init__(question.title, [keys.CONFIRM, keys.DECLINE], *parts)
@@ -71,21 +85,17 @@ class ConfirmDialog(Dialog):
         self._watch = watch
         self._question = question
         self._debug = False
-        self._has_changed = self._needs_rereading = changed
+        self._has_room_for_effects = True
+        self._has_changed = self._needs_second_key = changed
         self._nothing_left = ""
-        self._drawn_at = math.inf
 
     def on_mount(self) -> None:
         self._draw(0)
-        self.call_after_refresh(self._note_drawn)
         self._watch.subscribe(self, Subscription(foreground=self._question.needs))
         follow(self, self._watch, self._show)
 
     def on_resize(self) -> None:
         self._draw(self._at)
-
-    def _note_drawn(self) -> None:
-        self._drawn_at = time.monotonic()
 
     @property
     def _at(self) -> int:
@@ -99,9 +109,8 @@ class ConfirmDialog(Dialog):
         at = _position_of(self._writes[self._at], writes) if self._writes else None
         has_moved = board.snapshot.subject.sha != self._board.snapshot.subject.sha
         if has_moved or (at is None and (writes or self._writes)):
-            self._has_changed = self._needs_rereading = True
-            self._drawn_at = math.inf
-            self.call_after_refresh(self._note_drawn)
+            self._has_changed = self._needs_second_key = True
+            self._top.painted_at = math.inf
         self._board, self._writes = board, writes
         self._draw(at or 0)
 
@@ -112,19 +121,34 @@ class ConfirmDialog(Dialog):
         self._top.update(styles.text(top))
         remarks: list[Span] = [(self._nothing_left or _CHANGED, "warning")] if self._has_changed else []
         remarks += self._question.remarks(self._board) if self._writes else []
-        self._remarks.update(Text("\n").join(styles.text([each]) for each in remarks))
-        self._scroller.display = bool(remarks)
-        choices = [self._choice(position, at) for position in range(len(self._writes))]
-        room = self.app.size.height - _FRAME_HEIGHT - sum(each.plain.count("\n") + 1 for each in choices)
-        self._scroller.styles.max_height = max(room, 3)
-        self._list.set_options(choices)
+        lines = [(line, role) for text, role in remarks for line in wrap(text, self._text_width, hang=2)]
+        self._remarks.update(Text("\n").join(styles.text([each]) for each in lines))
+        self._scroller.display = bool(lines)
+        self._has_room_for_effects = True
+        if len(lines) > self._room_for_remarks():
+            # The ways to merge are clear from their labels, and what a merge passes over matters more.
+            self._has_room_for_effects = any(isinstance(write, RunWrite) for write in self._writes)
+        room = self._room_for_remarks()
+        self._scroller.styles.max_height = room
+        self._list.set_options(self._choice(position, at) for position in range(len(self._writes)))
         self._list.highlighted = at
         reruns = [write for write in self._writes if isinstance(write, RunWrite) and write.is_rerun]
         foot = [(f"{_MUST_WAIT} ", "warning")] if any(write.must_wait for write in reruns) else []
         if reruns:
             foot += [("d", "accent strong"), (f" debug logging: {'on' if self._debug else 'off'}", "")]
+        if len(lines) > room:
+            foot = [
+                ("pgdn", "accent strong"),
+                (f" {plural(len(lines) - room, 'more line')} to read ", "warning"),
+                *foot,
+            ]
         self._foot.update(styles.text(foot))
         self._foot.display = bool(foot)
+
+    def _room_for_remarks(self) -> int:
+        choices = (self._choice(position, 0) for position in range(len(self._writes)))
+        used = _FRAME_HEIGHT + sum(each.plain.count("\n") + 1 for each in choices)
+        return max(self.app.size.height - used, _FEWEST_REMARK_LINES)
 
     @property
     def _text_width(self) -> int:
@@ -136,7 +160,7 @@ class ConfirmDialog(Dialog):
             (write.label, write.effect) if isinstance(write, RunWrite) else describe(write, self._board)
         )
         first = styles.text([(CURSOR if position == highlighted else " ", "accent"), (label, "strong")])
-        lines = wrap(f"   {effect}", self._text_width)
+        lines = wrap(f"   {effect}", self._text_width) if self._has_room_for_effects else []
         return Text("\n").join([first, *(styles.text([(line, "muted")]) for line in lines)])
 
     def on_option_list_option_highlighted(self) -> None:
@@ -153,11 +177,11 @@ class ConfirmDialog(Dialog):
     def action_confirm(self) -> None:
         if self._nothing_left:
             self.app.show_message(self._nothing_left, "warning")
-        elif self.app.key_typed_at < self._drawn_at:
+        elif self.app.key_typed_at < self._top.painted_at:
             self.app.show_message("Nothing was sent: that key came before the question.", "warning")
-        elif self._needs_rereading:
+        elif self._needs_second_key:
             # The user may have decided before the question changed.
-            self._needs_rereading = False
+            self._needs_second_key = False
             self.app.show_message(
                 "Nothing was sent. Read the new question, and press enter again.", "warning"
             )

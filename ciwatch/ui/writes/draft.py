@@ -20,11 +20,13 @@ class _Editor(TextArea):
 
 
 class DraftDialog(Dialog):
-    """A text to edit and send. It passes each change to `save`."""
+    """A text to edit and send. It passes each change to `save`, and can go back to the `fresh` draft."""
 
-    BINDINGS = [keys.SEND]
+    BINDINGS = [keys.SEND, keys.NEW_DRAFT]
 
-    def __init__(self, target: WriteTarget, text: str, remark: str, save: Callable[[str], None]) -> None:
+    def __init__(
+        self, target: WriteTarget, text: str, fresh: str, remark: str, save: Callable[[str], None]
+    ) -> None:
         subject = target.watch.board.snapshot.subject
         self._editor = _Editor(
             text, compact=True, highlight_cursor_line=False, placeholder="Write in Markdown"
@@ -32,9 +34,10 @@ class DraftDialog(Dialog):
         self._editor.cursor_blink = False
         self._top = Static()
         title = f"Tell {subject.pull.author if subject.pull else ''}, on {subject_name(subject)}"
-        super().__init__(title, [keys.SEND, keys.BACK], self._top, self._editor, wide=True)
+        super().__init__(title, [keys.SEND, keys.NEW_DRAFT, keys.BACK], self._top, self._editor, wide=True)
         self.answer: Answer | None = None
         self._target = target
+        self._fresh = fresh
         self._remark = remark
         self._save = save
 
@@ -44,6 +47,10 @@ class DraftDialog(Dialog):
 
     def on_text_area_changed(self) -> None:
         self._save(self._editor.text)
+
+    def action_new_draft(self) -> None:
+        self._editor.replace(self._fresh, (0, 0), self._editor.document.end)
+        self._top.display = False
 
     def action_send(self) -> None:
         question = ConfirmDialog(self._target.watch, questions.tell(self._target, self._editor.text))

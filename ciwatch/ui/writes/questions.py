@@ -20,7 +20,7 @@ from ciwatch.triage.next_step import Action, next_step
 from ciwatch.ui import keys
 from ciwatch.watch.watch import Watch
 from ciwatch.wording.marks import Span
-from ciwatch.wording.pull_writes import approval_remarks, merge_remarks, why_no_merge
+from ciwatch.wording.pull_writes import approval_remarks, merge_remarks, update_remarks, why_no_merge
 
 Write = RunWrite | PullWrite
 
@@ -66,9 +66,9 @@ def is_loading(board: Board, requests: Iterable[AnyRequest]) -> bool:
     return any(result is None or result.loading for result in map(board.fetched.get, requests))
 
 
-def merge_facts_of(board: Board) -> list[AnyRequest]:
+def missing_merge_facts(board: Board) -> list[AnyRequest]:
+    """Return the request that tells whether the pull request is the user's own, unless that is known."""
     pull = board.snapshot.subject.pull
-    # An answer that is being asked for again, since the merge state is unknown, says who the user is.
     return [MergeFactsOf(pull.number)] if pull and pull.is_open and not board.snapshot.merge_facts else []
 
 
@@ -108,7 +108,7 @@ def approve(target: WriteTarget) -> Question:
         "Approve?",
         choices,
         lambda board: approval_remarks(board, target.watch.session.now()),
-        lambda board: (*merge_facts_of(board), *_files_of_waiting_runs(board)),
+        lambda board: (*missing_merge_facts(board), *_files_of_waiting_runs(board)),
     )
 
 
@@ -123,7 +123,9 @@ def tell(target: WriteTarget, text: str) -> Question:
 
 
 def update(target: WriteTarget) -> Question:
-    return Question("Update the branch?", lambda board: pull_writes.branch_update(board, target.sha))
+    return Question(
+        "Update the branch?", lambda board: pull_writes.branch_update(board, target.sha), update_remarks
+    )
 
 
 def merge(target: WriteTarget) -> Question:
@@ -134,7 +136,9 @@ def merge(target: WriteTarget) -> Question:
             return writes
         raise UsageError(why_no_merge(board, now()))
 
-    return Question("Merge?", choices, lambda board: merge_remarks(board, now(), choices(board)[0].verb))
+    facts = target.watch.board.snapshot.merge_facts
+    title = "Auto-merge is on" if facts and facts.has_auto_merge else "Merge?"
+    return Question(title, choices, lambda board: merge_remarks(board, now(), choices(board)[0].verb))
 
 
 def key_for_step(board: Board) -> Binding | None:

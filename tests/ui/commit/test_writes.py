@@ -37,7 +37,7 @@ async def test_a_rerun_asks_first_is_sent_once_and_shows_promptly(keys, path):
         await screen.play(90)
         assert (sent(world), screen.job) == ([path], "test")
         assert json.loads(world.requests(method="POST")[0].body) == {"enable_debug_logging": True}
-        await screen.press("l", "h")
+        await screen.press("l")
         assert "passed on retry" in screen.detail
 
 

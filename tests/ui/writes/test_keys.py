@@ -4,7 +4,7 @@ import pytest
 
 from ciwatch.simulator.scene import Scene
 from tests.actions.test_pull_writes import RUNNING, theirs, writes_of
-from tests.support.faults import HttpStatus
+from tests.support.faults import Hang, HttpStatus
 from tests.support.scenes import demo, pull_request
 from tests.support.screen import on_screen
 from tests.support.world import World
@@ -72,11 +72,11 @@ async def test_a_check_that_turns_red_during_the_question_makes_a_new_one():
     scene = theirs({**RUNNING, "end": 20, "conclusion": "failure"}, requires("lint"))
     async with on_screen(World(scene), SMALL) as screen:
         await screen.press("M")
-        assert "1 optional check still to end: test." in screen.dialog
+        assert "1 optional check still to end: test" in screen.dialog
         await screen.play(40)
         await screen.press("enter")
         assert "new question" in screen.dialog
-        assert "1 optional check did not pass: test." in screen.dialog
+        assert "1 optional check did not pass: test" in screen.dialog
         assert sent(screen) == []
         await screen.press("j", "enter")
         await screen.play(10)
@@ -88,7 +88,7 @@ async def test_m_sees_a_review_that_has_just_come_and_else_says_what_is_in_the_w
     scene.allows_auto_merge = False
     async with on_screen(World(scene)) as screen:
         await screen.press("M")
-        assert "Next, for a reviewer: review it" in screen.message
+        assert "the next step is to review it" in screen.message
         scene.pulls[0].review = "approved"
         await screen.press("M")
         assert "Squash and merge" in screen.dialog
@@ -109,7 +109,7 @@ MANY = [f"src/{number}.py" for number in range(2999)]
         (lambda: forked(["a.py"]), "It changes no workflow file"),
         (
             lambda: forked([".github/actions/a/action.yml", *MANY[:1500], ".github/workflows/ci.yml"]),
-            "2 files in .github/: .github/workflows/ci.yml, .github/actions/a/action.yml.",
+            "2 files in .github/: .github/workflows/ci.yml .github/actions/a/action.yml",
         ),
         (
             lambda: forked(["b"], file_fields={"b": {"previous_filename": ".github/workflows/b.yml"}}),
@@ -143,7 +143,7 @@ async def test_a_draft_is_edited_and_survives_a_change_of_screen_a_failed_send_a
         await screen.play(5)
         assert "Validation Failed" in screen.message
         scene.push_and_test(scene.pulls[0], world.github.now, "Try again")
-        await screen.play(100)
+        await screen.play(130)
         await screen.press("C")
         assert "before a push" in screen.dialog
         assert screen.app.unsent_drafts()[0].startswith(
@@ -154,6 +154,10 @@ async def test_a_draft_is_edited_and_survives_a_change_of_screen_a_failed_send_a
         (review,) = scene.pulls[0].reviews
         assert (review.state, review.body[:9]) == ("CHANGES_REQUESTED", "Hiq\nCould")
         assert screen.app.unsent_drafts() == []
+        await screen.press("C")
+        assert screen.dialog == "You have already told the author of this commit. Write in Markdown"
+        await screen.press("ctrl+n")
+        assert "Could you look" in screen.dialog
 
 
 async def test_quitting_warns_of_a_draft_and_an_empty_one_is_not_sent():
@@ -220,3 +224,40 @@ async def test_a_branch_has_no_pull_request_to_act_on(key):
     async with on_screen(World(scene), target="https://github.com/acme/reactor/tree/main") as screen:
         await screen.press(key)
         assert ("No run is waiting" if key == "A" else "needs a pull request") in screen.message
+
+
+async def test_the_files_of_a_commit_that_was_pushed_and_withdrawn_do_not_vouch_for_the_one_on_screen():
+    scene = forked([".github/workflows/ci.yml"])
+    pull = scene.pulls[0]
+    async with on_screen(World(scene)) as screen:
+        scene.push(pull, 0)
+        pull.files = ["README.md"]
+        await screen.press("5")
+        await screen.until("A push came while its files were being read")
+        pull.commits.pop()
+        pull.files = [".github/workflows/ci.yml"]
+        await screen.play(10)
+        await screen.press("A")
+        assert ".github/workflows/ci.yml" in screen.dialog
+
+
+async def test_a_question_that_does_not_fit_says_so_and_scrolls():
+    scene = theirs(None, requires("test"))
+    for number in range(30):
+        scene.status(scene.pulls[0].sha, f"check {number}", "failure")
+    async with on_screen(World(scene), (60, 20)) as screen:
+        await screen.press("M")
+        assert "30 optional checks did not pass" in screen.dialog
+        assert "Rebase and merge pgdn 21 more lines to read" in screen.dialog
+        await screen.press(*["pagedown"] * 3)
+        await screen.until("check 29")
+
+
+async def test_escape_cancels_a_question_that_is_still_being_prepared_and_q_is_kept_for_it():
+    async with on_screen(World(theirs())) as screen:
+        screen.world.github.faults.append(Hang(path="/graphql"))
+        screen.type_ahead("M")
+        await screen.until(lambda: "Reading its state" in screen.message)
+        screen.type_ahead("q", "escape")
+        await screen.until(lambda: screen.app.key_queue.is_idle)
+        assert (screen.app.screen, screen.app.return_code) == (screen.app.commit_screen, None)
