@@ -59,7 +59,9 @@ def open_saved(argument: str, against: str | None) -> Iterator[SavedFile]:
         if against is not None:
             name, path, folder = _open_input(against, stack)
             with naming_failures(name):
-                passing = {job: stack.enter_context(log) for job, log in job_logs(path, name, folder)}
+                for job, log in job_logs(path, name, folder):
+                    passing[job] = stack.enter_context(log)
+                    log.release()
         name, path, folder = _open_input(argument, stack)
         with naming_failures(name):
             saved = read_saved(path, name, folder, passing, stack)

@@ -152,6 +152,8 @@ class _StepFinder:
     def count_not_found(self, failed: list[Section], steps: Sequence[Step]) -> int:
         """Return how many more steps have failed than these, by GitHub's list or by their exit codes."""
         listed = sum(step.state is State.FAILED for step in steps)
+        if listed > len(failed):
+            listed -= window.failed_waits(self._log)
         exits = sum(window.exits_in(self._log, self.outline, section) for section in failed)
         return max(max(listed, exits) - max(len(failed), 1), 0)
 
@@ -170,8 +172,8 @@ class _StepFinder:
         places = _place_of_lead(picker)
         step = replace(step, excerpt=excerpt, errors=tuple(errors.values()), places=places)
         step = describe_step(step, self._log, picker, excerpt.line_numbers)
-        # The job survived that step, so the one that failed may have had any other reason.
-        if step.outage and explaining.stop <= section.start:
+        # The job survived that step, or the lines may be a parallel step's, so there may be another reason.
+        if step.outage and (explaining.stop <= section.start or section.is_mixed):
             return replace(step, outage=replace(step.outage, kind=OutageKind.SUSPECTED))
         return step
 

@@ -7,7 +7,7 @@ from typing import BinaryIO
 from ciwatch.diagnose.formats import junit, trx
 from ciwatch.diagnose.formats.collector import Report
 from ciwatch.diagnose.formats.elements import OtherFormatError, elements
-from ciwatch.logs.zips import open_member, open_zip
+from ciwatch.logs.zips import files_in, open_member, open_zip
 from ciwatch.model.errors import CiwatchError, TooLargeError
 from ciwatch.model.failed_tests import FailedTests, merge_failed_tests
 from ciwatch.model.text import clean
@@ -43,7 +43,7 @@ def read_reports(path: Path, name: str) -> FailedTests:
             report = read_report(file, name)
         return report.failed if report else FailedTests()
     with open_zip(path, name) as archive:
-        entries = [each for each in archive.infolist() if each.filename.lower().endswith(_SUFFIXES)]
+        entries = [each for each in files_in(archive) if each.filename.lower().endswith(_SUFFIXES)]
         if sum(each.file_size for each in entries) > _MAX_UNPACKED_BYTES:
             raise TooLargeError(
                 f"The reports in {name} are over {_MAX_UNPACKED_BYTES // 10**6} MB; download it."

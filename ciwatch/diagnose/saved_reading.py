@@ -22,7 +22,7 @@ def read_saved(
 ) -> SavedFile:
     """Diagnose a file, compared with the passing logs in `greens`, which are by job name.
 
-    Copies go into `folder`, and the logs stay open until `stack` is closed.
+    Copies go into `folder`, and the logs can be read until `stack` is closed.
     """
     tests = read_reports(path, name)
     if tests.counted is not None or tests.tests:
@@ -50,6 +50,6 @@ def _from_logs(
         if excerpt or not position:
             changes = changes_between(green, log) if green else ()
             yield SavedJob(name, log, finding_in(excerpt) if excerpt else None, changes, known)
-        else:
-            # A run's zip may hold more logs than a process may have open.
-            log.close()
+        log.release()
+        if green:
+            green.release()

@@ -26,6 +26,9 @@ _MAX_FAILED_STEPS = 6
 _MAX_SCRIPT_LINES = 1000
 MAX_SCRIPT_CHARACTERS = 20_000
 EXIT_LINE = re.compile(r"Process completed with exit code (-?\d+)")
+_FAILED_WAIT = re.compile(
+    rb"Finished waiting for (?:all )?background step.*\n(?:.*: \w+\n){0,20}?.*: Failed\n"
+)
 _RUN_ACTION = re.compile(r"Run ([\w.-]+/\S+)")
 _SKIPPED = frozenset({Marker.END_GROUP, Marker.DEBUG, Marker.START_ACTION, Marker.END_ACTION})
 
@@ -108,7 +111,7 @@ def _scored_part(text: str) -> str:
 
 def script_of(log: LogFile, outline: Outline, section: Section) -> list[StepLine]:
     """Return the script that a step ran, as the runner echoed it. An action has none."""
-    group = outline.group_at(section.start)
+    group = None if section.is_mixed else outline.group_at(section.start)
     if not group or not group.closed or not log.line(group.start).text.startswith("Run "):
         return []
     rows: list[StepLine] = []
@@ -126,13 +129,18 @@ def script_of(log: LogFile, outline: Outline, section: Section) -> list[StepLine
 def action_of(log: LogFile, section: Section) -> str:
     """Return the action that a step ran, such as "actions/checkout@v4". A script has none."""
     found = _RUN_ACTION.fullmatch(log.line(section.start, colours=False).text.strip())
-    return found[1] if found else ""
+    return found[1] if found and not section.is_mixed else ""
 
 
 def exits_in(log: LogFile, outline: Outline, section: Section) -> int:
     """Return how many scripts ended with an error in these lines."""
     errors = outline.errors_in(section.start, section.stop)[-_MAX_SCRIPT_LINES:]
     return sum(bool(EXIT_LINE.match(log.line(number, colours=False).text)) for number in errors)
+
+
+def failed_waits(log: LogFile) -> int:
+    """Return how many steps have failed only because a background step that they waited for did."""
+    return sum(len(_FAILED_WAIT.findall(block)) for _, block in log.blocks() if b"background step" in block)
 
 
 def script_text(script: list[StepLine]) -> str:

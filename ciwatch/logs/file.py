@@ -33,12 +33,8 @@ class LogFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            self._file = path.open("rb", buffering=0)
-        except OSError as error:
-            raise UsageError(f"Cannot read {path.name} ({error.strerror}): check the path.") from error
-        # A screen that is left while a thread opens its log never gets to close it.
-        weakref.finalize(self, self._file.close)
+        self._is_closed = False
+        self._open()
         self._lock = threading.Lock()
         self._offsets = array("Q", [0])
         self._first_lines = array("Q", [0])
@@ -52,6 +48,14 @@ class LogFile:
             self.close()
             raise
 
+    def _open(self) -> None:
+        try:
+            self._file = self.path.open("rb", buffering=0)
+        except OSError as error:
+            raise UsageError(f"Cannot read {self.path.name} ({error.strerror}): check the path.") from error
+        # A screen that is left while a thread opens its log never gets to close it.
+        weakref.finalize(self, self._file.close)
+
     def __enter__(self) -> Self:
         return self
 
@@ -63,8 +67,14 @@ class LogFile:
 
     def close(self) -> None:
         """Close the file. A thread that is still reading sees empty lines from here on."""
+        self._is_closed = True
+        self.release()
+
+    def release(self) -> None:
+        """Close the file until it is next read. A run may have more logs than a process may have open."""
         with self._lock:
             self._file.close()
+        self._split_block.cache_clear()
 
     def line(self, number: int, *, colours: bool = True) -> Line:
         """Return the line at a zero-based position."""
@@ -98,8 +108,10 @@ class LogFile:
 
     def _read(self, offset: int, size: int) -> bytes:
         with self._lock:
-            if self._file.closed:
+            if self._is_closed:
                 return b""
+            if self._file.closed:
+                self._open()
             self._file.seek(offset)
             return self._file.read(min(size, self.size - offset))
 

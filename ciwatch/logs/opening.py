@@ -1,22 +1,19 @@
 """Opens what the user names as a log, by way of private copies in the runner's own form."""
 
 import errno
-import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from ciwatch.logs.file import MAX_BYTES, LogFile, too_large
+from ciwatch.logs.file import LogFile
 from ciwatch.logs.outline import SET_UP, outline_of
+from ciwatch.logs.run_zip import unpack_run
 from ciwatch.logs.saved import append_as_utf8, split_by_job
-from ciwatch.logs.zips import open_member, open_zip
 from ciwatch.model.errors import UsageError
 from ciwatch.model.files import no_temporary_space
-from ciwatch.model.text import clean
 
-_NUMBERED = re.compile(r"(-?\d+)_(.+)\.txt")
 _JOB_NAME = "Complete job name: "
 _SET_UP_LINES = 300
 
@@ -37,7 +34,7 @@ def naming_failures(name: str) -> Iterator[None]:
 def job_logs(path: Path, name: str, folder: Path) -> Iterator[tuple[str, LogFile]]:
     """Yield each job's name, which may be empty, and its log. The caller closes the logs."""
     if zipfile.is_zipfile(path) or name.lower().endswith(".zip"):
-        files = _unpacked(path, name, folder)
+        files = unpack_run(path, name, folder)
     else:
         with path.open("rb") as source:
             append_as_utf8(source, folder / "saved", name)
@@ -66,30 +63,3 @@ def _pieces(log: LogFile, bounds: list[int]) -> Iterator[tuple[str, LogFile]]:
 def _name_in(log: LogFile) -> str:
     texts = (line.text for line in log.lines(0, _SET_UP_LINES, colours=False))
     return next((text.removeprefix(_JOB_NAME).strip() for text in texts if text.startswith(_JOB_NAME)), "")
-
-
-def _unpacked(path: Path, name: str, folder: Path) -> dict[str, Path]:
-    """Unpack a run's zip into a file for each job. It has a file or a folder of steps for each, or both."""
-    with open_zip(path, name) as archive:
-        named = [(PurePosixPath(each.filename), each) for each in archive.infolist() if each.file_size]
-        texts = [
-            (inside, each)
-            for inside, each in named
-            if inside.suffix in (".txt", ".log") and inside.stem != "system"
-        ]
-        chosen = [(inside, each) for inside, each in texts if len(inside.parts) == 1] or texts
-        if sum(each.file_size for _, each in chosen) > MAX_BYTES:
-            raise too_large(name)
-        files: dict[str, Path] = {}
-        for inside, entry in sorted(chosen, key=lambda each: _order(each[0])):
-            numbered = _NUMBERED.fullmatch(inside.name)
-            job = clean(inside.parent.name or (numbered[2] if numbered else inside.stem))
-            job = f"{job} ({len(files) + 1})" if job in files and not inside.parent.name else job
-            with open_member(archive, entry) as source:
-                append_as_utf8(source, files.setdefault(job, folder / f"job.{len(files)}"), entry.filename)
-    return files
-
-
-def _order(inside: PurePosixPath) -> tuple[str, int]:
-    numbered = _NUMBERED.fullmatch(inside.name)
-    return inside.parent.name, int(numbered[1][:9]) if numbered else 0

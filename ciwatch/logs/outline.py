@@ -1,9 +1,11 @@
 """Finds a log's steps, groups and error lines. A log has no step delimiter, so steps are inferred."""
 
+import math
 import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -11,7 +13,7 @@ from ciwatch.logs.file import LogFile
 from ciwatch.logs.line import Line, Marker, parse_line
 from ciwatch.model.runs import Step
 from ciwatch.model.state import State
-from ciwatch.model.values import Value, field
+from ciwatch.model.values import Value, field, replace
 
 SET_UP = "Set up job"
 # The runner's own steps, which come before any of the workflow's.
@@ -19,11 +21,13 @@ FIRST_STEPS = (SET_UP, "Initialize containers")
 POST_STEP = "Post job cleanup."
 COMPLETE = "Complete job"
 _COMPLETE_TEXT = "Cleaning up orphan processes"
-_SET_UP_TEXT = "Current runner version: "
+GREETING = "Current runner version: "
+_TIME_ERROR = 2
+_ERRORS_COMPARED = 20
 # Each expression is tried only on a block that holds its key, which is much quicker to look for.
 _STRUCTURE_PATTERNS = {
     b"#": re.compile(rb"##\[(?:group\]|endgroup\]|error\]|start-action |end-action )"),
-    **{w.encode(): re.compile(re.escape(w.encode())) for w in (POST_STEP, _COMPLETE_TEXT, _SET_UP_TEXT)},
+    **{w.encode(): re.compile(re.escape(w.encode())) for w in (POST_STEP, _COMPLETE_TEXT, GREETING)},
 }
 
 
@@ -34,6 +38,8 @@ class Section(Value):
     start: int
     stop: int
     state: State | None = None
+    # It also holds the lines of steps that ran at the same time, so its first line may be another step's.
+    is_mixed: bool = False
 
 
 class Group(Value):
@@ -97,6 +103,8 @@ class _StepStart(NamedTuple):
     number: int
     name: str
     time: float | None
+    # The line above it is later. Only the logs of steps that ran in parallel, put end to end, have that.
+    goes_back_in_time: bool
 
 
 _Scan = tuple[list[_StepStart], Groups, Sequence[int]]
@@ -109,7 +117,49 @@ def outline_of(log: LogFile, steps: Sequence[Step] = ()) -> Outline:
     if log not in _scans:
         _scans[log] = _scan(log)
     step_starts, groups, errors = _scans[log]
-    return Outline(_sections(step_starts, steps, len(log)), groups, errors)
+    if not _have_run_in_parallel(steps) or any(each.time is None for each in step_starts):
+        return Outline(_sections(step_starts, steps, len(log)), groups, errors)
+    outline = Outline(_sections(step_starts, (), len(log)), groups, errors)
+    for step in (each for each in steps if each.state is State.FAILED):
+        outline = replace(outline, sections=_with_failed_step(outline, step, step_starts, log))
+    return outline
+
+
+def _have_run_in_parallel(steps: Sequence[Step]) -> bool:
+    ran = [step for step in steps if step.state is not State.SKIPPED]
+    times = sorted(
+        (step.started_at, step.completed_at) for step in ran if step.started_at and step.completed_at
+    )
+    # GitHub cuts a step's times to whole seconds.
+    return any(end > next_start + 1 for (_, end), (next_start, _) in pairwise(times))
+
+
+def _with_failed_step(
+    outline: Outline, step: Step, step_starts: list[_StepStart], log: LogFile
+) -> Sequence[Section]:
+    """Return the sections with that of a failed step marked, where several steps were running at a time.
+
+    The step is found by its last error line. GitHub may serve such steps one after the other, or mixed.
+    """
+    sections = list(outline.sections)
+
+    def distance(section: Section) -> float:
+        errors = outline.errors_in(section.start, section.stop)[-_ERRORS_COMPARED:]
+        times = (log.line(number, colours=False).time or 0 for number in errors)
+        return min((abs(time - (step.completed_at or 0)) for time in times), default=math.inf)
+
+    own = min((each for each in sections if each.state is None), key=distance, default=None)
+    if own is None or distance(own) > _TIME_ERROR:
+        return sections
+    first = last = sections.index(own)
+    if not any(each.goes_back_in_time for each in step_starts):
+        began = next(
+            (each.number for each in step_starts if (each.time or 0) >= (step.started_at or 0)), own.start
+        )
+        while sections[first].start > began and sections[first - 1].state is None:
+            first -= 1
+    joined = Section(step.name, sections[first].start, own.stop, step.state, is_mixed=first < last)
+    return [*sections[:first], joined, *sections[last + 1 :]]
 
 
 def _scan(log: LogFile) -> _Scan:
@@ -135,10 +185,15 @@ def _scan(log: LogFile) -> _Scan:
         elif name in (SET_UP, COMPLETE):
             action_depth = 0
         if name and not action_depth:
-            step_starts.append(_StepStart(number, name, line.time))
+            step_starts.append(_StepStart(number, name, line.time, _goes_back_in_time(log, number, line)))
     if open_group is not None:
         groups.add(open_group, len(log), closed=False)
     return step_starts, groups, errors
+
+
+def _goes_back_in_time(log: LogFile, number: int, line: Line) -> bool:
+    above, time = log.line(max(number - 1, 0), colours=False).time, line.time
+    return above is not None and time is not None and above > time + 1
 
 
 def _structure_lines(log: LogFile) -> Iterator[tuple[int, Line]]:
@@ -164,7 +219,7 @@ def _step_started_by(line: Line, number: int) -> str | None:
     if line.marker is not Marker.NONE:
         return None
     # Far from the top, the runner's greeting starts the next job of a file that holds several.
-    if text.startswith(_SET_UP_TEXT) and number > 20:
+    if text.startswith(GREETING) and number > 20:
         return SET_UP
     return {POST_STEP: POST_STEP, _COMPLETE_TEXT: COMPLETE}.get(text)
 

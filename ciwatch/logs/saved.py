@@ -21,11 +21,18 @@ _STAMP = r"\ufeff?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d"
 _COLUMNS = re.compile(rf"(?!{_STAMP})([^\t\n]{{1,500}})\t([^\t\n]{{1,500}})\t({_STAMP})?")
 
 
+class EmptyLogError(UsageError):
+    """A saved log has no text."""
+
+
 def append_as_utf8(source: BinaryIO, destination: Path, name: str) -> None:
-    """Append a saved log to `destination` as UTF-8 with LF endings. Errors call the source `name`."""
+    """Append a saved log to `destination` as UTF-8 with LF endings. Errors call the source `name`.
+
+    Copying from a web page or a terminal adds no-break spaces and spaces at the ends of lines, so those go.
+    """
     texts = decode(iter(partial(source.read, _CHUNK_BYTES), b""))
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    has_text = False
+    has_text, held_spaces = False, ""
     with destination.open("ab") as output:
         for text in texts:
             if not has_text and "\0" in text[:100]:
@@ -33,12 +40,20 @@ def append_as_utf8(source: BinaryIO, destination: Path, name: str) -> None:
                     f"{clean(name)} is not text; give a job's log, a run's log zip or a test report."
                 )
             has_text = has_text or bool(text.strip())
-            output.write(newlines.decode(text).encode())
+            text = held_spaces + newlines.decode(text).replace("\xa0", " ")
+            # Whether the last spaces end a line shows only in the next chunk.
+            body = text.rstrip(" ")
+            held_spaces = text[len(body) :][:_CHUNK_BYTES]
+            output.write(_without_trailing_spaces(body).encode())
             if output.tell() > file.MAX_BYTES:
                 raise file.too_large(clean(name))
             yield_or_cancel()
     if not has_text:
-        raise UsageError(f"{clean(name)} is empty; save it again once the job has ended.")
+        raise EmptyLogError(f"{clean(name)} is empty; save it again once the job has ended.")
+
+
+def _without_trailing_spaces(text: str) -> str:
+    return "\n".join(line.rstrip(" ") for line in text.split("\n")) if " \n" in text else text
 
 
 def split_by_job(path: Path) -> dict[str, Path]:

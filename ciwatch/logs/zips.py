@@ -41,3 +41,12 @@ def open_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[Bi
         raise UsageError(
             f"{clean(entry.filename)} is damaged, encrypted or oddly packed; unpack it with another tool."
         ) from None
+
+
+def files_in(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """Return a zip's files, without those in which macOS keeps the attributes of the others."""
+    return [
+        each
+        for each in archive.infolist()
+        if not each.is_dir() and not each.filename.rpartition("/")[2].startswith("._")
+    ]

@@ -4,7 +4,9 @@ from ciwatch.diagnose.rules import RULES
 from ciwatch.diagnose.scorer import Scorer, default_scorer
 from ciwatch.diagnose.window import TAIL_LINES
 from ciwatch.logs.line import parse_line
-from ciwatch.model.excerpt import Location
+from ciwatch.model.excerpt import Location, OutageKind
+from ciwatch.model.runs import Step
+from ciwatch.model.state import State
 from tests.diagnose.tools import TOOLS
 from tests.support.logs import EXIT, FIXTURES, excerpt_of, fixture, job_log, stamped, step
 
@@ -89,3 +91,34 @@ def test_a_log_without_a_failure_has_no_excerpt(tmp_path, content):
 
 def test_a_tools_own_output_needs_no_runner(tmp_path):
     assert excerpt_of(tmp_path, fixture("pytest")).headline == "assert 4 == 3 · test_total"
+
+
+def parallel_job(is_interleaved):
+    """Two background steps, of which the first to start fails, and the step that waits for them."""
+    lint = [(1, step("make lint", second=1)), (6, stamped("cart.md has no title", EXIT, second=6))]
+    fetch = [(1, step("npm ci", second=1)), (4, stamped("npm error code ECONNRESET", second=4))]
+    fetch.append((9, stamped("added 12 packages", second=9)))
+    ends = ("Finished waiting for all background step(s).", "  Lint: Failed", "  Fetch: Succeeded")
+    parts = [*lint, *fetch, (10, stamped(*ends, second=10))]
+    ordered = sorted(parts, key=lambda part: part[0]) if is_interleaved else parts
+    began = parse_line(stamped("")).time // 1
+    times = {"Set up job": (0, 1), "Fetch": (1, 9), "Lint": (1, 6), "Wait": (1, 10)}
+    steps = [
+        Step(1, name, State.FAILED if name in ("Lint", "Wait") else State.PASSED, began + start, began + end)
+        for name, (start, end) in times.items()
+    ]
+    return stamped("set-up") + "".join(text for _, text in ordered), steps
+
+
+def test_a_step_that_ran_in_parallel_is_found_by_its_end(tmp_path):
+    excerpt = excerpt_of(tmp_path, *parallel_job(is_interleaved=False))
+    assert (excerpt.step, excerpt.script, excerpt.headline) == ("Lint", "make lint", "cart.md has no title")
+    assert excerpt.steps_not_found == 0
+
+
+def test_a_step_whose_lines_are_mixed_with_anothers_is_not_given_that_ones_script_or_outage(tmp_path):
+    excerpt = excerpt_of(tmp_path, *parallel_job(is_interleaved=True))
+    assert (excerpt.step, excerpt.script) == ("Lint", "")
+    assert "cart.md has no title" in excerpt.lines
+    (failed,) = excerpt.failed_steps
+    assert failed.outage is None or failed.outage.kind is OutageKind.SUSPECTED

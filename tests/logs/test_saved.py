@@ -1,6 +1,7 @@
 import gzip
 import io
 import re
+import resource
 import zipfile
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from ciwatch.cli.saved_log import open_saved
 from ciwatch.logs import file
 from ciwatch.model.errors import TooLargeError, UsageError
+from tests.diagnose.runners.jobs import RECORDINGS, recorded
 from tests.support.logs import excerpt_of, fixture, job_log, stamped, step
 
 RAW = job_log(fixture("go-test").replace("FAIL:", "\x1b[31mFAIL\x1b[0m:") + "größe ✓\n")
@@ -40,6 +42,7 @@ FORMS = {
     "CR": RAW.replace("\n", "\r").encode(),
     "PowerShell": RAW.replace("\n", "\r\n").encode("utf-16"),
     "big-endian": f"\ufeff{RAW}".encode("utf-16-be"),
+    "from a web page": RAW.replace(" ", "\xa0").encode(),
     "no timestamps": UNSTAMPED.encode(),
     "gh": as_gh("\ufeff" + RAW).encode(),
     "gh without timestamps": as_gh(UNSTAMPED).encode(),
@@ -77,8 +80,20 @@ def greeted(name, text):
                 for at, part in ((10, text), (2, "start\n"))
             }
         ),
+        zipped({f"logs_12/{at}_{name}.txt": text for at, (name, text) in enumerate(JOBS.items())}),
+        zipped({f"logs\\{at}_{job[0]}.txt": greeted(*job) for at, job in enumerate(JOBS.items(), 1)}),
+        zipped(
+            {
+                **{f"logs/{at}_{name}.txt": JOBS[name] for at, name in enumerate(("go", "go again"))},
+                "logs/go/1_Test.txt": RAW,
+                "logs/c/1_Test.txt": JOBS["c"],
+                "logs/c/2_Skipped.txt": "\ufeff\n",
+                "logs/9_skipped.txt": "\ufeff",
+                "__MACOSX/logs/._0_go.txt": "\0\5\x16\7",
+            }
+        ),
     ],
-    ids=["gh", "joined", "zip of jobs", "zip of steps"],
+    ids=["gh", "joined", "zip of jobs", "zip of steps", "zipped again", "by PowerShell", "by Finder"],
 )
 def test_each_of_several_jobs_gets_its_cause(tmp_path, data):
     assert sorted([job.name for job in jobs] for _, jobs in causes_in(tmp_path, data)) == [
@@ -119,3 +134,27 @@ def test_a_stream_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(file, "MAX_BYTES", 100)
     with pytest.raises(TooLargeError):
         causes_in(tmp_path, RAW.encode())
+
+
+def test_a_zip_may_hold_more_failed_logs_than_a_process_may_have_open(tmp_path):
+    (tmp_path / "run.zip").write_bytes(zipped({f"{at}_job {at}.txt": RAW for at in range(300)}))
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, before[1]))
+    try:
+        with open_saved(str(tmp_path / "run.zip"), str(tmp_path / "run.zip")) as saved:
+            assert len(saved.jobs) == 300
+            assert "runner version" in saved.jobs[-1].log.line(0).text
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
+
+
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_spaces_at_the_ends_of_lines_change_nothing(tmp_path, name):
+    raw = job_log(recorded(name))
+    ((finding, _),) = causes_in(tmp_path, raw.replace("\n", " \n").encode())
+    expected = excerpt_of(tmp_path, raw)
+    assert (finding.headline, finding.lines, finding.tests) == (
+        expected.headline,
+        expected.lines,
+        expected.tests,
+    )
