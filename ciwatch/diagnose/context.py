@@ -11,12 +11,15 @@ from ciwatch.diagnose.rules import (
     CAUSES,
     DIFF_HEADER,
     ERROR_KINDS,
+    FAILED_HOOK,
+    FAILED_ROW,
     PASSED,
     SOURCE,
     LineKind,
     Rule,
 )
 from ciwatch.diagnose.signature import is_generic
+from ciwatch.diagnose.tallies import failed_check_in
 from ciwatch.logs.line import Marker
 
 _TEST_ABOVE, _TEST_BELOW = 300, 30
@@ -41,6 +44,7 @@ _INSTRUCTION = re.compile(
 _VERDICT_ALONE = re.compile(r"(?i)\W*(?:[a-z]+ ){1,2}(?:failed|failure)\W*")
 _EXIT_STATUS = re.compile(r"exit (?:status|code):? \d+$")
 _MARKED_SOURCE = re.compile(r"(?:^| )> +\d+ \| ")
+_LABEL = re.compile(r"Message:$")
 _NUMBERED = re.compile(r"\d+: ")
 _STATEMENT_REACH = 3
 _TRACE_LINES = 2000
@@ -106,6 +110,13 @@ def _is_statement(line: ScoredLine) -> bool:
         _INSTRUCTION.match(line.text) or _FRAMED.match(line.text) or line.text.startswith(("$ ", "> ", "+ "))
     )
     return not is_aside and not is_generic(line.text) and line.row.marker is not Marker.COMMAND
+
+
+def heading_over(line: ScoredLine, lines: list[ScoredLine]) -> ScoredLine:
+    """Return the line that introduces the indented list which this one is in, or else this one."""
+    above = reversed(lines[max(line.index - _FILE_ABOVE, 0) : line.index])
+    outer = next((other for other in above if _indent(other) < _indent(line)), None)
+    return outer if outer and outer.text.endswith(":") and _is_statement(outer) else line
 
 
 def deepest_cause(lead: ScoredLine, lines: list[ScoredLine]) -> ScoredLine | None:
@@ -180,8 +191,12 @@ def quoted_error(lead: ScoredLine, lines: list[ScoredLine]) -> ScoredLine | None
 
 def message_under(test: ScoredLine, lines: list[ScoredLine]) -> ScoredLine | None:
     """Return the message indented under a test's name, for a runner that has no reader."""
-    under = (line for line in lines[test.index + 1 : test.index + 2] if _indent(line) > _indent(test))
-    return next((line for line in under if line.score and _is_statement(line)), None)
+    below = [line for line in lines[test.index + 1 : test.index + 3] if not _LABEL.match(line.text)]
+    if test.rule is FAILED_ROW:
+        own = filter(_is_statement, takewhile(lambda line: not (line.is_routine or line.name), below))
+        return max(own, key=lambda line: line.score, default=None)
+    under = (line for line in below[:1] if _indent(line) > _indent(test))
+    return next(filter(_is_statement, under), None)
 
 
 def failing_test(lead: ScoredLine, lines: list[ScoredLine]) -> ScoredLine | None:
@@ -193,11 +208,29 @@ def failing_test(lead: ScoredLine, lines: list[ScoredLine]) -> ScoredLine | None
     return next((line for line in (*above, *below) if line.name), None)
 
 
+def failed_check(lead: ScoredLine, lines: list[ScoredLine]) -> str:
+    """Return the name of the check that printed the lead, where that is no test's and says little alone."""
+    above = reversed(lines[max(lead.index - _TEST_ABOVE, 0) : lead.index])
+    if hook := next((line for line in above if line.rule is FAILED_HOOK), None):
+        return hook.name
+    if lead.rule.pattern and lead.rule is not DIFF_HEADER:
+        return ""
+    verdicts = (
+        failed_check_in(line.text) for line in lines[-_TEST_BELOW:] if line.score and line is not lead
+    )
+    return next(filter(None, verdicts), "")
+
+
 def name_of(test: ScoredLine, lines: list[ScoredLine]) -> str:
     """Return a test's whole name. Mocha spreads it over lines, each indented further, up to a colon."""
     parts, indent = [test.name], _indent(test)
     for line in lines[test.index + 1 : test.index + _MAX_NAME_LINES]:
-        if line.rule.pattern or _indent(line) <= indent or not test.text[0].isdigit():
+        if (
+            line.rule.pattern
+            or _indent(line) <= indent
+            or not test.text[0].isdigit()
+            or _LABEL.match(line.text)
+        ):
             break
         parts.append(line.text)
         indent = _indent(line)

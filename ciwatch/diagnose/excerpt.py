@@ -260,7 +260,9 @@ def _excerpt_of(picker: LinePicker) -> Excerpt:
     elif signature and lead.kind is LineKind.DIAGNOSTIC and (places := _places(_report(lead, lines), picked)):
         # A compiler has few phrases, and "mismatched types" in another file is another failure.
         signature += f" in {PureWindowsPath(min(places, key=_is_in_library).path).name}"
-    headline = headline_of(completed(statement, lead, lines), short_name(name.strip()))
+    headline = headline_of(
+        completed(statement, lead, lines), short_name(name.strip()) or context.failed_check(lead, lines)
+    )
     rows = [line.row for line in picked]
     return Excerpt(headline, _shown(rows), _numbers(rows), lead.row.number, signature, locations)
 

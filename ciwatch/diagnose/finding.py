@@ -1,14 +1,19 @@
 """What is known of one job's failure: its headline, its lines and its tests."""
 
+import re
 from collections.abc import Hashable
+from functools import lru_cache
 
 from ciwatch.diagnose.endings import EndingKind, read_ending
-from ciwatch.diagnose.signature import short_name
+from ciwatch.diagnose.matchers import values_first
+from ciwatch.diagnose.signature import short_name, stable_form
 from ciwatch.model.excerpt import MAX_LINE_LENGTH, MAX_LINES, Excerpt, FailedStep, Location
 from ciwatch.model.failed_tests import FailedTest, FailedTests
 from ciwatch.model.runs import Annotation
 from ciwatch.model.text import shorten
 from ciwatch.model.values import Value, field, replace
+
+_COMPARED_CHARACTERS = 40
 
 
 class Finding(Value):
@@ -36,7 +41,7 @@ class Finding(Value):
         has_several = len(self.failed_steps) > 1
         others = tuple(step.signature for step in self.failed_steps if has_several and step.name != self.step)
         if self.tests.failed:
-            return self.kind, self.tests.names, self.tests.unnamed, others
+            return self.kind, self.tests.names, self.tests.unnamed, _messages_key(self.tests), others
         return (self.kind, self.signature, others) if self.signature else None
 
     @property
@@ -55,7 +60,7 @@ class Finding(Value):
         """Return a copy whose headline, lines and place are this test's instead of the excerpt's."""
         place = (Location(test.path, test.line),) if test.path and test.line else ()
         name = short_name(test.name)
-        headline = f"{test.message} · {name}" if test.message else f"{name} failed"
+        headline = f"{name}: {values_first(test.message)}" if test.message else f"{name} failed"
         return replace(
             self,
             headline=shorten(headline, MAX_LINE_LENGTH),
@@ -78,6 +83,17 @@ class Finding(Value):
             script=step.script,
         )
         return replace(self, headline=own.headline, lines=own.lines, locations=own.locations, excerpt=excerpt)
+
+
+def _messages_key(tests: FailedTests) -> Hashable:
+    """Return a key that differs where the same tests fail in another way, but not for other numbers."""
+    return tests.error_types, _without_numbers(tests.first_by_name.message)
+
+
+@lru_cache(maxsize=1024)
+def _without_numbers(message: str) -> str:
+    # Runners cut a long message at the terminal's width, so only its start is compared.
+    return re.sub(r"[\d.#-]+", "", stable_form(message))[:_COMPARED_CHARACTERS]
 
 
 def finding_in(excerpt: Excerpt) -> Finding:

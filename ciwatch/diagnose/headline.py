@@ -4,6 +4,7 @@ import re
 
 from ciwatch.diagnose import context
 from ciwatch.diagnose.locations import locations_in
+from ciwatch.diagnose.matchers import values_first
 from ciwatch.diagnose.ranking import STRONG, ScoredLine
 from ciwatch.diagnose.rules import ANYWHERE, DIFF_HEADER, RULES, VALUE, LineKind
 from ciwatch.model.excerpt import MAX_LINE_LENGTH
@@ -107,13 +108,17 @@ def _first_difference(lead: ScoredLine, lines: list[ScoredLine]) -> list[str]:
 
 
 def headline_of(message: str, test_name: str = "") -> str:
-    """Join a message and a test's name into one line. If it is too long, the name is shortened first."""
-    message = _one_line(message).removeprefix("E ").lstrip(">|│ ") or message
+    """Join a test's name and a message into one line. If it is too long, the name is shortened first.
+
+    The name comes first, since a narrow pane cuts the end.
+    """
+    message = values_first(_one_line(message).removeprefix("E ").lstrip(">|│ ") or message)
     if not test_name or test_name in message:
         return _squeezed(message, MAX_LINE_LENGTH)
-    room = max(MAX_LINE_LENGTH - len(message) - len(" · "), _NAME_CHARACTERS)
-    suffix = f" · {test_name if len(test_name) <= room else _end_of(test_name, room)}"
-    return _squeezed(message, MAX_LINE_LENGTH - len(suffix)) + suffix
+    values, _, _ = message.partition(" · ")
+    room = max(MAX_LINE_LENGTH - len(values) - len(": "), _NAME_CHARACTERS)
+    prefix = f"{test_name if len(test_name) <= room else _end_of(test_name, room)}: "
+    return prefix + _squeezed(message, MAX_LINE_LENGTH - len(prefix))
 
 
 def _end_of(name: str, room: int) -> str:

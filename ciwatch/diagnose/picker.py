@@ -7,8 +7,10 @@ from typing import NamedTuple
 from ciwatch.diagnose import context
 from ciwatch.diagnose.ranking import KILLED, STRONG, ScoredLine
 from ciwatch.diagnose.reported_tests import ReportedTest
-from ciwatch.diagnose.rules import CAUSES, ERROR_KINDS, LineKind, Rule
+from ciwatch.diagnose.rules import CAUSES, ERROR_KINDS, FAILED_ROW, LineKind, Rule
+from ciwatch.diagnose.scorer import has_place
 from ciwatch.diagnose.signature import is_generic
+from ciwatch.diagnose.tallies import sums_up
 from ciwatch.model.excerpt import MAX_LINES
 
 _CANDIDATES_PER_CATEGORY = 40
@@ -47,7 +49,8 @@ class LinePicker:
             for line in lines[-_LAST_LINES:]
             if context.is_readable(line) and line.kind not in _NOT_MESSAGES and not is_generic(line.text)
         ]
-        self._final_messages = [line for line in messages if not line.row.is_known] or messages
+        telling = [line for line in messages if not (line.row.is_known or _is_aside(line))]
+        self._final_messages = telling or messages
         self._picked: list[ScoredLine] = []
         self._picked_by_category: Counter[LineKind | None] = Counter()
 
@@ -80,23 +83,43 @@ class LinePicker:
         if self.lines[-1].rule is KILLED and self.top_score < STRONG:
             return self.lines[-1]
         candidates = self._lead_candidates()
-        if not candidates or candidates[0].score < 1:
+        if not candidates or candidates[0].score < 1 or self._is_followed_by_more(candidates[0].line):
             if self._final_messages:
-                return self._final_messages[-1]
+                particular = [line for line in self._final_messages if not _sums_up(line)]
+                return context.heading_over((particular or self._final_messages)[-1], self.lines)
             return self._ranked[0].line if self._ranked else self.lines[-1]
         close = [line for score, line in candidates if score >= _CLOSE_SHARE * candidates[0].score]
         best = next((line for line in close if line.kind in ERROR_KINDS), close[0])
-        if best.rule.weight < STRONG + 1 and best.kind is not LineKind.DIAGNOSTIC:
+        if not best.rule.pattern and has_place(best.text):
+            return min((line for line in close if has_place(line.text)), key=lambda line: line.index)
+        if (
+            best.rule.weight < STRONG + 1
+            and best.kind is not LineKind.DIAGNOSTIC
+            and best.rule is not FAILED_ROW
+        ):
             return best
         return min((line for line in close if line.rule == best.rule), key=lambda line: line.index)
+
+    def _is_followed_by_more(self, best: ScoredLine) -> bool:
+        """Return whether the best line is only a warning, after which the program had more to say."""
+        return _is_aside(best) and any(
+            line.index > best.index and not (_is_aside(line) or _sums_up(line))
+            for line in self._final_messages
+        )
 
     def _lead_candidates(self) -> list[RankedLine]:
         """Return the informative lines, best first, without wrappers' summaries if another line will do."""
         informative = [ranked for ranked in self._ranked if not _is_uninformative(ranked.line, self.lines)]
         errors = [ranked for ranked in informative if ranked.line.kind is not LineKind.SUMMARY]
-        if errors and errors[0].score >= _WRAPPER_SHARE * informative[0].score:
+        if errors and _is_aside(errors[0].line) and not is_generic(informative[0].line.text):
+            errors = informative
+        if not errors or errors[0].score < _WRAPPER_SHARE * informative[0].score:
+            errors = informative
+        if not errors or not _sums_up(errors[0].line):
             return errors
-        return informative
+        # Look for what the last words count.
+        counted = [each for each in informative if each.score >= _MIN_SCORE and _is_particular(each.line)]
+        return counted or errors
 
     def pick(
         self, lead: ScoredLine, test: ScoredLine | None, verdicts: Sequence[ScoredLine] = ()
@@ -114,17 +137,18 @@ class LinePicker:
         # They also show what was going on when the job ran out of memory, disk or time.
         if (lead.rule.weight <= STRONG or _ends_the_job(lead)) and not test:
             for line in filter(context.is_readable, self.lines[max(lead.index - 1, 0) : lead.index + 2]):
-                self._add(line)
+                if not line.is_routine:
+                    self._add(line)
             for line in reversed(self._final_messages[-_FINAL_MESSAGES:]):
                 self._add(line)
             self._picked_by_category[None] = 0
-        self._fill()
+        self._fill(with_routine=lead.is_routine)
         return sorted(self._picked, key=lambda line: line.index)
 
-    def _fill(self) -> None:
+    def _fill(self, with_routine: bool) -> None:
         """Add the best remaining lines until the excerpt is full or the rest score too little."""
         floor = max(self.top_score * _FLOOR, _MIN_SCORE)
-        waiting = list(self._ranked)
+        waiting = [each for each in self._ranked if with_routine or not each.line.is_routine]
         rules: Counter[Rule] = Counter()
         while waiting and len(self._picked) < MAX_LINES:
             values = [
@@ -172,6 +196,20 @@ def _rank(lines: list[ScoredLine]) -> list[RankedLine]:
             shapes[line.shape] = RankedLine(line.score * (0.4 if _is_uninformative(line, lines) else 1), line)
             taken[category] += 1
     return sorted(shapes.values(), key=lambda ranked: -ranked.score)
+
+
+def _sums_up(line: ScoredLine) -> bool:
+    """Return whether a line is a count or a verdict, and introduces nothing."""
+    return line.rule.weight <= STRONG + 0.5 and sums_up(line.text) and not line.text.endswith(":")
+
+
+def _is_aside(line: ScoredLine) -> bool:
+    return line.is_routine or (line.is_warning and line.score < STRONG - 1)
+
+
+def _is_particular(line: ScoredLine) -> bool:
+    is_about_something = not (_sums_up(line) or _is_aside(line) or context.is_instruction(line))
+    return is_about_something and line.kind is not LineKind.SUMMARY
 
 
 def _ends_the_job(line: ScoredLine) -> bool:

@@ -74,6 +74,9 @@ MISSING_OUTPUT = Rule(
 )
 # npm repeats parts of an error as fields, each on a line of its own.
 NPM_FIELD = Rule(SUMMARY, 3, r"(?:command|path|code|errno|syscall|workspace|location) \S")
+FAILED_HOOK = Rule(TEST, 8, r"(?=.*Failed)(?P<name>[^.].{0,80}?)\.{3,}Failed$", 2)
+# `ranking.py` gives this to a row that says FAIL in a table whose other rows say PASS or OK.
+FAILED_ROW = Rule(TEST, 6.5, "a failed row among passing ones", after=2)
 GRADLE_HEADING = Rule(MESSAGE, 6, r"\* What went wrong:", 4)
 
 # The first rule that matches decides, so particular tools come before the forms that many share.
@@ -84,10 +87,11 @@ RULES: dict[str, list[Rule]] = {
         r"\[ *(?:OK|RUN|PASSED|SKIPPED|-+|=+) *\]|Passed |Skipped |\[gw\d+\] .{0,10}(?:PASSED|SKIPPED|XFAIL)",
         r"\S++(?: \S++){0,8}? (?:PASSED|SKIPPED|XFAIL|XPASS|STARTED)\b",
         r".*\.\.\.(?: ?(?:ok|skipped|ignored|expected failure)| *(?:Passed|Skipped))\b",
-        r"0 (?:errors?|fail)|Running \S+$",
+        r"Running \S+$",
         r"(?:Download(?:ing|ed)|Compiling|Checking|Collecting|Installing|Unpacking|Fetching) (?!.*(?i:fail))",
+        r"(?=[a-f]{0,11}\d)[0-9a-f]{7,12} [A-Za-z]",  # git log --oneline
         r"Requirement already|Using cached|Setting up |Get:\d",
-        r"go: downloading|Progress \(|-- (?:Performing|Looking)",
+        r"go: downloading|-- (?:Performing|Looking)",
         r"\[ *\d+(?:%|/\d+)\] (?:Building|Linking|Built|Generating)|> Task \S+(?: [A-EG-Z][A-Z-]+)?$",
     ),
     "boilerplate": _noise(
@@ -99,7 +103,7 @@ RULES: dict[str, list[Rule]] = {
         r"BUILD FAIL|Deprecated Gradle|\d+ actionable",
         r"A complete log of this run|This is probably not a problem",
         r"(?:code )?ELIFECYCLE|errno \d|Failed at the ",
-        r"info Visit |note: run with `RUST_BACKTRACE|note: This error originates|Some errors have detailed",
+        r"info Visit |note: run with `RUST_BACKTRACE|note: This error originates",
         r"Traceback \(most recent|During handling of the above",
         r"The above exception was|Stack ?[Tt]race:|Node\.js v",
         r"\.\.\. \d+ (?:more|common frames)|-- Docs: ",
@@ -149,7 +153,7 @@ RULES: dict[str, list[Rule]] = {
         Rule(MESSAGE, 8, r"Expected:$", 3, joins=3),
         Rule(DETAIL, 5, r"E {2,}\S"),
         Rule(DETAIL, 6, r"\S+\.py:\d+: [A-Z]\w+$|> {3,}\S"),
-        Rule(DIAGNOSTIC, 8, r"(?:FAIL|ERROR:?) (?:Required test coverage|Coverage failure)|Coverage failure"),
+        Rule(DIAGNOSTIC, 8, r"(?:FAIL|ERROR:?) (?:Required test coverage|Coverage failure)"),
     ],
     "unittest": [
         Rule(TEST, 9, r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (?P<name>\w+) \([\w.]+\)"),
@@ -164,7 +168,8 @@ RULES: dict[str, list[Rule]] = {
         Rule(SUMMARY, 3, r"✖ \d+ problems?|\d+ failing$"),
         Rule(DIAGNOSTIC, 9, r"[✘X] \[ERROR\] ", 1),
         Rule(MESSAGE, 7, r"error: [|>]-?$", 2, joins=2),
-        Rule(TEST, 7, r"(?:[✕×✗✘✖]|not ok \d+(?: -)?) +(?!.*# TODO)(?P<name>.+)", 1),
+        Rule(MESSAGE, 5, r"message: ['\"]?(?!failed)\w"),
+        Rule(TEST, 7, r"(?:[✕×✗✘✖]|not ok \d+(?: -)?) +(?!.*# TODO)(?=.*[^\W\d_])(?P<name>.+)", 1),
         Rule(TEST, 8, r"(?:Chrome|Firefox|HeadlessChrome|Safari|Edge)[^)]{0,80}\) (?P<name>.+) FAILED$", 1),
         Rule(MESSAGE, 8, r"(?:Error: )?expect\(.*\)\.|thrown: ", 2),
         Rule(DIAGNOSTIC, 8, r"Jest: .*threshold|ERROR: Coverage for "),
@@ -174,12 +179,12 @@ RULES: dict[str, list[Rule]] = {
         Rule(DIAGNOSTIC, 10, r"…error TS\d+: "),
         Rule(DIAGNOSTIC, 9, r"\d+:\d+ +(?:error|✖|Error:) "),
         Rule(DIAGNOSTIC, 4, r"\d+:\d+ +(?:warning|Warning:) "),
-        Rule(DIAGNOSTIC, 9, r"Module not found: |Type error: |\[!\] |\[vite\S*\]:? .*(?:fail|rror)", 0, 1),
+        Rule(DIAGNOSTIC, 9, r"Module not found: |Type error: |\[!\] ", 0, 1),
         Rule(DIAGNOSTIC, 8, r"ERROR in |error during build", 2),
     ],
     "go": [
         Rule(TEST, 9, r"--- FAIL: (?P<name>\S+)", 2),
-        Rule(MESSAGE, 9, r"panic: |fatal error: |WARNING: DATA RACE"),
+        Rule(MESSAGE, 9, r"panic: |WARNING: DATA RACE"),
         Rule(DIAGNOSTIC, 9, _FILE + r"\.go:\d+:\d+: "),
         Rule(MESSAGE, 6, r"\w+_test\.go:\d+: (?!Skip)\S", 2),
         Rule(MESSAGE, 8, r"\[(?:FAILED|PANICKED)\] \S", 2),
@@ -216,7 +221,7 @@ RULES: dict[str, list[Rule]] = {
     ],
     "cmake, ninja and make": [
         Rule(DIAGNOSTIC, 9, r"CMake Error", 3),
-        Rule(DIAGNOSTIC, 9, r"configure: error|ninja: error|\S+ \*\*\* (?:No rule|No targets|missing sep)"),
+        Rule(DIAGNOSTIC, 9, r"configure: error|\S+ \*\*\* (?:No rule|No targets|missing sep)"),
         Rule(SUMMARY, 4, r"FAILED: \S|\S*make\S*: \*\*\* |ninja: build stopped"),
     ],
     "gtest and Catch2": [
@@ -270,12 +275,12 @@ RULES: dict[str, list[Rule]] = {
     ],
     "docker": [
         Rule(SUMMARY, 6, r"(?:ERROR: )?(?:failed to \w+: )*process \".*did not complete|buildx failed with"),
-        Rule(MESSAGE, 8, r"(?:ERROR: )?failed to (?:solve|build)|docker: Error response from daemon"),
+        Rule(MESSAGE, 8, r"(?:ERROR: )?failed to (?:solve|build)"),
         Rule(DETAIL, 5, r"\d+ \| >>> |Dockerfile:\d+"),
     ],
     "pre-commit, formatters and linters": [
-        Rule(TEST, 8, r"(?=.*Failed)(?P<name>[^.].{0,80}?)\.{3,}Failed$", 2),
-        Rule(DIAGNOSTIC, 8, r"[Ww]ould reformat:? |reformatted \S|Fixing \S+$|\[warn\] \S+\.\w+$"),
+        FAILED_HOOK,
+        Rule(DIAGNOSTIC, 8, r"[Ww]ould reformat:? |reformatted \S|Fixing \S*[./]\S+$|\[warn\] \S+\.\w+$"),
         Rule(SUMMARY, 6, r"…Code style issues|files were modified by this hook|would be reformatted"),
         Rule(DIAGNOSTIC, 9, r"…Imports are incorrectly sorted"),
         Rule(DIAGNOSTIC, 9, _FILE + r":\d+(?::\d+)?:? (?:[A-Z]{1,4}\d{3,4}\b|[CWEF]: )"),
@@ -342,6 +347,7 @@ RULES: dict[str, list[Rule]] = {
     ],
     "forms that many tools share": [
         Rule(SUMMARY, 4, r"(?:\w*Error: |error:? )?(?:Command failed|Process exited|The process .* failed)"),
+        Rule(SUMMARY, 3, r"\+{1,3} exit [1-9]\d*$"),
         Rule(SUMMARY, 4, r"subprocess\.CalledProcessError|error: Recipe .* failed"),
         Rule(
             SUMMARY,
@@ -352,7 +358,7 @@ RULES: dict[str, list[Rule]] = {
         ),
         Rule(MESSAGE, 7.5, r"(?:Uncaught |Unhandled exception\. |Exception in thread \S+ )?" + _EXCEPTION, 1),
         Rule(MESSAGE, 7.5, r"[A-Z]\w+(?:::[A-Z]\w+)+:(?: |$)"),
-        Rule(TEST, 6, r"(?:Test )?(?P<name>\S*[^\s:]) (?:\.\.\. )?FAIL(?:ED)?\b"),
+        Rule(TEST, 6, r"(?:Test )?(?![A-Z]+ )(?P<name>\S*[^\s:]) (?:\.\.\. )?FAIL(?:ED)?\b"),
         Rule(MESSAGE, 7, r"(?:[\w./-]+: |│ )?(?i:error|fatal(?: error)?)(?:\[\S+\])?: +\S", 1),
         Rule(DIAGNOSTIC, 6, _FILE + r"\.\w+:\d+:\d+:? (?!(?i:warning|note|info))\S"),
         Rule(DIAGNOSTIC, 4, _FILE + r"\.[a-z]{1,6}:\d+: (?!(?i:warning|note|info|in )|\w+Warning)\S"),

@@ -18,28 +18,42 @@ _LINE_PREFIX = re.compile(
 )
 _WORD = re.compile(r"[A-Z]?[a-z']+|[A-Z]+|[✗✘✖❌]")
 # Paths, flags and addresses hold words such as "error" without meaning them.
-_NAME = re.compile(r"(?<!\S)(?:-\S+|\S*[/\\_]\S*)")
+_NAME = re.compile(r"(?<!\S)(?:-\S+|\S*(?:[/\\_@]|[a-z][.-][a-z])\S*)")
 # How strongly each word suggests a failure, for lines that no rule matches.
 _VOCABULARY = {
     word: weight
     for weight, words in {
-        3.5: "error fatal failed fail exception panic panicked ✗ ✘ ✖ ❌ err",
+        3.5: "error fatal failed fail exception panic panicked ✗ ✘ ✖ ❌ err emerg crit",
         3.0: "cannot can't couldn't unable denied refused invalid mismatch unexpected undefined unresolved "
-        "assertion failure forbidden unauthorized crashed violation violations unsupported unrecognized",
+        "assertion failure forbidden unauthorized crashed violation violations unsupported unrecognized "
+        "regression breaking malformed corrupt corrupted",
         2.0: "errors failures failing fails missing expected timeout timed exceeded exceeds conflict broken "
         "aborted illegal incompatible outdated differ differs incorrect wrong unknown rejected bad "
-        "vulnerability vulnerabilities dirty uncommitted critical stale unformatted misspelled",
+        "vulnerability vulnerabilities dirty uncommitted critical stale unformatted misspelled "
+        "vulnerable insecure duplicate duplicated absent lacks lost leak leaked unreachable circular "
+        "disallowed banned unused undeclared inconsistent drift issue problem conflicts expired",
         1.0: "not no must should doesn't isn't didn't please required requires found but instead",
     }.items()
     for word in words.split()
 }
-_OUTDATED = re.compile(r"(?i)out.of.(?:date|sync)|not up.to.date")
-_HARMLESS = re.compile(
-    r"\b(?:0|no|without) (?:errors?|fail\w+|problems|issues)|(?:errors?|fail\w+)\W{1,3}0\b|\bretrying\b"
-    r"|\bignor(?:ed|ing)\b|deprecat|\bsuccessfully\b|\bpassed$|^\W*(?:\S+ ){0,2}\[?(?:debug|info|trace)\b"
+# Each of these phrases counts as the word "wrong".
+_COMPLAINT = re.compile(
+    r"(?i)\b(?:out.of.(?:date|sync|bounds|range)|no such|ha(?:s|ve) no"
+    r"|too (?:large|big|long|many|few|low|high|slow|old)"
+    r"|(?:not|n't) (?:be )?(?:up.to.date|found|allowed|permitted|exist|match|meet|defined|valid)"
+    r"|not (?:formatted|sorted|one of)|would (?:be )?reformat"
+    r"|(?:below|above|over|under) the (?:\S{1,12} ){0,2}(?:minimum|maximum|threshold|limit|budget))"
 )
-_WARNING = re.compile(r"(?:^|[\s\[:])(?:warn|warning|note)[:\]\s]|[a-z]warning: ")
-_PLACE = re.compile(r"\w\.[A-Za-z]{1,5}[:(]\d")
+_COMPLAINT_HINT = re.compile(r"out.of|no |too |not |n't |would | the ")
+_HARMLESS = re.compile(
+    r"^\W{0,4}[\w= ]{1,40}: +0\b"
+    r"|\b(?:0|no|without) (?:errors?|fail\w+|problems|issues)|(?:errors?|fail\w+)\W{1,3}0\b|\bretrying\b"
+    r"|\bignor(?:ed|ing)\b|deprecat|falling back"
+    r"|\bsuccessfully\b|\bpassed$|^\W*(?:\S+ ){0,2}\[?(?:debug|info|trace)\b"
+)
+_WARNING = re.compile(r"(?:^|[\s\[(:])(?:warn|warning|note)[:\]\s]|[a-z]warning: ")
+_PLACE = re.compile(r"\w\.[A-Za-z]{1,5}(?:[:(]|,? line )\d")
+_QUOTED = re.compile(r"""(?<!\w)['"`‘][^\W\d]""")
 _MAX_GENERAL_WEIGHT = 6.0
 
 
@@ -112,6 +126,15 @@ def default_scorer() -> Scorer:
     return Scorer(rule for rules in RULES.values() for rule in rules)
 
 
+def has_place(text: str) -> bool:
+    """Return whether a line names a file with a line number."""
+    return bool(_PLACE.search(text))
+
+
+def is_alarming(word: str) -> bool:
+    return any(_VOCABULARY.get(each.lower(), 0) >= 2 for each in _WORD.findall(word))
+
+
 @cache
 def _fallback_rule(weight: float) -> Rule:
     return Rule(LineKind.MESSAGE, weight, "", after=1)
@@ -121,13 +144,13 @@ def _reads_as_warning(lower: str, rule: Rule | None) -> bool:
     # The plain searches rule most lines out sooner than the expression would.
     if "warn" not in lower and "note" not in lower:
         return False
-    is_error = "error" in lower or (rule is not None and rule.weight >= 8)
+    is_error = "error" in _NAME.sub("", lower) or (rule is not None and rule.weight >= 8)
     return not is_error and bool(_WARNING.search(lower))
 
 
 def _general_weight(text: str, lower: str) -> float:
-    if "date" in lower or "sync" in lower:
-        text = _OUTDATED.sub("outdated", text)
+    if _COMPLAINT_HINT.search(lower):
+        text = _COMPLAINT.sub(" wrong ", text)
     if _VOCABULARY.keys().isdisjoint(map(str.lower, _WORD.findall(text))):
         return 0
     words = [word for word in _WORD.findall(_NAME.sub("", text)) if word.lower() in _VOCABULARY]
@@ -135,6 +158,6 @@ def _general_weight(text: str, lower: str) -> float:
         return 0
     strongest, *others = sorted((_VOCABULARY[word] for word in {w.lower() for w in words}), reverse=True)
     weight = strongest + min(sum(others), 4) / 3
-    if strongest >= 3:
-        weight += any(word.isupper() for word in words) + bool(_PLACE.search(text))
+    if strongest >= 2:
+        weight += any(word.isupper() for word in words) + bool(has_place(text) or _QUOTED.search(text))
     return weight * (0.3 if _HARMLESS.search(lower) else 1)

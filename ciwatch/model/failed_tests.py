@@ -1,5 +1,6 @@
 """The tests that a job failed, as its log or its reports name them."""
 
+import re
 from collections.abc import Sequence
 from enum import StrEnum
 from functools import cached_property
@@ -7,6 +8,7 @@ from functools import cached_property
 from ciwatch.model.values import Value, replace
 
 MAX_MESSAGE_CHARACTERS = 200
+_EXCEPTION = re.compile(r"(?:\w{1,80}\.){0,12}(\w{1,80}(?:Error|Exception))\b")
 
 
 class Outcome(StrEnum):
@@ -55,6 +57,17 @@ class FailedTests(Value, dict=True):
     def failed(self) -> dict[str, FailedTest]:
         """Return the tests by name, without the flaky ones, which the count does not cover."""
         return {test.name: test for test in self.tests if test.outcome is not Outcome.FLAKY}
+
+    @cached_property
+    def first_by_name(self) -> FailedTest:
+        """Return the failed test that is the first whatever order they ran in. There must be one."""
+        return self.failed[min(self.failed)]
+
+    @cached_property
+    def error_types(self) -> frozenset[str]:
+        """Return the exceptions that the failed tests' messages begin with, other than assertions."""
+        found = (_EXCEPTION.match(test.message) for test in self.failed.values())
+        return frozenset(each[1] for each in found if each) - {"AssertionError"}
 
     @cached_property
     def by_name(self) -> dict[str, FailedTest]:

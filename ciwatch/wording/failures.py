@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from ciwatch.checks.groups import JobView
 from ciwatch.diagnose.finding import Finding
+from ciwatch.diagnose.matchers import values_first
 from ciwatch.diagnose.signature import short_name
 from ciwatch.model.changes import Change
 from ciwatch.model.failed_tests import FailedTest, FailedTests, Outcome
@@ -111,7 +112,7 @@ def reach_sentence(cause: Cause) -> str:
 
 def message_of(test: FailedTest) -> str:
     outcomes = {Outcome.FLAKY: "passed on retry", Outcome.NOT_LOADED: f"did not {_unit(test)[1]}"}
-    return ": ".join(filter(None, (outcomes.get(test.outcome), test.message)))
+    return ": ".join(filter(None, (outcomes.get(test.outcome), values_first(test.message))))
 
 
 def name_of(test: FailedTest, room: int) -> str:

@@ -24,7 +24,7 @@ from ciwatch.triage.next_step import (
 from ciwatch.triage.retried import retried_own_tests
 from ciwatch.triage.unstarted import starts_no_check
 from ciwatch.wording.blame import blame_label
-from ciwatch.wording.failures import brief, first_names
+from ciwatch.wording.failures import brief, first_names, message_of
 from ciwatch.wording.marks import rough_duration
 from ciwatch.wording.merging import conversation_place, queue_failure
 from ciwatch.wording.unstarted import why_unstarted
@@ -134,7 +134,7 @@ def _headline(causes: Sequence[Cause]) -> str:
     tests = [test for test in cause.finding.tests.failed.values() if blame_of(test, cause) is cause.blame]
     text = first_names([short_name(test.name) for test in tests]) or brief(cause.finding)
     if len(tests) == 1 and tests[0].message:
-        text += f" ({shorten(tests[0].message, _LONGEST_QUOTE // 2)})"
+        text += f" ({shorten(message_of(tests[0]), _LONGEST_QUOTE // 2)})"
     return shorten(text, 2 * _LONGEST_QUOTE) + more
 
 

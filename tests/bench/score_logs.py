@@ -3,19 +3,32 @@
 import argparse
 import json
 import sys
+import tempfile
 from pathlib import Path
 
 from ciwatch.diagnose.excerpt import find_excerpt
 from ciwatch.diagnose.scorer import Scorer, default_scorer
 from ciwatch.logs.file import LogFile
+from tests.support.logs import EXIT, FIXTURES, as_the_runner_logs, stamped, step
 from tests.support.shared import SHARED
 
-EXCERPT_TARGET = 0.93
-HEADLINE_TARGET = 0.75
+UNFAMILIAR = FIXTURES.with_name("unfamiliar")
+EXCERPT_TARGET = 0.95
+HEADLINE_TARGET = 0.82
 
 
 def holds(text, case):
     return any(label in text for label in case["any_of"])
+
+
+def recorded_jobs(folder):
+    """Write a job's log for each recording of an unfamiliar tool, and return their cases."""
+    cases = json.loads((UNFAMILIAR / "index.json").read_text(encoding="utf-8"))
+    for case in cases:
+        output = as_the_runner_logs((UNFAMILIAR / f"{case['id']}.txt").read_text(encoding="utf-8"))
+        log = stamped("Current runner version: '2.330.0'") + step(case["command"], *output.splitlines(), EXIT)
+        (folder / f"{case['id']}.log").write_text(log, encoding="utf-8")
+    return cases
 
 
 def score(folder, cases, scorer, show_misses=False, show_all=False):
@@ -35,29 +48,38 @@ def score(folder, cases, scorer, show_misses=False, show_all=False):
     return excerpts, headlines, lines
 
 
+def report(title, folder, cases, options):
+    """Print a set's scores, and return whether they meet the targets."""
+    total = len(cases)
+    results = {
+        "with the rules": score(folder, cases, default_scorer(), options.misses, options.all),
+        "general scorer alone": score(folder, cases, Scorer([])),
+    }
+    print(title)
+    for name, (excerpts, headlines, lines) in results.items():
+        print(
+            f"  {name:21} excerpt {excerpts}/{total} ({excerpts / total:.0%})   "
+            f"headline {headlines}/{total} ({headlines / total:.0%})   {lines / total:.1f} lines on average"
+        )
+    excerpts, headlines, _ = results["with the rules"]
+    return excerpts >= EXCERPT_TARGET * total and headlines >= HEADLINE_TARGET * total
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=SHARED / "logs")
     parser.add_argument("--misses", action="store_true", help="print the excerpts that miss")
     parser.add_argument("--all", action="store_true", help="print every excerpt")
     options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        is_good = report("Recordings of unfamiliar tools", Path(folder), recorded_jobs(Path(folder)), options)
     index = options.folder / "index.json"
-    if not index.exists():
-        print(f"Nothing to score: {index} is absent. The logs are other people's, so they are kept apart.")
-        return 0
-    cases = json.loads(index.read_text(encoding="utf-8"))
-    total = len(cases)
-    results = {
-        "with the rules": score(options.folder, cases, default_scorer(), options.misses, options.all),
-        "general scorer alone": score(options.folder, cases, Scorer([])),
-    }
-    for title, (excerpts, headlines, lines) in results.items():
-        print(
-            f"{title:21} excerpt {excerpts}/{total} ({excerpts / total:.0%})   "
-            f"headline {headlines}/{total} ({headlines / total:.0%})   {lines / total:.1f} lines on average"
-        )
-    excerpts, headlines, _ = results["with the rules"]
-    return 0 if excerpts >= EXCERPT_TARGET * total and headlines >= HEADLINE_TARGET * total else 1
+    if index.exists():
+        cases = json.loads(index.read_text(encoding="utf-8"))
+        is_good &= report("Public logs", options.folder, cases, options)
+    else:
+        print(f"No public logs to score: {index} is absent. They are other people's, so they are kept apart.")
+    return 0 if is_good else 1
 
 
 if __name__ == "__main__":

@@ -151,7 +151,7 @@ async def test_new_tests_behind_an_old_one_are_this_prs_and_lead():
     scene, _ = story([OLD], red(test_old="assert 1 == 2", test_a="boom a", test_b="boom b", test_c="boom c"))
     report = await World(scene).report()
     (cause,) = report["causes"]
-    assert (cause["blame"], cause["base"], cause["headline"]) == ("pr", "also_fails", "boom a · test_a")
+    assert (cause["blame"], cause["base"], cause["headline"]) == ("pr", "also_fails", "test_a: boom a")
     assert [(each["name"].rpartition(":")[2], each["blame"]) for each in report["tests"]] == [
         ("test_a", "pr"),
         ("test_b", "pr"),

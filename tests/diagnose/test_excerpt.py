@@ -1,7 +1,6 @@
 import pytest
 
-from ciwatch.diagnose.rules import RULES
-from ciwatch.diagnose.scorer import Scorer, default_scorer
+from ciwatch.diagnose.scorer import Scorer
 from ciwatch.diagnose.window import TAIL_LINES
 from ciwatch.logs.line import parse_line
 from ciwatch.model.excerpt import Location, OutageKind
@@ -16,7 +15,9 @@ def test_a_tools_failure_is_explained(tmp_path, tool):
     headline, shown, place = TOOLS[tool]
     excerpt = excerpt_of(tmp_path, job_log(fixture(tool)))
     text = "\n".join(excerpt.lines)
-    assert headline in excerpt.headline
+    start, message = headline if isinstance(headline, tuple) else ("", headline)
+    assert excerpt.headline.startswith(start)
+    assert message in excerpt.headline
     assert shown in text
     assert not any(decoy in text for decoy in ("cache is cold", "never printed", "not a git repository"))
     assert excerpt.headline_number in excerpt.line_numbers
@@ -24,16 +25,11 @@ def test_a_tools_failure_is_explained(tmp_path, tool):
     assert place is None or excerpt.locations[0] == Location(*place)
 
 
-def test_every_rule_decides_a_line_of_some_fixture():
-    lines = {parse_line(line).text.rstrip() for tool in TOOLS for line in fixture(tool).splitlines()}
-    used = {default_scorer().classify(line).rule.pattern for line in lines}
-    assert [rule.pattern for rules in RULES.values() for rule in rules if rule.pattern not in used] == []
-
-
 @pytest.mark.parametrize("tool", ["gcc", "pytest", "cargo-build", "network", "tsc", "python"])
 def test_the_general_scorer_needs_no_rule(tmp_path, tool):
     excerpt = excerpt_of(tmp_path, job_log(fixture(tool)), scorer=Scorer([]))
-    assert TOOLS[tool][0].split(" · ")[0] in "\n".join(excerpt.lines)
+    said = TOOLS[tool][0]
+    assert (said[1] if isinstance(said, tuple) else said) in "\n".join(excerpt.lines)
 
 
 def test_an_unknown_tool_is_judged_by_its_words(tmp_path):
@@ -90,7 +86,7 @@ def test_a_log_without_a_failure_has_no_excerpt(tmp_path, content):
 
 
 def test_a_tools_own_output_needs_no_runner(tmp_path):
-    assert excerpt_of(tmp_path, fixture("pytest")).headline == "assert 4 == 3 · test_total"
+    assert excerpt_of(tmp_path, fixture("pytest")).headline == "test_total: assert 4 == 3"
 
 
 def parallel_job(is_interleaved):

@@ -142,7 +142,7 @@ def test_a_test_that_gives_an_exit_status_gives_the_programs_error(tmp_path):
         "--- FAIL: TestOpens (0.10s)\n    cart_test.go:7: running till: exit status 1\n"
         "        stderr:\n        Error: the drawer is stuck\nFAIL\nFAIL\texample.com/shop\t0.1s"
     )
-    assert "exit status 1: Error: the drawer is stuck · TestOpens" in headline(tmp_path, output)
+    assert "exit status 1: Error: the drawer is stuck" in headline(tmp_path, output)
 
 
 def test_code_that_did_not_compile_comes_before_tests_that_ran(tmp_path):
@@ -162,7 +162,7 @@ def test_the_source_line_that_throws_a_message_is_not_the_message(tmp_path):
         "    > 1 | test('opens', () => { throw new Error('the till is stuck'); });\n\n"
         "Tests:       1 failed, 1 total"
     )
-    assert headline(tmp_path, output) == "the till is stuck · opens"
+    assert headline(tmp_path, output) == "opens: the till is stuck"
 
 
 def test_a_test_that_passed_on_retry_does_not_lead(tmp_path):

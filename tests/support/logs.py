@@ -1,16 +1,24 @@
 """Builds job logs for tests."""
 
+import re
 from pathlib import Path
+from urllib.parse import unquote
 
 from ciwatch.diagnose.excerpt import find_excerpt
 from ciwatch.logs.file import LogFile
 
 FIXTURES = Path(__file__).parents[1] / "diagnose" / "fixtures"
 EXIT = "##[error]Process completed with exit code 1."
+_COMMAND = re.compile(r"^ *::(error|warning|notice|group|endgroup)(?: .*?)?::(.*)", re.MULTILINE)
 
 
 def fixture(name):
     return (FIXTURES / f"{name}.txt").read_text(encoding="utf-8")
+
+
+def as_the_runner_logs(output):
+    """A tool's workflow commands, such as `::error::`, become the runner's markers."""
+    return _COMMAND.sub(lambda found: f"##[{found[1]}]{unquote(found[2])}", output)
 
 
 def stamped(*lines, second=0):

@@ -1,7 +1,7 @@
 import pytest
 
 from ciwatch.simulator.scene import SimulatedAnnotation
-from tests.support.scenes import demo, pull_request, pytest_failure
+from tests.support.scenes import demo, pull_request, pytest_failure, red
 from tests.support.world import World
 
 SUPERSEDED = "Canceling since a higher priority waiting request for ci-main exists"
@@ -168,3 +168,15 @@ async def test_a_stray_failure_does_not_hide_a_red_column():
             is_red = system == "windows" or (system, minor) == ("macos", 12)
             run.job(f"test ({system}, 3.{minor})", conclusion="failure" if is_red else "success")
     assert (await causes(scene, token=None))[0]["pattern"] == "every windows job, and 1 other"
+
+
+async def test_one_test_that_fails_in_two_ways_is_two_causes_but_not_for_another_number():
+    scene, _, run = pull_request()
+    messages = ["assert 3 == 4", "assert 30 == 4", "ModuleNotFoundError: No module named 'till'"]
+    for name, message in zip("abc", messages, strict=True):
+        run.job(name, **red(test_sum=message))
+    causes = (await World(scene).board()).causes
+    assert [(cause.finding.headline, len(cause.job_views)) for cause in causes] == [
+        ("test_sum: assert 3 == 4", 2),
+        ("test_sum: ModuleNotFoundError: No module named 'till'", 1),
+    ]

@@ -109,7 +109,7 @@ CASES = {
     ),
     "own failure": (lambda: scene_with(BROKEN), "fix", "fix test_sum"),
     "unexplained": (lambda: scene_with(BROKEN, on_main=SKIPPED), "fix", "look into an unexplained failure"),
-    "failed in the queue": (failed_in_queue, "fix", "in the merge queue: assert 3 == 4"),
+    "failed in the queue": (failed_in_queue, "fix", "in the merge queue: test_sum: assert 3 == 4"),
     "thrown out": (lambda: scene_with(**TIMED_OUT), "fix", "threw it out (checks timed out)"),
     "changes requested": (lambda: scene_with(**OBJECTION), "address_review", "requested by alice"),
     "another is asked": (lambda: scene_with(**OBJECTION, reviewers=["bob"]), "address_review", "by alice"),

@@ -25,7 +25,7 @@ async def test_the_cause_comes_from_the_end_and_the_excuse_only_from_the_whole()
     async with world.watching() as watch:
         await world.clock.advance(3)
         (cause,) = watch.board.causes
-        assert (cause.finding.headline, cause.blame) == ("assert 1 == 2 · test_old", "unknown")
+        assert (cause.finding.headline, cause.blame) == ("test_old: assert 1 == 2", "unknown")
         await world.clock.advance(20)
         (cause,) = watch.board.causes
         assert cause.blame == "base"
@@ -35,7 +35,7 @@ async def test_the_cause_comes_from_the_end_and_the_excuse_only_from_the_whole()
 async def test_a_log_too_large_to_fetch_unasked_has_a_cause_and_no_excuse(monkeypatch):
     monkeypatch.setattr(downloads, "MAX_PREFETCH_BYTES", 1_000_000)
     (cause,) = (await slow_world().report())["causes"]
-    assert (cause["headline"], cause["blame"]) == ("assert 1 == 2 · test_old", "unknown")
+    assert (cause["headline"], cause["blame"]) == ("test_old: assert 1 == 2", "unknown")
 
 
 @pytest.mark.parametrize("honours_ranges", [False, "wrongly"])

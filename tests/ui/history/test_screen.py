@@ -50,7 +50,7 @@ async def test_h_leads_from_a_job_that_passed_to_its_row_on_the_base_branch():
         await loaded(screen)
         await screen.until(f"test at {shas[2][:7]}")
         await screen.press("n")
-        await screen.until("boom · test_x")
+        await screen.until("test_x: boom")
         assert f"test at {shas[0][:7]}" in screen.text
         await screen.press("escape")
         assert screen.job == "test"
