@@ -2,54 +2,44 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
-from ciwatch.diagnose.runners.output import Output, OutputLine
-from ciwatch.diagnose.runners.runner import Batch, Runner, failure, total
+from ciwatch.diagnose.runners.described import Description, Heading, Report, summary_text
+from ciwatch.diagnose.runners.runner import Runner, total
 from ciwatch.diagnose.runners.selecting import words
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.values import replace
 
 # `ctest -V` puts the number of its test before each line.
 _NUMBER = r"(?:\d+: )?"
-_FAILED = re.compile(rf"{_NUMBER}\[  FAILED  \] ([\w/]+\.[\w/]+)(?:, where .*?)?( \(\d+ ms\))?$")
-_END = re.compile(rf"{_NUMBER} ?(\d{{1,9}}) FAILED TESTS?$")
-_BOUNDARY = re.compile(rf"{_NUMBER}\[ +(?:RUN|FAILED) +\] ")
+_FAILED = r"\[  FAILED  \] (?P<case>[\w/]+\.[\w/]+)(?:, where .*| \(\d+ ms\))?$"
 _FAILURE = re.compile(
-    rf"{_NUMBER}(?:(.+?)(?::(\d{{1,7}})|\((\d{{1,7}})\))|unknown file): (?:Failure$|error: (.*))"
+    rf"{_NUMBER}(?:(?P<file>.+?)[:(](?P<line>\d{{1,7}})\)?|unknown file): (?:Failure$|error: (?P<message>.*))"
 )
 
 
-def _read(output: Output) -> Iterator[Batch]:
-    for rows, end, _, _ in output.invocations(_END):
-        tests = cases(output, [row for row in rows if row.text.startswith("[")])
-        if end and not re.match(r"\d+: ", end.text):
-            yield Batch(tests, total(end.text, "FAILED"), end.number)
-        elif tests:
-            yield Batch(tests)
+def _message(report: Report) -> str:
+    rows = list(dropwhile(lambda row: not _FAILURE.match(row.text), report.above))
+    first_failure = takewhile(lambda row: not _FAILURE.match(row.text), rows[1:6])
+    texts = (re.sub(r"^\d+:", "", row.text) for row in first_failure)
+    return " ".join([report.fields.get("message", ""), *texts])
 
 
-def cases(output: Output, rows: Sequence[OutputLine]) -> list[FailedTest]:
-    """Return the GoogleTest cases that these rows report as failed."""
-    tests: dict[str, FailedTest] = {}
-    for row in rows:
-        if (found := _FAILED.match(row.text)) and found[1] not in tests:
-            report = list(output.before(row, 300, _BOUNDARY))[::-1] if found[2] else []
-            tests[found[1]] = _test(found[1], row, report)
-    return list(tests.values())
-
-
-def _test(name: str, row: OutputLine, report: list[OutputLine]) -> FailedTest:
-    for index, above in enumerate(report):
-        if found := _FAILURE.match(above.text):
-            message_rows = takewhile(
-                lambda below: not _FAILURE.match(below.text), report[index + 1 : index + 6]
-            )
-            message = " ".join(
-                [found[4] or "", *(re.sub(r"^\d+:", "", below.text) for below in message_rows)]
-            )
-            return failure(name, above, message, (found[1], int(found[2] or found[3])) if found[1] else None)
-    return failure(name, row)
+_CASE = Heading(
+    re.compile(_FAILED),
+    name=("case",),
+    since=re.compile(rf"{_NUMBER}\[ +(?:RUN|FAILED) +\] "),
+    details=(_FAILURE,),
+    message=_message,
+)
+_ALONE = Description(
+    (_CASE,),
+    summary=re.compile(r" ?\d{1,9} FAILED TESTS?$"),
+    failures=lambda run: total(summary_text(run), "FAILED"),
+    repeats_headings=True,
+)
+# CTest and Bazel find the cases in the output of each of their tests.
+cases = _ALONE._replace(headings=(_CASE._replace(pattern=re.compile(_NUMBER + _FAILED)),)).tests_in
 
 
 def within(target: str, tests: list[FailedTest]) -> list[FailedTest]:
@@ -69,4 +59,4 @@ def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     yield ["./TEST_PROGRAM", *([f"--gtest_filter={suites}"] if suites else [])]
 
 
-RUNNER = Runner("googletest", ("FAIL",), _read, _command, _broad_command)
+RUNNER = Runner("googletest", ("FAIL",), _ALONE.read, _command, _broad_command)
