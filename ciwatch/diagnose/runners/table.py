@@ -6,7 +6,9 @@ from ciwatch.diagnose.runners import (
     bun,
     cargo,
     ctest,
+    dart,
     dotnet,
+    exunit,
     ginkgo,
     go,
     googletest,
@@ -17,11 +19,13 @@ from ciwatch.diagnose.runners import (
     mocha,
     nextest,
     node,
+    pest,
     phpunit,
     playwright,
     pytest,
     rspec,
     surefire,
+    swift,
     unittest,
     vitest,
 )
@@ -31,7 +35,7 @@ _PYTHON = (pytest, unittest)
 _JAVASCRIPT = (jest, vitest, mocha, playwright, bun, node)
 _NATIVE = (go, ginkgo, cargo, nextest, googletest, ctest, bazel)
 _JVM = (surefire, gradle, ant)
-_OTHERS = (dotnet, rspec, minitest, phpunit, julia)
+_OTHERS = (dotnet, rspec, minitest, phpunit, pest, julia, swift, dart, exunit)
 _ALL = [module.RUNNER for module in (*_PYTHON, *_JAVASCRIPT, *_NATIVE, *_JVM, *_OTHERS)]
 
-RUNNERS = {runner.name: with_repeat_counts(runner) for runner in (*_ALL, mocha.CYPRESS)}
+RUNNERS = {runner.name: with_repeat_counts(runner) for runner in (*_ALL, mocha.CYPRESS, swift.SWIFT_TESTING)}

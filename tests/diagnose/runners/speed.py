@@ -24,7 +24,7 @@ PASSES = {
 ENDINGS = (
     *("pytest", "unittest", "jest", "vitest", "mocha", "playwright", "bun", "node-tap", "go-verbose"),
     *("ginkgo", "cargo", "nextest", "surefire", "gradle", "ant", "dotnet", "rspec", "minitest", "phpunit"),
-    *("ctest-output", "googletest", "bazel-errors", "julia"),
+    *("ctest-output", "googletest", "bazel-errors", "julia", "swift", "flutter", "exunit", "pest"),
 )
 # A template with `{0}` is repeated for each test.
 MANY = {
