@@ -20,6 +20,7 @@ from ciwatch.diagnose.rules import ANYWHERE, RULES
 from ciwatch.logs.file import LogFile
 from ciwatch.ui.log.view import LogView
 from tests.bench.figures import Figure, at_most, table, under
+from tests.bench.pattern_growth import MAX_GROWTH, runner_growth
 
 STAMP = "2026-11-04T18:37:31.2728537Z "
 CAUSE = "AssertionError: the total is 4, and should be 3"
@@ -27,8 +28,6 @@ CASES = {"10 MB": (100_000, False), "100 MB": (1_000_000, False), "a 1 MB line":
 TARGETS = {"open s": 2, "rare search s": 1, "common search s": 1, "slowest key ms": 100, "memory MB": 150}
 # A held key repeats at about this interval.
 KEY_INTERVAL = 0.033
-# Between linear, 10, and quadratic, 100.
-MAX_RULE_GROWTH = 30
 
 
 def write_log(path, lines, long_line=False):
@@ -139,7 +138,9 @@ def figures():
                 what, unit = name.rsplit(" ", 1)
                 yield Figure(f"{title}: {what}", result[name], unit, at_most(limit))
     growth, _ = max(rule_growth())
-    yield Figure("The worst rule on a line 10 times as long", growth, "x", under(MAX_RULE_GROWTH))
+    yield Figure("The worst rule on a line 10 times as long", growth, "x", under(MAX_GROWTH))
+    growth, _, _ = max(runner_growth())
+    yield Figure("The worst runner's pattern on a line 10 times as long", growth, "x", under(MAX_GROWTH))
 
 
 def main():

@@ -12,7 +12,7 @@ from ciwatch.model.failed_tests import FailedTest, Outcome
 
 _END = re.compile(r"Executed \d+ out of \d+ tests?: ")
 _VERDICT = re.compile(
-    r"(@{0,2}[\w.~+-]*//\S*:\S+) +(?:\([\w /]+\) +)?"
+    r"(@{0,2}[\w.~+-]*//[^\s:]*:\S+) +(?:\([\w /]+\) +)?"
     r"(FAILED TO BUILD|FAILED|TIMEOUT|FLAKY|INCOMPLETE)(?:,? .*)?$"
 )
 _OUTPUT = re.compile(r"=+ Test output for (\S+?)(?: \(.*\))?:$")

@@ -13,10 +13,10 @@ from ciwatch.model.values import replace
 
 _END = re.compile(r" *\d+% tests passed, ([1-9]\d{0,8}) tests? failed out of ")
 _LIST = re.compile(r" *The following tests FAILED:")
-_ENTRY = re.compile(r" +(\d+) - (.+) \(([A-Z][\w ]+|Subprocess \w+|Child \w+)\)(?: +[\w -]+)?$")
+_ENTRY = re.compile(r" +(\d+) - (.+) \(([A-Z][\w ]+|Subprocess \w+|Child \w+)\)(?: [\w -]+)?$")
 _RESULT = re.compile(
-    r" *(?:\d+/\d+ +)?Test +#(\d+): (.+?) \.*(?:\*\*\*|   )?"
-    r"((?:Passed|Failed|Timeout|Exception|Not Run|Skipped|Subprocess).*?) +[\d.]+ sec$"
+    r" *(?:\d+/\d+ +)?Test +#(\d+): (?>(.+?) \.*(?:\*\*\*|   )?"
+    r"(?=Passed|Failed|Timeout|Exception|Not Run|Skipped|Subprocess))(.*?\S) +[\d.]+ sec$"
 )
 _REPORT_END = re.compile(r" *(?:Start +\d+: |(?:\d+/\d+ +)?Test +#\d+: |\d+% tests passed)")
 _FAILURE_WORD = re.compile(r"(?i)\b(?:error|fail(?:ed|ure)?|assert\w*|exception)\b")

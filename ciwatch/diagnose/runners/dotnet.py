@@ -12,7 +12,7 @@ _FAILED = re.compile(
     r" *(?:Failed|X) +(\S.*?) \[(?:< )?\d[\d hms.,]*\]$|failed (\S.*?) \((?:\d+[hms]+ ?)+\)$"
 )
 _UNTIMED = re.compile(r" *Failed +(\S.*)")
-_XUNIT = re.compile(r" *(?:\[xUnit\.net [\d:.]+\])? +(\S.*) \[FAIL\]$")
+_XUNIT = re.compile(r"(?: *\[xUnit\.net [\d:.]+\])? +(\S.*) \[FAIL\]$")
 _COUNT = re.compile(r" *Failed! +- Failed: +(\d{1,9}),|Total tests: \d+\. Passed: \d+\. Failed: (\d{1,9})")
 _LISTED_COUNT = re.compile(r" +[Ff]ailed: (\d{1,9})$")
 _TOTAL = re.compile(r" *(?:Total tests|total): ")

@@ -11,7 +11,7 @@ from ciwatch.diagnose.runners.selecting import any_of, literal
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.values import replace
 
-_END = re.compile(r"FAIL! -+ .*\d+ Passed \| (\d{1,9}) Failed")
+_END = re.compile(r"FAIL! -+ .*\d Passed \| (\d{1,9}) Failed")
 _SUMMARY = re.compile(r" *Summarizing \d+ Failures?:")
 _ENTRY = re.compile(r" *\[(?:FAIL|Fail|PANICKED!|Panic!|TIMEDOUT|Timeout\.\.\.|INTERRUPTED|ABORTED)\] (.+)")
 _LIST_END = re.compile(r"Ran \d+ of \d+ Specs")

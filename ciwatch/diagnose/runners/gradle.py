@@ -14,7 +14,7 @@ from ciwatch.diagnose.runners.triggers import SOME_FAILED
 from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.values import replace
 
-_FAILED = re.compile(r"(?!> )(\S.*? > .+|[\w.$]+\.[\w$]+(?:\[.*\])?) FAILED(?: \([\d.ms ]+\))?$")
+_FAILED = re.compile(r"(?!> )((?>\S.*? > ).+|[\w.$]+\.[\w$]+(?:\[.*\])?) FAILED(?: \([\d.ms ]+\))?$")
 # The test-logger plugin prints the class once, above its tests.
 _LOGGED = re.compile(r" +Test (.+) FAILED(?: \([\d.ms ]+\))?$")
 _LOGGED_CLASS = re.compile(r"(?:[a-z_]\w*\.)+[A-Z][\w$]*$")

@@ -31,7 +31,7 @@ _BULLET = re.compile(
     r" {1,8}● (?!Console$|(?:Validation|Deprecation) (?:Warning|Error)|process\.exit called)(\S.*)"
 )
 _RETRIED = re.compile(r" *LOGGING RETRY ERRORS +(.+)")
-_END = re.compile(r" *Test Suites: .*\d+ total")
+_END = re.compile(r" *Test Suites: .*\d total")
 _REPORT_END = re.compile(r" {1,2}● | *(?:FAIL|PASS) |Test Suites: ")
 _DIFF_LINES = 60
 _REPORT_LINES = 300

@@ -16,7 +16,7 @@ _SUITES = re.compile(r"⎯+ Failed Suites (\d{1,9}) ")
 _TESTS = re.compile(r"⎯+ Failed Tests ")
 _END = re.compile(r" *Test Files +\d+ (?:failed|passed)")
 _REPORT_END = re.compile(r"⎯{3}")
-_RETRIED = re.compile(rf" *✓ +{_PROJECT}(?:({FILE}) > )?(.+?)(?: +\d+ ?ms)? \(retry x\d+\)")
+_RETRIED = re.compile(rf" *✓ +{_PROJECT}(?:({FILE}) > )?(\S.*?)(?<! )(?: +\d{{1,9}} ?ms)? \(retry x\d+\)")
 _FILE_ROW = re.compile(rf" *[✓❯] +{_PROJECT}({FILE}) +\(\d+ test")
 
 
