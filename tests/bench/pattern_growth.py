@@ -1,6 +1,7 @@
 """Measures how patterns slow down on longer lines: python -m tests.bench.pattern_growth lists the worst."""
 
 import importlib
+import inspect
 import pkgutil
 import re
 import sys
@@ -27,8 +28,7 @@ def runner_patterns():
     found = {}
     for info in pkgutil.walk_packages(runners.__path__, f"{runners.__name__}."):
         module = importlib.import_module(info.name)
-        with open(module.__file__, encoding="utf-8") as file:
-            source = file.read()
+        source = inspect.getsource(module)
         for name, value in vars(module).items():
             # `place_in` searches for the pattern that it is given.
             searches = rf"\b{name}\.(?:search|subn?|findall|finditer|split)\b|place_in\(.*\b{name}\b"

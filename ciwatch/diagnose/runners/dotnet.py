@@ -3,14 +3,21 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
+from typing import NamedTuple
 
 from ciwatch.diagnose.runners.output import Output, OutputLine
 from ciwatch.diagnose.runners.runner import Batch, Runner, failure, place_in, statement, with_values
-from ciwatch.model.failed_tests import FailedTest
+from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.values import replace
 
+_DURATION = r" \((?:\d+[dhms]+ ?)+\)"
 _FAILED = re.compile(
-    r" *(?:Failed|X) +(\S.*?) \[(?:< )?\d[\d hms.,]*\]$|failed (\S.*?) \((?:\d+[hms]+ ?)+\)$"
+    r" *(?:Failed|X) +(\S.*?) \[(?:< )?\d[\d hms.,]*\]$"
+    rf"|failed(?: \((?:canceled|try \d+)\)){{1,2}} (\S.*?)(?:{_DURATION})?$"
+    rf"|failed (\S.*?){_DURATION}$"
 )
+_TRY = re.compile(r"failed(?: \(canceled\))? \(try (\d{1,9})\) ")
+_RETRIED = re.compile(r" *total: \d+ \(\+\d+ retried\)")
 _UNTIMED = re.compile(r" *Failed +(\S.*)")
 _XUNIT = re.compile(r"(?: *\[xUnit\.net [\d:.]+\])? +(\S.*) \[FAIL\]$")
 _COUNT = re.compile(r" *Failed! +- Failed: +(\d{1,9}),|Total tests: \d+\. Passed: \d+\. Failed: (\d{1,9})")
@@ -21,20 +28,51 @@ _FRAME = re.compile(r"^ +at .{1,600}? in (.{1,300}):(?:line )?(\d{1,7})$")
 _LABEL = re.compile(r" *(?:Error Message:|from \S+\.dll)")
 
 
+class _Try(NamedTuple):
+    """One failure of a test that the Testing Platform may have run again."""
+
+    title: str
+    turn: int
+    test: FailedTest
+
+
 def _read(output: Output) -> Iterator[Batch]:
     """Yield a single batch, since test projects run at once and their lines are mixed."""
     batch = Batch()
     mentions: dict[str, OutputLine] = {}
+    tries: list[_Try] = []
     for row in output.candidates:
         if found := _FAILED.match(row.text) or _untimed(output, row):
-            batch.tests.append(_test(output, row, found[found.lastindex or 0]))
+            title = found[found.lastindex or 0]
+            if turn := _TRY.match(row.text):
+                tries.append(_Try(title, int(turn[1]), _test(output, row, title)))
+            else:
+                batch.tests.append(_test(output, row, title))
         elif found := _XUNIT.match(row.text):
             mentions.setdefault(found[1], row)
         elif count := _COUNT.match(row.text) or _listed_count(output, row):
             batch.counted, batch.line = (batch.counted or 0) + int(count[count.lastindex or 0]), row.number
+    batch.tests += _after_retries(output, tries) if tries else []
     named = {test.name for test in batch.tests}
     batch.tests += [failure(name, row) for name, row in mentions.items() if name not in named and "." in name]
     yield batch
+
+
+def _after_retries(output: Output, tries: list[_Try]) -> list[FailedTest]:
+    """Return each test's last failure, as flaky where the summary, which counts last results, omits it."""
+    last_turns = {each.title: each.turn for each in tries}
+    latest = [each for each in tries if each.turn == last_turns[each.title]]
+    final_turn = max(last_turns.values())
+    summaries = [row for row, _ in output.search_matches(rb" retried\)", _RETRIED)]
+    is_summed_up = len(summaries) == 1 and summaries[0].number > (tries[-1].test.log_line or 0)
+    below = output.after(summaries[0], 1) if is_summed_up else ()
+    counted = next((int(found[1]) for row in below if (found := _LISTED_COUNT.match(row.text))), None)
+    if counted not in (0, sum(each.turn == final_turn for each in latest)):
+        return [each.test for each in latest]
+    return [
+        each.test if counted and each.turn == final_turn else replace(each.test, outcome=Outcome.FLAKY)
+        for each in latest
+    ]
 
 
 def _untimed(output: Output, row: OutputLine) -> re.Match[str] | None:
@@ -88,6 +126,7 @@ def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
 _TRIGGERS = (
     "FAIL",
     r"Failed(?:!|: +[1-9]| .{1,900}s\]|   \S| [\w.]+\n)",
+    r"failed(?:\x1b\[\d*m)? \((?:canceled|try \d+)\)",
     r"failed(?:: [1-9]|[ \x1b].{1,900}\dm?s\))",
 )
 RUNNER = Runner("dotnet", _TRIGGERS, _read, _command, _broad_command)

@@ -43,7 +43,7 @@ def _read(output: Output) -> Iterator[Batch]:
         ]
         tests = _leaves([test for test in summarised if part(test, 1) or test.outcome is Outcome.NOT_LOADED])
         silent = {test.selector[0] for test in summarised} - {test.selector[0] for test in tests}
-        ginkgo = sum(row.text.startswith("FAIL! -- ") for row in output.candidates)
+        ginkgo = sum(row.text.startswith("FAIL! -") for row in output.candidates)
         tests = [test for test in tests if not (ginkgo and test.message == _GINKGO_MESSAGE)]
         tests = [replace(test, selector=(_folder(part(test, 0)), *test.selector[1:])) for test in tests]
         batches.append(Batch(tests, sum(test.outcome is not Outcome.FLAKY for test in tests) + len(silent)))
@@ -75,7 +75,7 @@ def _package_batch(
 ) -> Batch:
     """Return the failures within `lines`. `package` is empty if go printed no verdict for it."""
     failed = {name: row for name, row in failed.items() if row.number >= lines.start}
-    suites = [row.number for row in rows if row.text.startswith("FAIL! -- ")]
+    suites = [row.number for row in rows if row.text.startswith("FAIL! -")]
     tests = _with_reports(output, package, _without_suites(failed, suites), lines)
     if package:
         tests += _interrupted(output, package, lines, is_explained=bool(failed))
@@ -118,7 +118,7 @@ def _test(package: str, name: str, row: OutputLine, report: list[OutputLine]) ->
         if panic := _PANIC.match(below.text):
             message, place = panic[0], place_in(report[index:], _FRAME)
             break
-        if below.text.startswith("FAIL! -- "):
+        if below.text.startswith("FAIL! -"):
             message = _GINKGO_MESSAGE
             break
         if below.text.lstrip().startswith("Error:  "):

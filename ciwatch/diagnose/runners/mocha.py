@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
-from ciwatch.diagnose.runners.javascript import FILE, FRAME
+from ciwatch.diagnose.runners.javascript import FRAME
 from ciwatch.diagnose.runners.output import NUMBERED, Output, OutputLine
 from ciwatch.diagnose.runners.runner import (
     Batch,
@@ -25,7 +25,10 @@ _END = re.compile(r" *(\d{1,9}) failing$")
 _ENTRY = re.compile(r" *(\d{1,9})\)(?: (.*))?$")
 _RESULTS = re.compile(r" *\(Results\)")
 _DIFF_LEGEND = "+ expected - actual"
-_SPEC = re.compile(rf" *Running: +({FILE})(?:\.\.\.)? +\(\d+ of \d+\)")
+_SPEC = re.compile(r" *Running: +(\S.{0,299}?)(?:\.\.\.)?(?<! ) +\(\d+ of \d+\)")
+# Cypress breaks a spec's name after so many characters, and goes on in the same column.
+_SPEC_WIDTH = 68
+_MAX_SPEC_LINES = 10
 _ATTEMPT = re.compile(r" *\(Attempt \d+ of \d+\) (.+)")
 _HOOK = re.compile(r' ?"(?:before|after) (?:each|all)" hook.*')
 _MAX_TITLE_LINES = 40
@@ -40,7 +43,7 @@ def _read(output: Output) -> Iterator[Batch]:
     for index, (end, found) in enumerate(ends):
         stop = ends[index + 1][0].number if index + 1 < len(ends) else output.stop
         specs = list(output.search_matches(rb"Running: ", _SPEC, start, end.number))
-        spec = relative(specs[-1][1][1]) if specs else ""
+        spec = _spec(output, *specs[-1]) if specs else ""
         batch = Batch(counted=int(found[1]), line=end.number)
         entries = list(islice(_entries(output, end, stop), batch.counted))
         stops = [row.number for row, _ in entries[1:]] + [stop]
@@ -52,6 +55,13 @@ def _read(output: Output) -> Iterator[Batch]:
             batch.tests += _flaky(output, range(specs[-1][0].number, end.number), spec, batch.tests)
         yield batch
         start = end.number
+
+
+def _spec(output: Output, row: OutputLine, found: re.Match[str]) -> str:
+    """Return the name of the spec that Cypress announces in this row, joined again where it was wrapped."""
+    below = takewhile(lambda each: indent(each) >= found.start(1), output.after(row, _MAX_SPEC_LINES))
+    pieces = [found[1], *(each.text[found.start(1) :] for each in below)]
+    return relative("".join(piece.ljust(_SPEC_WIDTH) for piece in pieces).rstrip())
 
 
 def _entries(output: Output, end: OutputLine, stop: int) -> Iterator[tuple[OutputLine, list[OutputLine]]]:

@@ -41,6 +41,7 @@ _TEST_FRAME = re.compile(r' *File "([^"]+)", line (\d{1,7}),? in (test\w*)')
 _CALL = re.compile(r"pytest_(?:pyfunc|runtest)_call")
 _RUNNING = re.compile(rf"{_FILE}::[^\s\[]+(?:\[.*\])?")
 _SESSION_KEYS = (rb"est session starts", rb" in \d+\.\d+ ?s", rb"Results \(", rb"short test summary")
+_DASH_AFTER_PARAMETERS = re.compile(r"\](?:@[^\]]{1,100}?)? - ")
 _SUBTEST = re.compile(r"^([\w.]+) [\[(].*")
 # The last three are from doctest.
 _PLAIN_STARTS = ("[XPASS", "worker '", "Expected:", "Expected nothing", "UNEXPECTED EXCEPTION")
@@ -115,16 +116,22 @@ def _mention(text: str) -> tuple[str, str, str] | None:
 
 def _portable(name: str) -> str:
     file, colons, rest = name.partition("::")
-    return relative(file) + colons + rest
+    return relative(file) + colons + _without_group(rest)
+
+
+def _without_group(name: str) -> str:
+    """Remove the `@group` that xdist adds under `--dist loadgroup`. An `@` in the parameters stays."""
+    end = name.rfind("]") + 1
+    return name[:end] + name[end:].partition("@")[0]
 
 
 def _split(text: str) -> tuple[str, str]:
     """Split a summary line into node id and message. Parameters may hold the dash that separates them."""
     text = re.sub(r" -(?: ?\.{0,3})$", "", text)
     name, _, message = text.partition(" - ")
-    if "[" in name and not name.endswith("]"):
-        name, dash, message = text.partition("] - ")
-        name += dash[:1]
+    if "[" in name and not _without_group(name).endswith("]"):
+        dash = _DASH_AFTER_PARAMETERS.search(text)
+        return (text[: dash.start() + 1], text[dash.end() :]) if dash else (text, "")
     return name, message
 
 

@@ -1,6 +1,7 @@
 """Maven's Surefire and Failsafe. Each version and provider words a test's heading in its own way."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
@@ -29,9 +30,35 @@ _RUNNING = re.compile(r"Running (\S+)$")
 _CRASHED = re.compile(r"Crashed tests:$")
 _CRASH_MESSAGE = "The forked JVM crashed"
 _NAME = re.compile(r"[\w.$]+$")
+_GOAL = re.compile(r"--- (?:maven-)?(surefire|failsafe)(?:-plugin)?:")
+_FAILED_GOAL = re.compile(r"Failed to execute goal [\w.]+:maven-(surefire|failsafe)-plugin:")
+# The last part of the selector of an integration test.
+_FAILSAFE = "failsafe"
 
 
 def _read(output: Output) -> Iterator[Batch]:
+    for batch in _batches(output):
+        yield replace(batch, tests=list(_with_plugin(output, batch.tests))) if batch.tests else batch
+
+
+def _with_plugin(output: Output, tests: list[FailedTest]) -> Iterator[FailedTest]:
+    """Mark the tests that Failsafe ran. The plugins print alike, so Maven's lines tell them apart."""
+    goals = list(output.search_matches(rb"failsafe(?:-plugin)?:\d", _GOAL))
+    failed = {found[1] for _, found in output.matches(_FAILED_GOAL)}
+    # A parallel build mixes the headings of its modules' goals, and a quiet one prints none.
+    if goals and not (len(failed) == 1 and any(output.search(rb"MultiThreadedBuilder"))):
+        goals += output.search_matches(rb"surefire(?:-plugin)?:\d", _GOAL)
+        goals.sort(key=lambda goal: goal[0].number)
+    else:
+        goals = []
+    for test in tests:
+        above = bisect_left(goals, test.log_line or 0, key=lambda goal: goal[0].number)
+        plugins = {goals[above - 1][1][1]} if above else failed
+        is_failsafe = plugins == {_FAILSAFE}
+        yield replace(test, selector=(part(test, 0), part(test, 1), _FAILSAFE)) if is_failsafe else test
+
+
+def _batches(output: Output) -> Iterator[Batch]:
     """Yield the finished modules as one batch, since a parallel build mixes their lines."""
     batch = Batch()
     for rows, end, start, _ in output.invocations(_END):
@@ -115,7 +142,16 @@ def _method(test: FailedTest) -> str:
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    """Yield the command. The filter has no escapes, so an oddly named method is run with its whole class."""
+    for is_failsafe, group in grouped(tests, _is_failsafe).items():
+        yield _maven(_choices(group), is_failsafe=is_failsafe)
+
+
+def _is_failsafe(test: FailedTest) -> bool:
+    return part(test, 2) == _FAILSAFE
+
+
+def _choices(tests: Sequence[FailedTest]) -> list[tuple[str, str]]:
+    """Return each class with its methods. The filter has no escapes, so an odd name selects its class."""
     choices = []
     for owner, group in grouped(tests, lambda test: part(test, 0)).items():
         methods = dict.fromkeys(
@@ -123,18 +159,23 @@ def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
         )
         is_plain = all(re.fullmatch(r"\w+(?:\[\*\])?", method) for method in methods)
         choices.append((owner, f"#{'+'.join(methods)}" if is_plain else ""))
-    yield _maven(choices)
+    return choices
 
 
 def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    yield _maven([(part(test, 0), "") for test in tests])
+    for is_failsafe, group in (grouped(tests, _is_failsafe) or {False: []}).items():
+        yield _maven([(part(test, 0), "") for test in group], is_failsafe=is_failsafe)
 
 
-def _maven(choices: list[tuple[str, str]]) -> list[str]:
+def _maven(choices: list[tuple[str, str]], *, is_failsafe: bool) -> list[str]:
     if not choices or not all(_NAME.match(owner) for owner, _ in choices):
-        return ["mvn", "test"]
+        return ["mvn", "verify" if is_failsafe else "test"]
     names = ",".join(dict.fromkeys(owner + methods for owner, methods in choices))
-    return ["mvn", "test", f"-Dtest={names}", "-Dsurefire.failIfNoSpecifiedTests=false"]
+    if not is_failsafe:
+        return ["mvn", "test", f"-Dtest={names}", "-Dsurefire.failIfNoSpecifiedTests=false"]
+    # A failing unit test would end the build first. Failsafe 2 reads `it.`, and Failsafe 3 `failsafe.`.
+    lenient = (f"-D{prefix}.failIfNoSpecifiedTests=false" for prefix in ("surefire", "failsafe", "it"))
+    return ["mvn", "verify", f"-Dit.test={names}", "-Dtest=none", *lenient]
 
 
 _TRIGGERS = (

@@ -13,8 +13,9 @@ from ciwatch.diagnose.runners.runner import (
     place_in,
     statement,
 )
-from ciwatch.diagnose.runners.selecting import words
+from ciwatch.diagnose.runners.selecting import grouped, words
 from ciwatch.model.failed_tests import FailedTest, Outcome
+from ciwatch.model.values import replace
 
 _HEADING = re.compile(
     r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (\w\S*)(?: \(([\w.<>]+)\))?( .*)?$"
@@ -24,21 +25,34 @@ _RULER = re.compile(r"={20,}$")
 _REPORT_END = re.compile(r"={20,}$|Ran \d+ tests? in |Std(?:out|err):$")
 _FRAME = re.compile(r'File "([^"]+)", line (\d{1,7})')
 _FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
+# Django prints this before its tests at every verbosity.
+_SYSTEM_CHECK = re.compile(r"System check identified ")
+# The selector of a test that needs Django's settings and its test database.
+_IN_DJANGO = ("django",)
+_UNITTEST: tuple[str, ...] = ("python", "-m", "unittest")
 
 
 def _read(output: Output) -> Iterator[Batch]:
-    for rows, end, _, _ in output.invocations(_END):
+    for rows, end, start, _ in output.invocations(_END):
         headings = ((row, found) for row in rows if (found := _HEADING.match(row.text)))
         tests = [
             _test(output, row, found)
             for row, found in headings
             if any(_RULER.match(above.text) for above in output.before(row, 2))
         ]
+        if tests and _is_django(output, start, tests[0].log_line):
+            tests = [replace(test, selector=_IN_DJANGO) for test in tests]
         if end:
             counted = labelled_total(end.text, "failures|errors|unexpected successes")
             yield Batch(tests, counted, end.number)
         elif tests:
             yield Batch(tests)
+
+
+def _is_django(output: Output, start: int, stop: int | None) -> bool:
+    """Return whether Django began the run that is under way at line `stop`."""
+    checks = list(output.search_matches(rb"System check identified ", _SYSTEM_CHECK, start, stop))
+    return bool(checks) and not any(output.search(rb"Ran \d+ tests? in ", checks[-1][0].number, stop))
 
 
 def _test(output: Output, row: OutputLine, heading: re.Match[str]) -> FailedTest:
@@ -56,11 +70,17 @@ def _test(output: Output, row: OutputLine, heading: re.Match[str]) -> FailedTest
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    yield ["python", "-m", "unittest", *words(test.name.removeprefix("__main__.") for test in tests)]
+    for program, group in grouped(tests, _program).items():
+        yield [*program, *words(test.name.removeprefix("__main__.") for test in group)]
 
 
 def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    yield ["python", "-m", "unittest", *words(re.split(r"\.(?=[A-Z])", test.name)[0] for test in tests)]
+    for program, group in (grouped(tests, _program) or {_UNITTEST: []}).items():
+        yield [*program, *words(re.split(r"\.(?=[A-Z])", test.name)[0] for test in group)]
+
+
+def _program(test: FailedTest) -> tuple[str, ...]:
+    return ("python", "manage.py", "test") if test.selector == _IN_DJANGO else _UNITTEST
 
 
 _TRIGGERS = ("FAIL", r"ERROR(?:\x1b[^\n]{0,20}| \[[\d.]+s\])?: [\w.]+(?: \(|\n|\x1b)", "UNEXPECTED SUCCESS")
