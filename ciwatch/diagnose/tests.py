@@ -4,10 +4,12 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import islice
+from itertools import islice, takewhile
 
 from ciwatch.diagnose.occurrences import with_occurrences
 from ciwatch.diagnose.runners.output import MAX_HITS, Output, OutputLine, OutputLines
+from ciwatch.diagnose.runners.packages import Packages
+from ciwatch.diagnose.runners.reruns import with_reruns
 from ciwatch.diagnose.runners.runner import Batch
 from ciwatch.diagnose.runners.table import RUNNERS
 from ciwatch.diagnose.runners.triggers import TRIGGER_KEYWORDS, joined, without_keywords
@@ -35,8 +37,15 @@ def find_tests(log: LogFile, steps: Sequence[Step] = ()) -> FailedTests:
     outline = trusted_outline(log, steps)
     spans = list(_spans(log, outline))
     failed = [output for step, output in spans if _has_failed(outline, step)]
+    echoes = {output: range(step.start + 1, output.start) for step, output in spans}
     rows = OutputLines(log)
-    found = _combined([batch for span in failed for batch in _batches(rows, span)])
+
+    def tests_in(outputs: list[range]) -> FailedTests:
+        return _combined(
+            [batch for span in outputs for batch in _batches(rows, span, _script(log, echoes[span]))]
+        )
+
+    found = tests_in(failed)
     if found.tests or found.counted:
         return found
     if not failed or all(
@@ -44,7 +53,7 @@ def find_tests(log: LogFile, steps: Sequence[Step] = ()) -> FailedTests:
     ):
         stop = failed[0].start if failed else len(log)
         earlier = [output for _, output in spans if output.stop <= stop and output not in failed]
-        return _combined([batch for span in earlier for batch in _batches(rows, span)])
+        return tests_in(earlier)
     return found
 
 
@@ -73,6 +82,12 @@ def _echo_stop(log: LogFile, outline: Outline, start: int) -> int | None:
     return group.stop if is_echo else None
 
 
+def _script(log: LogFile, echo: range) -> list[str]:
+    """Return the script or the action's inputs that a step echoes, without its environment."""
+    texts = (log.line(number, colours=False).text for number in echo)
+    return list(takewhile(lambda text: not text.startswith(("shell: ", "env:")), texts))
+
+
 def _has_failed(outline: Outline, step: range) -> bool:
     section = outline.section_at(step.start)
     if section and section.state in (State.FAILED, State.CANCELLED):
@@ -91,7 +106,7 @@ def _triggers(*, at_end: bool) -> list[re.Pattern[bytes]]:
     return joined(triggers) + (without_keywords(triggers) if at_end else [])
 
 
-def _batches(rows: OutputLines, span: range) -> list[Batch]:
+def _batches(rows: OutputLines, span: range, script: list[str]) -> list[Batch]:
     end = max(span.start, span.stop - _LAST_LINES)
     keywords = [keyword.encode() for keyword in TRIGGER_KEYWORDS]
     numbers = list(
@@ -100,7 +115,12 @@ def _batches(rows: OutputLines, span: range) -> list[Batch]:
     batches = [Batch(is_cut=True)] if len(numbers) == MAX_HITS else []
     numbers += rows.numbers_matching(_triggers(at_end=True), end, span.stop)
     for candidates in islice(_by_source(map(rows.at, numbers)), _MAX_SOURCES):
-        for batch in _without_quoted(Output(rows, candidates, span.start, span.stop)):
+        output = Output(rows, candidates, span.start, span.stop)
+        packages = Packages(output)
+        named = [
+            replace(each, tests=list(map(packages.named, each.tests))) for each in _without_quoted(output)
+        ]
+        for batch in with_reruns(named, output, rows, packages, script):
             batches.append(replace(batch, tests=list(with_occurrences(batch.tests, rows, span.stop))))
     return batches
 

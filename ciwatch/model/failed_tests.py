@@ -15,7 +15,7 @@ class Outcome(StrEnum):
     """How a listed test ended."""
 
     FAILED = "failed"  # An error in its set-up too.
-    FLAKY = "flaky"  # Passed when the runner retried it.
+    FLAKY = "flaky"  # Passed when the runner or the step's script retried it.
     NOT_LOADED = "not_loaded"  # A file or package that did not import or compile.
 
 
@@ -42,6 +42,12 @@ class FailedTest(Value, gc=False):
     occurrences: tuple[int, ...] = ()
     # What its report says of a service that may be outside the project.
     network_trouble: str = ""
+    # The start of `name` that gives its package in a monorepo, and that the runner does not know.
+    package_prefix: str = ""
+
+    @property
+    def name_in_package(self) -> str:
+        return self.name.removeprefix(self.package_prefix)
 
 
 class FailedTests(Value, dict=True):

@@ -17,6 +17,7 @@ from ciwatch.diagnose.runners.runner import (
     relative,
     statement,
     total,
+    with_prefix,
 )
 from ciwatch.diagnose.runners.selecting import grouped, words
 from ciwatch.model.failed_tests import FailedTest
@@ -61,7 +62,13 @@ def _add_targets(results: list[Batch], reruns: list[tuple[int, str]]) -> None:
         # The hint is on the other stream, which can overtake the result.
         hint = index if len(reruns) == len(results) else bisect_left(reruns, (batch.line or 0, ""))
         if hint < len(reruns) and _TARGET.match(target := reruns[hint][1]):
-            batch.tests = [replace(test, selector=tuple(target.split())) for test in batch.tests]
+            batch.tests = [_in_target(test, target.split()) for test in batch.tests]
+
+
+def _in_target(test: FailedTest, options: list[str]) -> FailedTest:
+    """Return the test with these options, and named after its package, which Cargo gives in a workspace."""
+    test = replace(test, selector=tuple(options))
+    return with_prefix(test, f"{options[1]}::") if options[0] == "-p" else test
 
 
 def _batch(output: Output, start: int, end: OutputLine, mentions: dict[str, OutputLine]) -> Batch:
@@ -103,7 +110,7 @@ def panic_or_error(report: list[OutputLine]) -> tuple[str, Place | None]:
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     for target, group in grouped(tests, _target).items():
-        names = [test.name.removesuffix(f" ({target})") for test in group]
+        names = [test.name_in_package.removesuffix(f" ({target})") for test in group]
         if target.endswith("--doc"):
             # rustdoc splits a filter at spaces, so it gets the item, or the file where there is none.
             items = ((found[2] or found[1]).split()[0] for name in names if (found := _DOCTEST.match(name)))

@@ -117,11 +117,12 @@ class Output:
     """One program's output in one step.
 
     `candidates` are the rows that match some runner's trigger. The rest are read only when asked for.
+    `source` is the label of its lines.
     """
 
     def __init__(self, rows: OutputLines, candidates: list[OutputLine], start: int, stop: int) -> None:
         self._rows = rows
-        self._source = candidates[0].source
+        self.source = candidates[0].source
         self.candidates, self.start, self.stop = candidates, start, stop
 
     def matches(self, pattern: re.Pattern[str]) -> Iterator[tuple[OutputLine, re.Match[str]]]:
@@ -167,7 +168,7 @@ class Output:
 
     def _own(self, numbers: Iterable[int], until: re.Pattern[str] | None) -> Iterator[OutputLine]:
         for row in map(self._rows.at, numbers):
-            if not row.text or (self._source and row.source != self._source):
+            if not row.text or (self.source and row.source != self.source):
                 continue
             if until and until.match(row.text):
                 return

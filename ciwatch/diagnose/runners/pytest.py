@@ -310,11 +310,13 @@ def _crashed(output: Output, row: OutputLine, message: str) -> Iterator[FailedTe
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
-    if nodes := paths(test.name for test in tests if test.selector != _BY_KEYWORD):
+    if nodes := paths(test.name_in_package for test in tests if test.selector != _BY_KEYWORD):
         goes_on = len(nodes) > 1 and not all_loaded(tests)
         yield ["pytest", *(["--continue-on-collection-errors"] if goes_on else []), *nodes]
     titles = [
-        re.findall(r"\w+", _title(t.name.partition("[")[0])) for t in tests if t.selector == _BY_KEYWORD
+        re.findall(r"\w+", _title(t.name_in_package.partition("[")[0]))
+        for t in tests
+        if t.selector == _BY_KEYWORD
     ]
     if choices := dict.fromkeys(f"({' and '.join(title)})" for title in titles if title):
         yield ["pytest", "-k", " or ".join(choices)]
@@ -322,7 +324,7 @@ def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
 
 def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     is_placed = all(test.selector != _BY_KEYWORD for test in tests)
-    yield ["pytest", *paths(test.name.partition("::")[0] for test in tests if is_placed)]
+    yield ["pytest", *paths(test.name_in_package.partition("::")[0] for test in tests if is_placed)]
 
 
 _TRIGGERS = (

@@ -81,6 +81,11 @@ def failure(
     return FailedTest(name.strip(), outcome, message, "", path, line, row.number, tuple(selector))
 
 
+def with_prefix(test: FailedTest, package_prefix: str) -> FailedTest:
+    """Return the test with its package before its name."""
+    return replace(test, name=package_prefix + test.name, package_prefix=package_prefix)
+
+
 def disambiguate(tests: Sequence[FailedTest], label: Callable[[FailedTest], str]) -> list[FailedTest]:
     """Add its label to the name of each test that shares the name with one of another label."""
     labels = Counter(name for name, _ in {(test.name, label(test)) for test in tests})

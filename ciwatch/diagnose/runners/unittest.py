@@ -71,12 +71,12 @@ def _test(output: Output, row: OutputLine, heading: re.Match[str]) -> FailedTest
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     for program, group in grouped(tests, _program).items():
-        yield [*program, *words(test.name.removeprefix("__main__.") for test in group)]
+        yield [*program, *words(test.name_in_package.removeprefix("__main__.") for test in group)]
 
 
 def _broad_command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:
     for program, group in (grouped(tests, _program) or {_UNITTEST: []}).items():
-        yield [*program, *words(re.split(r"\.(?=[A-Z])", test.name)[0] for test in group)]
+        yield [*program, *words(re.split(r"\.(?=[A-Z])", test.name_in_package)[0] for test in group)]
 
 
 def _program(test: FailedTest) -> tuple[str, ...]:

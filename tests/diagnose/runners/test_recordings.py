@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from ciwatch.model.values import replace
 from tests.diagnose.runners.jobs import RECORDINGS, expected, found_in, recorded, step, table
 
 EXPECTED = expected()
@@ -23,12 +24,31 @@ PREFIXES = {
     "timestamp": "2026-11-04T18:37:31.272Z ",
     "turbo in buildx": "#14 {clock:.3f} web:test: ",
 }
+PACKAGES = {
+    "turbo": "@shop/web",
+    "nx and lerna": "@shop/web",
+    "pnpm": "packages/web",
+    "yarn": "@shop/web",
+    "turbo in buildx": "web",
+}
 _MARKER = re.compile(r"^##\[\w+\]", re.MULTILINE)
 
 
 def prefixed(output, prefix):
     lines = _MARKER.sub("", output).split("\n")
     return "\n".join(prefix.format(clock=1 + turn / 100) + line for turn, line in enumerate(lines))
+
+
+def outside_package(found, wrapper):
+    """Return the tests without the package that this wrapper's prefix names."""
+    package = PACKAGES.get(wrapper)
+    tests = (
+        replace(test, name=test.name_in_package, package_prefix="")
+        if test.package_prefix in (f"{package}:", f"{package} › ")
+        else test
+        for test in found.tests
+    )
+    return replace(found, tests=tuple(tests))
 
 
 def test_every_recording_has_its_table():
@@ -59,9 +79,9 @@ def test_the_way_a_log_was_saved_changes_nothing(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", UNWRAPPED)
-def test_a_prefix_changes_nothing(tmp_path, name):
+def test_a_prefix_changes_nothing_but_the_package(tmp_path, name):
     tables = {
-        wrapper: table(found_in(tmp_path, step(prefixed(recorded(name), prefix))))
+        wrapper: table(outside_package(found_in(tmp_path, step(prefixed(recorded(name), prefix))), wrapper))
         for wrapper, prefix in PREFIXES.items()
     }
     assert {wrapper: rows for wrapper, rows in tables.items() if rows != EXPECTED[name]} == {}
