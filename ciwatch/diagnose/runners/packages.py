@@ -99,9 +99,10 @@ def _turbo_tasks(output: Output) -> Iterator[_Boundary]:
 
 
 def _script_failures(output: Output) -> Iterator[_Boundary]:
-    for row, found in output.search_matches(rb"workspace", _NPM_FAILED):
+    first_failure = output.candidates[0].number
+    for row, found in output.search_matches(rb"workspace", _NPM_FAILED, first_failure):
         yield row.number, found[1]
-    for row in output.search(rb"RECURSIVE_RUN_FIRST_FAIL"):
+    for row in output.search(rb"RECURSIVE_RUN_FIRST_FAIL", first_failure):
         if folder := _pnpm_folder(output, row):
             yield row.number, relative(folder)
 

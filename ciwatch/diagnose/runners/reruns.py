@@ -65,7 +65,8 @@ def _runs(output: Output, runner: str, batches: list[Batch], packages: Packages)
         line = min(
             (line for line in near if line in by_line), key=lambda n: abs(n - tally.line), default=None
         )
-        yield _Run(tally, packages.at(tally.line), turn, None if line is None else by_line[line])
+        package = "" if runner in NAME_THEIR_SUITES and tally.suite else packages.at(tally.line)
+        yield _Run(tally, package, turn, None if line is None else by_line[line])
 
 
 def _excused(batch: Batch, names: set[str]) -> Batch:

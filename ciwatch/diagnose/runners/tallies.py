@@ -1,7 +1,8 @@
 """Reads the summary of each run of a suite, green ones too, so that two runs can be compared."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from heapq import merge
 from typing import NamedTuple
 
 from ciwatch.diagnose.runners.output import Output, OutputLine
@@ -56,13 +57,17 @@ def _counted(row: OutputLine, suite: str = "", text: str = "") -> Tally:
     return Tally(row.number, suite, failed + total(text, "passed|passing"), failed, skipped)
 
 
-def _header(output: Output, key: bytes, pattern: re.Pattern[str], start: int, stop: int) -> list[str]:
-    return [row.text.strip() for row, _ in output.search_matches(key, pattern, start, stop)]
+def _header(
+    output: Output, keys: Iterable[bytes], pattern: re.Pattern[str], start: int, stop: int
+) -> list[str]:
+    # A search for each literal is several times as fast as one for all.
+    rows = merge(*(output.search(key, start, stop) for key in keys))
+    return [row.text.strip() for row in rows if pattern.match(row.text)]
 
 
 def _pytest(output: Output, start: int) -> Iterator[Tally]:
     for row, _, first in _summaries(output, rb" in \d+\.\d+s", _PYTEST, start):
-        keys = rb"platform |rootdir: |configfile: |django: |run-last-failure: "
+        keys = (b"platform ", b"rootdir: ", b"configfile: ", b"django: ", b"run-last-failure: ")
         header = _header(output, keys, _PYTEST_HEADER, first, row.number)
         settings = [text for text in header if not text.startswith("run-last-failure")]
         # A line of exclamation marks gives the reason for stopping.
@@ -87,7 +92,7 @@ def _jest(output: Output, start: int) -> Iterator[Tally]:
 
 def _vitest(output: Output, start: int) -> Iterator[Tally]:
     for row, _, first in _summaries(output, rb"  Tests ", _VITEST, start):
-        tally = _counted(row, "\n".join(_header(output, rb" RUN ", _VITEST_HEADER, first, row.number)))
+        tally = _counted(row, "\n".join(_header(output, [b" RUN "], _VITEST_HEADER, first, row.number)))
         yield tally._replace(stopped_early=not row.text.endswith(f"({tally.ran + tally.skipped})"))
 
 
@@ -100,12 +105,13 @@ def _mocha(output: Output, start: int) -> Iterator[Tally]:
 def _cargo(output: Output, start: int) -> Iterator[Tally]:
     for row, _, first in _summaries(output, rb"test result: ", _CARGO, start):
         # The binary's name holds a hash of its package, features, profile and toolchain.
-        binaries = _header(output, rb"Running|Doc-tests", _CARGO_HEADER, first, row.number)
+        binaries = _header(output, [b"Running", b"Doc-tests"], _CARGO_HEADER, first, row.number)
         yield _counted(row, "".join(binaries[-1:]))
 
 
 def _go(output: Output, start: int) -> Iterator[Tally]:
-    for row, found, _ in _summaries(output, rb"\t[\d.]+s|  [\d.]+s", _GO, start):
+    verdicts = (_summaries(output, key, _GO, start) for key in (b"ok  ", rb"FAIL\s"))
+    for row, found, _ in merge(*verdicts, key=lambda verdict: verdict[0].number):
         yield Tally(row.number, found[2], 0, int(found[1] == "FAIL"))
 
 
