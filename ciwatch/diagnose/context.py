@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from itertools import pairwise, takewhile
 
+from ciwatch.diagnose.last_words import failed_check_in
 from ciwatch.diagnose.locations import is_library
 from ciwatch.diagnose.ranking import STRONG, ScoredLine
 from ciwatch.diagnose.rules import (
@@ -19,7 +20,6 @@ from ciwatch.diagnose.rules import (
     Rule,
 )
 from ciwatch.diagnose.signature import is_generic
-from ciwatch.diagnose.tallies import failed_check_in
 from ciwatch.logs.line import Marker
 
 _TEST_ABOVE, _TEST_BELOW = 300, 30

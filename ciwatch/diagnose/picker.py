@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ciwatch.diagnose import context
+from ciwatch.diagnose.last_words import sums_up
 from ciwatch.diagnose.ranking import KILLED, STRONG, ScoredLine
 from ciwatch.diagnose.reported_tests import ReportedTest
 from ciwatch.diagnose.rules import CAUSES, ERROR_KINDS, FAILED_ROW, LineKind, Rule
 from ciwatch.diagnose.scorer import has_place
 from ciwatch.diagnose.signature import is_generic
-from ciwatch.diagnose.tallies import sums_up
 from ciwatch.model.excerpt import MAX_LINES
 
 _CANDIDATES_PER_CATEGORY = 40

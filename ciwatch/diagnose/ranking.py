@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
+from ciwatch.diagnose.last_words import counted_in, sums_up
 from ciwatch.diagnose.locations import is_library
 from ciwatch.diagnose.routine import odd_lines, routine_lines
 from ciwatch.diagnose.rules import (
@@ -21,7 +22,6 @@ from ciwatch.diagnose.rules import (
 )
 from ciwatch.diagnose.scorer import ClassifiedLine, Scorer, has_place
 from ciwatch.diagnose.signature import is_generic
-from ciwatch.diagnose.tallies import counted_in, sums_up
 from ciwatch.diagnose.window import EXIT_LINE, StepLine
 from ciwatch.logs.line import Marker
 from ciwatch.logs.scanning import yield_or_cancel

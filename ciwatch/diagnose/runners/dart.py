@@ -63,7 +63,8 @@ _NOT_LOADED = _FAILED._replace(
 
 
 def _count(run: Invocation) -> int:
-    return int(_SUMMARY.sub(r"\1", summary_text(run)))
+    found = _SUMMARY.match(summary_text(run))
+    return int(found[1]) if found else 0
 
 
 def _command(tests: Sequence[FailedTest]) -> Iterator[list[str]]:

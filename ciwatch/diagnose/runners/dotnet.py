@@ -65,7 +65,7 @@ def _after_retries(output: Output, tries: list[_Try]) -> list[FailedTest]:
     final_turn = max(last_turns.values())
     summaries = [row for row, _ in output.search_matches(rb" retried\)", _RETRIED)]
     is_summed_up = len(summaries) == 1 and summaries[0].number > (tries[-1].test.log_line or 0)
-    below = output.after(summaries[0], 1) if is_summed_up else ()
+    below = output.after(summaries[0], 2) if is_summed_up else ()
     counted = next((int(found[1]) for row in below if (found := _LISTED_COUNT.match(row.text))), None)
     if counted not in (0, sum(each.turn == final_turn for each in latest)):
         return [each.test for each in latest]

@@ -25,13 +25,14 @@ from ciwatch.model.values import replace
 
 _END = re.compile(r"\d+ (?:runs|tests), \d+ assertions, \d+ failures, \d+ errors")
 _HEADING = re.compile(r" *(?:\d+\) )?(?:Failure|Error):$")
-_TITLE = re.compile(r"([^#\s][^#]*)#(test_.*?)(?: \[(.+):(\d{1,7})\])?:?$")
+_TITLE = re.compile(r"([^#\s][^#]*)#(test_.{0,500}?)(?: \[([^\[]{1,500}):(\d{1,7})\])?:?$")
 _TEST_UNIT = re.compile(
-    r"(?:Failure: |Error: )?(test[_:].*?)\(([A-Z].*?)\)(?: \[(.+):(\d{1,7})\])?(?:: ?(.*))?$"
+    r"(?:Failure: |Error: )?(test[_:].{0,300}?)\(([A-Z].{0,200}?)\)"
+    r"(?: \[([^\[]{1,500}):(\d{1,7})\])?(?:: ?(.*))?$"
 )
 _PROGRESS = re.compile(r".{0,200}?(?:FAIL|ERROR)(?:\[\"test_| (\S[^#]*)#(test_.*) \([\d.]+s\)$)")
-_REVERSED = re.compile(r" (test_.*)#(.+) \([\d.]+s\)$")
-_SPEC = re.compile(r"  (test_.*?) +(?:FAIL|ERROR) \([\d.]+s\)$")
+_REVERSED = re.compile(r" (test_.*)#([^#]+) \([\d.]+s\)$")
+_SPEC = re.compile(r"  (test_.*?)(?<! ) ++(?:FAIL|ERROR) \([\d.]+s\)$")
 _REPORT_END = re.compile(
     r" *(?:\d+\) )?(?:Failure|Error|Skipped):(?:$| test)|\d+ (?:runs|tests), |={20}|Finished "
     r"|  test_.* \([\d.]+s\)$|.{0,200}?(?:FAIL|ERROR|SKIP)(?:\[\"| \S+#)"
@@ -39,7 +40,7 @@ _REPORT_END = re.compile(
 _FRAME = re.compile(r"^ *(\S*(?:_test|_spec|/test_(?!helper)\w+)\.rb):(\d{1,7})")
 _RAILS = re.compile(r"(?:bin/)?rails test (\S+):(\d{1,7})$")
 _STRAY_LINES = 5
-_SOURCE = re.compile(r"\S+:\d+:in | +(?:=> )? *\d+: ")
+_SOURCE = re.compile(r"\S+:\d+:in | ++(?:=> +)?\d+: ")
 _WRAPPED = re.compile(r"^Minitest::(?:Assertion|UnexpectedError): +")
 
 

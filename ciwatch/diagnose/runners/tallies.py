@@ -86,7 +86,7 @@ def _unittest(output: Output, start: int) -> Iterator[Tally]:
 
 def _jest(output: Output, start: int) -> Iterator[Tally]:
     for row, _, _ in _summaries(output, rb"Tests:", _JEST, start):
-        files = "".join(above.text for above in output.before(row, 1))
+        files = next((above.text for above in output.before(row, 2)), "")
         yield _counted(row, f"{total(files, 'total')} files")._replace(stopped_early=" of " in files)
 
 
