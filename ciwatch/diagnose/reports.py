@@ -1,4 +1,4 @@
-"""Lists the failed tests of a JUnit XML or TRX report. docs/limits.md has the limits."""
+"""Lists the failed tests of a JUnit XML or TRX report. `formats/__init__.py` has the limits."""
 
 import zipfile
 from pathlib import Path

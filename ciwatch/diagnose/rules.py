@@ -1,4 +1,4 @@
-"""The table of what the lines of known tools mean. docs/causes.md explains how to add a rule."""
+"""The table of what the lines of known tools mean. `__init__.py` explains how to add a rule."""
 
 from enum import Enum, auto
 from typing import NamedTuple
