@@ -91,8 +91,11 @@ def objection_to_the_pass(
         may_follow_from_it = failure.test is None or earlier.outage is not None
         if may_follow_from_it and earlier.name not in failed_there:
             return Reason(ReasonKind.AFTER_FAILED_STEP, text=earlier.name)
+    if change_that_may_explain(failure, None, diff):
+        return None
+    if step.lacks_access:
+        return Reason(ReasonKind.LACKS_ACCESS, links=(passing.link,))
     is_pass_old = (job.started_at or 0) - (passing.job.started_at or 0) > DAY
-    may_have_changed_outside = step.reports_advisory or (step.only_fetches and is_pass_old)
-    if may_have_changed_outside and not change_that_may_explain(failure, None, diff):
+    if step.reports_advisory or (step.only_fetches and is_pass_old):
         return Reason(ReasonKind.DEPENDS_ON_OUTSIDE, passing.run.sha, links=(passing.link,))
     return None

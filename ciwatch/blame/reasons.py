@@ -68,6 +68,7 @@ class ReasonKind(Enum):
     BEFORE_CHECKOUT = auto()
     AFTER_FAILED_STEP = auto()
     DEPENDS_ON_OUTSIDE = auto()
+    LACKS_ACCESS = auto()
     SEEN_ON_BASE = auto()
     SCATTERED_IN_UNREAD_LOGS = auto()
     FAILS_ON_OTHER_PULLS = auto()

@@ -72,7 +72,8 @@ def would_github_merge(snapshot: Snapshot) -> bool:
     One is the poll's own. The other also tells of reviews and the merge queue.
     """
     polled, facts = snapshot.subject.pull, snapshot.merge_facts
-    if polled is None or facts is None:
+    # Only GraphQL tells whether the base has changed since the checks ran.
+    if polled is None or facts is None or not facts.node_id:
         return False
     result = snapshot.fetched.get(MergeFactsOf(polled.number))
     is_current = result is not None and result.error is None and facts.pull.base_branch == polled.base_branch

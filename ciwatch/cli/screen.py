@@ -1,15 +1,17 @@
 """The default mode on a terminal: the live screen."""
 
 import asyncio
+import gc
 import importlib
 import os
-from contextlib import ExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 
 from ciwatch.cli.connect import connect
 from ciwatch.cli.options import Display, ScreenMode
 from ciwatch.cli.streams import print_error, print_output
 from ciwatch.model.errors import CiwatchError
 from ciwatch.ui.settings import Settings
+from ciwatch.ui.terminal import without_echo
 
 
 def settings_of(display: Display, *, only_ascii: bool, simulated: bool = False) -> Settings:
@@ -31,7 +33,12 @@ async def run(mode: ScreenMode) -> int:
         for text in unsent_writes:
             print_error(text)
 
-    async with connect(mode.source, on_screen=True) as (watcher, launch_target):
+    # Imports make many objects and no garbage, so collecting them would only delay the screen.
+    gc.disable()
+    async with AsyncExitStack() as outer:
+        starting = outer.enter_context(ExitStack())
+        starting.enter_context(without_echo())
+        watcher, launch_target = await outer.enter_async_context(connect(mode.source, on_screen=True))
         from ciwatch.ui.cached_frame import CachedFrame
         from ciwatch.watch.opening import open_for_the_screen
 
@@ -46,9 +53,13 @@ async def run(mode: ScreenMode) -> int:
             watcher.screen_loading = loading
             try:
                 await loading
+                gc.freeze()
+                gc.enable()
                 from ciwatch.ui.app import run_watch
 
-                summary = await run_watch(watcher, opening, settings, cached_frame, unsent_writes.append)
+                summary = await run_watch(
+                    watcher, opening, settings, cached_frame, unsent_writes.append, starting.close
+                )
             finally:
                 opening.cancel()
                 with suppress(CiwatchError, asyncio.CancelledError):

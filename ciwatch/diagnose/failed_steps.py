@@ -36,6 +36,15 @@ _STOPPED_EARLY = re.compile(
 _ADVISORY = re.compile(
     r"\b(?:CVE|GHSA|RUSTSEC|PYSEC|GO)-\w{4}-\w|(?i:vulnerabilit|\badvisor(?:y|ies)|yanked)"
 )
+# A secret that a fork's run is not given, a token without the right, or a lock that another process holds.
+_NO_ACCESS = re.compile(
+    r"(?i)input required and not supplied|not accessible by (?:integration|personal)|bad credentials"
+    r"|\b(?:401|E401|ENEEDAUTH|unauthori[sz]ed|unauthenticated)\b|authentication (?:required|failed)"
+    r"|(?:secret|token|password|credentials?|api.?key)s?\b.{0,40}"
+    r"\b(?:required|missing|empty|not (?:set|provided))"
+    r"|\b(?:missing|no|not load|not read) .{0,30}(?:secret|_TOKEN|password|credentials|api.?key|username)"
+    r"|permission denied \(publickey|ACTIONS_ID_TOKEN|(?:get|acquire|obtain) .{0,30}\block\b"
+)
 
 
 def describe_step(step: FailedStep, log: LogFile, picker: LinePicker, shown: Sequence[int]) -> FailedStep:
@@ -61,7 +70,8 @@ def describe_step(step: FailedStep, log: LogFile, picker: LinePicker, shown: Seq
         required_checksums=array("I", sorted(keys[line] for line in required)).tobytes(),
         checksums=array("I", sorted(keys.values())).tobytes(),
         only_fetches=commands.only_fetches(step.name, step.action, step.script),
-        reports_advisory=_reports_advisory(picker),
+        lacks_access=not picker.test and any(_NO_ACCESS.search(line.text) for line in _last_words(picker)),
+        reports_advisory=not picker.test and any(_ADVISORY.search(line.text) for line in _last_words(picker)),
         tallies=tuple(int(found[found.lastindex or 0]) for found in tallies),
         stopped_early=commands.stops_at_first_failure(step.script) or any(map(_STOPPED_EARLY.search, ending)),
     )
@@ -74,12 +84,11 @@ def describe_step(step: FailedStep, log: LogFile, picker: LinePicker, shown: Seq
     return replace(step, outage=outage, places=()) if outage else step
 
 
-def _reports_advisory(picker: LinePicker) -> bool:
-    # An installer may mention vulnerabilities in passing, before the step fails for another reason.
-    lines = (
-        [picker.lead(), *picker.lines[-2:]] if picker.is_confident() else picker.lines[-_LAST_LINES_COMPARED:]
-    )
-    return not picker.test and any(_ADVISORY.search(line.text) for line in lines)
+def _last_words(picker: LinePicker) -> list[ScoredLine]:
+    """Return the lines that say why a step ended. What it said in passing before them does not count."""
+    if picker.is_confident():
+        return [picker.lead(), *picker.lines[-2:]]
+    return picker.lines[-_LAST_LINES_COMPARED:]
 
 
 def _is_error(line: ScoredLine) -> bool:

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from ciwatch.logs.saved import append_as_utf8
+from ciwatch.logs.saved import EmptyLogError, NotTextError, append_as_utf8
 from ciwatch.logs.scanning import yield_or_cancel
 from ciwatch.logs.zips import open_member, open_zip
-from ciwatch.model.errors import TooLargeError
+from ciwatch.model.errors import TooLargeError, UsageError
 from ciwatch.model.files import claim_name, safe_name
 from ciwatch.model.text import clean
 from ciwatch.model.values import Value
@@ -73,7 +73,12 @@ def opened(path: Path, member: ArchiveMember) -> Iterator[BinaryIO]:
 def extract_text(path: Path, member: ArchiveMember, destination: Path) -> None:
     destination.unlink(missing_ok=True)
     with opened(path, member) as file:
-        append_as_utf8(file, destination, member.name)
+        try:
+            append_as_utf8(file, destination, member.name)
+        except NotTextError:
+            raise UsageError(f"{member.name} is not text, so it cannot be shown here; s saves it.") from None
+        except EmptyLogError:
+            raise UsageError(f"{member.name} is empty.") from None
 
 
 def save_member(path: Path, member: ArchiveMember, folder: Path) -> Path:

@@ -33,7 +33,7 @@ from ciwatch.model.values import Value
 from ciwatch.triage.board import Board
 from ciwatch.triage.causes import Cause
 from ciwatch.triage.forecast import SLOW_MARGIN
-from ciwatch.triage.in_the_way import causes_in_the_way, is_being_judged, needs_fix
+from ciwatch.triage.in_the_way import causes_in_the_way, needs_fix
 from ciwatch.triage.merging import MergeState
 from ciwatch.triage.next_step import requests_for_step
 from ciwatch.triage.pushes import requests_for_last_push
@@ -118,6 +118,10 @@ def _for_json(board: Board) -> Requests:
 
 
 def _for_screen(board: Board) -> Requests:
+    if board.snapshot.remembered_at:
+        # The cache has these, and the first screen's grids and causes must not wait behind a request.
+        yield from _workflows(board)
+        yield from (each for each in _failures(board) if isinstance(each, ExcerptOf))
     yield from _for_report(board)
     if _may_fetch_extras(board):
         yield from (ArtifactsOf(run.id) for run in board.runs if run.completed)
@@ -138,7 +142,7 @@ def _blame_for_row(board: Board) -> Requests:
     for cause in causes_in_the_way(board) or board.causes[:1]:
         yield from cause.blame_requests
         yield from _base_runs(cause, board)
-        undecided += is_being_judged(cause, board) or needs_fix(cause, board)
+        undecided += cause.is_being_judged or needs_fix(cause)
         if cause.blame is Blame.PR or undecided == _CAUSES_AT_ONCE:
             return
 
@@ -152,14 +156,15 @@ def _for_inbox_report(board: Board) -> Requests:
 def _for_estimate(board: Board) -> Requests:
     if _may_fetch_extras(board) and board.active and not board.causes:
         yield from _typical_durations(board)[:1]
-        now = board.snapshot.checked_at or 0
-        for each in board.job_views():
-            if (
-                each.run
-                and each.state is State.RUNNING
-                and (job_seconds(each.job, now) or 0) > _MAY_BE_OVERDUE
-            ):
-                yield TypicalDurationsOf(each.run.workflow_id)
+        yield from _of_long_jobs(board, State.RUNNING)
+
+
+def _of_long_jobs(board: Board, state: State | None = None) -> Requests:
+    """Yield the usual times of the jobs that have run long enough to be slow, or of those in one state."""
+    now = board.snapshot.checked_at or 0
+    for each in board.job_views():
+        if each.run and state in (None, each.state) and (job_seconds(each.job, now) or 0) > _MAY_BE_OVERDUE:
+            yield TypicalDurationsOf(each.run.workflow_id)
 
 
 def _all_evidence(board: Board) -> Requests:
@@ -323,9 +328,17 @@ def _typical_durations(board: Board) -> list[AnyRequest]:
 
 
 def _affordable_durations(board: Board) -> list[AnyRequest]:
-    """Return a few workflows' requests at first and then one more a minute, since each costs four."""
-    at_first = 2 if board.counts.total() > _MANY_JOBS else 8
-    return _typical_durations(board)[: at_first + (board.snapshot.polls - 1) // _POLLS_A_MINUTE]
+    """Return a few workflows' requests at first and then one more a minute, since each costs four.
+
+    Where the polls of many jobs take much of the quota, only workflows with a long job are added.
+    """
+    requests, is_large = _typical_durations(board), board.counts.total() > _MANY_JOBS
+    at_first = 2 if is_large else 8
+    later = requests[at_first:]
+    if is_large:
+        with_long_job = set(_of_long_jobs(board))
+        later = [each for each in later if each in with_long_job]
+    return requests[:at_first] + later[: (board.snapshot.polls - 1) // _POLLS_A_MINUTE]
 
 
 def _workflows(board: Board) -> Requests:

@@ -15,6 +15,8 @@ from ciwatch.grid.section import Density, GridSection
 _MIN_WIDTH = 20
 # When there will be scrolling anyway, durations are worth this many times the lines.
 _WORTH_SCROLLING = 1.3
+# In a view of so many lines, the durations of a run that is not crowded are worth some scrolling.
+_TALL = 40
 # With more jobs than this, a usual view has no room for durations.
 _CROWDED_JOBS = 100
 
@@ -95,6 +97,8 @@ def _draw_to_fit(
     glyphs = _draw(sections, _size_blocks(blocks, width, Density.GLYPH), width, Density.GLYPH)
     least = _height(glyphs, Density.TIGHT)
     limit = height if least <= height else _WORTH_SCROLLING * least
+    if height >= _TALL and sum(len(section.names) for section in sections) <= _CROWDED_JOBS:
+        limit = max(limit, _WORTH_SCROLLING * _height(glyphs, Density.GLYPH))
     if with_durations := _draw_with_durations(sections, blocks, width, limit):
         return with_durations
     has_room_for_gaps = _height(glyphs, Density.GLYPH) <= limit

@@ -254,8 +254,13 @@ class BreakageFinder:
         not_passed = [job for job in shards if job.state is not State.PASSED]
         self._note_failures([job for job in not_passed if job.state is State.FAILED], missing)
         logs = [self._records.failures.get(job.id) for job in not_passed]
+        excerpts = [past.excerpt if past else None for past in logs]
         return not all(
-            failure.test and past and past.excerpt and past.excerpt.tests.are_all_named for past in logs
+            failure.test
+            and each
+            and each.tests.are_all_named
+            and not any(step.stopped_early for step in each.failed_steps)
+            for each in excerpts
         )
 
     def _fails_without_the_suspects(self, breakage: Breakage, missing: Missing) -> bool:

@@ -21,6 +21,10 @@ _STAMP = r"\ufeff?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d"
 _COLUMNS = re.compile(rf"(?!{_STAMP})([^\t\n]{{1,500}})\t([^\t\n]{{1,500}})\t({_STAMP})?")
 
 
+class NotTextError(UsageError):
+    """A saved log is a binary file."""
+
+
 class EmptyLogError(UsageError):
     """A saved log has no text."""
 
@@ -36,7 +40,7 @@ def append_as_utf8(source: BinaryIO, destination: Path, name: str) -> None:
     with destination.open("ab") as output:
         for text in texts:
             if not has_text and "\0" in text[:100]:
-                raise UsageError(
+                raise NotTextError(
                     f"{clean(name)} is not text; give a job's log, a run's log zip or a test report."
                 )
             has_text = has_text or bool(text.strip())

@@ -1,10 +1,12 @@
 """One poll of one commit. Check runs are the change feed, and job lists the fallback."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
 from ciwatch.github.api import Api
+from ciwatch.github.connection import MAX_IN_FLIGHT
 from ciwatch.model.errors import CiwatchError, ForbiddenError, NotFoundError, TooLargeError, TransientError
 from ciwatch.model.runs import Origin
 from ciwatch.model.snapshot import CHECKS, JOBS, RUNS, STATUSES
@@ -25,6 +27,10 @@ _RUNS_LISTED_ANONYMOUSLY = 6
 _RUNS_LISTED_AT_MOST = 100
 # Past this many failed jobs with unknown steps, the run's job list is the cheaper way to get them.
 _JOBS_FETCHED_SINGLY = 3
+# The check runs' pages show every job sooner than the job lists do, so some connections are left to them.
+_JOB_LISTS_AT_ONCE = MAX_IN_FLIGHT - 3
+# For so many seconds the first screen waits for the jobs of every run, so that it is drawn once and whole.
+_WAIT_FOR_ALL_JOBS = 0.8
 
 _Errors = dict[int, CiwatchError]
 
@@ -42,7 +48,9 @@ class CommitReader:
     ) -> None:
         self._api = api
         self._clock = api.session.clock
-        self._on_progress = on_progress
+        self._publish_progress = on_progress
+        self._waits_for_all_jobs = True
+        self._has_feed_answered = False
         self._mode = PollMode.FULL
         self._pinned, self._pinned_attempt = subject.run_id, subject.attempt
         self._listed_runs: set[int] = set()
@@ -51,6 +59,18 @@ class CommitReader:
         self._subject = subject
         self._workflow_names = workflow_names
         self._minor_runs: set[int] = set()
+        self._job_list_slots = asyncio.Semaphore(_JOB_LISTS_AT_ONCE)
+
+    def _on_progress(self) -> None:
+        if self._waits_for_all_jobs and self._has_feed_answered:
+            self._waits_for_all_jobs = not all(each.jobs for each in self.commit_state.followed())
+        if not self._waits_for_all_jobs:
+            self._publish_progress()
+
+    async def _stop_waiting_for_all_jobs(self) -> None:
+        await self._clock.sleep(_WAIT_FOR_ALL_JOBS)
+        self._waits_for_all_jobs = False
+        self._publish_progress()
 
     def _choose_mode(self) -> PollMode:
         session, runs = self._api.session, len(self.commit_state.followed())
@@ -70,6 +90,13 @@ class CommitReader:
         self._mode = mode
 
     async def poll(self) -> None:
+        patience = asyncio.create_task(self._stop_waiting_for_all_jobs())
+        try:
+            await self._poll()
+        finally:
+            patience.cancel()
+
+    async def _poll(self) -> None:
         began = self._clock.monotonic()
         errors: _Errors = {}
 
@@ -78,6 +105,8 @@ class CommitReader:
             self._set_mode(self._choose_mode())
             self._minor_runs = self.commit_state.minor_run_ids()
             if self.commit_state.runs:
+                if self._waits_for_all_jobs:
+                    self.commit_state.apply_feed()
                 self._on_progress()
             # The first job lists need not wait for the check runs.
             await self._follow_up(
@@ -132,6 +161,7 @@ class CommitReader:
 
     async def _read_feed(self) -> CiwatchError | None:
         listing = await self._api.checks(self.commit_state.sha)
+        self._has_feed_answered = True
         self.commit_state.take_feed(listing.items)
         # The first screen need not wait for the last page of a large run's job list.
         if JOBS not in self.sources.read and RUNS in self.sources.read:
@@ -265,7 +295,8 @@ class CommitReader:
         try:
             # ETags are worth their memory only where the list will be asked for again and again.
             repeated = tracked.listed_at is not None and (tracked.listed_complete or not run.completed)
-            listing = await self._api.jobs(run.id, run.attempt, polled=repeated)
+            async with self._job_list_slots:
+                listing = await self._api.jobs(run.id, run.attempt, polled=repeated)
         except NotFoundError:
             await self._confirm(run.id)
             if run.id in self.commit_state.runs:

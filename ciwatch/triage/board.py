@@ -81,7 +81,9 @@ class Board(Assessment):
         unjudged = Judgement(unknown_because(ReasonKind.IN_MERGE_QUEUE))
         causes = find_causes(self.queue_groups, self.snapshot, {})
         return tuple(
-            replace(cause, judgement=unjudged, blame_requests=()) for cause in causes if cause.is_failure
+            replace(cause, judgement=unjudged, blame_requests=(), is_being_judged=False)
+            for cause in causes
+            if cause.is_failure
         )
 
     def group(self, key: str) -> JobGroup | None:
@@ -135,8 +137,8 @@ def earlier_version(board: Board, group: JobGroup, run: Run, attempt: int) -> Jo
     if attempt < run.attempt:
         run = _as_of_attempt(run, attempt, jobs)
     run = replace(run, jobs=jobs, jobs_loaded=True)
-    push = "" if run.sha == board.snapshot.subject.sha else f" · push {run.sha[:7]}"
-    title = f"{run.workflow} #{run.number} · attempt {attempt}{push} · history"
+    earlier = "earlier" if run.sha == board.snapshot.subject.sha else f"earlier push {run.sha[:7]}"
+    title = f"{run.workflow} #{run.number} · attempt {attempt} · {earlier}"
     return replace(run_group(group.key, title, run, board.fetched, board.snapshot.rules), deciding=False)
 
 

@@ -25,6 +25,12 @@ def blame_of(test: FailedTest, cause: Cause | None) -> Blame:
     return result.blame if result else Blame.UNKNOWN
 
 
+def shown_blame_of(test: FailedTest, cause: Cause | None) -> Blame | None:
+    """Return the test's blame, or None while it is being worked out."""
+    blame = blame_of(test, cause)
+    return None if cause and cause.is_being_judged and blame is Blame.UNKNOWN else blame
+
+
 def broken_tests(causes: Sequence[Cause]) -> tuple[BrokenTest, ...]:
     """Return each failed test once: the pull request's first, and last those that passed on a retry."""
     merged: dict[tuple[str, bool], BrokenTest] = {}

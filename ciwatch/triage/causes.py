@@ -22,6 +22,7 @@ from ciwatch.diagnose.signature import is_gate_text
 from ciwatch.model.errors import SkippedError
 from ciwatch.model.fetched import FetchResult, FetchResults
 from ciwatch.model.identity import JobKey
+from ciwatch.model.requests import ExcerptOf
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State
 from ciwatch.model.values import Value, field, replace
@@ -30,6 +31,7 @@ from ciwatch.workflow.matrix import describe_pattern, natural_key
 
 _KINDS = list(EndingKind)
 _UNREAD = "Failed, with logs that have not been read"
+_BEING_READ = "Reading the logs…"
 _GATE = "Failed because a job that it needs did not pass"
 
 
@@ -48,6 +50,9 @@ class Cause(Value):
     # These two are of the first job. Its results on the base branch come newest first.
     history: tuple[PastResult, ...] = ()
     comparison: Comparison | None = None
+    # It has no blame yet, and evidence is on its way. Meanwhile `last_blame` is the one that its jobs had.
+    is_being_judged: bool = False
+    last_blame: Blame | None = None
 
     @property
     def red_since(self) -> PastResult | None:
@@ -58,6 +63,11 @@ class Cause(Value):
     @property
     def blame(self) -> Blame:
         return self.judgement.blame
+
+    @property
+    def shown_blame(self) -> Blame | None:
+        """The blame to show and to sort by, which is None until one has been known."""
+        return self.last_blame if self.is_being_judged else self.blame
 
     @property
     def consequence(self) -> bool:
@@ -94,6 +104,7 @@ def find_causes(groups: Sequence[JobGroup], snapshot: Snapshot, cache: Judgement
             group = by_key[job_views[0].key.group]
             pattern = shared_patterns[group.key] if isinstance(key, JobKey) else pattern_of(job_views, group)
             cause = _with_blame(replace(cause, pattern=pattern), members, buckets, snapshot, cache)
+            cause = _with_last_blame(cause, snapshot) if _awaits_evidence(cause, members, snapshot) else cause
         causes.append(cause)
     return tuple(sorted(causes, key=lambda cause: _rank(cause, causes)))
 
@@ -118,8 +129,12 @@ def _bucketed(group: JobGroup, fetched: FetchResults) -> Iterator[tuple[Hashable
     for job_view, finding in _with_unread_cancellations(findings):
         if job_view.key in gates:
             yield _GateOf(group.key), job_view, replace(finding, headline=_GATE)
-        elif finding.unread:
-            yield _UnreadLogs(), job_view, Finding(EndingKind.ERROR, _UNREAD, unread=True)
+        elif finding.unread or (finding.loading and not finding.signature and job_view.state is State.FAILED):
+            yield (
+                _UnreadLogs(),
+                job_view,
+                Finding(EndingKind.ERROR, _UNREAD, unread=True, loading=finding.loading),
+            )
         elif job_view.state is State.CANCELLED:
             place = group.key if finding.kind is EndingKind.FAIL_FAST else ""
             yield (finding.headline, place), job_view, finding
@@ -165,6 +180,34 @@ def _with_blame(
             comparison=fetched.value(GreenComparisonOf(requests[0].job)),
         )
     return replace(cause, finding=_leading_finding(cause))
+
+
+def _awaits_evidence(cause: Cause, members: _Members, snapshot: Snapshot) -> bool:
+    if cause.blame is not Blame.UNKNOWN:
+        return False
+    if cause.finding.unread:
+        logs = snapshot.fetched.of_type(ExcerptOf)
+        return not snapshot.polls or any(f.loading for _, f in members) or any(each.loading for each in logs)
+    is_unasked = any(snapshot.fetched.get(each) is None for each in cause.blame_requests)
+    is_early = not snapshot.polls and is_actions_job(cause.job_views[0])
+    return cause.judgement.worst.loading or ((is_unasked or is_early) and not snapshot.rate_limit.anonymous)
+
+
+def _with_last_blame(cause: Cause, snapshot: Snapshot) -> Cause:
+    if cause.finding.unread:
+        # Its jobs may have any number of causes, each with another blame.
+        return replace(cause, finding=replace(cause.finding, headline=_BEING_READ), is_being_judged=True)
+    last = (snapshot.last_blames.get(each.job.id) for each in cause.job_views)
+    worst = min(map(Blame, filter(None, last)), key=lambda blame: blame.rank, default=None)
+    return replace(cause, is_being_judged=True, last_blame=worst)
+
+
+def known_blames(causes: Sequence[Cause]) -> dict[int, str]:
+    """Return the blames for the next snapshot's `last_blames`."""
+    known = (
+        cause for cause in causes if cause.is_failure and not (cause.is_being_judged or cause.finding.unread)
+    )
+    return {each.job.id: cause.blame.value for cause in known for each in cause.job_views}
 
 
 def _why_not_asked(job_view: JobView, finding: Finding) -> BlameResult:
@@ -234,7 +277,7 @@ def _rank(cause: Cause, causes: Sequence[Cause]) -> tuple[bool, bool, int, float
     return (
         not cause.is_failure,
         is_vague,
-        cause.blame.rank if cause.is_failure else 0,
+        (cause.shown_blame or Blame.UNKNOWN).rank if cause.is_failure else 0,
         rank,
         -len(cause.job_views),
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ciwatch.blame.reasons import Blame, ReasonKind
+from ciwatch.blame.reasons import ReasonKind
 from ciwatch.checks.groups import JobGroup, JobView
 from ciwatch.model.identity import shards_of
 from ciwatch.model.snapshot import RULES
@@ -82,17 +82,9 @@ def optional_failures(board: Board) -> tuple[Cause, ...]:
     return tuple(cause for cause in board.causes if id(cause) not in in_the_way and not cause.consequence)
 
 
-def is_being_judged(cause: Cause, board: Board) -> bool:
-    """Return whether the cause has no blame yet, and evidence is on its way."""
-    if not cause.is_failure or cause.blame is not Blame.UNKNOWN:
-        return False
-    is_unasked = any(board.fetched.get(each) is None for each in cause.blame_requests)
-    return cause.judgement.worst.loading or (is_unasked and not board.snapshot.rate_limit.anonymous)
-
-
-def needs_fix(cause: Cause, board: Board) -> bool:
+def needs_fix(cause: Cause) -> bool:
     """Return whether a failure is the pull request's, or nothing explains it."""
-    if not cause.is_failure or cause.blame.is_excuse or is_being_judged(cause, board):
+    if not cause.is_failure or cause.blame.is_excuse or cause.is_being_judged:
         return False
     judgement = cause.judgement
     results = (judgement.worst, *judgement.of_tests.values(), *(each for each, _ in judgement.of_steps))

@@ -1,16 +1,19 @@
 """Decides whether a merge would break a rule. GitHub lets an administrator's do so without a word."""
 
+from collections.abc import Sequence
+
 from ciwatch.checks.confirmation import Unconfirmed, unconfirmed_reasons
-from ciwatch.checks.groups import JobView
+from ciwatch.checks.groups import JobGroup, JobView
 from ciwatch.checks.verdict import would_github_merge
 from ciwatch.model.requests import ConversationsOf, PullsBelow
 from ciwatch.model.scope import Scope
-from ciwatch.model.state import GREEN, State
+from ciwatch.model.state import ACTIVE, GREEN, State
 from ciwatch.model.values import replace
 from ciwatch.triage.board import Board, assess
 from ciwatch.triage.in_the_way import causes_in_the_way
 from ciwatch.triage.merging import Obstacle, is_blocked_by_github
 from ciwatch.triage.next_step import lasting_hindrances, requests_for_step
+from ciwatch.workflow.graph import may_give
 
 _RED = {State.FAILED, State.CANCELLED}
 # Neither is a rule: optional checks may be red, and the queue may be joined again.
@@ -52,7 +55,29 @@ def may_merge_later(board: Board) -> bool:
         return False
     if snapshot.unread or has_failure_in_the_way(board) or lasting_hindrances(board):
         return False
+    if may_skip_required_job(board):
+        return False
     return facts.pull.merge_status == "blocked" and _RULE_OUT_AUTO_MERGE.isdisjoint(merging.obstacles)
+
+
+def may_skip_required_job(board: Board) -> bool:
+    """Return whether an optional job may yet fail and so skip a required one, which GitHub would pass."""
+    board = _unscoped(board)
+    # GitHub lists a job only when those that it needs have ended.
+    return bool(board.unreported) and any(_may_skip(board.unreported, group) for group in board.deciding)
+
+
+def _may_skip(names: Sequence[str], group: JobGroup) -> bool:
+    unfinished = [each.job.name for each in group.job_views if each.state in ACTIVE and not each.required]
+    graph = group.graph
+    if graph is None:
+        return bool(unfinished and group.run)
+    optional = {graph.keys.get(name) for name in unfinished}
+    return any(
+        not definition.runs_after_failure and not optional.isdisjoint(graph.upstream_of(key))
+        for key, definition in graph.definitions.items()
+        if any(may_give(definition, name) for name in names)
+    )
 
 
 def has_failure_in_the_way(board: Board) -> bool:

@@ -18,7 +18,6 @@ from ciwatch.triage.board import Board
 from ciwatch.triage.causes import Cause
 from ciwatch.triage.in_the_way import (
     causes_in_the_way,
-    is_being_judged,
     is_fixed_on_base,
     needs_fix,
     optional_failures,
@@ -100,6 +99,7 @@ class Situation(Enum):
     BASE_BROKEN = auto()
     STACK = auto()
     OTHER_RULE = auto()
+    NO_GRAPHQL = auto()
     NEEDS_REVIEW = auto()
     READY = auto()
 
@@ -233,9 +233,9 @@ def _is_awaited(board: Board, request: AnyRequest) -> bool:
 
 
 def _fix(board: Board, obstacles: tuple[Obstacle, ...], causes: tuple[Cause, ...]) -> Iterator[NextStep]:
-    if to_fix := tuple(cause for cause in causes if needs_fix(cause, board)):
+    if to_fix := tuple(cause for cause in causes if needs_fix(cause)):
         yield NextStep(Action.FIX, Situation.FAILURE, to_fix)
-    if any(is_being_judged(cause, board) for cause in causes):
+    if any(cause.is_being_judged for cause in causes):
         yield CHECKING
     if any(each.kind is BlockerKind.CHECK for each in blockers(board)) and not _has_passed_the_rules(board):
         yield NextStep(Action.FIX, Situation.CHECK_ASKS_FOR_ACTION)
@@ -330,6 +330,8 @@ def _wait(board: Board, obstacles: tuple[Obstacle, ...], causes: tuple[Cause, ..
         yield NextStep(Action.WAIT, Situation.AUTO_MERGE)
     if Obstacle.STACK in obstacles:
         yield NextStep(Action.WAIT, Situation.STACK)
+    if facts and facts.pull.can_merge and not facts.node_id:
+        yield NextStep(Action.WAIT, Situation.NO_GRAPHQL)
 
 
 def _has_all_results(board: Board) -> bool:

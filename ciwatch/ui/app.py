@@ -108,6 +108,7 @@ class WatchApp(BaseApp):
     async def _open_first(self) -> None:
         first = await self._opening
         if isinstance(first, Watch):
+            await first.wait_for_remembered()
             await self._show_watch(first, first.close)
         elif isinstance(first, Inbox):
             await self._show_inbox(first)
@@ -331,9 +332,11 @@ async def run_watch(
     settings: Settings,
     cached_frame: CachedFrame,
     on_unfinished_write: Callable[[str], None],
+    before_taking_terminal: Callable[[], None],
 ) -> str:
     """Run the screen, and return the summary to leave in the terminal."""
     app = WatchApp(watcher, opening, settings, cached_frame)
+    app.before_taking_terminal = before_taking_terminal
     try:
         await app.run_until_exit()
         return app.exit_summary()

@@ -64,11 +64,14 @@ class CachedFrame:
             _write(LEAVE_FULL_SCREEN)
 
     def _painted(self, saved: _SavedScreen, height: int) -> str:
-        age = summary.remembered(self._clock.now() - saved.at)
-        head = [f" {line}" for line in (saved.title, saved.counts, *saved.step, age)]
-        lines = [to_ascii(line) if self._only_ascii else line for line in map(clean, (*head, *saved.body))]
+        head = [f" {line}" for line in (saved.title, saved.counts, *saved.step)]
+        # The age stands where the app will show it, above the key bar.
+        body = [*saved.body, *[""] * height][: max(height - len(head) - 2, 0)]
+        age = f" {summary.remembered(self._clock.now() - saved.at)}"
+        lines = [to_ascii(line) if self._only_ascii else line for line in map(clean, (*head, *body, age))]
+        dimmed = range(len(head), len(head) + len(body))
         rows = (
-            f"\x1b[{row + 1}H{_DIM if row >= len(head) else ''}{line}{_PLAIN}"
+            f"\x1b[{row + 1}H{_DIM if row in dimmed else ''}{line}{_PLAIN}"
             for row, line in enumerate(lines[:height])
         )
         return f"{_WRAP_OFF}{''.join(rows)}{_WRAP_ON}\x1b[H"

@@ -26,9 +26,15 @@ def open_in_browser(url: str, env: Mapping[str, str]) -> bool:
     """Open the URL in the user's browser. Return False where there is none, as over SSH."""
     if not re.match(r"https?://", url, re.IGNORECASE):
         raise UsageError("There is no web page for this.")
-    if command := env.get("GH_BROWSER") or configured_browser(env) or env.get("BROWSER"):
-        return _start([*_words(command), url])
-    return _open_with_the_system(url, env)
+    return _open_with_the_browser(url, env) if _browser(env) else _open_with_the_system(url, env)
+
+
+def _browser(env: Mapping[str, str]) -> str:
+    return env.get("GH_BROWSER") or configured_browser(env) or env.get("BROWSER") or ""
+
+
+def _open_with_the_browser(url: str, env: Mapping[str, str]) -> bool:
+    return bool(command := _browser(env)) and _start([*_words(command), url])
 
 
 def can_be_viewed(name: str) -> bool:
@@ -37,7 +43,9 @@ def can_be_viewed(name: str) -> bool:
 
 
 def open_in_viewer(path: Path, env: Mapping[str, str]) -> bool:
-    return can_be_viewed(path.name) and _open_with_the_system(path.resolve().as_uri(), env)
+    """Open the file with the system's viewer, or else the user's browser. Return False without either."""
+    url = path.resolve().as_uri()
+    return can_be_viewed(path.name) and (_open_with_the_system(url, env) or _open_with_the_browser(url, env))
 
 
 def _open_with_the_system(url: str, env: Mapping[str, str]) -> bool:

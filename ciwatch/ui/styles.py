@@ -32,6 +32,10 @@ THEME = Theme(
     },
 )
 
+_CURSOR_WASH = 0.32
+# WCAG asks for 3 to 1 in a label. The rest allows for terminals that round colours.
+_LEAST_CONTRAST = 3.2
+
 
 class Styles:
     """Styles by role. Roles combine with spaces, as in "failed strong cursor"."""
@@ -90,8 +94,15 @@ def styles_of(app: App[Any]) -> Styles:
 def _themed_styles(*colors: str) -> Styles:
     background, foreground, primary, accent, success, error, warning = map(Color.parse, colors)
 
+    # These are the strongest washes, and so the hardest to read on.
+    fills = (
+        background,
+        background.blend(primary, _CURSOR_WASH, alpha=1),
+        background.blend(error, 0.18, alpha=1),
+    )
+
     def ink(color: Color, strength: float = 1.0) -> Style:
-        return Style(color=background.blend(color, strength, alpha=1).rich_color)
+        return Style(color=_legible(background.blend(color, strength, alpha=1), fills).rich_color)
 
     def wash(color: Color, strength: float) -> Style:
         return Style(bgcolor=background.blend(color, strength, alpha=1).rich_color)
@@ -102,22 +113,44 @@ def _themed_styles(*colors: str) -> Styles:
             "": ink(foreground) + wash(background, 1),
             "strong": Style(bold=True),
             "muted": ink(foreground, 0.68 if has_contrast_to_spare else 0.92),
-            "faint": ink(foreground, 0.3),
+            "faint": Style(color=background.blend(foreground, 0.3, alpha=1).rich_color),
             "accent": ink(accent),
             "passed": ink(success, 0.85),
             "failed": ink(error),
             "running": ink(warning),
             "warning": ink(warning),
-            "cursor": wash(primary, 0.32) + Style(bold=True),
+            "cursor": wash(primary, _CURSOR_WASH) + Style(bold=True),
             "picked": Style(reverse=True),
             "marked": wash(error, 0.18),
             "added": wash(success, 0.14),
             "removed": wash(error, 0.14),
             "bar": wash(foreground, 0.07),
-            "match": ink(background) + wash(warning, 1),
+            "match": Style(color=_legible(background, (warning,)).rich_color) + wash(warning, 1),
             "underline": Style(underline=True),
         }
     )
+
+
+def _legible(color: Color, fills: tuple[Color, ...]) -> Color:
+    """Return the colour, moved towards black or white as far as it takes to stand out from these fills."""
+    extreme = fills[0].get_contrast_text(1)
+    steps = (color.blend(extreme, step / 20, alpha=1) for step in range(20))
+    return next(
+        (each for each in steps if all(contrast(each, fill) >= _LEAST_CONTRAST for fill in fills)), extreme
+    )
+
+
+def contrast(first: Color, second: Color) -> float:
+    """Return the contrast ratio of two colours as WCAG defines it, from 1 to 21."""
+    darker, lighter = sorted(map(_luminance, (first, second)))
+    return (lighter + 0.05) / (darker + 0.05)
+
+
+def _luminance(color: Color) -> float:
+    red, green, blue = (
+        part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4 for part in color.normalized
+    )
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue
 
 
 @lru_cache(maxsize=1)

@@ -4,7 +4,7 @@ import asyncio
 import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -47,6 +47,8 @@ class TerminalApp(PatchedApp, inherit_bindings=False):
         # Textual's greys for NO_COLOR are too dark to read; the terminal's own colours are not.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.animation_level = "none"
+        # Textual gives the terminal back as it found it, so the start must undo its own changes first.
+        self.before_taking_terminal: Callable[[], None] = lambda: None
         self._screens_closed = 0
         self._title_shown = ""
         self._deferred_output: list[str] | None = None
@@ -55,6 +57,9 @@ class TerminalApp(PatchedApp, inherit_bindings=False):
             names = ", ".join(sorted(self.available_themes))
             raise UsageError(f"There is no theme called {settings.theme}; choose one of {names}.")
         self.theme = "ansi-dark" if self.no_color else settings.theme or THEME.name
+
+    def on_load(self) -> None:
+        self.before_taking_terminal()
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._ascii]

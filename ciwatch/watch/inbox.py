@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
-from typing import Self
+from typing import NamedTuple, Self
 
 from ciwatch.fetch.subscriptions import ESTIMATE, INBOX_ROW, SCREEN
 from ciwatch.github.cache import ANY_REPOSITORY
@@ -23,6 +23,13 @@ _POLLS_AT_ONCE = 6
 _LONGEST_RETRY_PAUSE = 30.0
 # While GitHub is working out a merge status, the list is read again early, up to so many times in a row.
 _EARLY_LISTS = 2
+
+
+class Place(NamedTuple):
+    """Where a row stands in the list: its section, and its rank within that."""
+
+    section: str
+    rank: tuple[bool, int]
 
 
 class Inbox:
@@ -51,6 +58,8 @@ class Inbox:
         self._reader = PullReader(Client(watcher.session))
         self._list = PullList()
         self._rows: dict[PullKey, InboxRow] = {}
+        self._places: dict[PullKey, Place] = {}
+        self._remembered_places: dict[PullKey, Place] = {}
         self._borrowers: Counter[Watch] = Counter()
         # How many lists in a row have failed, or have had an unknown merge status.
         self._failed_lists = self._incomplete_lists = 0
@@ -60,18 +69,34 @@ class Inbox:
 
     async def start(self) -> Self:
         """Get the first list, or raise its error, and start polling the rows."""
-        key = ("inbox", self.repository, self.search)
-        cached = self.session.token_cache.get(key, tuple[PullList, float]) if self._warm else None
+        cached = (
+            self.session.token_cache.get(self._key("inbox"), tuple[PullList, float]) if self._warm else None
+        )
         if cached:
             (self._list, self.checked_at), self.is_remembered = cached, True
             self._rows = {each.key: self._new_row(each) for each in self._list.listed}
+            self._remembered_places = dict(
+                self.session.token_cache.get(self._key("places"), list[tuple[PullKey, Place]]) or ()
+            )
         else:
             await self._read_list()
         self._running = asyncio.create_task(self._run())
         self._running.add_done_callback(lambda _: self._publish())
         return self
 
+    def _key(self, what: str) -> tuple[str, Repository | None, str]:
+        return what, self.repository, self.search
+
+    def place_of(self, key: PullKey, present: Place, *, is_known: bool) -> Place:
+        """Return where to show a row. At a warm start it stays where it was until its place is known."""
+        if key in self._remembered_places and (is_known or self._has_estimates):
+            del self._remembered_places[key]
+        self._places[key] = self._remembered_places.get(key, present)
+        return self._places[key]
+
     async def close(self) -> None:
+        places = [(key, place) for key, place in self._places.items() if key in self._rows]
+        self.session.token_cache.put(self._key("places"), places, ANY_REPOSITORY)
         if self._running:
             self._running.cancel()
             await asyncio.wait([self._running])
@@ -197,7 +222,7 @@ class Inbox:
         else:
             self._list = await (reader.of_repository(repository) if repository else reader.own())
         self.checked_at, self.error, self._failed_lists = self.session.now(), "", 0
-        token_cache.put(("inbox", repository, self.search), (self._list, self.checked_at), ANY_REPOSITORY)
+        token_cache.put(self._key("inbox"), (self._list, self.checked_at), ANY_REPOSITORY)
         listed = {each.key: each for each in self._list.listed}
         listed |= {each.key: each for each in await self._reviewed_but_unlisted(listed)}
         is_incomplete = any(each.facts.pull.merge_status == "unknown" for each in listed.values())

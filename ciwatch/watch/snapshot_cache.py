@@ -1,5 +1,6 @@
 """Keeps the last whole snapshot of a target on disk, for the next start to show while it asks."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ciwatch.github.session import Session
@@ -19,6 +20,7 @@ class _StoredSnapshot(NamedTuple):
     checks: tuple[Job, ...]
     rules: Rules | None
     at: float
+    blames: Mapping[int, str]
 
 
 def lasting_part(target: Target) -> Target:
@@ -39,7 +41,12 @@ class SnapshotCache:
     def read(self) -> Snapshot | None:
         stored = self._token_cache.get(self._key, _StoredSnapshot)
         return stored and Snapshot(
-            stored.subject, stored.runs, stored.checks, stored.rules, remembered_at=stored.at
+            stored.subject,
+            stored.runs,
+            stored.checks,
+            stored.rules,
+            remembered_at=stored.at,
+            last_blames=stored.blames,
         )
 
     def forget(self) -> None:
@@ -47,12 +54,12 @@ class SnapshotCache:
         if remembered := self.read():
             self._token_cache.forget(remembered.subject.repository.full_name)
 
-    def note(self, snapshot: Snapshot) -> None:
+    def note(self, snapshot: Snapshot, blames: Mapping[int, str]) -> None:
         """Keep a complete snapshot for `write`, and write it now if the last write was long ago."""
         if snapshot.checked_at and snapshot.is_worth_remembering:
             subject = replace(snapshot.subject, remark="")
             self._unwritten = _StoredSnapshot(
-                subject, snapshot.runs, snapshot.checks, snapshot.rules, snapshot.checked_at
+                subject, snapshot.runs, snapshot.checks, snapshot.rules, snapshot.checked_at, blames
             )
             if snapshot.checked_at - self._written_at >= _WRITE_PAUSE:
                 self.write()

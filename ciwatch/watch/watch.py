@@ -28,12 +28,15 @@ from ciwatch.poll.poller import Poller
 from ciwatch.poll.sources import REFUSALS_TO_BELIEVE
 from ciwatch.target.git import Checkout
 from ciwatch.triage.board import Board, assess
+from ciwatch.triage.causes import known_blames
 from ciwatch.triage.next_step import has_good_news, requests_for_step
 from ciwatch.watch.snapshot_cache import SnapshotCache
+from ciwatch.workflow.definitions import WorkflowOf
 
 # A pass that nothing confirms expires after this many seconds. Without a token, polls are minutes apart.
 _PASS_LASTS = 180.0
 _ANONYMOUS_PASS_LASTS = 1200.0
+_CACHE_PATIENCE = 0.3
 
 
 class Options(Value):
@@ -70,6 +73,7 @@ class Watch:
         self._options = options
         self._snapshot_cache = snapshot_cache
         self._remembered = remembered
+        self._last_blames = remembered.last_blames if remembered else {}
         self._subscriptions: dict[Hashable, Subscription] = {
             self: subscription,
             for_scope: Subscription(foreground=for_scope),
@@ -130,6 +134,17 @@ class Watch:
                 raise self._failure
             yield self.board
             await published.wait()
+
+    async def wait_for_remembered(self) -> None:
+        """Wait a moment for the cached logs and workflow files that give a remembered board its causes."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CACHE_PATIENCE):
+                while self._remembered:
+                    board = await self._current_board()
+                    awaits_file = any(each.loading for each in board.fetched.of_type(WorkflowOf))
+                    if not awaits_file and not any(cause.finding.unread for cause in board.causes):
+                        return
+                    await self._published.wait()
 
     def subscribe(self, subscriber: Hashable, subscription: Subscription | None) -> None:
         """Replace the subscriber's subscription, or end it with None. The results arrive in later boards."""
@@ -221,7 +236,6 @@ class Watch:
         if is_new_poll and snapshot.polls and not snapshot.failing:
             self._since_confirmed.reset()
         self._polled = snapshot
-        self._snapshot_cache.note(snapshot)
         self._changed.set()
 
     def _seconds_until_expiry(self) -> float:
@@ -267,10 +281,13 @@ class Watch:
             self._to_show(polled),
             fetched=self._fetcher.results,
             push=self._push,
+            last_blames=self._last_blames,
             is_expired=is_expired,
             listed_counts=self._listed_counts(polled.subject.sha),
         )
         self.board = assess(snapshot, self.board)
+        self._last_blames = {**self._last_blames, **known_blames(self.board.causes)}
+        self._snapshot_cache.note(polled, self._last_blames)
         if not self.writes.follow(polled):
             self._poller.hurry(on=False)
 
@@ -316,6 +333,7 @@ class Watch:
             self._subscriptions[subscriber] = replace(subscription, in_view=(), live_job=None)
         self._poller.follow_steps(None)
         self._fetcher.leave_commit()
+        self._last_blames = {}
         self.downloads.clear()
         if self._listed:
             self.take_listing(self._listed, confirms_poll=False)

@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ciwatch.blame.evidence import PastResult
-from ciwatch.blame.reasons import Blame, BlameResult, Reason, ReasonKind
+from ciwatch.blame.reasons import WAITING, Blame, BlameResult, Reason, ReasonKind
 from ciwatch.history.of_causes import breakages_of, history_of
 from ciwatch.model.snapshot import Snapshot
 from ciwatch.model.state import State
-from ciwatch.model.text import plural, shorten
+from ciwatch.model.text import plural
 from ciwatch.triage.causes import Cause
 from ciwatch.wording.breakages import group_by_origin, name_of_group, origin_sentences
 from ciwatch.wording.marks import RETRIED_MARK, STATE_MARKS, Span
 
-_LONGEST_BRANCH = 14
+CHECKING_LABEL = ("checking", "muted")
+_LONGEST_BRANCH = 7
 _OTHER_BLAMES_NAMED = 3
 _ORIGINS_NAMED = 3
 _LINKS_GIVEN = 4
@@ -57,6 +58,7 @@ _REASONS = {
         "it depends on what is published outside the repository, and no dependency was changed; "
         "a new run of {commit} will tell"
     ),
+    ReasonKind.LACKS_ACCESS: "it seems to lack a secret, a permission or a lock; forks get no secrets",
     ReasonKind.SEEN_ON_BASE: "{branch} has had a failure like it in {runs}, last at {sha}; compare the logs",
     ReasonKind.SCATTERED_IN_UNREAD_LOGS: (f"it may be a flake of {{branch}}, whose logs are gone; {_RERUN}"),
     ReasonKind.FAILS_ON_OTHER_PULLS: (
@@ -77,11 +79,13 @@ _REASONS_WITHOUT_A_BASE = _REASONS | {
 }
 
 
-def blame_label(blame: Blame, snapshot: Snapshot) -> Span:
-    """Return the blame in a word or two, with its colour."""
+def blame_label(blame: Blame | None, snapshot: Snapshot) -> Span:
+    """Return the blame in a few words, with its colour. None is a blame that is still being worked out."""
     pull = snapshot.subject.pull
+    if blame is None:
+        return CHECKING_LABEL
     if blame is Blame.BASE and pull:
-        return shorten(pull.base_branch, _LONGEST_BRANCH), "accent"
+        return f"also on {pull.base_branch if len(pull.base_branch) <= _LONGEST_BRANCH else 'base'}", "accent"
     if blame is Blame.PR:
         return "this PR", "failed strong"
     return blame.value, "warning" if blame is Blame.UNKNOWN else "accent"
@@ -91,6 +95,8 @@ def evidence_sentences(cause: Cause, snapshot: Snapshot) -> list[str]:
     """Return the evidence for a cause's blame. The first sentence is the blame with its reason."""
     if not cause.is_failure:
         return []
+    if cause.is_being_judged:
+        return [_checking_sentence(cause, snapshot)]
     judgement, pull = cause.judgement, snapshot.subject.pull
     origins = _origin_sentences(cause, snapshot)
     has_no_base = judgement.worst.reason.kind is ReasonKind.NO_BASE_BRANCH
@@ -103,6 +109,13 @@ def evidence_sentences(cause: Cause, snapshot: Snapshot) -> list[str]:
             f"The job has been red on {pull.base_branch}{how} {at_least}since {since.run.sha[:7]}."
         )
     return sentences + origins
+
+
+def _checking_sentence(cause: Cause, snapshot: Snapshot) -> str:
+    doing = _reason_text(WAITING.reason, snapshot)
+    if cause.last_blame is None:
+        return f"Checking: {doing}."
+    return _sentence(f"{blame_label(cause.last_blame, snapshot)[0]} when last seen; {doing}")
 
 
 def _other_blames(cause: Cause, snapshot: Snapshot) -> list[str]:
@@ -146,13 +159,17 @@ def _origin_sentences(cause: Cause, snapshot: Snapshot) -> list[str]:
 
 def blame_sentence(result: BlameResult, snapshot: Snapshot) -> str:
     """Return a blame with its reason, such as "Flaky: failed 2 of 20 on main."."""
-    clause = _blame_clause(result, snapshot)
+    return _sentence(_blame_clause(result, snapshot))
+
+
+def _sentence(clause: str) -> str:
     return f"{clause[0].upper()}{clause[1:]}."
 
 
 def _blame_clause(result: BlameResult, snapshot: Snapshot) -> str:
     reason = _reason_text(result.reason, snapshot)
-    return reason if result.blame is Blame.BASE else f"{blame_label(result.blame, snapshot)[0]}: {reason}"
+    label, _ = blame_label(None if result.loading else result.blame, snapshot)
+    return reason if result.blame is Blame.BASE else f"{label}: {reason}"
 
 
 def _reason_text(reason: Reason, snapshot: Snapshot) -> str:

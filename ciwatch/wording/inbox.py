@@ -8,7 +8,7 @@ from ciwatch.model.values import Value, replace
 from ciwatch.triage.causes import Cause
 from ciwatch.triage.merging import Obstacle
 from ciwatch.triage.next_step import Action, Situation, Who
-from ciwatch.watch.inbox import Inbox
+from ciwatch.watch.inbox import Inbox, Place
 from ciwatch.watch.inbox_row import InboxEntry
 from ciwatch.wording import failures, summary
 from ciwatch.wording.blame import blame_label
@@ -38,6 +38,7 @@ class InboxLine(Value):
     extent: str
     # Its commit, verdict or next action has changed since the user last had it open.
     has_changed: bool
+    place: Place
 
     @property
     def needs_you(self) -> bool:
@@ -45,7 +46,7 @@ class InboxLine(Value):
 
     @property
     def section(self) -> str:
-        return _YOUR_MOVE if self.needs_you else _SECTIONS[self.entry.step.who]
+        return self.place.section
 
     @property
     def origin(self) -> str:
@@ -113,15 +114,23 @@ def _line(entry: InboxEntry, inbox: Inbox, now: float) -> InboxLine:
         before = text_of(_why(replace(entry, error=""), now)) if entry.board else "not confirmed"
         mark, why = (mark[0], "muted"), [(f"stale: {' '.join(before.split())}", "muted")]
     has_changed = entry.board is not None and inbox.seen.has_changed(entry.board)
-    return InboxLine(entry, mark, name, tuple(why), _extent(entry), has_changed)
+    is_known = entry.step.situation is not Situation.CHECKING or bool(entry.error)
+    place = inbox.place_of(entry.listed.key, _place(entry), is_known=is_known)
+    return InboxLine(entry, mark, name, tuple(why), _extent(entry), has_changed, place)
 
 
-def _rank(line: InboxLine) -> tuple[int, bool, int, float, tuple[str, int]]:
-    listed, cause = line.entry.listed, _cause_shown(line.entry)
+def _place(entry: InboxEntry) -> Place:
+    cause = _cause_shown(entry)
+    blame = (cause.shown_blame if cause else None) or Blame.UNKNOWN
+    section = _YOUR_MOVE if entry.needs_you else _SECTIONS[entry.step.who]
+    return Place(section, (entry.verdict is not Verdict.FAILED, blame.rank))
+
+
+def _rank(line: InboxLine) -> tuple[int, tuple[bool, int], float, tuple[str, int]]:
+    listed = line.entry.listed
     return (
         [_YOUR_MOVE, *_SECTIONS.values()].index(line.section),
-        line.entry.verdict is not Verdict.FAILED,
-        (cause.blame if cause else Blame.UNKNOWN).rank,
+        line.place.rank,
         -listed.facts.updated_at,
         listed.key,
     )
@@ -149,15 +158,14 @@ def _extent(entry: InboxEntry) -> str:
 def _why(entry: InboxEntry, now: float) -> list[Span]:
     board, step = entry.board, entry.step
     if board and (cause := _cause_shown(entry)):
-        is_checking = step.situation is Situation.CHECKING
-        label, role = ("…", "muted") if is_checking else blame_label(cause.blame, board.snapshot)
-        return [(f"{label:7}  ", role), (failures.brief(cause.finding), "")]
+        label, role = blame_label(cause.shown_blame, board.snapshot)
+        return [(f"{label:8}  ", role), (failures.brief(cause.finding), "")]
     if (old := entry.remembered) and not entry.error:
         return [(f"unconfirmed: {text_of(summary.verdict_line(old)[2:])}", "muted")]
     if board is None or entry.error:
         return [(entry.error or "checking…", "warning" if entry.error else "muted")]
     if step.situation is Situation.QUEUE_FAILURE:
-        return [("queue    ", "failed strong"), (queue_failure(board), "")]
+        return [("queue     ", "failed strong"), (queue_failure(board), "")]
     if step.situation is Situation.RUNNING:
         return [("; ".join((progress(board, now), *remarks_of(board))), "muted")]
     if (

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable, Sequence
 
 from ciwatch.blame.reasons import Blame
-from ciwatch.diagnose.signature import short_name
+from ciwatch.diagnose.signature import is_generic, short_name
 from ciwatch.model.state import ENDED, State
 from ciwatch.model.text import clean, plural, shorten
 from ciwatch.triage.blockers import BlockerKind, blockers
@@ -48,6 +48,7 @@ _TEXTS = {
     Situation.CHECKING: CHECKING_TEXT,
     Situation.IN_QUEUE: "wait for the merge queue",
     Situation.READY: "merge it",
+    Situation.NO_GRAPHQL: "wait for GitHub's GraphQL, which alone tells whether the base has changed",
     Situation.OTHER_RULE: "wait: GitHub blocks the merge, and does not say by which rule",
 }
 _NAMES_ITS_BLAME = (Situation.FAILURE, Situation.FLAKE_OR_OUTAGE)
@@ -132,7 +133,9 @@ def _headline(causes: Sequence[Cause]) -> str:
     cause = causes[0]
     # Some of its tests may have a milder blame, and must not be named under this one.
     tests = [test for test in cause.finding.tests.failed.values() if blame_of(test, cause) is cause.blame]
-    text = first_names([short_name(test.name) for test in tests]) or brief(cause.finding)
+    is_vague = is_generic(cause.finding.headline) and not tests
+    what = f"the failure of {cause.job_views[0].job.name}" if is_vague else brief(cause.finding)
+    text = first_names([short_name(test.name) for test in tests]) or what
     if len(tests) == 1 and tests[0].message:
         text += f" ({shorten(message_of(tests[0]), _LONGEST_QUOTE // 2)})"
     return shorten(text, 2 * _LONGEST_QUOTE) + more

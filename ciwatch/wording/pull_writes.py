@@ -7,7 +7,7 @@ from ciwatch.model.requests import MergeFactsOf, PatchesOf
 from ciwatch.model.state import Verdict
 from ciwatch.model.text import plural
 from ciwatch.triage.board import Board
-from ciwatch.triage.mergeable import may_merge_now, red_checks, unfinished_checks
+from ciwatch.triage.mergeable import may_merge_now, may_skip_required_job, red_checks, unfinished_checks
 from ciwatch.triage.merging import MergeState, Obstacle, pulls_below
 from ciwatch.triage.next_step import Action, Situation, next_step
 from ciwatch.triage.unstarted import starts_no_check
@@ -163,6 +163,11 @@ def why_no_merge(board: Board, now: float) -> str:
         return "No merge method is allowed by both the repository and its rules; ask an administrator."
     if error := next(iter(snapshot.failing.values()), None):
         return f"It cannot be merged, since its {' and '.join(snapshot.failing)} could not be read. {error}"
+    if facts.allows_auto_merge and may_skip_required_job(board):
+        return (
+            "It cannot be merged yet. Nor is auto-merge safe: if a running job fails, a required one may be "
+            "skipped, which GitHub takes for a pass."
+        )
     step = next_step(board)
     if step.situation is Situation.CHECKING or step.action is Action.MERGE:
         return "It is not yet known whether it may be merged; try again in a moment."

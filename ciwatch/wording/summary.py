@@ -19,7 +19,7 @@ from ciwatch.model.text import plural
 from ciwatch.triage.blockers import BlockerKind, blockers, unjudged_rules
 from ciwatch.triage.board import Board
 from ciwatch.triage.forecast import slow_jobs
-from ciwatch.triage.next_step import Situation, lasting_hindrances, next_step
+from ciwatch.triage.next_step import Action, Situation, lasting_hindrances, next_step
 from ciwatch.triage.pushes import SincePush
 from ciwatch.wording.breakages import leading_breakage, since_clause
 from ciwatch.wording.checks import unconfirmed_text
@@ -114,16 +114,16 @@ def _counts(board: Board) -> list[Span]:
 
 def failures_in_words(board: Board) -> str:
     """Return the count of failures, such as "6 of 80 jobs failed, 4 because of this PR"."""
-    blames: Counter[Blame] = Counter()
+    blames: Counter[Blame | None] = Counter()
     for cause in (cause for cause in board.causes if cause.is_failure):
-        blames[cause.blame] += len(cause.job_views)
+        blames[cause.shown_blame] += len(cause.job_views)
     text = f"{board.counts[State.FAILED]:,} of {plural(board.counts.total(), 'job')} failed"
-    if not board.snapshot.subject.pull or set(blames) <= {Blame.UNKNOWN}:
+    if not board.snapshot.subject.pull or set(blames) <= {Blame.UNKNOWN, None}:
         return text
     doubt = f", {blames[Blame.UNKNOWN]:,} unknown" if blames[Blame.UNKNOWN] else ""
     if blames[Blame.PR]:
         return f"{text}, {blames[Blame.PR]:,} because of this PR{doubt}"
-    return f"{text}{doubt}" if doubt else f"{text}, none because of this PR"
+    return f"{text}{doubt}" if doubt or blames[None] else f"{text}, none because of this PR"
 
 
 def notices(board: Board, now: float) -> list[Span]:
@@ -175,7 +175,7 @@ def _blockers(board: Board) -> list[str]:
             place = f" to {blocker.environment}" if blocker.environment else f" in {blocker.name}"
             who = f" by {' or '.join(blocker.reviewers)}" if blocker.reviewers else ""
             sentences[f"The deployment{place} waits for approval{who}."] = None
-        elif blocker.kind is BlockerKind.APPROVAL:
+        elif blocker.kind is BlockerKind.APPROVAL and next_step(board).action is not Action.APPROVE_RUNS:
             sentences["The runs wait for someone with write access to approve them."] = None
         elif blocker.kind is BlockerKind.CHECK:
             sentences[f"The check {blocker.name} asks for action."] = None
@@ -226,7 +226,10 @@ def _about_the_commit(board: Board, now: float) -> list[Span]:
     if pull and pull.conflicted:
         started = any(run.event == "pull_request" for run in snapshot.runs)
         effect = "it cannot merge" if started else "GitHub starts no pull_request runs"
-        spans.append((f"Merge conflict with {pull.base_branch}: {effect} until it is resolved.", "warning"))
+        if not (started and next_step(board).action is Action.RESOLVE_CONFLICT):
+            spans.append(
+                (f"Merge conflict with {pull.base_branch}: {effect} until it is resolved.", "warning")
+            )
     if failure := queue_failure(board):
         spans.append((f"Failed in the merge queue: {failure}", "failed"))
     if since := _red_since(board):

@@ -28,6 +28,8 @@ class JobDefinition(Value, cache_hash=True):
     calls: str = ""
     # Its `if` may skip it while the pull request is a draft.
     may_skip_drafts: bool = False
+    # Its `if` lets it run when a job that it needs has failed. Otherwise it is then skipped.
+    runs_after_failure: bool = False
 
 
 class WorkflowFile(Value):

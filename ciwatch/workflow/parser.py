@@ -124,6 +124,7 @@ def _definition(key: str, job: dict[str, Any], budget: Budget, mentions_drafts: 
         next(iter(_strings(job.get("uses"))), "").removeprefix("./"),
         # An earlier job may look at the draft, and pass the result on as an output.
         "draft" in condition or (mentions_drafts and "outputs" in condition),
+        any(function in condition for function in ("always()", "cancelled()", "failure()")),
     )
 
 

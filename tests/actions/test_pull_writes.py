@@ -443,3 +443,25 @@ async def test_a_merge_that_is_already_under_way_is_followed():
         assert not await user.send("merge")
         assert await user.send("merge")
         assert user.said[-1] == "Merged acme/reactor #1 into main."
+
+
+@pytest.mark.parametrize(
+    ("condition", "is_offered"), [("success()", False), ("always()", True), (None, False)]
+)
+async def test_auto_merge_waits_while_an_optional_job_may_have_a_required_one_skipped(condition, is_offered):
+    scene = theirs(RUNNING, requires("all done"))
+    scene.runs[-1].job("all done", needs=["test"])
+    gate = f"  done:\n    name: all done\n    needs: test\n    if: {condition}\n"
+    scene.workflow("CI", f"on: pull_request\njobs:\n  test: {{}}\n  lint: {{}}\n{gate}" if condition else "?")
+    async with acting(scene) as user:
+        await user.world.clock.until(lambda: not user.watch.is_fetching())
+        assert bool(user.merges()) == is_offered
+        assert is_offered or "takes for a pass" in why_no_merge(user.watch.board, 0)
+
+
+async def test_without_graphql_a_changed_base_is_not_called_ready():
+    world = World(theirs(base_changed_at=-100))
+    world.github.faults.append(HttpStatus(502, path="/graphql"))
+    report = await world.report()
+    assert (report["merge"]["state"], report["next"]["action"]) == ("unknown", "wait")
+    assert "GraphQL" in report["next"]["text"]

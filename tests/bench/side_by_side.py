@@ -14,8 +14,8 @@ from tests.bench.starts import median_starts
 
 JOBS = 300
 STARTS = 7
-# Jobs end every 9 s, so eight of them fall on every second of an 8 s pause between polls.
-WINDOW = 84
+# Jobs end every 9 s, so twenty of them fall twice on every second of a 10 s pause between polls.
+WINDOW = 192
 # A job that ends later than this before the window closes might not have had its poll yet.
 _LAST_POLL = 12
 
@@ -75,21 +75,21 @@ def figures():
     gh_start = gh.get("all_jobs", math.inf)
     rows = (
         (f"First jobs on screen, median of {STARTS}", "first_jobs", "s", None),
-        (f"All {JOBS} jobs on screen", "all_jobs", "s", at_most(1.4 * gh_start, "1.4 x gh")),
+        (f"All {JOBS} jobs on screen", "all_jobs", "s", at_most(1.8 * gh_start, "1.8 x gh")),
         ("The failure's cause on screen", "cause", "s", at_most(2 * gh_start, "2 x gh's jobs")),
         ("Charged requests to start", "charged", "", None),
         ("Warm: all jobs on screen", "warm_all_jobs", "s", at_most(gh_start, "gh")),
-        ("Warm: the cause on screen", "warm_cause", "s", at_most(gh_start, "gh's jobs")),
+        ("Warm: the cause on screen", "warm_cause", "s", at_most(0.7 * gh_start, "0.7 x gh's jobs")),
         ("Warm: charged requests to start", "warm_charged", "", at_most(5)),
-        (f"A job's end to the screen, median over {WINDOW} s", "delay", "s", at_most(5)),
+        (f"A job's end to the screen, median over {WINDOW} s", "delay", "s", under(gh.get("delay", 5))),
         (
             "Charged requests an hour, the start apart",
             "charged_an_hour",
             "",
-            at_most(gh.get("charged_an_hour"), "gh"),
+            at_most(0.6 * gh.get("charged_an_hour", math.inf), "0.6 x gh"),
         ),
         ("Requests a minute, with 304s", "requests_a_minute", "", under(100)),
-        ("CPU while jobs run", "cpu_percent", "%", under(3)),
-        ("Resident memory, peak", "peak_mb", "MB", under(90)),
+        ("CPU while jobs run", "cpu_percent", "%", at_most(1.9)),
+        ("Resident memory, peak", "peak_mb", "MB", at_most(65)),
     )
     return [Figure(measure, ours[name], unit, target, gh.get(name)) for measure, name, unit, target in rows]

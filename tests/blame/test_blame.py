@@ -233,7 +233,7 @@ async def test_evidence_that_is_loading_or_unreadable_gives_unknown_with_the_rea
         def evidence():
             return evidence_sentences(watch.board.causes[0], watch.board.snapshot)[0]
 
-        await world.clock.until(lambda: evidence() == "Unknown: still comparing with main.")
+        await world.clock.until(lambda: evidence() == "Checking: still comparing with main.")
         await world.clock.advance(60)
         assert evidence() == "Unknown: GitHub refused: No."
 
@@ -359,13 +359,14 @@ async def test_the_demo_has_a_new_failure_an_old_one_and_a_retry():
     ]
 
 
-async def test_evidence_for_300_jobs_costs_at_most_60_requests_once():
+async def test_evidence_for_300_jobs_costs_at_most_30_requests_once():
     world = demo("large")
     async with world.watching() as watch:
         await world.clock.advance(1)
         assert watch.board.causes[0].blame == "pr"
         await world.clock.advance(560)
-        assert len(watch.board.fetched.of_type(TypicalDurationsOf)) == 10
+        # The other eight workflows have no job that is long enough to be slow.
+        assert len(watch.board.fetched.of_type(TypicalDurationsOf)) == 2
         own = [str(each) for run in watch.board.runs for each in (run.id, *(job.id for job in run.jobs))]
         polled = (*own, "/pulls/358?", "/actions/runs?", "/commits/", "/contents/")
 
@@ -374,7 +375,7 @@ async def test_evidence_for_300_jobs_costs_at_most_60_requests_once():
 
         once = extras()
         await world.clock.advance(120)
-        assert 40 < once <= 60
+        assert 10 < once <= 30
         # What stands in the way of a merge is asked again by the clock.
         assert extras() <= once + 1
 

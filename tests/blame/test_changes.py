@@ -132,3 +132,22 @@ def test_a_patch_is_read_as_its_edits():
 def test_a_printed_path_is_matched_only_to_the_one_file_that_it_can_mean(printed, expected):
     diff = Diff(dict.fromkeys(["web/src/a.ts", "setup.py", "a/index.ts", "b/index.ts"], ChangedFile()))
     assert changed_path(printed, diff.files) == expected
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "Error: Input required and not supplied: token",
+        "deploy: error: API_TOKEN is not set",
+        "HttpError: Resource not accessible by integration",
+        "E: Could not get lock /var/lib/dpkg/lock-frontend. It is held by process 2291",
+    ],
+)
+@pytest.mark.parametrize(
+    ("files", "blame"), [(SOURCE_PATCH, "unknown"), ([".github/workflows/ci.yml"], "pr")]
+)
+async def test_a_missing_secret_or_lock_is_the_pull_requests_only_if_it_changed_the_step(
+    output, files, blame
+):
+    job = in_step("make preview", output)
+    assert (await cause_of(story([passing_like(job)], job, files=files)))["blame"] == blame

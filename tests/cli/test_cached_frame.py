@@ -51,7 +51,7 @@ def watched(tmp_path):
 
 def test_the_jobs_and_the_cause_are_there_before_textual_and_stay_until_it_paints(watched):
     with start(*watched) as terminal:
-        title, verdict, step, age, *body = cached_frame(terminal).split("\n")
+        title, verdict, step, *body, age = cached_frame(terminal).rstrip().split("\n")
         assert "acme/reactor #1" in title
         assert verdict.startswith(" ? Unconfirmed · 1 of 1 job failed")
         assert step.startswith(" Next: checking")
@@ -133,3 +133,16 @@ def test_nothing_is_painted_once_github_has_refused(watched, refusal):
         with start(scene, env) as terminal:
             assert terminal.exit_code() in (2, 4)
             assert (b"assert 1 == 2" in terminal.output) == is_first
+
+
+def test_keys_typed_over_the_frame_are_not_echoed_and_the_echo_comes_back(watched):
+    import termios
+
+    with start(*watched) as terminal:
+        terminal.until(lambda: b"As it was" in terminal.output)
+        terminal.press("/zzz")
+        assert "zzz" not in cached_frame(terminal)
+        terminal.until("zzz")
+        terminal.press("\x03")
+        assert terminal.exit_code() == 0
+        assert termios.tcgetattr(terminal.master)[3] & termios.ECHO

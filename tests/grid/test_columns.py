@@ -5,7 +5,7 @@ import random
 import pytest
 
 from ciwatch.grid import Density, GridSection, LabelRole, fit, lay_out
-from ciwatch.grid.shortening import cut_distinct
+from ciwatch.grid.shortening import Shortener, cut_distinct
 from tests.grid.painting import SYSTEMS, matrix_names, paint
 from tests.workflow.matrix.generating import any_names, full_matrix
 
@@ -50,11 +50,11 @@ def test_a_missing_value_is_a_word():
 @pytest.mark.parametrize(
     ("labels", "width", "expected"),
     [
-        (["cross-test-with-locks", "cross-test-without-locks"], 14, ["…test-with…", "…test-without…"]),
+        (["cross-test-with-locks", "cross-test-without-locks"], 14, ["…-with-locks", "…-without-…"]),
         (
             ["run the slow suite on red", "run the slow suite on blue"],
             14,
-            ["…suite on red", "…suite on blue"],
+            ["… suite on red", "run … on blue"],
         ),
         (["documentation", "lint"], 8, ["documen…", "lint"]),
     ],
@@ -81,3 +81,27 @@ def test_no_size_swaps_rows_and_columns():
 def test_seconds_are_dropped_before_a_name_is_cut():
     sections = [GridSection("ci", "CI", ("Compare the bindings with the headers",))]
     assert [fit(sections, width, 9).density for width in (48, 60)] == [Density.BRIEF, Density.FULL]
+
+
+SHARDS = [f"test ppr {mode} ({shard}/5)" for mode in ("dev", "prod") for shard in range(1, 6)]
+CUBE = matrix_names("test", ["macos-14", "ubuntu-22.04"], ["3.12", "3.13"], ["core", "gpu"])
+SUITES = [f"run the whole suite on the {name}" for name in ("client", "server")]
+
+
+@pytest.mark.parametrize(
+    ("names", "name", "width", "expected"),
+    [
+        (SHARDS, "test ppr prod (4/5)", 14, "… prod (4/5)"),
+        (CUBE, "test (macos-14, 3.12, gpu)", 22, "…(macos-14, 3.12, gpu)"),
+        (CUBE, "test (macos-14, 3.12, gpu)", 18, "…(…, 3.12, gpu)"),
+        (SUITES, SUITES[1], 15, "… on the server"),
+    ],
+)
+def test_a_short_name_has_its_punctuation_and_whole_values(names, name, width, expected):
+    assert Shortener(names).cut(name, width, (name,)) == expected
+
+
+def test_a_short_name_keeps_what_tells_it_from_its_rivals():
+    rivals = ("test (macos-14, 3.12, gpu)", "test (ubuntu-22.04, 3.12, gpu)")
+    cuts = [Shortener(CUBE).cut(name, 20, rivals) for name in rivals]
+    assert ["macos-14" in cuts[0], "ubuntu-22.04" in cuts[1]] == [True, True]

@@ -217,3 +217,13 @@ def test_input_order_does_not_matter():
     for seed in range(60):
         names = any_names(random.Random(seed))
         assert paint(drawn(names)) == paint(drawn(names[::-1])), seed
+
+
+@pytest.mark.parametrize(("jobs", "has_durations"), [(80, True), (40, False)])
+def test_a_tall_view_scrolls_a_little_to_keep_the_durations(jobs, has_durations):
+    # The shorter names fit two to a line only without durations.
+    names = tuple(f"{'x' * (35 if at % 5 == 0 else 30)}{at:02}" for at in range(jobs))
+    sections = [GridSection("ci", "CI", names, families=())]
+    height = len(lay_out(sections, 84, Density.GLYPH).lines)
+    assert len(lay_out(sections, 84, Density.BRIEF).lines) > height
+    assert bool(fit(sections, 84, height, None).density.duration_width) == has_durations

@@ -346,3 +346,11 @@ async def test_no_commit_is_suspected_of_a_test_that_could_not_reach_a_service()
         [GREEN, red(test_x="HTTPError: 502 Bad Gateway for url: https://hub.example/a")]
     )
     assert origins(await World(scene).history(), shas) == {"test_x": (1, 0, [])}
+
+
+@pytest.mark.parametrize(("ending", "suspects"), [("", [2]), ("!!!!! stopping after 1 failures !!!!!\n", [])])
+async def test_a_shard_that_stopped_at_its_first_failure_does_not_clear_a_test(ending, suspects):
+    scene, shas = with_history([GREEN, GREEN, X], job="test (1)")
+    for run, fields in zip(scene.runs, [GREEN, Y | {"log": Y["log"] + ending}, GREEN], strict=True):
+        run.job("test (2)", **fields)
+    assert origins(await World(scene).history(), shas)["test_x"][2] == suspects

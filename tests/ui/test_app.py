@@ -7,7 +7,7 @@ from textual import actions
 
 from ciwatch.model.errors import UsageError
 from ciwatch.simulator.scene import SimulatedAnnotation
-from ciwatch.ui.keys import KEYS
+from ciwatch.ui.keys import KEYS, NEXT_FAILURE, OPEN, PALETTE, TELL, shown
 from tests.support.faults import Hang
 from tests.support.scenes import demo, pull_request, pytest_failure
 from tests.support.screen import on_screen
@@ -89,11 +89,20 @@ async def test_every_key_of_the_table_is_bound_somewhere_and_every_binding_has_i
     assert {key.action.removeprefix("app.") for key in KEYS} <= bound
 
 
-async def test_help_and_the_palette_list_the_tables_keys():
-    async with on_screen(demo(at=70), (80, 150)) as screen:
+async def test_help_has_ten_keys_for_the_place_and_leads_to_the_palette_for_the_rest():
+    async with on_screen(demo(at=70), (80, 24)) as screen:
         await screen.press("?")
-        assert all(key.tooltip in screen.dialog for key in KEYS)
-        await screen.press("escape", "ctrl+p", *"time tab", "enter")
+        listed = {key for key in KEYS if f"{shown(key)[0]} {key.tooltip}" in screen.dialog}
+        assert {TELL, NEXT_FAILURE, OPEN, PALETTE} <= listed
+        assert len(listed) == 9
+        assert "arrows Move" in screen.dialog
+        assert "overdue" in screen.dialog
+        await screen.press("escape", "enter")
+        await screen.until("/ search")
+        await screen.press("?")
+        assert "Search as you type" in screen.dialog
+        assert TELL.tooltip not in screen.dialog
+        await screen.press("escape", "escape", "?", "ctrl+p", *"time tab", "enter")
         await screen.until("critical path")
 
 
@@ -141,7 +150,7 @@ async def test_keys_typed_ahead_reach_the_screen_that_an_earlier_one_opens():
 
 async def test_the_footer_offers_what_can_act_and_takes_clicks():
     async with on_screen(demo(at=70), (80, 24)) as screen:
-        assert screen.lines[-1].startswith(" C tell them  n next failure  enter open  c command  v source")
+        assert screen.lines[-1].startswith(" C tell them  n next problem  enter open  c command  v source")
         await screen.press("G")
         assert "v source" not in screen.lines[-1]
         await screen.pilot.click(offset=(screen.lines[-1].index("help"), 23))
@@ -177,6 +186,7 @@ async def test_n_and_enter_on_a_half_loaded_board_wait_for_the_failure():
         Hang(path=path, times=1) for path in (f"/{scene.runs[1].id}/attempts", "check-runs")
     ]
     async with on_screen(world) as screen:
+        await screen.play(1)
         assert (screen.job, screen.app.commit_screen.state.board.causes) == ("lint", ())
         screen.type_ahead("n", "enter")
         await screen.pilot.pause()

@@ -127,7 +127,7 @@ class ArtifactFilesDialog(ListDialog[ArchiveMember]):
         # A page needs the files beside it, and the viewer may outlive this screen.
         self._for_viewer = self._for_viewer or (await self._unpacked(path, path.parent.parent))[1]
         if not desktop.open_in_viewer(self._for_viewer[member], self.app.settings.env):
-            raise UsageError("There is no viewer here; s saves the file, and U unpacks them all.")
+            raise UsageError("No program here opens it; set BROWSER, or press s to save the file.")
         self.app.show_message(f"Opened {member.name}")
 
     async def _open(self, path: Path, member: ArchiveMember) -> None:

@@ -1,24 +1,27 @@
 """Causes, each on one line: whose fault it is, what it is, and where."""
 
-import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from typing import cast
 
 from ciwatch.blame.reasons import Blame
+from ciwatch.checks.groups import JobView
+from ciwatch.diagnose.finding import Finding
+from ciwatch.grid.shortening import shortener_of
 from ciwatch.model.identity import JobKey
 from ciwatch.triage.board import Board
 from ciwatch.triage.causes import Cause
 from ciwatch.ui.commit.state import ViewState
-from ciwatch.ui.lines import cut_middle, padded, spread
+from ciwatch.ui.lines import padded, spread
 from ciwatch.ui.widgets.rows import Row, RowsView
 from ciwatch.wording import failures
 from ciwatch.wording.blame import blame_label
 from ciwatch.wording.marks import Span
 
 _WHERE_FROM = 56
-_NAMES_WEIGHED = 100
-_WORD = re.compile(r"(?:[^\W_]|[.+])+")
+_ROOMY = 70
+_ROOM_FOR_BOTH = 36
+_CAUSES_COMPARED = 50
 
 
 def _label(cause: Cause, board: Board) -> Span:
@@ -26,41 +29,47 @@ def _label(cause: Cause, board: Board) -> Span:
         return "queue", "failed strong"
     if not cause.is_failure:
         return "follows" if cause.consequence else "cancelled", "muted"
-    if cause.judgement.worst.loading:
-        return "…", "muted"
-    if not board.snapshot.subject.pull and cause.blame is Blame.UNKNOWN:
+    if not board.snapshot.subject.pull and cause.shown_blame is Blame.UNKNOWN:
         return "failed", "failed"
-    return blame_label(cause.blame, board.snapshot)
+    return blame_label(cause.shown_blame, board.snapshot)
 
 
-def _where(cause: Cause, board: Board, width: int) -> str:
-    """Say which jobs have the cause. A long name first loses the words that other failed jobs have too."""
-    text, room = failures.reach(cause.job_views, board, width // 3), width // 4
-    if len(cause.job_views) > 1 or len(text) <= room:
+def _label_width(board: Board) -> int:
+    """Return a width with room for the usual labels, so that no headline moves when its blame arrives."""
+    usual = (blame_label(each, board.snapshot) for each in (None, Blame.BASE))
+    present = (_label(each, board) for each in board.causes[:_CAUSES_COMPARED])
+    return max(len(text) for text, _ in (*usual, *present))
+
+
+def where(job_views: Sequence[JobView], board: Board, width: int) -> str:
+    """Say in part of a line which jobs these are. A name keeps what tells it from the other failed jobs."""
+    group = board.group(job_views[0].key.group)
+    if len(job_views) > 1 or group is None:
+        return failures.reach(job_views, board, width // 3)
+    rivals = tuple(each.job.name for each in group.failed_or_cancelled[:_CAUSES_COMPARED])
+    return shortener_of(group.names).cut(job_views[0].job.name, width * 3 // 10, rivals)
+
+
+def _headline(finding: Finding, room: int) -> str:
+    """Return the headline for a line. A test's long name loses its start, so that the message shows too."""
+    text = failures.tightened(failures.brief(finding), room)
+    name, _, message = failures.tightened(finding.headline, 0).partition(": ")
+    if len(text) <= room or room < _ROOM_FOR_BOTH or not (finding.tests.failed and message):
         return text
-    others = [
-        set(_WORD.findall(each.job_views[0].job.name)) for each in board.causes[:50] if each is not cause
-    ]
-    every = [set(_WORD.findall(name)) for group in board.groups for name in group.names[:_NAMES_WEIGHED]]
-    words = list(dict.fromkeys(_WORD.findall(text)))
-    by_sharing = sorted(
-        words, key=lambda word: [-sum(word in name for name in each) for each in (others, every)]
+    count = failures.brief(finding).removesuffix(finding.headline)
+    for_name = max((room - len(count)) * 3 // 5, room - len(count) - len(message) - len(": "))
+    return (
+        f"{count}{name if len(name) <= for_name else '…' + name[1 - for_name :].split(' ', 1)[-1]}: {message}"
     )
-    for word in by_sharing[:-1]:
-        if len(" ".join(words)) < room:
-            break
-        words.remove(word)
-    return cut_middle("…" + " ".join(words), room)
 
 
 def cause_spans(cause: Cause, board: Board, width: int) -> list[Span]:
     label, role = _label(cause, board)
-    label_width = max([7, *(len(_label(each, board)[0]) for each in board.causes[:50])])
-    label_width += 2 if width >= _WHERE_FROM else 1
-    where = f" {_where(cause, board, width)}" if width >= _WHERE_FROM else ""
-    headline = failures.tightened(failures.brief(cause.finding), width - label_width - len(where) - 1)
+    label_width = _label_width(board) + (2 if width >= _ROOMY else 1)
+    jobs = f" {where(cause.job_views, board, width)}" if width >= _WHERE_FROM else ""
+    headline = _headline(cause.finding, width - label_width - len(jobs) - 1)
     left = [(padded(label, label_width), role), (headline, "muted" if cause.consequence else "")]
-    return spread(left, [(where, "muted")] if where else [], width)
+    return spread(left, [(jobs, "muted")] if jobs else [], width)
 
 
 class PinnedCauses(RowsView[Cause]):
@@ -73,6 +82,8 @@ class PinnedCauses(RowsView[Cause]):
     @property
     def causes(self) -> list[Cause]:
         board = self._state.board
+        if self._state.earlier_push:
+            return []
         return [cause for cause in (*board.queue_causes, *board.causes) if cause.is_failure]
 
     @property
@@ -95,7 +106,8 @@ class PinnedCauses(RowsView[Cause]):
 
     def _rows(self, width: int) -> Iterator[Row[Cause]]:
         board, causes = self._state.board, self.causes
-        lines = self.room.height
+        # The height that the tab has given it, which `room` has only after the next layout.
+        lines = int(self.styles.height.value) if self.styles.height else 0
         # The list scrolls while it has the focus. Otherwise its last line says what is out of sight.
         is_cut = len(causes) > lines > 1 and not self._is_focused
         for cause in causes[: lines - 1] if is_cut else causes:

@@ -15,7 +15,7 @@ from ciwatch.model.text import plural, without_markup
 from ciwatch.model.values import replace
 from ciwatch.triage.annotations import Merged, annotations_of, may_be_cut
 from ciwatch.triage.board import Board, versions
-from ciwatch.triage.broken_tests import BrokenTest
+from ciwatch.triage.broken_tests import BrokenTest, shown_blame_of
 from ciwatch.triage.causes import Cause
 from ciwatch.triage.forecast import forecast, is_late, slowness, typical_duration
 from ciwatch.ui.commit.failure_rows import Rows, command_rows, finding_rows
@@ -273,7 +273,9 @@ def broken_test_rows(broken: BrokenTest, board: Board, width: int) -> Rows:
     yield from paragraph(test.name, "strong", width)
     if result := cause.judgement.of_tests.get(test.name) if cause else None:
         yield from paragraph(
-            blame_sentence(result, board.snapshot), blame_label(result.blame, board.snapshot)[1], width
+            blame_sentence(result, board.snapshot),
+            blame_label(shown_blame_of(test, cause), board.snapshot)[1],
+            width,
         )
     yield from paragraph(failures.message_of(test), "failed", width)
     yield from command_rows(failures.command_of([test]), width)

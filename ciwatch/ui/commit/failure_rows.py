@@ -9,7 +9,7 @@ from ciwatch.diagnose.finding import Finding
 from ciwatch.model.failed_tests import FailedTest
 from ciwatch.model.text import shorten
 from ciwatch.triage.board import Board
-from ciwatch.triage.broken_tests import blame_of
+from ciwatch.triage.broken_tests import blame_of, shown_blame_of
 from ciwatch.triage.causes import Cause
 from ciwatch.ui.commit.selection import Selection
 from ciwatch.ui.lines import cut, wrap
@@ -23,6 +23,8 @@ Rows = Iterator[Row[Selection]]
 # The Problems tab has them all.
 _TESTS_LISTED = 8
 _COMMAND_LINES = 3
+_MESSAGE_COMPARED = 40
+_LINES_IN_SIGHT = 3
 _ONE_LINE_TESTS_FROM = 76
 
 
@@ -41,7 +43,7 @@ def finding_rows(finding: Finding, cause: Cause | None, board: Board, width: int
     if has_list or count:
         yield GAP
     if not finding.tests_are_from_reports:
-        yield from _excerpt_rows(finding, width)
+        yield from _excerpt_rows(finding, width, is_listed=bool(cause and cause.is_failure))
     yield from paragraph(finding.remark, "muted", width)
     if finding.kind is EndingKind.SUPERSEDED:
         yield from paragraph("Press u to go to the run that replaced it.", "accent", width)
@@ -65,9 +67,9 @@ def command_rows(command: str | None, width: int) -> Rows:
 
 def blame_rows(cause: Cause, board: Board, width: int) -> Rows:
     first, *_ = evidence_sentences(cause, board.snapshot)
-    role = blame_label(cause.blame, board.snapshot)[1].removesuffix(" strong")
+    role = blame_label(cause.shown_blame, board.snapshot)[1].removesuffix(" strong")
     yield from paragraph(first, role, width)
-    if cause.judgement.worst.reason.kind is ReasonKind.NOT_FETCHED and board.snapshot.polls:
+    if cause.judgement.worst.reason.kind is ReasonKind.NOT_FETCHED and not cause.is_being_judged:
         yield from paragraph("Press b to compare now.", "muted", width)
     yield from paragraph(failures.reach_sentence(cause), "", width)
 
@@ -91,7 +93,7 @@ def _background_rows(cause: Cause, board: Board, width: int) -> Rows:
 def _test_rows(finding: Finding, cause: Cause | None, board: Board, width: int) -> Rows:
     tests = finding.tests.tests
     listed = sorted(tests[:1000], key=lambda test: blame_of(test, cause).rank)[:_TESTS_LISTED]
-    labels = [blame_label(blame_of(test, cause), board.snapshot) for test in listed]
+    labels = [blame_label(shown_blame_of(test, cause), board.snapshot) for test in listed]
     label_width = max(len(text) for text, _ in labels) + 1 if len(set(labels)) > 1 else 0
     is_wide = width >= _ONE_LINE_TESTS_FROM
     room = (width - label_width) // 2 if is_wide else width - label_width
@@ -106,21 +108,19 @@ def _test_rows(finding: Finding, cause: Cause | None, board: Board, width: int) 
         yield from paragraph(more + where if len(tests) > len(listed) else more, "muted", width)
 
 
-def _excerpt_rows(finding: Finding, width: int) -> Rows:
-    # A headline that the excerpt holds is marked there, and not said twice.
+def _excerpt_rows(finding: Finding, width: int, *, is_listed: bool) -> Rows:
+    """Yield the excerpt with its message marked, and before it what would otherwise be out of sight."""
     headline = " ".join(finding.headline.split())
-    headline_lines = [line for line in finding.lines if _holds_headline(" ".join(line.split()), headline)]
-    if (
-        not headline_lines
-        or finding.lines.index(headline_lines[0]) > 2
-        or finding.kind is not EndingKind.ERROR
-    ):
+    message = (headline.partition(": ")[2] if finding.tests.failed else "") or headline
+    marked = [line for line in finding.lines if _holds(" ".join(line.split()), message)]
+    if not marked or finding.lines.index(marked[0]) > _LINES_IN_SIGHT or finding.kind is not EndingKind.ERROR:
         is_red = finding.kind in (EndingKind.ERROR, EndingKind.TIMEOUT, EndingKind.RUNNER)
-        yield from paragraph(finding.headline, "failed strong" if is_red else "", width)
+        # A list of causes has the start of the headline already.
+        yield from paragraph(message if is_listed else headline, "failed strong" if is_red else "", width)
     for line in finding.lines:
-        role = "failed" if line in headline_lines else ""
+        role = "failed" if line in marked else ""
         yield from (Row([("│ ", "faint"), (part, role)]) for part in wrap(line, width - 2, hang=2))
 
 
-def _holds_headline(line: str, headline: str) -> bool:
-    return headline in line or (len(line) > 12 and line in headline)
+def _holds(line: str, message: str) -> bool:
+    return message[:_MESSAGE_COMPARED] in line or (len(line) > 12 and line in message)

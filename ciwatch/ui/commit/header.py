@@ -1,7 +1,8 @@
-"""The top of the commit screen: what is watched, the verdict, the next step and notices."""
+"""The commit screen's header, with the verdict and the next step, and the notices at its foot."""
 
 from textual.binding import Binding
 
+from ciwatch.checks.groups import JobGroup
 from ciwatch.model.state import ENDED, State
 from ciwatch.triage.forecast import forecast
 from ciwatch.triage.next_step import Action, Situation, next_step
@@ -16,30 +17,53 @@ from ciwatch.wording.marks import Span, ago, rough_duration
 from ciwatch.wording.next_step import step_lead, step_role, step_text
 
 _NOTICE_LINES = 3
+# It sets the notices off from the pane above them, also without colour.
+_NOTICE_EDGE = "▌"
 _METER_WIDTH = 18
-# The title, the verdict, the tabs and the keys.
-_FIXED_LINES = 4
+# The tabs and the keys.
+_LINES_BELOW = 2
 _CAUSES_KEPT = 4
 
 
 class Header(Banner):
-    """The lines above the tabs."""
+    """The lines above the tabs. Their number is fixed, so that nothing below them moves."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.notices = Banner().add_class("notices")
+        self.notices.set_lines([])
+        self.earlier_push: JobGroup | None = None
 
     def show(self, state: ViewState, *, simulated: bool, held: str, key: Binding | None) -> None:
-        """Draw the header. `key` is the one that makes the next step."""
+        """Draw the header and the notices. `key` is the one that makes the next step."""
         width = (self.size.width or self.app.size.width) - 2
-        notices = summary.notices(state.board, state.now)
+        self.earlier_push = state.earlier_push
+        if self.earlier_push:
+            lines, notices = _of_earlier_push(self.earlier_push, state), []
+        else:
+            step, rest_of_step = _next_step(state, width, key)
+            lines = [_verdict(state, width), *step]
+            notices = [*rest_of_step, *summary.notices(state.board, state.now)]
         notices += [(f"To be re-run when it ends: {held}.", "accent")] if held else []
+        height = self.app.size.height
         causes = min(sum(cause.is_failure for cause in state.board.causes), _CAUSES_KEPT)
-        room = self.app.size.height - _FIXED_LINES - causes
-        step = _next_step(state, width, key)[: max(room, 0)]
-        lines = [
-            _title(state, width, simulated),
-            _verdict(state, width),
-            *step,
-            *_notice_lines(notices, width, room - len(step)),
-        ]
+        # In the smallest panes, a cause is worth more than the step.
+        lines = [_title(state, width, simulated), *lines][: max(height - _LINES_BELOW - causes, 2)]
         self.set_lines([([(" ", ""), *line], "") for line in lines])
+        notice_lines = _notice_lines(notices, width, height - len(lines) - _LINES_BELOW - causes)
+        self.notices.set_lines([([(_NOTICE_EDGE, line[0][1]), *line], "bar") for line in notice_lines])
+        # Messages go above the notices and the key bar, so that they hide neither.
+        for rack in self.screen.query("ToastRack"):
+            rack.styles.margin = (0, 0, len(notice_lines) + 1, 0)
+
+
+def _of_earlier_push(group: JobGroup, state: ViewState) -> list[list[Span]]:
+    counts = count_glyphs(group.job_views, state.board.fetched, state.now)
+    latest = state.board.snapshot.subject.sha[:7]
+    return [
+        [("An earlier push  ", "warning strong"), *counts],
+        [(f"esc returns to the latest, {latest}", "muted")],
+    ]
 
 
 def _title(state: ViewState, width: int, simulated: bool) -> list[Span]:
@@ -49,7 +73,8 @@ def _title(state: ViewState, width: int, simulated: bool) -> list[Span]:
         left.append((f"  {status}", "warning"))
     left.append((f"  {summary.subject_title(snapshot)}", ""))
     right = [("simulated", "warning"), (" · ", "faint")] if simulated else []
-    right.append((snapshot.subject.sha[:7], "muted"))
+    earlier = state.earlier_push.run if state.earlier_push else None
+    right.append((earlier.sha[:7], "warning") if earlier else (snapshot.subject.sha[:7], "muted"))
     if snapshot.checked_at and width >= 76:
         right += [(" · ", "faint"), (f"checked {ago(state.now - snapshot.checked_at)}", "muted")]
     return spread(left, right, width)
@@ -73,19 +98,18 @@ def _verdict(state: ViewState, width: int) -> list[Span]:
     return spread(left, estimate if width_of(left) + width_of(estimate) < width else [], width)
 
 
-def _next_step(state: ViewState, width: int, key: Binding | None) -> list[list[Span]]:
-    """Return the step's line. A failure's headline is pinned below, so only other texts may wrap."""
+def _next_step(state: ViewState, width: int, key: Binding | None) -> tuple[list[list[Span]], list[Span]]:
+    """Return the step's line, and a notice with its whole text if that is cut and shown nowhere else."""
     step = next_step(state.board)
     if step.situation is Situation.NO_PULL_REQUEST:
-        return []
+        return [], []
     lead, role = step_lead(step), step_role(step)
     right = [(keys.shown(key)[0], "accent strong"), (f" {key.description}", "muted")] if key else []
     text = step_text(state.board, state.now)
     room = width - len(lead) - (width_of(right) + 2 if right else 0)
-    may_wrap = step.action in (Action.CONFIGURE, Action.MERGE, Action.REVIEW, Action.UPDATE_BRANCH)
-    first, *rest = (wrap(text, max(room, 1)) if may_wrap else None) or [tightened(text, room)]
-    lines = [spread([(lead, "strong"), (first, role)], right, width)]
-    return [*lines, *([[(cut(" ".join(rest), width), role)]] if rest else [])]
+    is_only_here = step.action in (Action.CONFIGURE, Action.MERGE, Action.REVIEW, Action.UPDATE_BRANCH)
+    line = spread([(lead, "strong"), (tightened(text, room), role)], right, width)
+    return [line], [(lead + text, role)] if is_only_here and len(text) > room else []
 
 
 def _estimate(state: ViewState) -> list[Span]:

@@ -152,10 +152,11 @@ class JobLogScreen(LogScreen):
         )
 
     def _why_no_log(self, job: Job) -> str:
+        page = " Press o for its page." if job.url else ""
         if job.origin is Origin.PLACEHOLDER:
-            return "GitHub lists no job for this, so there is no log. Press o for its page."
+            return f"GitHub lists no job for this, so there is no log.{page}"
         if job.origin is not Origin.JOB:
-            return "This is not an Actions job, so GitHub has no log for it. Press o for its own page."
+            return f"This is not an Actions job, so GitHub has no log for it.{page}"
         if job.state is State.SKIPPED:
             return "A skipped job has no log."
         if not job.ended:

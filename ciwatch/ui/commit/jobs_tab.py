@@ -51,7 +51,7 @@ class JobListTab(TabBody):
         return select_job(self.state, self.cursor)
 
     def hints(self) -> list[Binding]:
-        onward = [keys.NEXT_FAILURE] if self.state.board.causes else []
+        onward = [keys.NEXT_FAILURE] if self.state.failures() else []
         return [*onward, *self.job_actions.hints(), *([keys.NARROW] if self.state.groups else [])]
 
     @property
@@ -66,7 +66,9 @@ class JobListTab(TabBody):
         state, before = self.state, self.state.cursor
         failures = state.failures()
         if not failures:
-            raise UsageError("No failure matches the filter." if state.is_filtered else "Nothing has failed.")
+            raise UsageError(
+                "No problem matches the filter." if state.is_filtered else "Nothing has failed or is held up."
+            )
         state.go_to(state.neighbour(failures, direction, self.view.reading_order()))
         self.take_focus()
         self.changed()

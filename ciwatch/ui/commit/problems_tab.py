@@ -6,9 +6,13 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from ciwatch.blame.reasons import Blame
 from ciwatch.checks.groups import JobView
+from ciwatch.diagnose.finding import Finding
+from ciwatch.diagnose.signature import short_name
 from ciwatch.fetch.subscriptions import Subscription, all_annotations
 from ciwatch.model.errors import UsageError
+from ciwatch.model.failed_tests import FailedTest, Outcome
 from ciwatch.model.requests import AnnotationsOf
 from ciwatch.model.snapshot import CHECKS
 from ciwatch.model.text import plural
@@ -18,24 +22,25 @@ from ciwatch.triage.board import Board
 from ciwatch.triage.broken_tests import BrokenTest
 from ciwatch.triage.causes import Cause
 from ciwatch.ui import keys
-from ciwatch.ui.commit.causes import cause_spans
+from ciwatch.ui.commit.causes import cause_spans, where
 from ciwatch.ui.commit.detail_rows import broken_test_rows, cause_rows, merged_rows
 from ciwatch.ui.commit.job_actions import JobActions
 from ciwatch.ui.commit.selection import Selection, location_of, select_job, with_test
 from ciwatch.ui.commit.state import ViewState
 from ciwatch.ui.filtering import has_words
-from ciwatch.ui.lines import cut, cut_middle, spread
+from ciwatch.ui.lines import cut_middle, spread
 from ciwatch.ui.screens.tab import TabBody
 from ciwatch.ui.widgets.failed_test import spans_of_test
 from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
 from ciwatch.watch.watch import Watch
-from ciwatch.wording import failures
 from ciwatch.wording.blame import blame_label
 from ciwatch.wording.marks import LEVEL_MARKS, NOTICE_MARK, Span
 
 Problem = Cause | BrokenTest | Merged
 
 _DEPRECATIONS = "deprecations"
+# A headline may have only the end of a long name.
+_NAME_COMPARED = 20
 
 
 class ProblemsTab(TabBody):
@@ -107,8 +112,9 @@ class ProblemsTab(TabBody):
 
     def _build(self, width: int) -> Iterator[Row[Problem]]:
         board, words = self.state.board, self.state.words
-        causes = [cause for cause in board.causes if has_words(cause.finding.headline, words)]
-        tests = [each for each in board.tests if not words or has_words(_test_text(each), words)]
+        causes = [cause for cause in board.causes if has_words(_cause_text(cause), words)]
+        tests = [each for each in board.tests if not _is_its_own_cause(each, board)]
+        tests = [each for each in tests if not words or has_words(_test_text(each), words)]
         annotations = [
             each
             for each in merge_annotations(board)
@@ -141,15 +147,17 @@ class ProblemsTab(TabBody):
 
     def _test_section(self, tests: list[BrokenTest], width: int) -> Iterator[Row[Problem]]:
         board = self.state.board
-        labels = {blame: blame_label(blame, board.snapshot) for blame in {each.blame for each in tests}}
+        labels = {
+            blame: blame_label(blame, board.snapshot) for blame in {_blame(each, board) for each in tests}
+        }
         label_width = max(len(text) for text, _ in labels.values()) + 2
         name_width = min(max(len(each.test.name) for each in tests), (width - label_width) * 55 // 100)
 
         def spans(broken: BrokenTest) -> list[Span]:
             left = spans_of_test(
-                broken.test, labels[broken.blame], label_width, name_width, with_message=True
+                broken.test, labels[_blame(broken, board)], label_width, name_width, with_message=True
             )
-            reach = cut(failures.reach(broken.job_views, board, width // 3), width // 3)
+            reach = where(broken.job_views, board, width)
             return spread([(" ", ""), *left], [(reach, "muted")], width)
 
         unnamed = sum(cause.finding.tests.unnamed for cause in board.causes)
@@ -172,6 +180,29 @@ class ProblemsTab(TabBody):
         each = merged.annotation
         key = (each.level, each.message, each.path, each.line)
         return Row(partial(_annotation_spans, merged, self.state, width), key, merged)
+
+
+def _is_its_own_cause(broken: BrokenTest, board: Board) -> bool:
+    """Return whether each cause that has the test is nothing but that test, and so says it all."""
+    findings = (board.cause_of[each.key].finding for each in broken.job_views)
+    return broken.test.outcome is not Outcome.FLAKY and all(
+        len(each.tests.failed) == 1 and not each.tests.unnamed and _leads(broken.test, each)
+        for each in findings
+    )
+
+
+def _leads(test: FailedTest, finding: Finding) -> bool:
+    return short_name(test.name)[-_NAME_COMPARED:] in finding.headline
+
+
+def _blame(broken: BrokenTest, board: Board) -> Blame | None:
+    is_being_judged = any(board.cause_of[each.key].is_being_judged for each in broken.job_views)
+    return None if is_being_judged and broken.blame is Blame.UNKNOWN else broken.blame
+
+
+def _cause_text(cause: Cause) -> str:
+    tests = cause.finding.tests.failed
+    return " ".join((cause.finding.headline, *(tests if len(tests) == 1 else ())))
 
 
 def _test_text(broken: BrokenTest) -> str:

@@ -81,6 +81,7 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab | Change
         self._jobs_tab = JobsTab(watch, state)
         others = (ProblemsTab(watch, state), TimeTab(watch, state), ArtifactsTab(watch, state, downloads))
         super().__init__(self._commit_header, [self._jobs_tab, *others, ChangeTab(watch, state)])
+        self.notices = self._commit_header.notices
         self.watched = watch
         self.state = state
         self.release = release
@@ -117,6 +118,8 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab | Change
         self._shown.set()
 
     def on_changed(self) -> None:
+        if self._commit_header.earlier_push is not self.state.earlier_push:
+            self._draw_header()
         if self.subscribe_timer:
             self.subscribe_timer.stop()
         self.subscribe_timer = self.set_timer(_SUBSCRIBE_DELAY, self._subscribe)
@@ -137,7 +140,8 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab | Change
 
     @property
     def _key_for_step(self) -> Binding | None:
-        return key_for_step(self.state.board) if self.watched.writes.is_allowed else None
+        may_act = self.watched.writes.is_allowed and not self.state.earlier_push
+        return key_for_step(self.state.board) if may_act else None
 
     def _draw_header(self) -> None:
         held, key = self.watched.writes.held_names, self._key_for_step
@@ -145,11 +149,11 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab | Change
         self.draw_tab_labels()
 
     def body_text(self) -> list[str]:
-        """Return the lines between the header and the key bar, or none if a fresh start would show others."""
+        """Return the lines of the tabs and their panes, or none if a fresh start would show others."""
         state = self.state
         if self.tab is not self._jobs_tab or state.is_filtered or state.viewing or state.marked:
             return []
-        return screen_text(self)[self._commit_header.region.bottom : self.key_bar.region.y]
+        return screen_text(self)[self._commit_header.region.bottom : self.tab.region.bottom]
 
     def hints(self) -> list[Binding]:
         state, board = self.state, self.state.board
@@ -183,6 +187,9 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab | Change
         both_list_jobs = isinstance(tab, JobListTab) and isinstance(self.tab, JobListTab)
         if tab is not self.tab and not both_list_jobs:
             self.state.words = ""
+            if self.state.earlier_push:
+                self.state.viewing.clear()
+                self.state.update(self.state.board, self.state.now)
         await super().action_show_tab(name)
 
     async def action_next_failure(self, direction: int) -> None:
@@ -215,13 +222,16 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab | Change
 
     async def action_attempt(self) -> None:
         group = self.tab.selection.group
-        position = self.state.next_version(group.key) if group else None
-        if not position:
-            raise UsageError("This run has no other attempt, and no older run on this commit.")
+        if not (group and self.state.next_version(group.key)):
+            raise UsageError("This workflow has no earlier attempt, run or push here.")
         await self._show_job_list()
-        at, count = position
-        history = f"Showing history ({at} of {count - 1}). Press a for the next, or esc for the latest."
-        self.app.show_message(history if at else "Back at the latest attempt.")
+        if viewed := self.state.viewing.get(group.key):
+            run, attempt = viewed
+            self.app.show_message(
+                f"Attempt {attempt} of {name_of(run)}. a goes further back, esc to the latest."
+            )
+        else:
+            self.app.show_message("Nothing is older. This is the latest attempt again.")
         self.tab.changed()
 
     def action_copy_summary(self) -> None:
@@ -281,6 +291,8 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab | Change
         self._switch(name_of(result.value), newer, target_of(board.snapshot.subject))
 
     def action_ask(self, question: str) -> None:
+        if self.state.earlier_push:
+            raise UsageError("This is an earlier push. Press esc for the latest, and act there.")
         chosen, sha = self.tab.selection, self.state.board.snapshot.subject.sha
         group, job = (
             chosen.group.key if chosen.group else "",

@@ -12,6 +12,7 @@ from ciwatch.model.requests import ExcerptOf
 from ciwatch.model.runs import Run
 from ciwatch.model.state import GREEN, State
 from ciwatch.triage.board import Board, earlier_version, versions
+from ciwatch.triage.forecast import slow_jobs
 from ciwatch.ui.filtering import TextFilter, has_words
 
 _FOLDED_AWAY = 10**9
@@ -31,7 +32,7 @@ def heading_of(group: str) -> JobKey:
 
 
 def _causes_are_loaded(board: Board) -> bool:
-    is_loading = any(cause.finding.loading or cause.judgement.worst.loading for cause in board.causes)
+    is_loading = any(cause.finding.loading or cause.is_being_judged for cause in board.causes)
     logs = (ExcerptOf(each.executed_job.id) for cause in board.causes for each in cause.job_views)
     return bool(board.snapshot.polls and not is_loading and any(map(board.fetched.get, logs)))
 
@@ -63,6 +64,9 @@ class ViewState(TextFilter):
             if group.run and not (was and (was.id, was.attempt) == (group.run.id, group.run.attempt)):
                 self.viewing.pop(group.key, None)
         self.groups = tuple(self._version_shown(group) for group in board.groups)
+        if earlier := self.earlier_push:
+            # The other workflows are of the latest push, and must not pass for this one's.
+            self.groups = (earlier,)
         if not self.touched:
             self._place_cursor()
 
@@ -70,8 +74,15 @@ class ViewState(TextFilter):
         chosen = self.viewing.get(group.key)
         return (earlier_version(self.board, group, *chosen) if chosen else None) or group
 
+    @property
+    def earlier_push(self) -> JobGroup | None:
+        """The run of an earlier push that is shown in place of the commit, if there is one."""
+        sha = self.board.snapshot.subject.sha
+        viewed = (group for group in self.groups if group.key in self.viewing)
+        return next((group for group in viewed if group.run and group.run.sha != sha), None)
+
     def _place_cursor(self) -> None:
-        """Put the cursor on the job that the target names, or on the first failure, or on a blocked job."""
+        """Put the cursor on the job that the target names, or on the first failure, or on other news."""
         board = self.board
         if named := self._job_of_target():
             self.cursor = named
@@ -79,11 +90,34 @@ class ViewState(TextFilter):
         # Once it is on a failure that has been read and not excused, a later one does not pull it away.
         stays = self._has_settled and self._is_on_unexcused_failure()
         self._has_settled = stays or _causes_are_loaded(board)
-        if board.causes:
+        news = self._held_up()
+        if board.causes and (board.causes[0].is_failure or not news):
             if not stays:
                 self.cursor = board.causes[0].job_views[0].key
+        elif news:
+            self.cursor = self.cursor if self.cursor in news else news[0]
         elif not (self.cursor and board.job_view(self.cursor) and board.active):
-            self.cursor = next((each.key for each in board.job_views() if each.state is State.BLOCKED), None)
+            self.cursor = None
+
+    def _held_up(self) -> list[JobKey]:
+        """Return the jobs that wait for approval, the checks that are missing, and the overdue jobs."""
+        board = self.board
+        job_views = list(board.job_views())
+        unstarted = {each.name for each in board.unstarted}
+        is_quiet = bool(board.snapshot.polls) and not board.active
+        blocked = (each for each in job_views if each.state is State.BLOCKED)
+        missing = (
+            each
+            for each in job_views
+            if (each.state is State.EXPECTED and is_quiet)
+            or (each.state in (State.EXPECTED, State.QUEUED) and each.job.name in unstarted)
+        )
+        slow = (each.job_view for each in slow_jobs(board, self.now))
+        return [
+            each.key
+            for each in (*blocked, *missing, *slow)
+            if not each.job.ended or each.state is State.BLOCKED
+        ]
 
     def _job_of_target(self) -> JobKey | None:
         job_id = self.board.snapshot.subject.job_id
@@ -131,6 +165,8 @@ class ViewState(TextFilter):
 
     def go_to(self, key: JobKey) -> None:
         """Put the cursor on the job, and undo any filter, fold or earlier attempt that hides it."""
+        if self.earlier_push:
+            self.viewing.clear()
         self.viewing.pop(key.group, None)
         self.update(self.board, self.now)
         if (job_view := self.job_view(key)) and not self.admits(job_view):
@@ -139,12 +175,12 @@ class ViewState(TextFilter):
         self.folded.discard(key.group)
 
     def failures(self) -> list[JobKey]:
-        """Return the jobs that `n` visits: the failed ones, or else any that keep the verdict from green."""
+        """Return the jobs that `n` visits: the failed or else the cancelled, and those that are held up."""
         job_views = [each for group in self.board.groups for each in group.job_views if self.admits(each)]
-        for states in ((State.FAILED,), (State.CANCELLED, State.BLOCKED, State.UNKNOWN)):
-            if keys := [each.key for each in job_views if each.state in states]:
-                return keys
-        return []
+        has_failed = any(each.state is State.FAILED for each in job_views)
+        states = (State.FAILED,) if has_failed else (State.CANCELLED, State.BLOCKED, State.UNKNOWN)
+        held_up = set(self._held_up())
+        return [each.key for each in job_views if each.state in states or each.key in held_up]
 
     def neighbour(self, keys: list[JobKey], direction: int, order: Mapping[Any, int]) -> JobKey:
         """Return the next of the keys from the cursor, wrapping round. `order` ranks those on screen."""
@@ -161,15 +197,12 @@ class ViewState(TextFilter):
         ahead = (key for key in ranked if (place(key) > here if direction > 0 else place(key) < here))
         return next(ahead, ranked[0])
 
-    def next_version(self, key: str) -> tuple[int, int] | None:
-        """Step a group to its next attempt or older run.
-
-        Return that one's position and how many there are, or None if there is no other.
-        """
+    def next_version(self, key: str) -> bool:
+        """Step a group back to its next attempt or older run. Return False if it has no other."""
         group = self.board.group(key)
         choices = versions(self.board, group) if group else []
         if len(choices) < 2:
-            return None
+            return False
         identities = [(run.id, attempt) for run, attempt in choices]
         run, attempt = self.viewing.pop(key, choices[0])
         shown = (run.id, attempt)
@@ -177,4 +210,4 @@ class ViewState(TextFilter):
         if at:
             self.viewing[key] = choices[at]
         self.update(self.board, self.now)
-        return at, len(choices)
+        return True

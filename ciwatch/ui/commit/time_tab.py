@@ -8,19 +8,19 @@ from textual.binding import Binding
 
 from ciwatch.checks.groups import JobGroup, JobView
 from ciwatch.checks.timing import Totals, critical_path, job_seconds, queue_seconds, totals
+from ciwatch.grid.shortening import shortener_of
 from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Origin
 from ciwatch.model.state import State
 from ciwatch.triage.board import Board
-from ciwatch.triage.forecast import is_late
+from ciwatch.triage.forecast import is_late, slow_jobs
 from ciwatch.ui import keys
 from ciwatch.ui.commit.detail_rows import outlook_rows, step_rows
 from ciwatch.ui.commit.failure_rows import Rows
 from ciwatch.ui.commit.jobs_tab import JobListTab
-from ciwatch.ui.commit.names import short_names
 from ciwatch.ui.commit.selection import Selection
 from ciwatch.ui.commit.state import ViewState, heading_of
-from ciwatch.ui.lines import cut_middle, padded, spread
+from ciwatch.ui.lines import padded, spread
 from ciwatch.ui.widgets.rows import GAP, Row, RowsView, paragraph
 from ciwatch.watch.watch import Watch
 from ciwatch.wording.marks import Span, aligned_duration, duration, mark_of
@@ -62,6 +62,15 @@ class TimeTab(JobListTab):
     def cursor(self) -> JobKey | None:
         return self.view.item
 
+    def on_show(self) -> None:
+        """Go to the slowest job, unless the user has chosen another."""
+        state = self.state
+        slow = [each.job_view for each in slow_jobs(state.board, state.now) if state.admits(each.job_view)]
+        if slow and not state.has_moved_cursor and not state.viewing:
+            state.go_to(min(slow, key=lambda each: each.job.ended).key)
+            self.changed()
+            self.view.reveal_cursor()
+
     def tick(self) -> None:
         self.redraw()
 
@@ -87,8 +96,8 @@ class TimeTab(JobListTab):
         order = "duration" if self._by_duration else "start"
         yield Row([("─ queued  ━ running  » critical path", "muted"), (f"  by {order}", "accent")])
         groups = [group for group in state.groups if group.run]
-        longest = max((len(name) for group in groups for name in short_names(group)), default=0)
-        name_width = min(longest, max(12, (width - 12) * 55 // 100))
+        longest = max((len(name) for group in groups for name in group.names), default=0)
+        name_width = min(longest, max(12, (width - 12) * 2 // 3))
         for group in groups:
             yield from self._group(group, state, name_width, width)
         if not groups:
@@ -116,7 +125,6 @@ class TimeTab(JobListTab):
             scale = spread([("0", "muted")], [(duration(axis.length), "muted")], width - name_width - 12)
             yield Row([(" " * (name_width + 12), ""), *scale])
         critical = critical_path(group, state.now)
-        names = short_names(group)
         if self._by_duration:
             shown.sort(key=lambda job_view: -(job_seconds(job_view.job, state.now) or 0))
         else:
@@ -127,8 +135,7 @@ class TimeTab(JobListTab):
                 )
             )
         for job_view in shown:
-            name = names[group.positions[job_view.key]]
-            draw = partial(_job, job_view, state, name, name_width, width, axis, job_view.key in critical)
+            draw = partial(_job, job_view, group, state, name_width, width, axis, job_view.key in critical)
             yield Row(draw, job_view.key, job_view.key)
 
 
@@ -165,13 +172,19 @@ class _Axis:
 
 
 def _job(
-    job_view: JobView, state: ViewState, name: str, name_width: int, width: int, axis: _Axis, critical: bool
+    job_view: JobView,
+    group: JobGroup,
+    state: ViewState,
+    name_width: int,
+    width: int,
+    axis: _Axis,
+    critical: bool,
 ) -> list[Span]:
     glyph, role = mark_of(job_view, late=is_late(job_view, state.board.fetched, state.now))
     spans = [
         ("»" if critical else " ", "accent"),
         (f"{glyph} ", role),
-        (padded(cut_middle(name, name_width), name_width + 1), ""),
+        (padded(shortener_of(group.names).cut(job_view.job.name, name_width), name_width + 1), ""),
         (aligned_duration(job_seconds(job_view.job, state.now)) + " ", "muted"),
     ]
     room = width - name_width - 12
@@ -186,7 +199,7 @@ def _job(
 
 def _totals_line(time: Totals) -> str:
     parts = [
-        f"Wall {duration(time.wall)}",
+        f"Elapsed {duration(time.wall)}",
         f"job time {duration(time.job)}",
         f"queued {duration(time.queued)}",
     ]
@@ -199,7 +212,7 @@ def _detail(job_view: JobView | None, group: JobGroup, board: Board, now: float,
 
     def figures(title: str, time: Totals) -> Rows:
         yield from paragraph(title, "strong", width)
-        yield figure("Wall time", time.wall)
+        yield figure("Elapsed", time.wall)
         yield figure("Job time", time.job)
         yield figure("Queued", time.queued)
         yield figure("Lost to cancels and retries", time.lost)

@@ -8,11 +8,12 @@ from operator import itemgetter
 from rich.cells import cell_len
 from textual import events
 
+from ciwatch.grid.shortening import shortener_of
 from ciwatch.history.overview import History
 from ciwatch.history.rows import HistoryRow, history_rows
 from ciwatch.model.branches import BranchCommit
 from ciwatch.ui.filtering import TextFilter, has_words
-from ciwatch.ui.lines import cut_middle, padded
+from ciwatch.ui.lines import padded
 from ciwatch.ui.widgets.rows import Row, RowsView, paragraph
 from ciwatch.wording.history import day_of, marks_of_row, row_mark, row_name
 from ciwatch.wording.marks import Span
@@ -42,6 +43,7 @@ class CommitTable(RowsView[HistoryRow]):
         self._history = history
         self.all_rows = history_rows(history)
         self._names = [row_name(row, self.all_rows) for row in self.all_rows]
+        self._shortener = shortener_of(tuple(self._names))
         self._marks = [row_mark(row, history) for row in self.all_rows]
         self._commits_in_view: Sequence[BranchCommit] = ()
         self._positions_of_commits = {commit.sha: at for at, commit in enumerate(history.commits)}
@@ -126,7 +128,7 @@ class CommitTable(RowsView[HistoryRow]):
             mark, mark_role = marks[self._column]
             marks[self._column] = mark, f"{mark_role} picked"
         joined = (("".join(text for text, _ in alike), each) for each, alike in groupby(marks, itemgetter(1)))
-        name = padded(cut_middle(self._names[index], self._name_width), self._name_width + 2)
+        name = padded(self._shortener.cut(self._names[index], self._name_width), self._name_width + 2)
         return [(f"{glyph} ", role), (name, ""), *joined]
 
 

@@ -1,17 +1,18 @@
-"""The keys and the legend."""
+"""The keys that matter in one place, and the legend."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from rich.columns import Columns
 from rich.console import Group
-from rich.text import Text
+from rich.table import Table
+from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Static
 
 from ciwatch.ui import keys
-from ciwatch.ui.lines import padded, wrap
 from ciwatch.ui.screens.dialog import Dialog, ScrollableText
-from ciwatch.ui.styles import Styles, styles_of
+from ciwatch.ui.styles import styles_of
 from ciwatch.wording.marks import (
     ALLOWED_MARK,
     LONG_QUEUED_MARK,
@@ -21,11 +22,9 @@ from ciwatch.wording.marks import (
     STATE_MARKS,
     STATE_NAMES,
     WAS_SLOW_MARK,
-    Span,
 )
 
-_KEYS_WIDTH = 13
-_MEANING_WIDTH = 41
+_KEYS_SHOWN = 10
 LEGEND = {
     **{STATE_NAMES[state]: mark for state, mark in STATE_MARKS.items()},
     "allowed to fail": ALLOWED_MARK,
@@ -43,32 +42,39 @@ _OTHER_SIGNS = {
 
 
 class HelpDialog(Dialog):
-    """A dialog with the legend and every key."""
+    """A dialog with a screen's ten most useful keys and the legend. The command palette has the rest."""
 
-    BINDINGS = [keys.HELP]
+    BINDINGS = [keys.HELP, keys.PALETTE]
 
-    def __init__(self, over: Screen[Any]) -> None:
+    def __init__(self, over: Screen[Any], hints: Sequence[Binding]) -> None:
+        """`hints` are the screen's keys that can act now, most useful first."""
         styles = styles_of(over.app)
-        meanings = {each.binding.tooltip for each in over.active_bindings.values()}
-        # The keys of the screen that the user came from go first.
-        titles = sorted(
-            keys.SECTIONS, key=lambda title: all(key.tooltip not in meanings for key in keys.SECTIONS[title])
-        )
+        table = Table.grid(padding=(0, 2))
+        for name, meaning in _rows(over, hints):
+            table.add_row(styles.text([(name, "accent strong")]), styles.text([(meaning, "")]))
         signs = [
             styles.text([(glyph, role), (f" {meaning}", "muted")])
             for meaning, (glyph, role) in (*LEGEND.items(), *_OTHER_SIGNS.items())
         ]
-        content = Group(Columns(signs), Columns([_section(title, styles) for title in titles]))
-        super().__init__("Help", [keys.DOWN, keys.BACK], ScrollableText(Static(content)), wide=True)
+        content = Group(table, "", Columns(signs, padding=(0, 2)))
+        super().__init__("Help", [keys.BACK], ScrollableText(Static(content)))
 
     def action_help(self) -> None:
         self.action_back()
 
+    async def action_palette(self) -> None:
+        await self.dismiss()
+        self.app.action_command_palette()
 
-def _section(title: str, styles: Styles) -> Text:
-    # Not a table: Rich measures every cell again for each arrangement of the columns that it tries.
-    spans: list[Span] = [(f"\n{title}", "strong")]
-    for key in keys.SECTIONS[title]:
-        meaning = f"\n{' ' * _KEYS_WIDTH}".join(wrap(key.tooltip, _MEANING_WIDTH))
-        spans += [(f"\n{padded(' '.join(keys.shown(key)), _KEYS_WIDTH)}", "accent"), (meaning, "")]
-    return styles.text(spans)
+
+def _rows(over: Screen[Any], hints: Sequence[Binding]) -> list[tuple[str, str]]:
+    """Return each key with its meaning. Where the hints are few, the screen's other keys fill the list."""
+    active = {each.binding.tooltip for each in over.active_bindings.values()}
+    others = (key for key in keys.KEYS if key.tooltip in active)
+    obvious = (*keys.MOVES, *keys.TABS, *keys.HISTORY_TABS, keys.HELP, keys.PALETTE, keys.LEAVE, keys.QUIT)
+    chosen = [key for key in dict.fromkeys((*hints, *others)) if key not in obvious][: _KEYS_SHOWN - 2]
+    return [
+        ("arrows", "Move; so do h, j, k, l and the mouse"),
+        *((keys.shown(key)[0], key.tooltip) for key in chosen),
+        (keys.shown(keys.PALETTE)[0], keys.PALETTE.tooltip),
+    ]

@@ -72,7 +72,10 @@ class Page(Screen[None], inherit_bindings=False):
             self.dismiss()
 
     def action_help(self) -> None:
-        self.app.push_screen(HelpDialog(self))
+        self.app.push_screen(HelpDialog(self, self.hints()))
+
+    def action_palette(self) -> None:
+        self.app.action_command_palette()
 
 
 class ListPage(Page, Generic[T]):

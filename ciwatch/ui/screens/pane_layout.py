@@ -10,7 +10,7 @@ from textual.geometry import Size
 
 from ciwatch.model.values import Value
 
-_MAX_PINNED_ROWS = 5
+_MAX_PINNED_ROWS = 10
 # Heights count the pane's title.
 _SMALLEST_PANE = 4
 _SMALLEST_DETAIL = 6

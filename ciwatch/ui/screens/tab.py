@@ -99,16 +99,24 @@ class TabBody(Container):
         """Lay the view out for the most room that it may have, and then give it what it has used."""
         # Before its first layout, the tab has the screen less the header and the bars.
         room = self.size or self.app.size - (0, 4)
-        # The usual number of pinned rows is assumed, so that the view is not laid out anew with each one.
-        usual = self._plan(room, _USUAL_PINNED_ROWS if self.pinned else 0)
+        # The usual pinned rows and no notices are assumed, or each one would lay the view out anew.
+        usual = self._plan(room + Size(0, self._lines_of_notices), _USUAL_PINNED_ROWS if self.pinned else 0)
         # The title and the scroll bar take a line and a column.
         self.view.max_size = (usual.view if usual.view.height else room) - (1, 1)
         self.view.rebuild()
         is_stacked = usual.cramps_the_detail(room, self.view.wanted_width, self.view.length)
         layout = self._plan(room, self.pinned_rows(), is_stacked=is_stacked)
+        self._apply_layout(layout, layout.view_for(self.view.wanted_width, self.view.length))
         if self.pinned:
             self.pinned.rebuild()
-        self._apply_layout(layout, layout.view_for(self.view.wanted_width, self.view.length))
+
+    @property
+    def _lines_of_notices(self) -> int:
+        return (
+            sum(each.size.height for each in self.screen.children if each.has_class("notices"))
+            if self.size
+            else 0
+        )
 
     def _plan(self, room: Size, pinned_rows: int, *, is_stacked: bool = False) -> PaneLayout:
         side_by_side = room.width >= self.side_by_side_from and not is_stacked

@@ -29,6 +29,8 @@ class TabbedScreen(Page, Generic[TabT]):
         super().__init__()
         self.tabs = {str(tab.id): tab for tab in tabs}
         self._header = header
+        # Notices go below the tab, where they push nothing down as they come and go.
+        self.notices: Widget | None = None
         self._labels = {name: Tab(self._label(name), id=name) for name in self.tabs}
         self._tab_bar = Tabs(*self._labels.values())
         self._tab_bar.can_focus = False
@@ -41,6 +43,8 @@ class TabbedScreen(Page, Generic[TabT]):
         yield self._header
         yield Horizontal(self._tab_bar, self._filter_label, id="tab-bar")
         yield self._switcher
+        if self.notices:
+            yield self.notices
         yield self.key_bar
 
     def hints(self) -> list[Binding]:

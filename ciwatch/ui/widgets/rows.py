@@ -13,7 +13,6 @@ from ciwatch.wording.grid import CURSOR
 from ciwatch.wording.marks import Span
 
 _LINES_AROUND_CURSOR = 2
-_WIDTH_BEFORE_LAYOUT = 70
 _NEAR = 8
 
 T = TypeVar("T")
@@ -66,8 +65,8 @@ class RowsView(Canvas, Generic[T]):
 
     def rebuild(self) -> None:
         was_at, top = self._positions.get(self.cursor), self.scroll_offset.y
-        # Column 0 is the cursor's. Before the first layout any width will do, and keys typed ahead need rows.
-        self.rows = list(self._build(max((self.room.width or _WIDTH_BEFORE_LAYOUT) - 1, 10)))
+        # Column 0 is the cursor's. Keys typed ahead need rows, so before a layout the width is guessed.
+        self.rows = list(self._build(max((self.room.width or self.app.size.width - 1) - 1, 10)))
         self._positions = {row.key: at for at, row in enumerate(self.rows) if row.key is not None}
         self._stops = list(self._positions.values())
         self.set_length(len(self.rows))

@@ -13,7 +13,6 @@ from ciwatch.model.fetched import AnyRequest
 from ciwatch.model.tasks import within
 from ciwatch.report.request import request_to_author
 from ciwatch.triage.board import Board
-from ciwatch.triage.in_the_way import is_being_judged
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.writes import questions
 from ciwatch.ui.writes.confirm import Answer, ConfirmDialog
@@ -184,4 +183,4 @@ class Asker:
 
 
 def _has_blame(board: Board) -> bool:
-    return not any(cause.finding.loading or is_being_judged(cause, board) for cause in board.causes)
+    return not any(cause.finding.loading or cause.is_being_judged for cause in board.causes)

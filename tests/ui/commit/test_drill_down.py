@@ -74,13 +74,13 @@ async def test_problems_lead_with_causes_and_go_to_their_jobs_and_back():
                 "every x86 job (3)",
                 "Failed because",
                 "BrokenLinkError",
-                "Tests (",
                 "×3",
                 "1 deprecation notice",
             )
         ]
         assert order == sorted(order)
         assert "Node.js" not in screen.text
+        assert sum("hlo_call" in line for line in screen.view) == 1
         await screen.press("y")
         assert "```text\nhlo_call: Test Failed" in screen.app.clipboard
         assert "BrokenLinkError" not in screen.app.clipboard
@@ -220,3 +220,21 @@ async def test_a_log_that_keeps_failing_is_asked_for_less_and_less():
         await screen.press("enter")
         await screen.play(600)
         assert 5 < len(world.requests("/logs")) < 20
+
+
+async def test_an_artifacts_page_opens_in_the_users_browser_and_its_zip_can_only_be_saved(tmp_path):
+    command, arguments = recorder(tmp_path)
+    scene, _, run = pull_request()
+    run.job("test")
+    run.artifact("site", files={"index.html": b"<p>", "inner.zip": b"PK\x03\x04\0\0"})
+    async with on_screen(World(scene), env={"BROWSER": command}) as screen:
+        await screen.press("4")
+        await screen.until("site")
+        await screen.press("enter")
+        await screen.until("inner.zip")
+        await screen.press("enter")
+        await screen.until(lambda: arguments.exists() and arguments.read_text().endswith("/index.html"))
+        await screen.press("G", "enter")
+        await screen.until(
+            lambda: "inner.zip is not text, so it cannot be shown here; s saves" in screen.message
+        )

@@ -89,8 +89,16 @@ async def test_a_reaches_an_earlier_push():
     async with on_screen(World(scene)) as screen:
         assert f"Since the last push ({first[:7]}): test_old fixed." in screen.text
         await screen.press("a")
-        await screen.until(f"push {first[:7]} · history")
+        await screen.until(f"earlier push {first[:7]}")
         await screen.until("assert 1 == 2")
+        assert first[:7] in screen.lines[0]
+        assert screen.lines[1].startswith(" An earlier push  ✗ 1")
+        assert "Passed" not in screen.text
+        await screen.press("M")
+        assert "This is an earlier push" in screen.message
+        await screen.press("escape")
+        assert pull.sha[:7] in screen.lines[0]
+        assert "✓ Passed" in screen.lines[1]
 
 
 async def test_a_report_in_an_artifact_is_a_list_of_tests():

@@ -235,10 +235,10 @@ async def test_attempts_and_the_failed_log_of_a_retried_job():
         assert screen.lines[0].startswith(" ✗ test (Orbit)")
         await screen.press("escape", "a")
         await screen.play()
-        assert "attempt 1 · history" in screen.text
+        assert "attempt 1 · earlier" in screen.text
         assert "✗ failed" in screen.detail
         await screen.press("a")
-        assert "history" not in screen.text
+        assert "earlier" not in screen.text
 
 
 async def test_a_leads_to_an_older_run_on_the_commit():
@@ -249,7 +249,7 @@ async def test_a_leads_to_an_older_run_on_the_commit():
     async with on_screen(World(scene)) as screen:
         await screen.press("a")
         await screen.play()
-        assert "CI #101 · attempt 1 · history" in screen.text
+        assert "CI #101 · attempt 1 · earlier" in screen.text
         assert "✓ Passed" in screen.lines[1]
 
 
@@ -257,7 +257,7 @@ async def test_a_leads_to_an_older_run_on_the_commit():
     ("key", "answer"),
     [
         ("n", "Nothing has failed"),
-        ("a", "no other attempt"),
+        ("a", "no earlier attempt"),
         ("F", "has not failed"),
         ("e", "Nothing here names a file"),
         ("u", "No run here was superseded"),

@@ -46,12 +46,12 @@ async def test_a_pattern_is_shown_whole_or_not_at_all(width, where):
 
 
 async def test_in_a_short_pane_the_keys_move_among_the_causes():
-    async with on_screen(with_causes(7), (100, 8)) as screen:
+    async with on_screen(with_causes(12), (100, 8)) as screen:
         await screen.press("G")
         assert screen.lines[6].startswith("▸")
         await screen.press("k", "enter")
         await screen.until("/ search")
-        assert "job number 5" in screen.lines[0]
+        assert "job number 10" in screen.lines[0]
         await screen.press("q")
         await screen.pilot.resize_terminal(100, 40)
         await screen.press("tab")

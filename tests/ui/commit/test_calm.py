@@ -1,0 +1,127 @@
+"""Nothing moves under the reader, and the cursor starts on the news."""
+
+import asyncio
+
+import pytest
+
+from ciwatch.simulator.scene import HOUR, Scene
+from ciwatch.wording.blame import blame_label
+from ciwatch.wording.inbox import lines_of
+from tests.support.faults import Hang, Offline
+from tests.support.scenes import demo, pull_request, red
+from tests.support.screen import on_screen
+from tests.support.world import LIVE, World
+from tests.ui.commit.test_layout import with_causes
+
+SETTLED = ["this PR", "also on main", "flaky"]
+
+
+async def labels_over_a_start(world):
+    """Each different list of labels that the boards of one start have had."""
+    seen = []
+
+    async def record(watch):
+        await watch.wait_for_remembered()
+        async for board in watch.boards():
+            causes = (each for each in board.causes if each.is_failure)
+            labels = [blame_label(each.shown_blame, board.snapshot)[0] for each in causes]
+            if labels and labels not in seen[-1:]:
+                seen.append(labels)
+
+    async with (
+        world.watcher(world.target()) as watcher,
+        await world.clock.run(watcher.watch_warm(world.target(), LIVE)) as watch,
+    ):
+        await world.clock.advance(0)
+        recording = asyncio.create_task(record(watch))
+        await world.clock.until(lambda: watch.board.snapshot.polls and not watch.is_fetching())
+        await world.clock.advance(1)
+        recording.cancel()
+    return seen
+
+
+async def test_a_label_says_checking_until_it_is_known_and_a_warm_start_keeps_it(tmp_path):
+    world = demo(at=70, latency=0.1, cache=tmp_path)
+    cold = await labels_over_a_start(world)
+    assert (set(cold[0]), cold[-1]) == ({"checking"}, SETTLED)
+    assert not any("unknown" in labels for labels in cold)
+    assert await labels_over_a_start(world) == [SETTLED]
+
+
+async def test_a_remembered_blame_gives_way_to_fresh_evidence_and_decides_no_step(tmp_path):
+    world = demo(at=70, cache=tmp_path)
+    await labels_over_a_start(world)
+    world.github.faults.append(Hang(path="/pulls/358/files"))
+    async with on_screen(world) as screen:
+        await screen.until("This PR when last seen")
+        await screen.until("✗ Failed")
+        assert "Next: checking" in screen.text
+
+
+async def test_a_warm_inbox_starts_in_the_order_that_it_had(tmp_path):
+    world = demo(at=70, cache=tmp_path)
+    async with world.inbox() as inbox:
+        before = [(line.section, line.name) for line in lines_of(inbox)]
+    world.github.faults.append(Hang())
+    async with on_screen(world, inbox=True) as screen:
+        assert [(line.section, line.name) for line in screen.app.screen.lines] == before
+        assert "because of this PR" not in screen.text
+
+
+async def test_a_notice_moves_neither_the_causes_nor_the_grid():
+    world = with_causes(2)
+    async with on_screen(world, (80, 24)) as screen:
+        await screen.until("KeyError: 'k1'")
+        before = screen.lines[3:10]
+        world.github.faults.append(Offline())
+        await screen.play(60)
+        await screen.until("Stale")
+        assert [line[:78] for line in screen.lines[3:10]] == [line[:78] for line in before]
+
+
+async def test_a_side_pane_shows_six_causes_and_no_headline_twice():
+    async with on_screen(with_causes(6), (60, 20)) as screen:
+        await screen.until("k5")
+        assert [screen.text.count(f"test_{number}: KeyError") for number in range(6)] == [1] * 6
+    async with on_screen(with_causes(1), (60, 20)) as screen:
+        await screen.until("│ E       KeyError")
+        assert screen.text.count("test_0: KeyError") == 1
+
+
+def with_overdue_job(**other):
+    scene = Scene()
+    names = [f"job {number}" for number in range(60)]
+    scene.history("CI", dict.fromkeys(names, 100))
+    run = scene.run("CI", sha=scene.pull(at=-HOUR).sha, at=-HOUR)
+    for name in names[:-1]:
+        run.job(name, **(other if name == names[0] else {}))
+    run.job(names[-1], start=-2000, end=HOUR)
+    return World(scene)
+
+
+async def test_the_cursor_starts_on_an_overdue_job():
+    async with on_screen(with_overdue_job(), (80, 24)) as screen:
+        await screen.until(lambda: screen.job == "job 59")
+
+
+@pytest.mark.parametrize("key", ["n", "3"])
+async def test_n_and_the_time_tab_lead_from_a_failure_to_the_overdue_job(key):
+    async with on_screen(with_overdue_job(**red(test_sum="boom")), (80, 24)) as screen:
+        await screen.until("overdue")
+        assert screen.job == "job 0"
+        await screen.press(key)
+        await screen.until(lambda: any("▸" in line and "◐" in line for line in screen.view))
+        assert screen.job == "job 59"
+
+
+async def test_the_cursor_starts_on_a_missing_check_and_n_returns_to_it():
+    scene, _, run = pull_request()
+    run.job("test")
+    scene.require("ghost")
+    async with on_screen(World(scene)) as screen:
+        await screen.until(lambda: screen.job == "ghost")
+        await screen.press("enter")
+        await screen.until("there is no log")
+        assert "Press o" not in screen.text
+        await screen.press("escape", "g", "n")
+        assert screen.job == "ghost"
