@@ -7,7 +7,7 @@ DEV_INSTALLED := $(VENV)/.dev-installed
 .PHONY: demo check lint test wheel bench scores screenshots
 
 demo: $(INSTALLED)
-	$(BIN)/ciwatch --demo
+	$(BIN)/ciwatch --demo --inbox
 
 check: lint test scores wheel
 

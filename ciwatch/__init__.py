@@ -1,3 +1,3 @@
 """Watch GitHub Actions in the terminal. The command is public; the Python modules are not."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

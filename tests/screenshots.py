@@ -36,6 +36,12 @@ SHOTS = {
     "time": Shot("usage-rerun", 0, (120, 32), ("3",), "4h 44m 52s", "catppuccin-latte"),
     "artifacts": Shot("artifacts", 0, (120, 26), ("4",), "18 artifacts"),
 }
+# The README's first picture: these, one below the other.
+STORY = (
+    Shot("review", 70, (110, 15), (), "index::grows", inbox=True),
+    Shot("review", 70, (110, 18), (), "Evaluated: Int32"),
+    Shot("review", 70, (110, 15), ("j", "j", "M"), "Join the merge queue", inbox=True),
+)
 
 
 async def take(shot):
@@ -46,6 +52,8 @@ async def take(shot):
         if shot.inbox:
             await world.clock.until(lambda: screen.app.screen.inbox.is_settled)
             await world.clock.advance(1)
+            await screen.until("ready to merge")
+            await screen.press(*shot.keys)
         elif shot.history:
             await screen.until(
                 lambda: (
@@ -67,6 +75,16 @@ async def take(shot):
         )
 
 
+def stacked(pictures):
+    parts, top = [], 0.0
+    for svg in pictures:
+        width, height = map(float, re.search(r'viewBox="0 0 ([\d.]+) ([\d.]+)"', svg).groups())
+        parts.append(svg.replace("<svg ", f'<svg y="{top:.0f}" width="{width}" height="{height}" ', 1))
+        top += height + 16
+    frame = f'<svg viewBox="0 0 {width} {top - 16:.0f}" xmlns="http://www.w3.org/2000/svg">'
+    return "\n".join([frame, *parts, "</svg>"])
+
+
 def look(svg):
     """Each run of text with its place and style, without the ids that Rich makes up."""
     styles = dict(re.findall(r"\.(terminal-\d+-r\d+) \{ (.*?) \}", svg))
@@ -80,3 +98,5 @@ if __name__ == "__main__":
     os.environ.pop("NO_COLOR", None)
     for name, shot in SHOTS.items():
         (FOLDER / f"{name}.svg").write_text(asyncio.run(take(shot)), encoding="utf-8")
+    story = stacked(asyncio.run(take(shot)) for shot in STORY)
+    (FOLDER / "story.svg").write_text(story, encoding="utf-8")

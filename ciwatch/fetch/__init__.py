@@ -14,7 +14,7 @@ A request is a small frozen value such as `AnnotationsOf(job_id)`, which is its 
   what it lacks in a `Missing`, and `history.py` reads until nothing is lacking.
 - Files are not requests. `watch.downloads` saves logs and artifacts, and `watch.writes` sends all writes.
 - Usual durations are looked up at once for the cursor's workflow and the eight largest (two, past 200 jobs),
-  and then for one more each minute.
+  and then for one more each minute. Past 200 jobs, those must have a job that has run for ten minutes.
 
 To fetch something new, add its endpoint to `github/api.py`, its parser to `github/parsing.py` and its route
 to the simulator. Define a `Request` in the lowest package that reads it, most often in `model/requests.py`.

@@ -151,13 +151,13 @@ class ProblemsTab(TabBody):
             blame: blame_label(blame, board.snapshot) for blame in {_blame(each, board) for each in tests}
         }
         label_width = max(len(text) for text, _ in labels.values()) + 2
-        name_width = min(max(len(each.test.name) for each in tests), (width - label_width) * 55 // 100)
+        name_width = min(max(len(each.test.name) for each in tests), (width - label_width) * 45 // 100)
 
         def spans(broken: BrokenTest) -> list[Span]:
             left = spans_of_test(
                 broken.test, labels[_blame(broken, board)], label_width, name_width, with_message=True
             )
-            reach = where(broken.job_views, board, width)
+            reach = where(broken.job_views, board, width * 3 // 4)
             return spread([(" ", ""), *left], [(reach, "muted")], width)
 
         unnamed = sum(cause.finding.tests.unnamed for cause in board.causes)
