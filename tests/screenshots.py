@@ -40,7 +40,7 @@ SHOTS = {
 STORY = (
     Shot("review", 70, (110, 15), (), "index::grows", inbox=True),
     Shot("review", 70, (110, 18), (), "Evaluated: Int32"),
-    Shot("review", 70, (110, 15), ("j", "j", "M"), "Join the merge queue", inbox=True),
+    Shot("review", 70, (110, 15), ("g", "j", "j", "M"), "Join the merge queue", inbox=True),
 )
 
 

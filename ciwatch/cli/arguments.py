@@ -142,10 +142,15 @@ def _parser() -> argparse.ArgumentParser:
     add("--timeout", type=_seconds, metavar="S", help="with --wait: report after S seconds at the latest")
     add("--download", metavar="GLOB", help="fetch the artifacts whose names match")
     add("--save-logs", action="store_true", help="write the failed jobs' logs, one plain-text file each")
-    add("--grep", type=_text, metavar="TEXT", help="print the lines of the finished jobs' logs that hold it")
+    add(
+        "--grep",
+        type=_text,
+        metavar="TEXT",
+        help="print the lines of the finished jobs' logs that contain it",
+    )
     add("--rerun", choices=("failed", "flaky"), help="re-run those jobs without asking, then report")
     add("--dir", type=Path, default=Path(), help="where artifacts and logs are saved (default: here)")
-    add = parser.add_argument_group("screen and pace").add_argument
+    add = parser.add_argument_group("display, polling and cache").add_argument
     add("--theme", metavar="NAME", help="any Textual theme (or set TEXTUAL_THEME)")
     add("--ascii", action="store_true", help="draw with ASCII only")
     add("--no-notify", action="store_true", help="no bell and no notifications")

@@ -33,11 +33,12 @@ async def run(mode: ScreenMode) -> int:
         for text in unsent_writes:
             print_error(text)
 
-    # Imports make many objects and no garbage, so collecting them would only delay the screen.
-    gc.disable()
     async with AsyncExitStack() as outer:
         starting = outer.enter_context(ExitStack())
         starting.enter_context(without_echo())
+        # What the start makes lasts to the end, so looking for garbage in it would only delay the screen.
+        gc.disable()
+        starting.callback(gc.enable)
         watcher, launch_target = await outer.enter_async_context(connect(mode.source, on_screen=True))
         from ciwatch.ui.cached_frame import CachedFrame
         from ciwatch.watch.opening import open_for_the_screen
@@ -54,7 +55,6 @@ async def run(mode: ScreenMode) -> int:
             try:
                 await loading
                 gc.freeze()
-                gc.enable()
                 from ciwatch.ui.app import run_watch
 
                 summary = await run_watch(

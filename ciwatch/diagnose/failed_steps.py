@@ -12,6 +12,7 @@ from ciwatch.diagnose.noise import noise_free_key
 from ciwatch.diagnose.picker import LinePicker
 from ciwatch.diagnose.ranking import STRONG, ScoredLine
 from ciwatch.diagnose.rules import ERROR_KINDS, LineKind
+from ciwatch.diagnose.scorer import has_place
 from ciwatch.diagnose.signature import is_generic
 from ciwatch.diagnose.window import SCORED_CHARACTERS
 from ciwatch.logs.file import LogFile
@@ -39,7 +40,8 @@ _ADVISORY = re.compile(
 # A secret that a fork's run is not given, a token without the right, or a lock that another process holds.
 _NO_ACCESS = re.compile(
     r"(?i)input required and not supplied|not accessible by (?:integration|personal)|bad credentials"
-    r"|\b(?:401|E401|ENEEDAUTH|unauthori[sz]ed|unauthenticated)\b|authentication (?:required|failed)"
+    r"|\b(?:(?:http|status|code|error)\W{1,3}401|E401|ENEEDAUTH|unauthori[sz]ed|unauthenticated)\b"
+    r"|authentication (?:required|failed)"
     r"|(?:secret|token|password|credentials?|api.?key)s?\b.{0,40}"
     r"\b(?:required|missing|empty|not (?:set|provided))"
     r"|\b(?:missing|no|not load|not read) .{0,30}(?:secret|_TOKEN|password|credentials|api.?key|username)"
@@ -70,8 +72,9 @@ def describe_step(step: FailedStep, log: LogFile, picker: LinePicker, shown: Seq
         required_checksums=array("I", sorted(keys[line] for line in required)).tobytes(),
         checksums=array("I", sorted(keys.values())).tobytes(),
         only_fetches=commands.only_fetches(step.name, step.action, step.script),
-        lacks_access=not picker.test and any(_NO_ACCESS.search(line.text) for line in _last_words(picker)),
-        reports_advisory=not picker.test and any(_ADVISORY.search(line.text) for line in _last_words(picker)),
+        lacks_access=_lacks_access(picker),
+        reports_advisory=not picker.test
+        and any(_ADVISORY.search(line.text) for line in _closing_lines(picker)),
         tallies=tuple(int(found[found.lastindex or 0]) for found in tallies),
         stopped_early=commands.stops_at_first_failure(step.script) or any(map(_STOPPED_EARLY.search, ending)),
     )
@@ -84,7 +87,16 @@ def describe_step(step: FailedStep, log: LogFile, picker: LinePicker, shown: Seq
     return replace(step, outage=outage, places=()) if outage else step
 
 
-def _last_words(picker: LinePicker) -> list[ScoredLine]:
+def _lacks_access(picker: LinePicker) -> bool:
+    # Source code has tokens and passwords too, so an error at a place in it does not count.
+    lead = picker.lead()
+    is_about_code = (
+        picker.test or lead.kind is LineKind.DIAGNOSTIC or has_place(lead.text) or "Syntax" in lead.text
+    )
+    return not is_about_code and any(_NO_ACCESS.search(line.text) for line in _closing_lines(picker))
+
+
+def _closing_lines(picker: LinePicker) -> list[ScoredLine]:
     """Return the lines that say why a step ended. What it said in passing before them does not count."""
     if picker.is_confident():
         return [picker.lead(), *picker.lines[-2:]]

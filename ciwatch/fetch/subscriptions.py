@@ -156,10 +156,10 @@ def _for_inbox_report(board: Board) -> Requests:
 def _for_estimate(board: Board) -> Requests:
     if _may_fetch_extras(board) and board.active and not board.causes:
         yield from _typical_durations(board)[:1]
-        yield from _of_long_jobs(board, State.RUNNING)
+        yield from _durations_of_long_jobs(board, State.RUNNING)
 
 
-def _of_long_jobs(board: Board, state: State | None = None) -> Requests:
+def _durations_of_long_jobs(board: Board, state: State | None = None) -> Requests:
     """Yield the usual times of the jobs that have run long enough to be slow, or of those in one state."""
     now = board.snapshot.checked_at or 0
     for each in board.job_views():
@@ -336,7 +336,7 @@ def _affordable_durations(board: Board) -> list[AnyRequest]:
     at_first = 2 if is_large else 8
     later = requests[at_first:]
     if is_large:
-        with_long_job = set(_of_long_jobs(board))
+        with_long_job = set(_durations_of_long_jobs(board))
         later = [each for each in later if each in with_long_job]
     return requests[:at_first] + later[: (board.snapshot.polls - 1) // _POLLS_A_MINUTE]
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from enum import Enum, auto
 from functools import cached_property, lru_cache, reduce
 from operator import and_
 from os.path import commonprefix
@@ -11,8 +12,9 @@ from ciwatch.grid.labels import cut, start_of, width_of
 
 _GAP = "…"
 _MAX_PIECES = 32
+_EVERY_NAME = -1
 # A value is a word, or what stands between a bracket and a comma, as in "test (Windows Server, 3/5)".
-_VALUE = re.compile(r"(?<=\()[^(),]+(?=[,)])|(?<=, )[^(),]+(?=,|\)|$)|[^\s(),]*[^\s(),/·•-][^\s(),]*")
+_VALUE = re.compile(r"(?<=\()[^(),]+(?=[,)])|(?<=, )[^(),]+(?=,|\)|$)|[^\s(),]+")
 # A part is what stands between hyphens. A version stays with its word, as in "macos-14" and "x86_64".
 _PART = re.compile(r"[^-_]+(?:[-_]\d[^-_]*)*")
 _SMALLEST_PART = re.compile(r"(?:x86_64|[^-_/])+")
@@ -24,7 +26,7 @@ _Span = tuple[int, int]
 
 
 def _values(name: str) -> list[_Span]:
-    return [found.span() for found in _VALUE.finditer(name)][:_MAX_PIECES]
+    return [found.span() for found in _VALUE.finditer(name) if found[0].strip("/·•-")][:_MAX_PIECES]
 
 
 def _parts_of_compounds(name: str) -> list[_Span]:
@@ -39,6 +41,14 @@ def _parts_of_compounds(name: str) -> list[_Span]:
 def _smallest_parts(name: str) -> list[_Span]:
     parts = (found.span() for span in _values(name) for found in _SMALLEST_PART.finditer(name, *span))
     return list(parts)[:_MAX_PIECES]
+
+
+class _Keeps(Enum):
+    """What a name keeps, however long that leaves it."""
+
+    ALL_ITS_OWN = auto()
+    ITS_DIFFERENCES = auto()
+    ONE_PIECE = auto()
 
 
 class _Pieces:
@@ -61,28 +71,29 @@ class _Pieces:
             keys.append((name[start:end], seen[name[start:end]]))
         return keys
 
-    def shortened(
-        self, name: str, width: int, rivals: Iterable[str] | None, *, only_shared: bool = False
-    ) -> str:
-        """Drop pieces until the name fits, but none that tells it from a rival. None means every name."""
+    def shortened(self, name: str, width: int, rivals: Iterable[str] | None, keeps: _Keeps) -> str:
+        """Drop pieces until the name fits, or only those are left that it `keeps`. None means every name."""
         spans, holders = self._spans[name], [self._holders[key] for key in self._keys(name)]
-        rival_bits = -1 if rivals is None else sum(self._bits[each] for each in set(rivals))
+        rival_bits = _EVERY_NAME if rivals is None else sum(self._bits[each] for each in set(rivals))
         kept, dropped = set(range(len(spans))), []
 
-        def mistaken_for(pieces: Iterable[int], among: int = rival_bits) -> int:
-            return reduce(and_, (holders[at] for at in pieces), among)
+        def is_needed(at: int, among: int) -> bool:
+            """Return whether the name could be taken for another of these without this piece."""
+            with_the_rest = reduce(and_, (holders[each] for each in kept - {at}), among)
+            return with_the_rest != with_the_rest & holders[at]
 
-        def turn(at: int) -> tuple[bool, int, int]:
-            # Shared pieces go from the start, then its own from the end, and last what alone tells it apart.
-            is_only_difference = mistaken_for(kept - {at}, -1) != mistaken_for(kept, -1)
+        def worth(at: int) -> tuple[bool, bool, int, int]:
+            # Shared pieces go from the start of the name, and then its own from the end.
             sharing = holders[at].bit_count()
-            return is_only_difference, -sharing, at if sharing > 1 else -at
+            return is_needed(at, rival_bits), is_needed(at, _EVERY_NAME), -sharing, at if sharing > 1 else -at
 
-        for at in sorted(kept, key=turn):
-            if width_of(_with_gaps(name, spans, kept)) <= width:
-                break
-            may_go = len(kept) > 1 and not (only_shared and holders[at].bit_count() == 1)
-            if may_go and mistaken_for(kept - {at}) == mistaken_for(kept):
+        untried = sorted(kept, key=worth)
+        while untried and len(kept) > 1 and width_of(_with_gaps(name, spans, kept)) > width:
+            # What must go even if it is needed is chosen anew, since each loss makes other pieces needed.
+            at = min(untried, key=worth) if keeps is _Keeps.ONE_PIECE else untried[0]
+            untried.remove(at)
+            is_own = keeps is _Keeps.ALL_ITS_OWN and holders[at].bit_count() == 1
+            if not is_own and (keeps is _Keeps.ONE_PIECE or not is_needed(at, rival_bits)):
                 kept.remove(at)
                 dropped.append(at)
         # A long piece that went last may have left room for a short one.
@@ -124,20 +135,34 @@ class Shortener:
 
         A value is cut only where it does not fit by itself, or `rivals` is None and nothing else will do.
         """
-        return next((text for text in self._tries(name, width, rivals) if width_of(text) <= width), "")
+        return next((text for text in self._ever_shorter(name, width, rivals) if width_of(text) <= width), "")
 
-    def _tries(self, name: str, width: int, rivals: Collection[str] | None) -> Iterable[str]:
+    def _ever_shorter(self, name: str, width: int, rivals: Collection[str] | None) -> Iterable[str]:
         yield name
-        for told_from in (None,) if rivals is None else (None, rivals, ()):
-            yield self._values.shortened(name, width, told_from)
-            yield self._parts_of_compounds.shortened(name, width, told_from)
-        yield cut(self._smallest_parts.shortened(name, width, rivals, only_shared=True), width)
+        for told_from in (None,) if rivals is None else (None, rivals):
+            yield self._values.shortened(name, width, told_from, _Keeps.ITS_DIFFERENCES)
+            yield self._parts_of_compounds.shortened(name, width, told_from, _Keeps.ITS_DIFFERENCES)
+        if rivals is not None:
+            for keeps in (_Keeps.ITS_DIFFERENCES, _Keeps.ONE_PIECE):
+                for pieces in (self._values, self._parts_of_compounds):
+                    text = pieces.shortened(name, width, rivals, keeps)
+                    yield text
+                    # What is left may fit without the punctuation of the pieces that went.
+                    inner = text.strip(f"{_GAP} (),/-_")
+                    yield f"{_GAP} {inner}" if inner.count("(") == inner.count(")") else text
+        yield cut(self._smallest_parts.shortened(name, width, rivals, _Keeps.ALL_ITS_OWN), width)
 
 
 @lru_cache(maxsize=64)
 def shortener_of(names: tuple[str, ...]) -> Shortener:
     """Return the shortener of these names, which keeps what it has worked out for the next paint."""
     return Shortener(names)
+
+
+@lru_cache(maxsize=64)
+def distinct_names(names: tuple[str, ...], width: int) -> dict[str, str]:
+    """Return each name's short form, for a list that is painted again and again."""
+    return dict(zip(names, cut_distinct(names, width), strict=True))
 
 
 def cut_distinct(texts: Sequence[str], width: int) -> list[str]:

@@ -76,7 +76,7 @@ class Snapshot(Value):
     remembered_at: float | None = None
     rate_limit: RateLimitStatus = field(default_factory=RateLimitStatus)
     push: Push | None = None
-    # By a job's id, its blame when that was last known. It is only shown, and decides nothing.
+    # By a job's id, its blame when that was last known. It labels and sorts causes, and decides no step.
     last_blames: Mapping[int, str] = field(default_factory=dict)
     fetched: FetchResults = field(default_factory=FetchResults)
 

@@ -90,11 +90,11 @@ class CommitReader:
         self._mode = mode
 
     async def poll(self) -> None:
-        patience = asyncio.create_task(self._stop_waiting_for_all_jobs())
+        timer = asyncio.create_task(self._stop_waiting_for_all_jobs())
         try:
             await self._poll()
         finally:
-            patience.cancel()
+            timer.cancel()
 
     async def _poll(self) -> None:
         began = self._clock.monotonic()

@@ -197,8 +197,11 @@ def _with_last_blame(cause: Cause, snapshot: Snapshot) -> Cause:
     if cause.finding.unread:
         # Its jobs may have any number of causes, each with another blame.
         return replace(cause, finding=replace(cause.finding, headline=_BEING_READ), is_being_judged=True)
-    last = (snapshot.last_blames.get(each.job.id) for each in cause.job_views)
+    last = [snapshot.last_blames.get(each.job.id) for each in cause.job_views]
     worst = min(map(Blame, filter(None, last)), key=lambda blame: blame.rank, default=None)
+    if worst and worst.is_excuse and not all(last):
+        # One job's excuse does not cover another that has failed since.
+        worst = None
     return replace(cause, is_being_judged=True, last_blame=worst)
 
 

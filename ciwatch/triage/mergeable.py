@@ -1,13 +1,11 @@
 """Decides whether a merge would break a rule. GitHub lets an administrator's do so without a word."""
 
-from collections.abc import Sequence
-
 from ciwatch.checks.confirmation import Unconfirmed, unconfirmed_reasons
 from ciwatch.checks.groups import JobGroup, JobView
 from ciwatch.checks.verdict import would_github_merge
 from ciwatch.model.requests import ConversationsOf, PullsBelow
 from ciwatch.model.scope import Scope
-from ciwatch.model.state import ACTIVE, GREEN, State
+from ciwatch.model.state import GREEN, State
 from ciwatch.model.values import replace
 from ciwatch.triage.board import Board, assess
 from ciwatch.triage.in_the_way import causes_in_the_way
@@ -64,19 +62,30 @@ def may_skip_required_job(board: Board) -> bool:
     """Return whether an optional job may yet fail and so skip a required one, which GitHub would pass."""
     board = _unscoped(board)
     # GitHub lists a job only when those that it needs have ended.
-    return bool(board.unreported) and any(_may_skip(board.unreported, group) for group in board.deciding)
+    return bool(board.unreported) and any(_may_skip(board, group) for group in board.deciding)
 
 
-def _may_skip(names: Sequence[str], group: JobGroup) -> bool:
-    unfinished = [each.job.name for each in group.job_views if each.state in ACTIVE and not each.required]
+def _may_skip(board: Board, group: JobGroup) -> bool:
     graph = group.graph
+    if group.run is None or group.run.completed:
+        return False
     if graph is None:
-        return bool(unfinished and group.run)
-    optional = {graph.keys.get(name) for name in unfinished}
-    return any(
-        not definition.runs_after_failure and not optional.isdisjoint(graph.upstream_of(key))
+        return any(each.state not in GREEN and not each.required for each in group.job_views)
+    required = {
+        key
         for key, definition in graph.definitions.items()
-        if any(may_give(definition, name) for name in names)
+        if any(may_give(definition, name) for name in board.unreported)
+    }
+    listed = {graph.keys.get(each.job.name) for each in group.job_views if each.job.id}
+    may_fail = {
+        graph.keys.get(each.job.name)
+        for each in group.job_views
+        if each.state not in GREEN and not each.required
+    }
+    may_fail |= graph.definitions.keys() - listed - required
+    return any(
+        not graph.definitions[key].runs_after_failure and not may_fail.isdisjoint(graph.upstream_of(key))
+        for key in required
     )
 
 

@@ -47,7 +47,7 @@ OPEN = _key("enter", "open", "Open what the cursor is on", "open")
 BACK = _key("escape", "back", "Go back, or clear the filter", "back")
 FILTER = _key("slash", "filter", "Filter by words", "filter")
 COPY = _key("y", "copy", "Copy a cause, a link or a line", "copy")
-BROWSE = _key("o", "browse", "Open in the browser, or an image or a page", "browser")
+BROWSE = _key("o", "browse", "Open in the browser", "browser")
 REFRESH = _key("r", "refresh", "Refresh now", "refresh")
 HELP = _key("question_mark", "help", "Help", "help")
 PALETTE = _key("ctrl+p", "palette", "List every action and its key")
@@ -58,7 +58,7 @@ _key = _section("On the main screen")
 NEXT_FAILURE = _key("n", "next_failure(1)", "Next failed, overdue or missing job", "next problem")
 PREVIOUS_FAILURE = _key("N", "next_failure(-1)", "Previous failed, overdue or missing job")
 SWITCH_PANE = _key("tab", "switch_pane", "Go to the next pane", "pane")
-ZOOM = _key("Z", "zoom", "Give this pane all the room, or share it again", "zoom")
+ZOOM = _key("Z", "zoom", "Maximise or restore this pane", "zoom")
 TABS = tuple(
     _key(str(number), f"show_tab('{name.lower()}')", f"{name} tab")
     for number, name in enumerate(("Jobs", "Problems", "Time", "Artifacts", "Change"), 1)
@@ -68,7 +68,7 @@ NEWER_RUN = _key("u", "newer_run", "Go to the run that superseded this one", "ne
 PICK_PULL = _key("p", "pick_pull", "List the repository's pull requests", "all PRs")
 HISTORY = _key("H", "history", "Open the history of the branch, or of the base", "history")
 SEARCH_LOGS = _key("S", "search_logs", "Search the logs of all jobs, or of the filtered ones")
-EVIDENCE = _key("b", "evidence", "Read every failed log and compare it, whatever that costs")
+EVIDENCE = _key("b", "evidence", "Look up the blame of every failure, with more requests")
 
 _key = _section("Acting, which asks first")
 RERUN = _key("R", "ask('rerun')", "Re-run jobs", "re-run")
@@ -106,10 +106,8 @@ PREVIOUS_NOTE = _key("N", "next_note(-1)", "Previous failure, annotation or conv
 
 _key = _section("In History")
 HISTORY_TABS = (_key("1", "show_tab('commits')", "Commits tab"), _key("2", "show_tab('flaky')", "Flaky tab"))
-EARLIER_FAILURE = _key(
-    "n", "earlier_failure(1)", "Go back along the row to where a failure began", "failures"
-)
-LATER_FAILURE = _key("N", "earlier_failure(-1)", "Go forward along the row to where a failure began")
+EARLIER_FAILURE = _key("n", "earlier_failure(1)", "Previous commit where this job broke", "failures")
+LATER_FAILURE = _key("N", "earlier_failure(-1)", "Next commit where this job broke")
 
 _key = _section("In a log")
 SEARCH = _key("slash", "search", "Search as you type", "search")
@@ -130,7 +128,7 @@ _key = _section("In a question")
 CONFIRM = _key("enter,y", "confirm", "Yes, send it", "yes")
 DECLINE = _key("n", "back", "No, send nothing", "no")
 DEBUG = _key("d", "debug", "Turn debug logging on for a re-run")
-SEND = _key("ctrl+s", "send", "Go on from the draft of a comment to its question", "send…")
+SEND = _key("ctrl+s", "send", "Check the comment, and send it", "send…")
 NEW_DRAFT = _key("ctrl+n", "new_draft", "Replace the draft with a new one", "new draft")
 
 KEYS = tuple(key for section in SECTIONS.values() for key in section)
@@ -146,6 +144,6 @@ def hint_for_unbound_key(pressed: str) -> str:
         for key in keys:
             if pressed in key.key.split(",") and key not in MOVES:
                 name = _SHOWN_AS.get(pressed, pressed)
-                place = "Elsewhere" if title == "Anywhere" else title
+                place = title if title.startswith(("In ", "On ")) else "Elsewhere"
                 return f"{name} does nothing here. {place}: {key.tooltip}."
     return ""

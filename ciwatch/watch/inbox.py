@@ -87,8 +87,8 @@ class Inbox:
     def _key(self, what: str) -> tuple[str, Repository | None, str]:
         return what, self.repository, self.search
 
-    def place_of(self, key: PullKey, present: Place, *, is_known: bool) -> Place:
-        """Return where to show a row. At a warm start it stays where it was until its place is known."""
+    def take_place(self, key: PullKey, present: Place, *, is_known: bool) -> Place:
+        """Return and keep where to show a row. At a warm start it stays put until its place is known."""
         if key in self._remembered_places and (is_known or self._has_estimates):
             del self._remembered_places[key]
         self._places[key] = self._remembered_places.get(key, present)

@@ -70,7 +70,7 @@ _REASONS = {
     ReasonKind.FLAKE_IN_CHANGED_FILE: f"it is known to flake, but {{path}} was changed; {_RERUN}",
     ReasonKind.UNNAMED_TESTS: "{number:,} of its failed tests are not named",
     ReasonKind.UNCOUNTED_TESTS: "its log has no count of the failed tests, so there may be more",
-    ReasonKind.MORE_ERRORS_THAN_BASE: "its log tells of trouble that {branch}'s does not",
+    ReasonKind.MORE_ERRORS_THAN_BASE: "its log has errors that {branch}'s does not",
     ReasonKind.STEP_NOT_FOUND: "another of its steps failed too, and its lines were not found in the log",
 }
 _REASONS_WITHOUT_A_BASE = _REASONS | {

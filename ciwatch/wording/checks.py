@@ -17,7 +17,7 @@ _UNCONFIRMED = {
     Unconfirmed.CONFLICT_NOT_KNOWN: (
         "GitHub has not said yet whether a merge conflict keeps the pull_request runs from starting"
     ),
-    Unconfirmed.WORKFLOW_NOT_READ: "not read yet: {file}, which says what else the scope holds",
+    Unconfirmed.WORKFLOW_NOT_READ: "{file} is not read yet, so more jobs may match",
 }
 _NOTES = {
     NoteKind.NOT_REPORTED: "Has not reported yet.",

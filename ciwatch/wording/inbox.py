@@ -115,7 +115,7 @@ def _line(entry: InboxEntry, inbox: Inbox, now: float) -> InboxLine:
         mark, why = (mark[0], "muted"), [(f"stale: {' '.join(before.split())}", "muted")]
     has_changed = entry.board is not None and inbox.seen.has_changed(entry.board)
     is_known = entry.step.situation is not Situation.CHECKING or bool(entry.error)
-    place = inbox.place_of(entry.listed.key, _place(entry), is_known=is_known)
+    place = inbox.take_place(entry.listed.key, _place(entry), is_known=is_known)
     return InboxLine(entry, mark, name, tuple(why), _extent(entry), has_changed, place)
 
 

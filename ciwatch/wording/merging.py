@@ -8,7 +8,7 @@ from ciwatch.wording.marks import Span
 
 _OBSTACLES = {
     Obstacle.IN_QUEUE: "in the merge queue{place}",
-    Obstacle.EJECTED: "thrown out of the merge queue",
+    Obstacle.EJECTED: "removed from the merge queue",
     Obstacle.CONFLICT: "conflicts with {base}",
     Obstacle.DRAFT: "still a draft",
     Obstacle.BEHIND: "behind {base}",

@@ -48,7 +48,7 @@ _TEXTS = {
     Situation.CHECKING: CHECKING_TEXT,
     Situation.IN_QUEUE: "wait for the merge queue",
     Situation.READY: "merge it",
-    Situation.NO_GRAPHQL: "wait for GitHub's GraphQL, which alone tells whether the base has changed",
+    Situation.NO_GRAPHQL: "wait: GitHub's GraphQL has not said whether the base has changed",
     Situation.OTHER_RULE: "wait: GitHub blocks the merge, and does not say by which rule",
 }
 _NAMES_ITS_BLAME = (Situation.FAILURE, Situation.FLAKE_OR_OUTAGE)
@@ -57,6 +57,8 @@ _NAMES_ITS_BLAME = (Situation.FAILURE, Situation.FLAKE_OR_OUTAGE)
 def step_text(board: Board, now: float) -> str:
     """Return the next step as a phrase, such as "resolve the conflict with main"."""
     step = next_step(board)
+    if step.situation is Situation.CHECKING and board.snapshot.failing:
+        return "not known until GitHub answers"
     if step.situation is Situation.RUNNING:
         text = f"wait for the checks: {progress(board, now)}"
         facts = board.snapshot.merge_facts
@@ -169,7 +171,7 @@ def _asks_for_action(board: Board, step: NextStep) -> str:
 def _ejected(board: Board, step: NextStep) -> str:
     facts = board.snapshot.merge_facts
     reason = f" ({facts.left_queue_for.replace('_', ' ')})" if facts and facts.left_queue_for else ""
-    return f"look into why the merge queue threw it out{reason}"
+    return f"look into why the merge queue removed it{reason}"
 
 
 def _changes_requested(board: Board, step: NextStep) -> str:
@@ -224,12 +226,12 @@ def _auto_merge(board: Board, step: NextStep) -> str:
 
 def _outside_scope(board: Board, step: NextStep) -> str:
     names = [each.job.name for each in red_outside_scope(board) if each.required]
-    return f"look into what is required, outside the scope, and did not pass: {first_names(names)}"
+    return f"look into the required checks that failed outside the scope: {first_names(names)}"
 
 
 def _review(board: Board, step: NextStep) -> str:
     facts = board.snapshot.merge_facts
-    asked = f" (asked of {first_names(facts.pull.reviewers)})" if facts and facts.pull.reviewers else ""
+    asked = f" (requested from {first_names(facts.pull.reviewers)})" if facts and facts.pull.reviewers else ""
     return ("review it again" if facts and facts.changes_requested_by else "review it") + asked
 
 

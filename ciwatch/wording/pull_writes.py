@@ -108,7 +108,7 @@ def merge_remarks(board: Board, now: float, verb: PullVerb) -> list[Span]:
     if facts.changes_requested_by:
         texts.append(f"Changes are requested by {first_names(facts.changes_requested_by)}.")
     if board.merging and Obstacle.EJECTED in board.merging.obstacles:
-        texts.append(f"The merge queue has thrown this commit out before. {queue_failure(board)}".strip())
+        texts.append(f"The merge queue has removed this commit before. {queue_failure(board)}".strip())
     texts += [f"Note that {each}." for each in retried_remarks(board)]
     if below := pulls_below(board.snapshot):
         lead = f"This also merges {plural(len(below), 'pull request')} below it in the stack"

@@ -120,10 +120,11 @@ def failures_in_words(board: Board) -> str:
     text = f"{board.counts[State.FAILED]:,} of {plural(board.counts.total(), 'job')} failed"
     if not board.snapshot.subject.pull or set(blames) <= {Blame.UNKNOWN, None}:
         return text
+    is_being_judged = any(cause.is_being_judged for cause in board.causes)
     doubt = f", {blames[Blame.UNKNOWN]:,} unknown" if blames[Blame.UNKNOWN] else ""
     if blames[Blame.PR]:
         return f"{text}, {blames[Blame.PR]:,} because of this PR{doubt}"
-    return f"{text}{doubt}" if doubt or blames[None] else f"{text}, none because of this PR"
+    return f"{text}{doubt}" if doubt or is_being_judged else f"{text}, none because of this PR"
 
 
 def notices(board: Board, now: float) -> list[Span]:
@@ -140,7 +141,7 @@ def notices(board: Board, now: float) -> list[Span]:
 
 
 def remembered(age: float, then: str = "Asking GitHub…") -> str:
-    return f"As it was {ago(age)}. {then}"
+    return f"Cached {ago(age)}. {then}"
 
 
 def _poll_errors(snapshot: Snapshot, now: float) -> list[Span]:
@@ -154,7 +155,7 @@ def _poll_errors(snapshot: Snapshot, now: float) -> list[Span]:
     if snapshot.remembered_at:
         return [(remembered(now - snapshot.remembered_at, text), "failed")]
     if snapshot.checked_at:
-        return [(f"Stale, last complete {ago(now - snapshot.checked_at)}. {text}", "failed")]
+        return [(f"Stale, last updated {ago(now - snapshot.checked_at)}. {text}", "failed")]
     return [(f"Could not read {' or '.join(sorted(snapshot.failing))}. {text}", "failed")]
 
 
@@ -266,7 +267,7 @@ def _red_since(board: Board) -> str:
 def _push_news(board: Board, now: float) -> str:
     push, since = board.snapshot.push, board.since_last_push
     if since and (changes := _changes_since(since, board)):
-        return f"Since the last push ({since.sha[:7]}): {', '.join(changes)}."
+        return f"Since the last push (from {since.sha[:7]}): {', '.join(changes)}."
     if push and now - push.seen_at <= _PUSH_IS_NEWS_FOR:
         return f"New push: {board.snapshot.subject.sha[:7]} follows {push.previous_sha[:7]}."
     return ""
@@ -321,5 +322,5 @@ def _about_access(snapshot: Snapshot, now: float) -> list[Span]:
     elif not snapshot.failing and (
         resumes or (rate_limit.remaining or 0) < (rate_limit.limit or 0) * _LOW_QUOTA_SHARE
     ):
-        spans.append((f"Sparing the shared quota: {quota}.", "muted"))
+        spans.append((f"Polling less often, to save the quota: {quota}.", "muted"))
     return spans

@@ -1,5 +1,6 @@
 """Reads triggers, names, `needs` and matrices from a workflow file, which anyone may have written."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
@@ -13,6 +14,7 @@ from ciwatch.workflow.expansion import Budget, expand
 from ciwatch.workflow.expressions import UndecidedError, Value, as_text, number_in
 from ciwatch.workflow.triggers import FILTERS, Trigger
 
+_TRUE_AFTER_A_FAILURE = ("always()", "!cancelled()", "success()||failure()", "failure()||success()")
 _MAX_ALIASES = 100
 _MAX_DEPTH = 30
 _MAX_JOBS = 500
@@ -114,7 +116,7 @@ def _definition(key: str, job: dict[str, Any], budget: Budget, mentions_drafts: 
     # A strategy that is an expression may hold any matrix.
     matrix = strategy.get("matrix") if isinstance(strategy, dict) else strategy
     name = clean(title[:_LONGEST_NAME]).strip() if isinstance(title, str) else ""
-    condition = "".join(_strings(job.get("if"))).lower()
+    condition = re.sub(r"\s|\$\{\{|\}\}", "", str(job.get("if"))).lower()
     return JobDefinition(
         key,
         name or key,
@@ -124,7 +126,7 @@ def _definition(key: str, job: dict[str, Any], budget: Budget, mentions_drafts: 
         next(iter(_strings(job.get("uses"))), "").removeprefix("./"),
         # An earlier job may look at the draft, and pass the result on as an output.
         "draft" in condition or (mentions_drafts and "outputs" in condition),
-        any(function in condition for function in ("always()", "cancelled()", "failure()")),
+        condition in _TRUE_AFTER_A_FAILURE,
     )
 
 

@@ -446,7 +446,14 @@ async def test_a_merge_that_is_already_under_way_is_followed():
 
 
 @pytest.mark.parametrize(
-    ("condition", "is_offered"), [("success()", False), ("always()", True), (None, False)]
+    ("condition", "is_offered"),
+    [
+        ("success()", False),
+        ("always()", True),
+        ("${{ !cancelled() }}", True),
+        ("${{ !failure() && !cancelled() }}", False),
+        (None, False),
+    ],
 )
 async def test_auto_merge_waits_while_an_optional_job_may_have_a_required_one_skipped(condition, is_offered):
     scene = theirs(RUNNING, requires("all done"))
@@ -465,3 +472,14 @@ async def test_without_graphql_a_changed_base_is_not_called_ready():
     report = await world.report()
     assert (report["merge"]["state"], report["next"]["action"]) == ("unknown", "wait")
     assert "GraphQL" in report["next"]["text"]
+
+
+async def test_auto_merge_waits_for_an_optional_job_that_is_not_listed_yet():
+    scene = theirs(RUNNING, requires("test", "all done"))
+    scene.runs[-1].job("e2e", needs=["test"])
+    scene.runs[-1].job("all done", needs=["e2e"])
+    jobs = "{test: {}, lint: {}, e2e: {needs: test}, done: {name: all done, needs: e2e}}"
+    scene.workflow("CI", f"on: pull_request\njobs: {jobs}")
+    async with acting(scene) as user:
+        await user.world.clock.until(lambda: not user.watch.is_fetching())
+        assert user.merges() == []

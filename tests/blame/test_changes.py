@@ -151,3 +151,16 @@ async def test_a_missing_secret_or_lock_is_the_pull_requests_only_if_it_changed_
 ):
     job = in_step("make preview", output)
     assert (await cause_of(story([passing_like(job)], job, files=files)))["blame"] == blame
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "src/other.c:401:5: error: too few arguments to function 'add'",
+        "src/other.ts(3,7): error TS2741: Property 'token' is missing in type '{}'",
+        "error: the bundle is 401 kB, and may be 400 kB",
+    ],
+)
+async def test_an_error_in_the_code_is_no_missing_secret(output):
+    job = in_step("make preview", output)
+    assert (await cause_of(story([passing_like(job)], job)))["blame"] == "pr"

@@ -55,7 +55,7 @@ def test_the_jobs_and_the_cause_are_there_before_textual_and_stay_until_it_paint
         assert "acme/reactor #1" in title
         assert verdict.startswith(" ? Unconfirmed · 1 of 1 job failed")
         assert step.startswith(" Next: checking")
-        assert age.startswith(" As it was")
+        assert age.startswith(" Cached")
         assert any("assert 1 == 2" in line for line in body)
         terminal.until("✗ Failed")
         assert terminal.output.count(ENTER) == 1
@@ -139,7 +139,7 @@ def test_keys_typed_over_the_frame_are_not_echoed_and_the_echo_comes_back(watche
     import termios
 
     with start(*watched) as terminal:
-        terminal.until(lambda: b"As it was" in terminal.output)
+        terminal.until(lambda: b"Cached" in terminal.output)
         terminal.press("/zzz")
         assert "zzz" not in cached_frame(terminal)
         terminal.until("zzz")

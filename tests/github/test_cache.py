@@ -77,12 +77,12 @@ async def test_with_no_network_the_screen_shows_what_it_knew_and_its_age_until_g
         await screen.play(5)
         await screen.until("assert 1 == 2")
         assert "? Unconfirmed" in screen.lines[1]
-        assert "As it was 10 minutes ago. Cannot reach" in screen.lines[-2]
+        assert "Cached 10 minutes ago. Cannot reach" in screen.lines[-2]
         await screen.press("R")
         assert "has not confirmed" in screen.message
         await screen.play(90)
         assert "✗ Failed" in screen.lines[1]
-        assert "As it was" not in screen.text
+        assert "Cached" not in screen.text
 
 
 @pytest.mark.parametrize("change", ["failure", "push"])

@@ -110,7 +110,7 @@ CASES = {
     "own failure": (lambda: scene_with(BROKEN), "fix", "fix test_sum"),
     "unexplained": (lambda: scene_with(BROKEN, on_main=SKIPPED), "fix", "look into an unexplained failure"),
     "failed in the queue": (failed_in_queue, "fix", "in the merge queue: test_sum: assert 3 == 4"),
-    "thrown out": (lambda: scene_with(**TIMED_OUT), "fix", "threw it out (checks timed out)"),
+    "thrown out": (lambda: scene_with(**TIMED_OUT), "fix", "removed it (checks timed out)"),
     "changes requested": (lambda: scene_with(**OBJECTION), "address_review", "requested by alice"),
     "another is asked": (lambda: scene_with(**OBJECTION, reviewers=["bob"]), "address_review", "by alice"),
     "asked again": (lambda: scene_with(**OBJECTION, reviewers=["alice"]), "review", "review it again"),
@@ -144,6 +144,14 @@ CASES = {
     "base changed before": (lambda: scene_with(base_changed_at=-700), "merge", "merge it"),
     "skipped for the draft": (
         lambda: having(scene_with(SKIPPED, left_draft_at=-100), with_file(DRAFT_GATE)),
+        "update_branch",
+        "untested",
+    ),
+    "skipped for the draft by an expression": (
+        lambda: having(
+            scene_with(SKIPPED, left_draft_at=-100),
+            with_file("jobs: {lint: {}, test: {if: '${{ !github.event.pull_request.draft }}'}}"),
+        ),
         "update_branch",
         "untested",
     ),

@@ -46,7 +46,7 @@ def two_repositories(**job):
         ({"draft": True}, {}, "draft", "still a draft"),
         ({"mergeable": None}, {}, "unknown", "1 passed\n"),
         ({"queue_position": 3}, {}, "queued", "in the merge queue, at place 3"),
-        ({"left_queue": (-10, "failed_checks")}, {}, "ejected", "thrown out of the merge queue"),
+        ({"left_queue": (-10, "failed_checks")}, {}, "ejected", "removed from the merge queue"),
         ({"left_queue": (-9000, "failed_checks")}, {}, "ready", "ready to merge"),
         ({"left_queue": (-10, "manual")}, {}, "ready", "ready to merge"),
         ({"state": "merged"}, {}, "merged", "merged"),

@@ -16,6 +16,11 @@ _OPENING = re.compile(r"(?:(?:do|then|if|until|!) |[({ ])*")
 _NO_COMMAND = re.compile(r"#|(?:echo|printf|shell:) |.{0,200} (?:install|add) ")
 _LOOP = re.compile(r"(?:for|while|until) ")
 _COUNTING_LOOP = re.compile(r"for \w+ in (?:1(?: \d)+$|\{1\.\.\d+\}$|\$\(seq )|(?:while|until) (?!read|IFS)")
+# What may stand between two tries without changing what is tested.
+_IDLE = re.compile(
+    r"$|\|\||&&|;|#|(?:echo|printf|sleep|break|continue|exit|true|for|while|do|then|else|fi|\[+)(?: |$)"
+    r"|\w+=\$\(\(|\w+\+\+$"
+)
 _LAST_FAILED = ("--lf", "--last-failed")
 _LEAVES_LOOP = ("break", "exit 0")
 _MAX_SCRIPT_CHARACTERS = 20_000
@@ -56,18 +61,36 @@ def read_script(lines: Sequence[str]) -> Script:
     loops = [piece for each in pieces if _LOOP.match(piece := each.removeprefix("do "))]
     commands = {index: command for index, piece in enumerate(pieces) if (command := _test_command(piece))}
     distinct = set(commands.values())
-    programs = {found[0] for command in distinct if (found := _TEST_COMMAND.search(command))}
-    has_options = len(set(map(_without_paths, distinct))) > len(programs)
-    varies = has_options or len(loops) > 1 or not all(map(_COUNTING_LOOP.match, loops))
+    has_options = len(set(map(_without_paths, distinct))) > 1
+    between = pieces[: max(commands, default=0)][min(commands, default=0) :]
+    repeated = pieces[_start_of_loop(pieces) :] if loops else between
+    changes_something = not all(
+        _IDLE.match(_bare(piece)) or _test_command(piece) for piece in _up_to_done(repeated)
+    )
+    varies = has_options or changes_something or len(loops) > 1 or not all(map(_COUNTING_LOOP.match, loops))
+    varies = varies or bool(loops and any("$" in command for command in distinct))
     if varies or len(distinct) != 1:
         return Script(varies, has_one_command=False, tries=1)
     return Script(varies=False, has_one_command=True, tries=_tries(pieces, list(commands), bool(loops)))
 
 
+def _start_of_loop(pieces: list[str]) -> int:
+    return next(index for index, piece in enumerate(pieces) if _LOOP.match(piece.removeprefix("do ")))
+
+
+def _up_to_done(pieces: list[str]) -> list[str]:
+    return pieces[: pieces.index("done")] if "done" in pieces else pieces
+
+
+def _bare(piece: str) -> str:
+    """Return a piece of a script without the keywords and brackets around its command."""
+    opening = _OPENING.match(piece)
+    return piece[opening.end() if opening else 0 :].rstrip(")} ")
+
+
 def _test_command(piece: str) -> str:
     """Return the command that runs tests in a piece of a script, without the option to run only failures."""
-    opening = _OPENING.match(piece)
-    command = piece[opening.end() if opening else 0 :].rstrip(")} ")
+    command = _bare(piece)
     if _NO_COMMAND.match(command) or not _TEST_COMMAND.search(command):
         return ""
     return " ".join(word for word in command.split() if word not in _LAST_FAILED)
@@ -76,9 +99,14 @@ def _test_command(piece: str) -> str:
 def _without_paths(command: str) -> str:
     program = _TEST_COMMAND.search(command)
     end = program.end() if program else 0
-    return " ".join(
-        [command[:end], *(word for word in command[end:].split() if "/" not in word or "=" in word)]
+    words = command[end:].split()
+    # After an option, a path may be its value, such as a configuration.
+    kept = (
+        word
+        for before, word in zip(["", *words], words, strict=False)
+        if "/" not in word or "=" in word or before.startswith("-")
     )
+    return " ".join([command[:end], *kept])
 
 
 def _tries(pieces: list[str], indexes: list[int], has_loop: bool) -> int | None:

@@ -26,9 +26,9 @@ _CAUSES_COMPARED = 50
 
 def _label(cause: Cause, board: Board) -> Span:
     if any(cause is each for each in board.queue_causes):
-        return "queue", "failed strong"
+        return "merge queue", "failed strong"
     if not cause.is_failure:
-        return "follows" if cause.consequence else "cancelled", "muted"
+        return "follow-on" if cause.consequence else "cancelled", "muted"
     if not board.snapshot.subject.pull and cause.shown_blame is Blame.UNKNOWN:
         return "failed", "failed"
     return blame_label(cause.shown_blame, board.snapshot)
@@ -41,32 +41,35 @@ def _label_width(board: Board) -> int:
     return max(len(text) for text, _ in (*usual, *present))
 
 
-def where(job_views: Sequence[JobView], board: Board, width: int) -> str:
+def where(job_views: Sequence[JobView], board: Board, width: int, spare: int = 0) -> str:
     """Say in part of a line which jobs these are. A name keeps what tells it from the other failed jobs."""
     group = board.group(job_views[0].key.group)
     if len(job_views) > 1 or group is None:
-        return failures.reach(job_views, board, width // 3)
+        return failures.reach(job_views, board, max(width // 3, spare))
     rivals = tuple(each.job.name for each in group.failed_or_cancelled[:_CAUSES_COMPARED])
-    return shortener_of(group.names).cut(job_views[0].job.name, width * 3 // 10, rivals)
+    return shortener_of(group.names).cut(job_views[0].job.name, max(width * 3 // 10, spare), rivals)
 
 
 def _headline(finding: Finding, room: int) -> str:
-    """Return the headline for a line. A test's long name loses its start, so that the message shows too."""
+    """Return the headline for a line. A test's long name loses its first words, to show the message."""
     text = failures.tightened(failures.brief(finding), room)
     name, _, message = failures.tightened(finding.headline, 0).partition(": ")
     if len(text) <= room or room < _ROOM_FOR_BOTH or not (finding.tests.failed and message):
         return text
     count = failures.brief(finding).removesuffix(finding.headline)
     for_name = max((room - len(count)) * 3 // 5, room - len(count) - len(message) - len(": "))
-    return (
-        f"{count}{name if len(name) <= for_name else '…' + name[1 - for_name :].split(' ', 1)[-1]}: {message}"
-    )
+    words = name.split(" ")
+    while len(words) > 1 and len(" ".join(words)) >= for_name:
+        del words[0]
+    end = " ".join(words)
+    return f"{count}{name if end == name else f'… {end}'}: {message}"
 
 
 def cause_spans(cause: Cause, board: Board, width: int) -> list[Span]:
     label, role = _label(cause, board)
     label_width = _label_width(board) + (2 if width >= _ROOMY else 1)
-    jobs = f" {where(cause.job_views, board, width)}" if width >= _WHERE_FROM else ""
+    spare = width - label_width - len(failures.brief(cause.finding)) - 2
+    jobs = f" {where(cause.job_views, board, width, spare)}" if width >= _WHERE_FROM else ""
     headline = _headline(cause.finding, width - label_width - len(jobs) - 1)
     left = [(padded(label, label_width), role), (headline, "muted" if cause.consequence else "")]
     return spread(left, [(jobs, "muted")] if jobs else [], width)
@@ -78,13 +81,6 @@ class PinnedCauses(RowsView[Cause]):
     def __init__(self, state: ViewState) -> None:
         super().__init__(self._rows)
         self._state = state
-
-    @property
-    def causes(self) -> list[Cause]:
-        board = self._state.board
-        if self._state.earlier_push:
-            return []
-        return [cause for cause in (*board.queue_causes, *board.causes) if cause.is_failure]
 
     @property
     def _cursors_cause(self) -> Cause | None:
@@ -105,7 +101,7 @@ class PinnedCauses(RowsView[Cause]):
             self._state.go_to(cast(JobKey, key))
 
     def _rows(self, width: int) -> Iterator[Row[Cause]]:
-        board, causes = self._state.board, self.causes
+        board, causes = self._state.board, self._state.causes
         # The height that the tab has given it, which `room` has only after the next layout.
         lines = int(self.styles.height.value) if self.styles.height else 0
         # The list scrolls while it has the focus. Otherwise its last line says what is out of sight.

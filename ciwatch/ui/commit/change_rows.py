@@ -39,7 +39,7 @@ def summary_rows(board: Board, width: int) -> TextRows:
     """Describe the whole pull request, for the detail pane of the Jobs tab."""
     pull = board.snapshot.subject.pull
     assert pull, "only a pull request has a summary"
-    yield Row([(f"#{pull.number}, with its files in tab 5", "strong")])
+    yield Row([(f"#{pull.number} · press 5 for its files", "strong")])
     yield Row(origin_spans(board))
     yield from (Row(reviewer_spans(each, board)) for each in reviewers_of(board))
     conversations = board.fetched.value(ConversationsOf(pull.number)) or ()

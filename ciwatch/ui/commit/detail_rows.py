@@ -31,6 +31,7 @@ from ciwatch.wording.marks import (
     LEVEL_MARKS,
     NOTICE_MARK,
     STATE_MARKS,
+    STATE_NAMES,
     aligned_duration,
     duration,
     mark_of,
@@ -90,7 +91,7 @@ def _missing_annotations(job_view: JobView, board: Board) -> str:
 
 def _state_in_words(job_view: JobView) -> str:
     job, state = job_view.job, job_view.state
-    words = "neutral" if job.conclusion == "neutral" else str(state)
+    words = "neutral" if job.conclusion == "neutral" else STATE_NAMES[state]
     if job_view.passed_on_retry:
         words = "passed on retry"
     step = next((each for each in job.steps if each.state is state), None)
@@ -321,7 +322,7 @@ def group_rows(group: JobGroup, board: Board, now: float, width: int) -> Rows:
         why = (
             "is not among the commit's checks"
             if is_unrelated_event(run)
-            else "gave way to another that ran all its jobs"
+            else "was superseded by a run of all its jobs"
         )
         facts.append(f"This {run.event} run {why}, so it does not decide the verdict.")
     yield from (row for fact in facts for row in paragraph(fact, "muted", width, hang=2))

@@ -1,5 +1,7 @@
 """The commit screen's header, with the verdict and the next step, and the notices at its foot."""
 
+import re
+
 from textual.binding import Binding
 
 from ciwatch.checks.groups import JobGroup
@@ -88,8 +90,14 @@ def _verdict(state: ViewState, width: int) -> list[Span]:
     estimate = _estimate(state) if board.active else []
     if width_of(left) + width_of(estimate) >= width and board.counts:
         marks = [left[0], ("  ", ""), *count_glyphs(board.job_views(), board.fetched, state.now)]
-        failed = [left[0], ("  ", ""), (summary.failures_in_words(board), "")]
-        left = failed if board.counts[State.FAILED] and width_of(failed) <= width else marks
+        in_words = summary.failures_in_words(board)
+        shorter = (
+            re.sub(r" of [\d,]+ jobs?|, [\d,]+ unknown", "", in_words) if "this PR" in in_words else in_words
+        )
+        failed = (
+            [left[0], ("  ", ""), (text, "")] for text in (in_words, shorter) if board.counts[State.FAILED]
+        )
+        left = next((each for each in failed if width_of(each) <= width), marks)
     room = min(_METER_WIDTH, width - width_of(left) - width_of(estimate) - 4)
     if board.active and room >= 6:
         ended = sum(count for each, count in board.counts.items() if each in ENDED)

@@ -68,7 +68,7 @@ class JobLogScreen(LogScreen):
 
     def more_hints(self) -> list[Binding]:
         if self.file is None:
-            return [keys.BROWSE, keys.REFRESH]
+            return [keys.BROWSE, keys.REFRESH] if self._job.url else [keys.REFRESH]
         return [keys.DIM, keys.REPRODUCE, keys.SOURCE, keys.SAVE, keys.BROWSE]
 
     async def on_mount(self) -> None:

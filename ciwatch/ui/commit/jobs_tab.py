@@ -107,9 +107,13 @@ class JobsTab(JobListTab):
         super().__init__("Jobs", watch, state)
         self.view = MatrixView(state)
         self.pinned = PinnedCauses(state)
+        self._most_pinned = 0
 
     def pinned_rows(self) -> int:
-        return len(self.pinned.causes)
+        # While logs come in, causes merge, and the grid would go up and down with their number.
+        count = len(self.state.causes)
+        self._most_pinned = max(count, self._most_pinned) if self.state.awaits_blame else count
+        return self._most_pinned
 
     @property
     def cursor(self) -> JobKey | None:

@@ -41,6 +41,8 @@ Problem = Cause | BrokenTest | Merged
 _DEPRECATIONS = "deprecations"
 # A headline may have only the end of a long name.
 _NAME_COMPARED = 20
+# In a lower terminal, the first heading's line is needed for a cause.
+_HEADING_FROM = 24
 
 
 class ProblemsTab(TabBody):
@@ -67,7 +69,7 @@ class ProblemsTab(TabBody):
         return self.job_actions.selection
 
     def count(self) -> int:
-        return sum(not cause.consequence for cause in self.state.board.causes)
+        return 0 if self.state.earlier_push else sum(not each.consequence for each in self.state.board.causes)
 
     def hints(self) -> list[Binding]:
         return self.job_actions.hints()
@@ -129,7 +131,8 @@ class ProblemsTab(TabBody):
         yield from paragraph(_footnote(self.state, bool(causes or tests or annotations)), "muted", width)
 
     def _cause_section(self, causes: list[Cause], width: int) -> Iterator[Row[Problem]]:
-        yield Row([("Causes", "strong")])
+        if self.app.size.height >= _HEADING_FROM:
+            yield Row([("Causes", "strong")])
         for cause in _consequences_under_their_roots(causes):
             yield Row(partial(_indented_cause, cause, self.state.board, width), self._key_for(cause), cause)
         yield GAP

@@ -155,6 +155,13 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab | Change
             return []
         return screen_text(self)[self._commit_header.region.bottom : self.tab.region.bottom]
 
+    def keys_that_refuse(self) -> tuple[Binding, ...]:
+        if self.state.earlier_push:
+            return (*keys.ACTING, keys.NEXT_FAILURE, keys.PREVIOUS_FAILURE, keys.COPY_SUMMARY)
+        return (
+            () if self.watched.writes.is_allowed or self.state.board.snapshot.remembered_at else keys.ACTING
+        )
+
     def hints(self) -> list[Binding]:
         state, board = self.state, self.state.board
         has_choices_to_undo = state.is_filtered or state.viewing or state.marked
@@ -170,7 +177,7 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab | Change
         first = list(dict.fromkeys(key for key, applies in urgent if applies and key is not self.exit_key))
         return [
             *first,
-            *(key for key in self.tab.hints() if key not in first),
+            *(key for key in self.tab.hints() if key not in (*first, *self.keys_that_refuse())),
             keys.PICK_PULL,
             keys.HELP,
             self.exit_key,
@@ -186,13 +193,15 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab | Change
         # Jobs and Time filter the same names; the other tabs' words would mean nothing there.
         both_list_jobs = isinstance(tab, JobListTab) and isinstance(self.tab, JobListTab)
         if tab is not self.tab and not both_list_jobs:
-            self.state.words = ""
             if self.state.earlier_push:
                 self.state.viewing.clear()
                 self.state.update(self.state.board, self.state.now)
+                self.app.show_message("Back at the latest push.")
+            self.state.words = ""
         await super().action_show_tab(name)
 
     async def action_next_failure(self, direction: int) -> None:
+        self._require_latest_push()
         jobs = await self._show_job_list()
         if self.state.failures() or self.state.board.snapshot.polls:
             jobs.step_to_failure(direction)
@@ -228,13 +237,18 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab | Change
         if viewed := self.state.viewing.get(group.key):
             run, attempt = viewed
             self.app.show_message(
-                f"Attempt {attempt} of {name_of(run)}. a goes further back, esc to the latest."
+                f"Attempt {attempt} of {name_of(run)}. Press a for another, or esc for the latest."
             )
         else:
             self.app.show_message("Nothing is older. This is the latest attempt again.")
         self.tab.changed()
 
+    def _require_latest_push(self) -> None:
+        if self.state.earlier_push:
+            raise UsageError("This is an earlier push. Press esc for the latest first.")
+
     def action_copy_summary(self) -> None:
+        self._require_latest_push()
         self.app.copy(markdown_report(self.state.board, self.state.now))
 
     def action_refresh(self) -> None:
@@ -291,8 +305,7 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab | Change
         self._switch(name_of(result.value), newer, target_of(board.snapshot.subject))
 
     def action_ask(self, question: str) -> None:
-        if self.state.earlier_push:
-            raise UsageError("This is an earlier push. Press esc for the latest, and act there.")
+        self._require_latest_push()
         chosen, sha = self.tab.selection, self.state.board.snapshot.subject.sha
         group, job = (
             chosen.group.key if chosen.group else "",

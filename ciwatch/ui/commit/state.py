@@ -12,6 +12,7 @@ from ciwatch.model.requests import ExcerptOf
 from ciwatch.model.runs import Run
 from ciwatch.model.state import GREEN, State
 from ciwatch.triage.board import Board, earlier_version, versions
+from ciwatch.triage.causes import Cause
 from ciwatch.triage.forecast import slow_jobs
 from ciwatch.ui.filtering import TextFilter, has_words
 
@@ -53,6 +54,8 @@ class ViewState(TextFilter):
     # By group: the earlier run and attempt that stands in its place.
     viewing: dict[str, tuple[Run, int]] = field(default_factory=dict)
     groups: tuple[JobGroup, ...] = ()
+    # The failures that are listed above the grid.
+    causes: tuple[Cause, ...] = ()
     _has_settled: bool = False
 
     def update(self, board: Board, now: float) -> None:
@@ -67,8 +70,27 @@ class ViewState(TextFilter):
         if earlier := self.earlier_push:
             # The other workflows are of the latest push, and must not pass for this one's.
             self.groups = (earlier,)
+        self.causes = () if earlier else self._causes_in_order()
         if not self.touched:
             self._place_cursor()
+
+    def _causes_in_order(self) -> tuple[Cause, ...]:
+        """Return the causes by their blame. Until each has one they keep their rows, to move only once."""
+        causes = [cause for cause in (*self.board.queue_causes, *self.board.causes) if cause.is_failure]
+        if any(cause.shown_blame is None for cause in causes):
+            read = (cause for cause in self.causes if not cause.finding.unread)
+            rows = {each.key: row for row, cause in enumerate(read) for each in cause.job_views}
+            causes.sort(
+                key=lambda cause: (
+                    cause.finding.unread,
+                    min(rows.get(each.key, len(rows)) for each in cause.job_views),
+                )
+            )
+        return tuple(causes)
+
+    @property
+    def awaits_blame(self) -> bool:
+        return any(cause.shown_blame is None for cause in self.causes)
 
     def _version_shown(self, group: JobGroup) -> JobGroup:
         chosen = self.viewing.get(group.key)
@@ -93,7 +115,8 @@ class ViewState(TextFilter):
         news = self._held_up()
         if board.causes and (board.causes[0].is_failure or not news):
             if not stays:
-                self.cursor = board.causes[0].job_views[0].key
+                first = self.causes[0] if self.awaits_blame else board.causes[0]
+                self.cursor = first.job_views[0].key
         elif news:
             self.cursor = self.cursor if self.cursor in news else news[0]
         elif not (self.cursor and board.job_view(self.cursor) and board.active):

@@ -8,7 +8,7 @@ from textual.binding import Binding
 
 from ciwatch.checks.groups import JobGroup, JobView
 from ciwatch.checks.timing import Totals, critical_path, job_seconds, queue_seconds, totals
-from ciwatch.grid.shortening import shortener_of
+from ciwatch.grid.shortening import distinct_names
 from ciwatch.model.identity import JobKey
 from ciwatch.model.runs import Origin
 from ciwatch.model.state import State
@@ -184,7 +184,7 @@ def _job(
     spans = [
         ("»" if critical else " ", "accent"),
         (f"{glyph} ", role),
-        (padded(shortener_of(group.names).cut(job_view.job.name, name_width), name_width + 1), ""),
+        (padded(distinct_names(group.names, name_width)[job_view.job.name], name_width + 1), ""),
         (aligned_duration(job_seconds(job_view.job, state.now)) + " ", "muted"),
     ]
     room = width - name_width - 12

@@ -59,8 +59,7 @@ class FlakyTab(HistoryTab):
             yield Row(
                 [
                     (
-                        padded("Failed, then passed", name_width)
-                        + _FIGURES.format("Times", "Of runs", "Lost"),
+                        padded("Failed, then passed", name_width) + _FIGURES.format("Flakes", "Runs", "Lost"),
                         "muted",
                     )
                 ]

@@ -8,7 +8,7 @@ from operator import itemgetter
 from rich.cells import cell_len
 from textual import events
 
-from ciwatch.grid.shortening import shortener_of
+from ciwatch.grid.shortening import distinct_names
 from ciwatch.history.overview import History
 from ciwatch.history.rows import HistoryRow, history_rows
 from ciwatch.model.branches import BranchCommit
@@ -42,8 +42,7 @@ class CommitTable(RowsView[HistoryRow]):
     def show(self, history: History) -> None:
         self._history = history
         self.all_rows = history_rows(history)
-        self._names = [row_name(row, self.all_rows) for row in self.all_rows]
-        self._shortener = shortener_of(tuple(self._names))
+        self._names = tuple(row_name(row, self.all_rows) for row in self.all_rows)
         self._marks = [row_mark(row, history) for row in self.all_rows]
         self._commits_in_view: Sequence[BranchCommit] = ()
         self._positions_of_commits = {commit.sha: at for at, commit in enumerate(history.commits)}
@@ -128,7 +127,7 @@ class CommitTable(RowsView[HistoryRow]):
             mark, mark_role = marks[self._column]
             marks[self._column] = mark, f"{mark_role} picked"
         joined = (("".join(text for text, _ in alike), each) for each, alike in groupby(marks, itemgetter(1)))
-        name = padded(self._shortener.cut(self._names[index], self._name_width), self._name_width + 2)
+        name = padded(distinct_names(self._names, self._name_width)[self._names[index]], self._name_width + 2)
         return [(f"{glyph} ", role), (name, ""), *joined]
 
 

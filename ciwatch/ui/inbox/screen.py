@@ -47,6 +47,7 @@ class _Widths(NamedTuple):
 class InboxScreen(ListPage[InboxLine]):
     """The list of pull requests that follows an inbox."""
 
+    shows_states = True
     BINDINGS = [keys.OPEN, keys.FILTER, keys.BROWSE, keys.COPY, keys.COPY_SUMMARY, keys.REFRESH, *keys.ACTING]
 
     class PullChosen(Message):
@@ -93,6 +94,9 @@ class InboxScreen(ListPage[InboxLine]):
         self._has_been_touched = True
 
     on_mouse_down = on_key
+
+    def keys_that_refuse(self) -> tuple[Binding, ...]:
+        return keys.ACTING if self.inbox.is_read_only else ()
 
     def hints(self) -> list[Binding]:
         for_step = self._key_for(self.rows.item) if self.rows.item else None

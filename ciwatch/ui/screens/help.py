@@ -39,6 +39,14 @@ _OTHER_SIGNS = {
     "marked": ("•", "failed"),
     "on the critical path": ("»", "accent"),
 }
+_LABELS = {
+    "this PR": "it is on a changed line, or passes without the change",
+    "also on …": "the base branch has the same failure",
+    "flaky": "it comes and goes without any change",
+    "infrastructure": "a runner or an outside service failed",
+    "unknown": "the evidence does not say whose fault it is",
+    "follow-on": "it only follows from another job's failure",
+}
 
 
 class HelpDialog(Dialog):
@@ -46,18 +54,25 @@ class HelpDialog(Dialog):
 
     BINDINGS = [keys.HELP, keys.PALETTE]
 
-    def __init__(self, over: Screen[Any], hints: Sequence[Binding]) -> None:
+    def __init__(
+        self, over: Screen[Any], hints: Sequence[Binding], refusing: Sequence[Binding], with_legend: bool
+    ) -> None:
         """`hints` are the screen's keys that can act now, most useful first."""
         styles = styles_of(over.app)
         table = Table.grid(padding=(0, 2))
-        for name, meaning in _rows(over, hints):
+        for name, meaning in _rows(over, hints, refusing):
             table.add_row(styles.text([(name, "accent strong")]), styles.text([(meaning, "")]))
         signs = [
             styles.text([(glyph, role), (f" {meaning}", "muted")])
             for meaning, (glyph, role) in (*LEGEND.items(), *_OTHER_SIGNS.items())
         ]
-        content = Group(table, "", Columns(signs, padding=(0, 2)))
-        super().__init__("Help", [keys.BACK], ScrollableText(Static(content)))
+        labels = Table.grid(padding=(0, 2))
+        for label, meaning in _LABELS.items():
+            labels.add_row(label, styles.text([(meaning, "muted")]))
+        content = Group(table, "", Columns(signs, padding=(0, 2)), "", labels) if with_legend else table
+        super().__init__(
+            "Help", [keys.DOWN, keys.BACK] if with_legend else [keys.BACK], ScrollableText(Static(content))
+        )
 
     def action_help(self) -> None:
         self.action_back()
@@ -67,10 +82,10 @@ class HelpDialog(Dialog):
         self.app.action_command_palette()
 
 
-def _rows(over: Screen[Any], hints: Sequence[Binding]) -> list[tuple[str, str]]:
+def _rows(over: Screen[Any], hints: Sequence[Binding], refusing: Sequence[Binding]) -> list[tuple[str, str]]:
     """Return each key with its meaning. Where the hints are few, the screen's other keys fill the list."""
     active = {each.binding.tooltip for each in over.active_bindings.values()}
-    others = (key for key in keys.KEYS if key.tooltip in active)
+    others = (key for key in keys.KEYS if key.tooltip in active and key not in (*refusing, keys.BACK))
     obvious = (*keys.MOVES, *keys.TABS, *keys.HISTORY_TABS, keys.HELP, keys.PALETTE, keys.LEAVE, keys.QUIT)
     chosen = [key for key in dict.fromkeys((*hints, *others)) if key not in obvious][: _KEYS_SHOWN - 2]
     return [

@@ -28,6 +28,8 @@ class Page(Screen[None], inherit_bindings=False):
     BINDINGS = [keys.BACK, keys.HELP, keys.PALETTE, keys.LEAVE]
     AUTO_FOCUS = ".view"
     app = getters.app(BaseApp)
+    # Whether it has the symbols and labels that the help's legend explains.
+    shows_states = False
 
     class QuitRequested(Message):
         """The user wants to leave the lowest screen, and so the app."""
@@ -39,6 +41,10 @@ class Page(Screen[None], inherit_bindings=False):
     def hints(self) -> list[Binding]:
         """Return the keys that can act now, most useful first. The last two are shown at any width."""
         raise NotImplementedError
+
+    def keys_that_refuse(self) -> tuple[Binding, ...]:
+        """Return the keys that are bound here and cannot act just now, which the help leaves out."""
+        return ()
 
     def status(self) -> list[Span]:
         """Return the text for the key bar's right end."""
@@ -72,7 +78,7 @@ class Page(Screen[None], inherit_bindings=False):
             self.dismiss()
 
     def action_help(self) -> None:
-        self.app.push_screen(HelpDialog(self, self.hints()))
+        self.app.push_screen(HelpDialog(self, self.hints(), self.keys_that_refuse(), self.shows_states))
 
     def action_palette(self) -> None:
         self.app.action_command_palette()

@@ -24,6 +24,7 @@ class TabbedScreen(Page, Generic[TabT]):
     """
 
     BINDINGS = [keys.FILTER]
+    shows_states = True
 
     def __init__(self, header: Widget, tabs: Sequence[TabT]) -> None:
         super().__init__()

@@ -35,7 +35,7 @@ _WIDTH = 76
 # The frame and its padding take so many columns, and with the heading and the gaps so many lines.
 _FRAME_WIDTH, _FRAME_HEIGHT = 6, 7
 _FEWEST_REMARK_LINES = 3
-_CHANGED = "Something changed while you were being asked, so this is a new question."
+_CHANGED = "Something changed meanwhile, so confirm it again."
 _MUST_WAIT = "GitHub refuses a re-run until the run has ended, so ciwatch will send it then."
 
 
@@ -178,7 +178,7 @@ class ConfirmDialog(Dialog):
         if self._nothing_left:
             self.app.show_message(self._nothing_left, "warning")
         elif self.app.key_typed_at < self._top.painted_at:
-            self.app.show_message("Nothing was sent: that key came before the question.", "warning")
+            self.app.show_message("Nothing was sent: that key was pressed before this appeared.", "warning")
         elif self._needs_second_key:
             # The user may have decided before the question changed.
             self._needs_second_key = False

@@ -137,3 +137,20 @@ def test_a_test_may_pass_only_in_the_third_try(tmp_path):
     red, green = tries("jest")
     assert outcomes(tmp_path, red, NOTICE, red, NOTICE, green) == ["flaky"]
     assert outcomes(tmp_path, red, NOTICE, red, NOTICE, red) == ["failed"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'npm test || { echo "Tests failed, retrying"; npm run test:update; }',
+        "pytest -c ci/a.ini || pytest -c ci/b.ini",
+        "pytest || { echo Retrying; export DB=sqlite; pytest; }",
+        'pytest || { pip install "numpy<2"; pytest; }',
+        'for i in 1 2; do echo "Attempt $i"; DB=db$i pytest; done',
+        "for i in 1 2; do export SHARD=$i; pytest && break; done",
+        "until pytest; do git checkout HEAD~1; done",
+    ],
+)
+def test_a_script_that_changes_something_between_tries_excuses_nothing(tmp_path, script):
+    red, green = tries("pytest")
+    assert outcomes(tmp_path, red, NOTICE, green, script=script) == ["failed"]

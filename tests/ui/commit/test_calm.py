@@ -5,10 +5,12 @@ import asyncio
 import pytest
 
 from ciwatch.simulator.scene import HOUR, Scene
+from ciwatch.ui.commit.state import ViewState
 from ciwatch.wording.blame import blame_label
 from ciwatch.wording.inbox import lines_of
+from ciwatch.wording.summary import failures_in_words
 from tests.support.faults import Hang, Offline
-from tests.support.scenes import demo, pull_request, red
+from tests.support.scenes import demo, pull_request, red, with_history
 from tests.support.screen import on_screen
 from tests.support.world import LIVE, World
 from tests.ui.commit.test_layout import with_causes
@@ -48,7 +50,7 @@ async def test_a_label_says_checking_until_it_is_known_and_a_warm_start_keeps_it
     assert await labels_over_a_start(world) == [SETTLED]
 
 
-async def test_a_remembered_blame_gives_way_to_fresh_evidence_and_decides_no_step(tmp_path):
+async def test_a_remembered_blame_decides_no_step(tmp_path):
     world = demo(at=70, cache=tmp_path)
     await labels_over_a_start(world)
     world.github.faults.append(Hang(path="/pulls/358/files"))
@@ -58,6 +60,42 @@ async def test_a_remembered_blame_gives_way_to_fresh_evidence_and_decides_no_ste
         assert "Next: checking" in screen.text
 
 
+async def test_one_jobs_excuse_is_not_lent_to_another_that_fails_later():
+    failure = red(test_x="assert 1 == 2")
+    scene, _ = with_history([{}, failure, failure], job="linux")
+    for run in scene.runs:
+        run.job("windows")
+    run = scene.run("CI", sha=scene.pull(files=["src/a.py"]).sha)
+    run.job("linux", **failure)
+    run.job("windows", start=-10, end=60, **failure)
+    world, said = World(scene, latency=0.3), set()
+    async with world.watching() as watch:
+        for _ in range(800):
+            await world.clock.advance(0.1)
+            said.add(failures_in_words(watch.board))
+    assert "1 of 2 jobs failed, none because of this PR" in said
+    assert "2 of 2 jobs failed, none because of this PR" not in said
+
+
+async def test_causes_keep_their_rows_while_others_are_being_checked():
+    old = red(test_old="boom")
+    scene, _ = with_history([{}, old, old], job="a")
+    for run in scene.runs:
+        run.job("b")
+    run = scene.run("CI", sha=scene.pull(files=["src/a.py"]).sha)
+    run.job("a", **old)
+    run.job("b", **red(test_new="bang"))
+    world, seen = World(scene, latency=0.1), []
+    async with world.watching() as watch:
+        state = ViewState(watch.board, 0)
+        for _ in range(200):
+            await world.clock.advance(0.02)
+            state.update(watch.board, 0)
+            rows = [(each.job_views[0].job.name, each.shown_blame) for each in state.causes]
+            seen += [rows] if len(rows) == 2 and rows not in seen else []
+    assert seen == [[("a", None), ("b", None)], [("a", "base"), ("b", None)], [("b", "pr"), ("a", "base")]]
+
+
 async def test_a_warm_inbox_starts_in_the_order_that_it_had(tmp_path):
     world = demo(at=70, cache=tmp_path)
     async with world.inbox() as inbox:
@@ -65,7 +103,6 @@ async def test_a_warm_inbox_starts_in_the_order_that_it_had(tmp_path):
     world.github.faults.append(Hang())
     async with on_screen(world, inbox=True) as screen:
         assert [(line.section, line.name) for line in screen.app.screen.lines] == before
-        assert "because of this PR" not in screen.text
 
 
 async def test_a_notice_moves_neither_the_causes_nor_the_grid():

@@ -87,7 +87,7 @@ async def test_a_reaches_an_earlier_push():
     first = pull.sha
     scene.run("CI", sha=scene.push(pull, -100)).job("test")
     async with on_screen(World(scene)) as screen:
-        assert f"Since the last push ({first[:7]}): test_old fixed." in screen.text
+        assert f"Since the last push (from {first[:7]}): test_old fixed." in screen.text
         await screen.press("a")
         await screen.until(f"earlier push {first[:7]}")
         await screen.until("assert 1 == 2")

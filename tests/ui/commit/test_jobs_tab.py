@@ -199,7 +199,7 @@ async def test_an_outage_keeps_the_data_and_shows_its_age():
     world.github.faults.append(Offline(start=1, end=600))
     async with on_screen(world) as screen:
         await screen.play(300)
-        assert "Stale, last complete 5 minutes ago. Cannot reach" in screen.text
+        assert "Stale, last updated 5 minutes ago. Cannot reach" in screen.text
         assert "● Pending · 9 passed" in screen.text
         await screen.play(340)
         assert "✓ Passed" in screen.text

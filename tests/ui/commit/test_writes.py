@@ -88,7 +88,7 @@ async def test_a_new_attempt_during_the_question_asks_again():
         await screen.press("R")
         await screen.play(30)
         await screen.press("enter")
-        assert "this is a new question" in screen.dialog
+        assert "confirm it again" in screen.dialog
         assert "attempt 3" in screen.dialog
         assert not sent(world)
         await screen.press("enter")
@@ -105,7 +105,7 @@ async def test_a_push_that_no_poll_has_seen_yet_stops_an_approval():
         await screen.play(2)
         await screen.press("enter")
         await screen.until(f"at commit {pull.sha[:7]}")
-        assert "this is a new question" in screen.dialog
+        assert "confirm it again" in screen.dialog
         assert not sent(screen.world)
 
 

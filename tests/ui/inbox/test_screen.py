@@ -111,7 +111,7 @@ async def test_one_pull_request_rings_when_it_is_ready_thrown_out_and_merged():
             await screen.play(180)
         assert [each.partition("#1: ")[2] for each in rings(screen)] == [
             "ready to merge",
-            "look into why the merge queue threw it out (failed checks)",
+            "look into why the merge queue removed it (failed checks)",
             "has been merged",
         ]
 

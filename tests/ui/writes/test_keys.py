@@ -37,7 +37,7 @@ async def test_keys_typed_ahead_answer_no_question(keys):
     async with on_screen(World(theirs(None, fix_main))) as screen:
         screen.type_ahead(*keys, "enter", "y", "enter")
         await screen.until(
-            lambda: "came before the question" in screen.message and screen.app.key_queue.is_idle
+            lambda: "was pressed before this" in screen.message and screen.app.key_queue.is_idle
         )
         await screen.play(10)
         assert sent(screen) == []
@@ -75,7 +75,7 @@ async def test_a_check_that_turns_red_during_the_question_makes_a_new_one():
         assert "1 optional check still to end: test" in screen.dialog
         await screen.play(40)
         await screen.press("enter")
-        assert "new question" in screen.dialog
+        assert "confirm it again" in screen.dialog
         assert "1 optional check did not pass: test" in screen.dialog
         assert sent(screen) == []
         await screen.press("j", "enter")
