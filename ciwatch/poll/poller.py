@@ -27,9 +27,6 @@ from ciwatch.poll.rules import RulesReader
 from ciwatch.poll.sources import Sources
 
 BUSY_PAUSE = 8.0
-# Each page of check runs that has changed is charged, and a longer pause lets changes share a request.
-_LARGE_COMMIT_PAUSE = 10.0
-_LARGE_COMMIT_CHECKS = 200
 IDLE_PAUSE = 25.0
 _HURRIED_PAUSE = 2.0
 _HURRY_FOR = 30.0
@@ -300,8 +297,7 @@ class Poller:
             or bool(snapshot.failing or snapshot.loading)
             or now - self._began < _YOUNG_FOR
         )
-        is_large = len(self._reader.commit_state.feed) > _LARGE_COMMIT_CHECKS
-        busy_pause = self._interval or (_LARGE_COMMIT_PAUSE if is_large else BUSY_PAUSE)
+        busy_pause = self._interval or BUSY_PAUSE
         is_hurried_by_user = self._interval and self._interval < BUSY_PAUSE
         spread = 0.0 if is_hurried_by_user else self._quota.seconds_to_spread(self._sent)
         return max(busy_pause if busy else max(IDLE_PAUSE, busy_pause), spread, self._quota.poll_interval)

@@ -14,7 +14,7 @@ from tests.bench.starts import median_starts
 
 JOBS = 300
 STARTS = 7
-# Jobs end every 9 s, so twenty of them fall twice on every second of a 10 s pause between polls.
+# Jobs end every 9 s, so twenty of them fall about evenly over each program's pause between polls.
 WINDOW = 192
 # A job that ends later than this before the window closes might not have had its poll yet.
 _LAST_POLL = 12
