@@ -58,6 +58,9 @@ class MatrixView(Canvas):
         self._shows_durations = any(cell.duration_width for cell in self._grid.cells)
         self.set_length(len(self._grid.lines))
         self._cursor_cell = self._find_cursor(state, self._grid)
+        if not state.touched and self._cursor_cell != before:
+            # Where the cursor was while the causes came in must not decide what is in view.
+            self.reveal(0, 0)
         # A spot that has not moved may still have come under a new header.
         if (
             was_in_view
