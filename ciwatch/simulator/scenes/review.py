@@ -142,12 +142,13 @@ def _under_review(scene: Scene) -> None:
 
 def _answer_feedback(scene: Scene, pull: Pull, now: float) -> None:
     """Have the author push a fix, and main gain a commit that the pull request must be updated with."""
-    mended = scene.commit("Mend the link to the tutorial", at=now)
-    _all_green(scene, mended, now - 600)
     failing = [_test_name("1.10", group, "ubuntu", "x86") for group in _GROUPS]
     fix = scene.push_and_test(pull, now + 6, "Use Int64 on 32-bit systems too", fixed=failing)
     scene.file("src/Ops.jl", text.FIXED_SOURCES["src/Ops.jl"], sha=fix)
     pull.files, pull.conversations, pull.behind = text.patches(text.FIXED_SOURCES), (), True
+    # It comes after the push, whose runs thus still have main's broken link.
+    mended = scene.commit("Mend the link to the tutorial", at=now + 12)
+    _all_green(scene, mended, now - 600)
 
 
 def _neighbours(scene: Scene) -> None:

@@ -32,8 +32,9 @@ class Header(Banner):
 
     def __init__(self) -> None:
         super().__init__()
-        self.notices = Banner().add_class("notices")
+        self.notices = Banner()
         self.notices.set_lines([])
+        self.notice_count = 0
         self.earlier_push: JobGroup | None = None
 
     def show(self, state: ViewState, *, simulated: bool, held: str, key: Binding | None) -> None:
@@ -54,9 +55,7 @@ class Header(Banner):
         self.set_lines([([(" ", ""), *line], "") for line in lines])
         notice_lines = _notice_lines(notices, width, height - len(lines) - _LINES_BELOW - causes)
         self.notices.set_lines([([(_NOTICE_EDGE, line[0][1]), *line], "bar") for line in notice_lines])
-        # Messages go above the notices and the key bar, so that they hide neither.
-        for rack in self.screen.query("ToastRack"):
-            rack.styles.margin = (0, 0, len(notice_lines) + 1, 0)
+        self.notice_count = len(notice_lines)
 
 
 def _of_earlier_push(group: JobGroup, state: ViewState) -> list[list[Span]]:

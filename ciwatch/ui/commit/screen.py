@@ -147,6 +147,12 @@ class CommitScreen(TabbedScreen[JobListTab | ProblemsTab | ArtifactsTab | Change
         held, key = self.watched.writes.held_names, self._key_for_step
         self._commit_header.show(self.state, simulated=self.app.settings.simulated, held=held, key=key)
         self.draw_tab_labels()
+        lines = self._commit_header.notice_count
+        for tab in self.tabs.values():
+            tab.lines_of_notices = lines
+        # Messages go above the notices and the key bar, so that they hide neither.
+        for rack in self.query("ToastRack"):
+            rack.styles.margin = (0, 0, lines + 1, 0)
 
     def body_text(self) -> list[str]:
         """Return the lines of the tabs and their panes, or none if a fresh start would show others."""

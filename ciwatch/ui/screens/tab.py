@@ -40,6 +40,8 @@ class TabBody(Container):
         # A short list above both panes.
         self.pinned: RowsView[Any] | None = None
         self.is_zoomed = False
+        # The lines that the screen's notices have taken from this tab.
+        self.lines_of_notices = 0
         self._panes = Container(classes="panes")
         self._arranged: Hashable = None
 
@@ -100,7 +102,10 @@ class TabBody(Container):
         # Before its first layout, the tab has the screen less the header and the bars.
         room = self.size or self.app.size - (0, 4)
         # The usual pinned rows and no notices are assumed, or each one would lay the view out anew.
-        usual = self._plan(room + Size(0, self._lines_of_notices), _USUAL_PINNED_ROWS if self.pinned else 0)
+        usual = self._plan(
+            room + Size(0, self.lines_of_notices if self.size else 0),
+            _USUAL_PINNED_ROWS if self.pinned else 0,
+        )
         # The title and the scroll bar take a line and a column.
         self.view.max_size = (usual.view if usual.view.height else room) - (1, 1)
         self.view.rebuild()
@@ -109,14 +114,6 @@ class TabBody(Container):
         self._apply_layout(layout, layout.view_for(self.view.wanted_width, self.view.length))
         if self.pinned:
             self.pinned.rebuild()
-
-    @property
-    def _lines_of_notices(self) -> int:
-        return (
-            sum(each.size.height for each in self.screen.children if each.has_class("notices"))
-            if self.size
-            else 0
-        )
 
     def _plan(self, room: Size, pinned_rows: int, *, is_stacked: bool = False) -> PaneLayout:
         side_by_side = room.width >= self.side_by_side_from and not is_stacked
