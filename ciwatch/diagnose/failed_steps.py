@@ -73,8 +73,7 @@ def describe_step(step: FailedStep, log: LogFile, picker: LinePicker, shown: Seq
         checksums=array("I", sorted(keys.values())).tobytes(),
         only_fetches=commands.only_fetches(step.name, step.action, step.script),
         lacks_access=_lacks_access(picker),
-        reports_advisory=not picker.test
-        and any(_ADVISORY.search(line.text) for line in _closing_lines(picker)),
+        reports_advisory=_reports_advisory(picker),
         tallies=tuple(int(found[found.lastindex or 0]) for found in tallies),
         stopped_early=commands.stops_at_first_failure(step.script) or any(map(_STOPPED_EARLY.search, ending)),
     )
@@ -85,6 +84,10 @@ def describe_step(step: FailedStep, log: LogFile, picker: LinePicker, shown: Seq
     outage = outage_in(step, whole, _uncut(picker.lead(), log))
     # The line that asked for a download, or a warning before it, is not where the error is.
     return replace(step, outage=outage, places=()) if outage else step
+
+
+def _reports_advisory(picker: LinePicker) -> bool:
+    return not picker.test and any(_ADVISORY.search(line.text) for line in _closing_lines(picker))
 
 
 def _lacks_access(picker: LinePicker) -> bool:

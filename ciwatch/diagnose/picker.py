@@ -84,10 +84,7 @@ class LinePicker:
             return self.lines[-1]
         candidates = self._lead_candidates()
         if not candidates or candidates[0].score < 1 or self._is_followed_by_more(candidates[0].line):
-            if self._final_messages:
-                particular = [line for line in self._final_messages if not _sums_up(line)]
-                return context.heading_over((particular or self._final_messages)[-1], self.lines)
-            return self._ranked[0].line if self._ranked else self.lines[-1]
+            return self._last_message()
         close = [line for score, line in candidates if score >= _CLOSE_SHARE * candidates[0].score]
         best = next((line for line in close if line.kind in ERROR_KINDS), close[0])
         if not best.rule.pattern and has_place(best.text):
@@ -99,6 +96,13 @@ class LinePicker:
         ):
             return best
         return min((line for line in close if line.rule == best.rule), key=lambda line: line.index)
+
+    def _last_message(self) -> ScoredLine:
+        """Return the best guess where no line reads as an error: the last thing that the program said."""
+        if self._final_messages:
+            particular = [line for line in self._final_messages if not _sums_up(line)]
+            return context.heading_over((particular or self._final_messages)[-1], self.lines)
+        return self._ranked[0].line if self._ranked else self.lines[-1]
 
     def _is_followed_by_more(self, best: ScoredLine) -> bool:
         """Return whether the best line is only a warning, after which the program had more to say."""

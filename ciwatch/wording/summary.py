@@ -223,14 +223,8 @@ def _about_the_rules(board: Board) -> list[Span]:
 
 def _about_the_commit(board: Board, now: float) -> list[Span]:
     snapshot, spans = board.snapshot, []
-    pull = snapshot.subject.pull
-    if pull and pull.conflicted:
-        started = any(run.event == "pull_request" for run in snapshot.runs)
-        effect = "it cannot merge" if started else "GitHub starts no pull_request runs"
-        if not (started and next_step(board).action is Action.RESOLVE_CONFLICT):
-            spans.append(
-                (f"Merge conflict with {pull.base_branch}: {effect} until it is resolved.", "warning")
-            )
+    if conflict := _conflict(board):
+        spans.append((conflict, "warning"))
     if failure := queue_failure(board):
         spans.append((f"Failed in the merge queue: {failure}", "failed"))
     if since := _red_since(board):
@@ -249,6 +243,18 @@ def _about_the_commit(board: Board, now: float) -> list[Span]:
     if step.action not in STEPS_WITH_REMARKS:
         spans += [(f"{each}.", "warning") for each in retried_remarks(board)]
     return spans
+
+
+def _conflict(board: Board) -> str:
+    """Return a notice of a merge conflict, unless the next step says all there is to say."""
+    pull = board.snapshot.subject.pull
+    if pull is None or not pull.conflicted:
+        return ""
+    started = any(run.event == "pull_request" for run in board.snapshot.runs)
+    if started and next_step(board).action is Action.RESOLVE_CONFLICT:
+        return ""
+    effect = "it cannot merge" if started else "GitHub starts no pull_request runs"
+    return f"Merge conflict with {pull.base_branch}: {effect} until it is resolved."
 
 
 def _red_since(board: Board) -> str:
