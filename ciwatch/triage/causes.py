@@ -104,8 +104,10 @@ def find_causes(groups: Sequence[JobGroup], snapshot: Snapshot, cache: Judgement
             group = by_key[job_views[0].key.group]
             pattern = shared_patterns[group.key] if isinstance(key, JobKey) else pattern_of(job_views, group)
             cause = _with_blame(replace(cause, pattern=pattern), members, buckets, snapshot, cache)
-            cause = _with_last_blame(cause, snapshot) if _awaits_evidence(cause, members, snapshot) else cause
-        causes.append(cause)
+        if cause.is_failure and _awaits_evidence(cause, members, snapshot):
+            causes += _with_last_blames(cause, snapshot)
+        else:
+            causes.append(cause)
     return tuple(sorted(causes, key=lambda cause: _rank(cause, causes)))
 
 
@@ -193,16 +195,25 @@ def _awaits_evidence(cause: Cause, members: _Members, snapshot: Snapshot) -> boo
     return cause.judgement.worst.loading or ((is_unasked or is_early) and not snapshot.rate_limit.anonymous)
 
 
-def _with_last_blame(cause: Cause, snapshot: Snapshot) -> Cause:
+def _with_last_blames(cause: Cause, snapshot: Snapshot) -> list[Cause]:
+    """Return a cause that is being judged, with the blame that its jobs had.
+
+    One job's excuse does not cover another that has failed since, so that one is apart until it is judged.
+    """
+    cause = replace(cause, is_being_judged=True)
     if cause.finding.unread:
         # Its jobs may have any number of causes, each with another blame.
-        return replace(cause, finding=replace(cause.finding, headline=_BEING_READ), is_being_judged=True)
-    last = [snapshot.last_blames.get(each.job.id) for each in cause.job_views]
-    worst = min(map(Blame, filter(None, last)), key=lambda blame: blame.rank, default=None)
-    if worst and worst.is_excuse and not all(last):
-        # One job's excuse does not cover another that has failed since.
-        worst = None
-    return replace(cause, is_being_judged=True, last_blame=worst)
+        return [replace(cause, finding=replace(cause.finding, headline=_BEING_READ))]
+    last = snapshot.last_blames
+    judged = tuple(each for each in cause.job_views if each.job.id in last)
+    new = tuple(each for each in cause.job_views if each.job.id not in last)
+    worst = min((Blame(last[each.job.id]) for each in judged), key=lambda blame: blame.rank, default=None)
+    if not (worst and worst.is_excuse and new):
+        return [replace(cause, last_blame=worst)]
+    return [
+        replace(cause, job_views=judged, pattern=None, last_blame=worst),
+        replace(cause, job_views=new, pattern=None),
+    ]
 
 
 def known_blames(causes: Sequence[Cause]) -> dict[int, str]:

@@ -1,6 +1,7 @@
 """Nothing moves under the reader, and the cursor starts on the news."""
 
 import asyncio
+from itertools import groupby
 
 import pytest
 
@@ -60,7 +61,7 @@ async def test_a_remembered_blame_decides_no_step(tmp_path):
         assert "Next: checking" in screen.text
 
 
-async def test_one_jobs_excuse_is_not_lent_to_another_that_fails_later():
+async def test_a_job_keeps_its_excuse_and_lends_it_to_none_that_fails_later():
     failure = red(test_x="assert 1 == 2")
     scene, _ = with_history([{}, failure, failure], job="linux")
     for run in scene.runs:
@@ -68,11 +69,14 @@ async def test_one_jobs_excuse_is_not_lent_to_another_that_fails_later():
     run = scene.run("CI", sha=scene.pull(files=["src/a.py"]).sha)
     run.job("linux", **failure)
     run.job("windows", start=-10, end=60, **failure)
-    world, said = World(scene, latency=0.3), set()
+    world, said, labels = World(scene, latency=0.3), set(), []
     async with world.watching() as watch:
         for _ in range(800):
             await world.clock.advance(0.1)
             said.add(failures_in_words(watch.board))
+            causes = watch.board.cause_of
+            labels += [cause.shown_blame for key, cause in causes.items() if key.name == "linux"]
+    assert [label for label, _ in groupby(labels)] == [None, "base", "unknown"]
     assert "1 of 2 jobs failed, none because of this PR" in said
     assert "2 of 2 jobs failed, none because of this PR" not in said
 
