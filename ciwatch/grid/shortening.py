@@ -15,8 +15,8 @@ _MAX_PIECES = 32
 _EVERY_NAME = -1
 # A value is a word, or what stands between a bracket and a comma, as in "test (Windows Server, 3/5)".
 _VALUE = re.compile(r"(?<=\()[^(),]+(?=[,)])|(?<=, )[^(),]+(?=,|\)|$)|[^\s(),]+")
-# A part is what stands between hyphens. A version stays with its word, as in "macos-14" and "x86_64".
-_PART = re.compile(r"[^-_]+(?:[-_]\d[^-_]*)*")
+# A part stands between hyphens or spaces. A version stays with its word, as in "macos-14" and "Node 20".
+_PART = re.compile(r"[^-_ ]+(?:[-_ ]\d[^-_ ]*)*")
 _SMALLEST_PART = re.compile(r"(?:x86_64|[^-_/])+")
 _PARTS_OF_A_COMPOUND = 3
 _GAPS_IN_A_ROW = re.compile(rf"{_GAP}(?:[ ,/·•_-]+{_GAP})+")
@@ -136,6 +136,12 @@ class Shortener:
         A value is cut only where it does not fit by itself, or `rivals` is None and nothing else will do.
         """
         return next((text for text in self._ever_shorter(name, width, rivals) if width_of(text) <= width), "")
+
+    def cut_among(self, name: str, rivals: tuple[str, ...], width: int, most: int) -> str:
+        """Return the name within the width, or within `most` if it would else look like a rival."""
+        text = self.cut(name, width, rivals)
+        is_alike = any(self.cut(other, width, rivals) == text for other in rivals if other != name)
+        return self.cut(name, most, rivals) if is_alike else text
 
     def _ever_shorter(self, name: str, width: int, rivals: Collection[str] | None) -> Iterable[str]:
         yield name

@@ -105,3 +105,17 @@ def test_a_short_name_keeps_what_tells_it_from_its_rivals():
     rivals = ("test (macos-14, 3.12, gpu)", "test (ubuntu-22.04, 3.12, gpu)")
     cuts = [Shortener(CUBE).cut(name, 20, rivals) for name in rivals]
     assert ["macos-14" in cuts[0], "ubuntu-22.04" in cuts[1]] == [True, True]
+
+
+def test_words_after_a_comma_can_be_dropped_one_by_one():
+    names = [f"Build, install the wheel and test it on {machine}" for machine in ("arm", "x64")]
+    assert [Shortener(names).cut(name, 17, tuple(names))[-3:] for name in names] == ["arm", "x64"]
+
+
+def test_a_name_takes_more_room_only_where_it_would_look_like_a_rival():
+    names = [
+        f"Test {python} on {system}-latest" for python in ("3.9", "3.10") for system in ("macos", "ubuntu")
+    ]
+    shortener = Shortener(names)
+    assert len({shortener.cut_among(name, tuple(names), 14, 26) for name in names}) == 4
+    assert len(shortener.cut_among(names[0], (names[0], names[3]), 14, 26)) <= 14

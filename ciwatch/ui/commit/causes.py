@@ -34,7 +34,7 @@ def _label(cause: Cause, board: Board) -> Span:
     return blame_label(cause.shown_blame, board.snapshot)
 
 
-def _label_width(board: Board) -> int:
+def label_width_of(board: Board) -> int:
     """Return a width with room for the usual labels, so that no headline moves when its blame arrives."""
     usual = (blame_label(each, board.snapshot) for each in (None, Blame.BASE))
     present = (_label(each, board) for each in board.causes[:_CAUSES_COMPARED])
@@ -47,7 +47,11 @@ def where(job_views: Sequence[JobView], board: Board, width: int, spare: int = 0
     if len(job_views) > 1 or group is None:
         return failures.reach(job_views, board, max(width // 3, spare))
     rivals = tuple(each.job.name for each in group.failed_or_cancelled[:_CAUSES_COMPARED])
-    return shortener_of(group.names).cut(job_views[0].job.name, max(width * 3 // 10, spare), rivals)
+    shortener, name = shortener_of(group.names), job_views[0].job.name
+    usual, most = width * 3 // 10, width * 9 // 20
+    if spare >= most:
+        return shortener.cut(name, spare, rivals)
+    return shortener.cut_among(name, rivals, max(usual, spare), most)
 
 
 def _headline(finding: Finding, room: int) -> str:
@@ -65,9 +69,9 @@ def _headline(finding: Finding, room: int) -> str:
     return f"{count}{name if end == name else f'… {end}'}: {message}"
 
 
-def cause_spans(cause: Cause, board: Board, width: int) -> list[Span]:
+def cause_spans(cause: Cause, board: Board, width: int, label_width: int) -> list[Span]:
     label, role = _label(cause, board)
-    label_width = _label_width(board) + (2 if width >= _ROOMY else 1)
+    label_width += 2 if width >= _ROOMY else 1
     spare = width - label_width - len(failures.brief(cause.finding)) - 2
     jobs = f" {where(cause.job_views, board, width, spare)}" if width >= _WHERE_FROM else ""
     headline = _headline(cause.finding, width - label_width - len(jobs) - 1)
@@ -106,7 +110,8 @@ class PinnedCauses(RowsView[Cause]):
         lines = int(self.styles.height.value) if self.styles.height else 0
         # The list scrolls while it has the focus. Otherwise its last line says what is out of sight.
         is_cut = len(causes) > lines > 1 and not self._is_focused
+        label_width = label_width_of(board)
         for cause in causes[: lines - 1] if is_cut else causes:
-            yield Row(partial(cause_spans, cause, board, width), cause.job_views[0].key, cause)
+            yield Row(partial(cause_spans, cause, board, width, label_width), cause.job_views[0].key, cause)
         if is_cut:
             yield Row([(f"and {len(causes) - lines + 1:,} more causes; press 2 for all", "muted")])

@@ -22,7 +22,7 @@ from ciwatch.triage.board import Board
 from ciwatch.triage.broken_tests import BrokenTest
 from ciwatch.triage.causes import Cause
 from ciwatch.ui import keys
-from ciwatch.ui.commit.causes import cause_spans, where
+from ciwatch.ui.commit.causes import cause_spans, label_width_of, where
 from ciwatch.ui.commit.detail_rows import broken_test_rows, cause_rows, merged_rows
 from ciwatch.ui.commit.job_actions import JobActions
 from ciwatch.ui.commit.selection import Selection, location_of, select_job, with_test
@@ -133,8 +133,10 @@ class ProblemsTab(TabBody):
     def _cause_section(self, causes: list[Cause], width: int) -> Iterator[Row[Problem]]:
         if self.app.size.height >= _HEADING_FROM:
             yield Row([("Causes", "strong")])
+        board = self.state.board
+        label_width = label_width_of(board)
         for cause in _consequences_under_their_roots(causes):
-            yield Row(partial(_indented_cause, cause, self.state.board, width), self._key_for(cause), cause)
+            yield Row(partial(_indented_cause, cause, board, width, label_width), self._key_for(cause), cause)
         yield GAP
 
     def _annotation_section(self, annotations: list[Merged], width: int) -> Iterator[Row[Problem]]:
@@ -216,8 +218,8 @@ def _annotation_text(merged: Merged) -> str:
     return f"{merged.annotation.path or ''} {merged.annotation.message}"
 
 
-def _indented_cause(cause: Cause, board: Board, width: int) -> list[Span]:
-    return [(" ", ""), *cause_spans(cause, board, width - 1)]
+def _indented_cause(cause: Cause, board: Board, width: int, label_width: int) -> list[Span]:
+    return [(" ", ""), *cause_spans(cause, board, width - 1, label_width)]
 
 
 def _annotation_spans(merged: Merged, state: ViewState, width: int) -> list[Span]:
