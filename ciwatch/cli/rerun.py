@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ciwatch.actions.outcomes import WriteOutcome
 from ciwatch.actions.run_writes import rerun_of_excused, rerun_of_failed
-from ciwatch.model.errors import RefusedError
+from ciwatch.model.errors import RefusedError, TransientError
 from ciwatch.model.tasks import within
 from ciwatch.watch.watch import Watch
 
@@ -48,9 +48,13 @@ async def rerun(
     dispatcher.on_outcome = print_new
     try:
         is_in_time = await within(watch.session.clock, timeout, send_and_follow())
+    except TransientError:
+        watch.session.raise_if_token_refused()
+        raise
     finally:
         if names := await dispatcher.stop():
             advice = "" if wait else " Add --wait."
             print_line(f"Not re-run, since GitHub takes that only once the run has ended: {names}.{advice}")
     if is_in_time and has_failed():
+        watch.session.raise_if_token_refused()
         raise RefusedError("Not every re-run was sent; see above.")

@@ -127,6 +127,11 @@ class Session:
         self.graphql_quota.start_over()
         return True
 
+    def raise_if_token_refused(self) -> None:
+        """Raise AuthError if GitHub has refused the token, and no other has been found."""
+        if self._lockout:
+            raise AuthError(self._lockout)
+
     def retry_refused_token(self) -> None:
         """Allow one more try with a refused token. Only the user may ask for that."""
         self._lockout, self._lacks_graphql = None, False
@@ -219,8 +224,7 @@ class Session:
         async with self.slots:
             # While the token is being read again, the outcome is worth waiting for.
             async with self._token_lock:
-                if self._lockout:
-                    raise AuthError(self._lockout)
+                self.raise_if_token_refused()
             if self.quota.pause():
                 raise self.rate_limited()
             token = self._token
@@ -271,8 +275,7 @@ class Session:
                 self.token_cache.forget_token()
                 if not self._token_is_untried:
                     await self.renew_token()
-            if self._lockout:
-                raise AuthError(self._lockout)
+            self.raise_if_token_refused()
 
     def _refusal(self, reply: Reply) -> Exception:
         message = message_of(reply.body, reply.headers)

@@ -3,8 +3,9 @@
 import pytest
 
 from ciwatch.cli.rerun import rerun
-from ciwatch.model.errors import RefusedError
+from ciwatch.model.errors import AuthError, RefusedError
 from tests.cli.test_acting import many_failures, posts
+from tests.support.faults import Unauthorized
 from tests.support.world import World
 
 
@@ -34,6 +35,15 @@ async def test_a_push_between_two_reruns_stops_the_rest():
         await rerun_failed(world, said)
     assert len(posts(world.github)) == 2
     assert said[-1].startswith("Not sent: W2 #101, W3 #101, W4 #101, W5 #101, W6 #101, W7 #101. A push")
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+async def test_a_token_that_is_refused_during_the_sending_is_an_error_of_the_token(method):
+    world = World(many_failures(2)[0])
+    async with world.watching() as watch:
+        world.github.faults.append(Unauthorized(method=method))
+        with pytest.raises(AuthError, match="refused the token"):
+            await world.clock.run(rerun(watch, "failed", [].append, wait=False, timeout=None))
 
 
 async def test_the_timeout_covers_the_sending_and_nothing_goes_out_after_it():
