@@ -253,8 +253,12 @@ def _blame_of_job(state: FetchResult[JobBlame] | BlameResult) -> JobBlame:
 def _leading_finding(cause: Cause) -> Finding:
     """Return the cause's finding, headed by its worst failure, or by what is new since the job was green."""
     finding, judgement = cause.finding, cause.judgement
+    worst = finding.tests.failed.get(judgement.worst_test or "")
     if finding.kind is not EndingKind.ERROR:
-        return finding
+        # "This PR" must not stand beside a timeout or a lost runner when only a test has earned it.
+        blames_of_steps = {result.blame for result, _ in judgement.of_steps}
+        is_for_a_test = Blame.PR in judgement.blames_of_tests - blames_of_steps
+        return finding.with_leading_test(worst) if worst and is_for_a_test else finding
     has_several = len(judgement.of_steps) + bool(judgement.of_tests) > 1
     if (
         has_several
@@ -263,8 +267,7 @@ def _leading_finding(cause: Cause) -> Finding:
     ):
         return finding.with_leading_step(judgement.of_steps[0][1])
     if judgement.of_tests:
-        worst = finding.tests.failed.get(judgement.worst_test or "") if judgement.is_mixed else None
-        return finding.with_leading_test(worst) if worst else finding
+        return finding.with_leading_test(worst) if worst and judgement.is_mixed else finding
     better = cause.comparison.excerpt if cause.comparison else None
     if better is None or not better.signature or judgement.blame.is_excuse:
         return finding

@@ -546,3 +546,9 @@ async def test_a_history_that_fails_once_is_read_again_and_accuses_nobody_meanwh
 
 async def test_a_job_that_flakes_on_the_base_is_not_accused_without_its_own_log():
     assert await blame_after([GREEN, OLD, GREEN, OLD, GREEN], OLD | {"log_state": "expired"}) == "unknown"
+
+
+async def test_a_cause_that_is_blamed_for_its_test_is_not_headed_by_its_lost_runner():
+    scene, _ = story([GREEN], OTHER | LOST)
+    cause = (await World(scene).board()).causes[0]
+    assert (cause.blame, cause.finding.headline) == ("pr", "test_other: KeyError: 'rank'")
