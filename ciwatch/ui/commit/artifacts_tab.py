@@ -6,6 +6,7 @@ from functools import partial
 from textual.binding import Binding
 
 from ciwatch.fetch.subscriptions import Subscription, all_artifacts
+from ciwatch.grid.shortening import Shortener, shortener_of
 from ciwatch.model.errors import TooLargeError, UsageError
 from ciwatch.model.requests import ArtifactsOf
 from ciwatch.model.runs import Artifact
@@ -16,7 +17,7 @@ from ciwatch.ui.commit.downloads import DownloadQueue, Transfer
 from ciwatch.ui.commit.selection import Selection
 from ciwatch.ui.commit.state import ViewState
 from ciwatch.ui.filtering import has_words
-from ciwatch.ui.lines import cut_middle, meter, padded, spread
+from ciwatch.ui.lines import meter, padded, spread
 from ciwatch.ui.screens.tab import TabBody
 from ciwatch.ui.widgets.rows import Row, RowsView, paragraph
 from ciwatch.watch.watch import Watch
@@ -127,17 +128,19 @@ class ArtifactsTab(TabBody):
         name_width = width - 2 - 10 - _STATUS_WIDTH - 2
         if shown:
             yield Row([(f"  {padded('Name', name_width)}{'Size':>10}  Expires", "muted")])
-            yield from (Row(partial(self._row, each, name_width, state.now), each.id, each) for each in shown)
+            names = shortener_of(tuple(each.name for each in everything))
+            for each in shown:
+                yield Row(partial(self._row, each, names, name_width, state.now), each.id, each)
             total = padded(plural(len(shown), "artifact"), name_width)
             yield Row([(f"  {total}{size(sum(each.size for each in shown)):>10}", "strong")])
         yield from paragraph(_footnote(board, bool(everything), bool(shown)), "muted", width)
 
-    def _row(self, artifact: Artifact, name_width: int, now: float) -> list[Span]:
+    def _row(self, artifact: Artifact, names: Shortener, name_width: int, now: float) -> list[Span]:
         role = "muted" if artifact.expired else ""
         transfer = self._downloads.transfers.get(artifact.id)
         return [
             ("• " if artifact in self._marked else "  ", "accent"),
-            (padded(cut_middle(artifact.name, name_width - 1), name_width), role),
+            (padded(names.cut(artifact.name, name_width - 1), name_width), role),
             (f"{size(artifact.size):>10}  ", role),
             *(_progress(transfer, artifact) if transfer else [(expiry(artifact, now), "muted")]),
         ]

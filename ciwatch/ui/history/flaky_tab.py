@@ -1,11 +1,12 @@
 """The Flaky tab: the tests and jobs that failed and then passed, most frequent first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from textual.binding import Binding
 
 from ciwatch.diagnose.finding import finding_in
+from ciwatch.grid.shortening import distinct_names
 from ciwatch.history.flakes import Flake, FlakyFailure
 from ciwatch.history.overview import History
 from ciwatch.model.errors import UsageError
@@ -18,6 +19,7 @@ from ciwatch.wording import failures
 from ciwatch.wording.history import flake_figures, flakes_reach, moment_of
 from ciwatch.wording.marks import Span, rough_duration
 
+_JOB = "job "
 _FIGURES = "{:>6}{:>9}{:>9}"
 _FIGURES_WIDTH = len(_FIGURES.format("", "", ""))
 
@@ -66,9 +68,10 @@ class FlakyTab(HistoryTab):
             )
         elif self.history.flaky or not self.history.records.is_loading or self.history.knows_all_flakes:
             yield Row([("No flake matches." if self.history.flaky else "No flake was found.", "")])
-        yield from (
-            Row(partial(_spans, flake, name_width), (flake.name, flake.is_test), flake) for flake in shown
-        )
+        jobs = tuple(each.name for each in self.history.flaky if not each.is_test)
+        short_jobs = distinct_names(jobs, name_width - len(_JOB) - 1)
+        for flake in shown:
+            yield Row(partial(_spans, flake, short_jobs, name_width), (flake.name, flake.is_test), flake)
         yield from paragraph(flakes_reach(self.history), "muted", width)
 
     def describe(self, width: int) -> Iterator[Row[FlakyFailure]]:
@@ -81,6 +84,7 @@ class FlakyTab(HistoryTab):
         where = flake.jobs[0] if len(flake.jobs) == 1 else f"{len(flake.jobs):,} jobs"
         yield from paragraph(f"In {where}." if flake.is_test else "", "muted", width)
         yield GAP
+        names = distinct_names(tuple(each.result.job.name for each in flake.failures), width // 2)
         for number, failure in enumerate(flake.failures):
             run = failure.result.run
             left = [
@@ -88,7 +92,7 @@ class FlakyTab(HistoryTab):
                 (f"{run.sha[:7]} ", "accent"),
                 (run.branch, ""),
             ]
-            job = [(cut_middle(failure.result.job.name, width // 2), "muted")] if len(flake.jobs) > 1 else []
+            job = [(names[failure.result.job.name], "muted")] if len(flake.jobs) > 1 else []
             yield Row(spread(left, job, width), number, failure)
 
     def _last_message(self, flake: Flake) -> str:
@@ -99,9 +103,9 @@ class FlakyTab(HistoryTab):
         return failures.brief(finding_in(past.excerpt)) if past and past.excerpt else ""
 
 
-def _spans(flake: Flake, name_width: int) -> list[Span]:
+def _spans(flake: Flake, short_jobs: Mapping[str, str], name_width: int) -> list[Span]:
     test = flake.failures[0].test
-    name = failures.name_of(test, name_width - 1) if test else f"job {flake.name}"
+    name = failures.name_of(test, name_width - 1) if test else _JOB + short_jobs[flake.name]
     lost = rough_duration(flake.lost_seconds) if flake.lost_seconds else "–"
     figures = _FIGURES.format(f"{flake.times:,}", f"{flake.runs:,}", lost)
     return [(padded(cut_middle(name, name_width - 1), name_width), ""), (figures, "muted")]

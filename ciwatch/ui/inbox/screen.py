@@ -200,10 +200,12 @@ def _why(line: InboxLine, width: int, key: Binding | None) -> list[Span]:
 
 
 def _spans(line: InboxLine, widths: _Widths, key: Binding | None) -> list[Span]:
+    # The repository's owner is the first to go.
+    name = line.name if len(line.name) <= widths.name else line.name.rpartition("/")[2]
     return [
         line.mark,
         (f"{CHANGED_MARK if line.has_changed else ' '} ", "accent"),
-        (padded(cut_middle(line.name, widths.name), widths.name + 2), "muted"),
+        (padded(cut_middle(name, widths.name), widths.name + 2), "muted"),
         (padded(cut(line.title, widths.title), widths.title + 2), "strong" if line.needs_you else ""),
         (padded(cut_middle(line.origin, widths.origin), widths.origin + (2 if widths.why else 0)), "muted"),
         *(_why(line, widths.why, key) if widths.why else ()),

@@ -190,3 +190,15 @@ async def test_a_tab_that_was_opened_with_no_room_takes_keys_once_there_is():
         before = screen.app.commit_screen.tab.cursor
         await screen.press("j")
         assert screen.app.commit_screen.tab.cursor != before
+
+
+async def test_artifacts_lose_the_words_that_their_names_share():
+    scene, _, run = pull_request()
+    run.job("test")
+    for system in ("linux", "macos"):
+        run.artifact(f"reports-of-the-tests-{system}-with-all-optional-features", files={"a.txt": "a"})
+    async with on_screen(World(scene), (60, 20)) as screen:
+        await screen.press("4")
+        await screen.until("2 artifacts")
+        rows = [line for line in screen.lines if " B  in " in line]
+        assert ["-linux-" in rows[0], "-macos-" in rows[1]] == [True, True]
