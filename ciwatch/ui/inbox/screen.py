@@ -1,7 +1,8 @@
 """Many pull requests, each saying why it is red or what it waits for."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple
@@ -136,12 +137,13 @@ class InboxScreen(ListPage[InboxLine]):
         left = width - name_width - origin_width - _GAPS
         title_width = min(longest, max(left // 4, _NARROWEST_TITLE)) if is_wide else left
         widths = _Widths(name_width, title_width, origin_width, left - title_width - 2 if is_wide else 0)
+        names = _names_within(self.lines, name_width)
         for position, (section, alike) in enumerate(groupby(shown, key=lambda line: line.section)):
             yield from [GAP] if position else []
             yield Row([(section, "strong")])
             for line in alike:
                 key = self._key_for(line)
-                yield Row(partial(_spans, line, widths, key), line.entry.listed.key, line)
+                yield Row(partial(_spans, line, names[line.name], widths, key), line.entry.listed.key, line)
                 if not is_wide:
                     yield Row([("   ", ""), *_why(line, width - 3, key)])
         if not shown:
@@ -199,13 +201,23 @@ def _why(line: InboxLine, width: int, key: Binding | None) -> list[Span]:
     return spread(why, right, width)
 
 
-def _spans(line: InboxLine, widths: _Widths, key: Binding | None) -> list[Span]:
-    # The repository's owner is the first to go.
-    name = line.name if len(line.name) <= widths.name else line.name.rpartition("/")[2]
+def _names_within(lines: Sequence[InboxLine], width: int) -> dict[str, str]:
+    """Return each row's name within the width. The owner goes first, unless two repositories differ by it."""
+    repositories = {line.name.partition(" ")[0] for line in lines}
+    owner_counts = Counter(each.rpartition("/")[2] for each in repositories)
+    names = {}
+    for line in lines:
+        without_owner = line.name.rpartition("/")[2]
+        keeps_owner = len(line.name) <= width or owner_counts[without_owner.partition(" ")[0]] > 1
+        names[line.name] = cut_middle(line.name if keeps_owner else without_owner, width)
+    return names
+
+
+def _spans(line: InboxLine, name: str, widths: _Widths, key: Binding | None) -> list[Span]:
     return [
         line.mark,
         (f"{CHANGED_MARK if line.has_changed else ' '} ", "accent"),
-        (padded(cut_middle(name, widths.name), widths.name + 2), "muted"),
+        (padded(name, widths.name + 2), "muted"),
         (padded(cut(line.title, widths.title), widths.title + 2), "strong" if line.needs_you else ""),
         (padded(cut_middle(line.origin, widths.origin), widths.origin + (2 if widths.why else 0)), "muted"),
         *(_why(line, widths.why, key) if widths.why else ()),

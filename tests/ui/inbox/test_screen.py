@@ -170,3 +170,14 @@ async def test_a_row_is_marked_when_it_has_changed_since_it_was_open():
         await screen.play()
         await screen.press("escape")
         assert "•" not in screen.text
+
+
+async def test_a_long_name_loses_its_owner_unless_another_repository_has_that_name():
+    home = Scene("a-large-organisation/engine")
+    for scene in (home, *(home.neighbour(f"{owner}/transformers") for owner in ("alice", "huggingface"))):
+        scene.pull(7, author="octocat")
+        scene.run("CI").job("test")
+    async with on_screen(World(home), (60, 20), inbox=True) as screen:
+        await screen.until(lambda: screen.text.count("#7") == 3)
+        starts = sorted(line[4:9] for line in screen.lines if "#7" in line)
+        assert starts == ["alice", "engin", "huggi"]
