@@ -52,7 +52,8 @@ async def take(shot):
         if shot.inbox:
             await world.clock.until(lambda: screen.app.screen.inbox.is_settled)
             await world.clock.advance(1)
-            await screen.until("ready to merge")
+            # The inbox redraws after a pause, and estimates are the last thing that it learns.
+            await screen.until(lambda: screen.text.count(" left") == 2 and "checking" not in screen.text)
             await screen.press(*shot.keys)
         elif shot.history:
             await screen.until(
