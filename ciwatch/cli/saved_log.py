@@ -1,6 +1,7 @@
 """`--log`: finds the causes in a saved file or in standard input."""
 
 import asyncio
+import select
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ from ciwatch.report.plain import plain_saved
 
 _STDIN = "-"
 _CHUNK_BYTES = 256 * 1024
+_SIGNAL_CHECK_SECONDS = 0.5
 
 
 def run(mode: SavedLogMode) -> int:
@@ -94,5 +96,10 @@ def _copy_pipe(argument: str, destination: Path) -> None:
         open(0 if is_stdin else argument, "rb", buffering=0, closefd=not is_stdin) as source,
         destination.open("wb") as copy,
     ):
-        while copy.tell() <= MAX_BYTES and (data := source.read(_CHUNK_BYTES)):
+        while copy.tell() <= MAX_BYTES:
+            # A signal that comes just before a blocking read would wait until the pipe has more data.
+            if sys.platform != "win32" and not select.select([source], [], [], _SIGNAL_CHECK_SECONDS)[0]:
+                continue
+            if not (data := source.read(_CHUNK_BYTES)):
+                break
             copy.write(data)

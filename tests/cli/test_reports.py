@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from ciwatch import __version__
@@ -15,7 +16,7 @@ from tests.support.faults import HtmlBody
 from tests.support.scenes import pull_request, pytest_failure
 from tests.support.server import serve
 from tests.support.simulator import Simulator
-from tests.support.terminal import CIWATCH, environment, run
+from tests.support.terminal import CIWATCH, environment, run, wait_for
 
 TARGET = "acme/reactor#1"
 
@@ -235,3 +236,21 @@ def test_the_inboxs_report_gives_each_cause_the_blame_of_the_pull_requests_own(t
     assert {"pr", "base", "flaky"} <= set(blames)
     row = next(each for each in inbox["pull_requests"] if each["pull_request"] == 358)
     assert [cause["blame"] for cause in row["causes"]] == blames
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it relies on how Linux hands a signal to a thread")
+def test_a_signal_that_does_not_interrupt_the_read_of_a_pipe_stops_it_too(tmp_path):
+    # Another thread takes the signal, which has the effect of one that comes just before the read.
+    script = (
+        "import signal, threading; from ciwatch.cli import main;"
+        "threading.Thread(target=threading.Event().wait, daemon=True).start();"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM]); main()"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script, "--log", "-"], env=environment(tmp_path), stdin=subprocess.PIPE
+    ) as process:
+        process.stdin.write(b"a line\n" * 100_000)
+        process.stdin.flush()
+        wait_for(lambda: psutil.Process(process.pid).status() == psutil.STATUS_SLEEPING)
+        process.terminate()
+        assert process.wait(60) == 143
