@@ -257,8 +257,8 @@ def _leading_finding(cause: Cause) -> Finding:
     if finding.kind is not EndingKind.ERROR:
         # "This PR" must not stand beside a timeout or a lost runner when only a test has earned it.
         blames_of_steps = {result.blame for result, _ in judgement.of_steps}
-        is_for_a_test = Blame.PR in judgement.blames_of_tests - blames_of_steps
-        return finding.with_leading_test(worst) if worst and is_for_a_test else finding
+        only_a_test_is_blamed = Blame.PR in judgement.blames_of_tests - blames_of_steps
+        return finding.with_leading_test(worst) if worst and only_a_test_is_blamed else finding
     has_several = len(judgement.of_steps) + bool(judgement.of_tests) > 1
     if (
         has_several

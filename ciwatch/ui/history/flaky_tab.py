@@ -19,7 +19,7 @@ from ciwatch.wording import failures
 from ciwatch.wording.history import flake_figures, flakes_reach, moment_of
 from ciwatch.wording.marks import Span, rough_duration
 
-_JOB = "job "
+_JOB_PREFIX = "job "
 _FIGURES = "{:>6}{:>9}{:>9}"
 _FIGURES_WIDTH = len(_FIGURES.format("", "", ""))
 
@@ -69,7 +69,7 @@ class FlakyTab(HistoryTab):
         elif self.history.flaky or not self.history.records.is_loading or self.history.knows_all_flakes:
             yield Row([("No flake matches." if self.history.flaky else "No flake was found.", "")])
         jobs = tuple(each.name for each in self.history.flaky if not each.is_test)
-        short_jobs = distinct_names(jobs, name_width - len(_JOB) - 1)
+        short_jobs = distinct_names(jobs, name_width - len(_JOB_PREFIX) - 1)
         for flake in shown:
             yield Row(partial(_spans, flake, short_jobs, name_width), (flake.name, flake.is_test), flake)
         yield from paragraph(flakes_reach(self.history), "muted", width)
@@ -105,7 +105,7 @@ class FlakyTab(HistoryTab):
 
 def _spans(flake: Flake, short_jobs: Mapping[str, str], name_width: int) -> list[Span]:
     test = flake.failures[0].test
-    name = failures.name_of(test, name_width - 1) if test else _JOB + short_jobs[flake.name]
+    name = failures.name_of(test, name_width - 1) if test else _JOB_PREFIX + short_jobs[flake.name]
     lost = rough_duration(flake.lost_seconds) if flake.lost_seconds else "–"
     figures = _FIGURES.format(f"{flake.times:,}", f"{flake.runs:,}", lost)
     return [(padded(cut_middle(name, name_width - 1), name_width), ""), (figures, "muted")]
