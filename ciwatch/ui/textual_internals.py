@@ -16,6 +16,7 @@ from textual.dom import DOMNode
 from textual.driver import Driver
 from textual.drivers._writer_thread import WriterThread
 from textual.geometry import Region
+from textual.messages import Prune
 from textual.screen import Screen
 from textual.widget import Widget
 from textual.worker import WorkerFailed
@@ -47,6 +48,15 @@ class PatchedApp(App[None], inherit_bindings=False):
         # Textual empties its stack here, and no public event comes before that on every way to exit.
         self.screens_at_exit = self.screens_at_exit or tuple(self.screen_stack)
         await super()._close_all()
+
+
+class StopsWorkersOnClose:
+    """A mixin for screens, which cancels their workers before their widgets are removed."""
+
+    async def on_prune(self: Any, event: Prune) -> None:
+        # Textual cancels them only afterwards, and one that draws meanwhile would end the app. No public
+        # event comes before the removal.
+        self.workers.cancel_node(self)
 
 
 def has_notifications(app: App[Any]) -> bool:

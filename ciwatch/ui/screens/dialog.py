@@ -14,6 +14,7 @@ from textual.widget import Widget
 from ciwatch.ui import keys
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.styles import styles_of
+from ciwatch.ui.textual_internals import StopsWorkersOnClose
 from ciwatch.ui.widgets.key_bar import hint_of
 from ciwatch.ui.widgets.prompt import Prompt
 from ciwatch.ui.widgets.rows import Row, RowsView
@@ -21,7 +22,7 @@ from ciwatch.ui.widgets.rows import Row, RowsView
 T = TypeVar("T")
 
 
-class Dialog(ModalScreen[None], inherit_bindings=False):
+class Dialog(StopsWorkersOnClose, ModalScreen[None], inherit_bindings=False):
     """A frame over the screen beneath, with its keys on the lower edge."""
 
     BINDINGS = [keys.BACK, keys.LEAVE]

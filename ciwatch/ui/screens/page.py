@@ -14,6 +14,7 @@ from textual.widgets import Input
 from ciwatch.ui import keys
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.screens.help import HelpDialog
+from ciwatch.ui.textual_internals import StopsWorkersOnClose
 from ciwatch.ui.widgets.canvas import Banner
 from ciwatch.ui.widgets.key_bar import KeyBar
 from ciwatch.ui.widgets.rows import Row, RowsView
@@ -22,7 +23,7 @@ from ciwatch.wording.marks import Span
 T = TypeVar("T")
 
 
-class Page(Screen[None], inherit_bindings=False):
+class Page(StopsWorkersOnClose, Screen[None], inherit_bindings=False):
     """A screen that fills the terminal, with the key bar at its foot."""
 
     BINDINGS = [keys.BACK, keys.HELP, keys.PALETTE, keys.LEAVE]
