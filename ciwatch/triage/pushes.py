@@ -1,7 +1,7 @@
 """What the last push fixed and broke."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from ciwatch.blame.passes import STOP_AT_FIRST_RED_SUITE
 from ciwatch.blame.requests import FailureOf, KnownFlakesOf
@@ -14,7 +14,7 @@ from ciwatch.model.identity import JobKey, with_keys
 from ciwatch.model.requests import EarlierPushesOf, ExcerptOf, RunWithJobs
 from ciwatch.model.runs import Job, Origin, Run
 from ciwatch.model.state import State
-from ciwatch.model.values import Value
+from ciwatch.model.values import Value, replace
 from ciwatch.triage.causes import Cause
 
 _LOGS_READ = 20
@@ -106,51 +106,83 @@ def _as_watched(job: Job, fetched: FetchResults) -> Excerpt | None:
 def since_last_push(
     groups: Sequence[JobGroup], causes: Sequence[Cause], head: str, fetched: FetchResults
 ) -> SincePush | None:
+    """Return how the failures compare with the last push's, once the jobs of its red runs are known."""
     sha, red = red_runs_of_last_push(head, fetched)
-    red_runs = [run for each in red if (run := fetched.value(RunWithJobs(each)))]
+    red_runs = _with_jobs(red, fetched)
     if not sha or len(red_runs) < len(red):
         return None
-    green = (
-        fetched.value(RunWithJobs(run)) for run in _green_runs_that_fail_tests_now(head, causes, fetched)
-    )
-    runs_then = {(run.workflow_id, run.event): run for run in (*green, *red_runs) if run}
+    green_runs = _with_jobs(_green_runs_that_fail_tests_now(head, causes, fetched), fetched)
+    runs_then = {(run.workflow_id, run.event): run for run in (*green_runs, *red_runs)}
     findings = {each.key: cause.finding for cause in causes if cause.is_failure for each in cause.job_views}
     pairs = [pair for group in groups for pair in _pairs(group, runs_then, findings, fetched)]
     failed_then = [job for run in red_runs for job in run.jobs if job.state is State.FAILED]
-    fixed = [each for each in pairs if each.failed_job and each.job_view.state is State.PASSED]
-    still = [each for each in pairs if each.failed_job and each.job_view.state is State.FAILED]
-    newly = [each for each in pairs if not each.failed_job and each.job_view.state is State.FAILED]
+    failures_then = _failed_tests_of(failed_then, fetched)
 
-    excerpts = filter(None, (_excerpt_of(job, fetched) for job in failed_then))
-    failures_then = Counter(name for excerpt in excerpts for name in excerpt.tests.failed)
-    failing_now = {name for cause in causes for name in cause.finding.tests.failed}
-    passes = Counter(name for each in (*fixed, *still) for name in _tests_that_pass_now(each))
-    passing = [
-        name for name, count in failures_then.items() if passes[name] == count and name not in failing_now
-    ]
-    flake_requests = tuple(KnownFlakesOf(run.workflow_id) for run in red_runs if passing)
-    flakes = {name for each in flake_requests for name in fetched.value(each) or ()}
+    passing = _tests_that_pass_everywhere(failures_then, pairs, causes)
+    flake_requests = tuple(KnownFlakesOf(run.workflow_id) for run in red_runs) if passing else ()
     # Until all is read, a test that passes is not called fixed.
-    asked = map(fetched.get, (*requests_for_last_push(head, causes, fetched), *flake_requests))
-    passing = passing if all(each and not each.loading for each in asked) else []
-    new = (
-        name for each in (*still, *newly) for name in _tests_that_are_new(each) if name not in failures_then
-    )
-    tests_new = dict.fromkeys(new)
+    if not _are_answered((*requests_for_last_push(head, causes, fetched), *flake_requests), fetched):
+        passing = []
+    flakes = {name for each in flake_requests for name in fetched.value(each) or ()}
+    tests_new = _tests_new_in_any(pairs, failures_then)
     told = {*passing, *tests_new}
+    return replace(
+        _compare_jobs(sha, pairs, len(failed_then)),
+        tests_fixed=tuple(name for name in passing if name not in flakes),
+        tests_new=tests_new,
+        flake_requests=flake_requests,
+        flakes_passing=tuple(name for name in passing if name in flakes),
+        told_by_tests=frozenset(each.job_view.key for each in pairs if _is_told_by(told, each)),
+    )
+
+
+def _with_jobs(runs: Iterable[Run], fetched: FetchResults) -> list[Run]:
+    """Return those of the runs whose jobs have been fetched, with their jobs."""
+    return [run for each in runs if (run := fetched.value(RunWithJobs(each)))]
+
+
+def _are_answered(requests: Iterable[AnyRequest], fetched: FetchResults) -> bool:
+    return all(each and not each.loading for each in map(fetched.get, requests))
+
+
+def _compare_jobs(sha: str, pairs: Sequence[_Pair], failed_then: int) -> SincePush:
+    """Return the comparison of the jobs alone. `failed_then` is how many failed on the last push."""
+    failing = [each for each in pairs if each.job_view.state is State.FAILED]
+    fixed = [each for each in pairs if each.failed_job and each.job_view.state is State.PASSED]
+    still = [each for each in failing if each.failed_job]
     return SincePush(
         sha,
         fixed=tuple(each.job_view for each in fixed),
         still_failing=tuple(each.job_view for each in still),
-        newly_failing=tuple(each.job_view for each in newly),
-        undecided=len(failed_then) - len(fixed) - len(still),
-        tests_fixed=tuple(name for name in passing if name not in flakes),
-        tests_new=tuple(tests_new),
-        flake_requests=flake_requests,
-        flakes_passing=tuple(name for name in passing if name in flakes),
-        told_by_tests=frozenset(each.job_view.key for each in pairs if _is_told_by(told, each)),
+        newly_failing=tuple(each.job_view for each in failing if not each.failed_job),
+        undecided=failed_then - len(fixed) - len(still),
         failing_differently=frozenset(each.job_view.key for each in still if _fails_differently(each)),
     )
+
+
+def _failed_tests_of(jobs: Iterable[Job], fetched: FetchResults) -> Counter[str]:
+    """Return each test that these jobs failed, with the number of jobs that failed it."""
+    excerpts = filter(None, (_excerpt_of(job, fetched) for job in jobs))
+    return Counter(name for excerpt in excerpts for name in excerpt.tests.failed)
+
+
+def _tests_that_pass_everywhere(
+    failures_then: Counter[str], pairs: Sequence[_Pair], causes: Sequence[Cause]
+) -> list[str]:
+    """Return the tests that now pass in every job that failed them, and fail in no other."""
+    failing_now = {name for cause in causes for name in cause.finding.tests.failed}
+    decided = (each for each in pairs if each.job_view.state in (State.PASSED, State.FAILED))
+    passes = Counter(name for each in decided for name in _tests_that_pass_now(each))
+    return [
+        name for name, count in failures_then.items() if passes[name] == count and name not in failing_now
+    ]
+
+
+def _tests_new_in_any(pairs: Sequence[_Pair], failures_then: Collection[str]) -> tuple[str, ...]:
+    """Return the tests that fail now, that are known to have passed in that job, and that failed in none."""
+    failing = (each for each in pairs if each.job_view.state is State.FAILED)
+    names = (name for each in failing for name in _tests_that_are_new(each))
+    return tuple(name for name in dict.fromkeys(names) if name not in failures_then)
 
 
 def _pairs(
