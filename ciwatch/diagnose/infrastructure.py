@@ -99,6 +99,16 @@ _WRONG_INPUT = re.compile(
     r"|conflict|already exists|lock.?file|incompatible|unsupported|require[sd]|missing|syntax|pars(?:e|ing)"
     r"|unknown|unexpected input|ERESOLVE|no files? |rejected"
 )
+_NOT_FOUND_STATUS = re.compile(r"(?<![\w./:-])E?404\b(?![./-]\w|\s?(?:m?s|[kMG]i?B)\b)")
+_PUBLISHED = r"(?:version|package|distribution|artifact|gem|crate|release|image|manifest|repository)s?"
+_NOT_PUBLISHED = re.compile(
+    rf"(?i)\b(?:no (?:matching|such)|(?:could ?n[o']t|unable to) (?:find|locate)) (?:an?y? )?{_PUBLISHED}\b"
+    rf"|\b{_PUBLISHED} (?:\S+ ){{0,3}}(?:not (?:be )?found|does not exist)|\bmanifest unknown"
+    r"|not found in .{0,20}registry|no version of|(?:match any|failed to select a) version"
+    r"|no installation candidate|unknown revision \S*\d"
+    # These name an image with its tag, and a Java library with its group and version.
+    r"|\S/\S+:[\w.-]+: not found|could not find [\w.-]+:[\w.-]+:\d"
+)
 
 
 def outage_in(step: FailedStep, lines: list[ScoredLine], lead: ScoredLine) -> Outage | None:
@@ -120,6 +130,15 @@ def outage_in(step: FailedStep, lines: list[ScoredLine], lead: ScoredLine) -> Ou
         or _suspicion([*closing, lead], step.script, is_fetching=may_be_fetching)
         or _unexplained_fetch(step, closing, lead)
     )
+
+
+def says_download_is_missing(step: FailedStep, texts: list[str]) -> bool:
+    """Return whether a step's last errors say that a registry or a server lacks what it asked for."""
+    if any(map(_NOT_PUBLISHED.search, texts)):
+        return True
+    # A bare status may come from the project's own server, or from a check of its links.
+    was_fetching = step.only_fetches or _is_about_a_fetch([*texts, step.script])
+    return was_fetching and any(map(_NOT_FOUND_STATUS.search, texts))
 
 
 def lost_runner(excerpt: Excerpt | None, messages: Sequence[str]) -> Outage | None:

@@ -72,6 +72,8 @@ class FailedStep(Value):
     # It only fetches, installs or uploads, so its result can change with no change to the repository.
     only_fetches: bool = False
     reports_advisory: bool = False
+    # A package, an image or a file that it asked for is not published, and may have been withdrawn.
+    misses_download: bool = False
     # It ended for want of a secret, a permission or a lock, which are the runner's and not the code's.
     lacks_access: bool = False
     # The number of tests in each summary that a runner printed, which tells roughly how far it got.

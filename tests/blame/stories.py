@@ -152,7 +152,7 @@ def new_test_beside_mains(dice):
 
 
 def look_alike_of_an_outage(dice):
-    job = dice.choice([*outages("change").values(), in_step("npm ci", fixture("npm-404"))])
+    job = dice.choice([*outages("change").values(), in_step("npm ci", fixture("npm-peers"))])
     return story([passing_like(job)], job)
 
 

@@ -105,9 +105,51 @@ async def test_an_advisory_is_the_pull_requests_only_if_it_changed_a_dependency(
     assert (await cause_of(story([passing_like(job)], job, files=files)))["blame"] == blame
 
 
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("npm ci", fixture("npm-404")),
+        ("make deps", fixture("npm")),
+        ("./build.sh", fixture("pip-version")),
+        ("sudo apt-get install libfrob", fixture("apt")),
+        ("docker build .", fixture("docker")),
+        ("docker build .", "ERROR: failed to solve: packages.example/library/web:1.8-slim: not found"),
+        ("docker compose up", "Error response from daemon: manifest unknown"),
+        ("curl -f https://tools.example/a.tgz", "curl: (22) The requested URL returned error: 404"),
+        ("./build.sh", "error: failed to download https://tools.example/frob.zip: HTTP 404"),
+        ("go mod download", "go: tools.example/frob@v1.2.3: invalid version: unknown revision v1.2.3"),
+        ("mvn verify", "[ERROR] Could not find artifact shop:frob:jar:1.2 in central"),
+        ("./gradlew build", "* What went wrong:\n> Could not find shop.tools:frob:1.2."),
+        ("cargo build", 'error: failed to select a version for the requirement `frob = "^9"`'),
+        ("uv run lint", "error: No solution found: Because frob was not found in the package registry"),
+    ],
+    ids=lambda text: text[:20],
+)
+@pytest.mark.parametrize(("files", "blame"), [(SOURCE_PATCH, "unknown"), (["package.json"], "pr")])
+async def test_a_missing_download_is_the_pull_requests_only_if_it_changed_what_is_fetched(
+    command, output, files, blame
+):
+    job = in_step(command, output)
+    assert (await cause_of(story([passing_like(job)], job, files=files)))["blame"] == blame
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "bash: line 1: frobnicate: command not found",
+        "src/Other.java:3: error: package shop.till does not exist",
+        "error: GET http://localhost:3000/cart answered 404",
+        "error: the package is 404 kB, and may be 400 kB",
+    ],
+)
+async def test_what_the_project_itself_lacks_is_no_missing_download(output):
+    job = in_step("make preview", output)
+    assert (await cause_of(story([passing_like(job)], job)))["blame"] == "pr"
+
+
 @pytest.mark.parametrize(("age", "blame"), [(0.5, "pr"), (3, "unknown")])
-async def test_a_package_may_have_been_withdrawn_since_an_old_pass(age, blame):
-    job = in_step("npm ci", fixture("npm-404"))
+async def test_what_is_published_may_have_changed_since_an_old_pass(age, blame):
+    job = in_step("npm ci", fixture("npm-peers"))
     scene = story([None], job)
     scene.run("CI", sha=scene.tip(), at=-age * DAY).job("test", **passing_like(job))
     assert (await cause_of(scene))["blame"] == blame
@@ -140,6 +182,7 @@ def test_a_printed_path_is_matched_only_to_the_one_file_that_it_can_mean(printed
         "Error: Input required and not supplied: token",
         "deploy: error: API_TOKEN is not set",
         "HttpError: Resource not accessible by integration",
+        "[ERROR] Could not resolve dependencies for project shop: status code: 401, Unauthorized",
         "E: Could not get lock /var/lib/dpkg/lock-frontend. It is held by process 2291",
     ],
 )
