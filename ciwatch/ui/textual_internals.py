@@ -12,13 +12,13 @@ from typing import IO, Any
 from textual._styles_cache import StylesCache
 from textual.app import App
 from textual.content import Content
-from textual.dom import DOMNode
+from textual.dom import DOMNode, NoScreen
 from textual.driver import Driver
 from textual.drivers._writer_thread import WriterThread
 from textual.geometry import Region
 from textual.messages import Prune
 from textual.screen import Screen
-from textual.widget import Widget
+from textual.widget import MountError, Widget
 from textual.worker import WorkerFailed
 
 from ciwatch.ui.terminal import ENTER_FULL_SCREEN
@@ -35,12 +35,15 @@ class PatchedApp(App[None], inherit_bindings=False):
 
     def fail(self, error: Exception) -> None:
         """End the app, and keep the error in `failure`."""
-        self.failure = self.failure or (error.error if isinstance(error, WorkerFailed) else error)
+        self.failure = self.failure or _cause_of(error)
         self._exception = self._exception or error
         self._exception_event.set()
         self._close_messages_no_wait()
 
     def _handle_exception(self, error: Exception) -> None:
+        if self._exit and isinstance(_cause_of(error), MountError | NoScreen):
+            # From `exit` on, Textual mounts nothing, so a screen that was just opening lacks its widgets.
+            return
         # Textual's own report prints local variables, and one of them may hold the token.
         self.fail(error)
 
@@ -48,6 +51,10 @@ class PatchedApp(App[None], inherit_bindings=False):
         # Textual empties its stack here, and no public event comes before that on every way to exit.
         self.screens_at_exit = self.screens_at_exit or tuple(self.screen_stack)
         await super()._close_all()
+
+
+def _cause_of(error: Exception) -> BaseException:
+    return error.error if isinstance(error, WorkerFailed) else error
 
 
 class StopsWorkersOnClose:

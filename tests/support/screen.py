@@ -12,7 +12,7 @@ from ciwatch.ui.app import WatchApp
 from ciwatch.ui.history.screen import HistoryScreen
 from ciwatch.ui.inbox.screen import InboxScreen
 from ciwatch.ui.settings import Settings
-from ciwatch.ui.textual_internals import screen_text
+from ciwatch.ui.textual_internals import message_task, screen_text
 from ciwatch.watch.inbox import Inbox
 from tests.support.world import LIVE
 
@@ -132,6 +132,9 @@ async def on_screen(
                 driver = Driver(pilot, world)
                 await (driver.until("Inbox") if inbox else driver.play())
                 yield driver
+                # A real exit ends the app's messages and workers first, and `run_test` the screens first.
+                app.exit()
+                await asyncio.wait([message_task(app)], timeout=_PATIENCE)
         finally:
             await app.release_all()
             await (await opening).close()
