@@ -77,6 +77,20 @@ async def test_a_flake_opens_the_run_that_had_it():
         await screen.until("passed on retry")
 
 
+async def test_flaky_jobs_with_long_names_keep_the_words_that_tell_them_apart():
+    scene, (sha,) = with_history([None])
+    run = scene.run("CI", sha=sha, at=-3600)
+    for system in ("ubuntu", "windows"):
+        name = f"integration tests of the server ({system}, with every optional feature enabled)"
+        run.job(name, conclusion="failure", log="Error: the widget is missing", passes_on_retry=True)
+    run.rerun_failed(run.created + 600)
+    async with on_screen(World(scene), (60, 20), history=True) as screen:
+        await loaded(screen)
+        await screen.press("2")
+        first, second = [line for line in screen.lines if line[1:].startswith("job ")]
+        assert ("ubuntu" in first, "windows" in second) == (True, True)
+
+
 async def test_a_branch_without_runs_says_so_and_every_key_is_harmless():
     async with on_screen(World(with_history([None])[0]), (60, 12), history=True) as screen:
         await loaded(screen)
