@@ -188,8 +188,7 @@ def _original(
 ) -> Job | None:
     if run.attempt == 1 or not job.ended or (job.started_at or 0) >= (run.started_at or 0):
         return job
-    results = map(fetched.get, earlier_attempts_of(run))
-    if any(result is None or result.loading for result in results):
+    if not fetched.are_answered(earlier_attempts_of(run)):
         return None
     return originals.get(execution_key(job), job)
 

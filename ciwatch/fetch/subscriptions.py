@@ -97,10 +97,9 @@ def _for_next_step(board: Board) -> Requests:
 
 def _lacks_a_run(board: Board) -> bool:
     """Return whether a required check is missing, and no unfinished run is known to list it later."""
-    files = (board.fetched.get(WorkflowOf(run.path)) for run in board.runs if not run.completed)
-    is_loading = any(each is None or each.loading for each in files)
+    files = (WorkflowOf(run.path) for run in board.runs if not run.completed)
     others = board.group(OTHER_CHECKS)
-    return not is_loading and others is not None and bool(others.counts[State.EXPECTED])
+    return board.fetched.are_answered(files) and others is not None and bool(others.counts[State.EXPECTED])
 
 
 def _for_report(board: Board) -> Requests:

@@ -1,6 +1,6 @@
 """Requests for data beyond the polls, and their results."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from typing import Any, Generic, TypeVar
 from weakref import WeakKeyDictionary
@@ -53,6 +53,10 @@ class FetchResults:
         """Return the request's value, or None if there is none yet."""
         result = self._results.get(request)
         return result.value if result else None
+
+    def are_answered(self, requests: Iterable[AnyRequest]) -> bool:
+        """Return whether each of the requests has been started and has ended, with a value or an error."""
+        return all(result is not None and not result.loading for result in map(self.get, requests))
 
     def of_type(self, kind: type[Request[V]]) -> list[FetchResult[V]]:
         """Return the results of all requests of one class."""

@@ -121,7 +121,7 @@ def since_last_push(
     passing = _tests_that_pass_everywhere(failures_then, pairs, causes)
     flake_requests = tuple(KnownFlakesOf(run.workflow_id) for run in red_runs) if passing else ()
     # Until all is read, a test that passes is not called fixed.
-    if not _are_answered((*requests_for_last_push(head, causes, fetched), *flake_requests), fetched):
+    if not fetched.are_answered((*requests_for_last_push(head, causes, fetched), *flake_requests)):
         passing = []
     flakes = {name for each in flake_requests for name in fetched.value(each) or ()}
     tests_new = _tests_new_in_any(pairs, failures_then)
@@ -139,10 +139,6 @@ def since_last_push(
 def _with_jobs(runs: Iterable[Run], fetched: FetchResults) -> list[Run]:
     """Return those of the runs whose jobs have been fetched, with their jobs."""
     return [run for each in runs if (run := fetched.value(RunWithJobs(each)))]
-
-
-def _are_answered(requests: Iterable[AnyRequest], fetched: FetchResults) -> bool:
-    return all(each and not each.loading for each in map(fetched.get, requests))
 
 
 def _compare_jobs(sha: str, pairs: Sequence[_Pair], failed_then: int) -> SincePush:
@@ -179,7 +175,7 @@ def _tests_that_pass_everywhere(
 
 
 def _tests_new_in_any(pairs: Sequence[_Pair], failures_then: Collection[str]) -> tuple[str, ...]:
-    """Return the tests that fail now, that are known to have passed in that job, and that failed in none."""
+    """Return the failing tests that their job passed on the last push, and that no job failed then."""
     failing = (each for each in pairs if each.job_view.state is State.FAILED)
     names = (name for each in failing for name in _tests_that_are_new(each))
     return tuple(name for name in dict.fromkeys(names) if name not in failures_then)

@@ -160,10 +160,11 @@ def _progress(transfer: Transfer, artifact: Artifact) -> list[Span]:
 
 
 def _footnote(board: Board, exist: bool, shown: bool) -> str:
-    results = [board.fetched.get(ArtifactsOf(run.id)) for run in board.runs]
+    requests = [ArtifactsOf(run.id) for run in board.runs]
+    results = map(board.fetched.get, requests)
     if reason := next((result.reason for result in results if result and result.reason), ""):
         return f"  {reason}"
-    if not board.snapshot.polls or any(result is None or result.loading for result in results):
+    if not board.snapshot.polls or not board.fetched.are_answered(requests):
         return "  Loading…"
     if shown:
         return ""

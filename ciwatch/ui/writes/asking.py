@@ -16,7 +16,7 @@ from ciwatch.triage.board import Board
 from ciwatch.ui.base_app import BaseApp
 from ciwatch.ui.writes import questions
 from ciwatch.ui.writes.confirm import Answer, ConfirmDialog
-from ciwatch.ui.writes.questions import WriteTarget, is_loading, missing_merge_facts
+from ciwatch.ui.writes.questions import WriteTarget, missing_merge_facts
 from ciwatch.watch.watch import Watch
 from ciwatch.wording.summary import subject_name
 
@@ -92,7 +92,7 @@ class Asker:
         watch = target.watch
 
         def is_done(board: Board) -> bool:
-            return bool(board.snapshot.polls) and not is_loading(board, needs(board)) and is_ready(board)
+            return bool(board.snapshot.polls) and board.fetched.are_answered(needs(board)) and is_ready(board)
 
         async def wait() -> None:
             async for board in watch.boards():

@@ -62,10 +62,6 @@ class Question(Value):
     needs: Callable[[Board], Iterable[AnyRequest]] = lambda board: ()
 
 
-def is_loading(board: Board, requests: Iterable[AnyRequest]) -> bool:
-    return any(result is None or result.loading for result in map(board.fetched.get, requests))
-
-
 def missing_merge_facts(board: Board) -> list[AnyRequest]:
     """Return the request that tells whether the pull request is the user's own, unless that is known."""
     pull = board.snapshot.subject.pull
@@ -90,7 +86,7 @@ def cancel(target: WriteTarget) -> Question:
 
 def approve(target: WriteTarget) -> Question:
     def choices(board: Board) -> list[Write]:
-        if is_loading(board, _files_of_waiting_runs(board)):
+        if not board.fetched.are_answered(_files_of_waiting_runs(board)):
             raise TransientError("Still reading which files it changes…")
         waiting = run_writes.approve_choices(board)
         try:
