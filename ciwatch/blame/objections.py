@@ -96,6 +96,6 @@ def objection_to_the_pass(
     if step.lacks_access:
         return Reason(ReasonKind.LACKS_ACCESS, links=(passing.link,))
     is_pass_old = (job.started_at or 0) - (passing.job.started_at or 0) > DAY
-    if step.reports_advisory or step.misses_download or (step.only_fetches and is_pass_old):
+    if step.reports_advisory or step.is_download_missing or (step.only_fetches and is_pass_old):
         return Reason(ReasonKind.DEPENDS_ON_OUTSIDE, passing.run.sha, links=(passing.link,))
     return None

@@ -11,7 +11,7 @@ from ciwatch.diagnose.locations import is_library, locations_in
 from ciwatch.diagnose.noise import noise_free_key
 from ciwatch.diagnose.picker import LinePicker
 from ciwatch.diagnose.ranking import STRONG, ScoredLine
-from ciwatch.diagnose.rules import ERROR_KINDS, INSTALLERS, RULES, LineKind
+from ciwatch.diagnose.rules import ERROR_KINDS, LineKind
 from ciwatch.diagnose.scorer import has_place
 from ciwatch.diagnose.signature import is_generic
 from ciwatch.diagnose.window import SCORED_CHARACTERS
@@ -80,7 +80,7 @@ def describe_step(step: FailedStep, log: LogFile, picker: LinePicker, shown: Seq
     # A failed test's own report says whether it looks like an outage.
     if picker.test:
         return step
-    step = replace(step, misses_download=_misses_download(step, picker))
+    step = replace(step, is_download_missing=_is_download_missing(step, picker))
     whole = [_uncut(line, log) if line.index >= len(lines) - _LAST_LINES_KEPT else line for line in lines]
     outage = outage_in(step, whole, _uncut(picker.lead(), log))
     # The line that asked for a download, or a warning before it, is not where the error is.
@@ -95,16 +95,15 @@ def _lacks_access(picker: LinePicker) -> bool:
     return not _is_about_code(picker) and any(_NO_ACCESS.search(line.text) for line in _closing_lines(picker))
 
 
-def _misses_download(step: FailedStep, picker: LinePicker) -> bool:
+def _is_download_missing(step: FailedStep, picker: LinePicker) -> bool:
     texts = [line.text for line in _closing_lines(picker)]
     return not _is_about_code(picker) and says_download_is_missing(step, texts)
 
 
 def _is_about_code(picker: LinePicker) -> bool:
-    """Return whether the error is in source code, where words such as "token" and "package" mean less."""
+    """Return whether the error is in source code, where "token" or "package" may be just the code's word."""
     lead = picker.lead()
-    is_finding = lead.kind is LineKind.DIAGNOSTIC and lead.rule not in RULES[INSTALLERS]
-    return bool(picker.test or is_finding or has_place(lead.text) or "Syntax" in lead.text)
+    return bool(picker.test or lead.is_code_diagnostic or has_place(lead.text) or "Syntax" in lead.text)
 
 
 def _closing_lines(picker: LinePicker) -> list[ScoredLine]:

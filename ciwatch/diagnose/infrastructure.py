@@ -21,7 +21,7 @@ from ciwatch.diagnose.network import (
     network_error_in,
 )
 from ciwatch.diagnose.ranking import STRONG, ScoredLine
-from ciwatch.diagnose.rules import ERROR_KINDS, INSTALLERS, PASSED, RULES, LineKind
+from ciwatch.diagnose.rules import ERROR_KINDS, PASSED, LineKind
 from ciwatch.diagnose.signature import is_generic
 from ciwatch.logs.line import Marker
 from ciwatch.model.excerpt import Excerpt, FailedStep, Outage, OutageKind
@@ -101,6 +101,7 @@ _WRONG_INPUT = re.compile(
 )
 _NOT_FOUND_STATUS = re.compile(r"(?<![\w./:-])E?404\b(?![./-]\w|\s?(?:m?s|[kMG]i?B)\b)")
 _PUBLISHED = r"(?:version|package|distribution|artifact|gem|crate|release|image|manifest|repository)s?"
+# How installers say that a registry has no such thing.
 _NOT_PUBLISHED = re.compile(
     rf"(?i)\b(?:no (?:matching|such)|(?:could ?n[o']t|unable to) (?:find|locate)) (?:an?y? )?{_PUBLISHED}\b"
     rf"|\b{_PUBLISHED} (?:\S+ ){{0,3}}(?:not (?:be )?found|does not exist)|\bmanifest unknown"
@@ -183,8 +184,7 @@ def _is_warning(line: ScoredLine) -> bool:
 
 def _is_own_failure(line: ScoredLine, lines: list[ScoredLine]) -> bool:
     """Return whether a test, a compiler or a linter has found fault with the project."""
-    is_finding = line.kind is LineKind.DIAGNOSTIC and line.rule not in RULES[INSTALLERS]
-    if not line.score or not (is_finding or line.kind is LineKind.TEST) or _is_warning(line):
+    if not line.score or not (line.is_code_diagnostic or line.kind is LineKind.TEST) or _is_warning(line):
         return False
     # Some tools report a failed download at the line that asked for it.
     words = _PATH_OR_URL.sub("", message_of(line, lines)).strip()

@@ -16,7 +16,9 @@ from ciwatch.diagnose.rules import (
     DIFF_HEADER,
     FAILED_ROW,
     GRADLE_HEADING,
+    INSTALLERS,
     MISSING_OUTPUT,
+    RULES,
     LineKind,
     Rule,
 )
@@ -83,6 +85,11 @@ class ScoredLine(Struct, eq=False):
     @property
     def kind(self) -> LineKind:
         return self.rule.kind
+
+    @property
+    def is_code_diagnostic(self) -> bool:
+        """Whether it is a compiler's or a linter's message, and not a package installer's."""
+        return self.kind is LineKind.DIAGNOSTIC and self.rule not in RULES[INSTALLERS]
 
 
 def score_lines(rows: list[StepLine], scorer: Scorer, tests: Sequence[FailedTest] = ()) -> list[ScoredLine]:

@@ -73,7 +73,7 @@ class FailedStep(Value):
     only_fetches: bool = False
     reports_advisory: bool = False
     # A package, an image or a file that it asked for is not published, and may have been withdrawn.
-    misses_download: bool = False
+    is_download_missing: bool = False
     # It ended for want of a secret, a permission or a lock, which are the runner's and not the code's.
     lacks_access: bool = False
     # The number of tests in each summary that a runner printed, which tells roughly how far it got.

@@ -35,13 +35,13 @@ class PatchedApp(App[None], inherit_bindings=False):
 
     def fail(self, error: Exception) -> None:
         """End the app, and keep the error in `failure`."""
-        self.failure = self.failure or _cause_of(error)
+        self.failure = self.failure or _unwrapped(error)
         self._exception = self._exception or error
         self._exception_event.set()
         self._close_messages_no_wait()
 
     def _handle_exception(self, error: Exception) -> None:
-        if self._exit and isinstance(_cause_of(error), MountError | NoScreen):
+        if self._exit and isinstance(_unwrapped(error), MountError | NoScreen):
             # From `exit` on, Textual mounts nothing, so a screen that was just opening lacks its widgets.
             return
         # Textual's own report prints local variables, and one of them may hold the token.
@@ -53,7 +53,8 @@ class PatchedApp(App[None], inherit_bindings=False):
         await super()._close_all()
 
 
-def _cause_of(error: Exception) -> BaseException:
+def _unwrapped(error: Exception) -> BaseException:
+    """Return the error itself, which Textual wraps when a worker has raised it."""
     return error.error if isinstance(error, WorkerFailed) else error
 
 

@@ -202,7 +202,10 @@ def _why(line: InboxLine, width: int, key: Binding | None) -> list[Span]:
 
 
 def _names_within(lines: Sequence[InboxLine], width: int) -> dict[str, str]:
-    """Return each row's name within the width. The owner goes first, unless two repositories differ by it."""
+    """Return each row's name within the width.
+
+    A name that is too long loses its owner, unless another owner has a repository of that name.
+    """
     repositories = {line.name.partition(" ")[0] for line in lines}
     owner_counts = Counter(each.rpartition("/")[2] for each in repositories)
     names = {}
